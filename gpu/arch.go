@@ -1,0 +1,52 @@
+package gpu
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Arch is a target architecture. Lookup is the only source of one, so that methods can be added.
+type Arch interface {
+	// Name is the compiler's spelling, such as sm_90a.
+	Name() string
+	Vendor() Vendor
+	// WarpSize is the threads of a warp or wave.
+	WarpSize() int
+	// RegisterCap is the most registers a thread that the compiler allows under b.
+	RegisterCap(b Bound) int
+	// Occupancy is the residency of a kernel with resources r under launch l.
+	Occupancy(r Resources, l Launch) Occupancy
+	// Bounds lists every bound that the compiler honours with the given max-threads, loosest first.
+	Bounds(maxThreads int) []Bound
+	// BoundForBlocks is the bound that asks for that many resident blocks of maxThreads threads.
+	BoundForBlocks(maxThreads, blocks int) Bound
+	// Ignored says why the compiler drops b, or nothing if it honours b.
+	Ignored(b Bound) string
+	// Unreachable says what, other than registers, keeps the residency that b asks for out of reach,
+	// and the most that fits. It says nothing if b can be reached.
+	Unreachable(b Bound, r Resources, l Launch) string
+
+	sealed()
+}
+
+// Lookup finds an architecture by name, in any letter case.
+func Lookup(name string) (Arch, error) {
+	name = strings.ToLower(strings.TrimSpace(name))
+	if arch, ok := lookupNVIDIA(name); ok {
+		return arch, nil
+	}
+	return nil, fmt.Errorf("unknown architecture %q: choose among %s", name, strings.Join(Names(), ", "))
+}
+
+// Names lists the known architectures, without their suffixed variants.
+func Names() []string {
+	var names []string
+	for _, a := range nvidiaArchs {
+		names = append(names, a.Name())
+	}
+	return names
+}
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
+
+func roundUp(a, step int) int { return ceilDiv(a, step) * step }

@@ -1,0 +1,70 @@
+// Package testenv finds the real tools and the shared inputs that tests use.
+package testenv
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+// Missing skips the test for want of something, or fails it in CI, where everything is installed.
+func Missing(t testing.TB, what string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatalf("%s is missing; run the tests with `make test`", what)
+	}
+	t.Skipf("%s is missing; run the tests with `make test`", what)
+}
+
+// Tool gives the path of a program on PATH.
+func Tool(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		Missing(t, name)
+	}
+	return path
+}
+
+// GPU skips the test unless `make test-gpu` asked for it. A GPU that is then absent fails the test.
+func GPU(t testing.TB) {
+	t.Helper()
+	if os.Getenv("LBTUNE_TEST_GPU") == "" {
+		t.Skip("needs a GPU; run `make test-gpu`")
+	}
+}
+
+// Root gives the top of the checkout. It looks up from the working directory, so that a test binary
+// built on one machine runs on another.
+func Root(t testing.TB) string {
+	t.Helper()
+	for dir := startDir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+	}
+	t.Fatal("run the tests inside the checkout")
+	return ""
+}
+
+var startDir, _ = os.Getwd()
+
+// Case gives the path of a file in testdata/cases.
+func Case(t testing.TB, name string) string {
+	t.Helper()
+	return filepath.Join(Root(t), "testdata", "cases", name)
+}
+
+// Write makes a file in dir, and any folders above it, and gives its path.
+func Write(t testing.TB, dir, name, text string) string {
+	t.Helper()
+	path := filepath.Join(dir, name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}

@@ -1,0 +1,131 @@
+// Package results holds the records of tuning as plain data. The tuner fills them, results/store keeps
+// them and results/report prints them. A record must be enough to rebuild what was measured.
+package results
+
+import (
+	"time"
+
+	"lbtune/gpu"
+)
+
+// Study is the tuning of one kernel for one architecture.
+type Study struct {
+	// ID is the store's; it is zero until stored.
+	ID int64
+	// Key is a digest of everything that the results depend on. Equal keys mean the same study.
+	Key string
+	// Job is the job file, if there was one.
+	Job string
+
+	// Kernel is the readable name, and Symbol the linker's.
+	Kernel, Symbol string
+	// Macro is the header macro's name when the user chose one.
+	Macro string
+	Build Build
+
+	// Arch is the real target, such as sm_90. VirtualArch is its compute_90, and empty on AMD.
+	Arch, VirtualArch string
+	Vendor            gpu.Vendor
+
+	// Device is where the study was timed. It is nil when nothing was, and NotTimed then says why.
+	Device   *Device
+	NotTimed string
+
+	Workloads []Workload
+	// Application is set when the kernel was captured from a running program.
+	Application *Application
+	// Planned is how many candidates the search means to try.
+	Planned int
+
+	// Verdict is nil while the study is unfinished.
+	Verdict    *Verdict
+	Candidates []Candidate
+	// Warnings are sentences that the reader of the verdict must see.
+	Warnings []string
+
+	// Finished is zero while the study is unfinished.
+	Started, Finished time.Time
+}
+
+// Build is how a study's source is compiled.
+type Build struct {
+	// Source and Link are absolute paths. Dir is the compiler's working directory.
+	Source string
+	Link   []string
+	Dir    string
+	// SourceHash covers the preprocessed source, and so every header.
+	SourceHash string
+	// Flags are the user's, as given.
+	Flags []string
+	// Compiler is a path, and CompilerVersion reads like "nvcc 13.0.88".
+	Compiler, CompilerVersion string
+}
+
+// Device is a GPU and its driver.
+type Device struct {
+	Name, UUID, Driver string
+	Multiprocessors    int
+}
+
+// Workload is one way of running the kernel.
+type Workload struct {
+	Name string
+	// Weight is the workload's share in a candidate's time. A study's weights add up to 1.
+	Weight float64
+	Launch gpu.Launch
+}
+
+// Application places a kernel in the program that it was captured from.
+type Application struct {
+	Command []string
+	// Share is the kernel's part of the program's GPU time, from 0 to 1, and TotalMS its own GPU time.
+	Share, TotalMS float64
+	Launches       int64
+}
+
+// Baseline gives the source as written, or nil if the study did not get that far.
+func (s *Study) Baseline() *Candidate {
+	return s.find(func(c *Candidate) bool { return c.Baseline })
+}
+
+// Winner gives the candidate that the verdict chose, or nil.
+func (s *Study) Winner() *Candidate {
+	if s.Verdict == nil || s.Verdict.Winner == 0 {
+		return nil
+	}
+	return s.find(func(c *Candidate) bool { return c.ID == s.Verdict.Winner })
+}
+
+func (s *Study) find(match func(*Candidate) bool) *Candidate {
+	for i := range s.Candidates {
+		if match(&s.Candidates[i]) {
+			return &s.Candidates[i]
+		}
+	}
+	return nil
+}
+
+// Kind is the class of a verdict.
+type Kind string
+
+// The kinds of verdict.
+const (
+	Improved  Kind = "improved"  // the winner beat the baseline on fresh samples
+	Keep      Kind = "keep"      // nothing was shown to beat the baseline
+	NoEffect  Kind = "no-effect" // every bound gives one code
+	Shortlist Kind = "shortlist" // nothing was timed
+	Failed    Kind = "failed"    // the baseline itself could not be built or run
+)
+
+// Verdict is the answer of a study.
+type Verdict struct {
+	Kind Kind
+	// Winner is a candidate's ID: the baseline's under Keep and NoEffect, zero under Shortlist and Failed.
+	Winner int64
+	// Speedup is the baseline's time over the winner's, with its 95% interval. It is zero if not timed.
+	Speedup, SpeedupLow, SpeedupHigh float64
+	// Reason is a sentence or two that a kernel author can act on.
+	Reason string
+	// Shortlist is the IDs of the candidates most worth timing, best first.
+	Shortlist []int64
+}
