@@ -11,7 +11,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"lbtune/internal/fault"
 )
@@ -139,14 +138,15 @@ func (db *Database) Find(source string) (Unit, error) {
 	return Unit{}, fault.Inputf("%s does not compile %s%s: name a source that the build compiles, or %s", db.Path, source, namesake, regenerate)
 }
 
-// Link gives the other sources whose device code is linked with u's. It is empty unless u is relocatable.
-func (db *Database) Link(u Unit) []string {
-	var sources []string
+// Link gives the other units whose device code is linked with u's. It is empty unless u is relocatable.
+func (db *Database) Link(u Unit) []Unit {
+	var units []Unit
+	seen := map[string]bool{u.Source: true}
 	for _, other := range db.Units {
-		if u.Relocatable && other.Relocatable && other.Target == u.Target && other.Stale == nil &&
-			other.Source != u.Source && !slices.Contains(sources, other.Source) {
-			sources = append(sources, other.Source)
+		if u.Relocatable && other.Relocatable && other.Target == u.Target && other.Stale == nil && !seen[other.Source] {
+			seen[other.Source] = true
+			units = append(units, other)
 		}
 	}
-	return sources
+	return units
 }

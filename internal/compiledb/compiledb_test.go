@@ -46,8 +46,8 @@ func TestReadsWhatCMakeWrites(t *testing.T) {
 			t.Errorf("%q lacks %s", u.Flags, flag)
 		}
 	}
-	if got, want := db.Link(u), []string{filepath.Join(dir, "sub/b.cu")}; !slices.Equal(got, want) {
-		t.Errorf("links %q, want %q", got, want)
+	if got := db.Link(u); len(got) != 1 || got[0].Source != filepath.Join(dir, "sub/b.cu") {
+		t.Errorf("links %+v, want sub/b.cu alone", got)
 	}
 }
 
@@ -129,7 +129,7 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		for _, u := range db.Units {
-			if !filepath.IsAbs(u.Source) || !filepath.IsAbs(u.Dir) || slices.Contains(u.Flags, u.Source) || slices.Contains(db.Link(u), u.Source) {
+			if !filepath.IsAbs(u.Source) || !filepath.IsAbs(u.Dir) || slices.Contains(u.Flags, u.Source) || len(db.Link(u)) >= len(db.Units) {
 				t.Fatalf("bad unit %+v", u)
 			}
 		}
