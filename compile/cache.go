@@ -1,0 +1,62 @@
+package compile
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/gob"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// cacheFormat is part of every key. Raise it when Module or the way it is read changes.
+const cacheFormat = 1
+
+// cached gives the module stored under key, or builds and stores it. Failures are not stored, since a
+// full disk or a killed compiler must not be remembered.
+func (p *Pool) cached(ctx context.Context, key string, build func(*workspace) (*Module, error)) (*Module, error) {
+	path := filepath.Join(p.cacheDir, key)
+	if m := readEntry(path); m != nil {
+		_ = os.Chtimes(path, time.Time{}, time.Now()) // the least recently used entries are trimmed first
+		return m, nil
+	}
+	var m *Module
+	err := p.work(ctx, func(w *workspace) (err error) {
+		m, err = build(w)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	m.Key = key
+	if err := writeEntry(path, m); err != nil {
+		return nil, fmt.Errorf("store compiled code: %w; free some space, or run `tune cache --clear`", err)
+	}
+	return m, nil
+}
+
+// An entry is a module and then its checksum. A torn or damaged one reads as absent, so entries need
+// neither a lock nor an fsync, which would cost as much as a small compile.
+func writeEntry(path string, m *Module) error {
+	var b bytes.Buffer
+	if err := gob.NewEncoder(&b).Encode(m); err != nil {
+		return err
+	}
+	sum := sha256.Sum256(b.Bytes())
+	return os.WriteFile(path, append(b.Bytes(), sum[:]...), 0o644)
+}
+
+func readEntry(path string) *Module {
+	data, err := os.ReadFile(path)
+	body := len(data) - sha256.Size
+	if err != nil || body < 0 || sha256.Sum256(data[:body]) != [sha256.Size]byte(data[body:]) {
+		return nil
+	}
+	var m Module
+	if gob.NewDecoder(bytes.NewReader(data[:body])).Decode(&m) != nil {
+		return nil
+	}
+	return &m
+}

@@ -1,0 +1,95 @@
+package compile
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Use puts a macro of a header on a kernel of the baseline.
+type Use struct {
+	Kernel *Kernel
+	// Text stands in the place of the kernel's bound, as in "TUNED_BOUNDS_scan(T, N)".
+	Text string
+}
+
+// expansionMark fences the text of each use on its way through the preprocessor.
+const expansionMark = "__lbtune_expansion__"
+
+// WithHeader compiles the unit with header included first and each use written on its kernel: on the
+// declarations of the primary template, if it is one, and with any other bound taken off.
+func (u *Unit) WithHeader(ctx context.Context, header []byte, uses []Use) (*Module, error) {
+	c, err := u.cxx()
+	if err != nil {
+		return nil, err
+	}
+	src, expansions, err := c.expand(ctx, header, uses)
+	if err != nil {
+		return nil, err
+	}
+	sites := findSites(src)
+	if len(sites) != len(c.sites()) {
+		return nil, errors.New("including the header changes which kernels the source declares")
+	}
+	var edits []edit
+	done := map[*site]bool{}
+	for i, use := range uses {
+		own, err := c.locate(ctx, use.Kernel)
+		if err != nil {
+			return nil, err
+		}
+		template := slices.ContainsFunc(own, func(s *site) bool { return len(s.templateParameters()) > 0 })
+		for _, s := range own {
+			if done[s] {
+				continue
+			}
+			done[s] = true
+			text := expansions[i]
+			if template && len(s.templateParameters()) == 0 {
+				text = ""
+			}
+			edits = append(edits, sites[slices.Index(c.sites(), s)].replace(c.isBound, text)...)
+		}
+	}
+	return c.compile(ctx, draft{newText(src), edits})
+}
+
+// expand preprocesses the source with the header before it, and has the preprocessor expand each use.
+func (c *cxx) expand(ctx context.Context, header []byte, uses []Use) (src []byte, expansions []string, err error) {
+	dir, err := os.MkdirTemp("", "lbtune-")
+	if err != nil {
+		return nil, nil, err
+	}
+	defer os.RemoveAll(dir)
+	prelude := bytes.NewBuffer(slices.Clone(header))
+	for _, use := range uses {
+		fmt.Fprintf(prelude, "\n%s %s %s\n", expansionMark, use.Text, expansionMark)
+	}
+	path := filepath.Join(dir, "tuned_bounds.h")
+	if err := os.WriteFile(path, prelude.Bytes(), 0o644); err != nil {
+		return nil, nil, err
+	}
+	if src, err = c.preprocess(ctx, path); err != nil {
+		return nil, nil, err
+	}
+	// The scratch folder's name would otherwise keep the build out of the cache.
+	pieces := bytes.Split(bytes.ReplaceAll(src, []byte(dir+"/"), nil), []byte(expansionMark))
+	if len(pieces) != 2*len(uses)+1 {
+		return nil, nil, errors.New("the preprocessor did not expand the header's macros")
+	}
+	for i := 1; i < len(pieces); i += 2 {
+		expansions = append(expansions, withoutLineMarkers(pieces[i]))
+		pieces[i] = nil
+	}
+	return bytes.Join(pieces, nil), expansions, nil
+}
+
+func withoutLineMarkers(text []byte) string {
+	lines := strings.Split(string(text), "\n")
+	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(line, "#") }), " ")
+}

@@ -1,0 +1,69 @@
+package compile
+
+import "lbtune/gpu"
+
+// Module is the machine code of a translation unit.
+type Module struct {
+	// Image is what the driver loads: a cubin or an AMD code object.
+	Image []byte
+	// Kernels are in the order of their names.
+	Kernels []*Kernel
+	// Globals gives each __device__ and __constant__ variable's symbol by its Signature.
+	Globals map[string]string
+	// Log is what the compiler printed.
+	Log string
+	// Key is a digest of all that went into the build.
+	Key string
+}
+
+// Kernel is one entry point of a module.
+type Kernel struct {
+	// Symbol is the linker's name in this module. It may differ in another build of the same source.
+	Symbol string
+	// Signature is the same in every build: see the function of that name.
+	Signature string
+	// Name is the readable name, with parameters only where overloads need them.
+	Name string
+
+	// Bound is what the source asked for, whether or not the compiler honoured it.
+	Bound gpu.Bound
+	// MaxRegisters is the source's __maxnreg__, or zero. A bound takes its place.
+	MaxRegisters int
+	// RequiredBlock is the only block that the kernel launches with, or all zeros.
+	RequiredBlock gpu.Dim
+	// Reallocation is set when the kernel moves registers between its warps.
+	Reallocation *Reallocation
+	Params       []Param
+
+	Resources gpu.Resources
+	// CodeHash covers the instructions of the kernel and its callees, the compiler's constants, and the
+	// registers, shared memory and stack. It leaves out names and max-threads.
+	CodeHash string
+}
+
+// Reallocation is a kernel's use of setmaxnreg.
+type Reallocation struct {
+	// Release is the most registers that a warp shrinks to, and Claim the most that one grows to.
+	// Either is zero if the kernel has no such instruction.
+	Release, Claim int
+	// Dropped is set when the assembler left the instructions out.
+	Dropped bool
+}
+
+// Param is a kernel parameter.
+type Param struct {
+	// Size is in bytes.
+	Size int
+	// Name and Type are as in C++, such as "in" and "const float*". Only Unit.Params fills them, where it can.
+	Name, Type string
+}
+
+// Kernel finds a kernel by its signature, or gives nil.
+func (m *Module) Kernel(signature string) *Kernel {
+	for _, k := range m.Kernels {
+		if k.Signature == signature {
+			return k
+		}
+	}
+	return nil
+}

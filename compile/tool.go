@@ -1,0 +1,147 @@
+package compile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"lbtune/internal/fault"
+	"lbtune/internal/proc"
+)
+
+// Error is a compiler's refusal, or its overrunning the time limit.
+type Error struct {
+	// Summary is one line, and Log is all that the compiler printed.
+	Summary, Log string
+	TimedOut     bool
+}
+
+func (e *Error) Error() string { return e.Summary }
+
+// workspace is one slot of the pool: a scratch folder and a time limit.
+type workspace struct {
+	ctx     context.Context
+	dir     string
+	timeout time.Duration
+}
+
+// work runs f when a slot is free. Calls must not nest, or a full pool would wait for itself.
+func (p *Pool) work(ctx context.Context, f func(*workspace) error) error {
+	select {
+	case p.slots <- struct{}{}:
+		defer func() { <-p.slots }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	dir, err := os.MkdirTemp("", "lbtune-")
+	if err != nil {
+		return fmt.Errorf("make a scratch folder: %w; set TMPDIR to a writable one", err)
+	}
+	defer os.RemoveAll(dir)
+	return f(&workspace{ctx, dir, p.timeout})
+}
+
+func (w *workspace) path(name string) string { return filepath.Join(w.dir, name) }
+
+// run runs a tool in dir and gives what it printed. The tool's own temporary files go to the workspace.
+func (w *workspace) run(dir string, env []string, tool string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(w.ctx, w.timeout)
+	defer cancel()
+	cmd := proc.Command(ctx, tool, args...)
+	cmd.Dir = dir
+	cmd.Env = append(append(cmd.Environ(), "TMPDIR="+w.dir, "LC_ALL=C"), env...)
+	out, err := cmd.CombinedOutput()
+	log, name := string(out), filepath.Base(tool)
+	switch {
+	case err == nil:
+		return log, nil
+	case w.ctx.Err() != nil:
+		return log, context.Cause(w.ctx)
+	case ctx.Err() != nil:
+		return log, &Error{Summary: fmt.Sprintf("%s took over %s; raise --compile-timeout", name, w.timeout), Log: log, TimedOut: true}
+	case !errors.As(err, new(*exec.ExitError)):
+		return log, fmt.Errorf("run %s: %w", name, err)
+	case strings.Contains(log, "No space left on device"):
+		return log, fmt.Errorf("%s found no space left in %s: free some, or set TMPDIR", name, filepath.Dir(w.dir))
+	}
+	return log, &Error{Summary: firstError(log, fmt.Sprintf("%s failed: %v", name, err)), Log: log}
+}
+
+var errorLine = regexp.MustCompile(`(?im)^.*\b(error|fatal)\b.*$`)
+
+func firstError(log, otherwise string) string {
+	if line := errorLine.FindString(log); line != "" {
+		return strings.Join(strings.Fields(line), " ")
+	}
+	return otherwise
+}
+
+// blameSource turns the compiler's refusal of the user's own source into bad input that shows its words.
+func blameSource(source string, err error) error {
+	var refusal *Error
+	if !errors.As(err, &refusal) || refusal.TimedOut {
+		return err
+	}
+	const most = 40
+	lines := strings.Split(strings.TrimSpace(refusal.Log), "\n")
+	if len(lines) > most {
+		lines = append(lines[:most], fmt.Sprintf("(%d more lines)", len(lines)-most))
+	}
+	if len(lines) == 1 {
+		return fault.Inputf("%s does not compile: %w", source, err)
+	}
+	return fault.Inputf("%s does not compile: %w\n%s", source, err, strings.Join(lines, "\n"))
+}
+
+// version gives what a tool prints for --version, asking each tool once.
+func (p *Pool) version(ctx context.Context, tool string, env ...string) (string, error) {
+	if known, ok := p.versions.Load(tool); ok {
+		return known.(string), nil
+	}
+	var out string
+	err := p.work(ctx, func(w *workspace) (err error) {
+		out, err = w.run("", env, tool, "--version")
+		return err
+	})
+	if err != nil {
+		return "", fmt.Errorf("run %s --version: %s", tool, err.Error())
+	}
+	p.versions.Store(tool, out)
+	return out, nil
+}
+
+// FindCUDATool gives the path of a program of the CUDA toolkit, such as nvcc or nvdisasm. It looks beside
+// the compiler if one is named, then on PATH, then in CUDA_HOME, CUDA_PATH and /usr/local/cuda.
+func FindCUDATool(name, compiler string) (string, error) {
+	var places []string
+	if path, err := exec.LookPath(compiler); err == nil {
+		places = append(places, filepath.Join(filepath.Dir(path), name))
+	}
+	places = append(places, name)
+	for _, home := range []string{os.Getenv("CUDA_HOME"), os.Getenv("CUDA_PATH"), "/usr/local/cuda"} {
+		if home != "" {
+			places = append(places, filepath.Join(home, "bin", name))
+		}
+	}
+	for _, place := range places {
+		if path, err := exec.LookPath(place); err == nil {
+			return filepath.Abs(path)
+		}
+	}
+	return "", fmt.Errorf("%s is not on PATH or under CUDA_HOME: install the CUDA toolkit, or name its nvcc with --compiler", name)
+}
+
+// namedCompiler gives the absolute path of the compiler that the user named.
+func namedCompiler(name string) (string, error) {
+	path, err := exec.LookPath(name)
+	if err != nil {
+		return "", fmt.Errorf("find the compiler: %w; give --compiler the path of a program", err)
+	}
+	return filepath.Abs(path)
+}

@@ -1,0 +1,85 @@
+package compile
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"lbtune/gpu"
+	"lbtune/internal/fault"
+)
+
+// Unit is an opened translation unit. It is safe for concurrent use.
+type Unit struct {
+	// Spec has absolute paths and the compiler that was found. Its Arch gains a suffix where the flags
+	// ask for one, as sm_90a for sm_90.
+	Spec
+	// CompilerVersion reads like "nvcc 13.0.88".
+	CompilerVersion string
+	// VirtualArch is what the front end compiles for, such as compute_90. It is empty on AMD.
+	VirtualArch string
+	// SourceHash covers the source, its headers, the linked units, the flags and the compiler's version.
+	SourceHash string
+	// Warnings say how the flags limit what tuning can tell.
+	Warnings []string
+	// Baseline is the source as written.
+	Baseline *Module
+
+	frontend frontend
+	text     *text
+}
+
+// Build is one kernel in the module that was compiled for it.
+type Build struct {
+	Module *Module
+	Kernel *Kernel
+}
+
+// Find gives the one kernel that name stands for. A name may leave out namespaces, template arguments
+// and parameters where that is not ambiguous. The empty name stands for a unit's only kernel.
+func (u *Unit) Find(name string) (*Kernel, error) {
+	all, source := u.Baseline.Kernels, filepath.Base(u.Source)
+	found := u.Baseline.Match(name)
+	switch {
+	case len(found) == 1:
+		return found[0], nil
+	case len(all) == 0:
+		return nil, fault.Inputf("%s has no kernel for %s: a template kernel must be launched or instantiated in the file", source, u.Arch.Name())
+	case len(found) == 0:
+		return nil, fault.Inputf("%s has no kernel %q; choose among:%s", source, name, listKernels(all))
+	case name == "":
+		return nil, fault.Inputf("%s has %d kernels; name one:%s", source, len(found), listKernels(found))
+	}
+	return nil, fault.Inputf("%q is ambiguous in %s; choose among:%s", name, source, listKernels(found))
+}
+
+// Build compiles the unit with b written on k, a kernel of the baseline. When the compiler refuses or
+// overruns, the error is an *Error; any other error is the machine's.
+func (u *Unit) Build(ctx context.Context, k *Kernel, b gpu.Bound) (Build, error) {
+	if b == k.Bound && k.MaxRegisters == 0 {
+		return Build{u.Baseline, k}, nil
+	}
+	edits, err := u.frontend.apply(ctx, k, b)
+	if err != nil {
+		return Build{}, err
+	}
+	m, err := u.frontend.compile(ctx, draft{u.text, edits})
+	if err != nil {
+		return Build{}, err
+	}
+	built := m.Kernel(k.Signature)
+	switch {
+	case built == nil:
+		return Build{}, &Error{Summary: fmt.Sprintf("%s is missing from the compiler's output", k.Name), Log: m.Log}
+	case built.Bound != b:
+		return Build{}, &Error{Summary: fmt.Sprintf("the bound did not take effect: the code has %s, not %s", built.Bound, b), Log: m.Log}
+	}
+	return Build{m, built}, nil
+}
+
+func (u *Unit) warnf(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(u.Warnings, warning) {
+		u.Warnings = append(u.Warnings, warning)
+	}
+}
