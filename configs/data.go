@@ -69,6 +69,8 @@ func (a Arg) ReadAt(p []byte, off int64) (int, error) {
 		if err := a.readFile(p[:n], off); err != nil {
 			return 0, fault.Inputf("%s: reading %s from %s: %w", a.Where, a.Name, a.Data.File, err)
 		}
+	case a.Data.Fill == FillRandom && a.Type == Float32 && off%4 == 0 && n%4 == 0:
+		a.Data.randomFloat32(p[:n], uint64(off/4))
 	default:
 		a.generate(p[:n], off)
 	}
@@ -118,6 +120,14 @@ func (a Arg) generate(p []byte, off int64) {
 	}
 }
 
+// randomFloat32 is generate for the commonest fill, without a call for each element.
+func (d Data) randomFloat32(p []byte, index uint64) {
+	key, low, width := splitMix(d.Seed, 0), d.Low, d.High-d.Low
+	for ; len(p) >= 4; p, index = p[4:], index+1 {
+		binary.LittleEndian.PutUint32(p, math.Float32bits(float32(low+width*unit(splitMix(key, index)))))
+	}
+}
+
 // generator gives the function from an element's index to its bits.
 func (a Arg) generator() func(index uint64) uint64 {
 	t, d := a.Type, a.Data
@@ -131,11 +141,6 @@ func (a Arg) generator() func(index uint64) uint64 {
 	case d.Fill == FillNormal:
 		return func(i uint64) uint64 {
 			return t.encode(d.Mean + d.Deviation*math.Sqrt2*math.Erfinv(2*unit(splitMix(key, i))-1))
-		}
-	case t == Float32:
-		// The commonest fill is spared the choice of type for each element.
-		return func(i uint64) uint64 {
-			return uint64(math.Float32bits(float32(low + width*float64(int32(splitMix(key, i)>>40))*0x1p-24)))
 		}
 	case t.IsFloat():
 		return func(i uint64) uint64 { return t.encode(low + width*unit(splitMix(key, i))) }

@@ -58,3 +58,9 @@ type Command struct {
 	// Dir is where the commands run.
 	Dir string
 }
+
+// Runs reports whether there is anything to time. A workload that gives only its block is compiled and
+// judged, but not run.
+func (w Workload) Runs() bool {
+	return w.Capture != "" || w.Command != nil || w.Launch.Grid != gpu.Dim{}
+}
