@@ -1,0 +1,89 @@
+package inject
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"lbtune/internal/capture"
+)
+
+// Request names a launch to capture.
+type Request struct {
+	// Name is the capture's file name, without spaces or an extension.
+	Name, Symbol string
+	// Skip is how many launches of that Shape to let pass. The zero Shape matches every launch.
+	Shape capture.Shape
+	Skip  int64
+	// Globals are the symbols of the variables in the kernel's module.
+	Globals []string
+}
+
+// Limits bound a capturing run.
+type Limits struct {
+	// DiskBytes is the most that one process stores.
+	DiskBytes uint64
+	// TakeAllBytes is the device memory up to which all is captured. Above it, only what a launch reaches is.
+	TakeAllBytes uint64
+	// Time stops the program, and StopEarly does so as soon as every request is answered.
+	Time      time.Duration
+	StopEarly bool
+}
+
+// Outcome is the answer to a request: the path of a capture, or why the library refused. Both are empty
+// if the launch never came.
+type Outcome struct{ Path, Refusal string }
+
+// Capture runs p and captures the requested launches into dir. It gives an outcome for each request even
+// beside an error, since a program may fail after its launches were captured.
+func (l Library) Capture(ctx context.Context, p Program, dir string, requests []Request, limits Limits) ([]Outcome, error) {
+	r := &run{library: l, program: p, folder: filepath.Join(dir, "capturing"), log: filepath.Join(dir, "capture.log"), limit: limits.Time}
+	defer os.RemoveAll(r.folder) // with any file that was being written
+	outcomes := make([]Outcome, len(requests))
+	answered := func() bool {
+		for i, request := range requests {
+			outcomes[i] = r.outcome(dir, request)
+		}
+		return !slices.Contains(outcomes, Outcome{})
+	}
+	if limits.StopEarly {
+		r.enough = answered
+	}
+	for _, folder := range []string{r.folder, filepath.Join(dir, capture.DataFolder)} {
+		if err := os.MkdirAll(folder, 0o700); err != nil {
+			return outcomes, err
+		}
+	}
+	if err := os.WriteFile(filepath.Join(r.folder, "requests"), encodeRequests(requests, limits), 0o600); err != nil {
+		return outcomes, err
+	}
+	_, err := r.execute(ctx)
+	answered()
+	return outcomes, err
+}
+
+func (r *run) outcome(dir string, request Request) Outcome {
+	path := filepath.Join(dir, request.Name+capture.Extension)
+	if _, err := os.Stat(path); err == nil {
+		return Outcome{Path: path}
+	}
+	refusal, _ := os.Readlink(filepath.Join(r.folder, request.Name+".refused"))
+	return Outcome{Refusal: refusal}
+}
+
+// encodeRequests writes what src/capture.c reads: words between spaces, which no symbol holds.
+func encodeRequests(requests []Request, limits Limits) []byte {
+	var b bytes.Buffer
+	fmt.Fprintln(&b, limits.DiskBytes, limits.TakeAllBytes, len(requests))
+	for _, r := range requests {
+		grid, block := r.Shape.Grid, r.Shape.Block
+		fmt.Fprintln(&b, r.Name, r.Symbol, r.Skip, grid[0], grid[1], grid[2], block[0], block[1], block[2], r.Shape.SharedBytes,
+			len(r.Globals), strings.Join(r.Globals, " "))
+	}
+	return b.Bytes()
+}

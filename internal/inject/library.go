@@ -1,0 +1,132 @@
+// Package inject runs an unmodified CUDA program under a small CUPTI library, to survey its launches or to
+// capture some. The library's C source is in src; it is built on first use, against the CUPTI of the
+// user's toolkit, and cached. The package assumes Linux.
+package inject
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"embed"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"lbtune/internal/cachedir"
+	"lbtune/internal/proc"
+)
+
+// CUPTIVariable is the environment variable that names a CUPTI outside the toolkit.
+const CUPTIVariable = "CUPTI_PATH"
+
+//go:embed src
+var sources embed.FS
+
+// CUPTI is where a CUPTI is installed.
+type CUPTI struct {
+	// Includes are the folders of cupti.h and of cuda.h, and Library is the shared object.
+	Includes []string
+	Library  string
+}
+
+// FindCUPTI looks under CUPTI_PATH if that is set, and otherwise in the toolkit of the given nvcc.
+func FindCUPTI(nvcc string) (CUPTI, error) {
+	if resolved, err := filepath.EvalSymlinks(nvcc); err == nil {
+		nvcc = resolved
+	}
+	toolkit := filepath.Dir(filepath.Dir(nvcc))
+	root, err := filepath.Abs(cmp.Or(os.Getenv(CUPTIVariable), toolkit))
+	if err != nil {
+		return CUPTI{}, err
+	}
+	header, library := findUnder(root, "include/cupti.h"), findUnder(root, "lib64/libcupti.so*", "lib/libcupti.so*", "lib/*-linux-gnu/libcupti.so*")
+	cuda := cmp.Or(findUnder(root, "include/cuda.h"), findUnder(toolkit, "include/cuda.h"))
+	if header == "" || library == "" || cuda == "" {
+		return CUPTI{}, fmt.Errorf("CUPTI, which `tune app` watches a program through, is not under %s: "+
+			"install it (NVIDIA's package cuda-cupti-dev), or set %s to the folder that holds its include and lib", root, CUPTIVariable)
+	}
+	return CUPTI{[]string{filepath.Dir(header), filepath.Dir(cuda)}, library}, nil
+}
+
+// findUnder tries the layouts of NVIDIA's installer, of its packages and conda's, and of Debian's.
+func findUnder(root string, patterns ...string) string {
+	for _, layout := range []string{"extras/CUPTI/", "", "targets/*/"} {
+		for _, pattern := range patterns {
+			if found, _ := fs.Glob(os.DirFS(root), layout+pattern); len(found) > 0 {
+				return filepath.Join(root, found[0])
+			}
+		}
+	}
+	return ""
+}
+
+// Library is the path of a built injection library.
+type Library string
+
+// Build compiles the injection library with $CC or cc, unless the cache holds it already.
+func Build(ctx context.Context, cupti CUPTI) (Library, error) {
+	root, err := cachedir.Root()
+	if err != nil {
+		return "", err
+	}
+	key, err := buildKey(cupti)
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(root, "inject", key+".so")
+	if _, err := os.Stat(path); err != nil {
+		if err := compile(ctx, cupti, path); err != nil {
+			return "", fmt.Errorf("build the injection library against %s: %w", cupti.Library, err)
+		}
+	}
+	return Library(path), nil
+}
+
+func buildKey(cupti CUPTI) (string, error) {
+	info, err := os.Stat(cupti.Library)
+	if err != nil {
+		return "", err
+	}
+	digest := sha256.New()
+	fmt.Fprintln(digest, cupti, info.Size(), info.ModTime().UnixNano())
+	names, _ := fs.Glob(sources, "src/*")
+	for _, name := range names {
+		text, _ := sources.ReadFile(name) // embedded
+		digest.Write(text)
+	}
+	return fmt.Sprintf("%x", digest.Sum(nil)[:12]), nil
+}
+
+func compile(ctx context.Context, cupti CUPTI, path string, flags ...string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	scratch, err := os.MkdirTemp(filepath.Dir(path), "build-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	if err := os.CopyFS(scratch, sources); err != nil {
+		return err
+	}
+	files, _ := fs.Glob(sources, "src/*.c")
+	args := slices.Concat(flags, files, []string{
+		"-std=gnu11", "-O2", "-shared", "-fPIC", "-pthread", "-o", "inject.so",
+		"-fvisibility=hidden",                                         // no name may clash with the program's
+		"-Wl,-z,defs",                                                 // the driver says nothing when a library fails to load
+		"-Wl,-z,nodelete",                                             // its thread outlives the driver's interest in it
+		"-Xlinker", "-rpath", "-Xlinker", filepath.Dir(cupti.Library), // the program's environment stays as it is
+		cupti.Library, "-ldl",
+	})
+	for _, dir := range cupti.Includes {
+		args = append(args, "-I", dir)
+	}
+	cmd := proc.Command(ctx, cmp.Or(os.Getenv("CC"), "cc"), args...)
+	cmd.Dir = scratch
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w; it needs a C compiler (set CC), and CUPTI and CUDA headers of one release, 12.4 or later\n%.2000s", err, out)
+	}
+	return os.Rename(filepath.Join(scratch, "inject.so"), path)
+}

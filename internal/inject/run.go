@@ -1,0 +1,182 @@
+package inject
+
+import (
+	"context"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"lbtune/internal/fault"
+	"lbtune/internal/proc"
+)
+
+const (
+	pollInterval = 20 * time.Millisecond
+	// flushTime is how long a stopped program gets to write its survey. The library gives up after ten seconds.
+	flushTime = 12 * time.Second
+	hipAdvice = "tune a HIP program with a command workload (docs/commands.md)"
+)
+
+// Program is a command to run under the library.
+type Program struct {
+	// Args starts with the program itself.
+	Args []string
+	// Stdin is the path of a file that each run reads afresh. Empty means no input.
+	Stdin string
+}
+
+// Check says why p cannot be run, without running it.
+func (p Program) Check() error {
+	path, err := exec.LookPath(p.Args[0])
+	if err != nil {
+		return fault.Inputf("%w: after --, give the program as a shell would take it, such as ./main", err)
+	}
+	if f, err := elf.Open(path); err == nil {
+		defer f.Close()
+		needed, _ := f.ImportedLibraries()
+		if slices.ContainsFunc(needed, func(name string) bool { return strings.HasPrefix(name, "libamdhip64") }) {
+			return fault.Inputf("%s is a HIP program, and only CUDA launches can be captured: %s", p.Args[0], hipAdvice)
+		}
+	}
+	return nil
+}
+
+// run is one execution of a program. Its folder is what the library calls LBTUNE_INJECT_FOLDER.
+type run struct {
+	library Library
+	program Program
+	folder  string
+	log     string
+	// limit stops the program, unless it is zero. So does enough, which may be nil, once it reports true.
+	limit  time.Duration
+	enough func() bool
+}
+
+// execute runs the program until it and every CUDA process that it started have ended, and reports whether
+// it had to stop them. Nothing is left running.
+func (r *run) execute(ctx context.Context) (stopped bool, err error) {
+	watching, running, err := r.locks()
+	if err != nil {
+		return false, err
+	}
+	defer watching.Close()
+	defer running.Close()
+	cmd, err := r.start(ctx)
+	if err != nil {
+		return false, err
+	}
+	exited, exit := make(chan struct{}), error(nil)
+	go func() { exit = cmd.Wait(); close(exited) }()
+
+	idle := func() bool { return flock(running, syscall.LOCK_EX|syscall.LOCK_NB) && flock(running, syscall.LOCK_UN) }
+	poll(ctx, r.limit, func() bool {
+		select {
+		case <-exited:
+			return exit != nil || idle()
+		default:
+			return r.enough != nil && r.enough()
+		}
+	})
+	select {
+	case <-exited:
+		stopped = exit == nil && !idle()
+	default:
+		stopped = true
+	}
+	flock(watching, syscall.LOCK_UN)
+	poll(ctx, flushTime, idle)
+	_ = cmd.Cancel() // the group is usually gone by now
+	<-exited
+
+	if err := errors.Join(context.Cause(ctx), r.libraryError()); err != nil || stopped || exit == nil {
+		return stopped, err
+	}
+	return false, fault.Inputf("%s failed (%w): make it run on its own first%s", r.program.Args[0], exit, r.logTail())
+}
+
+// locks makes the files by which the library and the tuner see each other live: see src/inject.c.
+func (r *run) locks() (watching, running *os.File, err error) {
+	if watching, err = os.Create(filepath.Join(r.folder, "watching")); err != nil {
+		return nil, nil, err
+	}
+	if err = syscall.Flock(int(watching.Fd()), syscall.LOCK_EX); err != nil {
+		err = fmt.Errorf("lock a file in %s: %w; name a folder on another disk with --captures", r.folder, err)
+	} else if running, err = os.Create(filepath.Join(r.folder, "running")); err == nil {
+		return watching, running, nil
+	}
+	watching.Close()
+	return nil, nil, err
+}
+
+func flock(f *os.File, how int) bool { return syscall.Flock(int(f.Fd()), how) == nil }
+
+func (r *run) start(ctx context.Context) (*exec.Cmd, error) {
+	log, err := os.Create(r.log)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	cmd := proc.Command(ctx, r.program.Args[0], r.program.Args[1:]...)
+	cmd.Env = append(cmd.Environ(), "CUDA_INJECTION64_PATH="+string(r.library), "LBTUNE_INJECT_FOLDER="+r.folder)
+	cmd.Stdout, cmd.Stderr = log, log
+	if r.program.Stdin != "" {
+		stdin, err := os.Open(r.program.Stdin)
+		if err != nil {
+			return nil, fault.Input(err)
+		}
+		defer stdin.Close()
+		cmd.Stdin = stdin
+	}
+	return cmd, cmd.Start()
+}
+
+// poll returns when done reports true, ctx ends, or a limit other than zero has passed.
+func poll(ctx context.Context, limit time.Duration, done func() bool) {
+	for start := time.Now(); !done() && ctx.Err() == nil && (limit == 0 || time.Since(start) < limit); {
+		time.Sleep(pollInterval)
+	}
+}
+
+func (r *run) files(extension string) []string {
+	names, _ := fs.Glob(os.DirFS(r.folder), "*"+extension)
+	for i, name := range names {
+		names[i] = filepath.Join(r.folder, name)
+	}
+	return names
+}
+
+// libraryError gives the first failure of the library, which it leaves as the target of a link.
+func (r *run) libraryError() error {
+	for _, path := range r.files(".error") {
+		if message, err := os.Readlink(path); err == nil {
+			return fmt.Errorf("watch %s: %s", r.program.Args[0], message)
+		}
+	}
+	return nil
+}
+
+// logTail gives the program's last words, for the end of an error.
+func (r *run) logTail() string {
+	const mostBytes, mostLines = 2000, 15
+	f, err := os.Open(r.log)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	_, _ = f.Seek(-mostBytes, io.SeekEnd) // fails, and stays at the start, in a shorter file
+	text, _ := io.ReadAll(f)
+	lines := strings.Split(strings.TrimSpace(strings.ToValidUTF8(string(text), "")), "\n")
+	if lines[0] == "" {
+		return ""
+	}
+	return "\nIts output ends:\n  " + strings.Join(lines[max(len(lines)-mostLines, 0):], "\n  ")
+}

@@ -1,0 +1,216 @@
+// The survey: GPU time by kernel, launch shape and order of duration, and a copy of each loaded module.
+// Sums are kept here, so that the survey of a billion launches is no larger than that of a thousand.
+#include "inject.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <search.h>
+#include <unistd.h>
+
+#define BUFFER_BYTES (1 << 20)
+
+// A series is the launches of one kernel with one shape. Its bins part them by powers of two of duration.
+struct bin {
+  struct bin *next;
+  int order;
+  uint64_t count, ns, first; // first is the place in the series of the bin's earliest launch
+};
+struct series {
+  struct shape shape;
+  unsigned cooperative, graph;
+  const char *symbol;
+  uint64_t count;
+  struct bin *bins;
+  struct series *next;
+};
+struct name {
+  const char *symbol;
+  bool occupancy_queried;
+  struct name *next;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static void *name_tree, *series_tree;
+static struct name *names;
+static struct series *all_series;
+static size_t dropped;
+static bool textures, changed;
+
+static int compare_names(const void *a, const void *b) {
+  return strcmp(((const struct name *)a)->symbol, ((const struct name *)b)->symbol);
+}
+
+static struct name *intern(const char *symbol) {
+  struct name key = {.symbol = symbol}, **found = tfind(&key, &name_tree, compare_names);
+  if (found) return *found;
+  struct name *name = allocate(1, sizeof *name);
+  *name = (struct name){.symbol = strdup(symbol), .next = names};
+  tsearch(name, &name_tree, compare_names);
+  return names = name;
+}
+
+static int compare_series(const void *left, const void *right) {
+  const struct series *a = left, *b = right;
+  if (a->symbol != b->symbol) return (uintptr_t)a->symbol < (uintptr_t)b->symbol ? -1 : 1;
+  if (a->cooperative != b->cooperative) return a->cooperative ? 1 : -1;
+  if (a->graph != b->graph) return a->graph ? 1 : -1;
+  return memcmp(&a->shape, &b->shape, sizeof a->shape);
+}
+
+// Later versions of the record only add fields at its end.
+static struct series *series_of(const CUpti_ActivityKernel9 *k) {
+  struct series key = {
+      .shape = {{k->gridX, k->gridY, k->gridZ}, {k->blockX, k->blockY, k->blockZ}, k->dynamicSharedMemory},
+      .cooperative = k->launchType == CUPTI_ACTIVITY_LAUNCH_TYPE_COOPERATIVE_SINGLE_DEVICE,
+      .graph = k->graphId != 0,
+      .symbol = intern(k->name)->symbol,
+      .next = all_series,
+  };
+  struct series **found = tfind(&key, &series_tree, compare_series);
+  if (found) return *found;
+  all_series = memcpy(allocate(1, sizeof key), &key, sizeof key);
+  tsearch(all_series, &series_tree, compare_series);
+  return all_series;
+}
+
+static void add_launch(const CUpti_ActivityKernel9 *k) {
+  struct series *series = series_of(k);
+  uint64_t place = series->count++;
+  if (k->start == 0 || k->end <= k->start) return; // still running when the program was cut short
+  uint64_t ns = k->end - k->start;
+  int order = 63 - __builtin_clzll(ns);
+  struct bin *bin = series->bins;
+  while (bin && bin->order != order) bin = bin->next;
+  if (!bin) {
+    bin = allocate(1, sizeof *bin);
+    *bin = (struct bin){.next = series->bins, .order = order, .first = place};
+    series->bins = bin;
+  }
+  bin->count++;
+  bin->ns += ns;
+}
+
+static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *max_records) {
+  *buffer = allocate(1, BUFFER_BYTES);
+  *size = BUFFER_BYTES;
+  *max_records = 0;
+}
+
+static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size, size_t used) {
+  (void)size;
+  size_t lost = 0;
+  cuptiActivityGetNumDroppedRecords(context, stream, &lost);
+  pthread_mutex_lock(&lock);
+  for (CUpti_Activity *record = NULL; cuptiActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;) {
+    const CUpti_ActivityKernel9 *kernel = (const void *)record;
+    if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && kernel->name) add_launch(kernel);
+  }
+  dropped += lost;
+  changed = true;
+  pthread_mutex_unlock(&lock);
+  free(buffer);
+}
+
+static void print_series(FILE *file, const struct series *s) {
+  fputs("\n{\"symbol\": ", file);
+  print_string(file, s->symbol);
+  fputs(", ", file);
+  print_shape(file, &s->shape);
+  fprintf(file, ", \"cooperative\": %s, \"graph\": %s, \"bins\": [", s->cooperative ? "true" : "false", s->graph ? "true" : "false");
+  for (const struct bin *b = s->bins; b; b = b->next) {
+    fprintf(file, "{\"count\": %" PRIu64 ", \"ns\": %" PRIu64 ", \"first\": %" PRIu64 "}%s", b->count, b->ns, b->first, b->next ? ", " : "");
+  }
+  fputs(s->next ? "]}," : "]}", file);
+}
+
+static bool write_survey(void) {
+  struct draft draft;
+  if (!begin_file(&draft, in_folder("%d.survey", getpid()))) return false;
+  fprintf(draft.file, "{\"dropped\": %zu, \"textures\": %s, \"occupancy_queried\": [", dropped, textures ? "true" : "false");
+  const char *comma = "";
+  for (const struct name *n = names; n; n = n->next) {
+    if (!n->occupancy_queried) continue;
+    fputs(comma, draft.file);
+    print_string(draft.file, n->symbol);
+    comma = ", ";
+  }
+  fputs("], \"series\": [", draft.file);
+  for (const struct series *s = all_series; s; s = s->next) print_series(draft.file, s);
+  fputs("]}\n", draft.file);
+  return finish_file(&draft);
+}
+
+void flush_survey(bool last) {
+  static pthread_mutex_t flushing = PTHREAD_MUTEX_INITIALIZER;
+  static bool finished; // after which the exiting process may tear CUPTI down
+  pthread_mutex_lock(&flushing);
+  if (!finished) cuptiActivityFlushAll(last ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+  finished |= last;
+  pthread_mutex_unlock(&flushing);
+
+  pthread_mutex_lock(&lock);
+  if (changed && !write_survey()) report_failure(in_folder("%d.error", getpid()));
+  changed = false;
+  pthread_mutex_unlock(&lock);
+}
+
+// The module is the machine code that really runs, after any JIT compilation.
+static void save_module(const CUpti_ModuleResourceData *module) {
+  if (!module || !module->pCubin) return;
+  struct path path = in_folder("%016" PRIx64 ".cubin", xxh64(module->pCubin, module->cubinSize));
+  if (!write_file(path, module->pCubin, module->cubinSize)) report_failure(in_folder("%d.error", getpid()));
+}
+
+static const CUpti_CallbackId watched[] = {
+    CALL(cuTexObjectCreate),
+    CALL(cuSurfObjectCreate),
+    CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor),
+    CALL(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags),
+    CALL(cuOccupancyAvailableDynamicSMemPerBlock),
+    CALL(cuOccupancyMaxPotentialClusterSize),
+    CALL(cuOccupancyMaxActiveClusters),
+    CALL(cuOccupancyMaxPotentialBlockSize),
+    CALL(cuOccupancyMaxPotentialBlockSizeWithFlags),
+};
+
+// Gives the kernel that an occupancy query is about, or null for the other watched calls.
+static CUfunction queried_kernel(CUpti_CallbackId id, const void *params) {
+  switch (id) {
+  case CALL(cuTexObjectCreate):
+  case CALL(cuSurfObjectCreate):
+    return NULL;
+  case CALL(cuOccupancyMaxPotentialBlockSize):
+  case CALL(cuOccupancyMaxPotentialBlockSizeWithFlags):
+    return ((const cuOccupancyMaxPotentialBlockSize_params *)params)->func;
+  default: // all the rest begin with a result and the kernel
+    return ((const cuOccupancyMaxActiveClusters_params *)params)->func;
+  }
+}
+
+static void CUPTIAPI on_event(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data) {
+  (void)unused;
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+    save_module(((const CUpti_ResourceData *)data)->resourceDescriptor);
+    return;
+  }
+  const CUpti_CallbackData *call = data;
+  if (call->callbackSite != CUPTI_API_EXIT || *(CUresult *)call->functionReturnValue != CUDA_SUCCESS) return;
+  CUfunction kernel = queried_kernel(id, call->functionParams);
+  const char *symbol = kernel ? kernel_name(kernel) : NULL;
+  pthread_mutex_lock(&lock);
+  if (symbol) intern(symbol)->occupancy_queried = true;
+  textures |= !symbol;
+  changed = true;
+  pthread_mutex_unlock(&lock);
+}
+
+bool start_survey(void) {
+  bool ok = cupti_ok(cuptiSubscribe(&subscriber, on_event, NULL), "subscribing") &&
+            cupti_ok(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED), "watching modules");
+  for (size_t i = 0; ok && i < COUNT(watched); i++) {
+    ok = cupti_ok(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, watched[i]), "watching driver calls");
+  }
+  return ok && cupti_ok(cuptiActivityRegisterCallbacks(give_buffer, take_buffer), "starting to trace") &&
+         cupti_ok(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL), "starting to trace kernels") &&
+         write_survey(); // an empty survey tells a CUDA program that launches nothing from one that is not CUDA
+}
