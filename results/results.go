@@ -45,13 +45,20 @@ type Study struct {
 
 	// Finished is zero while the study is unfinished.
 	Started, Finished time.Time
+	// Updated is the store's: the time of the study's last write or heartbeat.
+	Updated time.Time
+	// Deadline is the end of the run's budget, or zero.
+	Deadline time.Time
+	// Host and PID are the tuner that last worked on the study.
+	Host string
+	PID  int
 }
 
 // Build is how a study's source is compiled.
 type Build struct {
-	// Source and Link are absolute paths. Dir is the compiler's working directory.
+	// Source is an absolute path. Dir is the compiler's working directory.
 	Source string
-	Link   []string
+	Link   []LinkedUnit
 	Dir    string
 	// SourceHash covers the preprocessed source, and so every header.
 	SourceHash string
@@ -59,6 +66,13 @@ type Build struct {
 	Flags []string
 	// Compiler is a path, and CompilerVersion reads like "nvcc 13.0.88".
 	Compiler, CompilerVersion string
+}
+
+// LinkedUnit is another source of a relocatable build, with its own directory and flags.
+type LinkedUnit struct {
+	Source string   `json:"source"`
+	Dir    string   `json:"dir"`
+	Flags  []string `json:"flags"`
 }
 
 // Device is a GPU and its driver.
@@ -83,6 +97,11 @@ type Application struct {
 	Launches       int64
 }
 
+// Timed reports whether any candidate has a time.
+func (s *Study) Timed() bool {
+	return s.find(func(c *Candidate) bool { return c.TimeMS > 0 }) != nil
+}
+
 // Baseline gives the source as written, or nil if the study did not get that far.
 func (s *Study) Baseline() *Candidate {
 	return s.find(func(c *Candidate) bool { return c.Baseline })
@@ -93,7 +112,12 @@ func (s *Study) Winner() *Candidate {
 	if s.Verdict == nil || s.Verdict.Winner == 0 {
 		return nil
 	}
-	return s.find(func(c *Candidate) bool { return c.ID == s.Verdict.Winner })
+	return s.Candidate(s.Verdict.Winner)
+}
+
+// Candidate gives the candidate with that ID, or nil.
+func (s *Study) Candidate(id int64) *Candidate {
+	return s.find(func(c *Candidate) bool { return c.ID == id })
 }
 
 func (s *Study) find(match func(*Candidate) bool) *Candidate {

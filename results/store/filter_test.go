@@ -1,0 +1,77 @@
+package store
+
+import (
+	"slices"
+	"testing"
+
+	"lbtune/results"
+)
+
+func picked(t *testing.T, s *Store, f Filter) (ids []int64) {
+	t.Helper()
+	studies, err := s.Studies(t.Context(), f)
+	check(t, err)
+	for _, study := range studies {
+		ids = append(ids, study.ID)
+	}
+	return ids
+}
+
+func TestWhichStudyIsCurrent(t *testing.T) {
+	untimed := func(s *results.Study) { s.Device, s.Verdict.Kind = nil, results.Shortlist }
+	for name, test := range map[string]struct {
+		later func(*results.Study)
+		want  []int64
+	}{
+		"timed again":           {func(*results.Study) {}, []int64{2}},
+		"being timed again":     {func(s *results.Study) { s.Verdict = nil }, []int64{2}},
+		"untimed":               {untimed, []int64{1}},
+		"failed":                {func(s *results.Study) { s.Verdict.Kind = results.Failed }, []int64{1}},
+		"untimed, edited":       {func(s *results.Study) { untimed(s); s.Build.SourceHash = "other" }, []int64{2}},
+		"untimed, other flags":  {func(s *results.Study) { untimed(s); s.Build.Flags = []string{"-DX"} }, []int64{2}},
+		"another architecture":  {func(s *results.Study) { s.Arch = "sm_80" }, []int64{1, 2}},
+		"another instantiation": {func(s *results.Study) { s.Symbol += "2" }, []int64{1, 2}},
+		"another file":          {func(s *results.Study) { s.Build.Source = "/src/other.cu" }, []int64{1, 2}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, earlier, later := fresh(t), newStudy("k"), newStudy("k")
+			earlier.Verdict, later.Verdict = &results.Verdict{Kind: results.Keep}, &results.Verdict{Kind: results.Keep}
+			test.later(later)
+			check(t, s.SaveStudy(t.Context(), earlier))
+			check(t, s.SaveStudy(t.Context(), later))
+			if got := picked(t, s, Filter{}); !slices.Equal(got, test.want) {
+				t.Errorf("got %v, want %v", got, test.want)
+			}
+			check(t, s.SaveStudy(t.Context(), earlier))
+			if got := picked(t, s, Filter{}); got[0] != 1 {
+				t.Errorf("after resuming the first, got %v", got)
+			}
+		})
+	}
+}
+
+func TestFilter(t *testing.T) {
+	s := fresh(t)
+	for _, kernel := range []string{"gemm", "gemm", "gemm_fast", "ns::scan<ns::gemm, 4>", "ns::scan<float, 4>", "(anonymous namespace)::f(int)"} {
+		check(t, s.SaveStudy(t.Context(), newStudy(kernel)))
+	}
+	for _, test := range []struct {
+		filter Filter
+		want   []int64
+	}{
+		{Filter{Kernel: "gemm"}, []int64{2}},
+		{Filter{Kernel: "gemm", All: true}, []int64{1, 2}},
+		{Filter{Kernel: "_Zgemm_fast"}, []int64{3}},
+		{Filter{Kernel: "scan"}, []int64{4, 5}},
+		{Filter{Kernel: "ns::scan<float,4>"}, []int64{5}},
+		{Filter{Kernel: "f"}, []int64{6}},
+		{Filter{Kernel: "ns"}, nil},
+		{Filter{IDs: []int64{3, 1}}, []int64{1, 3}},
+		{Filter{Kernel: "gemm", Arch: []string{"gfx942", "SM_90"}}, []int64{2}},
+		{Filter{Arch: []string{"sm_80"}}, nil},
+	} {
+		if got := picked(t, s, test.filter); !slices.Equal(got, test.want) {
+			t.Errorf("%+v picked %v, want %v", test.filter, got, test.want)
+		}
+	}
+}

@@ -1,0 +1,169 @@
+package store
+
+import (
+	"time"
+
+	"lbtune/gpu"
+	"lbtune/results"
+)
+
+// part is a struct that a record may lack, laid out flat so that columns can point into it.
+type part[T any] struct {
+	value   T
+	present bool
+}
+
+func partOf[T any](p *T) part[T] {
+	if p == nil {
+		return part[T]{}
+	}
+	return part[T]{*p, true}
+}
+
+func (p part[T]) pointer() *T {
+	if !p.present {
+		return nil
+	}
+	value := p.value
+	return &value
+}
+
+// columns makes the columns NULL whenever the part is absent.
+func (p *part[T]) columns(columns ...column) []column {
+	for i := range columns {
+		columns[i].present = &p.present
+	}
+	return columns
+}
+
+type studyRow struct {
+	results.Study
+	device      part[results.Device]
+	application part[results.Application]
+	verdict     part[results.Verdict]
+	saved       time.Time
+}
+
+func rowOfStudy(s *results.Study, saved time.Time) studyRow {
+	return studyRow{*s, partOf(s.Device), partOf(s.Application), partOf(s.Verdict), saved}
+}
+
+func (r *studyRow) record() results.Study {
+	s := r.Study
+	s.Device, s.Application, s.Verdict = r.device.pointer(), r.application.pointer(), r.verdict.pointer()
+	return s
+}
+
+func studyColumns(r *studyRow) []column {
+	b, d, a, v := &r.Build, &r.device.value, &r.application.value, &r.verdict.value
+	columns := []column{
+		nullable("id", &r.ID), plain("key", &r.Key), nullable("job", &r.Job),
+		plain("kernel", &r.Kernel), plain("symbol", &r.Symbol), nullable("macro", &r.Macro),
+		plain("source", &b.Source), plain("link", list(&b.Link)), nullable("dir", &b.Dir),
+		nullable("source_hash", &b.SourceHash), plain("flags", list(&b.Flags)),
+		nullable("compiler", &b.Compiler), nullable("compiler_version", &b.CompilerVersion),
+		plain("arch", &r.Arch), nullable("virtual_arch", &r.VirtualArch), plain("vendor", (*string)(&r.Vendor)),
+		nullable("not_timed", &r.NotTimed), plain("planned", &r.Planned), plain("warnings", list(&r.Warnings)),
+		nullable("started", &r.Started), nullable("finished", &r.Finished), plain("saved", &r.saved),
+		nullable("updated", &r.Updated), nullable("deadline", &r.Deadline), nullable("host", &r.Host), nullable("pid", &r.PID),
+	}
+	columns = append(columns, r.device.columns(
+		plain("device", &d.Name), nullable("device_uuid", &d.UUID), nullable("driver", &d.Driver),
+		nullable("multiprocessors", &d.Multiprocessors))...)
+	columns = append(columns, r.application.columns(
+		plain("app_command", list(&a.Command)), plain("app_share", &a.Share),
+		plain("app_total_ms", &a.TotalMS), plain("app_launches", &a.Launches))...)
+	return append(columns, r.verdict.columns(
+		plain("verdict", (*string)(&v.Kind)), nullable("winner_id", &v.Winner), nullable("speedup", &v.Speedup),
+		nullable("speedup_low", &v.SpeedupLow), nullable("speedup_high", &v.SpeedupHigh),
+		plain("reason", &v.Reason), plain("shortlist", list(&v.Shortlist)))...)
+}
+
+type workloadRow struct {
+	results.Workload
+	study    int64
+	position int
+}
+
+func workloadColumns(r *workloadRow) []column {
+	l := &r.Launch
+	return []column{
+		plain("study_id", &r.study), plain("position", &r.position), plain("name", &r.Name), plain("weight", &r.Weight),
+		plain("block_x", &l.Block[0]), plain("block_y", &l.Block[1]), plain("block_z", &l.Block[2]),
+		nullable("grid_x", &l.Grid[0]), nullable("grid_y", &l.Grid[1]), nullable("grid_z", &l.Grid[2]),
+		plain("shared_bytes", &l.SharedBytes), plain("cooperative", &l.Cooperative),
+	}
+}
+
+type candidateRow struct {
+	results.Candidate
+	study     int64
+	resources part[gpu.Resources]
+	occupancy part[gpu.Occupancy]
+}
+
+func rowOfCandidate(study int64, c *results.Candidate) candidateRow {
+	return candidateRow{*c, study, partOf(c.Resources), partOf(c.Occupancy)}
+}
+
+func (r *candidateRow) record() results.Candidate {
+	c := r.Candidate
+	c.Resources, c.Occupancy = r.resources.pointer(), r.occupancy.pointer()
+	return c
+}
+
+func candidateColumns(r *candidateRow) []column {
+	b, u, o := &r.Bound, &r.resources.value, &r.occupancy.value
+	columns := []column{
+		nullable("id", &r.ID), plain("study_id", &r.study),
+		nullable("max_threads", &b.MaxThreads), nullable("min_resident", &b.MinResident), nullable("min_threads", &b.MinThreads),
+		plain("params", encoded{&r.Params, "{}"}), plain("baseline", &r.Baseline),
+		plain("status", (*string)(&r.Status)), plain("notes", list(&r.Notes)), nullable("detail", &r.Detail),
+		nullable("log", &r.Log), nullable("code_hash", &r.CodeHash), nullable("output", (*string)(&r.Output)),
+		nullable("time_ms", &r.TimeMS), nullable("low_ms", &r.LowMS), nullable("high_ms", &r.HighMS),
+	}
+	columns = append(columns, r.resources.columns(
+		plain("registers", &u.Registers), plain("shared_bytes", &u.SharedBytes), plain("stack_bytes", &u.StackBytes),
+		plain("spill_store_bytes", &u.SpillStoreBytes), plain("spill_load_bytes", &u.SpillLoadBytes), plain("barriers", &u.Barriers),
+		plain("accumulator_registers", &u.AccumulatorRegisters), plain("scalar_registers", &u.ScalarRegisters),
+		plain("spilled_registers", &u.SpilledRegisters), plain("spilled_scalar_registers", &u.SpilledScalarRegisters),
+		nullable("wave_size", &u.WaveSize))...)
+	return append(columns, r.occupancy.columns(
+		plain("blocks_per_sm", &o.Blocks), plain("occupancy", &o.Fraction), plain("occupancy_limit", (*string)(&o.Limit)))...)
+}
+
+type timingRow struct {
+	results.Timing
+	candidate int64
+	position  int
+}
+
+func timingColumns(r *timingRow) []column {
+	return []column{
+		plain("candidate_id", &r.candidate), plain("position", &r.position), plain("workload", &r.Workload),
+		plain("median_ms", &r.MedianMS), plain("low_ms", &r.LowMS), plain("high_ms", &r.HighMS), plain("samples", &r.Samples),
+	}
+}
+
+func sampleColumns(s *results.Sample) []column {
+	return []column{
+		plain("candidate_id", &s.Candidate), plain("workload", &s.Workload), plain("phase", (*string)(&s.Phase)),
+		plain("ms", &s.MS), nullable("device_uuid", &s.Device), nullable("discarded", &s.Discarded),
+	}
+}
+
+// tables are one transaction's.
+type tables struct {
+	studies    table[studyRow]
+	workloads  table[workloadRow]
+	candidates table[candidateRow]
+	timings    table[timingRow]
+	samples    table[results.Sample]
+}
+
+func newTables() tables {
+	return tables{
+		newTable("studies", studyColumns), newTable("workloads", workloadColumns), newTable("candidates", candidateColumns),
+		newTable("timings", timingColumns), newTable("samples", sampleColumns),
+	}
+}

@@ -1,0 +1,118 @@
+CREATE TABLE studies (
+    id               INTEGER PRIMARY KEY AUTOINCREMENT,
+    uid              TEXT NOT NULL UNIQUE DEFAULT (lower(hex(randomblob(16)))),
+    revision         INTEGER NOT NULL DEFAULT 0,
+    key              TEXT NOT NULL,
+    job              TEXT,
+    kernel           TEXT NOT NULL,
+    symbol           TEXT NOT NULL,
+    macro            TEXT,
+    source           TEXT NOT NULL,
+    link             TEXT NOT NULL,
+    dir              TEXT,
+    source_hash      TEXT,
+    flags            TEXT NOT NULL,
+    compiler         TEXT,
+    compiler_version TEXT,
+    arch             TEXT NOT NULL,
+    virtual_arch     TEXT,
+    vendor           TEXT NOT NULL,
+    device           TEXT,
+    device_uuid      TEXT,
+    driver           TEXT,
+    multiprocessors  INTEGER,
+    not_timed        TEXT,
+    app_command      TEXT,
+    app_share        REAL,
+    app_total_ms     REAL,
+    app_launches     INTEGER,
+    planned          INTEGER NOT NULL,
+    verdict          TEXT,
+    winner_id        INTEGER,
+    speedup          REAL,
+    speedup_low      REAL,
+    speedup_high     REAL,
+    reason           TEXT,
+    shortlist        TEXT,
+    warnings         TEXT NOT NULL,
+    started          TEXT,
+    finished         TEXT,
+    saved            TEXT NOT NULL,
+    updated          TEXT,
+    deadline         TEXT,
+    host             TEXT,
+    pid              INTEGER
+);
+CREATE INDEX studies_by_key ON studies (key);
+
+CREATE TABLE workloads (
+    study_id     INTEGER NOT NULL REFERENCES studies ON DELETE CASCADE,
+    position     INTEGER NOT NULL,
+    name         TEXT NOT NULL,
+    weight       REAL NOT NULL,
+    block_x      INTEGER NOT NULL,
+    block_y      INTEGER NOT NULL,
+    block_z      INTEGER NOT NULL,
+    grid_x       INTEGER,
+    grid_y       INTEGER,
+    grid_z       INTEGER,
+    shared_bytes INTEGER NOT NULL,
+    cooperative  INTEGER NOT NULL,
+    PRIMARY KEY (study_id, position)
+) WITHOUT ROWID;
+
+CREATE TABLE candidates (
+    id                       INTEGER PRIMARY KEY AUTOINCREMENT,
+    study_id                 INTEGER NOT NULL REFERENCES studies ON DELETE CASCADE,
+    max_threads              INTEGER,
+    min_resident             INTEGER,
+    min_threads              INTEGER,
+    params                   TEXT NOT NULL,
+    baseline                 INTEGER NOT NULL,
+    status                   TEXT NOT NULL,
+    notes                    TEXT NOT NULL,
+    detail                   TEXT,
+    code_hash                TEXT,
+    registers                INTEGER,
+    shared_bytes             INTEGER,
+    stack_bytes              INTEGER,
+    spill_store_bytes        INTEGER,
+    spill_load_bytes         INTEGER,
+    barriers                 INTEGER,
+    accumulator_registers    INTEGER,
+    scalar_registers         INTEGER,
+    spilled_registers        INTEGER,
+    spilled_scalar_registers INTEGER,
+    wave_size                INTEGER,
+    blocks_per_sm            INTEGER,
+    occupancy                REAL,
+    occupancy_limit          TEXT,
+    output                   TEXT,
+    time_ms                  REAL,
+    low_ms                   REAL,
+    high_ms                  REAL,
+    log                      TEXT
+);
+CREATE INDEX candidates_by_study ON candidates (study_id);
+
+CREATE TABLE timings (
+    candidate_id INTEGER NOT NULL REFERENCES candidates ON DELETE CASCADE,
+    position     INTEGER NOT NULL,
+    workload     TEXT NOT NULL,
+    median_ms    REAL NOT NULL,
+    low_ms       REAL NOT NULL,
+    high_ms      REAL NOT NULL,
+    samples      INTEGER NOT NULL,
+    PRIMARY KEY (candidate_id, position)
+) WITHOUT ROWID;
+
+CREATE TABLE samples (
+    id           INTEGER PRIMARY KEY,
+    candidate_id INTEGER NOT NULL REFERENCES candidates ON DELETE CASCADE,
+    workload     TEXT NOT NULL,
+    phase        TEXT NOT NULL,
+    ms           REAL NOT NULL,
+    device_uuid  TEXT,
+    discarded    TEXT
+);
+CREATE INDEX samples_by_candidate ON samples (candidate_id);
