@@ -1,0 +1,51 @@
+package report
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"lbtune/results"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+func render(t testing.TB, o Options, studies ...results.Study) string {
+	t.Helper()
+	var out strings.Builder
+	if err := Write(&out, studies, o); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func TestGolden(t *testing.T) {
+	both := []results.Study{improvedStudy(), amdStudy()}
+	for name, test := range map[string]struct {
+		format  Format
+		studies []results.Study
+	}{
+		"improved.txt":    {Table, []results.Study{improvedStudy()}},
+		"exhaustive.txt":  {Table, []results.Study{sweptStudy()}},
+		"amd.txt":         {Table, []results.Study{amdStudy()}},
+		"unfinished.txt":  {Table, []results.Study{searchStudy(4, 2000)}},
+		"application.txt": {Table, applicationStudies()},
+		"both.md":         {Markdown, both},
+		"both.json":       {JSON, both},
+		"both.csv":        {CSV, both},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got, path := render(t, Options{Format: test.format}, test.studies...), filepath.Join("testdata", name)
+			if *update {
+				if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if want, err := os.ReadFile(path); err != nil || got != string(want) {
+				t.Errorf("differs from %s (%v); -update rewrites it. Got:\n%s", path, err, got)
+			}
+		})
+	}
+}

@@ -1,0 +1,65 @@
+// Package report prints studies as a table, JSON, CSV, Markdown or HTML. It prints what the records
+// hold and estimates nothing. Every string in a record is taken to be the user's, and stays text.
+//
+// The formats for people share one reading of a study (view) and differ only in layout.
+package report
+
+import (
+	"bufio"
+	"io"
+	"strings"
+
+	"lbtune/internal/fault"
+	"lbtune/results"
+)
+
+// Format is a way of printing studies.
+type Format string
+
+// The formats.
+const (
+	Table    Format = "table"
+	JSON     Format = "json"
+	CSV      Format = "csv"
+	Markdown Format = "markdown"
+)
+
+// ParseFormat reads a format's name, in any letter case.
+func ParseFormat(name string) (Format, error) {
+	switch f := Format(strings.ToLower(strings.TrimSpace(name))); f {
+	case Table, JSON, CSV, Markdown:
+		return f, nil
+	case "md":
+		return Markdown, nil
+	}
+	return "", fault.Inputf("unknown format %q: choose table, json, csv, markdown or html", name)
+}
+
+// Options say how to print. The zero value is a table without colour.
+type Options struct {
+	Format Format
+	// Color allows ANSI colours in a table.
+	Color bool
+}
+
+// Write prints studies to w.
+func Write(w io.Writer, studies []results.Study, o Options) error {
+	out := bufio.NewWriterSize(w, 64<<10) // it keeps the first write error for Flush
+	var err error
+	switch o.Format {
+	case Table, "":
+		err = writeDocument(&terminal{out: out, color: o.Color}, studies)
+	case Markdown:
+		err = writeDocument(&markdown{out: out}, studies)
+	case JSON:
+		err = writeJSON(out, studies)
+	case CSV:
+		err = writeCSV(out, studies)
+	default:
+		return fault.Inputf("unknown format %q", o.Format)
+	}
+	if err != nil {
+		return err
+	}
+	return out.Flush()
+}

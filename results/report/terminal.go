@@ -1,0 +1,217 @@
+package report
+
+import (
+	"bufio"
+	"slices"
+	"strings"
+
+	"github.com/olekukonko/tablewriter"
+	"github.com/olekukonko/tablewriter/renderer"
+	"github.com/olekukonko/tablewriter/tw"
+)
+
+const (
+	pageWidth = 100
+	gutter    = "  "
+)
+
+// terminal lays a report out in pageWidth columns.
+type terminal struct {
+	out     *bufio.Writer
+	color   bool
+	started bool
+	// attached is whether the next block follows without a blank line.
+	attached bool
+}
+
+var colors = map[tone]string{good: "\x1b[32m", caution: "\x1b[33m", bad: "\x1b[31m", quiet: "\x1b[2m"}
+
+const bold, reset = "\x1b[1m", "\x1b[0m"
+
+func (t *terminal) line(style, text string) {
+	if t.color && style != "" {
+		text = style + text + reset
+	}
+	t.out.WriteString(text + "\n") //nolint:errcheck // Flush reports it
+}
+
+func (t *terminal) block() {
+	if t.started && !t.attached {
+		t.line("", "")
+	}
+	t.started, t.attached = true, false
+}
+
+// wrapped indents the lines after the first.
+func (t *terminal) wrapped(style, text string) {
+	for i, line := range wrap(clean(text), pageWidth-len(gutter)) {
+		if i > 0 {
+			line = gutter + line
+		}
+		t.line(style, line)
+	}
+}
+
+func (t *terminal) heading(text string, tn tone) {
+	if t.started {
+		t.attached = false
+		t.block()
+		t.line(colors[quiet], strings.Repeat("-", pageWidth))
+	}
+	t.wrapped(bold+colors[tn], text)
+	t.started, t.attached = true, true
+}
+
+func (t *terminal) paragraphs(tn tone, texts ...string) {
+	if len(texts) > 0 {
+		t.block()
+	}
+	for _, text := range texts {
+		t.wrapped(colors[tn], text)
+	}
+}
+
+func (t *terminal) source(lines []string) {
+	if len(lines) > 0 {
+		t.block()
+	}
+	for _, line := range lines {
+		t.wrapped(bold, "    "+line)
+	}
+}
+
+func (t *terminal) table(g grid) error {
+	widths, fits := fit(g)
+	if !fits && g.Columns[0].Param {
+		g = fold(g)
+		widths, _ = fit(g)
+	}
+	cells := [][]string{}
+	styles := []string{}
+	for i, row := range append([]gridRow{{Cells: titles(g)}}, g.Rows...) {
+		for _, line := range breakRow(g.Columns, widths, row.Cells) {
+			cells, styles = append(cells, line), append(styles, colors[row.Tone])
+			if i == 0 {
+				styles[len(styles)-1] = bold
+			}
+		}
+	}
+	text, err := align(g.Columns, cells)
+	if err != nil {
+		return err
+	}
+	t.block()
+	for i, line := range strings.Split(strings.TrimSuffix(text, "\n"), "\n") {
+		t.line(styles[i], strings.TrimRight(line, " "))
+	}
+	return nil
+}
+
+func titles(g grid) []string {
+	var cells []string
+	for _, c := range g.Columns {
+		cells = append(cells, c.Title)
+	}
+	return cells
+}
+
+// fold writes the parameters in front of the bounds, where there is no room for a column each.
+func fold(g grid) grid {
+	n := slices.IndexFunc(g.Columns, func(c heading) bool { return !c.Param })
+	folded := grid{Columns: append([]heading{{Title: "params, " + g.Columns[n].Title, Wraps: true}}, g.Columns[n+1:]...)}
+	for _, row := range g.Rows {
+		var words []string
+		for i, value := range row.Cells[:n] {
+			if value != "" {
+				words = append(words, g.Columns[i].Title+"="+value)
+			}
+		}
+		folded.add(row.Tone, append([]string{strings.Join(append(words, row.Cells[n]), " ")}, row.Cells[n+1:]...)...)
+	}
+	return folded
+}
+
+// fit gives the columns' widths. It narrows the widest that can give way until the table fits, and
+// breaks a word or a number only when nothing else will do, in which case whole is false.
+func fit(g grid) (widths []int, whole bool) {
+	const shortestName, longestWord = 24, 18
+	widths, floors := make([]int, len(g.Columns)), make([]int, len(g.Columns))
+	total := len(gutter) * (len(g.Columns) - 1)
+	for i, c := range g.Columns {
+		widths[i] = width(clean(c.Title))
+		for _, row := range g.Rows {
+			cell := clean(row.Cells[i])
+			widths[i] = min(max(widths[i], width(cell)), pageWidth)
+			for word := range strings.FieldsSeq(cell) {
+				floors[i] = min(max(floors[i], width(word)), longestWord)
+			}
+		}
+		if c.Cuts {
+			floors[i] = shortestName
+		} else if !c.Wraps {
+			floors[i] = widths[i]
+		}
+		total += widths[i]
+	}
+	for whole = true; total > pageWidth; total-- {
+		i := widest(widths, floors)
+		if i < 0 {
+			i, whole = widest(widths, make([]int, len(widths))), false
+		}
+		if i < 0 {
+			break
+		}
+		widths[i]--
+	}
+	return widths, whole
+}
+
+// widest finds the widest column that is above its floor, or gives -1.
+func widest(widths, floors []int) int {
+	found := -1
+	for i, w := range widths {
+		if w > floors[i] && (found < 0 || w >= widths[found]) {
+			found = i
+		}
+	}
+	return found
+}
+
+// breakRow turns a row into lines whose cells fit their columns.
+func breakRow(columns []heading, widths []int, cells []string) [][]string {
+	var lines [][]string
+	for i, cell := range cells {
+		if cell = clean(cell); columns[i].Cuts {
+			cell = shorten(cell, widths[i])
+		}
+		for j, part := range wrap(cell, widths[i]) {
+			if j == len(lines) {
+				lines = append(lines, make([]string, len(cells)))
+			}
+			lines[j][i] = part
+		}
+	}
+	return lines
+}
+
+// align pads cells into columns, one line for each line of cells.
+func align(columns []heading, cells [][]string) (string, error) {
+	var alignment []tw.Align
+	for _, c := range columns {
+		alignment = append(alignment, map[bool]tw.Align{false: tw.AlignLeft, true: tw.AlignRight}[c.Numeric])
+	}
+	var text strings.Builder
+	table := tablewriter.NewTable(&text,
+		tablewriter.WithRenderer(renderer.NewBlueprint(tw.Rendition{
+			Borders: tw.BorderNone, Symbols: tw.NewSymbols(tw.StyleNone),
+			Settings: tw.Settings{Lines: tw.LinesNone, Separators: tw.SeparatorsNone},
+		})),
+		tablewriter.WithPadding(tw.Padding{Right: gutter, Overwrite: true}),
+		tablewriter.WithRowAlignmentConfig(tw.CellAlignment{PerColumn: alignment}),
+		tablewriter.WithRowAutoWrap(tw.WrapNone), tablewriter.WithTrimSpace(tw.Off), tablewriter.WithTrimLine(tw.Off))
+	if err := table.Bulk(cells); err != nil {
+		return "", err
+	}
+	err := table.Render()
+	return text.String(), err
+}

@@ -1,0 +1,227 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"lbtune/gpu"
+	"lbtune/results"
+)
+
+// view is a study as people read it. Its methods give sentences and grids, and leave layout and
+// escaping to each format.
+type view struct {
+	*results.Study
+	baseline, winner *results.Candidate
+	// codes is every row, best first, and shown those that a table has room for.
+	codes, shown []*code
+	// timed is whether any candidate has a time.
+	timed bool
+	speller
+}
+
+func viewsOf(studies []results.Study) []*view {
+	views := make([]*view, len(studies))
+	for i := range studies {
+		s := &studies[i]
+		v := &view{Study: s, baseline: s.Baseline(), winner: s.Winner(), timed: s.Timed(), speller: newSpeller(s)}
+		v.codes = codesOf(s, v.winner)
+		v.shown = best(v.codes, v.baseline, v.winner)
+		views[i] = v
+	}
+	return views
+}
+
+// tone is how a piece of a report should strike the eye.
+type tone string
+
+const (
+	neutral tone = ""
+	good    tone = "good"
+	caution tone = "caution"
+	bad     tone = "bad"
+	quiet   tone = "quiet"
+)
+
+func (v *view) is(kind results.Kind) bool { return v.Verdict != nil && v.Verdict.Kind == kind }
+
+func (v *view) kind() string {
+	if v.Verdict == nil {
+		return "unfinished"
+	}
+	if v.skipped() {
+		return "skipped"
+	}
+	return string(v.Verdict.Kind)
+}
+
+func (v *view) tone() tone {
+	switch {
+	case v.Verdict == nil:
+		return caution
+	case v.skipped():
+		return quiet
+	case v.is(results.Improved):
+		return good
+	case v.is(results.Failed):
+		return bad
+	}
+	return neutral
+}
+
+// longestName is where a kernel's name is cut in a heading. JSON and CSV have all of it.
+const longestName = 240
+
+func (v *view) name() string {
+	return shorten(clean(cmp.Or(v.Kernel, v.Symbol, v.Job, "unnamed kernel")), longestName)
+}
+
+func (v *view) headline() string {
+	line := join(" on ", v.name(), v.Arch) + ": " + v.kind()
+	if v.is(results.Improved) && v.Verdict.Speedup > 0 {
+		line += ", " + times(v.Verdict.Speedup)
+		if v.Verdict.SpeedupHigh > 0 {
+			line += fmt.Sprintf(" (95%% interval %.2f to %.2f)", v.Verdict.SpeedupLow, v.Verdict.SpeedupHigh)
+		}
+	}
+	return line
+}
+
+// label names a candidate by its bound and parameters.
+func label(c *results.Candidate) string { return join(" ", c.Bound.String(), c.Params.String()) }
+
+// reasons are the sentences under the headline.
+func (v *view) reasons() []string {
+	var lines []string
+	if v.Verdict == nil {
+		lines = append(lines, v.progress())
+	} else if v.Verdict.Reason != "" {
+		lines = append(lines, v.Verdict.Reason)
+	}
+	if reason := valueOf(v.Verdict).Reason; !v.timed && (v.NotTimed != "" || v.Verdict != nil) {
+		why := strings.TrimSuffix(v.NotTimed, ".")
+		if !strings.Contains(strings.ToLower(reason), "nothing was timed") || !strings.Contains(reason, why) {
+			lines = append(lines, join(": ", "Nothing was timed", why)+".")
+		}
+	}
+	if list := v.shortlist(); len(list) > 0 {
+		lines = append(lines, "Shortlist, best first: "+strings.Join(list, ", "))
+	}
+	return lines
+}
+
+func (v *view) progress() string {
+	tried := count(len(v.Candidates), "candidate")
+	if v.Planned >= len(v.Candidates) && v.Planned > 0 {
+		tried = fmt.Sprintf("%d of %d candidates", len(v.Candidates), v.Planned)
+	}
+	line := "No verdict yet, after " + tried + "."
+	switch c := v.leader(); {
+	case c == nil:
+	case c.Baseline:
+		line += " Nothing beats the source as written so far."
+	default:
+		line += fmt.Sprintf(" Best so far, unconfirmed: %s.", join(", ", label(c), duration(c.TimeMS), v.speedup(c)))
+	}
+	return line
+}
+
+// leader is the fastest usable candidate so far, or the baseline if that is as fast. It is nil before any timing.
+func (v *view) leader() *results.Candidate {
+	if len(v.codes) == 0 || v.codes[0].Status != results.OK || v.codes[0].TimeMS == 0 {
+		return nil
+	}
+	if v.speedup(v.codes[0].Candidate) == "~" {
+		return v.baseline
+	}
+	return v.codes[0].Candidate
+}
+
+func (v *view) shortlist() []string {
+	var labels []string
+	for _, id := range valueOf(v.Verdict).Shortlist {
+		if c := v.Candidate(id); c != nil {
+			labels = append(labels, label(c))
+		}
+	}
+	return labels
+}
+
+// paste is the lines that put the winner into the source, in the source's language.
+func (v *view) paste() []string {
+	if !v.is(results.Improved) || v.winner == nil {
+		return nil
+	}
+	b := v.winner.Bound
+	var lines []string
+	for pair := range strings.FieldsSeq(v.winner.Params.String()) {
+		lines = append(lines, "#define "+strings.Replace(pair, "=", " ", 1))
+	}
+	switch extension := strings.ToLower(filepath.Ext(v.Build.Source)); {
+	case extension == ".ll" || extension == ".bc":
+		return []string{"tune export --format llvm"} // the spelling depends on LLVM's version
+	case b.IsZero():
+		return append(lines, "// no launch bounds")
+	case extension == ".ptx" && b.MinResident > 0:
+		return []string{fmt.Sprintf(".maxntid %d .minnctapersm %d", b.MaxThreads, b.MinResident)}
+	case extension == ".ptx":
+		return []string{fmt.Sprintf(".maxntid %d", b.MaxThreads)}
+	}
+	return append(lines, "__launch_bounds__("+b.Arguments()+")")
+}
+
+// context says where and on what the study was made.
+func (v *view) context() string {
+	const mostWorkloads = 4
+	parts := []string{valueOf(v.Device).Name, v.Build.CompilerVersion}
+	if v.Build.Source != "" {
+		parts = append(parts, filepath.Base(v.Build.Source))
+	}
+	for _, w := range v.Workloads[:min(len(v.Workloads), mostWorkloads)] {
+		parts = append(parts, describeWorkload(w, len(v.Workloads) > 1))
+	}
+	if more := len(v.Workloads) - mostWorkloads; more > 0 {
+		parts = append(parts, count(more, "more workload"))
+	}
+	if a := v.Application; a != nil {
+		parts = append(parts, fmt.Sprintf("%s of GPU time (%s, launches: %d)", percent(a.Share), duration(a.TotalMS), a.Launches))
+	}
+	if v.ID != 0 {
+		parts = append(parts, fmt.Sprintf("study %d", v.ID))
+	}
+	return join("; ", parts...)
+}
+
+func describeWorkload(w results.Workload, weighted bool) string {
+	var facts []string
+	if w.Launch.Block != (gpu.Dim{}) {
+		facts = append(facts, "block "+w.Launch.Block.String())
+	}
+	if w.Launch.Grid != (gpu.Dim{}) {
+		facts = append(facts, "grid "+w.Launch.Grid.String())
+	}
+	if w.Launch.SharedBytes > 0 {
+		facts = append(facts, fmt.Sprintf("%d B dynamic shared", w.Launch.SharedBytes))
+	}
+	if weighted {
+		facts = append(facts, "weight "+percent(w.Weight))
+	}
+	return join(": ", w.Name, strings.Join(facts, ", "))
+}
+
+// speedup is c's gain over the baseline, "~" if that is noise, and nothing if c cannot be compared.
+func (v *view) speedup(c *results.Candidate) string {
+	switch {
+	case c == v.winner && v.is(results.Improved) && v.Verdict.Speedup > 0:
+		return times(v.Verdict.Speedup) // from fresh samples
+	case c.Status != results.OK || c.TimeMS == 0 || v.baseline == nil || v.baseline.TimeMS == 0:
+		return ""
+	case c == v.baseline:
+		return times(1)
+	case differs(c, v.baseline):
+		return times(v.baseline.TimeMS / c.TimeMS)
+	}
+	return "~"
+}
