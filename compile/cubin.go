@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"lbtune/gpu"
+	"lbtune/internal/symbol"
 )
 
 // The attributes of a cubin's .nv.info sections that are read here, as `cuobjdump -elf` numbers them.
@@ -123,8 +124,8 @@ func (c *cubin) readCallGraph() {
 }
 
 // reach gives the names of a function and of all that it calls in this file, in the order of a walk.
-func (c *cubin) reach(symbol uint32) []string {
-	order := []uint32{symbol}
+func (c *cubin) reach(function uint32) []string {
+	order := []uint32{function}
 	var names []string
 	for i := 0; i < len(order); i++ {
 		if int(order[i]) < len(c.symbols) {
@@ -140,7 +141,7 @@ func (c *cubin) reach(symbol uint32) []string {
 }
 
 // eachKernel visits the entry points that the file defines.
-func (c *cubin) eachKernel(visit func(index uint32, symbol string)) {
+func (c *cubin) eachKernel(visit func(index uint32, name string)) {
 	for i, s := range c.symbols {
 		if elf.ST_TYPE(s.Info) == elf.STT_FUNC && s.Other&entryPoint != 0 && s.Section != elf.SHN_UNDEF {
 			visit(uint32(i), s.Name)
@@ -150,31 +151,31 @@ func (c *cubin) eachKernel(visit func(index uint32, symbol string)) {
 
 func (c *cubin) module() *Module {
 	m := &Module{Image: c.image, Globals: map[string]string{}}
-	c.eachKernel(func(index uint32, symbol string) { m.Kernels = append(m.Kernels, c.kernel(index, symbol)) })
+	c.eachKernel(func(index uint32, name string) { m.Kernels = append(m.Kernels, c.kernel(index, name)) })
 	nameKernels(m.Kernels)
 	for _, s := range c.symbols {
 		if int(s.Section) >= len(c.sections) || s.Size == 0 || strings.HasPrefix(s.Name, "$") || elf.ST_TYPE(s.Info) == elf.STT_SECTION {
 			continue
 		}
 		if in := c.sections[s.Section].Name; in == ".nv.constant3" || strings.HasPrefix(in, ".nv.global") {
-			m.Globals[Signature(s.Name)] = s.Name
+			m.Globals[symbol.Signature(s.Name)] = s.Name
 		}
 	}
 	return m
 }
 
-func (c *cubin) kernel(index uint32, symbol string) *Kernel {
-	k := &Kernel{Symbol: symbol}
+func (c *cubin) kernel(index uint32, name string) *Kernel {
+	k := &Kernel{Symbol: name}
 	fact := func(attribute uint32) int { return int(int32(c.facts[[2]uint32{attribute, index}])) }
 	// Recursion makes the whole stack unknown, which is written as -1.
 	k.Resources = gpu.Resources{Registers: fact(attrRegisterCount), StackBytes: max(fact(attrMinStackSize), fact(attrFrameSize))}
-	if s := c.byName[".nv.shared."+symbol]; s != nil {
+	if s := c.byName[".nv.shared."+name]; s != nil {
 		k.Resources.SharedBytes = int(s.Size)
 		if c.byName[".nv.shared.reserved.0"] != nil {
 			k.Resources.SharedBytes = max(int(s.Size)-reservedSharedBytes, 0)
 		}
 	}
-	eachAttribute(c.data(".nv.info."+symbol), func(attribute byte, value []byte) {
+	eachAttribute(c.data(".nv.info."+name), func(attribute byte, value []byte) {
 		switch {
 		case attribute == attrMaxThreads && len(value) == 12:
 			k.Bound.MaxThreads = int(le.Uint32(value) * le.Uint32(value[4:]) * le.Uint32(value[8:]))
@@ -186,9 +187,9 @@ func (c *cubin) kernel(index uint32, symbol string) *Kernel {
 	})
 	h := sha256.New()
 	fmt.Fprintln(h, k.Resources.Registers, k.Resources.SharedBytes, k.Resources.StackBytes)
-	for _, name := range c.reach(index) {
+	for _, function := range c.reach(index) {
 		// Bank 2 holds the constants that the compiler made for a function.
-		code, constants := c.data(".text."+name), c.data(".nv.constant2."+name)
+		code, constants := c.data(".text."+function), c.data(".nv.constant2."+function)
 		fmt.Fprintf(h, "%d %d\n%s%s", len(code), len(constants), code, constants)
 	}
 	k.CodeHash = hex.EncodeToString(h.Sum(nil)[:16])

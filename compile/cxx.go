@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"lbtune/gpu"
+	"lbtune/internal/symbol"
 )
 
 // dialect is what differs between the compilers of CUDA and HIP C++.
@@ -66,7 +67,7 @@ func (c *cxx) locate(ctx context.Context, k *Kernel) ([]*site, error) {
 	if sites, ok := c.located[k.Signature]; ok {
 		return sites, nil
 	}
-	name := k.BaseName()
+	name := symbol.Identifier(k.Symbol)
 	sites := slices.DeleteFunc(slices.Clone(c.sites()), func(s *site) bool { return s.mention(name) < 0 })
 	if len(sites) == 0 {
 		sites = c.sites()

@@ -6,9 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ianlancetaylor/demangle"
-
 	"lbtune/internal/fault"
+	"lbtune/internal/symbol"
 )
 
 // Declaration is one place where C++ source declares a kernel.
@@ -87,7 +86,7 @@ func (u *Unit) Params(ctx context.Context, k *Kernel) ([]Param, error) {
 			return nil, err
 		}
 		for _, s := range sites {
-			if written := s.parameters(k.BaseName()); len(written) == len(params) {
+			if written := s.parameters(symbol.Identifier(k.Symbol)); len(written) == len(params) {
 				for i := range params {
 					if typ, name := declared(written[i]); name != "" || params[i].Name == "" {
 						params[i].Type, params[i].Name = typ, name
@@ -97,73 +96,10 @@ func (u *Unit) Params(ctx context.Context, k *Kernel) ([]Param, error) {
 		}
 	}
 	// The symbol knows better, where it is mangled: it has seen through typedefs and templates.
-	if types := parameterTypes(k.Symbol); len(types) == len(params) {
+	if types := symbol.ParameterTypes(k.Symbol); len(types) == len(params) {
 		for i := range params {
 			params[i].Type = types[i]
 		}
 	}
 	return params, nil
-}
-
-func parameterTypes(symbol string) []string {
-	typed, ok := parseSymbol(symbol).(*demangle.Typed)
-	if !ok {
-		return nil
-	}
-	function, ok := typed.Type.(*demangle.FunctionType)
-	if !ok {
-		return nil
-	}
-	var types []string
-	for _, arg := range flattenPacks(function.Args) {
-		types = append(types, spellNode(arg))
-	}
-	return types
-}
-
-// TemplateArg is an argument of a kernel's instantiation.
-type TemplateArg struct {
-	// Text is as the demangler prints it, such as "unsigned int" or "24".
-	Text string
-	// Value is the number of an argument that is an integer, a bool or an enumerator, and else empty.
-	Value string
-}
-
-// TemplateArgs gives the arguments that k was instantiated with, packs spread out.
-func (k *Kernel) TemplateArgs() []TemplateArg {
-	typed, ok := parseSymbol(k.Symbol).(*demangle.Typed)
-	if !ok {
-		return nil
-	}
-	template, ok := typed.Name.(*demangle.Template)
-	if !ok {
-		return nil
-	}
-	var args []TemplateArg
-	for _, node := range flattenPacks(template.Args) {
-		arg := TemplateArg{Text: spellNode(node)}
-		if literal, ok := node.(*demangle.Literal); ok {
-			arg.Value = literal.Val
-			if literal.Neg {
-				arg.Value = "-" + arg.Value
-			}
-		}
-		args = append(args, arg)
-	}
-	return args
-}
-
-func flattenPacks(nodes []demangle.AST) []demangle.AST {
-	var flat []demangle.AST
-	for _, node := range nodes {
-		switch pack := node.(type) {
-		case *demangle.ArgumentPack:
-			flat = append(flat, flattenPacks(pack.Args)...)
-		case *demangle.ExprList:
-			flat = append(flat, flattenPacks(pack.Exprs)...)
-		default:
-			flat = append(flat, node)
-		}
-	}
-	return flat
 }

@@ -8,7 +8,7 @@ type Module struct {
 	Image []byte
 	// Kernels are in the order of their names.
 	Kernels []*Kernel
-	// Globals gives each __device__ and __constant__ variable's symbol by its Signature.
+	// Globals gives each __device__ and __constant__ variable's symbol by its demangled name.
 	Globals map[string]string
 	// Log is what the compiler printed.
 	Log string
@@ -20,7 +20,8 @@ type Module struct {
 type Kernel struct {
 	// Symbol is the linker's name in this module. It may differ in another build of the same source.
 	Symbol string
-	// Signature is the same in every build: see the function of that name.
+	// Signature is the demangled name and parameters, less what changes with the source's path. It is
+	// the same in every build.
 	Signature string
 	// Name is the readable name, with parameters only where overloads need them.
 	Name string

@@ -147,7 +147,7 @@ func TestEverySpellingTakesABound(t *testing.T) {
 			t.Errorf("%s: (640) is not the plain build", name)
 		}
 		for _, other := range built.Module.Kernels {
-			sameTemplate := other.BaseName() == "templated" && k.BaseName() == "templated"
+			sameTemplate := strings.HasPrefix(other.Name, "templated") && strings.HasPrefix(k.Name, "templated")
 			if other != built.Kernel && !sameTemplate && other.Bound != u.Baseline.Kernel(other.Signature).Bound {
 				t.Errorf("tuning %s changed the bound of %s", name, other.Name)
 			}
