@@ -1,0 +1,158 @@
+package measure
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"lbtune/configs"
+)
+
+// A bound that spills everything can be thirty times slower than the baseline and still be right.
+var launchPatience = patience{baseline: 2 * time.Minute, least: 2 * time.Second, multiple: 50}
+
+// bench is everything that a worker keeps on its GPU.
+type bench struct {
+	driver
+	settings
+	// overrun tells the tuner of a launch that is still running at its time limit.
+	overrun func(*Failure)
+	// monitor waits for the card's monitor to start, and gives nil if there is none.
+	monitor func() *monitor
+	// flush is written before each launch to empty the cache.
+	flush piece
+
+	workloads    []*workload
+	allocations  []pointer
+	codes        map[string]*loadedCode
+	hasReference bool
+	// cached is the workload whose data the last launch left in the cache.
+	cached *workload
+	// unwatched is set when there have been launches whose writes nobody looked at.
+	unwatched bool
+	// spoiled is set when the context or the reference is lost.
+	spoiled bool
+}
+
+func (b *bench) start(d driver, s settings) (err error) {
+	b.driver, b.settings = d, s
+	if err := d.start(s.Device.Index); err != nil {
+		return err
+	}
+	b.monitor = sync.OnceValue(func() *monitor { return openMonitor(d.vendor(), s.Device.UUID) })
+	go b.monitor()
+	if s.WarmCache {
+		return nil
+	}
+	if b.flush.size, err = d.flushBytes(); err != nil {
+		return err
+	}
+	b.flush.at, err = d.alloc(b.flush.size)
+	return err
+}
+
+func (b *bench) load(workloads []configs.Workload) error {
+	for key := range b.codes {
+		b.release(key)
+	}
+	for _, p := range b.allocations {
+		b.free(p)
+	}
+	b.workloads, b.allocations, b.codes = nil, nil, map[string]*loadedCode{}
+	b.hasReference, b.unwatched = false, false
+	// Everything is allocated before anything is filled, so that what does not fit is refused at once.
+	for _, c := range workloads {
+		build := b.describe
+		if c.Capture != "" {
+			build = b.replay
+		}
+		w, err := build(c)
+		if err != nil {
+			return err
+		}
+		b.workloads = append(b.workloads, w)
+	}
+	for _, w := range b.workloads {
+		if err := b.settle(w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *bench) release(key string) {
+	if c := b.codes[key]; c != nil {
+		b.unloadCode(c)
+		delete(b.codes, key)
+	}
+}
+
+func (b *bench) prepare(code Code) (Trial, error) {
+	c, err := b.loadCode(code)
+	if err != nil {
+		return Trial{}, err
+	}
+	trial, err := b.try(c)
+	if err != nil || trial.Output == Wrong {
+		b.unloadCode(c)
+		return trial, err
+	}
+	b.codes[code.Key], b.hasReference = c, true
+	return trial, nil
+}
+
+// sample times one launch. workers is how many of the card's processes are the tuner's.
+func (b *bench) sample(c *loadedCode, index, workers int) (s Sample, notice string, err error) {
+	b.unwatched = true
+	if w := b.workloads[index]; b.WarmCache && b.cached != w {
+		if _, err := b.run(c, index); err != nil {
+			return s, "", err
+		}
+	}
+	if s.MS, err = b.run(c, index); err != nil {
+		return s, "", err
+	}
+	if m := b.monitor(); m != nil {
+		s.Disturbed, notice = m.judge(s.MS, c.bestMS[index], workers)
+	}
+	c.bestMS[index] = min(c.bestMS[index], s.MS)
+	return s, notice, nil
+}
+
+// run restores a workload, launches a code on it and gives the time.
+func (b *bench) run(c *loadedCode, index int) (float64, error) {
+	ms, late, err := b.runOnce(c, index)
+	if err == nil && late {
+		// The first launch may have written what is not restored yet.
+		if _, err = b.collectVariables(c, b.workloads[index]); err == nil {
+			if err = b.mend(b.workloads[index]); err == nil {
+				ms, _, err = b.runOnce(c, index)
+			}
+		}
+	}
+	if err != nil {
+		return 0, fmt.Errorf("workload %s: %w", b.workloads[index].name, err)
+	}
+	return ms, nil
+}
+
+func (b *bench) runOnce(c *loadedCode, index int) (ms float64, late bool, err error) {
+	w := b.workloads[index]
+	if err := first(b.restore(w), b.setVariables(c, w)); err != nil {
+		return 0, false, err
+	}
+	if b.cached = w; b.flush.size > 0 {
+		if err := b.set(b.flush, 0); err != nil {
+			return 0, false, err
+		}
+	}
+	allowed := launchPatience.limit(b.Timeout, w.baselineMS)
+	watchdog := time.AfterFunc(allowed, func() {
+		b.overrun(&Failure{Kind: Timeout, Message: fmt.Sprintf("workload %s: the kernel was still running after %s", w.name, allowed)})
+	})
+	ms, late, err = b.time(func() error { return b.launch(c.function, c.launches[index], w.params) })
+	if !watchdog.Stop() {
+		time.Sleep(time.Hour) // the watchdog has answered, and the tuner is killing this process
+	}
+	return ms, late, err
+}

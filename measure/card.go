@@ -1,0 +1,275 @@
+package measure
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+
+	"lbtune/configs"
+	"lbtune/gpu"
+	"lbtune/internal/fault"
+)
+
+// card runs workloads on one GPU. It remembers enough to bring a new worker to where a dead one was.
+type card struct {
+	options Options
+	device  Device
+	lock    *cardLock
+	// idle is a worker that has no workloads yet.
+	idle  *process
+	lanes []*lane
+	codes map[string]Code
+	told  map[string]bool
+	// baseline outlives its release, since a new worker needs it for the reference.
+	baseline         *Code
+	baselineReleased bool
+}
+
+// lane is a worker and its workloads. Described launches share a lane. Each capture has its own, since the
+// captures of one program claim the same addresses.
+type lane struct {
+	workloads []configs.Workload
+	// indexes are the workloads' places in the session's list.
+	indexes []int
+	process *process
+	// holds has the keys of the codes that this process has prepared.
+	holds map[string]bool
+}
+
+func openCard(ctx context.Context, options Options) (*card, error) {
+	p, devices, err := startProcess(ctx, options.Vendor)
+	if err != nil {
+		return nil, err
+	}
+	if options.Device < 0 || options.Device >= len(devices) {
+		p.stop()
+		return nil, fault.Inputf("there is no GPU %d: choose from 0 to %d", options.Device, len(devices)-1)
+	}
+	c := &card{options: options, device: devices[options.Device], idle: p, told: map[string]bool{}}
+	c.options.Vendor = p.vendor
+	c.lock = lockFor(c.device.UUID)
+	// Even making a context would disturb a tuner that is timing.
+	if c.lock.try() {
+		c.start(p)
+	}
+	return c, nil
+}
+
+func (c *card) start(p *process) {
+	p.start(c.lock, settings{Device: c.device, Timeout: c.options.Timeout, WarmCache: c.options.WarmCache})
+}
+
+func (c *card) tell(sentence string) {
+	if sentence != "" && c.options.Notify != nil && !c.told[sentence] {
+		c.told[sentence] = true
+		c.options.Notify(sentence)
+	}
+}
+
+func (c *card) load(ctx context.Context, workloads []configs.Workload) error {
+	lanes, err := divide(workloads)
+	if err != nil {
+		return err
+	}
+	err = c.lock.wait(ctx, func() {
+		c.tell(fmt.Sprintf("waiting for GPU %d (%s), on which another tuner is timing", c.device.Index, c.device.Name))
+	})
+	if err != nil {
+		return err
+	}
+	c.lock.turn.Lock()
+	defer c.lock.turn.Unlock()
+	for _, l := range c.lanes {
+		if c.idle == nil && l.workloads[0].Capture == "" && len(lanes) > 0 && lanes[0].workloads[0].Capture == "" {
+			c.idle, l.process = l.process, nil
+		}
+		l.stop()
+	}
+	c.lanes, c.baseline, c.codes = lanes, nil, map[string]Code{}
+	var group errgroup.Group
+	for _, l := range lanes {
+		l.process, c.idle = c.idle, nil
+		group.Go(func() error { return c.fill(ctx, l) })
+	}
+	return group.Wait()
+}
+
+func divide(workloads []configs.Workload) ([]*lane, error) {
+	lanes := []*lane{{}}
+	for i, w := range workloads {
+		l := lanes[0]
+		switch {
+		case w.Command != nil:
+			return nil, fault.Inputf("%s: workload %s runs commands, so it cannot share a job with launches: give it a job of its own", w.Where, w.Name)
+		case w.Capture != "":
+			l = &lane{}
+			lanes = append(lanes, l)
+		}
+		l.workloads, l.indexes = append(l.workloads, w), append(l.indexes, i)
+	}
+	if len(lanes[0].workloads) == 0 {
+		return lanes[1:], nil
+	}
+	return lanes, nil
+}
+
+// fill gives the lane a worker that holds its workloads.
+func (c *card) fill(ctx context.Context, l *lane) (err error) {
+	const tries = 4
+	for range tries {
+		if l.process == nil || l.process.stopped {
+			if l.process, _, err = startProcess(ctx, c.options.Vendor); err != nil {
+				// The GPU was there before, so this is a failure and no reason to go on without timing.
+				if errors.Is(err, ErrNoDevice) {
+					return errors.New("the GPU is gone: " + err.Error())
+				}
+				return err
+			}
+		}
+		c.start(l.process)
+		l.holds = map[string]bool{}
+		if _, err = l.process.call(ctx, request{Op: opLoad, Workloads: l.workloads}); err == nil {
+			return nil
+		}
+		l.stop()
+		if !errors.Is(err, errFreshWorker) {
+			break
+		}
+	}
+	return err
+}
+
+// revive replaces the lane's worker if it has ended.
+func (c *card) revive(ctx context.Context, l *lane) error {
+	if l.process != nil && !l.process.stopped {
+		return nil
+	}
+	if err := c.fill(ctx, l); err != nil || c.baseline == nil {
+		return err
+	}
+	_, err := l.prepare(ctx, *c.baseline)
+	if failure, ok := errors.AsType[*Failure](err); ok {
+		l.stop()
+		return fmt.Errorf("the baseline failed in a new worker, though it had run before: %s", failure.Message)
+	}
+	if c.baselineReleased {
+		l.release(c.baseline.Key)
+	}
+	return err
+}
+
+func (c *card) prepare(ctx context.Context, code Code) (Trial, error) {
+	c.lock.turn.Lock()
+	defer c.lock.turn.Unlock()
+	whole := Trial{}
+	for _, l := range c.lanes {
+		whole.MS = append(whole.MS, make([]float64, len(l.indexes))...)
+	}
+	for _, l := range c.lanes {
+		if err := c.revive(ctx, l); err != nil {
+			return Trial{}, err
+		}
+		part, err := l.prepare(ctx, code)
+		if err != nil {
+			if c.baseline == nil {
+				c.stopLanes() // they may hold half a reference
+			}
+			return Trial{}, err
+		}
+		for i, ms := range part.MS {
+			whole.MS[l.indexes[i]] = ms
+		}
+		if whole.note(part.Output, part.Detail); whole.Output == Wrong {
+			return whole, nil
+		}
+	}
+	if c.codes[code.Key] = code; c.baseline == nil {
+		c.baseline, c.baselineReleased = &code, false
+	}
+	return whole, nil
+}
+
+func (c *card) sample(ctx context.Context, key string, workload int) (Sample, error) {
+	c.lock.turn.Lock()
+	defer c.lock.turn.Unlock()
+	l, place := c.find(workload)
+	if err := c.revive(ctx, l); err != nil {
+		return Sample{}, err
+	}
+	if !l.holds[key] {
+		trial, err := l.prepare(ctx, c.codes[key])
+		if err != nil {
+			return Sample{}, err
+		}
+		if trial.Output == Wrong {
+			return Sample{}, &Failure{Kind: Crashed, Message: "its output was right once and then wrong: " + trial.Detail}
+		}
+	}
+	r, err := l.process.call(ctx, request{Op: opSample, Key: key, Workload: place, Workers: int(c.lock.workers.Load())})
+	c.tell(r.Notice)
+	return r.Sample, err
+}
+
+func (c *card) find(workload int) (*lane, int) {
+	for _, l := range c.lanes {
+		for place, index := range l.indexes {
+			if index == workload {
+				return l, place
+			}
+		}
+	}
+	panic("measure: a workload has no lane")
+}
+
+func (c *card) release(key string) {
+	delete(c.codes, key)
+	if c.baseline != nil && c.baseline.Key == key {
+		c.baselineReleased = true
+	}
+	for _, l := range c.lanes {
+		l.release(key)
+	}
+}
+
+func (c *card) stopLanes() {
+	for _, l := range c.lanes {
+		l.stop()
+	}
+}
+
+func (c *card) close() error {
+	if c.idle != nil {
+		c.idle.stop()
+	}
+	c.stopLanes()
+	return c.lock.leave()
+}
+
+func (l *lane) prepare(ctx context.Context, code Code) (Trial, error) {
+	if all := code.Launches; len(all) > 0 {
+		code.Launches = make([]gpu.Launch, len(l.indexes))
+		for i, index := range l.indexes {
+			code.Launches[i] = all[index]
+		}
+	}
+	r, err := l.process.call(ctx, request{Op: opPrepare, Code: code})
+	if err == nil && r.Trial.Output != Wrong {
+		l.holds[code.Key] = true
+	}
+	return r.Trial, err
+}
+
+func (l *lane) release(key string) {
+	if l.holds[key] && l.process != nil {
+		l.process.post(request{Op: opRelease, Key: key})
+	}
+	delete(l.holds, key)
+}
+
+func (l *lane) stop() {
+	if l.process != nil {
+		l.process.stop()
+	}
+}

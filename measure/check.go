@@ -1,0 +1,327 @@
+package measure
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"lbtune/internal/fault"
+)
+
+// reference is what the baseline showed of a workload, beside each chunk's expected checksum.
+type reference struct {
+	baselineMS float64
+	// saved is the copy of the baseline's output, and savedSums its checksums.
+	saved     []piece
+	savedSums []uint64
+	// variables has the checksums of the variables that the baseline wrote and the workload does not list.
+	variables map[string]uint64
+	// blind says why an equal output proves nothing.
+	blind string
+}
+
+// observation is a launch and what it left behind.
+type observation struct {
+	ms        float64
+	sums      []uint64
+	variables map[string]uint64
+}
+
+const (
+	// selfMargin is how much further than the baseline from itself a code may stray.
+	selfMargin = 8
+	// loosest is the relative tolerance past which a check would mean nothing.
+	loosest = 0.25
+)
+
+// try runs a new code on each workload and checks what it writes.
+func (b *bench) try(c *loadedCode) (Trial, error) {
+	trial := Trial{Output: Identical, MS: make([]float64, len(b.workloads))}
+	if err := b.catchUp(); err != nil {
+		return trial, err
+	}
+	examine := b.check
+	if !b.hasReference {
+		examine = b.learn
+	}
+	for i, w := range b.workloads {
+		note := trial.note
+		if len(b.workloads) > 1 {
+			note = func(o Output, detail string) { trial.note(o, "workload "+w.name+": "+detail) }
+		}
+		ms, err := examine(c, i, note)
+		if trial.MS[i], c.bestMS[i] = ms, ms; err != nil {
+			return trial, err
+		}
+		if w.blind != "" {
+			note(Unchecked, w.blind)
+		}
+		if trial.Output == Wrong {
+			break
+		}
+	}
+	intact, err := b.audit()
+	if err == nil && !intact {
+		if b.spoiled = true; !b.hasReference {
+			return trial, fault.Inputf("the kernel writes outside its workload's buffers: check the counts against the grid and the scalars")
+		}
+		trial.note(Wrong, "it writes outside its workload's buffers")
+	}
+	return trial, err
+}
+
+func (b *bench) observe(c *loadedCode, index int) (o observation, err error) {
+	if o.ms, err = b.run(c, index); err != nil {
+		return o, err
+	}
+	if o.variables, err = b.collectVariables(c, b.workloads[index]); err != nil {
+		return o, err
+	}
+	o.sums, err = b.sums(b.workloads[index])
+	return o, err
+}
+
+// learn runs the baseline twice: for the reference, and to see how far it differs from itself.
+func (b *bench) learn(c *loadedCode, index int, note func(Output, string)) (float64, error) {
+	w := b.workloads[index]
+	o, err := b.observe(c, index)
+	if err != nil {
+		return 0, err
+	}
+	if err := b.keep(w, o); err != nil {
+		return 0, err
+	}
+	if o, err = b.observe(c, index); err != nil {
+		return 0, err
+	}
+	w.baselineMS = max(o.ms, math.SmallestNonzeroFloat64)
+	differences, err := b.differences(w, o.sums, false)
+	if err != nil {
+		return 0, err
+	}
+	for _, d := range differences {
+		if d.region.selfExcess = d.excess; w.unsteady(d.region) {
+			note(Unchecked, fmt.Sprintf("the baseline differs from itself (%s), so %s is not checked", d, d.region.name))
+		} else {
+			note(WithinTolerance, fmt.Sprintf("the baseline differs from itself (%s)%s", d, d.region.widening()))
+		}
+	}
+	w.compareVariables(o.variables, note)
+	return o.ms, b.trackNew(w, o.sums)
+}
+
+// keep makes an observation the workload's reference.
+func (b *bench) keep(w *workload, o observation) (err error) {
+	for i, c := range w.chunks {
+		if c.expected = o.sums[i]; c.region.fence && c.expected != c.initial {
+			return fault.Inputf("%s: the kernel writes past the end of %s: raise its count, or check the grid and the scalars", c.region.where, c.region.name)
+		}
+	}
+	w.variables = o.variables
+	written := w.where(o.sums, changed)
+	checked := w.where(o.sums, func(c *chunk, sum uint64) bool { return changed(c, sum) && !c.region.unchecked })
+	if w.blind, err = b.blindness(w, checked); err != nil {
+		return err
+	}
+	// Backups come first when memory is short, since every sample needs them.
+	backups := b.spare(written)
+	if places := b.spare(checked); places != nil {
+		for i, c := range checked {
+			c.saved = places[i]
+			w.saved = append(w.saved, piece{c.saved, c.size})
+		}
+		for _, t := range transfers(checked, places) {
+			if err := b.copy(t.from, t.to, t.size); err != nil {
+				return err
+			}
+		}
+	}
+	if w.savedSums, err = b.hash(w.saved); err != nil {
+		return err
+	}
+	return b.track(w, written, backups)
+}
+
+// blindness says why the chunks that the baseline has just written cannot tell right from wrong, if so.
+func (b *bench) blindness(w *workload, written []*chunk) (string, error) {
+	if len(w.variables) > 0 {
+		return "", nil
+	}
+	if len(written) == 0 {
+		return "the kernel changes nothing that is checked, so check that its inputs are not all zeros", nil
+	}
+	for _, c := range written {
+		if !c.region.element.IsFloat() {
+			return "", nil
+		}
+		after, before := b.slot(0, c), b.slot(1, c)
+		if err := first(b.download(after, c.at), c.readInitial(before)); err != nil || wroteNumber(c.region.element, before, after) {
+			return "", err
+		}
+	}
+	return "the kernel writes only NaN and infinities, so give it other inputs", nil
+}
+
+// check runs a code and compares its output with the reference.
+func (b *bench) check(c *loadedCode, index int, note func(Output, string)) (float64, error) {
+	w := b.workloads[index]
+	o, err := b.observe(c, index)
+	if err != nil {
+		return 0, err
+	}
+	differences, err := b.differences(w, o.sums, true)
+	if err != nil {
+		return 0, err
+	}
+	for _, d := range differences {
+		switch r := d.region; {
+		case w.wrong(d):
+			note(Wrong, d.String())
+			// What only a wrong code writes is mended once, and costs the others' samples nothing.
+			return o.ms, b.fill(w.where(o.sums, untracked))
+		case w.unsteady(r):
+			note(Unchecked, r.name+" is not checked, since the baseline differs from itself there")
+		case d.unknown:
+			note(Unchecked, d.String())
+		default:
+			note(WithinTolerance, d.String()+r.widening())
+		}
+	}
+	w.compareVariables(o.variables, note)
+	return o.ms, b.trackNew(w, o.sums)
+}
+
+func (r *region) allowance() float64 { return max(1, selfMargin*r.selfExcess) }
+
+func (r *region) widening() string {
+	if r.allowance() == 1 {
+		return ""
+	}
+	return fmt.Sprintf(", with the tolerance widened %.3g times for the baseline's own spread", r.allowance())
+}
+
+// unsteady reports whether the baseline differs so much from itself in r that nothing can be compared.
+func (w *workload) unsteady(r *region) bool {
+	return r.allowance() > 1 && (math.IsInf(r.selfExcess, 1) || r.allowance()*relativeTolerance(r.element, w.tolerance) > loosest)
+}
+
+func (w *workload) wrong(d difference) bool {
+	return d.region.fence || !d.unknown && !w.unsteady(d.region) && d.excess > d.region.allowance()
+}
+
+func (w *workload) compareVariables(sums map[string]uint64, note func(Output, string)) {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(sums)), maps.Keys(w.variables))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		if sums[name] != w.variables[name] {
+			note(Unchecked, fmt.Sprintf("variable %s differs from the baseline's first run, and has no type to compare by: list it under symbols", name))
+		}
+	}
+}
+
+// differences gives the worst difference from the reference in each region that has one. Only chunks whose
+// checksums differ cross the bus. If hasty, it stops at the first that is wrong.
+func (b *bench) differences(w *workload, sums []uint64, hasty bool) ([]difference, error) {
+	differing := w.where(sums, func(c *chunk, sum uint64) bool {
+		return sum != c.expected && !c.region.unchecked
+	})
+	var worst []difference
+	for batch := range slices.Chunk(differing, stagingBytes/chunkBytes/2) {
+		found, err := b.compareChunks(w, batch)
+		if err != nil {
+			return nil, err
+		}
+		for _, d := range found {
+			if hasty && w.wrong(d) {
+				return []difference{d}, nil
+			}
+			if last := len(worst) - 1; last < 0 || worst[last].region != d.region {
+				worst = append(worst, d)
+			} else if d.excess > worst[last].excess {
+				worst[last] = d
+			}
+		}
+	}
+	return worst, nil
+}
+
+func (b *bench) compareChunks(w *workload, batch []*chunk) ([]difference, error) {
+	found := make([]difference, len(batch))
+	for i, c := range batch {
+		// A region that is not checked, or whose reference found no room, is known only to differ.
+		if w.unsteady(c.region) || c.saved == 0 && c.expected != c.initial {
+			found[i] = difference{region: c.region, excess: math.Inf(1), unknown: true}
+			continue
+		}
+		if err := b.download(b.slot(2*i, c), c.at); err != nil {
+			return nil, err
+		}
+		if c.saved != 0 {
+			if err := b.download(b.slot(2*i+1, c), c.saved); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return found, inParallel(batch, func(i int, c *chunk) error {
+		if found[i].unknown {
+			return nil
+		}
+		got, want := b.slot(2*i, c), b.slot(2*i+1, c)
+		if c.saved == 0 {
+			if err := c.readInitial(want); err != nil {
+				return err
+			}
+		}
+		found[i] = compare(c.region.element, w.tolerance, got, want)
+		found[i].region, found[i].offset = c.region, found[i].offset+c.offset
+		return nil
+	})
+}
+
+// mend gives every changed chunk that is not tracked its first contents.
+func (b *bench) mend(w *workload) error {
+	sums, err := b.sums(w)
+	if err != nil {
+		return err
+	}
+	return b.fill(w.where(sums, untracked))
+}
+
+// catchUp tracks what samples wrote beyond what their trials had, so that the next code is not blamed for it.
+func (b *bench) catchUp() error {
+	if !b.unwatched {
+		return nil
+	}
+	b.unwatched = false
+	for _, w := range b.workloads {
+		sums, err := b.sums(w)
+		if err != nil {
+			return err
+		}
+		if err := b.trackNew(w, sums); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// audit restores every workload, and reports whether all memory is then as it should be. It is not when a
+// kernel has strayed into another workload, a backup or the reference.
+func (b *bench) audit() (bool, error) {
+	b.cached = nil
+	for _, w := range b.workloads {
+		if err := b.restore(w); err != nil {
+			return false, err
+		}
+		sums, err := b.sums(w)
+		if err != nil {
+			return false, err
+		}
+		savedSums, err := b.hash(w.saved)
+		if err != nil || len(w.where(sums, changed)) > 0 || !slices.Equal(savedSums, w.savedSums) {
+			return false, err
+		}
+	}
+	return true, nil
+}

@@ -1,0 +1,170 @@
+package measure
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"lbtune/configs"
+)
+
+// defaultTolerance is relative. It leaves room for sums that are fused or ordered differently.
+var defaultTolerance = map[configs.Type]float64{
+	configs.Float64:  1e-11,
+	configs.Float32:  1e-4,
+	configs.Float16:  4e-3,
+	configs.BFloat16: 3e-2,
+}
+
+// difference is the element of some memory that is furthest from the baseline's.
+type difference struct {
+	region *region
+	// excess is the error over the error that is allowed, so at most 1 is within tolerance.
+	excess float64
+	// offset is in bytes, and as is the type that the memory was read as.
+	offset    int64
+	as        configs.Type
+	got, want string
+	// unknown means that the memory differs and could not be compared.
+	unknown bool
+}
+
+func (d difference) String() string {
+	switch r := d.region; {
+	case r.fence:
+		return "it writes past the end of " + r.name
+	case d.unknown:
+		return r.name + " differs, and the GPU has no room for a copy to compare it with"
+	case r.element == "":
+		return fmt.Sprintf("%s at byte %d, read as %s, is %s against the baseline's %s", r.name, d.offset, d.as, d.got, d.want)
+	}
+	return fmt.Sprintf("%s[%d] is %s against the baseline's %s", d.region.name, d.offset/int64(d.as.Size()), d.got, d.want)
+}
+
+// relativeTolerance is what a tolerance amounts to for a type. Memory of no type counts as float32.
+func relativeTolerance(t configs.Type, chosen *configs.Tolerance) float64 {
+	if t == "" {
+		t = configs.Float32
+	}
+	if chosen != nil && chosen.Relative > 0 {
+		return chosen.Relative
+	}
+	return defaultTolerance[t]
+}
+
+// compare finds the worst element of got. Memory of no type passes if it does as float32 or as float64.
+func compare(t configs.Type, chosen *configs.Tolerance, got, want []byte) difference {
+	switch {
+	case t.IsFloat():
+		return compareFloats(t, chosen, got, want, false)
+	case t != "":
+		return compareExactly(t, got, want)
+	}
+	best := compareExactly(configs.Uint8, got, want)
+	if len(got)%4 == 0 {
+		best = compareExactly(configs.Uint32, got, want)
+	}
+	for _, guess := range []configs.Type{configs.Float32, configs.Float64} {
+		whole := len(got) - len(got)%guess.Size()
+		if !bytes.Equal(got[whole:], want[whole:]) {
+			continue
+		}
+		if d := compareFloats(guess, chosen, got[:whole], want[:whole], true); d.excess < best.excess {
+			best = d
+		}
+	}
+	return best
+}
+
+func compareExactly(t configs.Type, got, want []byte) difference {
+	for i := range got {
+		if got[i] != want[i] {
+			return differenceAt(t, i-i%t.Size(), math.Inf(1), got, want)
+		}
+	}
+	return differenceAt(t, 0, 0, got, want)
+}
+
+// compareFloats allows, by default, an error relative to the value plus the same share of a typical value,
+// since a sum that cancels to nearly zero keeps the error of its terms. If the type is a guess, values
+// that differ must look like numbers: small integers and pointers read as floats do not.
+func compareFloats(t configs.Type, chosen *configs.Tolerance, got, want []byte, guessed bool) difference {
+	tolerance := configs.Tolerance{Relative: defaultTolerance[t], Absolute: defaultTolerance[t] * typical(t, want)}
+	if chosen != nil {
+		tolerance = *chosen
+	}
+	size, worst, where := t.Size(), -1.0, 0
+	for i := 0; i < len(got) && !math.IsInf(worst, 1); i += size {
+		if bytes.Equal(got[i:i+size], want[i:i+size]) {
+			continue
+		}
+		x, b := t.Decode(got[i:]), t.Decode(want[i:])
+		excess := math.Abs(x-b) / (tolerance.Absolute + tolerance.Relative*math.Abs(b))
+		switch {
+		case guessed && (!plausible(x) || !plausible(b)):
+			excess = math.Inf(1)
+		case x == b, math.IsNaN(x) && math.IsNaN(b):
+			excess = 0
+		case math.IsNaN(excess):
+			excess = math.Inf(1)
+		}
+		if excess > worst {
+			worst, where = excess, i
+		}
+	}
+	return differenceAt(t, where, max(worst, 0), got, want)
+}
+
+func plausible(x float64) bool { return x == 0 || math.Abs(x) > 1e-30 && math.Abs(x) < 1e30 }
+
+// typical is the median magnitude of a sample of the values, without zeros and markers such as FLT_MAX.
+func typical(t configs.Type, values []byte) float64 {
+	const samples, marker = 256, 1e18
+	var magnitudes []float64
+	// An odd stride meets every column of a matrix whose width is a power of two.
+	stride := (len(values)/t.Size()/samples | 1) * t.Size()
+	for i := 0; i < len(values); i += stride {
+		if x := math.Abs(t.Decode(values[i:])); x > 0 && x < marker {
+			magnitudes = append(magnitudes, x)
+		}
+	}
+	if len(magnitudes) == 0 {
+		return 0
+	}
+	slices.Sort(magnitudes)
+	return magnitudes[(len(magnitudes)-1)/2]
+}
+
+func differenceAt(t configs.Type, offset int, excess float64, got, want []byte) difference {
+	if len(got) == 0 {
+		return difference{as: t}
+	}
+	return difference{excess: excess, offset: int64(offset), as: t, got: format(t, got[offset:]), want: format(t, want[offset:])}
+}
+
+func format(t configs.Type, p []byte) string {
+	switch {
+	case t == configs.Int64:
+		return strconv.FormatInt(int64(binary.LittleEndian.Uint64(p)), 10)
+	case t == configs.Uint64:
+		return strconv.FormatUint(binary.LittleEndian.Uint64(p), 10)
+	case t == configs.Float64:
+		return strconv.FormatFloat(t.Decode(p), 'g', -1, 64)
+	case t.IsFloat():
+		return strconv.FormatFloat(t.Decode(p), 'g', -1, 32)
+	}
+	return strconv.FormatFloat(t.Decode(p), 'f', 0, 64)
+}
+
+// wroteNumber reports whether some element has changed to a finite value.
+func wroteNumber(t configs.Type, before, after []byte) bool {
+	for i := 0; i < len(after); i += t.Size() {
+		if x := t.Decode(after[i:]); !math.IsNaN(x) && !math.IsInf(x, 0) && !bytes.Equal(before[i:i+t.Size()], after[i:i+t.Size()]) {
+			return true
+		}
+	}
+	return false
+}

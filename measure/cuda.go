@@ -1,0 +1,167 @@
+package measure
+
+import (
+	_ "embed" // for the helper kernels
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"lbtune/gpu"
+	"lbtune/measure/internal/native"
+)
+
+//go:embed cuda.ptx
+var helperKernels []byte
+
+// cuda is the CUDA driver, from 11.4 on.
+type cuda struct {
+	api
+	hashKernel function
+	// table has room for the pieces of one hash launch, and after them their sums.
+	table pointer
+}
+
+// Numbers from cuda.h.
+const (
+	cudaMultiprocessors  = 16 // CU_DEVICE_ATTRIBUTE_
+	cudaL2Bytes          = 38
+	cudaCapabilityMajor  = 75
+	cudaCapabilityMinor  = 76
+	cudaLocalBytes       = 3 // CU_FUNC_ATTRIBUTE_
+	cudaMaxDynamicShared = 8
+	cudaStackLimit       = 0 // CU_LIMIT_
+)
+
+const (
+	hashBatch   = 1 << 15
+	hashThreads = 512
+	pieceBytes  = int(unsafe.Sizeof(piece{}))
+)
+
+func (*cuda) vendor() gpu.Vendor { return gpu.NVIDIA }
+
+func (c *cuda) devices() (devices []Device, err error) {
+	if c.library, err = native.Open("libcuda.so.1"); err != nil {
+		return nil, fmt.Errorf("no NVIDIA driver is installed (%w)", err)
+	}
+	c.spell, c.describe = func(name string) string { return name }, c.describeError
+	devices, err = c.list(c.complete)
+	if refusal, ok := errors.AsType[*driverError](err); ok && refusal.code == codeNoDevice {
+		return nil, errors.New("the NVIDIA driver finds no GPU" + hiddenBy("CUDA_VISIBLE_DEVICES"))
+	} else if err != nil {
+		return nil, fmt.Errorf("the NVIDIA driver does not start: %w", err)
+	}
+	return devices, nil
+}
+
+// hiddenBy names the first of the variables that is set, since it may be why no GPU is seen.
+func hiddenBy(variables ...string) string {
+	for _, name := range variables {
+		if value, ok := os.LookupEnv(name); ok {
+			return fmt.Sprintf(" (%s is %q)", name, value)
+		}
+	}
+	return ""
+}
+
+func (c *cuda) describeError(code uintptr) string {
+	text := func(name string) string {
+		var address uintptr
+		if f, ok := c.library.Find(name); ok {
+			f.Call(code, uintptr(unsafe.Pointer(&address)))
+		}
+		return native.String(address)
+	}
+	if name := text("cuGetErrorName"); name != "" {
+		return fmt.Sprintf("%s (%s)", text("cuGetErrorString"), name)
+	}
+	return fmt.Sprintf("CUDA error %d", code)
+}
+
+func (c *cuda) complete(d *Device, handle uintptr) error {
+	var id [16]byte
+	idErr := c.call("cuDeviceGetUuid_v2", uintptr(unsafe.Pointer(&id)), handle)
+	major, majorErr := c.get("cuDeviceGetAttribute", cudaCapabilityMajor, handle)
+	minor, minorErr := c.get("cuDeviceGetAttribute", cudaCapabilityMinor, handle)
+	count, countErr := c.get("cuDeviceGetAttribute", cudaMultiprocessors, handle)
+	version, versionErr := c.get("cuDriverGetVersion")
+	d.UUID = fmt.Sprintf("GPU-%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
+	d.Arch, d.Multiprocessors = fmt.Sprintf("sm_%d%d", major, minor), int(count)
+	d.Driver = fmt.Sprintf("CUDA %d.%d", version/1000, version%1000/10)
+	if release, err := os.ReadFile("/sys/module/nvidia/version"); err == nil {
+		d.Driver = fmt.Sprintf("%s (%s)", strings.TrimSpace(string(release)), d.Driver)
+	}
+	return first(idErr, majorErr, minorErr, countErr, versionErr)
+}
+
+func (c *cuda) start(index int) (err error) {
+	if c.device, err = c.get("cuDeviceGet", uintptr(index)); err != nil {
+		return err
+	}
+	context, err := c.get("cuDevicePrimaryCtxRetain", c.device)
+	if err != nil {
+		return err
+	}
+	if err := first(c.call("cuCtxSetCurrent", context), c.equip()); err != nil {
+		return err
+	}
+	helpers, err := c.loadModule(helperKernels)
+	if err != nil {
+		return fmt.Errorf("compiling the PTX of the output check: %w", err)
+	}
+	gateKernel, gateErr := c.function(helpers, "lbtune_gate")
+	gate, mapErr := c.get("cuMemHostGetDevicePointer_v2", uintptr(unsafe.Pointer(&c.gate[0])), 0)
+	c.hold = func() error { return c.launch(gateKernel, gpu.Launch{}, [][]byte{pointer(gate).bytes()}) }
+	var hashErr error
+	c.hashKernel, hashErr = c.function(helpers, "lbtune_hash")
+	c.table, err = c.alloc(int64(hashBatch * (pieceBytes + 8)))
+	return first(gateErr, mapErr, hashErr, err)
+}
+
+func (p pointer) bytes() []byte { return binary.LittleEndian.AppendUint64(nil, uint64(p)) }
+
+func (c *cuda) flushBytes() (int64, error) {
+	size, err := c.get("cuDeviceGetAttribute", cudaL2Bytes, c.device)
+	return 2 * int64(size), err
+}
+
+func (c *cuda) hash(pieces []piece) ([]uint64, error) {
+	sums := make([]uint64, 0, len(pieces))
+	out := c.table + pointer(hashBatch*pieceBytes)
+	for batch := range slices.Chunk(pieces, hashBatch) {
+		table := c.pinned[:copy(c.pinned, unsafe.Slice((*byte)(unsafe.Pointer(&batch[0])), len(batch)*pieceBytes))]
+		shape := gpu.Launch{Grid: gpu.Dim{len(batch)}, Block: gpu.Dim{hashThreads}}
+		err := first(c.upload(c.table, table), c.set(piece{out, int64(8 * len(batch))}, 0),
+			c.launch(c.hashKernel, shape, [][]byte{c.table.bytes(), out.bytes()}), c.download(c.pinned[:8*len(batch)], out))
+		if err != nil {
+			return nil, err
+		}
+		for i := range batch {
+			sums = append(sums, binary.LittleEndian.Uint64(c.pinned[8*i:]))
+		}
+	}
+	return sums, nil
+}
+
+func (c *cuda) configure(f function, l gpu.Launch) error {
+	allowed, allowedErr := c.get("cuFuncGetAttribute", cudaMaxDynamicShared, uintptr(f))
+	local, localErr := c.get("cuFuncGetAttribute", cudaLocalBytes, uintptr(f))
+	stack, stackErr := c.get("cuCtxGetLimit", cudaStackLimit)
+	if err := first(allowedErr, localErr, stackErr); err != nil {
+		return err
+	}
+	if uintptr(l.SharedBytes) > allowed {
+		if err := c.call("cuFuncSetAttribute", uintptr(f), cudaMaxDynamicShared, uintptr(l.SharedBytes)); err != nil {
+			return fmt.Errorf("a block cannot have %d bytes of dynamic shared memory: %w", l.SharedBytes, err)
+		}
+	}
+	// A launch that needs more local memory than any before it stops to reallocate.
+	if local > stack {
+		return c.call("cuCtxSetLimit", cudaStackLimit, local)
+	}
+	return nil
+}

@@ -1,0 +1,314 @@
+package measure
+
+import (
+	"bytes"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"lbtune/gpu"
+	"lbtune/measure/internal/native"
+)
+
+// driver is a vendor's way to a GPU. All work goes to one stream, in order, from one thread.
+type driver interface {
+	vendor() gpu.Vendor
+	devices() ([]Device, error)
+	// start makes a context on a device. The methods below need one.
+	start(index int) error
+	synchronize() error
+
+	freeBytes() (int64, error)
+	// flushBytes is how much must be written to push everything else out of the cache.
+	flushBytes() (int64, error)
+	alloc(size int64) (pointer, error)
+	free(pointer)
+	// staging is pinned host memory of stagingBytes, which hash may overwrite.
+	staging() []byte
+	upload(to pointer, from []byte) error
+	download(to []byte, from pointer) error
+	copy(to, from pointer, size int64) error
+	set(p piece, value byte) error
+	// hash gives a checksum of each piece.
+	hash([]piece) ([]uint64, error)
+
+	loadModule(image []byte) (module, error)
+	unloadModule(module)
+	function(m module, symbol string) (function, error)
+	variable(m module, symbol string) (piece, error)
+	// configure does beforehand whatever a launch would otherwise do within its timed interval.
+	configure(function, gpu.Launch) error
+	// residentBlocks is how many blocks of a launch one multiprocessor holds.
+	residentBlocks(function, gpu.Launch) (int, error)
+	launch(f function, l gpu.Launch, params [][]byte) error
+	// time runs what launch enqueues between two events. It is late if the interval holds a wait for the host.
+	time(launch func() error) (ms float64, late bool, err error)
+}
+
+type (
+	pointer  uintptr // on the device
+	module   uintptr
+	function uintptr
+)
+
+// piece is a range of device memory. The hash kernel reads this layout.
+type piece struct {
+	at   pointer
+	size int64
+}
+
+const (
+	stagingBytes = 8 << 20
+	// gateLimit ends the hold on the stream, so that a launch which waits for the GPU cannot deadlock.
+	gateLimit = 20 * time.Millisecond
+)
+
+// findDriver gives the vendor's driver, or for no vendor the first that has a device.
+func findDriver(vendor gpu.Vendor) (driver, []Device, error) {
+	var reasons []string
+	for _, d := range []driver{&cuda{}, &hip{}} {
+		if vendor != "" && vendor != d.vendor() {
+			continue
+		}
+		devices, err := d.devices()
+		if err == nil {
+			return d, devices, nil
+		}
+		reasons = append(reasons, err.Error())
+	}
+	if len(reasons) == 0 {
+		return nil, nil, fmt.Errorf("unknown GPU vendor %q", vendor)
+	}
+	return nil, nil, noDevice(strings.Join(reasons, ", and "))
+}
+
+// driverError is a call that the driver refused.
+type driverError struct {
+	call string
+	code int
+	// meaning is the driver's name and words for the code.
+	meaning string
+}
+
+func (e *driverError) Error() string { return e.meaning + " in " + e.call }
+
+// The error codes that matter, which CUDA and HIP number alike.
+const (
+	codeOutOfMemory = 2
+	codeNoDevice    = 100
+)
+
+// api holds what CUDA and HIP do alike. Its methods use CUDA's names, which spell turns into the vendor's.
+type api struct {
+	library   native.Library
+	spell     func(name string) string
+	describe  func(code uintptr) string
+	functions map[string]native.Function
+
+	device uintptr
+	events [2]uintptr
+	pinned []byte
+	// gate is pinned host memory: a word that opens the gate, and gateLimit in nanoseconds.
+	gate []uint32
+	// hold enqueues a wait for the gate.
+	hold func() error
+}
+
+// call calls a function of the driver. A Go pointer must become a uintptr in the argument list itself.
+//
+//go:uintptrescapes
+func (a *api) call(name string, args ...uintptr) error {
+	f, ok := a.functions[name]
+	if !ok {
+		if f, ok = a.library.Find(a.spell(name)); !ok {
+			return &driverError{call: a.spell(name), code: -1, meaning: "the driver is too old and lacks the function"}
+		}
+		if a.functions == nil {
+			a.functions = map[string]native.Function{}
+		}
+		a.functions[name] = f
+	}
+	if code := int32(f.Call(args...)); code != 0 {
+		return &driverError{call: a.spell(name), code: int(code), meaning: a.describe(uintptr(code))}
+	}
+	return nil
+}
+
+// get calls a function that gives its result through its first argument.
+//
+//go:uintptrescapes
+func (a *api) get(name string, args ...uintptr) (uintptr, error) {
+	var result uintptr // a narrower result fills its low bytes
+	err := a.call(name, uintptr(unsafe.Pointer(&result)), at(args, 0), at(args, 1), at(args, 2))
+	return result, err
+}
+
+func at(args []uintptr, i int) uintptr {
+	if i < len(args) {
+		return args[i]
+	}
+	return 0
+}
+
+// text calls a function that fills a buffer with text about a device.
+func (a *api) text(name string, device uintptr) (string, error) {
+	var buffer [256]byte
+	err := a.call(name, uintptr(unsafe.Pointer(&buffer)), uintptr(len(buffer)), device)
+	text, _, _ := bytes.Cut(buffer[:], []byte{0})
+	return string(text), err
+}
+
+// list describes every device. complete fills in what the vendors tell differently.
+func (a *api) list(complete func(d *Device, handle uintptr) error) ([]Device, error) {
+	if err := a.call("cuInit", 0); err != nil {
+		return nil, err
+	}
+	count, err := a.get("cuDeviceGetCount")
+	if err != nil {
+		return nil, err
+	}
+	if count == 0 {
+		return nil, &driverError{call: a.spell("cuDeviceGetCount"), code: codeNoDevice, meaning: "no device"}
+	}
+	devices := make([]Device, count)
+	for i := range devices {
+		handle, err := a.get("cuDeviceGet", uintptr(i))
+		if err != nil {
+			return nil, err
+		}
+		name, nameErr := a.text("cuDeviceGetName", handle)
+		size, sizeErr := a.get("cuDeviceTotalMem_v2", handle)
+		devices[i] = Device{Index: i, Name: name, MemoryBytes: int64(size)}
+		if err := first(nameErr, sizeErr, complete(&devices[i], handle)); err != nil {
+			return nil, err
+		}
+	}
+	return devices, nil
+}
+
+// first gives the first error that is not nil.
+func first(errs ...error) error {
+	for _, err := range errs {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// equip makes the events and the pinned memory of a new context.
+func (a *api) equip() (err error) {
+	for i := range a.events {
+		if a.events[i], err = a.get("cuEventCreate", 0); err != nil {
+			return err
+		}
+	}
+	const mappedToDevice, gateBytes = 2, 8
+	host, err := a.get("cuMemHostAlloc", stagingBytes+gateBytes, mappedToDevice)
+	if err != nil {
+		return err
+	}
+	a.pinned, a.gate = native.Slice[byte](host, stagingBytes), native.Slice[uint32](host+stagingBytes, 2)
+	a.gate[1] = uint32(gateLimit.Nanoseconds())
+	return nil
+}
+
+func (a *api) staging() []byte    { return a.pinned }
+func (a *api) synchronize() error { return a.call("cuCtxSynchronize") }
+
+func (a *api) freeBytes() (int64, error) {
+	var total uint64
+	free, err := a.get("cuMemGetInfo_v2", uintptr(unsafe.Pointer(&total)))
+	return int64(free), err
+}
+
+func (a *api) alloc(size int64) (pointer, error) {
+	p, err := a.get("cuMemAlloc_v2", uintptr(size))
+	return pointer(p), err
+}
+
+// free and unloadModule fail only in a poisoned context, which the next call reports.
+func (a *api) free(p pointer)        { _ = a.call("cuMemFree_v2", uintptr(p)) }
+func (a *api) unloadModule(m module) { _ = a.call("cuModuleUnload", uintptr(m)) }
+
+func (a *api) upload(to pointer, from []byte) error {
+	return a.call("cuMemcpyHtoD_v2", uintptr(to), uintptr(unsafe.Pointer(&from[0])), uintptr(len(from)))
+}
+
+func (a *api) download(to []byte, from pointer) error {
+	return a.call("cuMemcpyDtoH_v2", uintptr(unsafe.Pointer(&to[0])), uintptr(from), uintptr(len(to)))
+}
+
+func (a *api) copy(to, from pointer, size int64) error {
+	return a.call("cuMemcpyDtoDAsync_v2", uintptr(to), uintptr(from), uintptr(size), 0)
+}
+
+func (a *api) set(p piece, value byte) error {
+	return a.call("cuMemsetD8Async", uintptr(p.at), uintptr(value), uintptr(p.size), 0)
+}
+
+// terminated gives a pointer to a copy of text that ends in a zero byte.
+func terminated[T string | []byte](text T) unsafe.Pointer {
+	return unsafe.Pointer(&slices.Concat([]byte(text), []byte{0})[0])
+}
+
+func (a *api) loadModule(image []byte) (module, error) {
+	m, err := a.get("cuModuleLoadData", uintptr(terminated(image)))
+	return module(m), err
+}
+
+func (a *api) function(m module, symbol string) (function, error) {
+	f, err := a.get("cuModuleGetFunction", uintptr(m), uintptr(terminated(symbol)))
+	return function(f), err
+}
+
+func (a *api) variable(m module, symbol string) (piece, error) {
+	var size int64
+	p, err := a.get("cuModuleGetGlobal_v2", uintptr(unsafe.Pointer(&size)), uintptr(m), uintptr(terminated(symbol)))
+	return piece{pointer(p), size}, err
+}
+
+func (a *api) residentBlocks(f function, l gpu.Launch) (int, error) {
+	blocks, err := a.get("cuOccupancyMaxActiveBlocksPerMultiprocessor", uintptr(f), uintptr(l.Block.Count()), uintptr(l.SharedBytes))
+	return int(blocks), err
+}
+
+func (a *api) launch(f function, l gpu.Launch, params [][]byte) error {
+	var pinner runtime.Pinner
+	defer pinner.Unpin()
+	addresses := make([]uintptr, len(params)+1)
+	for i, p := range params {
+		pinner.Pin(&p[0])
+		addresses[i] = uintptr(unsafe.Pointer(&p[0]))
+	}
+	name := "cuLaunchKernel"
+	if l.Cooperative {
+		name = "cuLaunchCooperativeKernel"
+	}
+	grid, block := l.Grid.Axes(), l.Block.Axes()
+	return a.call(name, uintptr(f), uintptr(grid[0]), uintptr(grid[1]), uintptr(grid[2]),
+		uintptr(block[0]), uintptr(block[1]), uintptr(block[2]), uintptr(l.SharedBytes), 0, uintptr(unsafe.Pointer(&addresses[0])), 0)
+}
+
+// time holds the stream until both events and the launch are queued, so that the GPU meets them back to back.
+func (a *api) time(launch func() error) (float64, bool, error) {
+	atomic.StoreUint32(&a.gate[0], 0)
+	began := time.Now()
+	err := first(a.hold(), a.call("cuEventRecord", a.events[0], 0), launch(), a.call("cuEventRecord", a.events[1], 0))
+	atomic.StoreUint32(&a.gate[0], 1)
+	overdue := time.Since(began) - gateLimit
+	if err != nil {
+		return 0, false, err
+	}
+	if err := a.synchronize(); err != nil {
+		return 0, false, err
+	}
+	var ms float32
+	err = a.call("cuEventElapsedTime", uintptr(unsafe.Pointer(&ms)), a.events[0], a.events[1])
+	const harmlessShare = 0.001
+	return float64(ms), overdue.Seconds()*1e3 > harmlessShare*float64(ms), err
+}

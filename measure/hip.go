@@ -1,0 +1,148 @@
+package measure
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"unsafe"
+
+	"github.com/cespare/xxhash/v2"
+
+	"lbtune/gpu"
+	"lbtune/measure/internal/native"
+)
+
+// hip is the HIP runtime of ROCm 5, 6 or 7.
+type hip struct{ api }
+
+// Numbers from hip_runtime_api.h, which have not changed since ROCm 5.0.
+const (
+	hipL2Bytes         = 19 // hipDeviceAttribute
+	hipMultiprocessors = 63
+	hipInvalidDevice   = 101 // ROCm 5's answer when there is no GPU
+)
+
+// hipNames has the functions whose names do not follow from CUDA's by the prefix alone.
+var hipNames = map[string]string{
+	"cuCtxSynchronize":          "hipDeviceSynchronize",
+	"cuDeviceGetCount":          "hipGetDeviceCount",
+	"cuEventCreate":             "hipEventCreateWithFlags",
+	"cuLaunchCooperativeKernel": "hipModuleLaunchCooperativeKernel",
+	"cuLaunchKernel":            "hipModuleLaunchKernel",
+	"cuMemAlloc_v2":             "hipMalloc",
+	"cuMemFree_v2":              "hipFree",
+	"cuMemHostAlloc":            "hipHostMalloc",
+
+	"cuOccupancyMaxActiveBlocksPerMultiprocessor": "hipModuleOccupancyMaxActiveBlocksPerMultiprocessor",
+}
+
+func hipName(name string) string {
+	if rest, ok := strings.CutPrefix(name, "cu"); ok {
+		return cmp.Or(hipNames[name], "hip"+strings.TrimSuffix(rest, "_v2"))
+	}
+	return name
+}
+
+// hipLibraries lists where the runtime may be. ROCm is often not on the loader's path.
+func hipLibraries() []string {
+	var names []string
+	for _, dir := range []string{"", filepath.Join(cmp.Or(os.Getenv("ROCM_PATH"), "/opt/rocm"), "lib")} {
+		for _, version := range []string{".7", ".6", ".5", ""} {
+			names = append(names, filepath.Join(dir, "libamdhip64.so"+version))
+		}
+	}
+	return names
+}
+
+func (*hip) vendor() gpu.Vendor { return gpu.AMD }
+
+func (h *hip) devices() (devices []Device, err error) {
+	if h.library, err = native.Open(hipLibraries()...); err != nil {
+		return nil, errors.New("no HIP runtime is installed (libamdhip64.so is neither on the library path nor under ROCM_PATH)")
+	}
+	h.spell, h.describe = hipName, h.describeError
+	devices, err = h.list(h.complete)
+	if refusal, ok := errors.AsType[*driverError](err); ok && (refusal.code == codeNoDevice || refusal.code == hipInvalidDevice) {
+		return nil, errors.New("the HIP runtime finds no AMD GPU" + hiddenBy("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"))
+	} else if err != nil {
+		return nil, fmt.Errorf("the HIP runtime does not start: %w", err)
+	}
+	return devices, nil
+}
+
+func (h *hip) describeError(code uintptr) string {
+	if f, ok := h.library.Find("hipGetErrorName"); ok {
+		return native.String(f.Call(code))
+	}
+	return fmt.Sprintf("HIP error %d", code)
+}
+
+var (
+	gfxName = regexp.MustCompile(`gfx[0-9a-f]{3,4}`)
+	hipUUID = regexp.MustCompile(`^[0-9a-f]{16}$`)
+)
+
+func (h *hip) complete(d *Device, handle uintptr) error {
+	// No attribute gives the target, and its place in hipDeviceProp_t moved in ROCm 6. In both layouts it
+	// is the only text after the device's name and UUID.
+	const afterNames = 288
+	var properties [4096]byte
+	getProperties := "hipGetDevicePropertiesR0600"
+	if _, ok := h.library.Find(getProperties); !ok {
+		getProperties = "hipGetDeviceProperties"
+	}
+	propertiesErr := h.call(getProperties, uintptr(unsafe.Pointer(&properties)), handle)
+	d.Arch = string(gfxName.Find(properties[afterNames:]))
+	d.Name = cmp.Or(d.Name, "AMD "+d.Arch)
+
+	// Some cards have no UUID, and ROCm 5.0 has no call for it.
+	bus, busErr := h.text("hipDeviceGetPCIBusId", handle)
+	d.UUID = "PCI-" + bus
+	var id [16]byte
+	if h.call("hipDeviceGetUuid", uintptr(unsafe.Pointer(&id)), handle) == nil && hipUUID.Match(id[:]) {
+		d.UUID = "GPU-" + string(id[:])
+	}
+
+	count, countErr := h.get("hipDeviceGetAttribute", hipMultiprocessors, handle)
+	version, versionErr := h.get("hipRuntimeGetVersion")
+	d.Multiprocessors, d.Driver = int(count), fmt.Sprintf("HIP %d.%d", version/10_000_000, version/100_000%100)
+	return first(propertiesErr, busErr, countErr, versionErr)
+}
+
+func (h *hip) start(index int) error {
+	h.device = uintptr(index)
+	h.hold = func() error {
+		return h.call("hipStreamAddCallback", 0, native.GateCallback(), uintptr(unsafe.Pointer(&h.gate[0])), 0)
+	}
+	return first(h.call("hipSetDevice", h.device), h.equip())
+}
+
+func (h *hip) flushBytes() (int64, error) {
+	const infinityCache = 256 << 20 // MI300's, behind L2; no attribute tells of it
+	size, err := h.get("hipDeviceGetAttribute", hipL2Bytes, h.device)
+	return 2 * max(int64(size), infinityCache), err
+}
+
+// hash works on the host, because AMD has no portable form in which to embed a kernel.
+func (h *hip) hash(pieces []piece) ([]uint64, error) {
+	sums := make([]uint64, len(pieces))
+	for i, p := range pieces {
+		digest := xxhash.New()
+		for done := int64(0); done < p.size; done += stagingBytes {
+			part := h.pinned[:min(stagingBytes, p.size-done)]
+			if err := h.download(part, p.at+pointer(done)); err != nil {
+				return nil, err
+			}
+			_, _ = digest.Write(part) // it never fails
+		}
+		sums[i] = digest.Sum64()
+	}
+	return sums, nil
+}
+
+// configure has nothing to do: AMD needs no leave for large LDS, and has no call that sizes scratch ahead.
+func (*hip) configure(function, gpu.Launch) error { return nil }

@@ -1,0 +1,84 @@
+package measure
+
+import (
+	"unsafe"
+
+	"lbtune/gpu"
+	"lbtune/measure/internal/native"
+)
+
+// monitor asks NVML whether something is slowing the card.
+type monitor struct {
+	device             uintptr
+	reasons, processes native.Function
+	// looked is set once the card has been searched for other processes.
+	looked bool
+}
+
+// slowdowns are the bits of nvmlClocksEventReasons that spoil a sample. The software power cap is not
+// among them: it is how a card runs any heavy kernel.
+var slowdowns = []struct {
+	bits  uint64
+	cause string
+}{
+	{0x20 | 0x40, "the GPU was throttled for heat"},
+	{0x80, "the GPU was throttled by its power supply"},
+	{0x08, "the GPU was throttled by its hardware"},
+}
+
+// A sample is slow when it exceeds its code's best by this share and this many milliseconds.
+const slowShare, slowMS = 0.03, 0.003
+
+// openMonitor gives nil where NVML or the card in it cannot be found, as for AMD and for a MIG slice.
+func openMonitor(vendor gpu.Vendor, uuid string) *monitor {
+	if vendor != gpu.NVIDIA {
+		return nil
+	}
+	library, err := native.Open("libnvidia-ml.so.1")
+	if err != nil {
+		return nil
+	}
+	start, hasStart := library.Find("nvmlInitWithFlags")
+	find, hasFind := library.Find("nvmlDeviceGetHandleByUUID")
+	reasons, hasReasons := library.Find("nvmlDeviceGetCurrentClocksThrottleReasons")
+	processes, hasProcesses := library.Find("nvmlDeviceGetComputeRunningProcesses_v2")
+	m := &monitor{reasons: reasons, processes: processes}
+	const leaveOtherCardsAlone = 2 // NVML_INIT_FLAG_NO_ATTACH
+	if !hasStart || !hasFind || !hasReasons || !hasProcesses || int32(start.Call(leaveOtherCardsAlone)) != 0 ||
+		int32(find.Call(uintptr(terminated(uuid)), uintptr(unsafe.Pointer(&m.device)))) != 0 {
+		return nil
+	}
+	return m
+}
+
+// judge says why a sample that has just been taken is spoiled, and what the user should be told. A process
+// that only holds memory does no harm, so its presence spoils only the samples that are slow.
+func (m *monitor) judge(ms, bestMS float64, workers int) (disturbed, notice string) {
+	slow := ms > bestMS*(1+slowShare)+slowMS
+	if slow || !m.looked {
+		if m.looked = true; m.count() > workers {
+			notice = "another process is using the GPU; the samples that it slows are taken again"
+			if slow {
+				return "another process was using the GPU", notice
+			}
+		}
+	}
+	var reasons uint64
+	m.reasons.Call(m.device, uintptr(unsafe.Pointer(&reasons)))
+	for _, s := range slowdowns {
+		if reasons&s.bits != 0 {
+			return s.cause, notice
+		}
+	}
+	return "", notice
+}
+
+// count gives the compute processes on the card. Their IDs are of no use: in a container they are the host's.
+func (m *monitor) count() int {
+	const insufficientSize = 7 // the answer to a list with no room, which comes with the count
+	var count uint32
+	if int32(m.processes.Call(m.device, uintptr(unsafe.Pointer(&count)), 0)) != insufficientSize {
+		return 0
+	}
+	return int(count)
+}

@@ -1,0 +1,146 @@
+package measure
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"lbtune/configs"
+)
+
+// Session times codes on a set of workloads. It is safe for concurrent use, and does one thing at a time.
+type Session struct {
+	device Device
+
+	mu        sync.Mutex
+	runner    runner
+	workloads int
+	prepared  map[string]bool
+	closed    bool
+}
+
+// runner is a way of running workloads: on a card, or by the user's commands.
+type runner interface {
+	load(context.Context, []configs.Workload) error
+	prepare(context.Context, Code) (Trial, error)
+	sample(ctx context.Context, key string, workload int) (Sample, error)
+	release(key string)
+	close() error
+}
+
+var errClosed = errors.New("the measuring session is closed")
+
+// Open starts a worker on a GPU. It returns once the device is known, and start-up goes on behind.
+func Open(ctx context.Context, options Options) (*Session, error) {
+	c, err := openCard(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	return &Session{device: c.device, runner: c}, nil
+}
+
+// Devices lists the GPUs of the first vendor that has any.
+func Devices(ctx context.Context) ([]Device, error) {
+	p, devices, err := startProcess(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	p.stop()
+	return devices, nil
+}
+
+// Device gives the session's GPU. It is the zero Device for commands.
+func (s *Session) Device() Device { return s.device }
+
+// Load replaces the session's workloads and forgets its codes. It waits while another tuner holds the GPU.
+func (s *Session) Load(ctx context.Context, workloads []configs.Workload) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return errClosed
+	}
+	s.workloads, s.prepared = 0, map[string]bool{}
+	if err := s.runner.load(ctx, workloads); err != nil {
+		return err
+	}
+	s.workloads = len(workloads)
+	return nil
+}
+
+// Prepare runs a code once on each workload and checks its output. The first code to succeed after Load
+// is the baseline: it runs twice, and is the reference. A code that fails or is Wrong cannot be sampled.
+func (s *Session) Prepare(ctx context.Context, code Code) (Trial, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.closed:
+		return Trial{}, errClosed
+	case s.workloads == 0:
+		return Trial{}, errors.New("no workload is loaded")
+	case len(code.Launches) > 0 && len(code.Launches) != s.workloads:
+		return Trial{}, fmt.Errorf("code %s has %d launches for %d workloads", code.Key, len(code.Launches), s.workloads)
+	}
+	s.release(code.Key)
+	trial, err := s.runner.prepare(ctx, code)
+	if err != nil || trial.Output == Wrong {
+		s.runner.release(code.Key)
+		return trial, err
+	}
+	s.prepared[code.Key] = true
+	return trial, nil
+}
+
+// Sample times one run of a prepared code on the workload with that index.
+func (s *Session) Sample(ctx context.Context, key string, workload int) (Sample, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.closed:
+		return Sample{}, errClosed
+	case !s.prepared[key]:
+		return Sample{}, fmt.Errorf("code %s is not prepared", key)
+	case workload < 0 || workload >= s.workloads:
+		return Sample{}, fmt.Errorf("there is no workload %d among %d", workload, s.workloads)
+	}
+	return s.runner.sample(ctx, key, workload)
+}
+
+// Release frees a code. The baseline stays the reference even when it is released.
+func (s *Session) Release(key string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.release(key)
+}
+
+func (s *Session) release(key string) {
+	if s.prepared[key] {
+		delete(s.prepared, key)
+		s.runner.release(key)
+	}
+}
+
+// Close ends the workers and waits until they have let go of the GPU.
+func (s *Session) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return nil
+	}
+	s.closed, s.prepared = true, nil
+	return s.runner.close()
+}
+
+// note adds a finding to a trial. The gravest outcome stands, and Detail tells of the findings that share it.
+func (t *Trial) note(output Output, detail string) {
+	const mostFindings = 3
+	order := []Output{"", Identical, WithinTolerance, Unchecked, Wrong}
+	switch graver := slices.Index(order, output) - slices.Index(order, t.Output); {
+	case graver > 0, graver == 0 && t.Detail == "":
+		t.Output, t.Detail = output, detail
+	case graver == 0 && !strings.Contains(t.Detail, detail) && strings.Count(t.Detail, "; ") < mostFindings-1:
+		t.Detail += "; " + detail
+	}
+}

@@ -1,0 +1,85 @@
+package measure
+
+import (
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"sync"
+	"syscall"
+
+	"lbtune/gpu"
+)
+
+// A worker never leaves init, so any program that imports this package can serve as its own worker.
+func init() {
+	if vendor, ok := os.LookupEnv(workerVariable); ok {
+		runtime.LockOSThread() // a context belongs to a thread
+		serve(gpu.Vendor(vendor))
+		os.Exit(0)
+	}
+}
+
+// serve answers requests until the tuner goes away.
+func serve(vendor gpu.Vendor) {
+	const requests, replies = 3, 4
+	// A helper that the driver starts must not keep the pipes open.
+	syscall.CloseOnExec(requests)
+	syscall.CloseOnExec(replies)
+	decoder, encoder := gob.NewDecoder(os.NewFile(requests, "requests")), gob.NewEncoder(os.NewFile(replies, "replies"))
+	var sending sync.Mutex
+	send := func(r reply, err error) {
+		sending.Lock()
+		defer sending.Unlock()
+		if r.setError(err); encoder.Encode(r) != nil {
+			os.Exit(1)
+		}
+	}
+
+	d, devices, err := findDriver(vendor)
+	if err != nil {
+		send(reply{}, err)
+		return
+	}
+	send(reply{Vendor: d.vendor(), Devices: devices}, nil)
+
+	b := &bench{overrun: func(f *Failure) { send(reply{Spoiled: true}, f) }}
+	var startErr error
+	for {
+		var q request
+		switch {
+		case decoder.Decode(&q) != nil:
+			return
+		case q.Op == opStart:
+			startErr = b.start(d, q.Settings)
+		case q.Op == opRelease:
+			b.release(q.Key)
+		case startErr != nil:
+			send(reply{Spoiled: true}, fmt.Errorf("starting on GPU %d: %w", b.Device.Index, startErr))
+		default:
+			send(b.answer(q))
+		}
+	}
+}
+
+func (b *bench) answer(q request) (r reply, err error) {
+	switch q.Op {
+	case opLoad:
+		return r, b.load(q.Workloads)
+	case opPrepare:
+		r.Trial, err = b.prepare(q.Code)
+	case opSample:
+		r.Sample, r.Notice, err = b.sample(b.codes[q.Key], q.Workload, q.Workers)
+	}
+	if _, ok := errors.AsType[*driverError](err); ok {
+		// A fault in a kernel poisons the context, and every later call repeats it. A refusal does not.
+		failure := &Failure{Kind: LaunchError, Message: err.Error()}
+		if b.synchronize() != nil {
+			failure.Kind, b.spoiled = Crashed, true
+		}
+		err = failure
+	}
+	r.Spoiled = b.spoiled
+	return r, err
+}
