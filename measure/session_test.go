@@ -1,0 +1,180 @@
+package measure
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"lbtune/configs"
+	"lbtune/gpu"
+	"lbtune/internal/fault"
+	"lbtune/internal/testenv"
+)
+
+func TestDevicesAreDescribed(t *testing.T) {
+	t.Setenv("STANDIN_DEVICES", "2")
+	for vendor, want := range map[gpu.Vendor]Device{
+		gpu.NVIDIA: {1, "Stand-in", "GPU-a1a1a1a1-a1a1-a1a1-a1a1-a1a1a1a1a1a1", "sm_86", "CUDA 12.4", 4, 4 << 30},
+		gpu.AMD:    {1, "Stand-in", "GPU-bbbbbbbbbbbbbbbb", "gfx90a", "HIP 6.2", 4, 4 << 30},
+	} {
+		t.Run(string(vendor), func(t *testing.T) {
+			got := standIn(t, vendor).open(t, Options{Device: 1}).Device()
+			if strings.Contains(got.Driver, want.Driver) {
+				got.Driver = want.Driver // a real kernel module's release may come with it
+			}
+			if got != want {
+				t.Errorf("got %+v, want %+v", got, want)
+			}
+			if _, err := Open(t.Context(), Options{Vendor: vendor, Device: 2}); !fault.IsInput(err) {
+				t.Errorf("a third device gave %v", err)
+			}
+		})
+	}
+}
+
+func TestNoDeviceSaysWhy(t *testing.T) {
+	standIn(t, gpu.NVIDIA)
+	t.Setenv("STANDIN_DEVICES", "0")
+	t.Setenv("CUDA_VISIBLE_DEVICES", "")
+	_, err := Open(t.Context(), Options{Vendor: gpu.NVIDIA})
+	if !errors.Is(err, ErrNoDevice) || err.Error() != `the NVIDIA driver finds no GPU (CUDA_VISIBLE_DEVICES is "")` {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheRealHIPRuntimeFindsNoDevice(t *testing.T) {
+	testenv.Tool(t, "hipcc")
+	t.Setenv("HIP_VISIBLE_DEVICES", "-1")
+	_, err := Open(t.Context(), Options{Vendor: gpu.AMD})
+	if !errors.Is(err, ErrNoDevice) || !strings.Contains(err.Error(), "finds no AMD GPU") {
+		t.Errorf("got %v", err)
+	}
+}
+
+// Without a GPU this is all that can be known of the kernels that only a GPU runs.
+func TestDeviceCodeCompiles(t *testing.T) {
+	helpers := filepath.Join(testenv.Root(t), "measure", "cuda.ptx")
+	if image := contents(t, built(t, "helpers.cubin", "ptxas", "-arch=sm_75", helpers)); !strings.Contains(string(image), "lbtune_hash") {
+		t.Error("the helper kernels lack the hash")
+	}
+	for _, arch := range []string{"sm_90", "gfx90a"} {
+		if !strings.Contains(string(kernelsFor(t, arch).image), "big_shared") {
+			t.Errorf("the kernels for %s lack big_shared", arch)
+		}
+	}
+}
+
+func TestAFullGPUStillTimesAndSaysWhatItCannotCompare(t *testing.T) {
+	const n = 1 << 20
+	t.Setenv("STANDIN_MEMORY", fmt.Sprint(11<<20))
+	s := standIn(t, gpu.NVIDIA).open(t, Options{WarmCache: true})
+	s.load(vectors("main", n))
+	s.expect("right", Identical, "")
+	s.sample("right", 0)
+	s.expect("nearly", Unchecked, "no room")
+	s.expect("right", Identical, "")
+}
+
+func TestCancellingEndsALaunchAndLeavesTheSessionUsable(t *testing.T) {
+	s := standIn(t, gpu.NVIDIA).open(t, Options{Timeout: time.Minute})
+	s.load(vectors("main", 100))
+	s.expect("right", Identical, "")
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	if _, err := s.Prepare(ctx, s.code("overrun")); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("got %v", err)
+	}
+	s.sample("right", 0)
+}
+
+func TestAFailedBaselineIsNotTheReference(t *testing.T) {
+	s := standIn(t, gpu.NVIDIA).open(t, Options{})
+	s.load(vectors("main", 100))
+	s.expectFailure(s.code("crash"), Crashed, "CUDA_ERROR_ILLEGAL_ADDRESS")
+	s.expect("wrong", Identical, "")
+	s.expect("right", Wrong, "against the baseline's 10")
+}
+
+func TestDisturbances(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("STANDIN_NVML", testenv.Write(t, dir, "state", "0 1"))
+	r := standIn(t, gpu.NVIDIA)
+	var told []string
+	s := r.open(t, Options{Notify: func(sentence string) { told = append(told, sentence) }})
+	r.open(t, Options{}) // a second worker of the tuner's own
+	s.load(vectors("main", 100))
+	s.expect("right", Identical, "")
+	for state, want := range map[string]string{"0 2": "", "4 2": "", "44 2": "heat", "88 2": "power supply"} {
+		testenv.Write(t, dir, "state", state)
+		if got := s.sample("right", 0).Disturbed; (got == "") != (want == "") || !strings.Contains(got, want) || told != nil {
+			t.Errorf("state %s: disturbed by %q and told %q, want %q", state, got, told, want)
+		}
+	}
+	// The stand-in's times scatter, so some sample is slow before long.
+	testenv.Write(t, dir, "state", "0 3")
+	s.load(vectors("main", size))
+	s.expect("right", Identical, "")
+	disturbed := ""
+	for i := 0; i < 2000 && disturbed == ""; i++ {
+		disturbed = s.sample("right", 0).Disturbed
+	}
+	if !strings.Contains(disturbed, "another process") || len(told) != 1 {
+		t.Errorf("with another process: disturbed by %q and told %q", disturbed, told)
+	}
+}
+
+func init() {
+	// This tuner holds the card, prints its worker's ID, and starts a launch of several seconds.
+	roles["tuner"] = func() {
+		lockDir = os.Args[1]
+		ctx := context.Background()
+		image, err := os.ReadFile(os.Args[2])
+		s, openErr := Open(ctx, Options{Vendor: gpu.NVIDIA})
+		if err := first(err, openErr, s.Load(ctx, []configs.Workload{vectors("main", 100)})); err != nil {
+			panic(err)
+		}
+		fmt.Println(s.runner.(*card).lanes[0].process.cmd.Process.Pid)
+		fmt.Println(s.Prepare(ctx, rig{image: image}.code("overrun")))
+	}
+}
+
+func TestASecondTunerWaitsAndAKilledOneLeavesNothing(t *testing.T) {
+	r := standIn(t, gpu.NVIDIA)
+	other := exec.CommandContext(t.Context(), "/proc/self/exe", lockDir, filepath.Join(scratch, "kernels.so"))
+	other.Env = append(os.Environ(), "LBTUNE_TEST_ROLE=tuner")
+	output, err := other.StdoutPipe()
+	if err := first(err, other.Start()); err != nil {
+		t.Fatal(err)
+	}
+	worker, err := bufio.NewReader(output).ReadString('\n')
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	waited := false
+	s := r.open(t, Options{Notify: func(sentence string) {
+		waited = strings.Contains(sentence, "waiting for GPU 0")
+		time.Sleep(100 * time.Millisecond) // for the launch to begin
+		_ = other.Process.Kill()
+	}})
+	s.load(vectors("main", 100))
+	if _ = other.Wait(); !waited {
+		t.Error("the second tuner did not say that it waited")
+	}
+	for deadline := time.Now().Add(3 * time.Second); ; time.Sleep(10 * time.Millisecond) {
+		stat, err := os.ReadFile("/proc/" + strings.TrimSpace(worker) + "/stat")
+		if err != nil || strings.Contains(string(stat), ") Z ") {
+			break
+		}
+		if time.Now().After(deadline) {
+			t.Fatal("the worker outlived its tuner")
+		}
+	}
+}

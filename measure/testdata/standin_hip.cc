@@ -1,0 +1,80 @@
+// A libamdhip64 for tests. The real header checks each signature.
+#define __HIP_PLATFORM_AMD__
+#include <hip/hip_runtime_api.h>
+#include <pthread.h>
+
+#include "standin.h"
+using namespace standin;
+
+#define DONE return poisoned ? hipErrorIllegalAddress : hipSuccess
+
+hipError_t hipInit(unsigned) { return devices() ? hipSuccess : hipErrorNoDevice; }
+hipError_t hipRuntimeGetVersion(int* v) { *v = 60241134; DONE; }
+hipError_t hipGetDeviceCount(int* n) { *n = devices(); DONE; }
+hipError_t hipDeviceGet(hipDevice_t* d, int i) { *d = i; DONE; }
+hipError_t hipDeviceGetName(char* s, int n, hipDevice_t) { snprintf(s, n, "Stand-in"); DONE; }
+hipError_t hipDeviceTotalMem(size_t* n, hipDevice_t) { *n = total(); DONE; }
+hipError_t hipDeviceGetUuid(hipUUID* id, hipDevice_t d) { memset(id, 'a' + d, sizeof *id); DONE; }
+hipError_t hipDeviceGetPCIBusId(char* s, int n, int d) { snprintf(s, n, "0000:0%d:00.0", d); DONE; }
+const char* hipGetErrorName(hipError_t e) { return e == hipErrorIllegalAddress ? "hipErrorIllegalAddress" : "hipErrorOther"; }
+
+hipError_t hipGetDeviceProperties(hipDeviceProp_t* p, int) {
+  *p = {};
+  strcpy(p->name, "Stand-in, not a gfx1030");
+  strcpy(p->gcnArchName, "gfx90a:sramecc+:xnack-");
+  DONE;
+}
+
+hipError_t hipDeviceGetAttribute(int* v, hipDeviceAttribute_t a, int) {
+  switch (a) {
+    case hipDeviceAttributeMultiprocessorCount: *v = multiprocessors; DONE;
+    case hipDeviceAttributeL2CacheSize: *v = l2_bytes; DONE;
+    default: return hipErrorInvalidValue;
+  }
+}
+
+hipError_t hipSetDevice(int) { DONE; }
+
+// The callback runs on its own thread, and must end once the gate opens.
+static pthread_t callback_thread;
+static struct { hipStreamCallback_t run; void* data; } callback;
+
+hipError_t hipStreamAddCallback(hipStream_t, hipStreamCallback_t run, void* data, unsigned) {
+  callback = {run, data};
+  pthread_create(&callback_thread, nullptr, [](void*) -> void* { callback.run(nullptr, hipSuccess, callback.data); return nullptr; }, nullptr);
+  DONE;
+}
+
+hipError_t hipDeviceSynchronize() {
+  if (callback.run) pthread_join(callback_thread, nullptr);
+  callback = {};
+  DONE;
+}
+
+hipError_t hipMemGetInfo(size_t* left, size_t* all) { *all = total(), *left = total() - used; DONE; }
+hipError_t hipMalloc(void** p, size_t n) { if (!(*p = allocate(n))) return hipErrorOutOfMemory; DONE; }
+hipError_t hipFree(void* p) { release(p); DONE; }
+hipError_t hipHostMalloc(void** p, size_t n, unsigned flags) { if (flags != hipHostMallocMapped) return hipErrorInvalidValue; *p = malloc(n); DONE; }
+hipError_t hipMemcpyHtoD(hipDeviceptr_t to, void* from, size_t n) { memcpy(to, from, n); DONE; }
+hipError_t hipMemcpyDtoH(void* to, hipDeviceptr_t from, size_t n) { memcpy(to, from, n); DONE; }
+hipError_t hipMemcpyDtoDAsync(hipDeviceptr_t to, hipDeviceptr_t from, size_t n, hipStream_t) { memcpy(to, from, n); DONE; }
+
+// The flush is the only large one, and nothing reads it.
+hipError_t hipMemsetD8Async(hipDeviceptr_t p, unsigned char v, size_t n, hipStream_t) { if (n < 64 << 20) memset(p, v, n); DONE; }
+
+hipError_t hipEventCreateWithFlags(hipEvent_t* e, unsigned) { *e = (hipEvent_t) new double; DONE; }
+hipError_t hipEventRecord(hipEvent_t e, hipStream_t) { *(double*)e = now_ms(); DONE; }
+hipError_t hipEventElapsedTime(float* ms, hipEvent_t a, hipEvent_t b) { *ms = *(double*)b - *(double*)a; DONE; }
+
+hipError_t hipModuleLoadData(hipModule_t* m, const void* image) { if (!(*m = (hipModule_t)load(image))) return hipErrorInvalidImage; DONE; }
+hipError_t hipModuleUnload(hipModule_t m) { dlclose(m); DONE; }
+hipError_t hipModuleGetFunction(hipFunction_t* f, hipModule_t m, const char* name) { if (!(*f = (hipFunction_t)kernel(m, name))) return hipErrorNotFound; DONE; }
+hipError_t hipModuleGetGlobal(hipDeviceptr_t* p, size_t* size, hipModule_t m, const char* name) { if (!(*p = variable(m, name, size))) return hipErrorNotFound; DONE; }
+hipError_t hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(int* n, hipFunction_t, int, size_t) { *n = resident_blocks; DONE; }
+
+hipError_t hipModuleLaunchKernel(hipFunction_t f, unsigned gx, unsigned, unsigned, unsigned bx, unsigned, unsigned, unsigned shared,
+                                 hipStream_t, void** params, void** extra) {
+  if (extra || bx > 1024 || shared > 64 << 10) return hipErrorInvalidValue;
+  launch((Kernel*)f, gx, bx, params);
+  return hipSuccess;
+}
