@@ -172,6 +172,8 @@ func TestBadJobs(t *testing.T) {
 		{"a: &a [*a]", "too deep"},
 		{doubling, "too long"},
 		{"source: k.cu\nworkloads:\n\t- block: 1", "job.yaml:3: this is not valid YAML"},
+		{"a:\n\t- 1", "not tabs"},
+		{"source:\u00a0k.cu\nkernel: k", "no-break"},
 		{head + "---\n" + head, "job.yaml:5: a second job"},
 		{"version: 2\nnovelty: 1", "upgrade"},
 		{"source: gone.cu", "gone.cu: no such file"},

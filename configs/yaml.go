@@ -45,7 +45,7 @@ func (d *document) parse(text []byte) node {
 		if syntax, ok := errors.AsType[*yaml.LoadError](err); ok {
 			root.line, err = max(syntax.Mark.Line, 1), errors.New(syntax.Message)
 		}
-		root.failf("this is not valid YAML: %v; indent with spaces, save as UTF-8, and put quotes around text with punctuation", err)
+		root.failf("this is not valid YAML: %v; %s", err, syntaxCure(string(text)))
 		return root
 	}
 	for _, file := range files {
@@ -64,6 +64,19 @@ func (d *document) parse(text []byte) node {
 		root.failf("the job is empty; `tune init SOURCE` writes one to start from")
 	}
 	return root
+}
+
+// syntaxCure names what an editor or a paste most likely did to a file that does not parse.
+func syntaxCure(text string) string {
+	switch {
+	case strings.Contains(text, "\u00a0"):
+		return "replace its no-break spaces (U+00A0) with plain ones"
+	case strings.HasPrefix(strings.TrimSpace(text), "```"):
+		return "remove the ``` lines"
+	case strings.Contains(text, "\t"):
+		return "indent with spaces, not tabs"
+	}
+	return "check the indentation, save as UTF-8, and put quotes around text with punctuation"
 }
 
 // fits reports whether n, with its aliases written out, is within the budget of nodes and a sane depth.
