@@ -1,8 +1,8 @@
-// Package capture reads captured launches, and compares memory whose type nobody declared.
+// Package capture reads captured launches.
 //
 // A capture is a JSON manifest beside a folder "data" of chunks, each named by the XXH64 of its bytes, so
 // that the captures of one run store equal data once. The injection library writes the manifest last.
-// Open checks that every chunk is there and Read checks its bytes, so a damaged capture is never replayed.
+// Open checks that every chunk is there and Verify checks its bytes, so a damaged capture is never replayed.
 package capture
 
 import (
@@ -14,7 +14,6 @@ import (
 	"io"
 	"iter"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 
@@ -162,13 +161,7 @@ func Open(path string) (*Capture, error) {
 		return nil, fault.Inputf("%s %w", path, err)
 	}
 	c.Path = path
-	for hash, size := range c.chunkSizes() {
-		if info, err := os.Stat(c.chunkPath(hash)); err != nil || info.Size() != int64(size) {
-			return nil, fault.Inputf("%s is incomplete, since %s is missing or truncated: keep the %s folder beside it, or %s",
-				path, c.chunkPath(hash), DataFolder, recapture)
-		}
-	}
-	return c, nil
+	return c, c.checkPresent()
 }
 
 func parse(r io.Reader) (*Capture, error) {
@@ -219,36 +212,6 @@ func (c *Capture) validate() error {
 		end = r.Address + r.Size
 	}
 	return c.Launch().Validate()
-}
-
-func (c *Capture) chunkSizes() map[Hash]int {
-	sizes := map[Hash]int{}
-	for _, r := range c.Regions {
-		for chunk := range r.Chunks() {
-			sizes[chunk.Before], sizes[chunk.After] = chunk.Size, chunk.Size
-		}
-	}
-	return sizes
-}
-
-func (c *Capture) chunkPath(h Hash) string {
-	return filepath.Join(filepath.Dir(c.Path), DataFolder, h.String())
-}
-
-// Read fills into, which has the chunk's size, with a chunk.
-func (c *Capture) Read(h Hash, into []byte) error {
-	f, err := os.Open(c.chunkPath(h))
-	if err == nil {
-		defer f.Close()
-		_, err = io.ReadFull(f, into)
-	}
-	if err == nil && Sum(into) != h {
-		err = fmt.Errorf("%s has changed", c.chunkPath(h))
-	}
-	if err != nil {
-		return fault.Inputf("%s is damaged (%w): %s", c.Path, err, recapture)
-	}
-	return nil
 }
 
 // Bytes gives the size of all regions, and of the chunks among them that the kernel changed.

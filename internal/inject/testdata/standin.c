@@ -1,0 +1,113 @@
+// A stand-in for libcuda and libcupti in one, written against their real headers. Device memory is host
+// memory, a kernel is a C function, and a launch lasts one microsecond a block.
+#include <cupti.h>
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "standin.h"
+
+static CUpti_CallbackFunc subscriber;
+static bool enabled[CUPTI_CB_DOMAIN_SIZE][CUPTI_DRIVER_TRACE_CBID_SIZE], tracing;
+static CUpti_BuffersCallbackRequestFunc request_buffer;
+static CUpti_BuffersCallbackCompleteFunc complete_buffer;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static uint8_t *buffer;
+static size_t buffer_size, buffer_used;
+unsigned counter;
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *, CUpti_CallbackFunc callback, void *) {
+  subscriber = callback;
+  return getenv("STANDIN_BUSY") ? CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED : CUPTI_SUCCESS;
+}
+CUptiResult cuptiGetResultString(CUptiResult, const char **name) { return *name = "CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED", CUPTI_SUCCESS; }
+CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle, CUpti_CallbackDomain domain, CUpti_CallbackId id) { return enabled[domain][id] = on, CUPTI_SUCCESS; }
+CUptiResult cuptiEnableDomain(uint32_t on, CUpti_SubscriberHandle, CUpti_CallbackDomain domain) { return memset(enabled[domain], on, sizeof *enabled), CUPTI_SUCCESS; }
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind) { return tracing = true, CUPTI_SUCCESS; }
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t *) { return CUPTI_SUCCESS; }
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request, CUpti_BuffersCallbackCompleteFunc complete) {
+  request_buffer = request, complete_buffer = complete;
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivityGetNextRecord(uint8_t *records, size_t used, CUpti_Activity **record) {
+  *record = (CUpti_Activity *)(*record ? (uint8_t *)*record + sizeof(CUpti_ActivityKernel9) : records);
+  return (uint8_t *)*record < records + used ? CUPTI_SUCCESS : CUPTI_ERROR_MAX_LIMIT_REACHED;
+}
+static void hand_over(void) {
+  if (buffer) complete_buffer(NULL, 0, buffer, buffer_size, buffer_used);
+  buffer = NULL, buffer_used = 0;
+}
+CUptiResult cuptiActivityFlushAll(uint32_t) {
+  pthread_mutex_lock(&lock);
+  hand_over();
+  pthread_mutex_unlock(&lock);
+  return CUPTI_SUCCESS;
+}
+
+static void trace(const struct kernel *k, unsigned grid, unsigned block, bool cooperative) {
+  CUpti_ActivityKernel9 record = {.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, .name = k->name, .start = 1, .end = 1 + 1000 * grid,
+                                  .gridX = grid, .gridY = 1, .gridZ = 1, .blockX = block, .blockY = 1, .blockZ = 1, .launchType = cooperative};
+  pthread_mutex_lock(&lock);
+  if (buffer_used + sizeof record > buffer_size) hand_over();
+  if (!buffer) request_buffer(&buffer, &buffer_size, &(size_t){0});
+  memcpy(buffer + buffer_used, &record, sizeof record);
+  buffer_used += sizeof record;
+  pthread_mutex_unlock(&lock);
+}
+
+static void announce(CUpti_ApiCallbackSite site, CUpti_CallbackId id, const char *name, const void *params) {
+  CUpti_CallbackData call = {.callbackSite = site, .functionName = name, .functionParams = params, .functionReturnValue = &(CUresult){CUDA_SUCCESS}};
+  if (enabled[CUPTI_CB_DOMAIN_DRIVER_API][id]) subscriber(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id, &call);
+}
+
+#define TRACED(name, work, ...)                                              \
+  name##_params params = {__VA_ARGS__};                                      \
+  announce(CUPTI_API_ENTER, CUPTI_DRIVER_TRACE_CBID_##name, #name, &params); \
+  work;                                                                      \
+  announce(CUPTI_API_EXIT, CUPTI_DRIVER_TRACE_CBID_##name, #name, &params);  \
+  return CUDA_SUCCESS
+
+static void run(CUfunction f, unsigned grid, unsigned block, void **args, bool cooperative) {
+  const struct kernel *k = (const void *)f;
+  k->run(args);
+  if (tracing) trace(k, grid, block, cooperative);
+}
+
+CUresult cuInit(unsigned) {
+  int (*initialize)(void) = dlsym(dlopen(getenv("CUDA_INJECTION64_PATH"), RTLD_NOW), "InitializeInjection");
+  initialize();
+  CUpti_ResourceData module = {.resourceDescriptor = &(CUpti_ModuleResourceData){.cubinSize = 6, .pCubin = "module"}};
+  if (enabled[CUPTI_CB_DOMAIN_RESOURCE][CUPTI_CBID_RESOURCE_MODULE_LOADED]) subscriber(NULL, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &module);
+  return CUDA_SUCCESS;
+}
+CUresult cuMemAlloc(CUdeviceptr *p, size_t size) { TRACED(cuMemAlloc_v2, *p = (CUdeviceptr)calloc(1, size), p, size); }
+CUresult cuMemAllocAsync(CUdeviceptr *p, size_t size, CUstream) { TRACED(cuMemAllocAsync_ptsz, *p = (CUdeviceptr)calloc(1, size), p, size); }
+CUresult cuMemAllocManaged(CUdeviceptr *p, size_t size, unsigned) { TRACED(cuMemAllocManaged, *p = (CUdeviceptr)calloc(1, size), p, size); }
+CUresult cuMemHostAlloc(void **p, size_t size, unsigned) { TRACED(cuMemHostAlloc, *p = calloc(1, size), p, size); }
+CUresult cuMemFree(CUdeviceptr p) { TRACED(cuMemFree_v2, , p); }
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *n, CUfunction f, int, size_t) { TRACED(cuOccupancyMaxActiveBlocksPerMultiprocessor, *n = 1, n, f); }
+CUresult cuLaunchKernel(CUfunction f, unsigned grid, unsigned, unsigned, unsigned block, unsigned, unsigned, unsigned, CUstream, void **args, void **) {
+  TRACED(cuLaunchKernel, run(f, grid, block, args, false), f, grid, 1, 1, block, 1, 1, 0, NULL, args);
+}
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **args, void **) {
+  TRACED(cuLaunchKernelEx_ptsz, run(f, config->gridDimX, config->blockDimX, args, true), config, f, args);
+}
+
+CUresult cuCtxGetCacheConfig(CUfunc_cache *config) { return *config = 0; }
+CUresult cuCtxGetDevice(CUdevice *device) { return *device = 0; }
+CUresult cuCtxGetLimit(size_t *value, CUlimit limit) { return *value = 2048, limit == CU_LIMIT_STACK_SIZE ? 0 : CUDA_ERROR_UNSUPPORTED_LIMIT; }
+CUresult cuCtxSynchronize(void) { return 0; }
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice) { return *value = which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0, 0; }
+CUresult cuFuncGetAttribute(int *value, CUfunction_attribute, CUfunction) { return *value = 0; }
+CUresult cuFuncGetModule(CUmodule *, CUfunction) { return 0; }
+CUresult cuFuncGetName(const char **name, CUfunction f) { return *name = ((const struct kernel *)f)->name, 0; }
+CUresult cuFuncGetParamInfo(CUfunction, size_t index, size_t *offset, size_t *size) { return *offset = 0, *size = 8, index == 0 ? 0 : CUDA_ERROR_INVALID_VALUE; }
+CUresult cuGetErrorName(CUresult, const char **name) { return *name = "CUDA_ERROR_UNKNOWN", 0; }
+CUresult cuKernelGetFunction(CUfunction *, CUkernel) { return CUDA_ERROR_INVALID_HANDLE; }
+CUresult cuKernelGetName(const char **, CUkernel) { return CUDA_ERROR_INVALID_HANDLE; }
+CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t size) { return memcpy(to, (void *)from, size), 0; }
+CUresult cuPointerGetAttribute(void *value, CUpointer_attribute, CUdeviceptr) { return *(int *)value = 0; }
+CUresult cuModuleGetGlobal(CUdeviceptr *address, size_t *size, CUmodule, const char *name) {
+  return *address = (CUdeviceptr)&counter, *size = sizeof counter, strcmp(name, "counter") == 0 ? 0 : CUDA_ERROR_NOT_FOUND;
+}

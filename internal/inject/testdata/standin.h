@@ -1,0 +1,10 @@
+#include <stdbool.h>
+
+// What a CUfunction points to. Every kernel takes one pointer.
+struct kernel {
+  const char *name;
+  void (*run)(void **args);
+};
+
+// The module's one global.
+extern unsigned counter;
