@@ -150,7 +150,12 @@ func (b *bench) runOnce(c *loadedCode, index int) (ms float64, late bool, err er
 	watchdog := time.AfterFunc(allowed, func() {
 		b.overrun(&Failure{Kind: Timeout, Message: fmt.Sprintf("workload %s: the kernel was still running after %s", w.name, allowed)})
 	})
-	ms, late, err = b.time(func() error { return b.launch(c.function, c.launches[index], w.params) })
+	ms, late, err = b.time(func() error {
+		if w.replayed != nil {
+			return w.replayed.launch(c)
+		}
+		return b.launch(c.function, c.launches[index], w.params)
+	})
 	if !watchdog.Stop() {
 		time.Sleep(time.Hour) // the watchdog has answered, and the tuner is killing this process
 	}

@@ -108,7 +108,10 @@ func (b *bench) learn(c *loadedCode, index int, note func(Output, string)) (floa
 		}
 	}
 	w.compareVariables(o.variables, note)
-	return o.ms, b.trackNew(w, o.sums)
+	if err := b.trackNew(w, o.sums); err != nil || w.replayed == nil {
+		return o.ms, err
+	}
+	return o.ms, b.confirmReplay(c, index, note)
 }
 
 // keep makes an observation the workload's reference.

@@ -24,6 +24,8 @@ type loadedCode struct {
 	backups   pointer
 	// places has the address in this module of each region that is a variable.
 	places map[*region]pointer
+	// params are those of a captured launch, which may point into this module.
+	params [][]byte
 }
 
 // variable is a module's global. Its value may hold the module's own addresses, so it has its own backup.
@@ -55,6 +57,11 @@ func (b *bench) loadCode(code Code) (_ *loadedCode, err error) {
 	for i, w := range b.workloads {
 		if len(code.Launches) == 0 {
 			c.launches = append(c.launches, w.launch)
+		}
+		if w.replayed != nil {
+			if err := w.replayed.bind(c, code); err != nil {
+				return nil, err
+			}
 		}
 		if err := first(b.placeVariables(c, w, code.Globals), b.admit(c.function, c.launches[i])); err != nil {
 			return nil, err

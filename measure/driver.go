@@ -277,14 +277,20 @@ func (a *api) residentBlocks(f function, l gpu.Launch) (int, error) {
 	return int(blocks), err
 }
 
-func (a *api) launch(f function, l gpu.Launch, params [][]byte) error {
-	var pinner runtime.Pinner
-	defer pinner.Unpin()
+// pin gives the addresses of a kernel's parameters, in a list that is never empty.
+func pin(pinner *runtime.Pinner, params [][]byte) []uintptr {
 	addresses := make([]uintptr, len(params)+1)
 	for i, p := range params {
 		pinner.Pin(&p[0])
 		addresses[i] = uintptr(unsafe.Pointer(&p[0]))
 	}
+	return addresses
+}
+
+func (a *api) launch(f function, l gpu.Launch, params [][]byte) error {
+	var pinner runtime.Pinner
+	defer pinner.Unpin()
+	addresses := pin(&pinner, params)
 	name := "cuLaunchKernel"
 	if l.Cooperative {
 		name = "cuLaunchCooperativeKernel"

@@ -25,6 +25,8 @@ type workload struct {
 	params    [][]byte
 	regions   []*region
 	tolerance *configs.Tolerance
+	// replayed is set for a captured launch.
+	replayed *replayed
 
 	chunks []*chunk
 	// restores put back the chunks that have a backup, and refills are the tracked chunks that have none.

@@ -191,6 +191,9 @@ func (c *Capture) validate() error {
 	if c.Symbol == "" || slices.Min(c.Block[:]) < 1 || slices.Min(c.Grid[:]) < 1 {
 		return errors.New("it lacks a kernel, a block or a grid")
 	}
+	if slices.ContainsFunc(c.Params, func(p Bytes) bool { return len(p) == 0 }) {
+		return errors.New("a parameter is empty")
+	}
 	for id, value := range c.LaunchAttributes {
 		if len(value) > attributeBytes {
 			return fmt.Errorf("launch attribute %d is too long", id)

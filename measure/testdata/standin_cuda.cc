@@ -111,3 +111,5 @@ CUresult cuLaunchCooperativeKernel(CUfunction f, unsigned gx, unsigned gy, unsig
                                    unsigned shared, CUstream s, void** params) {
   return cuLaunchKernel(f, gx, gy, gz, bx, by, bz, shared, s, params, nullptr);
 }
+
+#include "standin_replay.h"

@@ -1,0 +1,103 @@
+package measure
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"lbtune/internal/capture"
+)
+
+// mostReplays is how often a baseline that misses the program's output gets to show that it is unsteady.
+// A race that two launches happened to run alike usually shows in a few more.
+const mostReplays = 6
+
+// confirmReplay refuses a replay unless the baseline writes what the program's own launch wrote, to within
+// what the baseline is allowed against itself. Whatever a capture missed shows here.
+func (b *bench) confirmReplay(c *loadedCode, index int, note func(Output, string)) error {
+	w := b.workloads[index]
+	if _, written := w.replayed.Bytes(); written == 0 && w.blind != "" {
+		w.blind = "the captured launch changed no memory, so neither the replay nor the candidates can be checked"
+	}
+	for try := 1; ; try++ {
+		o, err := b.observe(c, index)
+		if err != nil {
+			return err
+		}
+		if err := b.widen(w, o.sums, note); err != nil {
+			return err
+		}
+		miss, err := b.againstProgram(w, o.sums, note)
+		if err = first(err, b.trackNew(w, o.sums)); err != nil || miss == "" {
+			return err
+		}
+		if try == mostReplays {
+			return refuse("the replay does not reproduce the program's own output: %s", miss)
+		}
+	}
+}
+
+// widen takes in how far a further launch of the baseline is from the reference.
+func (b *bench) widen(w *workload, sums []uint64, note func(Output, string)) error {
+	differences, err := b.differences(w, sums, false)
+	for _, d := range differences {
+		if d.region.selfExcess = max(d.region.selfExcess, d.excess); w.unsteady(d.region) {
+			note(Unchecked, d.region.name+" is not checked, since the baseline differs from itself there")
+		}
+	}
+	return err
+}
+
+// againstProgram compares the memory that either launch changed, and describes the first wrong value.
+func (b *bench) againstProgram(w *workload, sums []uint64, note func(Output, string)) (miss string, err error) {
+	var suspects []*chunk
+	for i, c := range w.chunks {
+		origin, n := w.replayed.origins[c.region], c.offset/capture.ChunkBytes
+		if (changed(c, sums[i]) || origin.Before[n] != origin.After[n]) && !w.unsteady(c.region) {
+			suspects = append(suspects, c)
+		}
+	}
+	noted := map[*region]bool{}
+	for batch := range slices.Chunk(suspects, stagingBytes/chunkBytes/2) {
+		found, err := b.compareWithProgram(w, batch)
+		if err != nil {
+			return "", err
+		}
+		for _, d := range found {
+			if d.region == nil {
+				continue
+			}
+			text := strings.Replace(d.String(), "the baseline's", "the program's", 1)
+			if w.wrong(d) {
+				return text, nil
+			}
+			if !noted[d.region] {
+				noted[d.region] = true
+				note(WithinTolerance, fmt.Sprintf("the replay is close to the program's output, not equal (%s)", text))
+			}
+		}
+	}
+	return "", nil
+}
+
+// compareWithProgram gives a difference for each chunk. That of an equal chunk has no region.
+func (b *bench) compareWithProgram(w *workload, batch []*chunk) ([]difference, error) {
+	for i, c := range batch {
+		if err := b.download(b.slot(2*i, c), c.at); err != nil {
+			return nil, err
+		}
+	}
+	found := make([]difference, len(batch))
+	return found, inParallel(batch, func(i int, c *chunk) error {
+		got, want := b.slot(2*i, c), b.slot(2*i+1, c)
+		after := io.NewSectionReader(w.replayed.After(w.replayed.origins[c.region]), c.offset, c.size)
+		if _, err := io.ReadFull(after, want); err != nil || bytes.Equal(got, want) {
+			return err
+		}
+		found[i] = compare(c.region.element, w.tolerance, got, want)
+		found[i].region, found[i].offset = c.region, found[i].offset+c.offset
+		return nil
+	})
+}

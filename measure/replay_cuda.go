@@ -1,0 +1,181 @@
+package measure
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"unsafe"
+
+	"github.com/dustin/go-humanize"
+
+	"lbtune/internal/capture"
+)
+
+const (
+	// pageBytes is the granularity of physical memory, on the device and on the host.
+	pageBytes = 2 << 20
+	// reserveBytes is the alignment at which the driver honours a wish for an address.
+	reserveBytes = 32 << 20
+)
+
+// Numbers and layouts from cuda.h.
+const (
+	cudaAllocationPinned = 1 // CU_MEM_ALLOCATION_TYPE_
+	cudaOnDevice         = 1 // CU_MEM_LOCATION_TYPE_
+	cudaOnHostNode       = 3
+	cudaReadWrite        = 3 // CU_MEM_ACCESS_FLAGS_PROT_
+	cudaCooperative      = 2 // CU_LAUNCH_ATTRIBUTE_
+)
+
+type (
+	cudaLocation   struct{ kind, id int32 }
+	cudaAllocation struct {
+		kind, handleTypes int32
+		location          cudaLocation
+		_                 [2]uint64
+	}
+	cudaAccess struct {
+		location cudaLocation
+		flags    int32
+	}
+	cudaLaunchAttribute struct {
+		id    uint64
+		value [64]byte
+	}
+	cudaLaunchConfig struct {
+		grid, block    [3]uint32
+		sharedBytes    uint32
+		stream         uintptr
+		attributes     *cudaLaunchAttribute
+		attributeCount uint32
+	}
+)
+
+// span is a range of addresses that holds regions of the device, of the host, or of both.
+type span struct {
+	start, end   uint64
+	device, host bool
+}
+
+// spans covers the regions other than globals, which are sorted, with the fewest ranges of that alignment.
+// Ranges that only touch are joined if their memory is of one sort, or if joinAll is set.
+func spans(regions []capture.Region, alignment uint64, joinAll bool) []span {
+	var list []span
+	for _, r := range regions {
+		if r.Kind == capture.Global {
+			continue
+		}
+		s := span{r.Address &^ (alignment - 1), (r.Address + r.Size + alignment - 1) &^ (alignment - 1), r.Kind != capture.Host, r.Kind == capture.Host}
+		if n := len(list) - 1; n >= 0 && (s.start < list[n].end || s.start == list[n].end && (joinAll || s.host == list[n].host)) {
+			list[n] = span{list[n].start, s.end, list[n].device || s.device, list[n].host || s.host}
+		} else {
+			list = append(list, s)
+		}
+	}
+	return list
+}
+
+// mapRegions puts zeroed memory at the regions' addresses. It lasts as long as the process, which is why
+// each capture has a worker of its own. Managed memory becomes device memory.
+func (c *cuda) mapRegions(regions []capture.Region) error {
+	for _, s := range spans(regions, reserveBytes, true) {
+		var got uint64
+		if err := c.call("cuMemAddressReserve", uintptr(unsafe.Pointer(&got)), uintptr(s.end-s.start), 0, uintptr(s.start), 0); err != nil {
+			return fmt.Errorf("reserving the program's addresses from %#x: %w", s.start, err)
+		}
+		if got != s.start {
+			return needsFreshWorker{fmt.Errorf("the program's addresses from %#x to %#x are taken in the replaying process", s.start, s.end)}
+		}
+	}
+	for _, s := range spans(regions, pageBytes, false) {
+		err := c.mapSpan(s)
+		if refusal, ok := errors.AsType[*driverError](err); ok && refusal.code == codeOutOfMemory {
+			return refuse("there is no room for %s more of the captured memory: free the GPU, or capture fewer --launches", humanize.IBytes(s.end-s.start))
+		} else if err != nil {
+			return fmt.Errorf("mapping memory at the program's address %#x: %w", s.start, err)
+		}
+	}
+	return nil
+}
+
+func (c *cuda) mapSpan(s span) error {
+	if s.device && s.host {
+		return refuse("host and device memory share a page")
+	}
+	device := cudaLocation{cudaOnDevice, int32(c.device)}
+	allocation, access := cudaAllocation{kind: cudaAllocationPinned, location: device}, cudaAccess{device, cudaReadWrite}
+	if s.host {
+		allocation.location = cudaLocation{kind: cudaOnHostNode}
+	}
+	start, size := uintptr(s.start), uintptr(s.end-s.start)
+	handle, err := c.get("cuMemCreate", size, uintptr(unsafe.Pointer(&allocation)), 0)
+	if err != nil {
+		return err
+	}
+	return first(c.call("cuMemMap", start, size, 0, handle, 0), c.call("cuMemSetAccess", start, size, uintptr(unsafe.Pointer(&access)), 1),
+		c.set(piece{pointer(start), int64(size)}, 0))
+}
+
+func (c *cuda) setLimits(limits map[int]uint64) error {
+	for id, want := range limits {
+		if have, err := c.get("cuCtxGetLimit", uintptr(id)); err != nil || uint64(have) != want {
+			if err := c.call("cuCtxSetLimit", uintptr(id), uintptr(want)); err != nil {
+				return fmt.Errorf("setting the program's limit %d to %d: %w", id, want, err)
+			}
+		}
+	}
+	return nil
+}
+
+// setAttributes gives a function what the program had set on its own. Attributes that the source fixes
+// cannot be set, and are equal already.
+func (c *cuda) setAttributes(f function, launch *capture.Capture) error {
+	for _, id := range slices.Sorted(maps.Keys(launch.FunctionAttributes)) {
+		want := launch.FunctionAttributes[id]
+		if have, err := c.get("cuFuncGetAttribute", uintptr(id), uintptr(f)); err != nil || int(int32(have)) != want {
+			if err := c.call("cuFuncSetAttribute", uintptr(f), uintptr(id), uintptr(want)); err != nil {
+				return fmt.Errorf("setting the program's function attribute %d to %d: %w", id, want, err)
+			}
+		}
+	}
+	if launch.CacheConfig == 0 {
+		return nil
+	}
+	return c.call("cuFuncSetCacheConfig", uintptr(f), uintptr(launch.CacheConfig))
+}
+
+func (c *cuda) parameterSizes(f function) (sizes []int) {
+	for {
+		var offset, size int
+		if c.call("cuFuncGetParamInfo", uintptr(f), uintptr(len(sizes)), uintptr(unsafe.Pointer(&offset)), uintptr(unsafe.Pointer(&size))) != nil {
+			return sizes
+		}
+		sizes = append(sizes, size)
+	}
+}
+
+// launch starts the captured launch, with its attributes if it had any.
+func (p *replayed) launch(c *loadedCode) error {
+	if len(p.LaunchAttributes) == 0 {
+		return p.driver.launch(c.function, p.Launch(), c.params)
+	}
+	var attributes []cudaLaunchAttribute
+	for id, value := range p.LaunchAttributes {
+		attributes = append(attributes, cudaLaunchAttribute{id: uint64(id)})
+		copy(attributes[len(attributes)-1].value[:], value)
+	}
+	if p.Cooperative {
+		attributes = append(attributes, cudaLaunchAttribute{cudaCooperative, [64]byte{1}})
+	}
+	config := cudaLaunchConfig{sharedBytes: uint32(p.SharedBytes), attributes: &attributes[0], attributeCount: uint32(len(attributes))}
+	for axis := range config.grid {
+		config.grid[axis], config.block[axis] = uint32(p.Grid[axis]), uint32(p.Block[axis])
+	}
+	var pinner runtime.Pinner
+	defer pinner.Unpin()
+	pinner.Pin(&attributes[0])
+	addresses := pin(&pinner, c.params)
+	return p.driver.call("cuLaunchKernelEx", uintptr(unsafe.Pointer(&config)), uintptr(c.function), uintptr(unsafe.Pointer(&addresses[0])), 0)
+}
