@@ -96,26 +96,57 @@ func compareFloats(t configs.Type, chosen *configs.Tolerance, got, want []byte, 
 	if chosen != nil {
 		tolerance = *chosen
 	}
+	const block = 512
+	var xs, bs [block]float64
 	size, worst, where := t.Size(), -1.0, 0
-	for i := 0; i < len(got) && !math.IsInf(worst, 1); i += size {
-		if bytes.Equal(got[i:i+size], want[i:i+size]) {
+	for start := 0; start < len(got) && !math.IsInf(worst, 1); start += block * size {
+		end := min(len(got), start+block*size)
+		if bytes.Equal(got[start:end], want[start:end]) {
 			continue
 		}
-		x, b := t.Decode(got[i:]), t.Decode(want[i:])
-		excess := math.Abs(x-b) / (tolerance.Absolute + tolerance.Relative*math.Abs(b))
-		switch {
-		case guessed && (!plausible(x) || !plausible(b)):
-			excess = math.Inf(1)
-		case x == b, math.IsNaN(x) && math.IsNaN(b):
-			excess = 0
-		case math.IsNaN(excess):
-			excess = math.Inf(1)
-		}
-		if excess > worst {
-			worst, where = excess, i
+		decode(t, xs[:], got[start:end])
+		for j, b := range decode(t, bs[:], want[start:end]) {
+			x, i := xs[j], start+j*size
+			allowed := tolerance.Absolute + tolerance.Relative*math.Abs(b)
+			if math.Abs(x-b) < worst*allowed && !guessed || bytes.Equal(got[i:i+size], want[i:i+size]) {
+				continue
+			}
+			if e := excess(x, b, allowed, guessed); e > worst {
+				worst, where = e, i
+			}
 		}
 	}
 	return differenceAt(t, where, max(worst, 0), got, want)
+}
+
+// excess gives the error of x over what is allowed. One NaN is as good as another, and an infinity equals only itself.
+func excess(x, b, allowed float64, guessed bool) float64 {
+	ratio := math.Abs(x-b) / allowed
+	switch {
+	case guessed && (!plausible(x) || !plausible(b)):
+		return math.Inf(1)
+	case x == b, math.IsNaN(x) && math.IsNaN(b):
+		return 0
+	case math.IsNaN(ratio):
+		return math.Inf(1)
+	}
+	return ratio
+}
+
+// decode reads the elements of p into values.
+func decode(t configs.Type, values []float64, p []byte) []float64 {
+	size := t.Size()
+	values = values[:len(p)/size]
+	if t == configs.Float32 { // the commonest type is spared the choice of type for each element
+		for i := range values {
+			values[i] = float64(math.Float32frombits(binary.LittleEndian.Uint32(p[4*i:])))
+		}
+		return values
+	}
+	for i := range values {
+		values[i] = t.Decode(p[i*size:])
+	}
+	return values
 }
 
 func plausible(x float64) bool { return x == 0 || math.Abs(x) > 1e-30 && math.Abs(x) < 1e30 }

@@ -219,7 +219,7 @@ func init() {
 func TestGPUAnotherProcessIsNoticed(t *testing.T) {
 	var told []string
 	s := realNVIDIA(t).open(t, Options{Notify: func(sentence string) { told = append(told, sentence) }})
-	s.load(vectors("main", 1<<24))
+	s.load(vectors("main", 1<<27)) // a shorter kernel fits in one time slice, and is not disturbed
 	s.expect("atomic_sum", WithinTolerance, "")
 	if t.Log("alone:", s.spread("atomic_sum", 20)); told != nil {
 		t.Skip("the GPU is in use already:", told)

@@ -1,6 +1,7 @@
 package measure
 
 import (
+	"time"
 	"unsafe"
 
 	"lbtune/gpu"
@@ -11,8 +12,9 @@ import (
 type monitor struct {
 	device             uintptr
 	reasons, processes native.Function
-	// looked is set once the card has been searched for other processes.
-	looked bool
+	// others is how many processes on the card were not the tuner's, as of the time counted.
+	others  int
+	counted time.Time
 }
 
 // slowdowns are the bits of nvmlClocksEventReasons that spoil a sample. The software power cap is not
@@ -28,6 +30,9 @@ var slowdowns = []struct {
 
 // A sample is slow when it exceeds its code's best by this share and this many milliseconds.
 const slowShare, slowMS = 0.03, 0.003
+
+// Counting processes can take longer than a sample, so a count is kept for a while.
+const countEvery, countWhenSlowEvery = time.Second, 100 * time.Millisecond
 
 // openMonitor gives nil where NVML or the card in it cannot be found, as for AMD and for a MIG slice.
 func openMonitor(vendor gpu.Vendor, uuid string) *monitor {
@@ -55,12 +60,13 @@ func openMonitor(vendor gpu.Vendor, uuid string) *monitor {
 // that only holds memory does no harm, so its presence spoils only the samples that are slow.
 func (m *monitor) judge(ms, bestMS float64, workers int) (disturbed, notice string) {
 	slow := ms > bestMS*(1+slowShare)+slowMS
-	if slow || !m.looked {
-		if m.looked = true; m.count() > workers {
-			notice = "another process is using the GPU; the samples that it slows are taken again"
-			if slow {
-				return "another process was using the GPU", notice
-			}
+	if age := time.Since(m.counted); age > countEvery || slow && age > countWhenSlowEvery {
+		m.others, m.counted = m.countProcesses()-workers, time.Now()
+	}
+	if m.others > 0 {
+		notice = "another process is using the GPU; the samples that it slows are taken again"
+		if slow {
+			return "another process was using the GPU", notice
 		}
 	}
 	var reasons uint64
@@ -73,8 +79,8 @@ func (m *monitor) judge(ms, bestMS float64, workers int) (disturbed, notice stri
 	return "", notice
 }
 
-// count gives the compute processes on the card. Their IDs are of no use: in a container they are the host's.
-func (m *monitor) count() int {
+// countProcesses gives the compute processes on the card. Their IDs are of no use: in a container they are the host's.
+func (m *monitor) countProcesses() int {
 	const insufficientSize = 7 // the answer to a list with no room, which comes with the count
 	var count uint32
 	if int32(m.processes.Call(m.device, uintptr(unsafe.Pointer(&count)), 0)) != insufficientSize {

@@ -68,6 +68,7 @@ func (p *process) spawn(vendor gpu.Vendor) error {
 	p.cmd = exec.Command("/proc/self/exe")
 	p.cmd.Args = []string{"tune-worker"}
 	p.cmd.Env = append(os.Environ(), workerVariable+"="+string(vendor),
+		"CUDA_DEVICE_MAX_CONNECTIONS=1",                   // one stream needs one queue, and each takes time to make
 		"CUDA_LAUNCH_BLOCKING=0", "HIP_LAUNCH_BLOCKING=0") // a blocking launch would be timed with its latency
 	p.cmd.ExtraFiles = []*os.File{workerReads, workerWrites}
 	p.cmd.Stderr, p.cmd.WaitDelay = &p.log, time.Second

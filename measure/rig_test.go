@@ -201,14 +201,14 @@ func (s trials) expectCode(code Code, output Output, words string) Trial {
 	return trial
 }
 
-func (s trials) expectFailure(code Code, kind FailureKind, words string) *Failure {
+func (s trials) expectFailure(code Code, kind FailureKind, words string) Failure {
 	s.t.Helper()
 	_, err := s.Prepare(s.t.Context(), code)
 	failure, ok := errors.AsType[*Failure](err)
 	if !ok || failure.Kind != kind || !strings.Contains(failure.Message, words) {
 		s.t.Fatalf("%s: got %#v; want %s with %q", code.Key, err, kind, words)
 	}
-	return failure
+	return *failure
 }
 
 func (s trials) sample(key string, workload int) Sample {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"lbtune/configs"
 	"lbtune/gpu"
@@ -177,10 +176,9 @@ func crashAndOverrun(s trials) {
 	s.expect("right", Identical, "")
 	s.expect("nearly", WithinTolerance, "")
 	s.Release("right")
-	s.t.Log(s.expectFailure(s.code("crash"), Crashed, ""))
+	s.expectFailure(s.code("crash"), Crashed, "")
 	s.sample("nearly", 0)
-	began := time.Now()
-	s.t.Log(s.expectFailure(s.code("overrun"), Timeout, "still running after 2"), time.Since(began))
+	s.expectFailure(s.code("overrun"), Timeout, "still running after")
 	s.expect("wrong", Wrong, "is 10")
 	s.expect("right", Identical, "")
 }

@@ -168,13 +168,18 @@ func TestASecondTunerWaitsAndAKilledOneLeavesNothing(t *testing.T) {
 	if _ = other.Wait(); !waited {
 		t.Error("the second tuner did not say that it waited")
 	}
+	expectGone(t, worker)
+}
+
+func expectGone(t *testing.T, pid string) {
+	t.Helper()
 	for deadline := time.Now().Add(3 * time.Second); ; time.Sleep(10 * time.Millisecond) {
-		stat, err := os.ReadFile("/proc/" + strings.TrimSpace(worker) + "/stat")
+		stat, err := os.ReadFile("/proc/" + strings.TrimSpace(pid) + "/stat")
 		if err != nil || strings.Contains(string(stat), ") Z ") {
 			break
 		}
 		if time.Now().After(deadline) {
-			t.Fatal("the worker outlived its tuner")
+			t.Fatal("a process outlived its parent:", string(stat))
 		}
 	}
 }

@@ -61,7 +61,7 @@ func Open(names ...string) (Library, error) {
 	for _, name := range names {
 		var problem *C.char
 		cName := C.CString(name)
-		handle := C.open_library(cName, &problem)
+		handle := C.open_library(cName, &problem) //nolint:gocritic // it objects to code that cgo generates
 		C.free(unsafe.Pointer(cName))
 		if handle != nil {
 			return Library{handle}, nil
