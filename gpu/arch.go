@@ -7,7 +7,7 @@ import (
 
 // Arch is a target architecture. Lookup is the only source of one, so that methods can be added.
 type Arch interface {
-	// Name is the compiler's spelling, such as sm_90a.
+	// Name is the compiler's spelling, such as sm_90a or gfx90a:xnack-.
 	Name() string
 	Vendor() Vendor
 	// WarpSize is the threads of a warp or wave.
@@ -35,6 +35,9 @@ func Lookup(name string) (Arch, error) {
 	if arch, ok := lookupNVIDIA(name); ok {
 		return arch, nil
 	}
+	if arch, ok := lookupAMD(name); ok {
+		return arch, nil
+	}
 	return nil, fmt.Errorf("unknown architecture %q: choose among %s", name, strings.Join(Names(), ", "))
 }
 
@@ -42,6 +45,9 @@ func Lookup(name string) (Arch, error) {
 func Names() []string {
 	var names []string
 	for _, a := range nvidiaArchs {
+		names = append(names, a.Name())
+	}
+	for _, a := range amdArchs {
 		names = append(names, a.Name())
 	}
 	return names

@@ -162,6 +162,8 @@ type Resources struct {
 	AccumulatorRegisters, ScalarRegisters, SpilledRegisters, SpilledScalarRegisters int
 	// WaveSize is the threads of a wave as compiled; zero means the architecture's default.
 	WaveSize int
+	// CUMode is set for RDNA code that keeps each block on one compute unit.
+	CUMode bool
 }
 
 // Spill is the amount spilled in the vendor's own unit. Compare it only within one architecture.

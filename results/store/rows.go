@@ -127,7 +127,7 @@ func candidateColumns(r *candidateRow) []column {
 		plain("spill_store_bytes", &u.SpillStoreBytes), plain("spill_load_bytes", &u.SpillLoadBytes), plain("barriers", &u.Barriers),
 		plain("accumulator_registers", &u.AccumulatorRegisters), plain("scalar_registers", &u.ScalarRegisters),
 		plain("spilled_registers", &u.SpilledRegisters), plain("spilled_scalar_registers", &u.SpilledScalarRegisters),
-		nullable("wave_size", &u.WaveSize))...)
+		nullable("wave_size", &u.WaveSize), plain("cu_mode", &u.CUMode))...)
 	return append(columns, r.occupancy.columns(
 		plain("blocks_per_sm", &o.Blocks), plain("occupancy", &o.Fraction), plain("occupancy_limit", (*string)(&o.Limit)))...)
 }

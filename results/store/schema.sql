@@ -84,6 +84,7 @@ CREATE TABLE candidates (
     spilled_registers        INTEGER,
     spilled_scalar_registers INTEGER,
     wave_size                INTEGER,
+    cu_mode                  INTEGER,
     blocks_per_sm            INTEGER,
     occupancy                REAL,
     occupancy_limit          TEXT,
