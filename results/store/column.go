@@ -4,6 +4,8 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 )
@@ -32,9 +34,28 @@ func nullable(name string, field any) column {
 type encoded struct {
 	pointer any
 	empty   string
+	decode  func(text string) error
 }
 
-func list[T any](p *[]T) encoded { return encoded{p, "[]"} }
+func list[T any](p *[]T) encoded { return encode(p, "[]", slices.Clone) }
+
+func object[M ~map[string]int64](p *M) encoded { return encode(p, "{}", maps.Clone) }
+
+// encode remembers the last text that it decoded, since neighbouring rows mostly repeat it.
+func encode[T any](p *T, empty string, clone func(T) T) encoded {
+	var last T
+	var lastText string
+	return encoded{p, empty, func(text string) error {
+		if text != lastText {
+			if err := json.Unmarshal([]byte(text), p); err != nil {
+				return err
+			}
+			last, lastText = *p, text
+		}
+		*p = clone(last)
+		return nil
+	}}
+}
 
 func (c column) value() (any, error) {
 	if c.present != nil && !*c.present {
@@ -102,7 +123,7 @@ func (c *column) Scan(src any) (err error) {
 		ok = isText
 	case encoded:
 		if ok = isText; text != p.empty {
-			err = json.Unmarshal([]byte(text), p.pointer)
+			err = p.decode(text)
 		}
 	}
 	if !ok {

@@ -37,7 +37,7 @@ func pragma(t *testing.T, s *Store, name string) (value string) {
 	return value
 }
 
-func set[T any](t *testing.T, variable *T, value T) {
+func set[T any](t testing.TB, variable *T, value T) {
 	old := *variable
 	*variable = value
 	t.Cleanup(func() { *variable = old })

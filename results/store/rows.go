@@ -117,7 +117,7 @@ func candidateColumns(r *candidateRow) []column {
 	columns := []column{
 		nullable("id", &r.ID), plain("study_id", &r.study),
 		nullable("max_threads", &b.MaxThreads), nullable("min_resident", &b.MinResident), nullable("min_threads", &b.MinThreads),
-		plain("params", encoded{&r.Params, "{}"}), plain("baseline", &r.Baseline),
+		plain("params", object(&r.Params)), plain("baseline", &r.Baseline),
 		plain("status", (*string)(&r.Status)), plain("notes", list(&r.Notes)), nullable("detail", &r.Detail),
 		nullable("log", &r.Log), nullable("code_hash", &r.CodeHash), nullable("output", (*string)(&r.Output)),
 		nullable("time_ms", &r.TimeMS), nullable("low_ms", &r.LowMS), nullable("high_ms", &r.HighMS),
