@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"slices"
 
 	"lbtune/results"
@@ -14,6 +15,9 @@ type layout interface {
 	table(g grid) error
 }
 
+// mostTables is the most studies whose rows anyone will scroll through.
+const mostTables = 100
+
 func writeDocument(l layout, studies []results.Study) error {
 	views := viewsOf(studies)
 	if len(views) == 0 {
@@ -25,11 +29,15 @@ func writeDocument(l layout, studies []results.Study) error {
 		}
 	}
 	l.paragraphs(neutral, overview(views)...)
+	brief := len(views) > mostTables
+	if brief {
+		l.paragraphs(quiet, fmt.Sprintf("With %d studies, each one's rows are left out. For them: tune report --kernel NAME, or --format csv", len(views)))
+	}
 	for _, v := range views {
 		if len(views) > 1 && v.skipped() {
 			continue
 		}
-		if err := writeStudy(l, v); err != nil {
+		if err := writeStudy(l, v, brief); err != nil {
 			return err
 		}
 	}
@@ -49,7 +57,7 @@ func (v *view) skipped() bool {
 	return v.Application != nil && v.Verdict != nil && v.NotTimed != "" && len(v.Candidates)+len(v.Warnings) == 0
 }
 
-func writeStudy(l layout, v *view) error {
+func writeStudy(l layout, v *view, brief bool) error {
 	l.heading(v.headline(), v.tone())
 	l.paragraphs(neutral, v.reasons()...)
 	l.source(v.paste())
@@ -61,14 +69,13 @@ func writeStudy(l layout, v *view) error {
 	if context := v.context(); context != "" {
 		l.paragraphs(quiet, context)
 	}
-	g := v.grid()
-	if len(g.Rows) == 0 {
-		return nil
+	if !brief && len(v.Candidates) > 0 {
+		g := v.grid()
+		if err := l.table(g); err != nil {
+			return err
+		}
+		l.paragraphs(quiet, v.legend(g)...)
 	}
-	if err := l.table(g); err != nil {
-		return err
-	}
-	l.paragraphs(quiet, v.legend(g)...)
 	l.paragraphs(neutral, v.details()...)
 	return nil
 }

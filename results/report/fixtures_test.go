@@ -85,10 +85,10 @@ func sweptStudy() results.Study {
 	s.add(gpu.Bound{}, 126, 0, 4.75)
 	for threads := 256; threads <= 1024; threads += 32 {
 		for _, b := range arch.Bounds(threads) {
-			switch registers := min(arch.RegisterCap(b), 136); {
-			case registers == 136:
+			switch registers := min(arch.RegisterCap(b), 136); registers {
+			case 136:
 				s.add(b, registers, 0, 6.25, results.OccupancyLoss)
-			case registers == 128:
+			case 128:
 				s.add(b, registers, 0, 4.76)
 			default:
 				s.add(b, registers, (128-registers)*24, 4.75*float64(144-registers)/12, results.Spills).Detail = fmt.Sprintf("a cap of %d registers spills", registers)

@@ -4,9 +4,12 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
+	"lbtune/internal/testenv"
 	"lbtune/results"
 )
 
@@ -47,5 +50,21 @@ func TestGolden(t *testing.T) {
 				t.Errorf("differs from %s (%v); -update rewrites it. Got:\n%s", path, err, got)
 			}
 		})
+	}
+}
+
+func TestEveryKeyIsDocumented(t *testing.T) {
+	manual, err := os.ReadFile(filepath.Join(testenv.Root(t), "docs", "report.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	keys := slices.Clone(csvColumns)
+	for _, match := range regexp.MustCompile(`"(\w+)":`).FindAllStringSubmatch(render(t, Options{Format: JSON}, applicationStudies()[0], amdStudy()), -1) {
+		keys = append(keys, match[1])
+	}
+	for _, key := range keys {
+		if !regexp.MustCompile("[`\"]" + key + "[`\"]").Match(manual) {
+			t.Errorf("docs/report.md does not mention %s", key)
+		}
 	}
 }

@@ -22,12 +22,13 @@ const (
 	JSON     Format = "json"
 	CSV      Format = "csv"
 	Markdown Format = "markdown"
+	HTML     Format = "html"
 )
 
 // ParseFormat reads a format's name, in any letter case.
 func ParseFormat(name string) (Format, error) {
 	switch f := Format(strings.ToLower(strings.TrimSpace(name))); f {
-	case Table, JSON, CSV, Markdown:
+	case Table, JSON, CSV, Markdown, HTML:
 		return f, nil
 	case "md":
 		return Markdown, nil
@@ -51,6 +52,8 @@ func Write(w io.Writer, studies []results.Study, o Options) error {
 		err = writeDocument(&terminal{out: out, color: o.Color}, studies)
 	case Markdown:
 		err = writeDocument(&markdown{out: out}, studies)
+	case HTML:
+		err = writeHTML(out, studies)
 	case JSON:
 		err = writeJSON(out, studies)
 	case CSV:

@@ -11,9 +11,10 @@ import (
 
 // summary has one row a study.
 func summary(views []*view) grid {
+	const longest = 72
 	g := grid{Columns: []heading{
-		{Title: "kernel", Cuts: true}, {Title: "arch"}, {Title: "GPU time", Numeric: true}, {Title: "verdict"},
-		{Title: "bound", Wraps: true}, {Title: "speed-up", Numeric: true}, {Title: "saves", Numeric: true},
+		{Title: "kernel", Cuts: true}, {Title: "arch"}, {Title: "verdict"}, {Title: "speed-up", Numeric: true},
+		{Title: "bound", Wraps: true}, {Title: "GPU time", Numeric: true}, {Title: "saves", Numeric: true},
 	}}
 	for _, v := range views {
 		var share, bound, speedup, saves string
@@ -26,7 +27,7 @@ func summary(views []*view) grid {
 		if v.savedMS() > 0 {
 			saves = duration(v.savedMS())
 		}
-		g.add(v.tone(), v.name(), v.Arch, share, v.kind(), bound, speedup, saves)
+		g.add(v.tone(), shorten(v.name(), longest), v.Arch, v.kind(), speedup, bound, share, saves)
 	}
 	return g.trim()
 }
