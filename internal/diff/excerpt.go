@@ -1,0 +1,75 @@
+package diff
+
+import (
+	"fmt"
+	"strings"
+
+	"lbtune/internal/disasm"
+)
+
+// excerptLines is the most instructions that an excerpt shows of each build.
+const excerptLines = 4
+
+// excerpt shows the first differences that earned the verdict. It does not align the two listings: after
+// a change to register allocation no alignment is worth reading, and the instruction mix says more.
+func excerpt(a, b []disasm.Instruction, verdict Verdict) []string {
+	if len(a) != len(b) {
+		return firstHunk(a, b)
+	}
+	lines := linePairs(a, b, func(x, y *disasm.Instruction) bool { return judgeInstruction(x, y) == verdict }, annotate)
+	if len(lines) > 0 {
+		return lines
+	}
+	return linePairs(a, b, func(x, y *disasm.Instruction) bool { return x.Schedule != y.Schedule },
+		func(in *disasm.Instruction) string { return fmt.Sprintf("%s  // scheduled as %#x", in.Text, in.Schedule) })
+}
+
+func linePairs(a, b []disasm.Instruction, differ func(x, y *disasm.Instruction) bool, show func(*disasm.Instruction) string) []string {
+	lines, count := []string{}, 0
+	for i := range a {
+		if differ(&a[i], &b[i]) {
+			if count++; count <= excerptLines {
+				lines = append(lines, "- "+show(&a[i]), "+ "+show(&b[i]))
+			}
+		}
+	}
+	if count > excerptLines {
+		lines = append(lines, fmt.Sprintf("  ... and %d more", count-excerptLines))
+	}
+	return lines
+}
+
+// firstHunk shows where the listings part, after the last instruction that they share.
+func firstHunk(a, b []disasm.Instruction) []string {
+	var lines []string
+	for len(a) > 0 && len(b) > 0 && judgeInstruction(&a[0], &b[0]) != Changed {
+		lines, a, b = append(lines[:0], "  "+b[0].Text), a[1:], b[1:]
+	}
+	for len(a) > 0 && len(b) > 0 && judgeInstruction(&a[len(a)-1], &b[len(b)-1]) != Changed {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	for i := range min(len(a), excerptLines) {
+		lines = append(lines, "- "+annotate(&a[i]))
+	}
+	for i := range min(len(b), excerptLines) {
+		lines = append(lines, "+ "+annotate(&b[i]))
+	}
+	if max(len(a), len(b)) > excerptLines {
+		lines = append(lines, "  ...")
+	}
+	return lines
+}
+
+// annotate adds to an instruction the names of the slots that it reads.
+func annotate(in *disasm.Instruction) string {
+	var names []string
+	for _, slot := range in.Slots {
+		if slot.Symbol != "" && !slot.Guessed {
+			names = append(names, strings.TrimSuffix(slot.Symbol, "+0x0"))
+		}
+	}
+	if names == nil {
+		return in.Text
+	}
+	return in.Text + "  // " + strings.Join(names, ", ")
+}
