@@ -1,6 +1,7 @@
 package compiledb
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -20,7 +21,8 @@ type reader func(path string) ([]byte, error)
 var (
 	// launcher matches what may stand before the compiler: a cache, a wrapper, or an assignment for env.
 	launcher = regexp.MustCompile(`^(\w+=.*|(.*/)?(ccache|sccache|buildcache|distcc|icecc|env))$`)
-	// targetFolder matches the folder of a target's objects under CMake, Meson and Bazel.
+	// targetFolder matches the folder of a target's objects under CMake, Meson and Bazel. Other
+	// builds are taken to have one target a working directory.
 	targetFolder = regexp.MustCompile(`^.*?(/CMakeFiles/[^/]+\.dir|/[^/]+\.p|/_objs/[^/]+)/`)
 )
 
@@ -55,7 +57,10 @@ func (e entry) unit(base string, read reader) (u Unit, isGPU bool, err error) {
 	if e.Output == "" {
 		e.Output = value(u.Flags, "-o", "--output-file")
 	}
-	u.Target = target(u.Dir, e.Output)
+	if e.Output != "" {
+		u.Object = resolve(u.Dir, e.Output)
+	}
+	u.Target = cmp.Or(targetFolder.FindString(u.Object), u.Dir)
 	for _, path := range []string{u.Dir, u.Source} {
 		if _, err := os.Stat(path); err != nil {
 			u.Stale = fmt.Errorf("%s is gone", path)
@@ -150,13 +155,4 @@ func relocatable(flags []string) bool {
 	return value(flags, "-rdc", "--relocatable-device-code") == "true" || slices.ContainsFunc(flags, func(word string) bool {
 		return word == "-dc" || word == "--device-c" || word == "-fgpu-rdc"
 	})
-}
-
-// target names the program or library that an object belongs to. Builds that keep no folder for each
-// target are taken to have one target a working directory.
-func target(dir, object string) string {
-	if folder := targetFolder.FindString(resolve(dir, object)); folder != "" {
-		return folder
-	}
-	return dir
 }

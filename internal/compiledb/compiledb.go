@@ -33,6 +33,8 @@ type Unit struct {
 	HIP   bool
 	// Relocatable is set under -rdc or -fgpu-rdc, where device code is linked across units.
 	Relocatable bool
+	// Object is the absolute path of the output, or empty if the entry names none.
+	Object string
 	// Target is equal for the units of one program or library, as far as their object paths tell.
 	Target string
 	// Stale says why the entry no longer describes the tree. Such a unit cannot be built.

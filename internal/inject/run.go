@@ -23,7 +23,8 @@ const (
 	pollInterval = 20 * time.Millisecond
 	// flushTime is how long a stopped program gets to write its survey. The library gives up after ten seconds.
 	flushTime = 12 * time.Second
-	hipAdvice = "tune a HIP program with a command workload (docs/commands.md)"
+	// HIPAdvice is what to tell the owner of a HIP program.
+	HIPAdvice = "tune a HIP program with a command workload (docs/commands.md)"
 )
 
 // Program is a command to run under the library.
@@ -44,7 +45,7 @@ func (p Program) Check() error {
 		defer f.Close()
 		needed, _ := f.ImportedLibraries()
 		if slices.ContainsFunc(needed, func(name string) bool { return strings.HasPrefix(name, "libamdhip64") }) {
-			return fault.Inputf("%s is a HIP program, and only CUDA launches can be captured: %s", p.Args[0], hipAdvice)
+			return fault.Inputf("%s is a HIP program, and only CUDA launches can be captured: %s", p.Args[0], HIPAdvice)
 		}
 	}
 	return nil

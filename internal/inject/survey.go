@@ -90,7 +90,7 @@ func (l Library) Survey(ctx context.Context, p Program, dir string, limit time.D
 	case stopped:
 		return nil, fault.Inputf("%s finished no kernel in its first %s: raise --survey-time%s", name, limit, r.logTail())
 	case len(reports) == 0:
-		return nil, fault.Inputf("%s never started the CUDA driver: give a CUDA program and arguments that make it use the GPU, or %s%s", name, hipAdvice, r.logTail())
+		return nil, fault.Inputf("%s never started the CUDA driver: give a CUDA program and arguments that make it use the GPU, or %s%s", name, HIPAdvice, r.logTail())
 	default:
 		return nil, fault.Inputf("%s started CUDA but launched no kernel: give it arguments that make it work%s", name, r.logTail())
 	}

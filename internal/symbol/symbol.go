@@ -12,7 +12,8 @@ import (
 
 var (
 	staticPrefix = regexp.MustCompile(`^__nv_static_(\d+)_`)
-	fileScope    = regexp.MustCompile(`_INTERNAL_\w+::|\(anonymous namespace\)::`)
+	// Thrust and CUB likewise name an inline namespace after all the architectures of the build.
+	fileScope = regexp.MustCompile(`_INTERNAL_\w+::|\(anonymous namespace\)::|\b(CUB|THRUST)_\d+(_SM)?[_\d]*(NS)?::`)
 )
 
 // Signature gives the demangled name with its parameters. It is the same in every build.

@@ -13,7 +13,8 @@ func TestNamesLoseTheMarksOfTheirFile(t *testing.T) {
 		"__nv_static_24__38cebf3f_4_s_cu__Z2f1Pf__ZN35_GLOBAL__N__38cebf3f_4_s_cu__Z2f1Pf2anEPf": {"an(float*)", "an", "an"},
 		"_ZN34_INTERNAL_a5198786_4_t_cu_0d2d96fb1n36_GLOBAL__N__a5198786_4_t_cu_0d2d96fb1uE":     {"n::u", "n::u", "u"},
 		"_ZN1n4scanIsLi4EEEvPT_": {"void n::scan<short, 4>(short*)", "n::scan<short, 4>", "scan"},
-		"__nv_static_99_short":   {"__nv_static_99_short", "__nv_static_99_short", "__nv_static_99_short"},
+		"_ZN3cub21CUB_300001_SM_800_9004scanEN6thrust23THRUST_300001_SM_900_NS4plusE": {"cub::scan(thrust::plus)", "cub::scan", "scan"},
+		"__nv_static_99_short": {"__nv_static_99_short", "__nv_static_99_short", "__nv_static_99_short"},
 	} {
 		if got := [3]string{Signature(symbol), Name(symbol), Identifier(symbol)}; got != want {
 			t.Errorf("%s: got %q, want %q", symbol, got, want)
