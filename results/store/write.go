@@ -53,25 +53,6 @@ func (s *Store) AddSamples(ctx context.Context, studyID int64, samples []results
 	})
 }
 
-// HeartbeatInterval is how often Heartbeat writes.
-const HeartbeatInterval = 15 * time.Second
-
-// Heartbeat keeps a study's Updated fresh until ctx ends, so that another
-// machine can tell a long compile from a dead run.
-func (s *Store) Heartbeat(ctx context.Context, studyID int64) {
-	go func() {
-		for tick := time.Tick(HeartbeatInterval); ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-tick:
-				// A failure here shows at the next write of a result.
-				_, _ = s.db.Exec("UPDATE studies SET updated = ? WHERE id = ? AND verdict IS NULL", now(), studyID)
-			}
-		}
-	}()
-}
-
 func now() string { return time.Now().UTC().Format(timeLayout) }
 
 // revise counts a write to a study, by which Merge tells a later copy from an earlier.
