@@ -1,0 +1,62 @@
+package slurm
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"lbtune/internal/fault"
+)
+
+const recordName, recordVersion = "submission.json", 1
+
+// Submission is a run that was queued. The latest is recorded in Dir.
+type Submission struct {
+	Version int `json:"version"`
+	// Array and Merge are Slurm's job IDs.
+	Array string `json:"array"`
+	Merge string `json:"merge"`
+	// Databases are the tasks', in the array's order. One that has not started does not exist yet.
+	Databases []string `json:"databases"`
+	// Dir holds the tasks' databases and logs.
+	Dir string `json:"-"`
+}
+
+func folder(database string) string { return database + ".slurm" }
+
+func (s *Submission) save() error {
+	text, err := json.MarshalIndent(s, "", "  ")
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(filepath.Join(s.Dir, recordName), append(text, '\n'), 0o666)
+}
+
+// Last gives the latest submission for a database, or nil if there was none.
+func Last(database string) (*Submission, error) {
+	s := &Submission{Dir: folder(database)}
+	path := filepath.Join(s.Dir, recordName)
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fault.Input(err)
+	}
+	if json.Unmarshal(text, s) != nil || s.Version != recordVersion || !jobID.MatchString(s.Array) {
+		return nil, fault.Inputf("%s is damaged or from a newer tune: delete it once its Slurm jobs have ended", path)
+	}
+	return s, nil
+}
+
+// Queue gives a line such as "17_2 RUNNING node4" for each job that is still queued or running.
+// It gives none where squeue fails, which it does for jobs that Slurm has forgotten.
+func (s *Submission) Queue(ctx context.Context) []string {
+	out, _ := call(ctx, "", "squeue", "--noheader", "--format=%i %T %R", "--jobs="+strings.TrimSuffix(s.Array+","+s.Merge, ","))
+	return strings.FieldsFunc(out, func(r rune) bool { return r == '\n' })
+}
