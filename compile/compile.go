@@ -98,11 +98,20 @@ type frontend interface {
 
 // newFrontend chooses by the source's extension and the architecture's vendor.
 func (p *Pool) newFrontend(ctx context.Context, u *Unit) (frontend, error) {
-	tool, err := newNVCC(ctx, p, u)
-	if err != nil {
-		return nil, err
+	switch language := LanguageOf(u.Source); {
+	case language != CXX && len(u.Link) > 0:
+		return nil, fault.Inputf("%s cannot be linked with other units: put the kernel and its callees in one file", language)
+	case language == PTX:
+		return newPTX(ctx, p, u)
+	case language == LLVM:
+		return newLLVM(ctx, p, u)
+	case u.Arch.Vendor() == gpu.AMD:
+		tool, err := newHIPCC(ctx, p, u)
+		u.shortcut = &hipShortcut{hipcc: tool, unit: u}
+		return &cxx{dialect: tool}, err
 	}
-	return &cxx{dialect: tool}, nil
+	tool, err := newNVCC(ctx, p, u)
+	return &cxx{dialect: tool}, err
 }
 
 // Open reads a translation unit and compiles it as written. A source that does not compile is bad
@@ -129,6 +138,12 @@ func (p *Pool) Open(ctx context.Context, spec Spec) (*Unit, error) {
 		return nil, blameSource(u.Source, err)
 	}
 	u.SourceHash = u.Baseline.Key
+	if len(u.Baseline.Kernels) > 0 {
+		u.Arch = gpu.AsCompiled(u.Arch, u.Baseline.Kernels[0].Resources)
+	}
+	if !u.IsCXX() && u.Arch.Vendor() == gpu.NVIDIA {
+		warnOfRegisterLimits(u)
+	}
 	return u, nil
 }
 

@@ -44,18 +44,22 @@ var (
 		-Xlinker --linker-options -Xcudafe -Xcicc -Xfatbin -D -U -I -L -isystem -include`)
 )
 
-// nvccOption is one flag. Words is how it was written.
-type nvccOption struct {
+// option is one flag. Words is how it was written.
+type option struct {
 	name, value string
 	words       []string
 }
 
-func splitNVCCFlags(flags []string) []nvccOption {
-	var options []nvccOption
-	takeValue := slices.Concat(droppedOptions, targetOptions, opaqueOptions, []string{"-rdc", "--relocatable-device-code"})
+func splitNVCCFlags(flags []string) []option {
+	return splitFlags(flags, slices.Concat(droppedOptions, targetOptions, opaqueOptions, []string{"-rdc", "--relocatable-device-code"}))
+}
+
+// splitFlags pairs each of takeValue with the word after it, unless "=" joins its value on.
+func splitFlags(flags, takeValue []string) []option {
+	var options []option
 	for i := 0; i < len(flags); i++ {
 		name, value, _ := strings.Cut(flags[i], "=")
-		o := nvccOption{name, value, flags[i : i+1]}
+		o := option{name, value, flags[i : i+1]}
 		if slices.Contains(takeValue, flags[i]) && i+1 < len(flags) {
 			o.value, o.words = flags[i+1], flags[i:i+2]
 			i++
@@ -86,12 +90,14 @@ func parseNVCCFlags(flags []string, arch gpu.Arch) (nvccFlags, error) {
 	return f, nil
 }
 
-func (f *nvccFlags) warnAbout(o nvccOption) {
+const maxrregcountWarning = "Any bound turns -maxrregcount off for its kernel; the baseline and the candidate without a bound keep it."
+
+func (f *nvccFlags) warnAbout(o option) {
 	switch o.name {
 	case "-G", "--device-debug":
 		f.warnings = append(f.warnings, "-G turns optimisation off and hides what a bound does: tune a release build.")
 	case "-maxrregcount", "--maxrregcount":
-		f.warnings = append(f.warnings, "Any bound turns -maxrregcount off for its kernel; the baseline and the candidate without a bound keep it.")
+		f.warnings = append(f.warnings, maxrregcountWarning)
 	}
 }
 
@@ -101,7 +107,7 @@ type nvccTarget struct{ virtual, real string }
 
 var targetName = regexp.MustCompile(`\b(compute|sm)_(\d+[af]?)\b`)
 
-func nvccTargets(options []nvccOption) []nvccTarget {
+func nvccTargets(options []option) []nvccTarget {
 	var targets []nvccTarget
 	add := func(arch, code string) {
 		virtual := targetName.FindStringSubmatch(arch)
@@ -171,7 +177,7 @@ func capability(target string) int {
 
 // Targets lists the architectures that a build's flags make machine code for, as far as they are known.
 func Targets(flags []string) []gpu.Arch {
-	var archs []gpu.Arch
+	archs := parseHIPFlags(flags).targets
 	for _, t := range nvccTargets(splitNVCCFlags(flags)) {
 		if arch, err := gpu.Lookup("sm_" + t.real); err == nil && !slices.Contains(archs, arch) {
 			archs = append(archs, arch)

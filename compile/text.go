@@ -2,11 +2,13 @@ package compile
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 )
@@ -43,12 +45,25 @@ func (d draft) write(path string) error {
 	if err != nil {
 		return err
 	}
-	w, at := bufio.NewWriter(f), 0
+	w := bufio.NewWriter(f)
+	d.print(w)
+	return errors.Join(w.Flush(), f.Close())
+}
+
+func (d draft) bytes() []byte {
+	var b bytes.Buffer
+	d.print(&b)
+	return b.Bytes()
+}
+
+// print leaves errors to the writer, which must keep them.
+func (d draft) print(w io.Writer) {
+	at := 0
 	inOrder := func(a, b edit) int { return cmp.Or(a.start-b.start, a.end-b.end) }
 	for _, e := range slices.SortedStableFunc(slices.Values(d.edits), inOrder) {
-		fmt.Fprintf(w, "%s%s", d.text.bytes[at:e.start], e.with)
+		_, _ = w.Write(d.text.bytes[at:e.start])
+		fmt.Fprint(w, e.with)
 		at = e.end
 	}
-	_, err = w.Write(d.text.bytes[at:])
-	return errors.Join(cmp.Or(err, w.Flush()), f.Close())
+	_, _ = w.Write(d.text.bytes[at:])
 }

@@ -2,6 +2,7 @@ package compile
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -28,6 +29,8 @@ type Unit struct {
 
 	frontend frontend
 	text     *text
+	// shortcut is nil unless the source is HIP.
+	shortcut *hipShortcut
 }
 
 // Build is one kernel in the module that was compiled for it.
@@ -60,11 +63,7 @@ func (u *Unit) Build(ctx context.Context, k *Kernel, b gpu.Bound) (Build, error)
 	if b == k.Bound && k.MaxRegisters == 0 {
 		return Build{u.Baseline, k}, nil
 	}
-	edits, err := u.frontend.apply(ctx, k, b)
-	if err != nil {
-		return Build{}, err
-	}
-	m, err := u.frontend.compile(ctx, draft{u.text, edits})
+	m, err := u.bounded(ctx, k, b)
 	if err != nil {
 		return Build{}, err
 	}
@@ -72,10 +71,32 @@ func (u *Unit) Build(ctx context.Context, k *Kernel, b gpu.Bound) (Build, error)
 	switch {
 	case built == nil:
 		return Build{}, &Error{Summary: fmt.Sprintf("%s is missing from the compiler's output", k.Name), Log: m.Log}
-	case built.Bound != b:
+	case !arrived(b, built.Bound):
 		return Build{}, &Error{Summary: fmt.Sprintf("the bound did not take effect: the code has %s, not %s", built.Bound, b), Log: m.Log}
 	}
 	return Build{m, built}, nil
+}
+
+func (u *Unit) bounded(ctx context.Context, k *Kernel, b gpu.Bound) (*Module, error) {
+	if u.shortcut != nil {
+		if m, err := u.shortcut.build(ctx, k, b); !errors.Is(err, errNoShortcut) {
+			return m, err
+		}
+	}
+	edits, err := u.frontend.apply(ctx, k, b)
+	if err != nil {
+		return nil, err
+	}
+	return u.frontend.compile(ctx, draft{u.text, edits})
+}
+
+// arrived reports whether the code has the bound asked for. A min-threads of zero leaves the source's
+// alone, and one of 1 reads back as none.
+func arrived(asked, got gpu.Bound) bool {
+	if asked.MinThreads == 0 || asked.MinThreads == 1 && got.MinThreads == 0 {
+		asked.MinThreads = got.MinThreads
+	}
+	return asked == got
 }
 
 func (u *Unit) warnf(format string, args ...any) {

@@ -99,17 +99,18 @@ func TestAMDOccupancyAgreesWithClang(t *testing.T) {
 	})
 }
 
-// Clang reserves the registers past the cap, and warns of assembly that claims one.
+// Clang reserves the registers past the cap, and warns of assembly that claims one. On gfx908 it also keeps
+// the last one within the cap for itself.
 func TestAMDRegisterCapAgreesWithClang(t *testing.T) {
 	forAMDTargets(t, func(t *testing.T, a amd, target string, random *rand.Rand) {
 		var within, beyond []amdKernel
 		for range 40 {
 			b := Bound{MaxThreads: 1 + random.IntN(MaxBlockThreads), MinResident: random.IntN(a.waves + 3)}
 			if limit := a.RegisterCap(b); limit < 256 {
-				within, beyond = append(within, amdKernel{b, limit, 1, 4}), append(beyond, amdKernel{b, limit + 1, 1, 4})
+				within, beyond = append(within, amdKernel{b, limit - 1, 9, 4}), append(beyond, amdKernel{b, limit + 1, 9, 4})
 			}
 		}
-		const warning = "warning: inline asm clobber list contains reserved registers"
+		const warning = "warning: inline asm clobber list contains reserved registers: v"
 		tooHigh, right := strings.Count(askClang(t, within, target), warning), strings.Count(askClang(t, beyond, target), warning)
 		if tooHigh > 0 || right != len(beyond) || right == 0 {
 			t.Errorf("of %d caps, %d are too high and %d too low", len(within), tooHigh, len(beyond)-right)

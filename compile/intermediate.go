@@ -1,0 +1,68 @@
+package compile
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"strings"
+
+	"lbtune/gpu"
+	"lbtune/internal/fault"
+)
+
+// Language is what a source is written in.
+type Language string
+
+// The languages.
+const (
+	CXX  Language = "C++" // CUDA or HIP
+	PTX  Language = "PTX"
+	LLVM Language = "LLVM IR"
+)
+
+// LanguageOf tells a source's language by its extension.
+func LanguageOf(source string) Language {
+	switch name := strings.ToLower(source); {
+	case strings.HasSuffix(name, ".ptx"):
+		return PTX
+	case strings.HasSuffix(name, ".ll"), strings.HasSuffix(name, ".bc"):
+		return LLVM
+	}
+	return CXX
+}
+
+// Rewrite gives the text of a PTX or LLVM IR unit with a bound on each of the given kernels of the
+// baseline, and the module that this text compiles to.
+func (u *Unit) Rewrite(ctx context.Context, bounds map[*Kernel]gpu.Bound) ([]byte, *Module, error) {
+	if u.IsCXX() {
+		return nil, nil, fault.Inputf("%s is C++, which takes its bounds from a header or a patch", u.Source)
+	}
+	d := draft{text: u.text}
+	for _, k := range u.Baseline.Kernels {
+		if b, ok := bounds[k]; ok && b != k.Bound {
+			edits, err := u.frontend.apply(ctx, k, b)
+			if err != nil {
+				return nil, nil, err
+			}
+			d.edits = append(d.edits, edits...)
+		}
+	}
+	m, err := u.frontend.compile(ctx, d)
+	return d.bytes(), m, err
+}
+
+// readIntermediate reads PTX or IR, without the byte-order mark that their assemblers refuse.
+func readIntermediate(path string) ([]byte, error) {
+	src, err := os.ReadFile(path)
+	return bytes.TrimPrefix(src, []byte("\ufeff")), fault.Input(err)
+}
+
+// renameInError makes a compiler's refusal speak of the user's file instead of its copy.
+func renameInError(err error, copied, source string) error {
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		refusal.Summary = strings.ReplaceAll(refusal.Summary, copied, source)
+		refusal.Log = strings.ReplaceAll(refusal.Log, copied, source)
+	}
+	return err
+}

@@ -1,0 +1,146 @@
+package compile
+
+import (
+	"bytes"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// irModule indexes the text of an LLVM module as far as bounds need: where each function's attributes
+// stand, and what its attribute groups and annotations hold. Whether the text is valid is for llc to say.
+type irModule struct {
+	// text has its comments blanked, so that its offsets are the original's.
+	text      string
+	triple    string
+	functions map[string]*irFunction // the definitions, by symbol
+	groups    map[string]string      // by "#0"
+	// nodes are the metadata nodes that start with a function, by its symbol.
+	nodes map[string][]span
+	// unused is above the number of every attribute group and metadata node.
+	unused int
+}
+
+type span struct{ start, end int }
+
+type irFunction struct {
+	// name is as the text spells it, with its @.
+	name, symbol string
+	// span is from the end of the parameters and the address space, where attributes begin, to the body.
+	span
+	// fresh is a number for a new attribute group or metadata node, which no other function has.
+	fresh int
+}
+
+const irName = `@(?:"[^"]*"|[-\w$.]+)`
+
+var (
+	irTriple   = regexp.MustCompile(`^target\s+triple\s*=\s*"([^"]*)"`)
+	irDefine   = regexp.MustCompile(`^define\s[^@]*(` + irName + `)\s*\(`)
+	irAddress  = regexp.MustCompile(`^(?:\s*(?:local_)?unnamed_addr)?(?:\s*addrspace\([^)]*\))?`)
+	irGroup    = regexp.MustCompile(`^attributes\s+(#(\d+))\s*=\s*\{((?:"[^"]*"|[^"}])*)\}`)
+	irNode     = regexp.MustCompile(`^!(\d+)\s*=\s*(?:!\{([^@"!]*(` + irName + `)\s*,\s*!"[^}]*)\})?`)
+	irEscape   = regexp.MustCompile(`\\[[:xdigit:]]{2}`)
+	irStrings  = regexp.MustCompile(`"([^"]*)"(?:\s*=\s*"([^"]*)")?|#\d+`)
+	irSections = regexp.MustCompile(`\b(?:section|partition|gc)\s*"`)
+)
+
+func parseIR(src []byte) *irModule {
+	m := &irModule{text: blankIRComments(src), functions: map[string]*irFunction{}, groups: map[string]string{}, nodes: map[string][]span{}}
+	at := 0
+	for line := range strings.Lines(m.text) {
+		if word := strings.TrimLeft(line, " \t"); word != "" && strings.IndexByte("tda!", word[0]) >= 0 {
+			m.index(at + len(line) - len(word))
+		}
+		at += len(line)
+	}
+	for _, f := range m.functions {
+		f.fresh += m.unused
+	}
+	return m
+}
+
+// index notes what starts at an offset, if it is of interest.
+func (m *irModule) index(at int) {
+	rest := m.text[at:]
+	use := func(number string) {
+		n, _ := strconv.ParseUint(number, 10, 32)
+		m.unused = max(m.unused, int(n)+1)
+	}
+	if match := irTriple.FindStringSubmatch(rest); match != nil {
+		m.triple = match[1]
+	} else if match := irGroup.FindStringSubmatch(rest); match != nil {
+		m.groups[match[1]] = match[3]
+		use(match[2])
+	} else if i := irNode.FindStringSubmatchIndex(rest); i != nil {
+		use(rest[i[2]:i[3]])
+		if i[4] >= 0 {
+			symbol := irSymbol(rest[i[6]:i[7]])
+			m.nodes[symbol] = append(m.nodes[symbol], span{at + i[4], at + i[5]})
+		}
+	} else if match := irDefine.FindStringSubmatch(rest); match != nil {
+		start := min(m.find(at+len(match[0]), ')')+1, len(m.text))
+		start += len(irAddress.FindString(m.text[start:]))
+		f := &irFunction{name: match[1], symbol: irSymbol(match[1]), span: span{start, m.find(start, '{')}, fresh: len(m.functions)}
+		if section := irSections.FindStringIndex(m.text[f.start:f.end]); section != nil {
+			f.end = f.start + section[0] // the strings from here on are not attributes
+		}
+		m.functions[f.symbol] = f
+	}
+}
+
+// find gives the offset of the first c from at on that is outside strings and parentheses, or the end.
+func (m *irModule) find(at int, c byte) int {
+	depth, quoted := 0, false
+	for ; at < len(m.text); at++ {
+		switch here := m.text[at]; {
+		case here == '"':
+			quoted = !quoted
+		case quoted:
+		case here == c && depth == 0:
+			return at
+		case here == '(':
+			depth++
+		case here == ')':
+			depth--
+		}
+	}
+	return at
+}
+
+// A string in IR holds no quote, which is written \22.
+func blankIRComments(src []byte) string {
+	src = bytes.Clone(src)
+	quoted, comment := false, false
+	for i, c := range src {
+		comment = c != '\n' && (comment || c == ';' && !quoted)
+		if comment {
+			src[i] = ' '
+		} else if c == '"' {
+			quoted = !quoted
+		}
+	}
+	return string(src)
+}
+
+func irSymbol(name string) string {
+	name = irEscape.ReplaceAllStringFunc(strings.Trim(name[1:], `"`), func(escape string) string {
+		c, _ := strconv.ParseUint(escape[1:], 16, 8)
+		return string([]byte{byte(c)})
+	})
+	return strings.TrimPrefix(name, "\x01")
+}
+
+// attributes gives a function's string attributes, its groups' included. It is empty for nil.
+func (m *irModule) attributes(f *irFunction) map[string]string {
+	attributes := map[string]string{}
+	if f == nil {
+		return attributes
+	}
+	for _, own := range irStrings.FindAllString(m.text[f.start:f.end], -1) {
+		for _, match := range irStrings.FindAllStringSubmatch(own+m.groups[own], -1) {
+			attributes[match[1]] = match[2]
+		}
+	}
+	return attributes
+}

@@ -1,0 +1,112 @@
+package compile
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"lbtune/internal/fault"
+)
+
+// llc is one installed LLVM back end.
+type llc struct {
+	path, version string
+	major         int
+}
+
+var llvmVersion = regexp.MustCompile(`LLVM version ((\d+)\S*)`)
+
+// LLC gives the path and version of the named llc, or of the newest installed if the name is empty.
+func (p *Pool) LLC(ctx context.Context, name string) (path, version string, err error) {
+	tools, err := p.findLLCs(ctx, name)
+	if err != nil {
+		return "", "", err
+	}
+	newest := slices.MaxFunc(tools, func(a, b llc) int { return a.major - b.major })
+	return newest.path, newest.version, nil
+}
+
+// findLLCs gives the named llc, or else all that are installed, the preferred first.
+func (p *Pool) findLLCs(ctx context.Context, name string) ([]llc, error) {
+	paths := findLLVMTools("llc")
+	if name != "" {
+		path, err := namedCompiler(name)
+		if err != nil {
+			return nil, err
+		}
+		paths = []string{path}
+	}
+	var tools []llc
+	for _, path := range paths {
+		banner, err := p.version(ctx, path)
+		if m := llvmVersion.FindStringSubmatch(banner); m != nil {
+			major, _ := strconv.Atoi(m[2])
+			tools = append(tools, llc{path, "llc " + m[1], major})
+		} else if name != "" || ctx.Err() != nil {
+			return nil, cmp.Or(err, fault.Inputf("%s is not llc, which LLVM IR needs: give --compiler the path of an llc", path))
+		}
+	}
+	if len(tools) == 0 {
+		return nil, errors.New("no llc or llc-N is on PATH or under ROCM_PATH: install LLVM (Debian's llvm-19, say), or name an llc with --compiler")
+	}
+	return tools, nil
+}
+
+// findLLVMTools gives the plain name on PATH, then those with a version, newest first, then ROCm's.
+func findLLVMTools(name string) []string {
+	var versions []int
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		entries, _ := os.ReadDir(dir) // PATH may name folders that do not exist
+		for _, entry := range entries {
+			if suffix, ok := strings.CutPrefix(entry.Name(), name+"-"); ok {
+				if version, err := strconv.Atoi(suffix); err == nil {
+					versions = append(versions, version)
+				}
+			}
+		}
+	}
+	slices.Sort(versions)
+	places := []string{name}
+	for _, version := range slices.Backward(versions) {
+		places = append(places, fmt.Sprintf("%s-%d", name, version))
+	}
+	return findPrograms(append(places, inROCm("llvm/bin/"+name)...))
+}
+
+// companion finds another LLVM program, of llc's own version if there is one.
+func (l llc) companion(name, debianPackage string) (string, error) {
+	resolved, _ := filepath.EvalSymlinks(l.path)
+	places := []string{filepath.Join(filepath.Dir(cmp.Or(resolved, l.path)), name), fmt.Sprintf("%s-%d", name, l.major)}
+	if found := findPrograms(append(places, findLLVMTools(name)...)); len(found) > 0 {
+		return found[0], nil
+	}
+	return "", fmt.Errorf("%s is neither beside %s nor on PATH: install it (Debian's %s package)", name, l.path, debianPackage)
+}
+
+// knows reports whether llc has the processor. It would only warn of one that it lacks.
+func (l llc) knows(w *workspace, triple, processor string) bool {
+	help, _ := w.run("", nil, l.path, "-mtriple="+triple, "-mcpu=help")
+	return strings.Contains(help, " "+processor+" ")
+}
+
+// disassemble turns bitcode into text.
+func (l llc) disassemble(w *workspace, bitcode []byte) ([]byte, error) {
+	tool, err := l.companion("llvm-dis", "llvm")
+	if err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(w.path("unit.bc"), bitcode, 0o644); err != nil {
+		return nil, err
+	}
+	if _, err := w.run(w.dir, nil, tool, "unit.bc", "-o", "unit.ll"); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(w.path("unit.ll"))
+}
