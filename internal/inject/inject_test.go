@@ -1,4 +1,4 @@
-package inject
+package inject_test
 
 import (
 	"context"
@@ -15,76 +15,53 @@ import (
 	"lbtune/internal/cachedir"
 	"lbtune/internal/capture"
 	"lbtune/internal/fault"
+	"lbtune/internal/inject"
+	"lbtune/internal/inject/injecttest"
 	"lbtune/internal/testenv"
 )
 
-func realCUPTI(t *testing.T) CUPTI {
-	t.Helper()
-	cupti, err := FindCUPTI(testenv.Tool(t, "nvcc"))
-	if err != nil {
-		testenv.Missing(t, "CUPTI")
-	}
-	return cupti
-}
-
 func TestBuildsAgainstRealCUPTI(t *testing.T) {
-	cupti := realCUPTI(t)
-	if err := compile(t.Context(), cupti, filepath.Join(t.TempDir(), "strict.so"), "-Wall", "-Wextra", "-Werror"); err != nil {
+	cupti, cc := injecttest.CUPTI(t), t.TempDir()+"/strict-cc"
+	if err := os.WriteFile(cc, []byte("#!/bin/sh\nexec cc -Wall -Wextra -Werror \"$@\"\n"), 0o700); err != nil {
 		t.Fatal(err)
 	}
+	t.Setenv("CC", cc)
 	t.Setenv(cachedir.Variable, filepath.Join(t.TempDir(), "a cache"))
-	built, err := Build(t.Context(), cupti)
+	built, err := inject.Build(t.Context(), cupti)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Setenv("CC", "false")
-	if cached, err := Build(t.Context(), cupti); err != nil || cached != built {
+	if cached, err := inject.Build(t.Context(), cupti); err != nil || cached != built {
 		t.Errorf("the second build gave %s, %v; want %s from the cache", cached, err, built)
 	}
 }
 
 func TestMissingCUPTI(t *testing.T) {
-	t.Setenv(CUPTIVariable, "")
-	if _, err := FindCUPTI(filepath.Join(t.TempDir(), "bin", "nvcc")); err == nil || !strings.Contains(err.Error(), CUPTIVariable) {
-		t.Errorf("got %v, want an error that names %s", err, CUPTIVariable)
+	t.Setenv(inject.CUPTIVariable, "")
+	if _, err := inject.FindCUPTI(filepath.Join(t.TempDir(), "bin", "nvcc")); err == nil || !strings.Contains(err.Error(), inject.CUPTIVariable) {
+		t.Errorf("got %v, want an error that names %s", err, inject.CUPTIVariable)
 	}
-}
-
-// standIn builds the library and testdata/program.c on top of testdata/standin.c.
-func standIn(t *testing.T) (library Library, program string) {
-	cupti, dir := realCUPTI(t), t.TempDir()
-	cupti.Library, program = filepath.Join(dir, "libcuda.so.1"), filepath.Join(dir, "program")
-	source := filepath.Join(testenv.Root(t), "internal", "inject", "testdata")
-	for _, args := range [][]string{
-		{"-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", cupti.Library, filepath.Join(source, "standin.c"), "-ldl"},
-		{"-o", program, filepath.Join(source, "program.c"), cupti.Library, "-Wl,-rpath," + dir},
-	} {
-		args = append(args, "-std=gnu2x", "-pthread", "-I", cupti.Includes[0], "-I", cupti.Includes[1])
-		if out, err := exec.Command(testenv.Tool(t, "cc"), args...).CombinedOutput(); err != nil {
-			t.Fatalf("%v\n%s", err, out)
-		}
-	}
-	path := filepath.Join(dir, "inject.so")
-	if err := compile(t.Context(), cupti, path); err != nil {
-		t.Fatal(err)
-	}
-	return Library(path), program
 }
 
 func TestUnderAStandInDriver(t *testing.T) {
-	library, program := standIn(t)
-	for name, test := range map[string]func(*testing.T, Library, string){
+	program := injecttest.StandIn(t)
+	library, err := inject.Build(t.Context(), injecttest.CUPTI(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, test := range map[string]func(*testing.T, inject.Library, string){
 		"survey": testSurvey, "bad programs": testBadPrograms, "stopping": testStopping, "capture": testCapture, "reach": testReach, "limits": testLimits,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, library, program) })
 	}
 }
 
-func shell(script string, args ...string) Program {
-	return Program{Args: append([]string{"sh", "-c", script}, args...)}
+func shell(script string, args ...string) inject.Program {
+	return inject.Program{Args: append([]string{"sh", "-c", script}, args...)}
 }
 
-func testSurvey(t *testing.T, library Library, program string) {
+func testSurvey(t *testing.T, library inject.Library, program string) {
 	p := shell(`read mode; "$0" $mode && "$0" $mode`, program)
 	p.Stdin = testenv.Write(t, t.TempDir(), "input", "work\n")
 	s, err := library.Survey(t.Context(), p, t.TempDir(), 0)
@@ -92,7 +69,7 @@ func testSurvey(t *testing.T, library Library, program string) {
 		t.Fatal(err)
 	}
 	step, idle := s.Kernels[0], s.Kernels[1]
-	if step.Symbol != "step" || step.Launches != 12 || step.Time != 2*504*time.Microsecond || step.OccupancyQueried || !idle.OccupancyQueried {
+	if step.Symbol != "step" || step.Launches != 12 || step.Time != 2*540*time.Microsecond || step.OccupancyQueried || !idle.OccupancyQueried {
 		t.Errorf("got %+v and %+v from two processes", step, idle)
 	}
 	if len(step.Series) != 4 || step.Series[0].Block.Count() != 128 || !step.Series[1].Cooperative || len(s.Modules) != 1 || s.Stopped {
@@ -100,7 +77,7 @@ func testSurvey(t *testing.T, library Library, program string) {
 	}
 }
 
-func testBadPrograms(t *testing.T, library Library, program string) {
+func testBadPrograms(t *testing.T, library inject.Library, program string) {
 	for script, want := range map[string]string{
 		`"$0" fail`:  "exit status 4): make it run on its own first\nIts output ends:\n  no input file",
 		`"$0" quiet`: "launched no kernel",
@@ -115,13 +92,13 @@ func testBadPrograms(t *testing.T, library Library, program string) {
 	if err == nil || fault.IsInput(err) || !strings.Contains(err.Error(), "MULTIPLE_SUBSCRIBERS") {
 		t.Errorf("with CUPTI taken, got %v", err)
 	}
-	if err := (Program{Args: []string{program + "-gone"}}).Check(); !fault.IsInput(err) {
+	if err := (inject.Program{Args: []string{program + "-gone"}}).Check(); !fault.IsInput(err) {
 		t.Errorf("a missing program gave %v", err)
 	}
 }
 
 // The program leaves the process group, so only the library can end it.
-func testStopping(t *testing.T, library Library, program string) {
+func testStopping(t *testing.T, library inject.Library, program string) {
 	forever, dir := shell(`"$0" forever; :`, program), t.TempDir()
 	s, err := library.Survey(t.Context(), forever, dir, 700*time.Millisecond)
 	if err != nil || !s.Stopped || s.Kernels[0].Launches == 0 {
@@ -136,8 +113,8 @@ func testStopping(t *testing.T, library Library, program string) {
 	}
 	expectEnded(t, filepath.Join(dir, "survey.log"))
 
-	limits := Limits{DiskBytes: 1 << 30, StopEarly: true}
-	if outcomes, err := library.Capture(t.Context(), forever, dir, []Request{{Name: "idle", Symbol: "idle", Skip: 3}}, limits); err != nil || outcomes[0].Path == "" {
+	limits := inject.Limits{DiskBytes: 1 << 30, StopEarly: true}
+	if outcomes, err := library.Capture(t.Context(), forever, dir, []inject.Request{{Name: "idle", Symbol: "idle", Skip: 3}}, limits); err != nil || outcomes[0].Path == "" {
 		t.Errorf("got %+v, %v", outcomes, err)
 	}
 	expectEnded(t, filepath.Join(dir, "capture.log"))
@@ -147,18 +124,21 @@ func expectEnded(t *testing.T, log string) {
 	t.Helper()
 	text, _ := os.ReadFile(log)
 	pid, _, _ := strings.Cut(string(text), "\n")
-	ended := func() bool { _, err := os.Readlink("/proc/" + pid + "/exe"); return err != nil }
-	if poll(t.Context(), 10*time.Second, ended); pid == "" || !ended() {
-		t.Errorf("process %q is still running", pid)
+	for range 1000 {
+		if _, err := os.Readlink("/proc/" + pid + "/exe"); pid != "" && err != nil {
+			return
+		}
+		time.Sleep(10 * time.Millisecond)
 	}
+	t.Errorf("process %q is still running", pid)
 }
 
 var (
-	third     = Request{Name: "third", Symbol: "step", Shape: capture.Shape{Block: gpu.Dim{128, 1, 1}, Grid: gpu.Dim{100, 1, 1}}, Skip: 2, Globals: []string{"counter", "absent"}}
-	clustered = Request{Name: "clustered", Symbol: "step", Shape: capture.Shape{Block: gpu.Dim{256, 1, 1}, Grid: gpu.Dim{4, 1, 1}}}
+	third     = inject.Request{Name: "third", Symbol: "step", Shape: capture.Shape{Block: gpu.Dim{128, 1, 1}, Grid: gpu.Dim{100, 1, 1}}, Skip: 2, Globals: []string{"counter", "absent"}}
+	clustered = inject.Request{Name: "clustered", Symbol: "step", Shape: capture.Shape{Block: gpu.Dim{256, 1, 1}, Grid: gpu.Dim{40, 1, 1}}}
 )
 
-func open(t *testing.T, o Outcome) *capture.Capture {
+func open(t *testing.T, o inject.Outcome) *capture.Capture {
 	t.Helper()
 	c, err := capture.Open(o.Path)
 	if err == nil {
@@ -178,10 +158,10 @@ func sizes(c *capture.Capture) (list []uint64) {
 	return list
 }
 
-func testCapture(t *testing.T, library Library, program string) {
-	dir, requests := t.TempDir(), []Request{third, clustered, {Name: "never", Symbol: "step", Skip: 99}}
-	outcomes, err := library.Capture(t.Context(), shell(`"$0" work & "$0" work; wait`, program), dir, requests, Limits{DiskBytes: 1 << 30, TakeAllBytes: 1 << 30})
-	if err != nil || outcomes[2] != (Outcome{}) {
+func testCapture(t *testing.T, library inject.Library, program string) {
+	dir, requests := t.TempDir(), []inject.Request{third, clustered, {Name: "never", Symbol: "step", Skip: 99}}
+	outcomes, err := library.Capture(t.Context(), shell(`"$0" work & "$0" work; wait`, program), dir, requests, inject.Limits{DiskBytes: 1 << 30, TakeAllBytes: 1 << 30})
+	if err != nil || outcomes[2] != (inject.Outcome{}) {
 		t.Fatalf("got %+v, %v", outcomes, err)
 	}
 	c := open(t, outcomes[0])
@@ -206,8 +186,8 @@ func testCapture(t *testing.T, library Library, program string) {
 	}
 }
 
-func testReach(t *testing.T, library Library, program string) {
-	outcomes, err := library.Capture(t.Context(), Program{Args: []string{program, "work"}}, t.TempDir(), []Request{clustered}, Limits{DiskBytes: 1 << 30})
+func testReach(t *testing.T, library inject.Library, program string) {
+	outcomes, err := library.Capture(t.Context(), inject.Program{Args: []string{program, "work"}}, t.TempDir(), []inject.Request{clustered}, inject.Limits{DiskBytes: 1 << 30})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -216,7 +196,7 @@ func testReach(t *testing.T, library Library, program string) {
 	}
 }
 
-func testLimits(t *testing.T, library Library, program string) {
+func testLimits(t *testing.T, library inject.Library, program string) {
 	// A limit on the size of files fails a write just as a full disk does.
 	for want, c := range map[string]struct {
 		script string
@@ -226,7 +206,7 @@ func testLimits(t *testing.T, library Library, program string) {
 		"File too large":        {`trap '' XFSZ; ulimit -f 100; "$0" work`, 1 << 30},
 	} {
 		dir := t.TempDir()
-		outcomes, err := library.Capture(t.Context(), shell(c.script, program), dir, []Request{third}, Limits{DiskBytes: c.bytes})
+		outcomes, err := library.Capture(t.Context(), shell(c.script, program), dir, []inject.Request{third}, inject.Limits{DiskBytes: c.bytes})
 		if err != nil || outcomes[0].Path != "" || !strings.Contains(outcomes[0].Refusal, want) {
 			t.Errorf("got %+v, %v; want a refusal with %q", outcomes, err, want)
 		}
@@ -247,7 +227,7 @@ func TestHIPProgramIsPointedToCommands(t *testing.T) {
 			t.Fatalf("%v\n%s", err, out)
 		}
 	}
-	if err := (Program{Args: []string{program}}).Check(); !fault.IsInput(err) || !strings.Contains(err.Error(), "command workload") {
+	if err := (inject.Program{Args: []string{program}}).Check(); !fault.IsInput(err) || !strings.Contains(err.Error(), "command workload") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -99,7 +99,7 @@ func buildKey(cupti CUPTI) (string, error) {
 	return fmt.Sprintf("%x", digest.Sum(nil)[:12]), nil
 }
 
-func compile(ctx context.Context, cupti CUPTI, path string, flags ...string) error {
+func compile(ctx context.Context, cupti CUPTI, path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func compile(ctx context.Context, cupti CUPTI, path string, flags ...string) err
 		return err
 	}
 	files, _ := fs.Glob(sources, "src/*.c")
-	args := slices.Concat(flags, files, []string{
+	args := slices.Concat(files, []string{
 		"-std=gnu11", "-O2", "-shared", "-fPIC", "-pthread", "-o", "inject.so",
 		"-fvisibility=hidden",                                         // no name may clash with the program's
 		"-Wl,-z,defs",                                                 // the driver says nothing when a library fails to load

@@ -1,8 +1,10 @@
 // A stand-in for libcuda and libcupti in one, written against their real headers. Device memory is host
-// memory, a kernel is a C function, and a launch lasts one microsecond a block.
+// memory, a kernel is a C function, and a launch lasts one microsecond a block. The one module is
+// the file that STANDIN_MODULE names.
 #include <cupti.h>
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -77,7 +79,9 @@ static void run(CUfunction f, unsigned grid, unsigned block, void **args, bool c
 CUresult cuInit(unsigned) {
   int (*initialize)(void) = dlsym(dlopen(getenv("CUDA_INJECTION64_PATH"), RTLD_NOW), "InitializeInjection");
   initialize();
-  CUpti_ResourceData module = {.resourceDescriptor = &(CUpti_ModuleResourceData){.cubinSize = 6, .pCubin = "module"}};
+  static char image[1 << 20];
+  FILE *file = fopen(getenv("STANDIN_MODULE") ?: "/dev/null", "r");
+  CUpti_ResourceData module = {.resourceDescriptor = &(CUpti_ModuleResourceData){.cubinSize = fread(image, 1, sizeof image, file), .pCubin = image}};
   if (enabled[CUPTI_CB_DOMAIN_RESOURCE][CUPTI_CBID_RESOURCE_MODULE_LOADED]) subscriber(NULL, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &module);
   return CUDA_SUCCESS;
 }

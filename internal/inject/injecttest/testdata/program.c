@@ -32,7 +32,7 @@ static void launch_in_clusters(void *table) {
   CUlaunchAttribute attributes[] = {{.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE, .value.cooperative = 1},
                                     {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, .value.clusterDim = {2, 1, 1}},
                                     {.id = CU_LAUNCH_ATTRIBUTE_PRIORITY}};
-  cuLaunchKernelEx(&(CUlaunchConfig){4, 1, 1, 256, 1, 1, .attrs = attributes, .numAttrs = 3}, (CUfunction)&stepping, (void *[]){&table}, NULL);
+  cuLaunchKernelEx(&(CUlaunchConfig){40, 1, 1, 256, 1, 1, .attrs = attributes, .numAttrs = 3}, (CUfunction)&stepping, (void *[]){&table}, NULL);
 }
 
 int main(int, char **argv) {
@@ -45,6 +45,8 @@ int main(int, char **argv) {
     fflush(stdout);
     for (;; usleep(1000)) launch(&idling, 1, 32, NULL);
   }
+
+  if (strcmp(argv[1], "erratic") == 0) return launch(&idling, 1 + getpid() % 60000, 32, NULL), 0;
 
   struct table *t;
   CUdeviceptr unreached, freed;
@@ -59,7 +61,7 @@ int main(int, char **argv) {
   cuMemFree(freed);
   cuOccupancyMaxActiveBlocksPerMultiprocessor(&(int){0}, (CUfunction)&idling, 32, 0);
 
-  launch(&idling, 1, 32, NULL);
+  launch(&idling, 60, 32, NULL);
   pthread_t thread;
   pthread_create(&thread, NULL, work, t);
   pthread_join(thread, NULL);
