@@ -1,6 +1,10 @@
 package compile
 
-import "lbtune/gpu"
+import (
+	"regexp"
+
+	"lbtune/gpu"
+)
 
 // Module is the machine code of a translation unit.
 type Module struct {
@@ -58,6 +62,11 @@ type Param struct {
 	// Name and Type are as in C++, such as "in" and "const float*". Only Unit.Params fills them, where it can.
 	Name, Type string
 }
+
+// IsPointer reports whether the parameter is known to be a pointer. A typedef can hide that it is.
+func (p Param) IsPointer() bool { return pointerType.MatchString(p.Type) }
+
+var pointerType = regexp.MustCompile(`\*[\w\s]*$`)
 
 // Kernel finds a kernel by its signature, or gives nil.
 func (m *Module) Kernel(signature string) *Kernel {

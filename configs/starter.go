@@ -14,10 +14,13 @@ import (
 type Starter struct {
 	// Source is the path as the job is to give it: absolute, or relative to the job file.
 	Source, Kernel string
-	Flags          []string
+	// Link and CompileCommands are paths like Source.
+	Flags, Link, Arch []string
+	CompileCommands   string
 	// Block is all zeros if it is not known.
-	Block      gpu.Dim
-	Parameters []KernelParameter
+	Block       gpu.Dim
+	SharedBytes int
+	Parameters  []KernelParameter
 }
 
 // KernelParameter is what is known of one of a kernel's parameters. Only Size is needed.
@@ -36,13 +39,10 @@ func (s Starter) YAML() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "# The sizes and values below are guesses: set them to what your program launches.\n")
 	fmt.Fprintf(&b, "source: %s\nkernel: %s\n", quote(s.Source), quote(s.Kernel))
-	if len(s.Flags) > 0 {
-		var flags []string
-		for _, flag := range s.Flags {
-			flags = append(flags, quote(flag))
-		}
-		fmt.Fprintf(&b, "flags: [%s]\n", strings.Join(flags, ", "))
+	if s.CompileCommands != "" {
+		fmt.Fprintf(&b, "compile_commands: %s\n", quote(s.CompileCommands))
 	}
+	b.WriteString(listLine("flags", s.Flags) + listLine("link", s.Link) + listLine("arch", s.Arch))
 	block := cmp.Or(s.Block, gpu.Dim{256}).Axes()
 	fmt.Fprintf(&b, "workloads:\n  - name: default\n    vars: {n: 1024}  # choose: the size of the problem\n")
 	fmt.Fprintf(&b, "    block: [%s]\n", strings.ReplaceAll(block.String(), "x", ", "))
@@ -51,7 +51,7 @@ func (s Starter) YAML() string {
 		grid, count = grid+fmt.Sprintf(", (n + %d) / %d", block[1]-1, block[1]), "n * n"
 	}
 	fmt.Fprintf(&b, "    grid: [%s]  # choose: the blocks to launch\n", grid)
-	fmt.Fprintf(&b, "    shared_bytes: 0  # choose, if the kernel has extern __shared__ memory\n")
+	fmt.Fprintf(&b, "    shared_bytes: %d  # choose, if the kernel has extern __shared__ memory\n", s.SharedBytes)
 	if len(s.Parameters) > 0 {
 		fmt.Fprintf(&b, "    args:  # choose: each count and value\n")
 	}
@@ -64,11 +64,29 @@ func (s Starter) YAML() string {
 	return b.String()
 }
 
+func listLine(key string, items []string) string {
+	if len(items) == 0 {
+		return ""
+	}
+	var quoted []string
+	for _, item := range items {
+		quoted = append(quoted, quote(item))
+	}
+	return fmt.Sprintf("%s: [%s]\n", key, strings.Join(quoted, ", "))
+}
+
 var qualifiers = regexp.MustCompile(`\b(const|volatile|restrict|__restrict|__restrict__)\b`)
+
+func elementName(cType string) string {
+	return strings.TrimSpace(strings.Replace(qualifiers.ReplaceAllString(cType, ""), "*", "", 1))
+}
+
+// ElementType gives the type of a C++ scalar, or of what a pointer points to, if it is one of the types.
+func ElementType(cType string) (Type, bool) { return parseType(elementName(cType)) }
 
 // guess gives an argument's keys, and advice where they are likely to be wrong.
 func (p KernelParameter) guess(count string) (keys, advice string) {
-	name := strings.TrimSpace(strings.Replace(qualifiers.ReplaceAllString(p.CType, ""), "*", "", 1))
+	name := elementName(p.CType)
 	t, lanes, known := parseVector(name)
 	if lanes == 1 {
 		name = string(t)

@@ -78,6 +78,8 @@ const (
 	Spills          Note = "spills"
 	OverConstrained Note = "over-constrained"
 	OccupancyLoss   Note = "occupancy-loss"
+	// Pruned marks a point of a joint search that spills too much to be worth timing.
+	Pruned Note = "pruned"
 )
 
 // Output is how a candidate's output compares with the baseline's. It is empty if the code never ran.

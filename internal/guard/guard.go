@@ -4,6 +4,7 @@ package guard
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"lbtune/compile"
@@ -20,9 +21,12 @@ type Case struct {
 	Multiprocessors int
 
 	Kernel *compile.Kernel
-	// Reference is the kernel that spills, occupancy and safety are compared with: the source as written
-	// for a candidate, and for the source itself the same kernel with a looser bound. It may be nil.
+	// Reference is the kernel that spills, occupancy and safety are compared with: for a candidate, the
+	// source as written. It may be nil.
 	Reference *compile.Kernel
+	// Relaxed is the kernel bounded by its block size alone. It shows over-constraint where the source's
+	// own bound spills just as much. It may be nil.
+	Relaxed *compile.Kernel
 	// OneArgument is the kernel under (T) where Kernel has (T, B). It may be nil.
 	OneArgument *compile.Kernel
 }
@@ -190,12 +194,12 @@ func (c Case) cooperative() string {
 	return ""
 }
 
-func (c Case) addsSpills() bool {
-	return c.Reference != nil && c.Kernel.Resources.Spill() > c.Reference.Resources.Spill()
+func (c Case) spillsMoreThan(other *compile.Kernel) bool {
+	return other != nil && c.Kernel.Resources.Spill() > other.Resources.Spill()
 }
 
 func (c Case) spills() string {
-	if !c.addsSpills() {
+	if !c.spillsMoreThan(c.Reference) {
 		return ""
 	}
 	return fmt.Sprintf("at %d registers it spills %s, against %s at %d", c.Kernel.Resources.Registers,
@@ -214,16 +218,17 @@ func SpillText(r gpu.Resources) string {
 }
 
 func (c Case) overConstrained() string {
-	if !c.addsSpills() {
-		return ""
-	}
-	for _, l := range c.Launches {
-		if c.Arch.Occupancy(c.Kernel.Resources, l).Blocks > c.Arch.Occupancy(c.Reference.Resources, l).Blocks {
-			return ""
+	for _, other := range []*compile.Kernel{c.Reference, c.Relaxed} {
+		gains := func(l gpu.Launch) bool {
+			return c.Arch.Occupancy(c.Kernel.Resources, l).Blocks > c.Arch.Occupancy(other.Resources, l).Blocks
+		}
+		if c.spillsMoreThan(other) && !slices.ContainsFunc(c.Launches, gains) {
+			fit := c.occupancy(other)
+			return fmt.Sprintf("spilling %s buys no resident block: %d fit at %d registers too",
+				SpillText(c.Kernel.Resources), fit.Blocks, other.Resources.Registers)
 		}
 	}
-	fit := c.occupancy(c.Kernel)
-	return fmt.Sprintf("the spills buy no resident block: %d fit either way, limited by %s", fit.Blocks, fit.Limit)
+	return ""
 }
 
 func (c Case) occupancyLoss() string {

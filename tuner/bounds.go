@@ -1,0 +1,134 @@
+package tuner
+
+import (
+	"cmp"
+	"slices"
+
+	"lbtune/gpu"
+	"lbtune/internal/guard"
+)
+
+// Bounds says which bounds to try. The zero value takes one of each register cap in each form.
+type Bounds struct {
+	// Once any list is given, every pair of a max-threads and a minimum is tried, even one that cannot
+	// work. MaxThreads defaults to the block size, and the minimum to each that fits; zero is the
+	// one-argument form. MinBlocks is converted to the architecture's own unit, which MinResident is in.
+	MaxThreads, MinBlocks, MinResident []int
+	// MinThreads multiplies the set, for inputs that can state it.
+	MinThreads []int
+	// Exhaustive takes every max-threads in whole warps and every minimum that fits, where no list is given.
+	Exhaustive bool
+}
+
+// list gives the bounds for a kernel, the most telling first.
+func (b Bounds) list(arch gpu.Arch, launches []gpu.Launch, r gpu.Resources) []gpu.Bound {
+	block := guard.Largest(launches).Block.Count()
+	var bounds []gpu.Bound
+	switch {
+	case b.MaxThreads != nil || b.MinBlocks != nil || b.MinResident != nil:
+		bounds = b.named(arch, block)
+	case b.Exhaustive:
+		bounds = append(representatives(arch, launches, r), everyBound(arch, block)...)
+	default:
+		bounds = representatives(arch, launches, r)
+	}
+	if b.MinThreads != nil {
+		bounds = withMinThreads(bounds, b.MinThreads)
+	}
+	seen := map[gpu.Bound]bool{}
+	return slices.DeleteFunc(bounds, func(b gpu.Bound) bool {
+		defer func() { seen[b] = true }()
+		return seen[b]
+	})
+}
+
+func (b Bounds) named(arch gpu.Arch, block int) []gpu.Bound {
+	threads := b.MaxThreads
+	switch {
+	case threads == nil && b.Exhaustive:
+		threads = threadCounts(arch, block)
+	case threads == nil:
+		threads = []int{block}
+	}
+	var bounds []gpu.Bound
+	for _, t := range threads {
+		if b.MinBlocks == nil && b.MinResident == nil {
+			bounds = append(append(bounds, gpu.Bound{MaxThreads: t}), arch.Bounds(t)...)
+		}
+		for _, blocks := range b.MinBlocks {
+			bounds = append(bounds, arch.BoundForBlocks(t, blocks))
+		}
+		for _, resident := range b.MinResident {
+			bounds = append(bounds, gpu.Bound{MaxThreads: t, MinResident: resident})
+		}
+	}
+	return bounds
+}
+
+func withMinThreads(bounds []gpu.Bound, minThreads []int) []gpu.Bound {
+	var out []gpu.Bound
+	for _, b := range bounds {
+		for _, least := range minThreads {
+			if !b.IsZero() {
+				b.MinThreads = least
+			}
+			out = append(out, b)
+		}
+	}
+	return out
+}
+
+// threadCounts gives the block size and every larger whole number of warps. A larger max-threads is a
+// real choice: it reaches register caps that no min-blocks gives at the block size.
+func threadCounts(arch gpu.Arch, block int) []int {
+	counts, warp := []int{block}, arch.WarpSize()
+	for t := (block/warp + 1) * warp; t <= gpu.MaxBlockThreads; t += warp {
+		counts = append(counts, t)
+	}
+	return counts
+}
+
+func everyBound(arch gpu.Arch, block int) []gpu.Bound {
+	var bounds []gpu.Bound
+	for _, t := range threadCounts(arch, block) {
+		bounds = append(bounds, arch.Bounds(t)...)
+	}
+	return bounds
+}
+
+// representatives gives no bound, and then the plainest reachable spelling of each register cap in each
+// form. The forms differ at one cap: given one argument, the compiler still aims at an occupancy of its
+// own choosing, and given two it takes every register that it may.
+func representatives(arch gpu.Arch, launches []gpu.Launch, r gpu.Resources) []gpu.Bound {
+	block := guard.Largest(launches).Block.Count()
+	all := everyBound(arch, block)
+	slices.SortStableFunc(all, func(a, b gpu.Bound) int {
+		return cmp.Or(falseFirst(a.MaxThreads != block, b.MaxThreads != block), a.MinResident-b.MinResident, b.MaxThreads-a.MaxThreads)
+	})
+	type step struct {
+		twoArguments bool
+		registers    int
+	}
+	bounds, seen := []gpu.Bound{{}}, map[step]bool{}
+	for _, b := range all {
+		if s := (step{b.MinResident > 0, arch.RegisterCap(b)}); !seen[s] && guard.Unreachable(arch, b, r, launches) == "" {
+			bounds, seen[s] = append(bounds, b), true
+		}
+	}
+	// An index then means much the same at any block size, which a joint search relies on.
+	larger := func(b gpu.Bound) bool { return b.MinResident == 0 && b.MaxThreads > block }
+	slices.SortStableFunc(bounds[1:], func(a, b gpu.Bound) int {
+		return cmp.Or(falseFirst(larger(a), larger(b)), falseFirst(a.MinResident > 0, b.MinResident > 0), arch.RegisterCap(b)-arch.RegisterCap(a))
+	})
+	return bounds
+}
+
+func falseFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case b:
+		return -1
+	}
+	return 1
+}

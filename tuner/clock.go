@@ -1,0 +1,80 @@
+package tuner
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// stopGrace is the time for the race and the confirmation after Stop.
+const stopGrace = 5 * time.Second
+
+// The reasons for which a search ends early.
+var (
+	// ErrStopped is why Tune gave no verdict when Stop came before the baseline was measured.
+	ErrStopped = errors.New("the run was interrupted")
+	// ErrOutOfTime is the same for the deadline.
+	ErrOutOfTime = errors.New("the budget ran out")
+)
+
+// clock shares a study's time among the search, the race and the confirmation.
+type clock struct {
+	started  time.Time
+	deadline time.Time
+	stop     <-chan struct{}
+	// sampleCost is the wall time of one sample of the baseline on every workload.
+	sampleCost time.Duration
+	// searchEnd fires when the search must end.
+	searchEnd *time.Timer
+}
+
+// searching gives a context that ends at Stop, or when only the time kept for the verdict is left.
+func (c *clock) searching(ctx context.Context) (context.Context, context.CancelCauseFunc) {
+	ctx, end := context.WithCancelCause(ctx)
+	if !c.deadline.IsZero() {
+		c.searchEnd = time.AfterFunc(c.searchLeft(), func() { end(ErrOutOfTime) })
+	}
+	go func() {
+		select {
+		case <-c.stop:
+			end(ErrStopped)
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, end
+}
+
+// learn moves the search's end, now that the cost of a sample is known.
+func (c *clock) learn(sampleCost time.Duration) {
+	if c.sampleCost = sampleCost; c.searchEnd != nil {
+		c.searchEnd.Reset(c.searchLeft())
+	}
+}
+
+// searchLeft keeps back enough for a short race and two looks at the winner, but at most half of the time.
+func (c *clock) searchLeft() time.Duration {
+	const samples = 12*minRaceRounds + 4*firstLook
+	return time.Until(c.deadline) - min(time.Second+samples*c.sampleCost, c.deadline.Sub(c.started)/2)
+}
+
+// affordable gives how many more candidates the search has time for at its pace so far, or -1 without a deadline.
+func (c *clock) affordable(done int) int {
+	if c.deadline.IsZero() {
+		return -1
+	}
+	pace := time.Since(c.started) / time.Duration(max(done, 1))
+	return max(int(c.searchLeft()/max(pace, 1)), 0)
+}
+
+// allows reports whether that many more samples would end in time.
+func (c *clock) allows(samples int) bool {
+	select {
+	case <-c.stop:
+		if grace := time.Now().Add(stopGrace); c.deadline.IsZero() || grace.Before(c.deadline) {
+			c.deadline = grace
+		}
+		c.stop = nil
+	default:
+	}
+	return c.deadline.IsZero() || time.Until(c.deadline) > time.Duration(samples)*c.sampleCost*5/4
+}

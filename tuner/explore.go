@@ -1,0 +1,223 @@
+package tuner
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"lbtune/gpu"
+	"lbtune/results"
+)
+
+// explore builds, judges and screens candidates until the plan or the search's time is used up. Builds
+// run ahead of the GPU and are taken in the order planned, so a seed gives the same rows on any machine.
+// The search's context ends only builds: a sample in hand is finished under ctx.
+func (r *run) explore(ctx, searching context.Context, loaded func() error) error {
+	q := &queue{run: r, last: r.written}
+	building, stop := context.WithCancel(searching)
+	defer q.workers.Wait()
+	defer stop()
+
+	baseline := r.baselinePoint()
+	q.push(building, baseline, r.stored(0))
+	if baseline.bound.IsZero() {
+		r.plan.claim(baseline) // no second row for no bound
+	}
+	for i, c := range r.candidates {
+		if r.pending(c) {
+			q.push(building, r.plan.locate(c), r.stored(i))
+		}
+	}
+	for added := 0; ; added++ {
+		q.fill(building, added)
+		b, ok := q.pop()
+		switch {
+		case searching.Err() != nil && added == 0:
+			return context.Cause(searching)
+		case !ok || searching.Err() != nil:
+			return r.endSearch(ctx, context.Cause(searching))
+		case added == 0 && b.err == nil:
+			b.err = loaded()
+		}
+		if b.err != nil {
+			return b.err
+		}
+		if err := r.admit(ctx, b); err != nil {
+			return err
+		}
+		if err := r.track(ctx, added); err != nil {
+			return err
+		}
+		// Such a bound wins only if it beats its one-argument form, which must therefore be timed.
+		if alone := oneArgument(b.point.bound); r.field != nil && b.candidate.Has(results.OccupancyLoss) && r.plan.task.Space == nil {
+			q.pushOnce(building, r.plan.locate(&results.Candidate{Bound: alone}))
+		}
+	}
+}
+
+func (r *run) baselinePoint() point {
+	c := results.Candidate{Params: r.written.params}
+	if r.kernel != nil {
+		c.Bound = r.kernel.Bound
+	}
+	return r.plan.locate(&c)
+}
+
+// stored gives the ID of the study's i-th candidate, or zero if it has none yet.
+func (r *run) stored(i int) int64 {
+	if i >= len(r.candidates) {
+		return 0
+	}
+	return r.candidates[i].ID
+}
+
+// admit records a built candidate, and screens its code unless the guard or an earlier screen has settled it.
+func (r *run) admit(ctx context.Context, b built) error {
+	c := b.candidate
+	if i := slices.IndexFunc(r.candidates, func(old *results.Candidate) bool { return c.ID != 0 && old.ID == c.ID }); i >= 0 {
+		c.Output, c.Timings, c.TimeMS, c.LowMS, c.HighMS = r.candidates[i].Output, r.candidates[i].Timings, r.candidates[i].TimeMS, r.candidates[i].LowMS, r.candidates[i].HighMS
+		r.candidates[i] = c
+	} else {
+		r.candidates = append(r.candidates, c)
+	}
+	// The baseline runs whatever the guard thinks of its bound: it is what the user has.
+	runs := r.field != nil && (c.Status == results.OK || c.Baseline)
+	if runs && !c.Baseline && !r.plan.sweeping && c.Resources != nil && r.field.entries[b.code.Key] == nil && r.gate.Hopeless(c.Resources.Spill()) {
+		c.Notes, runs = append(c.Notes, results.Pruned), false
+	}
+	if err := r.Store.SaveCandidates(ctx, r.study.ID, c); err != nil {
+		return err
+	}
+	if runs {
+		if err := errors.Join(r.field.enter(ctx, b.code, c), r.flush(ctx)); err != nil {
+			return err
+		}
+	}
+	r.learn(b.point, c)
+	r.log.Info("candidate", "id", c.ID, "bound", c.Bound.String(), "params", c.Params.String(), "status", c.Status, "ms", c.TimeMS, "detail", c.Detail)
+	return nil
+}
+
+// learn tells the search how a candidate did.
+func (r *run) learn(pt point, c *results.Candidate) {
+	if r.field == nil || r.task.Space == nil || pt.at == nil {
+		return
+	}
+	score := math.Inf(1)
+	if e := r.field.entryOf[c]; e != nil && e.screen.own != nil && e.failure == nil {
+		if score = r.field.score(e); c.Resources != nil && e.candidates[0] == c {
+			r.gate.Observe(c.Resources.Spill(), score)
+		}
+	}
+	r.plan.search.Tell(pt.at, score)
+}
+
+// flush commits the samples and the outcomes that the field has gathered.
+func (r *run) flush(ctx context.Context) error {
+	samples, changed := r.field.drain()
+	if err := r.Store.AddSamples(ctx, r.study.ID, samples); err != nil {
+		return err
+	}
+	return r.Store.SaveCandidates(ctx, r.study.ID, changed...)
+}
+
+// track reports progress, and now and then stores the expected total, which a budget makes drift.
+func (r *run) track(ctx context.Context, added int) error {
+	const storeEvery = 64
+	r.study.Planned = max(r.planned(added), len(r.candidates))
+	r.report("trying bounds", len(r.candidates), r.study.Planned)
+	if added%storeEvery == storeEvery-1 {
+		return r.Store.SaveStudy(ctx, r.study)
+	}
+	return nil
+}
+
+func (r *run) endSearch(ctx context.Context, cause error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	done := 0
+	for _, c := range r.candidates {
+		if (!c.Baseline || c.Bound.IsZero()) && !r.pending(c) && r.plan.locate(c).at != nil {
+			done++
+		}
+	}
+	switch part := r.plan.coverage(done); {
+	case part == "":
+	case cause != nil:
+		r.warnf("This is the best of %s: %v. The same command goes on from here.", part, cause)
+	default:
+		r.warnf("This is the best of %s. A larger --trials or a --budget goes on from here.", part)
+	}
+	r.log.Info("search ended", "candidates", len(r.candidates), "after", time.Since(r.clock.started))
+	return nil
+}
+
+// queue is the builds in flight, in the order planned.
+type queue struct {
+	*run
+	waiting []chan built
+	workers sync.WaitGroup
+	// last is kept for the next point, which in a sweep mostly has the same parameters.
+	last  *variant
+	extra []gpu.Bound
+}
+
+// fill keeps the compilers busy while the GPU works. A model learns only from points that are done, so
+// it is asked for fewer ahead.
+func (q *queue) fill(ctx context.Context, added int) {
+	ahead := q.Pool.Jobs() + 2
+	if q.plan.sweeps(q.clock.affordable(added)) {
+		ahead *= 3
+	}
+	// A kernel that requires its block size takes no max-threads.
+	for len(q.waiting) < ahead && ctx.Err() == nil && (q.kernel == nil || q.kernel.RequiredBlock == gpu.Dim{}) {
+		pt, ok := q.plan.next(q.clock.affordable(added), q.field != nil)
+		if !ok {
+			return
+		}
+		q.push(ctx, pt, 0)
+	}
+}
+
+// push starts a build. The first is the baseline's; id is that of a stored row to build again.
+func (q *queue) push(ctx context.Context, pt point, id int64) {
+	baseline, done := q.waiting == nil, make(chan built, 1)
+	q.waiting = append(q.waiting, done)
+	if !maps.Equal(pt.params, q.last.params) {
+		launches, err := q.plan.launches(pt.params)
+		if err != nil {
+			done <- built{err: err}
+			return
+		}
+		q.last = q.newVariant(ctx, pt.params, launches)
+	}
+	v := q.last
+	q.workers.Go(func() {
+		b := q.build(ctx, v, pt, baseline)
+		b.candidate.ID = id
+		done <- b
+	})
+}
+
+// pushOnce adds a point that the plan lacks, unless the study has it.
+func (q *queue) pushOnce(ctx context.Context, pt point) {
+	has := func(c *results.Candidate) bool { return c.Bound == pt.bound }
+	if pt.at == nil && !slices.Contains(q.extra, pt.bound) && !slices.ContainsFunc(q.candidates, has) {
+		q.extra = append(q.extra, pt.bound)
+		q.push(ctx, pt, 0)
+	}
+}
+
+func (q *queue) pop() (built, bool) {
+	if len(q.waiting) == 0 {
+		return built{}, false
+	}
+	done := q.waiting[0]
+	q.waiting = q.waiting[1:]
+	return <-done, true
+}

@@ -1,0 +1,195 @@
+package tuner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"lbtune/internal/guard"
+	"lbtune/results"
+)
+
+// shortlistLength is how many candidates an untimed study recommends.
+const shortlistLength = 6
+
+// decide gives the verdict on the candidates that the search left.
+func (r *run) decide(ctx context.Context) (*results.Verdict, error) {
+	baseline := r.candidates[0]
+	if r.field == nil {
+		if r.noEffect() {
+			return &results.Verdict{Kind: results.NoEffect, Winner: baseline.ID, Reason: r.reasonNoEffect()}, nil
+		}
+		list := r.shortlist()
+		verdict := &results.Verdict{Kind: results.Shortlist, Reason: r.reasonShortlist(list)}
+		for _, c := range list {
+			verdict.Shortlist = append(verdict.Shortlist, c.ID)
+		}
+		return verdict, nil
+	}
+	winner, c, err := r.contest(ctx)
+	if err = errors.Join(err, r.flush(ctx)); err != nil {
+		return nil, err
+	}
+	verdict := &results.Verdict{Kind: results.Keep, Winner: baseline.ID, Speedup: 1, SpeedupLow: 1, SpeedupHigh: 1}
+	switch {
+	case c.holds:
+		verdict = &results.Verdict{Kind: results.Improved, Winner: winner.ID, Reason: r.reasonImproved(winner),
+			Speedup: c.speedup.median, SpeedupLow: c.speedup.low, SpeedupHigh: c.speedup.high}
+		r.warnOfWinner(winner)
+	case r.noEffect():
+		verdict.Kind, verdict.Reason = results.NoEffect, r.reasonNoEffect()
+	default:
+		verdict.Reason = r.reasonKeep(winner, c)
+	}
+	return verdict, nil
+}
+
+// contest races the finalists and confirms the one chosen, which is nil if none looked better than the baseline.
+func (r *run) contest(ctx context.Context) (*results.Candidate, confirmation, error) {
+	f := r.field
+	if err := f.checkLevel(ctx); err != nil {
+		return nil, confirmation{}, err
+	}
+	if err := r.revive(ctx); err != nil {
+		return nil, confirmation{}, err
+	}
+	err := f.race(ctx, func(round, _ int) error {
+		r.report("racing", round, 0)
+		return r.flush(ctx)
+	})
+	r.log.Info("race ended", "codes", len(f.contenders)+1, "rounds", len(f.baseline.raced), "after", time.Since(r.clock.started))
+	for err == nil {
+		winner := r.choose()
+		if winner == nil {
+			break
+		}
+		r.report("confirming", 0, 0)
+		c, err := f.confirm(ctx, f.entryOf[winner])
+		if err != nil || f.entryOf[winner].failure == nil {
+			return winner, c, err
+		}
+	}
+	return nil, confirmation{}, err
+}
+
+// revive loads the finalists that an earlier run screened. Their builds come from the cache.
+func (r *run) revive(ctx context.Context) error {
+	for _, e := range r.field.contenders {
+		if e.loaded {
+			continue
+		}
+		if e.out = !r.clock.allows(4 * firstLook); e.out {
+			continue
+		}
+		pt := r.plan.locate(e.candidates[0])
+		v := r.written
+		if pt.params != nil {
+			launches, err := r.plan.launches(pt.params)
+			if err != nil {
+				return err
+			}
+			v = r.newVariant(ctx, pt.params, launches)
+		}
+		b := r.build(ctx, v, pt, false)
+		if b.err != nil {
+			return b.err
+		}
+		if e.out = b.code.Key != e.code.Key; e.out {
+			continue // the compiler did not repeat itself
+		}
+		if _, err := r.field.prepare(ctx, e, b.code); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// choose gives the candidate to confirm: of those tied for the lead that the guard's notes let win, the
+// one most preferred. It gives nil if none of them seems enough of a gain.
+func (r *run) choose() *results.Candidate {
+	f := r.field
+	var eligible []*results.Candidate
+	var entries []*entry
+	for _, e := range f.running() {
+		for _, c := range e.candidates {
+			if e != f.baseline && f.slowed(e.raced, f.baseline.raced) < 0 && r.earnsItsNotes(c, e) {
+				eligible, entries = append(eligible, c), append(entries, e)
+			}
+		}
+	}
+	leader := f.fastest(entries)
+	eligible = slices.DeleteFunc(eligible, func(c *results.Candidate) bool {
+		e := f.entryOf[c]
+		gain := summarize(ratios(f.weightedRounds(f.baseline.raced), f.weightedRounds(e.raced)), 0.95)
+		return gain.median <= f.margin(minGain) || f.clearlyFaster(leader, e)
+	})
+	if len(eligible) == 0 {
+		return nil
+	}
+	return slices.MinFunc(eligible, r.preference)
+}
+
+// earnsItsNotes applies the guard's conditions: spills must clearly beat the best code without them, and
+// lost occupancy the same max-threads alone.
+func (r *run) earnsItsNotes(c *results.Candidate, e *entry) bool {
+	f := r.field
+	for _, rival := range f.running() {
+		for _, other := range rival.candidates {
+			mustBeat := c.Has(results.Spills) && !other.Has(results.Spills) && f.slowed(rival.raced, f.baseline.raced) < 0 ||
+				c.Has(results.OccupancyLoss) && other.Bound == oneArgument(c.Bound) && other.Params.String() == c.Params.String()
+			if mustBeat && rival != e && !f.clearlyFaster(e, rival) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// preference orders candidates that are equally fast: the baseline, its parameters, the one-argument form,
+// no bound, and then the bound that constrains least. The last keys only make the order the same in every run.
+func (r *run) preference(a, b *results.Candidate) int {
+	changed := func(c *results.Candidate) bool { return c.Params.String() != r.written.params.String() }
+	return cmp.Or(
+		falseFirst(!a.Baseline, !b.Baseline),
+		falseFirst(changed(a), changed(b)),
+		falseFirst(a.Bound.MinResident > 0, b.Bound.MinResident > 0),
+		falseFirst(a.Bound.IsZero(), b.Bound.IsZero()),
+		r.arch.RegisterCap(b.Bound)-r.arch.RegisterCap(a.Bound),
+		a.Bound.MaxThreads-b.Bound.MaxThreads,
+		a.Bound.MinResident-b.Bound.MinResident,
+		a.Bound.MinThreads-b.Bound.MinThreads,
+		cmp.Compare(a.Params.String(), b.Params.String()),
+	)
+}
+
+// noEffect reports whether bounds were tried and all gave the baseline's code.
+func (r *run) noEffect() bool {
+	differs := func(c *results.Candidate) bool {
+		return c.CodeHash == "" || c.CodeHash != r.candidates[0].CodeHash || c.Params.String() != r.written.params.String()
+	}
+	usable := func(c *results.Candidate) bool { return c.Status == results.OK }
+	return slices.ContainsFunc(r.candidates[1:], usable) && !slices.ContainsFunc(r.candidates, differs) && r.plan.left(-1) == 0
+}
+
+// shortlist gives one candidate for each code worth timing: those that spill least first, and the
+// over-constrained last. Nothing here predicts a time.
+func (r *run) shortlist() []*results.Candidate {
+	list := slices.DeleteFunc(slices.Clone(r.candidates[1:]), func(c *results.Candidate) bool { return c.Status != results.OK || c.Resources == nil })
+	block := guard.Largest(r.written.launches).Block.Count()
+	slices.SortStableFunc(list, func(a, b *results.Candidate) int {
+		return cmp.Or(
+			falseFirst(a.Has(results.OverConstrained), b.Has(results.OverConstrained)),
+			a.Resources.Spill()-b.Resources.Spill(),
+			falseFirst(a.Bound.MaxThreads != block, b.Bound.MaxThreads != block),
+			r.preference(a, b),
+		)
+	})
+	seen := map[string]bool{r.candidates[0].CodeHash: true}
+	list = slices.DeleteFunc(list, func(c *results.Candidate) bool {
+		defer func() { seen[c.CodeHash] = true }()
+		return seen[c.CodeHash]
+	})
+	return list[:min(len(list), shortlistLength)]
+}
