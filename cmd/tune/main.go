@@ -1,0 +1,68 @@
+// Command tune finds the launch bounds that make GPU kernels fastest. See `tune --help`.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"lbtune/internal/fault"
+)
+
+func main() { os.Exit(tune(context.Background(), os.Args[1:], os.Stdout, os.Stderr)) }
+
+// commands holds a constructor from each command's file.
+var commands []func() *cobra.Command
+
+// tune runs one command line and gives the exit status.
+func tune(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	ctx, signals := watchSignals(ctx, stderr)
+	defer signals.release()
+	parsed := false
+	root := &cobra.Command{
+		Use:   "tune",
+		Short: "Find the __launch_bounds__ that make a GPU kernel fastest",
+		Example: `  tune run --example column_dot            try it
+  tune app --source main.cu -- ./main      tune a program's hot kernels on its own data
+  tune run job.yaml                        tune a kernel that a job file describes
+  tune run k.cu --block 256 --arch sm_90   registers, spills and occupancy; needs no GPU
+  tune export -o tuned_bounds.h            write the winners as a header`,
+		Long: `Find the __launch_bounds__ that make a GPU kernel fastest, and prove the gain.
+
+Exit status: 0 done, 1 a check or diff found something, 2 bad input, 3 a missing or failing tool or device.`,
+		Version:          version(),
+		SilenceErrors:    true,
+		SilenceUsage:     true,
+		PersistentPreRun: func(*cobra.Command, []string) { parsed = true },
+	}
+	for _, command := range commands {
+		root.AddCommand(command())
+	}
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	command, err := root.ExecuteContextC(ctx)
+	if err != nil && !parsed {
+		err = fault.Inputf("%s; see `%s --help`", strings.TrimSpace(err.Error()), command.CommandPath())
+	}
+	if err != nil && !errors.Is(err, fault.ErrFound) {
+		fmt.Fprintln(stderr, "tune:", err)
+	}
+	if status := signals.status(); status != 0 {
+		return status
+	}
+	return fault.ExitStatus(err)
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

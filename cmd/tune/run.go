@@ -1,0 +1,65 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"lbtune/internal/fault"
+	"lbtune/internal/run"
+)
+
+func init() { commands = append(commands, runCommand) }
+
+func runCommand() *cobra.Command {
+	var (
+		t       tuning
+		target  run.Target
+		example string
+	)
+	cmd := &cobra.Command{
+		Use:   "run (JOB.yaml... | SOURCE --block X[,Y[,Z]]) [-- compiler flags]",
+		Short: "Sweep a kernel's bounds, time them and give the verdict",
+		Long: `Sweep a kernel's bounds, time them and give the verdict.
+
+A job file describes the kernel's arguments, so that it can be timed. A bare source is only compiled:
+that gives registers, spills, occupancy, the guard's findings and a shortlist, and needs no GPU.
+Results go to the database as they arrive, and the same command goes on where it stopped.`,
+		Example: `  tune run --example column_dot
+  tune run gemm.yaml --exhaustive
+  tune run gemm.yaml --max-threads 256,512 --min-blocks 0-4 --format json
+  tune run kernels.cu --block 16,16 --arch sm_80,sm_90 -- -O3 -Iinclude
+  tune run jobs/*.yaml --budget 10h`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			var paths []string
+			paths, target.Flags = splitAtDash(cmd, args)
+			if (len(paths) == 0) == (example == "") {
+				return fault.Inputf("name job files, a source or an --example; see `tune run --help`")
+			}
+			items, readErr := target.Items(paths)
+			if example != "" {
+				item, err := target.Example(example)
+				if items = append(items, item); err != nil {
+					return err
+				}
+			}
+			if len(items) == 0 {
+				return readErr
+			}
+			runner, err := t.open(cmd)
+			if err != nil {
+				return err
+			}
+			runner.Skipped(readErr)
+			studies, err := runner.Tune(cmd.Context(), items)
+			return t.finish(cmd, runner, studies, errors.Join(readErr, err))
+		},
+	}
+	t.flags(cmd)
+	t.searchFlags(cmd)
+	buildFlags(cmd.Flags(), &target)
+	launchFlags(cmd.Flags(), &target.Launch)
+	boundFlags(cmd.Flags(), &target.Bounds)
+	cmd.Flags().StringVar(&example, "example", "", "run the embedded example with this `name`: "+exampleNames())
+	return cmd
+}

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"sync/atomic"
+	"syscall"
+
+	"lbtune/tuner"
+)
+
+// signals turns Ctrl-C and SIGTERM into the end of a context. A command that can wind down asks for
+// the first signal to close a channel instead.
+type signals struct {
+	incoming chan os.Signal
+	stop     chan struct{}
+	gentle   atomic.Bool
+	first    atomic.Int32
+}
+
+type signalsKey struct{}
+
+func watchSignals(ctx context.Context, stderr io.Writer) (context.Context, *signals) {
+	s := &signals{incoming: make(chan os.Signal, 2), stop: make(chan struct{})}
+	ctx, cancel := context.WithCancelCause(context.WithValue(ctx, signalsKey{}, s))
+	signal.Notify(s.incoming, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		defer cancel(tuner.ErrStopped)
+		for received := range s.incoming {
+			if !s.first.CompareAndSwap(0, int32(received.(syscall.Signal))) || !s.gentle.Load() {
+				signal.Stop(s.incoming) // a further one kills
+				return
+			}
+			fmt.Fprintln(stderr, "\ntune: stopping with the best so far; interrupt again to stop at once")
+			close(s.stop)
+		}
+	}()
+	return ctx, s
+}
+
+// windDown gives a channel that the first signal closes. Only a second then ends ctx.
+func windDown(ctx context.Context) <-chan struct{} {
+	s := ctx.Value(signalsKey{}).(*signals)
+	s.gentle.Store(true)
+	return s.stop
+}
+
+func (s *signals) release() {
+	signal.Stop(s.incoming)
+	close(s.incoming)
+}
+
+// status is the shell's for a command that a signal ended, or zero.
+func (s *signals) status() int {
+	if n := s.first.Load(); n != 0 {
+		return 128 + int(n)
+	}
+	return 0
+}

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"lbtune/configs"
+	"lbtune/internal/fault"
+	"lbtune/internal/run"
+	"lbtune/results"
+	"lbtune/results/report"
+	"lbtune/tuner"
+)
+
+// tuning is what `tune run` and `tune app` share: the flags of a run, and its ending.
+type tuning struct {
+	options run.Options
+	format  report.Format
+	budget  time.Duration
+	until   time.Time
+}
+
+func (t *tuning) flags(cmd *cobra.Command) {
+	flags, o := cmd.Flags(), &t.options
+	dbFlag(flags, &o.DB)
+	formatFlag(flags, &t.format)
+	poolFlags(flags, &o.Compile)
+	parsedVar(flags, &o.Measure.Timeout, "timeout", "duration", parseDuration, "time limit of one launch or command (default: a multiple of the baseline's time)")
+	flags.BoolVar(&o.Measure.WarmCache, "warm-cache", false, "do not flush the L2 cache before each sample")
+	flags.BoolVar(&o.CompileOnly, "compile-only", false, "time nothing, even where there is a GPU")
+	parsedVar(flags, &o.Devices, "devices", "list", configs.ParseList, "the GPUs to time on, such as 0-3; each takes whole kernels (default 0)")
+	parsedVar(flags, &t.budget, "budget", "duration", parseDuration, "end within this time, such as 10h, shared among the kernels")
+	parsedVar(flags, &t.until, "until", "HH:MM", func(text string) (time.Time, error) { return run.NextClockTime(text, time.Now()) }, "end by this time of day")
+	flags.BoolVar(&o.Fresh, "fresh", false, "start new studies, even where stored ones could go on")
+}
+
+func (t *tuning) searchFlags(cmd *cobra.Command) {
+	flags, s := cmd.Flags(), &t.options.Search
+	parsedVar(flags, &s.Method, "search", "method", parseMethod, "for a job with params: sweep or tpe (default: sweep if there is time)")
+	parsedVar(flags, &s.Trials, "trials", "count", parseCount, "for a job with params, the most candidates to try")
+	flags.Uint64Var(&s.Seed, "seed", 0, "the `number` that seeds the search")
+}
+
+func parseMethod(text string) (tuner.Method, error) {
+	switch method := tuner.Method(strings.ToLower(text)); method {
+	case tuner.Sweep, tuner.TPE:
+		return method, nil
+	case "auto":
+		return tuner.Auto, nil
+	}
+	return "", errors.New("choose sweep, tpe or auto")
+}
+
+// open starts the clock. From here on the first Ctrl-C only winds the run down.
+func (t *tuning) open(cmd *cobra.Command) (*run.Runner, error) {
+	o := t.options
+	if t.budget > 0 && !t.until.IsZero() {
+		return nil, fault.Inputf("give --budget or --until, not both")
+	}
+	if o.Deadline = t.until; t.budget > 0 {
+		o.Deadline = time.Now().Add(t.budget)
+	}
+	o.Stop, o.Progress = windDown(cmd.Context()), cmd.ErrOrStderr()
+	return run.Open(cmd.Context(), o)
+}
+
+// finish prints what was tuned, even if other kernels failed with tuneErr, and closes the runner.
+func (t *tuning) finish(cmd *cobra.Command, runner *run.Runner, studies []results.Study, tuneErr error) error {
+	var err error
+	if len(studies) > 0 {
+		err = printStudies(cmd.OutOrStdout(), studies, t.format)
+	}
+	return errors.Join(tuneErr, cmp.Or(err, runner.Close()))
+}

@@ -1,0 +1,103 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"lbtune/measure"
+	"lbtune/results"
+	"lbtune/tuner"
+)
+
+// work is one study to run, and what came of it.
+type work struct {
+	task  tuner.Task
+	study *results.Study
+	err   error
+}
+
+func (w *work) onGPU() bool { return w.task.NotTimed == "" && w.task.Workloads[0].Command == nil }
+
+// size ranks work by its grid of parameters.
+func (w *work) size() float64 {
+	cells := 1.0
+	if w.task.Space != nil {
+		for _, p := range w.task.Space.Job.Params {
+			cells *= float64(len(p.Values))
+		}
+	}
+	return cells
+}
+
+// schedule hands studies to one worker a GPU. A study stays on one card, so times from two are never compared.
+type schedule struct {
+	works []*work
+
+	mu      sync.Mutex
+	waiting []*work
+}
+
+func (s *schedule) run(ctx context.Context, r *Runner) {
+	// Small studies go first, so that the time which they leave flows to the large ones.
+	s.waiting = slices.SortedStableFunc(slices.Values(s.works), func(a, b *work) int { return cmp.Compare(a.size(), b.size()) })
+	sessions := []*measure.Session{nil}
+	if slices.ContainsFunc(s.works, (*work).onGPU) {
+		sessions, _ = r.gpus() // such work shows that they opened
+	}
+	// Commands choose their own GPU, so nothing else may run beside them.
+	if slices.ContainsFunc(s.works, func(w *work) bool { return w.task.NotTimed == "" && !w.onGPU() }) {
+		sessions = sessions[:1]
+	}
+	var workers sync.WaitGroup
+	for _, session := range sessions {
+		workers.Go(func() {
+			for w := s.take(r.Deadline, len(sessions)); w != nil; w = s.take(r.Deadline, len(sessions)) {
+				if w.study, w.err = r.tune(ctx, w, session); w.err != nil {
+					r.log.Error("job failed", "job", w.task.Job, "kernel", w.task.Kernel, "error", w.err)
+				}
+			}
+		})
+	}
+	workers.Wait()
+}
+
+// take gives the next study an equal share of the time that is left, or gives nil at the end.
+func (s *schedule) take(deadline time.Time, workers int) *work {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.waiting) == 0 {
+		return nil
+	}
+	w, turns := s.waiting[0], (len(s.waiting)+workers-1)/workers
+	if s.waiting = s.waiting[1:]; !deadline.IsZero() {
+		w.task.Deadline = time.Now().Add(time.Until(deadline) / time.Duration(turns))
+	}
+	return w
+}
+
+func (r *Runner) tune(ctx context.Context, w *work, session *measure.Session) (study *results.Study, err error) {
+	t := tuner.Tuner{Pool: r.Pool, Store: r.store, Stop: r.Stop, Progress: r.progress.update, Log: r.log}
+	switch {
+	case w.onGPU():
+		t.Bench = session
+	case w.task.NotTimed == "":
+		commands := measure.OpenCommands(r.Measure)
+		defer commands.Close()
+		t.Bench = commands
+	}
+	if w.task.Space != nil {
+		if w.task.Space, err = r.space(ctx, w.task); err != nil {
+			return nil, err
+		}
+	}
+	study, err = t.Tune(ctx, w.task)
+	if errors.Is(err, tuner.ErrStopped) || errors.Is(err, tuner.ErrOutOfTime) {
+		err = fmt.Errorf("%s was not tuned: %w; the same command goes on from here", Item{Task: w.task}.name(), err)
+	}
+	return study, err
+}

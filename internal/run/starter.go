@@ -1,0 +1,68 @@
+package run
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"lbtune/compile"
+	"lbtune/configs"
+	"lbtune/gpu"
+)
+
+// Starter gives the text of a first job for a kernel of source, to be saved in dir.
+func (t Target) Starter(ctx context.Context, pool *compile.Pool, source, dir string) (string, error) {
+	spec, err := t.Spec(source)
+	if err != nil {
+		return "", err
+	}
+	// Parameters hardly ever depend on the architecture, so any will do where none is named.
+	usual, _ := gpu.Lookup("sm_90")
+	if strings.EqualFold(filepath.Ext(source), ".hip") {
+		usual, _ = gpu.Lookup("gfx90a")
+	}
+	spec.Arch = slices.Concat(t.Archs, compile.Targets(spec.Flags), []gpu.Arch{usual})[0]
+	unit, err := pool.Open(ctx, spec)
+	if err != nil {
+		return "", err
+	}
+	kernel, err := unit.Find(t.Kernel)
+	if err != nil {
+		return "", err
+	}
+	params, err := unit.Params(ctx, kernel)
+	if err != nil {
+		return "", err
+	}
+	s := configs.Starter{Source: relative(dir, unit.Source), Kernel: kernel.Name, Flags: t.Flags, Block: t.Launch.Block, SharedBytes: t.Launch.SharedBytes}
+	if t.CompileCommands != "" {
+		s.CompileCommands = relative(dir, t.CompileCommands)
+	}
+	for _, link := range t.Link {
+		s.Link = append(s.Link, relative(dir, link))
+	}
+	for _, arch := range t.Archs {
+		s.Arch = append(s.Arch, arch.Name())
+	}
+	if s.Block == (gpu.Dim{}) && kernel.Bound.MaxThreads > 0 {
+		s.Block = gpu.Dim{kernel.Bound.MaxThreads}
+	}
+	for _, p := range params {
+		element, _, _ := strings.Cut(p.Type, "*")
+		s.Parameters = append(s.Parameters, configs.KernelParameter{
+			Name: p.Name, CType: p.Type, Size: p.Size, Pointer: p.IsPointer(), Const: slices.Contains(strings.Fields(element), "const"),
+		})
+	}
+	return s.YAML(), nil
+}
+
+// relative gives path as seen from dir.
+func relative(dir, path string) string {
+	dir, _ = filepath.Abs(dir)
+	path, _ = filepath.Abs(path)
+	if rel, err := filepath.Rel(dir, path); err == nil {
+		return rel
+	}
+	return path
+}
