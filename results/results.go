@@ -49,6 +49,8 @@ type Study struct {
 	Updated time.Time
 	// Deadline is the end of the run's budget, or zero.
 	Deadline time.Time
+	// Queued is how many of the run's studies had yet to start when this one did.
+	Queued int
 	// Host and PID are the tuner that last worked on the study.
 	Host string
 	PID  int

@@ -131,8 +131,10 @@ func formatFlag(flags *pflag.FlagSet, format *report.Format) {
 }
 
 func printStudies(w io.Writer, studies []results.Study, format report.Format) error {
-	return report.Write(w, studies, report.Options{Format: format, Color: run.IsTerminal(w) && os.Getenv("NO_COLOR") == ""})
+	return report.Write(w, studies, report.Options{Format: format, Color: wantsColor(w)})
 }
+
+func wantsColor(w io.Writer) bool { return run.IsTerminal(w) && os.Getenv("NO_COLOR") == "" }
 
 // splitAtDash gives the arguments before "--" and those after it.
 func splitAtDash(cmd *cobra.Command, args []string) (before, after []string) {

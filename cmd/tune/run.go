@@ -16,6 +16,7 @@ func runCommand() *cobra.Command {
 		t       tuning
 		target  run.Target
 		example string
+		queue   cluster
 	)
 	cmd := &cobra.Command{
 		Use:   "run (JOB.yaml... | SOURCE --block X[,Y[,Z]]) [-- compiler flags]",
@@ -29,7 +30,8 @@ Results go to the database as they arrive, and the same command goes on where it
   tune run gemm.yaml --exhaustive
   tune run gemm.yaml --max-threads 256,512 --min-blocks 0-4 --format json
   tune run kernels.cu --block 16,16 --arch sm_80,sm_90 -- -O3 -Iinclude
-  tune run jobs/*.yaml --budget 10h`,
+  tune run jobs/*.yaml --budget 10h
+  tune run jobs/*.yaml --until 08:00 --slurm="--partition=gpu --gres=gpu:1"`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			var paths []string
 			paths, target.Flags = splitAtDash(cmd, args)
@@ -43,8 +45,14 @@ Results go to the database as they arrive, and the same command goes on where it
 					return err
 				}
 			}
-			if len(items) == 0 {
+			if len(items) == 0 || readErr != nil && queue.wanted(cmd.Flags()) {
 				return readErr
+			}
+			if queue.wanted(cmd.Flags()) {
+				if example != "" {
+					paths = []string{"--example=" + example}
+				}
+				return queue.submit(cmd, &t, paths, target.Archs, target.Flags)
 			}
 			runner, err := t.open(cmd)
 			if err != nil {
@@ -57,6 +65,7 @@ Results go to the database as they arrive, and the same command goes on where it
 	}
 	t.flags(cmd)
 	t.searchFlags(cmd)
+	queue.flags(cmd.Flags())
 	buildFlags(cmd.Flags(), &target)
 	launchFlags(cmd.Flags(), &target.Launch)
 	boundFlags(cmd.Flags(), &target.Bounds)

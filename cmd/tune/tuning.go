@@ -34,7 +34,7 @@ func (t *tuning) flags(cmd *cobra.Command) {
 	flags.BoolVar(&o.CompileOnly, "compile-only", false, "time nothing, even where there is a GPU")
 	parsedVar(flags, &o.Devices, "devices", "list", configs.ParseList, "the GPUs to time on, such as 0-3; each takes whole kernels (default 0)")
 	parsedVar(flags, &t.budget, "budget", "duration", parseDuration, "end within this time, such as 10h, shared among the kernels")
-	parsedVar(flags, &t.until, "until", "HH:MM", func(text string) (time.Time, error) { return run.NextClockTime(text, time.Now()) }, "end by this time of day")
+	parsedVar(flags, &t.until, "until", "HH:MM", parseUntil, "end by this time of day")
 	flags.BoolVar(&o.Fresh, "fresh", false, "start new studies, even where stored ones could go on")
 }
 
@@ -43,6 +43,14 @@ func (t *tuning) searchFlags(cmd *cobra.Command) {
 	parsedVar(flags, &s.Method, "search", "method", parseMethod, "for a job with params: sweep or tpe (default: sweep if there is time)")
 	parsedVar(flags, &s.Trials, "trials", "count", parseCount, "for a job with params, the most candidates to try")
 	flags.Uint64Var(&s.Seed, "seed", 0, "the `number` that seeds the search")
+}
+
+// parseUntil also takes a whole date, which is how a Slurm task gets its deadline.
+func parseUntil(text string) (time.Time, error) {
+	if at, err := time.Parse(time.RFC3339, text); err == nil {
+		return at, nil
+	}
+	return run.NextClockTime(text, time.Now())
 }
 
 func parseMethod(text string) (tuner.Method, error) {

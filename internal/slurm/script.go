@@ -6,8 +6,44 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
+
+	"lbtune/gpu"
 )
+
+// Task is one element of the array.
+type Task struct {
+	// Name picks the task's database, so a task of the same name goes on where the last one stopped.
+	Name string
+	// Args are those of `tune run`, without --db.
+	Args []string
+}
+
+// Split makes a task for each input on each architecture, if any are named. Each also gets args.
+func Split(inputs []string, archs []gpu.Arch, args []string) []Task {
+	var tasks []Task
+	add := func(t Task) {
+		if !slices.ContainsFunc(tasks, func(other Task) bool { return other.Name == t.Name }) {
+			tasks = append(tasks, t)
+		}
+	}
+	isAMD := func(a gpu.Arch) bool { return a.Vendor() == gpu.AMD }
+	for _, input := range inputs {
+		name, _ := filepath.Abs(input) // without a working directory, Submit fails
+		if len(archs) == 0 {
+			add(Task{name, slices.Concat([]string{input}, args)})
+		}
+		for _, arch := range archs {
+			own := slices.Concat([]string{input, "--arch=" + arch.Name()}, args)
+			if !isAMD(arch) && slices.ContainsFunc(archs, isAMD) { // on its own, it would refuse the flag
+				own = slices.DeleteFunc(own, func(arg string) bool { return strings.HasPrefix(arg, "--min-waves=") })
+			}
+			add(Task{name + "-" + arch.Name(), own})
+		}
+	}
+	return tasks
+}
 
 var unsafeInFileName = regexp.MustCompile(`[^\w.-]+`)
 
@@ -21,9 +57,13 @@ func (t Task) file() string {
 func (p Plan) arrayScript(databases []string) (string, error) {
 	dir, err := os.Getwd()
 	var script strings.Builder
-	fmt.Fprintf(&script, "#!/bin/sh\ncd %s || exit 2\ncase $SLURM_ARRAY_TASK_ID in\n", quote(dir))
+	fmt.Fprintf(&script, "#!/bin/sh\ncd %s || exit 2\n", quote(dir))
+	if p.Fresh {
+		script.WriteString(`[ "${SLURM_RESTART_COUNT:-0}" = 0 ] && set -- --fresh` + "\n")
+	}
+	script.WriteString("case $SLURM_ARRAY_TASK_ID in\n")
 	for i, task := range p.Tasks {
-		fmt.Fprintf(&script, "%d) exec %s %s;;\n", i, quote(p.Program, "run", "--db", databases[i]), quote(task.Args...))
+		fmt.Fprintf(&script, "%d) exec %s \"$@\" %s;;\n", i, quote(p.Program, "run", "--db", databases[i]), quote(task.Args...))
 	}
 	return script.String() + "esac\n", err
 }

@@ -19,6 +19,7 @@ import (
 
 	"lbtune/internal/fault"
 	"lbtune/internal/proc"
+	"lbtune/results/store"
 )
 
 // Plan is a run to submit.
@@ -29,14 +30,8 @@ type Plan struct {
 	// Options are the user's for sbatch, as a shell would split them. MergeOptions, unless empty,
 	// replace them for the merge.
 	Options, MergeOptions string
-}
-
-// Task is one element of the array.
-type Task struct {
-	// Name picks the task's database, so a task of the same name goes on where the last one stopped.
-	Name string
-	// Args are those of `tune run`, without --db.
-	Args []string
+	// Fresh gives the tasks --fresh, though not when they are requeued.
+	Fresh bool
 }
 
 // Submit queues the array and the merge, or neither.
@@ -113,9 +108,15 @@ func prepare(ctx context.Context, p *Plan) (s *Submission, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if last != nil && len(last.Queue(ctx)) > 0 {
+	if len(last.Queue(ctx)) > 0 {
 		return nil, fault.Inputf("Slurm job %s is still at work for %s: wait for it, end it with `scancel %[1]s`, or choose another --db", last.Array, p.Database)
 	}
+	// A file that the merge would refuse is refused now, not next morning.
+	db, err := store.Open(ctx, p.Database)
+	if err != nil {
+		return nil, err
+	}
+	defer db.Close()
 	s = &Submission{Version: recordVersion, Dir: folder(p.Database)}
 	for _, task := range p.Tasks {
 		s.Databases = append(s.Databases, filepath.Join(s.Dir, task.file()))

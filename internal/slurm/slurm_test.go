@@ -1,12 +1,14 @@
 package slurm
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"lbtune/gpu"
 	"lbtune/internal/fault"
 	"lbtune/internal/slurm/slurmtest"
 	"lbtune/internal/testenv"
@@ -31,6 +33,26 @@ func TestTasksKeepApartAndInTheirFolder(t *testing.T) {
 			t.Errorf("%q gets %q", name, file)
 		}
 		files = append(files, file)
+	}
+}
+
+func TestSplit(t *testing.T) {
+	t.Chdir("/")
+	var archs []gpu.Arch
+	for _, name := range []string{"sm_90", "gfx942"} {
+		arch, err := gpu.Lookup(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		archs = append(archs, arch)
+	}
+	for want, tasks := range map[string][]Task{
+		"[{/a [a -j2]} {/b [b -j2]}]": Split([]string{"a", "b", "./a"}, nil, []string{"-j2"}),
+		"[{/a-sm_90 [a --arch=sm_90]} {/a-gfx942 [a --arch=gfx942 --min-waves=2]}]": Split([]string{"a"}, archs, []string{"--min-waves=2"}),
+	} {
+		if got := fmt.Sprint(tasks); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }
 

@@ -12,6 +12,8 @@ import (
 	"github.com/google/renameio/v2"
 
 	"lbtune/internal/fault"
+	"lbtune/results"
+	"lbtune/results/store"
 )
 
 const recordName, recordVersion = "submission.json", 1
@@ -55,8 +57,31 @@ func Last(database string) (*Submission, error) {
 }
 
 // Queue gives a line such as "17_2 RUNNING node4" for each job that is still queued or running.
-// It gives none where squeue fails, which it does for jobs that Slurm has forgotten.
+// It gives none where squeue fails, as it does for jobs that Slurm has forgotten, or if s is nil.
 func (s *Submission) Queue(ctx context.Context) []string {
+	if s == nil {
+		return nil
+	}
 	out, _ := call(ctx, "", "squeue", "--noheader", "--format=%i %T %R", "--jobs="+strings.TrimSuffix(s.Array+","+s.Merge, ","))
 	return strings.FieldsFunc(out, func(r rune) bool { return r == '\n' })
+}
+
+// Studies gives the current studies of the tasks that have started.
+func (s *Submission) Studies(ctx context.Context) ([]results.Study, error) {
+	var all []results.Study
+	var errs []error
+	for _, path := range s.Databases {
+		if info, err := os.Stat(path); err != nil || info.Size() == 0 {
+			continue
+		}
+		db, err := store.OpenExisting(ctx, path)
+		if err == nil {
+			var studies []results.Study
+			studies, err = db.Studies(ctx, store.Filter{})
+			all = append(all, studies...)
+			db.Close()
+		}
+		errs = append(errs, err)
+	}
+	return all, errors.Join(errs...)
 }

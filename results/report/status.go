@@ -53,14 +53,14 @@ func runs(views []*view, running func(*results.Study) bool) []string {
 	var tuners, lines []string
 	var stopped int
 	var last time.Time
-	deadlines := map[string]time.Time{}
+	deadlines, queued := map[string]time.Time{}, map[string]int{}
 	for _, v := range views {
 		switch name := fmt.Sprintf("%s (process %d)", v.Host, v.PID); {
 		case running(v.Study):
 			if !slices.Contains(tuners, name) {
-				tuners = append(tuners, name)
+				tuners, queued[name] = append(tuners, name), v.Queued
 			}
-			deadlines[name] = later(deadlines[name], v.Deadline)
+			deadlines[name], queued[name] = later(deadlines[name], v.Deadline), min(queued[name], v.Queued)
 		case v.Verdict == nil:
 			stopped, last = stopped+1, later(last, v.Updated)
 		}
@@ -69,6 +69,9 @@ func runs(views []*view, running func(*results.Study) bool) []string {
 		left := "with no time limit"
 		if end := deadlines[name]; !end.IsZero() {
 			left = fmt.Sprintf("with at most %s left, until %s", period(time.Until(end)), end.Local().Format("Mon 15:04"))
+		}
+		if queued[name] > 0 {
+			left += "; " + count(queued[name], "more kernel") + " to come"
 		}
 		lines = append(lines, fmt.Sprintf("Running on %s, %s.", name, left))
 	}

@@ -13,12 +13,13 @@ func TestStatus(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		going, stopped, done := searchStudy(4, 50), sweptStudy(), improvedStudy()
 		going.Host, going.PID, going.Deadline = "node4", 71, time.Now().Add(9*time.Hour+58*time.Minute)
+		going.Queued = 2
 		stopped.Verdict, stopped.Updated = nil, time.Now().Add(-200*time.Second)
 		var out strings.Builder
 		if err := WriteStatus(&out, []results.Study{done, going, stopped}, func(s *results.Study) bool { return s.PID == 71 }, false); err != nil {
 			t.Fatal(err)
 		}
-		want := "Running on node4 (process 71), with at most 9h58m left, until " + going.Deadline.Local().Format("Mon 15:04") + `.
+		want := "Running on node4 (process 71), with at most 9h58m left, until " + going.Deadline.Local().Format("Mon 15:04") + `; 2 more kernels to come.
 Stopped before a verdict: 1 kernel, last at work 3m20s ago. Run the same command to resume.
 
 kernel      arch   state      tried  best so far                                time  speed-up

@@ -65,7 +65,8 @@ func studyColumns(r *studyRow) []column {
 		plain("arch", &r.Arch), nullable("virtual_arch", &r.VirtualArch), plain("vendor", (*string)(&r.Vendor)),
 		nullable("not_timed", &r.NotTimed), plain("planned", &r.Planned), plain("warnings", list(&r.Warnings)),
 		nullable("started", &r.Started), nullable("finished", &r.Finished), plain("saved", &r.saved),
-		nullable("updated", &r.Updated), nullable("deadline", &r.Deadline), nullable("host", &r.Host), nullable("pid", &r.PID),
+		nullable("updated", &r.Updated), nullable("deadline", &r.Deadline), nullable("queued", &r.Queued),
+		nullable("host", &r.Host), nullable("pid", &r.PID),
 	}
 	columns = append(columns, r.device.columns(
 		plain("device", &d.Name), nullable("device_uuid", &d.UUID), nullable("driver", &d.Driver),

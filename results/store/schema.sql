@@ -40,6 +40,7 @@ CREATE TABLE studies (
     saved            TEXT NOT NULL,
     updated          TEXT,
     deadline         TEXT,
+    queued           INTEGER,
     host             TEXT,
     pid              INTEGER
 );

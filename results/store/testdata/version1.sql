@@ -45,10 +45,11 @@ CREATE TABLE studies (
     saved            TEXT NOT NULL,
     updated          TEXT,
     deadline         TEXT,
+    queued           INTEGER,
     host             TEXT,
     pid              INTEGER
 );
-INSERT INTO studies VALUES(1,'4fe57bc352e1997e5d8b08d27f22f119',6,'key of scale',NULL,'scale','_Zscale',NULL,'/src/k.cu','[]',NULL,'hash','["-O3"]',NULL,NULL,'sm_90',NULL,'nvidia','Test GPU',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,'improved',2,2.0,1.75,2.25,'(256,1) is faster.','[]','[]','2026-01-02T18:00:00.000000000Z','2026-01-02T18:01:00.000000000Z','2026-12-25T19:45:14.710949174Z','2026-12-25T19:45:14.711046018Z',NULL,NULL,NULL);
+INSERT INTO studies VALUES(1,'284f46caf38c39f87c5b9487b3167cc1',6,'key of scale',NULL,'scale','_Zscale',NULL,'/src/k.cu','[]',NULL,'hash','["-O3"]',NULL,NULL,'sm_90',NULL,'nvidia','Test GPU',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,'improved',2,2.0,1.75,2.25,'(256,1) is faster.','[]','[]','2026-01-02T18:00:00.000000000Z','2026-01-02T18:01:00.000000000Z','2026-12-25T19:55:03.589861425Z','2026-12-25T19:55:03.590008013Z',NULL,NULL,NULL,NULL);
 CREATE TABLE workloads (
     study_id     INTEGER NOT NULL REFERENCES studies ON DELETE CASCADE,
     position     INTEGER NOT NULL,
@@ -88,6 +89,7 @@ CREATE TABLE candidates (
     spilled_registers        INTEGER,
     spilled_scalar_registers INTEGER,
     wave_size                INTEGER,
+    cu_mode                  INTEGER,
     blocks_per_sm            INTEGER,
     occupancy                REAL,
     occupancy_limit          TEXT,
@@ -97,9 +99,9 @@ CREATE TABLE candidates (
     high_ms                  REAL,
     log                      TEXT
 );
-INSERT INTO candidates VALUES(1,1,NULL,NULL,NULL,'{"TILE":4,"UNROLL":4}',1,'ok','[]',NULL,'00000000000000000000000000000000',32,0,0,0,0,0,0,0,0,0,NULL,2,0.25,'registers','identical',2.0,1.875,2.125,NULL);
-INSERT INTO candidates VALUES(2,1,256,1,NULL,'{"TILE":8,"UNROLL":4}',0,'ok','["spills"]',NULL,'00000000000000000000000000000006',48,0,0,8,0,0,0,0,0,0,NULL,2,0.25,'registers','identical',1.0,0.875,1.125,NULL);
-INSERT INTO candidates VALUES(3,1,256,9,NULL,'{}',0,'ignored','[]','too many threads',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO candidates VALUES(1,1,NULL,NULL,NULL,'{"TILE":4,"UNROLL":4}',1,'ok','[]',NULL,'00000000000000000000000000000000',32,0,0,0,0,0,0,0,0,0,NULL,0,2,0.25,'registers','identical',2.0,1.875,2.125,NULL);
+INSERT INTO candidates VALUES(2,1,256,1,NULL,'{"TILE":8,"UNROLL":4}',0,'ok','["spills"]',NULL,'00000000000000000000000000000006',48,0,0,8,0,0,0,0,0,0,NULL,0,2,0.25,'registers','identical',1.0,0.875,1.125,NULL);
+INSERT INTO candidates VALUES(3,1,256,9,NULL,'{}',0,'ignored','[]','too many threads',NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
 CREATE TABLE timings (
     candidate_id INTEGER NOT NULL REFERENCES candidates ON DELETE CASCADE,
     position     INTEGER NOT NULL,
