@@ -109,6 +109,8 @@ func (p *Pool) newFrontend(ctx context.Context, u *Unit) (frontend, error) {
 		tool, err := newHIPCC(ctx, p, u)
 		u.shortcut = &hipShortcut{hipcc: tool, unit: u}
 		return &cxx{dialect: tool}, err
+	case isHIPForAMD(u.Input):
+		return nil, fault.Inputf("%s is HIP: choose an AMD architecture, as in --arch gfx942, not %s", u.Source, u.Arch.Name())
 	}
 	tool, err := newNVCC(ctx, p, u)
 	return &cxx{dialect: tool}, err
@@ -141,8 +143,8 @@ func (p *Pool) Open(ctx context.Context, spec Spec) (*Unit, error) {
 	if len(u.Baseline.Kernels) > 0 {
 		u.Arch = gpu.AsCompiled(u.Arch, u.Baseline.Kernels[0].Resources)
 	}
-	if !u.IsCXX() && u.Arch.Vendor() == gpu.NVIDIA {
-		warnOfRegisterLimits(u)
+	if c, ok := u.frontend.(*cxx); ok && u.Arch.Vendor() == gpu.AMD {
+		warnOfSecondBounds(u, c)
 	}
 	return u, nil
 }

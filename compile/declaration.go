@@ -95,6 +95,9 @@ func (u *Unit) Params(ctx context.Context, k *Kernel) ([]Param, error) {
 			}
 		}
 	}
+	if l, ok := u.frontend.(*llvm); ok {
+		l.ir.functions[k.Symbol].describe(params)
+	}
 	// The symbol knows better, where it is mangled: it has seen through typedefs and templates.
 	if types := symbol.ParameterTypes(k.Symbol); len(types) == len(params) {
 		for i := range params {

@@ -226,3 +226,13 @@ func (*hipcc) arguments(attributes []attribute) []string {
 	}
 	return slices.Concat(threads, waves)
 }
+
+// warnOfSecondBounds tells of declarations with two bounds, as macros can give. Clang says nothing.
+func warnOfSecondBounds(u *Unit, c *cxx) {
+	for _, s := range c.sites() {
+		bounds := slices.DeleteFunc(slices.Clone(s.attributes), func(a attribute) bool { return !strings.Contains(a.name, hipBoundAttributes[0]) })
+		if d := u.declaration(c, s); len(bounds) > 1 {
+			u.warnf("%s:%d gives a kernel two bounds, and the compiler keeps the first, (%s): remove one.", d.File, d.Line, strings.Join(d.Bound, ", "))
+		}
+	}
+}

@@ -58,6 +58,11 @@ func (f *hipFlags) warnAbout(o option) {
 	}
 }
 
+// isHIPForAMD reports whether in is a .hip file whose flags do not ask for HIP's layer over CUDA.
+func isHIPForAMD(in Input) bool {
+	return strings.HasSuffix(strings.ToLower(in.Source), ".hip") && !strings.Contains(strings.Join(in.Flags, " "), "__HIP_PLATFORM_NV")
+}
+
 // chooseTarget gives the build's own target ID for arch, such as gfx90a:xnack- for gfx90a. A GPU names all
 // of its features, and runs code that names fewer.
 func (f hipFlags) chooseTarget(arch gpu.Arch) gpu.Arch {

@@ -122,6 +122,9 @@ func TestAwkwardHIP(t *testing.T) {
 			t.Errorf("%s has %s, want %s", name, got, want)
 		}
 	}
+	if len(u.Warnings) != 1 || !strings.Contains(u.Warnings[0], ":8 gives a kernel two bounds") {
+		t.Errorf("warnings: %q", u.Warnings)
+	}
 	if u.Baseline.Globals["gain"] == "" || u.Baseline.Globals["counter"] == "" {
 		t.Errorf("globals: %v", u.Baseline.Globals)
 	}
@@ -191,6 +194,7 @@ func TestHIPErrors(t *testing.T) {
 	testenv.Tool(t, "hipcc")
 	good, gfx942 := Input{Source: testenv.Case(t, "gemm.hip")}, testArch(t, "gfx942")
 	bad := Input{Source: testenv.Write(t, t.TempDir(), "bad.hip", "\nint x = oops;\n")}
+	wantOpenError(t, Spec{Input: good, Arch: testArch(t, "sm_90")}, 2, "--arch gfx942")
 	wantOpenError(t, Spec{Input: bad, Arch: gfx942}, 2, "bad.hip:2:9: error")
 	wantOpenError(t, Spec{Input: good, Arch: testArch(t, "gfx950"), Compiler: testenv.Tool(t, "clang++-19")}, 2, "cannot compile for gfx950")
 	wantOpenError(t, Spec{Input: good, Arch: gfx942, Compiler: "gcc"}, 2, "neither hipcc nor clang")

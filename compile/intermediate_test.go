@@ -57,8 +57,8 @@ func TestPTXKeepsItsOtherDirectives(t *testing.T) {
 	testenv.Tool(t, "ptxas")
 	u := mustOpen(t, testenv.Write(t, t.TempDir(), "k.ptx", awkwardPTX), "sm_90")
 	bounded, fixed, capped := mustFind(t, u, "bounded"), mustFind(t, u, "fixed"), mustFind(t, u, "capped")
-	if got := fmt.Sprint(u.Arch.Name(), bounded.Bound, fixed.Bound, capped.Bound); got != "sm_90a(256,2) (32) none" || len(u.Warnings) != 1 {
-		t.Errorf("as written: %s, with warnings %q", got, u.Warnings)
+	if got := fmt.Sprint(u.Arch.Name(), bounded.Bound, fixed.Bound, capped.Bound); got != "sm_90a(256,2) (32) none" {
+		t.Errorf("as written: %s", got)
 	}
 	if _, err := u.Build(t.Context(), fixed, gpu.Bound{MaxThreads: 64}); !errors.As(err, new(*Error)) || !strings.Contains(err.Error(), "can only be 32") {
 		t.Errorf("another max-threads beside .reqntid: %v", err)
@@ -152,6 +152,9 @@ func TestNVPTXEqualsAPlainBuild(t *testing.T) {
 	source := example(t, "matmul_ir/matmul.ll")
 	u := mustOpen(t, source, "sm_90", "--maxrregcount", "64")
 	k := mustFind(t, u, "")
+	if params, err := u.Params(t.Context(), k); err != nil || fmt.Sprint(params) != "[{8 A const void*} {8 B const void*} {8 C void*} {4 n int}]" {
+		t.Errorf("parameters: %v, %v", params, err)
+	}
 	written := strings.Replace(mustRead(t, source), `!"kernel", i32 1`, `!"kernel", i32 1, !"maxntidx", i32 32`, 1)
 	want := plainPTX(t, string(runTool(t, "plain.ll", written, u.Compiler, "-mcpu=sm_90")), "--maxrregcount", "64")
 	if got := mustBuild(t, u, k, gpu.Bound{MaxThreads: 32}).Kernel; got.CodeHash != want.CodeHash || k.Resources.Spill() == 0 || got.Resources.Spill() != 0 {

@@ -93,7 +93,8 @@ func (m *irModule) setNVPTX(f *irFunction, b gpu.Bound, llvmMajor int) []edit {
 	subject := "ptr " + f.name
 	for _, node := range m.nodes[f.symbol] {
 		text := m.text[node.start:node.end]
-		subject = strings.TrimRight(text[:strings.Index(text, `!"`)], ", \t\r\n")
+		subject, _, _ = strings.Cut(text, `!"`)
+		subject = strings.TrimRight(subject, ", \t\r\n")
 		edits = append(edits, edit{node.start, node.end, nvvmBoundPairs.ReplaceAllString(text, "")})
 	}
 	if pairs != "" { // a second definition of a named list adds to it

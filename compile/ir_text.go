@@ -3,6 +3,7 @@ package compile
 import (
 	"bytes"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -28,6 +29,7 @@ type irFunction struct {
 	name, symbol string
 	// span is from the end of the parameters and the address space, where attributes begin, to the body.
 	span
+	parameters []string
 	// fresh is a number for a new attribute group or metadata node, which no other function has.
 	fresh int
 }
@@ -35,14 +37,15 @@ type irFunction struct {
 const irName = `@(?:"[^"]*"|[-\w$.]+)`
 
 var (
-	irTriple   = regexp.MustCompile(`^target\s+triple\s*=\s*"([^"]*)"`)
-	irDefine   = regexp.MustCompile(`^define\s[^@]*(` + irName + `)\s*\(`)
-	irAddress  = regexp.MustCompile(`^(?:\s*(?:local_)?unnamed_addr)?(?:\s*addrspace\([^)]*\))?`)
-	irGroup    = regexp.MustCompile(`^attributes\s+(#(\d+))\s*=\s*\{((?:"[^"]*"|[^"}])*)\}`)
-	irNode     = regexp.MustCompile(`^!(\d+)\s*=\s*(?:!\{([^@"!]*(` + irName + `)\s*,\s*!"[^}]*)\})?`)
-	irEscape   = regexp.MustCompile(`\\[[:xdigit:]]{2}`)
-	irStrings  = regexp.MustCompile(`"([^"]*)"(?:\s*=\s*"([^"]*)")?|#\d+`)
-	irSections = regexp.MustCompile(`\b(?:section|partition|gc)\s*"`)
+	irTriple    = regexp.MustCompile(`^target\s+triple\s*=\s*"([^"]*)"`)
+	irDefine    = regexp.MustCompile(`^define\s[^@]*(` + irName + `)\s*\(`)
+	irAddress   = regexp.MustCompile(`^(?:\s*(?:local_)?unnamed_addr)?(?:\s*addrspace\([^)]*\))?`)
+	irGroup     = regexp.MustCompile(`^attributes\s+(#(\d+))\s*=\s*\{((?:"[^"]*"|[^"}])*)\}`)
+	irNode      = regexp.MustCompile(`^!(\d+)\s*=\s*(?:!\{([^@"!]*(` + irName + `)\s*,\s*!"[^}]*)\})?`)
+	irEscape    = regexp.MustCompile(`\\[[:xdigit:]]{2}`)
+	irStrings   = regexp.MustCompile(`"([^"]*)"(?:\s*=\s*"([^"]*)")?|#\d+`)
+	irParameter = regexp.MustCompile(`(?:\([^)]*\)|\{[^}]*\}|"[^"]*"|[^,])+`)
+	irSections  = regexp.MustCompile(`\b(?:section|partition|gc)\s*"`)
 )
 
 func parseIR(src []byte) *irModule {
@@ -79,9 +82,11 @@ func (m *irModule) index(at int) {
 			m.nodes[symbol] = append(m.nodes[symbol], span{at + i[4], at + i[5]})
 		}
 	} else if match := irDefine.FindStringSubmatch(rest); match != nil {
-		start := min(m.find(at+len(match[0]), ')')+1, len(m.text))
+		open := at + len(match[0])
+		start := min(m.find(open, ')')+1, len(m.text))
+		parameters := irParameter.FindAllString(m.text[open:max(start-1, open)], -1)
 		start += len(irAddress.FindString(m.text[start:]))
-		f := &irFunction{name: match[1], symbol: irSymbol(match[1]), span: span{start, m.find(start, '{')}, fresh: len(m.functions)}
+		f := &irFunction{name: match[1], symbol: irSymbol(match[1]), span: span{start, m.find(start, '{')}, parameters: parameters, fresh: len(m.functions)}
 		if section := irSections.FindStringIndex(m.text[f.start:f.end]); section != nil {
 			f.end = f.start + section[0] // the strings from here on are not attributes
 		}
@@ -129,6 +134,34 @@ func irSymbol(name string) string {
 		return string([]byte{byte(c)})
 	})
 	return strings.TrimPrefix(name, "\x01")
+}
+
+var irScalars = map[string]string{"i1": "bool", "i8": "char", "i16": "short", "i32": "int", "half": "half", "float": "float", "double": "double"}
+
+// describe gives params the names and the C types that the definition tells. What a pointer points to is
+// not among them, and a number of 64 bits may be an address.
+func (f *irFunction) describe(params []Param) {
+	if f == nil || len(f.parameters) != len(params) {
+		return
+	}
+	for i, text := range f.parameters {
+		words := strings.Fields(text)
+		if len(words) == 0 {
+			continue
+		}
+		if name, ok := strings.CutPrefix(words[len(words)-1], "%"); ok && strings.Trim(name, "0123456789") != "" {
+			params[i].Name = name
+		}
+		switch {
+		case strings.Contains(text, "byval"), strings.Contains(text, "byref"), words[0] == "i64":
+		case words[0] != "ptr" && !strings.Contains(text, "*"):
+			params[i].Type = irScalars[words[0]]
+		case slices.Contains(words, "readonly"):
+			params[i].Type = "const void*"
+		default:
+			params[i].Type = "void*"
+		}
+	}
 }
 
 // attributes gives a function's string attributes, its groups' included. It is empty for nil.

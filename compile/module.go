@@ -32,7 +32,7 @@ type Kernel struct {
 
 	// Bound is what the source asked for, whether or not the compiler honoured it.
 	Bound gpu.Bound
-	// MaxRegisters is the source's __maxnreg__, or zero. A bound takes its place.
+	// MaxRegisters is the source's __maxnreg__, or zero. A bound takes its place, but see Unit.KeepsRegisterLimit.
 	MaxRegisters int
 	// RequiredBlock is the only block that the kernel launches with, or all zeros.
 	RequiredBlock gpu.Dim

@@ -86,15 +86,6 @@ func assemblerBound(k *Kernel, b gpu.Bound) (gpu.Bound, error) {
 	return gpu.Bound{MinResident: b.MinResident}, nil
 }
 
-// warnOfRegisterLimits tells of each .maxnreg, which is left in place since setmaxnreg may rely on it.
-func warnOfRegisterLimits(u *Unit) {
-	for _, k := range u.Baseline.Kernels {
-		if k.MaxRegisters > 0 {
-			u.warnf("%s keeps its .maxnreg of %d under every bound; remove the directive to let a bound allow more.", k.Name, k.MaxRegisters)
-		}
-	}
-}
-
 // ptx is the front end for PTX, where the directives are the source and editing them is exact.
 type ptx struct {
 	pool      *Pool

@@ -30,21 +30,26 @@ var operators = map[string]func(a, b int64) (int64, error){
 		return checked(a<<b, a<<b>>b == a, errOverflow)
 	},
 	">>": func(a, b int64) (int64, error) { return checked(a>>uint64(b), uint64(b) <= 63, errShift) },
-	"&":  func(a, b int64) (int64, error) { return a & b, nil },
-	"|":  func(a, b int64) (int64, error) { return a | b, nil },
-	"==": func(a, b int64) (int64, error) { return truth(a == b), nil },
-	"!=": func(a, b int64) (int64, error) { return truth(a != b), nil },
-	"<":  func(a, b int64) (int64, error) { return truth(a < b), nil },
-	"<=": func(a, b int64) (int64, error) { return truth(a <= b), nil },
-	">":  func(a, b int64) (int64, error) { return truth(a > b), nil },
-	">=": func(a, b int64) (int64, error) { return truth(a >= b), nil },
+	"&":  total(func(a, b int64) int64 { return a & b }),
+	"|":  total(func(a, b int64) int64 { return a | b }),
+	"==": total(func(a, b int64) int64 { return truth(a == b) }),
+	"!=": total(func(a, b int64) int64 { return truth(a != b) }),
+	"<":  total(func(a, b int64) int64 { return truth(a < b) }),
+	"<=": total(func(a, b int64) int64 { return truth(a <= b) }),
+	">":  total(func(a, b int64) int64 { return truth(a > b) }),
+	">=": total(func(a, b int64) int64 { return truth(a >= b) }),
 
-	"min": func(a, b int64) (int64, error) { return min(a, b), nil },
-	"max": func(a, b int64) (int64, error) { return max(a, b), nil },
+	"min": total(func(a, b int64) int64 { return min(a, b) }),
+	"max": total(func(a, b int64) int64 { return max(a, b) }),
 	"ceil_div": func(a, b int64) (int64, error) {
 		quotient, err := divide(a, b)
 		return quotient + truth(quotient*b != a && (a < 0) == (b < 0)), err
 	},
+}
+
+// total adapts an operator that cannot fail.
+func total(f func(a, b int64) int64) func(a, b int64) (int64, error) {
+	return func(a, b int64) (int64, error) { return f(a, b), nil }
 }
 
 func divide(a, b int64) (int64, error) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"strconv"
 	"strings"
 )
 
@@ -94,6 +95,23 @@ func (a amd) wavesFor(threads, blocks int) int {
 
 func (a amd) BoundForBlocks(maxThreads, blocks int) Bound {
 	return Bound{MaxThreads: maxThreads, MinResident: a.wavesFor(maxThreads, blocks)}
+}
+
+// ExplainBlocks says what each min-blocks becomes beside maxThreads. It says nothing for an architecture
+// whose bounds count blocks already.
+func ExplainBlocks(arch Arch, maxThreads int, minBlocks []int) string {
+	a, ok := arch.(amd)
+	var blocks, waves []string
+	for _, n := range minBlocks {
+		if ok && n > 0 {
+			blocks, waves = append(blocks, strconv.Itoa(n)), append(waves, strconv.Itoa(a.wavesFor(maxThreads, n)))
+		}
+	}
+	if blocks == nil {
+		return ""
+	}
+	return fmt.Sprintf("%s counts waves a SIMD, not blocks: at %d threads, min-blocks %s became min-waves %s, by ceil(blocks x %d waves / %d SIMDs)",
+		a.processor, maxThreads, strings.Join(blocks, ", "), strings.Join(waves, ", "), ceilDiv(maxThreads, a.wave), a.simds())
 }
 
 // Without a bound the compiler makes room for the largest block.

@@ -174,8 +174,8 @@ func (q *queue) fill(ctx context.Context, added int) {
 	if q.plan.sweeps(q.clock.affordable(added)) {
 		ahead *= 3
 	}
-	// A kernel that requires its block size takes no max-threads.
-	for len(q.waiting) < ahead && ctx.Err() == nil && (q.kernel == nil || q.kernel.RequiredBlock == gpu.Dim{}) {
+	// A kernel that requires its block size takes no bound, unless that size counts as its max-threads.
+	for len(q.waiting) < ahead && ctx.Err() == nil && (q.kernel == nil || q.kernel.RequiredBlock == gpu.Dim{} || q.kernel.Bound.MaxThreads > 0) {
 		pt, ok := q.plan.next(q.clock.affordable(added), q.field != nil)
 		if !ok {
 			return

@@ -105,8 +105,27 @@ func (r *run) open(ctx context.Context) (err error) {
 	}
 	r.study.Arch, r.study.Vendor = r.arch.Name(), r.arch.Vendor()
 	r.log = r.log.With("kernel", r.study.Kernel, "arch", r.study.Arch)
+	r.settleBounds()
 	r.plan, err = newPlan(&r.task, r.arch, resources)
 	return err
+}
+
+// settleBounds holds max-threads to a block that the kernel requires, and shows how min-blocks is converted.
+func (r *run) settleBounds() {
+	b := &r.task.Bounds
+	if k := r.kernel; k != nil && k.RequiredBlock != (gpu.Dim{}) && k.Bound.MaxThreads > 0 && b.MaxThreads == nil {
+		b.MaxThreads = []int{k.Bound.MaxThreads}
+	}
+	const shown = 4 // the rest follow the same rule
+	threads := b.MaxThreads
+	if threads == nil {
+		threads = []int{guard.Largest(r.written.launches).Block.Count()}
+	}
+	for _, t := range threads[:min(len(threads), shown)] {
+		if conversion := gpu.ExplainBlocks(r.arch, t, b.MinBlocks); conversion != "" {
+			r.warnf("%s.", conversion)
+		}
+	}
 }
 
 // describe records how the study is built. The flags are the user's, without the parameters.
@@ -118,7 +137,9 @@ func (r *run) describe(u *compile.Unit) {
 		s.Build.Link = append(s.Build.Link, results.LinkedUnit{Source: in.Source, Dir: in.Dir, Flags: r.task.Spec.Link[i].Flags})
 	}
 	s.Warnings = append(s.Warnings, u.Warnings...)
-	if r.kernel.MaxRegisters > 0 {
+	if r.kernel.MaxRegisters > 0 && u.KeepsRegisterLimit() {
+		r.warnf("The source's .maxnreg of %d stays under every bound; remove it to let a bound allow more.", r.kernel.MaxRegisters)
+	} else if r.kernel.MaxRegisters > 0 {
 		r.warnf("A bound cannot stand beside the source's limit of %d registers, so each candidate takes its place.", r.kernel.MaxRegisters)
 	}
 }

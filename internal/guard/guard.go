@@ -132,7 +132,7 @@ func (c Case) cannotLaunch() string {
 		switch {
 		case k.Bound.MaxThreads > 0 && threads > k.Bound.MaxThreads:
 			return fmt.Sprintf("a block of %d threads is more than max-threads %d", threads, k.Bound.MaxThreads)
-		case threads < k.Bound.MinThreads:
+		case threads < k.Bound.MinThreads && k.Bound.MinThreads <= k.Bound.MaxThreads: // else the compiler drops it
 			return fmt.Sprintf("a block of %d threads is less than min-threads %d", threads, k.Bound.MinThreads)
 		case k.RequiredBlock != gpu.Dim{} && l.Block.Axes() != k.RequiredBlock:
 			return fmt.Sprintf("the kernel requires a block of %s, not %s", k.RequiredBlock, l.Block)

@@ -26,12 +26,15 @@ func (r *Runner) expand(ctx context.Context, item Item) ([]*work, error) {
 	if item.Task.Bounds.MinResident != nil && !slices.ContainsFunc(archs, isAMD) {
 		return nil, fault.Inputf("%s: min-waves is for AMD's architectures; for %s give min-blocks", item.name(), archs[0].Name())
 	}
+	if item.Task.Bounds.MinThreads != nil && (!slices.ContainsFunc(archs, isAMD) || compile.LanguageOf(item.Task.Spec.Source) != compile.LLVM) {
+		return nil, fault.Inputf("%s: only LLVM IR for AMD's architectures can state min-threads; leave it out", item.name())
+	}
 	var works []*work
 	for _, arch := range archs {
 		task := item.Task
 		task.Spec.Arch, task.Fresh = arch, r.Fresh
 		if !isAMD(arch) {
-			task.Bounds.MinResident = nil
+			task.Bounds.MinResident, task.Bounds.MinThreads = nil, nil
 		}
 		if task.NotTimed == "" {
 			if task.NotTimed, err = r.whyNotTimed(task); err != nil {
