@@ -88,6 +88,9 @@ func (c *card) load(ctx context.Context, workloads []configs.Workload) error {
 		l.stop()
 	}
 	c.lanes, c.baseline, c.codes = lanes, nil, map[string]Code{}
+	if len(lanes) == 0 && c.idle != nil {
+		c.idle.stop()
+	}
 	var group errgroup.Group
 	for _, l := range lanes {
 		l.process, c.idle = c.idle, nil

@@ -45,9 +45,9 @@ type commands struct {
 
 type command struct {
 	configs.Command
-	name       string
-	pattern    *regexp.Regexp
-	baselineMS float64 // of the whole run, by the clock
+	name, where string
+	pattern     *regexp.Regexp
+	baselineMS  float64 // of the whole run, by the clock
 }
 
 // build is a code's folder, and the environment of its commands.
@@ -75,7 +75,7 @@ func (c *commands) load(_ context.Context, workloads []configs.Workload) error {
 		if err != nil || pattern.NumSubexp() == 0 {
 			return fault.Inputf("%s: pattern %q must be a regular expression with the time in parentheses", w.Where, w.Command.Pattern)
 		}
-		c.workloads = append(c.workloads, command{Command: *w.Command, name: w.Name, pattern: pattern})
+		c.workloads = append(c.workloads, command{Command: *w.Command, name: w.Name, where: w.Where, pattern: pattern})
 	}
 	temporary, err := filepath.Abs(os.TempDir())
 	if err != nil {
@@ -141,6 +141,11 @@ func (c *commands) build(ctx context.Context, code Code) (*build, error) {
 		if err != nil {
 			return nil, err
 		}
+		// Builds that overwrite each other would have the race time the last one under every name.
+		const headerAndLog = 2
+		if entries, err := os.ReadDir(dir); err == nil && len(entries) <= headerAndLog {
+			return nil, fault.Inputf("%s: the build command left nothing in $TUNE_BUILD_DIR: each candidate must be built there, and run from there", w.where)
+		}
 	}
 	return b, nil
 }
@@ -184,7 +189,7 @@ func (c *commands) check(ctx context.Context, b *build, index int, trial *Trial)
 		trial.note(Wrong, failure.Message)
 		return nil
 	}
-	trial.note(WithinTolerance, "the check command passed")
+	trial.note(WithinTolerance, "") // by the check command's own standard
 	return err
 }
 

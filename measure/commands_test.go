@@ -51,7 +51,7 @@ func TestCommandsBuildOnceAndReadTheLastTime(t *testing.T) {
 
 func TestFailingCommandsCostOneCode(t *testing.T) {
 	s, _ := scripted(t, Options{}, `[ "$(grep sum "$TUNE_OUTPUT")" = "$(grep sum "$TUNE_BASELINE_OUTPUT")" ]`, "main")
-	s.expectCode(script("baseline", "echo sum 4; echo took 1 s"), WithinTolerance, "check command passed")
+	s.expectCode(script("baseline", "echo sum 4; echo took 1 s"), WithinTolerance, "")
 	s.Release("baseline")
 	s.expectCode(script("wrong", "echo sum 5; echo took 1 s"), Wrong, "the check command ended with exit status 1")
 	s.expectFailure(script("unbuilt", "if"), BuildError, "the build command")

@@ -56,6 +56,7 @@ func Devices(ctx context.Context) ([]Device, error) {
 func (s *Session) Device() Device { return s.device }
 
 // Load replaces the session's workloads and forgets its codes. It waits while another tuner holds the GPU.
+// With no workloads it holds the GPU and leaves no process on it.
 func (s *Session) Load(ctx context.Context, workloads []configs.Workload) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -84,7 +84,7 @@ func (r *run) warnOfWinner(winner *results.Candidate) {
 	if was, now := r.candidates[0].Bound.MaxThreads, winner.Bound.MaxThreads; now > 0 && now < was {
 		r.warnf("The winner lowers max-threads from %d to %d: a launch with a larger block will fail.", was, now)
 	}
-	if winner.Output == results.WithinTolerance {
+	if winner.Output == results.WithinTolerance && r.task.Dress == nil { // a check command tells no more than "passed"
 		r.warnf("The winner's output is within tolerance of the baseline's, not identical to it.")
 	}
 }

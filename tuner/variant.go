@@ -99,6 +99,9 @@ func (r *run) build(ctx context.Context, v *variant, pt point, baseline bool) bu
 		}
 	} else if reason := r.arch.Ignored(pt.bound); reason != "" {
 		c.Status, c.Detail = results.Ignored, reason
+	} else if block := guard.Largest(v.launches).Block.Count(); !pt.bound.IsZero() && pt.bound.MaxThreads < block {
+		// A program that does not check its launches would print a splendid time.
+		c.Status, c.Detail = results.LaunchError, fmt.Sprintf("a block has %d threads, more than max-threads", block)
 	}
 	b.code.Key = r.codeKey(c, v.launches)
 	if r.task.Space != nil && r.task.Workloads[0].Capture == "" {
@@ -114,7 +117,7 @@ func (r *run) build(ctx context.Context, v *variant, pt point, baseline bool) bu
 func (r *run) codeKey(c *results.Candidate, launches []gpu.Launch) string {
 	switch {
 	case !r.guarded():
-		return fmt.Sprint(c.Baseline, c.Bound, c.Params)
+		return fmt.Sprint(c.Bound, c.Params)
 	case r.task.Dress != nil: // parameters may change a program's host code too
 		return fmt.Sprint(c.CodeHash, c.Params)
 	}

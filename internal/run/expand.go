@@ -43,6 +43,13 @@ func (r *Runner) expand(ctx context.Context, item Item) ([]*work, error) {
 		}
 		// Results taken under other limits are not this run's: a longer one may cure a timeout.
 		task.Digest = fmt.Sprint(task.Digest, r.Measure.WarmCache, r.Measure.Timeout, r.Compile.Timeout)
+		if task.Workloads[0].Command != nil {
+			if err := r.forCommands(ctx, &task, len(archs)); err != nil {
+				return works, err
+			}
+			works = append(works, &work{task: task})
+			continue
+		}
 		kernels, err := r.kernels(ctx, item, task.Spec)
 		if err != nil {
 			return works, err

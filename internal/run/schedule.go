@@ -88,7 +88,7 @@ func (r *Runner) tune(ctx context.Context, w *work, session *measure.Session) (s
 	case w.task.NotTimed == "":
 		commands := measure.OpenCommands(r.Measure)
 		defer commands.Close()
-		t.Bench = commands
+		t.Bench = commandBench{commands, r.anyGPU()}
 	}
 	if w.task.Space != nil {
 		if w.task.Space, err = r.space(ctx, w.task); err != nil {
