@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
+	"lbtune/internal/fault"
 	"lbtune/results/store"
 )
 
@@ -41,6 +43,9 @@ nothing. A database that cannot be read does not stop the others.`,
 
 // mergeFile opens the source first, so that a mistyped name creates nothing.
 func mergeFile(ctx context.Context, db, path string) (store.Merged, error) {
+	if _, err := os.Stat(path); err != nil {
+		return store.Merged{}, fault.Inputf("nothing to merge: %w", err)
+	}
 	from, err := store.OpenExisting(ctx, path)
 	if err != nil {
 		return store.Merged{}, err

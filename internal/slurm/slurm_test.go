@@ -10,7 +10,6 @@ import (
 
 	"lbtune/gpu"
 	"lbtune/internal/fault"
-	"lbtune/internal/slurm/slurmtest"
 	"lbtune/internal/testenv"
 )
 
@@ -41,9 +40,7 @@ func TestSplit(t *testing.T) {
 	var archs []gpu.Arch
 	for _, name := range []string{"sm_90", "gfx942"} {
 		arch, err := gpu.Lookup(name)
-		if err != nil {
-			t.Fatal(err)
-		}
+		check(t, err)
 		archs = append(archs, arch)
 	}
 	for want, tasks := range map[string][]Task{
@@ -66,14 +63,12 @@ func TestDamagedRecord(t *testing.T) {
 	}
 }
 
-// The program here only prints its arguments. The command's tests put tune itself through a cluster.
+// The program here only prints its arguments.
 func TestSubmit(t *testing.T) {
-	slurmtest.Start(t)
+	startCluster(t)
 	dir := filepath.Join(t.TempDir(), "it's 100%a $HOME")
 	program := testenv.Write(t, dir, "echo", "#!/bin/sh\nprintf '[%s]' \"$PWD\" \"$SLURM_JOB_NAME\" \"$@\"\n[ \"$4\" != fail ]\n")
-	if err := os.Chmod(program, 0o755); err != nil {
-		t.Fatal(err)
-	}
+	check(t, os.Chmod(program, 0o755))
 	t.Chdir(dir)
 	const odd = "-DX=a b;'$(echo c)\n#SBATCH --hold"
 	plan := Plan{Program: program, Database: "tune.db", Tasks: []Task{{"a", []string{"a.yaml", "--", odd}}, {"b", []string{"fail"}}}}
@@ -83,7 +78,7 @@ func TestSubmit(t *testing.T) {
 		t.Fatalf("got %v, want sbatch's own words", err)
 	}
 	plan.Options, plan.MergeOptions = "--hold", "--partition=nowhere"
-	if _, err := Submit(t.Context(), plan); err == nil || slurmtest.Run(t, "squeue", "--noheader") != "" {
+	if _, err := Submit(t.Context(), plan); err == nil || output(t, "squeue", "--noheader") != "" {
 		t.Fatalf("got %v, or an array was left without its merge", err)
 	}
 	plan.MergeOptions = ""
@@ -94,7 +89,7 @@ func TestSubmit(t *testing.T) {
 	if _, err := Submit(t.Context(), plan); !fault.IsInput(err) {
 		t.Fatalf("a second array on the same databases gave %v", err)
 	}
-	slurmtest.Run(t, "scancel", held.Merge, held.Array)
+	output(t, "scancel", held.Merge, held.Array)
 
 	plan.Options = "--wait -J 'my night'"
 	s, err := Submit(t.Context(), plan)

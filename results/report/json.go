@@ -129,11 +129,12 @@ type nvidiaResources struct {
 }
 
 type amdResources struct {
-	SpilledRegisters       *int `json:"spilled_registers"`
-	SpilledScalarRegisters *int `json:"spilled_scalar_registers"`
-	AccumulatorRegisters   *int `json:"accumulator_registers"`
-	ScalarRegisters        *int `json:"scalar_registers"`
-	WaveSize               *int `json:"wave_size"`
+	SpilledRegisters       *int  `json:"spilled_registers"`
+	SpilledScalarRegisters *int  `json:"spilled_scalar_registers"`
+	AccumulatorRegisters   *int  `json:"accumulator_registers"`
+	ScalarRegisters        *int  `json:"scalar_registers"`
+	WaveSize               *int  `json:"wave_size"`
+	CUMode                 *bool `json:"cu_mode"`
 }
 
 type jsonTiming struct {
@@ -257,7 +258,7 @@ func candidateJSON(vendor gpu.Vendor, c *results.Candidate) *jsonCandidate {
 	if r := c.Resources; r != nil {
 		out.Registers, out.SharedBytes, out.StackBytes = &r.Registers, &r.SharedBytes, &r.StackBytes
 		nvidia = nvidiaResources{&r.SpillStoreBytes, &r.SpillLoadBytes, &r.Barriers}
-		amd = amdResources{&r.SpilledRegisters, &r.SpilledScalarRegisters, &r.AccumulatorRegisters, &r.ScalarRegisters, orNull(r.WaveSize)}
+		amd = amdResources{&r.SpilledRegisters, &r.SpilledScalarRegisters, &r.AccumulatorRegisters, &r.ScalarRegisters, orNull(r.WaveSize), &r.CUMode}
 	}
 	if vendor == gpu.AMD {
 		out.amdResources = &amd

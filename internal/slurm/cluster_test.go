@@ -1,6 +1,4 @@
-// Package slurmtest starts a real one-node Slurm for a test. Its configuration, key, socket and state
-// are in a temporary folder, and it listens on loopback only.
-package slurmtest
+package slurm
 
 import (
 	"context"
@@ -49,8 +47,9 @@ NodeName=node NodeHostname={host} NodeAddr={address} CPUs=2
 PartitionName=main Nodes=node Default=YES State=UP
 `
 
-// Start runs a cluster with the partition "main" until the test ends, and points Slurm's clients at it.
-func Start(t *testing.T) {
+// startCluster runs a real one-node Slurm until the test ends, and points the clients at it. Its
+// configuration, key, socket and state are in a temporary folder, and it listens on loopback only.
+func startCluster(t *testing.T) {
 	t.Helper()
 	munged, controller, node := daemon(t, "munged"), daemon(t, "slurmctld"), daemon(t, "slurmd")
 	testenv.Tool(t, "sbatch")
@@ -69,13 +68,13 @@ func Start(t *testing.T) {
 	check(t, os.Chmod(dir, 0o755)) // munged wants everyone to reach its socket
 	serve(t, dir, munged, "--foreground", "--origin="+address, "--socket="+in("munge.socket"), "--key-file="+in("munge.key"),
 		"--pid-file="+in("munge.pid"), "--seed-file="+in("munge.seed"))
-	Await(t, "munged", func() bool { _, err := os.Stat(in("munge.pid")); return err == nil })
+	await(t, "munged", func() bool { _, err := os.Stat(in("munge.pid")); return err == nil })
 	serve(t, dir, controller, "-D")
 	serve(t, dir, node, "-D", "-N", "node")
-	Await(t, "an idle node", func() bool { return Run(t, "sinfo", "--noheader", "--format=%t") == "idle" })
+	await(t, "an idle node", func() bool { return output(t, "sinfo", "--noheader", "--format=%t") == "idle" })
 	t.Cleanup(func() {
-		Run(t, "scancel", "--partition=main")
-		AwaitEmptyQueue(t)
+		output(t, "scancel", "--partition=main")
+		awaitEmptyQueue(t)
 	})
 }
 
@@ -148,18 +147,21 @@ func serve(t *testing.T, dir, program string, args ...string) {
 	check(t, cmd.Start())
 }
 
-// Run gives the output of one of Slurm's clients.
-func Run(t *testing.T, name string, args ...string) string {
+// output gives what a program that must succeed prints.
+func output(t *testing.T, name string, args ...string) string {
 	t.Helper()
-	out, err := exec.Command(name, args...).CombinedOutput()
+	var stderr strings.Builder
+	cmd := exec.Command(name, args...)
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
 	if err != nil {
-		t.Fatalf("%s %q: %v: %s", name, args, err, out)
+		t.Fatalf("%s %q: %v: %s", name, args, err, &stderr)
 	}
 	return strings.TrimSpace(string(out))
 }
 
-// Await polls until done.
-func Await(t *testing.T, what string, done func() bool) {
+// await polls until done.
+func await(t *testing.T, what string, done func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(3 * time.Minute); !done(); time.Sleep(100 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -168,8 +170,8 @@ func Await(t *testing.T, what string, done func() bool) {
 	}
 }
 
-// AwaitEmptyQueue waits for every job to end.
-func AwaitEmptyQueue(t *testing.T) {
+// awaitEmptyQueue waits for every job to end.
+func awaitEmptyQueue(t *testing.T) {
 	t.Helper()
-	Await(t, "the jobs to end", func() bool { return Run(t, "squeue", "--noheader") == "" })
+	await(t, "the jobs to end", func() bool { return output(t, "squeue", "--noheader") == "" })
 }
