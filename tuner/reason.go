@@ -81,7 +81,11 @@ func (r *run) reasonImproved(winner *results.Candidate) string {
 }
 
 func (r *run) warnOfWinner(winner *results.Candidate) {
-	if was, now := r.candidates[0].Bound.MaxThreads, winner.Bound.MaxThreads; now > 0 && now < was {
+	was, now := r.candidates[0].Bound.MaxThreads, winner.Bound.MaxThreads
+	if was == 0 && r.task.Application != nil { // its blocks come from one input, not from its author
+		was = gpu.MaxBlockThreads
+	}
+	if now > 0 && now < was {
 		r.warnf("The winner lowers max-threads from %d to %d: a launch with a larger block will fail.", was, now)
 	}
 	if winner.Output == results.WithinTolerance && r.task.Dress == nil { // a check command tells no more than "passed"

@@ -55,7 +55,7 @@ func (r *Runner) expand(ctx context.Context, item Item) ([]*work, error) {
 			return works, err
 		}
 		for _, task.Kernel = range kernels {
-			works = append(works, &work{task: task})
+			works = append(works, &work{task: task, excuse: item.Excuse})
 		}
 	}
 	return works, nil

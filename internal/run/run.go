@@ -55,6 +55,8 @@ type Item struct {
 	Fallback gpu.Arch
 	// EveryKernel tunes each kernel of the source in turn.
 	EveryKernel bool
+	// Excuse, if set, lets a kernel that cannot be run be compiled only. It gives NotTimed from the cause.
+	Excuse func(cause string) string
 }
 
 // name says which item an error is about.
@@ -79,7 +81,7 @@ type Runner struct {
 // Open gets ready to tune. The GPUs start in the background.
 func Open(ctx context.Context, o Options) (*Runner, error) {
 	r := &Runner{Options: o, progress: newProgress(o.Progress)}
-	r.Measure.Notify = r.notify
+	r.Measure.Notify = r.Notify
 	r.log = slog.New(slog.DiscardHandler)
 	r.gpus = sync.OnceValues(func() ([]*measure.Session, error) { return r.openGPUs(ctx) })
 	var err error
@@ -206,7 +208,8 @@ func (r *Runner) keep(s *measure.Session) {
 	r.opened = append(r.opened, s)
 }
 
-func (r *Runner) notify(message string) {
+// Notify tells the user, and the log once it is open.
+func (r *Runner) Notify(message string) {
 	r.log.Info(message)
 	r.progress.say(message)
 }

@@ -16,9 +16,10 @@ import (
 
 // work is one study to run, and what came of it.
 type work struct {
-	task  tuner.Task
-	study *results.Study
-	err   error
+	task   tuner.Task
+	excuse func(cause string) string
+	study  *results.Study
+	err    error
 }
 
 func (w *work) onGPU() bool { return w.task.NotTimed == "" && w.task.Workloads[0].Command == nil }
@@ -98,6 +99,13 @@ func (r *Runner) tune(ctx context.Context, w *work, session *measure.Session) (s
 	study, err = t.Tune(ctx, w.task)
 	if errors.Is(err, tuner.ErrStopped) || errors.Is(err, tuner.ErrOutOfTime) {
 		err = fmt.Errorf("%s was not tuned: %w; the same command goes on from here", Item{Task: w.task}.name(), err)
+	} else if err != nil && w.excuse != nil && w.onGPU() && ctx.Err() == nil {
+		cause := err.Error()
+		if study != nil {
+			cause = study.Baseline().Detail
+		}
+		w.task.NotTimed = w.excuse(cause)
+		return r.tune(ctx, w, session)
 	}
 	return study, err
 }
