@@ -26,7 +26,8 @@ type Declaration struct {
 type TemplateParam struct {
 	// Name is empty for an unnamed parameter.
 	Name string
-	Pack bool
+	// IsType tells a type from a value or a template.
+	IsType, Pack bool
 }
 
 // Declarations gives the declarations of k, a kernel of the baseline, in the order that the compiler
@@ -58,7 +59,8 @@ func (u *Unit) declaration(c *cxx, s *site) Declaration {
 	}
 	for _, p := range s.templateParameters() {
 		typ, name := declared(p)
-		d.TemplateParams = append(d.TemplateParams, TemplateParam{name, strings.HasSuffix(typ, "...")})
+		kind, pack := strings.CutSuffix(strings.ReplaceAll(typ, " ", ""), "...")
+		d.TemplateParams = append(d.TemplateParams, TemplateParam{name, kind == "class" || kind == "typename", pack})
 	}
 	return d
 }

@@ -185,3 +185,19 @@ func Targets(flags []string) []gpu.Arch {
 	}
 	return archs
 }
+
+// Heirs lists what else a build's flags make from the unit's virtual architecture: other GPUs' machine
+// code, and "PTX" for the driver to compile. A macro cannot tell these from the unit's own target.
+func (u *Unit) Heirs() []string {
+	var heirs []string
+	for _, t := range nvccTargets(splitNVCCFlags(u.Flags)) {
+		heir := "sm_" + t.real
+		if t.real == "" {
+			heir = "PTX"
+		}
+		if "compute_"+t.virtual == u.VirtualArch && heir != u.Arch.Name() && !slices.Contains(heirs, heir) {
+			heirs = append(heirs, heir)
+		}
+	}
+	return heirs
+}

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"lbtune/compile"
+	"lbtune/gpu"
+	"lbtune/internal/export"
+)
+
+func init() { commands = append(commands, exportCommand) }
+
+// choosing is what `tune export` and `tune apply` share: which candidates, and how to compile them again.
+type choosing struct {
+	selection
+	bound    *gpu.Bound
+	compiler string
+	pool     compile.Options
+}
+
+func (c *choosing) flags(cmd *cobra.Command) {
+	c.selection.flags(cmd.Flags())
+	poolFlags(cmd.Flags(), &c.pool)
+	parsedVar(cmd.Flags(), &c.bound, "bound", "T[,B]", func(text string) (*gpu.Bound, error) {
+		b, err := gpu.ParseBound(text)
+		return &b, err
+	}, "take the candidate with this bound in place of the winner")
+	cmd.Flags().StringVar(&c.compiler, "compiler", "", "the compiler's `path` (default: the one that the study used)")
+}
+
+func (c *choosing) choose(cmd *cobra.Command) ([]export.Choice, *compile.Pool, error) {
+	studies, err := c.studies(cmd)
+	if err != nil {
+		return nil, nil, err
+	}
+	choices, warnings, err := export.Choose(studies, c.bound)
+	if err != nil {
+		return nil, nil, err
+	}
+	warn(cmd, warnings)
+	pool, err := compile.NewPool(c.pool)
+	return choices, pool, err
+}
+
+func warn(cmd *cobra.Command, warnings []string) {
+	for _, warning := range warnings {
+		fmt.Fprintln(cmd.ErrOrStderr(), "tune: warning:", warning)
+	}
+}
+
+func exportCommand() *cobra.Command {
+	var (
+		c      choosing
+		output string
+	)
+	cmd := &cobra.Command{
+		Use:   "export",
+		Short: "Write the winners as a header",
+		Long: `Write the winners as a header, with one macro a kernel:
+
+    #include "tuned_bounds.h"
+    __global__ void TUNED_BOUNDS_gemm gemm(...)
+
+The header is compiled with your source first, and refused unless it gives the code that was measured.
+Exporting over a header keeps its other kernels and architectures.`,
+		Example: `  tune export -o tuned_bounds.h
+  tune export --kernel gemm --arch sm_80 --bound 256,2 -o tuned_bounds.h`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			choices, pool, err := c.choose(cmd)
+			if err != nil {
+				return err
+			}
+			if err := export.Reopen(cmd.Context(), pool, choices, c.compiler); err != nil {
+				return err
+			}
+			text, warnings, err := export.Header(cmd.Context(), choices, output)
+			if err != nil {
+				return err
+			}
+			warn(cmd, warnings)
+			if output != "" {
+				return export.Save(output, text)
+			}
+			_, err = cmd.OutOrStdout().Write(text)
+			return err
+		},
+	}
+	c.flags(cmd)
+	cmd.Flags().StringVarP(&output, "output", "o", "", "write to this `file` (default: standard output)")
+	return cmd
+}

@@ -1,0 +1,173 @@
+package export
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"lbtune/compile"
+	"lbtune/internal/fault"
+	"lbtune/results"
+)
+
+const (
+	headerTitle = "// Launch bounds from lbtune. Do not edit: `tune export -o` this file to add kernels and targets.\n"
+	// A header ends with one such line a macro, from which a later export reads it back.
+	recordPrefix   = "// lbtune-record-1 "
+	maxHeaderBytes = 64 << 20
+)
+
+// Header gives a verified header for the choices, which must have been reopened. It keeps the other
+// kernels and targets of the header at path, if there is one. It does not write the file.
+func Header(ctx context.Context, choices []Choice, path string) (header []byte, warnings []string, err error) {
+	set, err := readHeader(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	macros, err := set.Build(ctx, choices)
+	if err != nil {
+		return nil, nil, err
+	}
+	if header, err = set.header(); err != nil {
+		return nil, nil, err
+	}
+	for _, c := range choices {
+		warnings = append(warnings, c.warnings()...)
+	}
+	for _, m := range set {
+		for _, t := range m.Targets {
+			if !maps.Equal(t.Params, m.Params) {
+				warnings = append(warnings, fmt.Sprintf("%s: host code can have only one set of parameters, so the header gives %s; for %s, build with -D for %s",
+					m.Kernel, m.Params, t.Arch, t.Params))
+			}
+		}
+	}
+	return header, warnings, Verify(ctx, header, choices, macros)
+}
+
+// Write is Choose, Reopen and Header for a run's own studies, with the header saved at path.
+func Write(ctx context.Context, pool *compile.Pool, studies []results.Study, path string) (warnings []string, err error) {
+	choices, warnings, err := Choose(studies, nil)
+	if err != nil {
+		return nil, err
+	}
+	if err := Reopen(ctx, pool, choices, ""); err != nil {
+		return nil, err
+	}
+	header, more, err := Header(ctx, choices, path)
+	if err != nil {
+		return nil, err
+	}
+	return append(warnings, more...), Save(path, header)
+}
+
+// Save replaces a file whole or not at all.
+func Save(path string, data []byte) error {
+	if err := renameio.WriteFile(path, data, 0o644); err != nil {
+		return fault.Inputf("write %s: %w; check that its folder exists and has room", path, err)
+	}
+	return nil
+}
+
+func (set Macros) header() ([]byte, error) {
+	var b bytes.Buffer
+	b.WriteString(headerTitle)
+	b.WriteString(set.Preamble())
+	params := results.Params{}
+	for _, m := range set {
+		name, _, _ := strings.Cut(m.Kernel, "(")
+		fmt.Fprintf(&b, "\n// __global__ void %s %s(...)\n", m.Use(), comment(name))
+		if len(m.Params) > 0 {
+			b.WriteString("// Include this before the source's own defaults, in host code too.\n")
+		}
+		for _, name := range slices.Sorted(maps.Keys(m.Params)) {
+			if value, ok := params[name]; ok && value != m.Params[name] {
+				return nil, fault.Inputf("%s and another kernel both have a parameter %s, with different winners: export each to a header of its own, with --kernel", m.Kernel, name)
+			}
+			params[name] = m.Params[name]
+			fmt.Fprintf(&b, "#ifndef %s\n#define %[1]s %d\n#endif\n", name, m.Params[name])
+		}
+		for _, t := range m.Targets {
+			b.WriteString(m.Definition(t))
+		}
+		otherwise := ""
+		if m.MaxThreads != "" {
+			otherwise = "__launch_bounds__((" + m.MaxThreads + "))"
+			if number.MatchString(m.MaxThreads) {
+				otherwise = "__launch_bounds__(" + m.MaxThreads + ")"
+			}
+		}
+		b.WriteString(m.Otherwise(otherwise))
+	}
+	b.WriteString("\n// clang-format off\n")
+	for _, m := range set {
+		b.WriteString(recordPrefix)
+		encoder := json.NewEncoder(&b)
+		encoder.SetEscapeHTML(false)
+		if err := encoder.Encode(m); err != nil {
+			return nil, err
+		}
+	}
+	return b.Bytes(), nil
+}
+
+var (
+	number     = regexp.MustCompile(`^\d+$`)
+	recordLine = regexp.MustCompile(`^// lbtune-record-(\d+) `)
+)
+
+func readHeader(path string) (Macros, error) {
+	info, err := os.Stat(path)
+	if path == "" || errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err == nil && (!info.Mode().IsRegular() || info.Size() > maxHeaderBytes) {
+		return nil, fault.Inputf("%s is not a header of at most %d MiB: name another file", path, maxHeaderBytes>>20)
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fault.Input(err)
+	}
+	return parseHeader(path, text)
+}
+
+func parseHeader(path string, text []byte) (Macros, error) {
+	var set Macros
+	for i, line := range strings.Split(string(text), "\n") {
+		if strings.HasPrefix(line, "<<<<<<< ") {
+			return nil, fault.Inputf("%s:%d: the header has a merge conflict; take either side, and export again", path, i+1)
+		}
+		version := recordLine.FindStringSubmatch(line)
+		if version == nil {
+			continue
+		}
+		record, current := strings.CutPrefix(line, recordPrefix)
+		if !current {
+			return nil, fault.Inputf("%s:%d: this tune reads version 1 headers, not version %s; upgrade it", path, i+1, version[1])
+		}
+		m := new(Macro)
+		if err := json.Unmarshal([]byte(record), m); err != nil || !m.whole() {
+			return nil, fault.Inputf("%s:%d: the record is damaged; restore the line, or delete the header and export again", path, i+1)
+		}
+		set = append(set, m)
+	}
+	if len(set) == 0 && len(bytes.TrimSpace(text)) > 0 {
+		return nil, fault.Inputf("%s was not written by `tune export` and would be lost: name another file", path)
+	}
+	slices.SortStableFunc(set, func(a, b *Macro) int { return strings.Compare(a.Name, b.Name) })
+	return set, nil
+}
+
+func (m *Macro) whole() bool {
+	return m.Name != "" && len(m.Targets) > 0 && !slices.ContainsFunc(m.Targets, func(t Target) bool { return len(t.Bounds) == 0 })
+}
