@@ -125,7 +125,7 @@ func linkedVariables(image []byte) map[string]bool {
 	}
 	symbols, _ := f.Symbols() // the driver has loaded this image
 	for _, s := range f.Sections {
-		if s.Type != elf.SHT_REL && s.Type != elf.SHT_RELA || s.Entsize < 8 {
+		if s.Type != elf.SHT_REL && s.Type != elf.SHT_RELA || s.Entsize < 8 { //nolint:misspell // ELF spells it so
 			continue
 		}
 		entries, _ := s.Data()

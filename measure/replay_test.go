@@ -19,7 +19,7 @@ import (
 // The output of a recorded launch spans two chunks, and its input is mapped host memory on the next page.
 const (
 	recordedCount = capture.ChunkBytes/4 + 1000
-	recordedOut   = 0x2000_0020_0100
+	recordedOut   = 0x5000_0020_0100
 	recordedIn    = recordedOut + 2*capture.ChunkBytes
 )
 
