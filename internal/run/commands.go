@@ -14,6 +14,7 @@ import (
 	"lbtune/compile"
 	"lbtune/configs"
 	"lbtune/gpu"
+	"lbtune/internal/export"
 	"lbtune/internal/fault"
 	"lbtune/internal/symbol"
 	"lbtune/measure"
@@ -21,7 +22,8 @@ import (
 	"lbtune/tuner"
 )
 
-const macroPrefix = "TUNED_BOUNDS"
+// namelessMacro is the macro of a job that names no kernel.
+const namelessMacro = "TUNED_BOUNDS"
 
 // carrier takes a candidate to the user's build, as a header and as environment variables.
 type carrier struct {
@@ -73,9 +75,11 @@ func (c *carrier) blind(task *tuner.Task) error {
 	name, _, template := strings.Cut(task.Kernel, "<")
 	if name, _, _ = strings.Cut(name, "("); name == "" {
 		task.Kernel = strings.TrimSuffix(filepath.Base(task.Job), filepath.Ext(task.Job))
-		task.Macro = cmp.Or(task.Macro, macroPrefix)
+		task.Macro = cmp.Or(task.Macro, namelessMacro)
 	}
-	c.macro, c.template = cmp.Or(task.Macro, macroPrefix+"_"+name[strings.LastIndex(name, ":")+1:]), template
+	// The study keeps the name, so that an exported header has the same one.
+	task.Macro = export.MacroName(task.Macro, name)
+	c.macro, c.template = task.Macro, template
 	assumeBlock(task, gpu.MaxBlockThreads)
 	return nil
 }
@@ -97,7 +101,7 @@ func (c *carrier) examine(ctx context.Context, pool *compile.Pool, task *tuner.T
 	if !assumeBlock(task, kernel.Bound.MaxThreads) {
 		return fault.Inputf("%s: the guard needs the block size that %s is launched with: add it to the workload, as in `block: 256`", task.Workloads[0].Where, kernel.Name)
 	}
-	if c.macro = cmp.Or(task.Macro, macroPrefix+"_"+symbol.Identifier(kernel.Symbol)); !unit.IsCXX() {
+	if c.macro = export.MacroName(task.Macro, kernel.Symbol); !unit.IsCXX() {
 		return nil
 	}
 	declarations, err := unit.Declarations(ctx, kernel)
