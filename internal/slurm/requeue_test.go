@@ -44,7 +44,7 @@ func TestRequeuedArrayGivesTheRowsOfALocalRun(t *testing.T) {
 	check(t, os.Chmod(compiler, 0o755))
 	output(t, "go", "build", "-o", tune, "lbtune/cmd/tune")
 	run := []string{"run", testenv.Case(t, "shared_limit.cu"), "--block=128", "--arch=sm_86", "--arch=sm_90", "--max-threads=128", "--min-blocks=0,2,4",
-		"--compiler", compiler, "--fresh", "-j1", "--until", time.Now().Add(115 * time.Minute).Format("15:04")}
+		"--compiler", compiler, "--fresh", "-j4", "--until", time.Now().Add(115 * time.Minute).Format("15:04")}
 	t.Chdir(dir)
 	t.Setenv(cachedir.Variable, filepath.Join(dir, "cache"))
 
