@@ -193,11 +193,23 @@ func (c *commands) check(ctx context.Context, b *build, index int, trial *Trial)
 	return err
 }
 
-// shell runs one command with its output in a file, and gives the end of that output.
+// shell runs one command with its output in a file, and gives the end of that output. A command that was
+// told to stop gets a second try, since a scheduler signals every process of a job through no fault of the code's.
 func (b *build) shell(ctx context.Context, w command, role, line, logPath string, allowed time.Duration, env ...string) (string, error) {
+	output, signalled, err := b.shellOnce(ctx, w, role, line, logPath, allowed, env)
+	if signalled {
+		output, _, err = b.shellOnce(ctx, w, role, line, logPath, allowed, env)
+	}
+	return output, err
+}
+
+// stoppedStatuses are those of a command whose group's leader was signalled, or that SIGHUP, SIGINT or SIGTERM ended.
+var stoppedStatuses = []int{-1, 129, 130, 143}
+
+func (b *build) shellOnce(ctx context.Context, w command, role, line, logPath string, allowed time.Duration, env []string) (output string, signalled bool, err error) {
 	log, err := os.Create(logPath)
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
 	defer log.Close()
 	limited, cancel := context.WithTimeout(ctx, allowed)
@@ -209,20 +221,21 @@ func (b *build) shell(ctx context.Context, w command, role, line, logPath string
 	if cmd.Process != nil {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // what it left running would disturb the next run
 	}
-	output, err := readEnd(log)
+	output, err = readEnd(log)
 	exit, exited := errors.AsType[*exec.ExitError](runErr)
 	subject := fmt.Sprintf("workload %s: the %s command", w.name, role)
 	switch {
 	case ctx.Err() != nil:
-		return "", context.Cause(ctx)
+		return "", false, context.Cause(ctx)
 	case runErr == nil:
-		return output, err
+		return output, false, err
 	case limited.Err() != nil:
-		return "", &Failure{Kind: Timeout, Message: fmt.Sprintf("%s was still running after %s", subject, allowed), Log: lastBytes(output)}
+		return "", false, &Failure{Kind: Timeout, Message: fmt.Sprintf("%s was still running after %s", subject, allowed), Log: lastBytes(output)}
 	case exited:
-		return "", &Failure{Kind: Crashed, Message: fmt.Sprintf("%s ended with %s%s", subject, exit, telling(output)), Log: lastBytes(output)}
+		failure := &Failure{Kind: Crashed, Message: fmt.Sprintf("%s ended with %s%s", subject, exit, telling(output)), Log: lastBytes(output)}
+		return "", slices.Contains(stoppedStatuses, exit.ExitCode()), failure
 	}
-	return "", fmt.Errorf("%s: %w", subject, runErr)
+	return "", false, fmt.Errorf("%s: %w", subject, runErr)
 }
 
 func readEnd(f *os.File) (string, error) {

@@ -59,6 +59,8 @@ func TestFailingCommandsCostOneCode(t *testing.T) {
 	if !strings.HasSuffix(failure.Log, "bye\n") {
 		t.Errorf("the log is %q", failure.Log)
 	}
+	s.expectCode(script("stopped once", "mkdir stopped && kill 0; echo sum 4; echo took 1 s"), WithinTolerance, "")
+	s.expectFailure(script("always stopped", "kill $$"), Crashed, "143")
 	s.expectFailure(script("silent", "true"), Crashed, "nothing in the output matches")
 	for _, text := range []string{"0", "NaN", "inf", "1,5"} {
 		s.expectFailure(script("odd", "echo took "+text+" s"), Crashed, "not a time above zero")

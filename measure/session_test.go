@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -92,6 +93,15 @@ func TestCancellingEndsALaunchAndLeavesTheSessionUsable(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	s.sample("right", 0)
+}
+
+func TestAWorkerOutlastsASchedulersSignal(t *testing.T) {
+	s := standIn(t, gpu.NVIDIA).open(t, Options{})
+	s.load(vectors("main", 100))
+	if err := s.runner.(*card).lanes[0].process.cmd.Process.Signal(syscall.SIGTERM); err != nil {
+		t.Fatal(err)
+	}
+	s.expect("right", Identical, "")
 }
 
 func TestAFailedBaselineIsNotTheReference(t *testing.T) {

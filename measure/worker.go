@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"runtime"
 	"sync"
 	"syscall"
@@ -16,6 +17,8 @@ import (
 func init() {
 	if vendor, ok := os.LookupEnv(workerVariable); ok {
 		runtime.LockOSThread() // a context belongs to a thread
+		// A scheduler signals every process of a job. The tuner still needs this one to wind down.
+		signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 		serve(gpu.Vendor(vendor))
 		os.Exit(0)
 	}
