@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -67,11 +68,17 @@ func (w *workspace) run(dir string, env []string, tool string, args ...string) (
 		return log, &Error{Summary: fmt.Sprintf("%s took over %s; raise --compile-timeout", name, w.timeout), Log: log, TimedOut: true}
 	case !errors.As(err, new(*exec.ExitError)):
 		return log, fmt.Errorf("run %s: %w", name, err)
+	case slices.Contains(stoppedFromOutside, cmd.ProcessState.ExitCode()):
+		return log, fmt.Errorf("%s was stopped by a signal; if memory ran out, lower --jobs", name)
 	case strings.Contains(log, "No space left on device"):
 		return log, fmt.Errorf("%s found no space left in %s: free some, or set TMPDIR", name, filepath.Dir(w.dir))
 	}
 	return log, &Error{Summary: firstError(log, fmt.Sprintf("%s failed: %v", name, err)), Log: log}
 }
+
+// stoppedFromOutside are the exit codes after SIGHUP, SIGINT, SIGKILL and SIGTERM, which say nothing of
+// the source. The first is that of the shell around the tool.
+var stoppedFromOutside = []int{-1, 129, 130, 137, 143}
 
 var errorLine = regexp.MustCompile(`(?im)^.*\b(error|fatal)\b.*$`)
 
@@ -109,8 +116,11 @@ func (p *Pool) version(ctx context.Context, tool string, env ...string) (string,
 		out, err = w.run("", env, tool, "--version")
 		return err
 	})
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		return "", fmt.Errorf("run %s --version: %s", tool, refusal.Summary) // no fault of a source's
+	}
 	if err != nil {
-		return "", fmt.Errorf("run %s --version: %s", tool, err.Error())
+		return "", err
 	}
 	p.versions.Store(tool, out)
 	return out, nil

@@ -39,6 +39,8 @@ type entry struct {
 	out              bool
 }
 
+func (e *entry) failed() bool { return e.failure != nil }
+
 // failure is why an entry's candidates cannot be used.
 type failure struct {
 	status      results.Status

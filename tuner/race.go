@@ -26,10 +26,12 @@ const (
 	maxRaceRounds = 40
 	earlySlack    = 0.2
 
-	// The confirmation looks at its samples after firstLook rounds, the fewest that give a 99% interval,
-	// and again at each doubling up to lastLook.
-	firstLook = 8
-	lastLook  = 256
+	// The confirmation looks at its samples after firstLook rounds, the fewest that give an interval
+	// of that confidence, and again at each doubling up to lastLook. The six looks together let noise
+	// through in under 1 of 100 studies.
+	confirmConfidence = 0.998
+	firstLook         = 10
+	lastLook          = 320
 	// patience is how long either goes on past its fewest rounds for the sake of a close call.
 	patience = 10 * time.Second
 )
@@ -64,7 +66,7 @@ func (f *field) round(ctx context.Context, entries []*entry, phase results.Phase
 }
 
 // race runs interleaved rounds until one code leads or those left are tied. It calls after each round.
-func (f *field) race(ctx context.Context, after func(round, left int) error) error {
+func (f *field) race(ctx context.Context, after func(round int) error) error {
 	for n, started := 1, time.Now(); n <= maxRaceRounds; n++ {
 		running := f.running()
 		if n > 1 && !f.clock.allows(len(running)+2*firstLook) {
@@ -80,7 +82,7 @@ func (f *field) race(ctx context.Context, after func(round, left int) error) err
 			}
 		}
 		settled := f.dropLosers()
-		if err := after(n, len(running)); err != nil {
+		if err := after(n); err != nil {
 			return err
 		}
 		if n >= minRaceRounds && (settled || time.Since(started) > patience) {
@@ -173,7 +175,7 @@ func (f *field) confirm(ctx context.Context, e *entry) (confirmation, error) {
 			continue
 		}
 		gains := ratios(f.weightedRounds(baseline), f.weightedRounds(e.confirmed))
-		strict := summarize(gains, 0.99)
+		strict := summarize(gains, confirmConfidence)
 		c = confirmation{speedup: summarize(gains, 0.95), rounds: look, slowed: f.slowed(e.confirmed, baseline)}
 		c.holds = strict.low > f.margin(minGain) && c.slowed < 0
 		if look *= 2; c.holds || strict.high <= f.margin(minGain) || look > lastLook || time.Since(started) > patience {

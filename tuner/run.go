@@ -47,7 +47,7 @@ func newRun(t *Tuner, task Task) *run {
 		clock: &clock{started: time.Now(), deadline: task.Deadline, stop: t.Stop},
 		study: &results.Study{
 			Job: task.Job, Kernel: task.Kernel, Symbol: task.Kernel, Macro: task.Macro,
-			Application: task.Application, Warnings: slices.Clone(task.Warnings), Deadline: task.Deadline, PID: os.Getpid(),
+			Application: task.Application, Warnings: slices.Clone(task.Warnings), Deadline: task.RunDeadline, Queued: task.Queued, PID: os.Getpid(),
 		},
 	}
 	r.study.Started = r.clock.started

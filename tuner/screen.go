@@ -3,6 +3,7 @@ package tuner
 import (
 	"cmp"
 	"context"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -155,8 +156,20 @@ func (f *field) checkLevel(ctx context.Context) error {
 	return nil
 }
 
+// reopen forgets the race and picks the contenders anew from all that were screened.
+func (f *field) reopen() {
+	f.contenders = nil
+	for _, key := range slices.Sorted(maps.Keys(f.entries)) {
+		e := f.entries[key]
+		if e.raced, e.confirmed, e.out = nil, nil, e.failed(); e != f.baseline && e.screen.own != nil {
+			f.contenders = append(f.contenders, e)
+		}
+	}
+	f.trim()
+}
+
 func (f *field) trim() {
-	f.contenders = slices.DeleteFunc(f.contenders, func(e *entry) bool { return e.failure != nil })
+	f.contenders = slices.DeleteFunc(f.contenders, (*entry).failed)
 	slices.SortStableFunc(f.contenders, func(a, b *entry) int { return cmp.Compare(f.score(a), f.score(b)) })
 	// A code that slows some workload cannot win, so it must not set the pace.
 	slowest := func(e *entry) float64 { return slices.Max(ratios(e.screen.own, e.screen.baseline)) }

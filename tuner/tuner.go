@@ -78,6 +78,9 @@ type Task struct {
 
 	// Deadline is when the verdict must be in, or zero.
 	Deadline time.Time
+	// RunDeadline and Queued place the study in a longer run, for those who watch it.
+	RunDeadline time.Time
+	Queued      int
 	// Fresh starts a new study even if the store has one to go on with.
 	Fresh bool
 

@@ -46,35 +46,44 @@ func (r *run) decide(ctx context.Context) (*results.Verdict, error) {
 	return verdict, nil
 }
 
-// contest races the finalists and confirms the one chosen, which is nil if none looked better than the baseline.
-func (r *run) contest(ctx context.Context) (*results.Candidate, confirmation, error) {
+// contest races the finalists and confirms the one chosen, which is nil if none looked better than the
+// baseline. If a finalist fails on the way, those that it pushed out get their turn in a new race.
+func (r *run) contest(ctx context.Context) (winner *results.Candidate, c confirmation, err error) {
 	f := r.field
 	if err := f.checkLevel(ctx); err != nil {
-		return nil, confirmation{}, err
+		return nil, c, err
 	}
+	for {
+		if winner, c, err = r.heat(ctx); err != nil || !slices.ContainsFunc(f.contenders, (*entry).failed) {
+			return winner, c, err
+		}
+		f.reopen()
+	}
+}
+
+func (r *run) heat(ctx context.Context) (*results.Candidate, confirmation, error) {
+	f := r.field
 	if err := r.revive(ctx); err != nil {
 		return nil, confirmation{}, err
 	}
-	err := f.race(ctx, func(round, _ int) error {
+	err := f.race(ctx, func(round int) error {
 		r.report("racing", round, 0)
 		return r.flush(ctx)
 	})
-	r.log.Info("race ended", "codes", len(f.contenders)+1, "rounds", len(f.baseline.raced), "after", time.Since(r.clock.started))
-	for err == nil {
-		winner := r.choose()
-		if winner == nil {
-			break
-		}
-		r.report("confirming", 0, 0)
-		c, err := f.confirm(ctx, f.entryOf[winner])
-		if err != nil || f.entryOf[winner].failure == nil {
-			return winner, c, err
-		}
+	if err != nil {
+		return nil, confirmation{}, err
 	}
-	return nil, confirmation{}, err
+	r.log.Info("race ended", "codes", len(f.contenders)+1, "rounds", len(f.baseline.raced), "after", time.Since(r.clock.started))
+	winner := r.choose()
+	if winner == nil {
+		return nil, confirmation{}, nil
+	}
+	r.report("confirming", 0, 0)
+	c, err := f.confirm(ctx, f.entryOf[winner])
+	return winner, c, err
 }
 
-// revive loads the finalists that an earlier run screened. Their builds come from the cache.
+// revive loads the finalists that the bench does not hold, as after a resume. Their builds come from the cache.
 func (r *run) revive(ctx context.Context) error {
 	for _, e := range r.field.contenders {
 		if e.loaded {

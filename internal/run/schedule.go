@@ -75,7 +75,8 @@ func (s *schedule) take(deadline time.Time, workers int) *work {
 		return nil
 	}
 	w, turns := s.waiting[0], (len(s.waiting)+workers-1)/workers
-	if s.waiting = s.waiting[1:]; !deadline.IsZero() {
+	s.waiting = s.waiting[1:]
+	if w.task.RunDeadline, w.task.Queued = deadline, len(s.waiting); !deadline.IsZero() {
 		w.task.Deadline = time.Now().Add(time.Until(deadline) / time.Duration(turns))
 	}
 	return w

@@ -1,0 +1,211 @@
+package tuner
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"lbtune/compile"
+	"lbtune/configs"
+	"lbtune/gpu"
+	"lbtune/measure"
+	"lbtune/results"
+)
+
+// runner is a candidate with its true time on each workload. The first of a list is the baseline.
+type runner struct {
+	bound string
+	note  results.Note
+	ms    []float64
+}
+
+// judgeRunners screens and races the runners on a stand-in, and gives the run and its verdict.
+func judgeRunners(t *testing.T, bench *standIn, runners ...runner) (*run, *results.Verdict) {
+	t.Helper()
+	var workloads []configs.Workload
+	for i := range runners[0].ms {
+		workloads = append(workloads, configs.Workload{Name: fmt.Sprint("w", i), Weight: 1 / float64(len(runners[0].ms))})
+	}
+	if bench.ms == nil {
+		bench.ms = func(code loadedCode, w int) float64 {
+			return runners[slices.IndexFunc(runners, func(r runner) bool { return r.bound == code.key })].ms[w]
+		}
+	}
+	r := newRun(&Tuner{Bench: bench, Store: nowhere{}}, Task{Spec: compile.Spec{Arch: mustArch(t, "sm_90")}, Workloads: workloads})
+	r.written = &variant{}
+	if err := bench.Load(t.Context(), workloads); err != nil {
+		t.Fatal(err)
+	}
+	for i, each := range runners {
+		bound, err := gpu.ParseBound(each.bound)
+		if err != nil {
+			t.Fatal(err)
+		}
+		c := &results.Candidate{ID: int64(i + 1), Baseline: i == 0, Bound: bound, Status: results.OK, Notes: []results.Note{each.note},
+			Resources: &gpu.Resources{}, Occupancy: &gpu.Occupancy{}}
+		r.candidates = append(r.candidates, c)
+		if err := r.field.enter(t.Context(), measure.Code{Key: each.bound}, c); err != nil {
+			t.Fatal(err)
+		}
+	}
+	verdict, err := r.decide(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r, verdict
+}
+
+func ms(times ...float64) []float64 { return times }
+
+func TestWhoWins(t *testing.T) {
+	base := runner{"none", "", ms(10)}
+	for name, c := range map[string]struct {
+		want, reason string
+		runners      []runner
+	}{
+		"the fastest":                         {"(256,3)", "Use (256,3)", []runner{base, {"256", "", ms(9)}, {"256,3", "", ms(8)}, {"256,8", "", ms(140)}}},
+		"under one percent is no gain":        {"none", "no other bound is clearly faster", []runner{base, {"256", "", ms(9.95)}}},
+		"a tie goes to one argument":          {"(512)", "", []runner{base, {"256,1", "", ms(7.99)}, {"512", "", ms(8)}}},
+		"then to the least constraint":        {"(256,2)", "", []runner{base, {"256,4", "", ms(7.99)}, {"256,2", "", ms(8)}}},
+		"spills that only tie lose":           {"(256,2)", "", []runner{base, {"512", results.Spills, ms(7.99)}, {"256,2", "", ms(8)}}},
+		"spills that clearly win":             {"(512)", "spills less", []runner{base, {"512", results.Spills, ms(7.8)}, {"256,2", "", ms(8)}}},
+		"lost occupancy that clearly wins":    {"(256,1)", "", []runner{base, {"256,1", results.OccupancyLoss, ms(7)}, {"256", "", ms(8)}}},
+		"the best overall slows one workload": {"(512)", "", []runner{{"none", "", ms(10, 1)}, {"256", "", ms(5, 1.1)}, {"512", "", ms(9, 1)}}},
+		"every gain slows one workload":       {"none", "slows workload w1", []runner{{"none", "", ms(10, 1)}, {"256", "", ms(5, 1.1)}}},
+		"a gain within the timer's noise":     {"none", "", []runner{{"none", "", ms(0.005)}, {"256", "", ms(0.0048)}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, verdict := judgeRunners(t, &standIn{noise: 0.0005}, c.runners...)
+			if got := r.candidates[verdict.Winner-1].Bound.String(); got != c.want || !strings.Contains(verdict.Reason, c.reason) || (verdict.Kind == results.Keep) != (got == "none") {
+				t.Errorf("got %s, %+v; want %s and %q", got, verdict, c.want, c.reason)
+			}
+		})
+	}
+}
+
+func TestNoiseIsNotAGain(t *testing.T) {
+	copies := []runner{{"none", "", ms(1)}}
+	for i := range 16 {
+		copies = append(copies, runner{fmt.Sprint(32 + 32*i), "", ms(1)})
+	}
+	for _, noise := range []float64{0.001, 0.03, 0.1} {
+		improved := 0
+		for seed := range uint64(200) {
+			if _, v := judgeRunners(t, &standIn{noise: noise, random: rand.New(rand.NewPCG(seed, 0))}, copies...); v.Kind == results.Improved {
+				improved++
+			}
+		}
+		if improved > 2 {
+			t.Errorf("with %g noise, %d of 200 trials were called improved", noise, improved)
+		}
+	}
+}
+
+func TestAGainIsFoundThroughNoise(t *testing.T) {
+	found := 0
+	for seed := range uint64(100) {
+		_, v := judgeRunners(t, &standIn{noise: 0.03, random: rand.New(rand.NewPCG(seed, 0))},
+			runner{"none", "", ms(1)}, runner{"256", "", ms(1)}, runner{"256,2", "", ms(0.93)}, runner{"256,3", "", ms(1.05)})
+		if v.Winner == 3 {
+			found++
+		}
+	}
+	if found < 97 {
+		t.Errorf("a 7%% gain under 3%% noise was found in %d of 100 trials", found)
+	}
+}
+
+func TestLosersGetFewSamples(t *testing.T) {
+	r, _ := judgeRunners(t, &standIn{noise: 0.001}, runner{"none", "", ms(5)}, runner{"256", "", ms(4)}, runner{"256,2", "", ms(4.5)}, runner{"256,3", "", ms(10)}, runner{"256,8", "", ms(140)})
+	var samples []int
+	for _, c := range r.candidates {
+		samples = append(samples, c.Timings[0].Samples)
+	}
+	if want := []int{minRaceRounds + firstLook, minRaceRounds + firstLook, 2, 1, 1}; !slices.Equal(samples, want) {
+		t.Errorf("samples %v, want %v", samples, want)
+	}
+}
+
+func TestALuckyLeaderIsNotConfirmed(t *testing.T) {
+	bench := &standIn{ms: func(code loadedCode, _ int) float64 {
+		if code.key == "256" && code.samples <= 1+minRaceRounds {
+			return 0.9
+		}
+		return 1
+	}}
+	if _, v := judgeRunners(t, bench, runner{"none", "", ms(1)}, runner{"256", "", nil}); v.Kind != results.Keep || !strings.Contains(v.Reason, "on fresh samples") {
+		t.Errorf("got %+v", v)
+	}
+}
+
+func TestALeaderThatCrashesLateGivesWay(t *testing.T) {
+	bench := &standIn{fails: func(code loadedCode) (measure.Output, error) {
+		if code.key == "256" && code.samples > minRaceRounds+2 {
+			return "", &measure.Failure{Kind: measure.Crashed, Message: "illegal address"}
+		}
+		return "", nil
+	}}
+	r, v := judgeRunners(t, bench, runner{"none", "", ms(10)}, runner{"256", "", ms(8)}, runner{"256,2", "", ms(9)})
+	if c := r.candidates[1]; v.Winner != 3 || c.Status != results.Crashed || c.TimeMS != 0 {
+		t.Errorf("verdict %+v, the leader %+v", v, c)
+	}
+}
+
+func TestDisturbedSamplesAreTakenAgain(t *testing.T) {
+	bench := &standIn{disturbed: func(sample int) string {
+		if sample%7 == 0 {
+			return "the GPU was throttled"
+		}
+		return ""
+	}}
+	r, v := judgeRunners(t, bench, runner{"none", "", ms(10)}, runner{"256", "", ms(8)})
+	if c := r.candidates[1]; v.Winner != 2 || c.HighMS != 8 || !strings.Contains(strings.Join(r.field.warnings(), ""), "taken again: the GPU was throttled") {
+		t.Errorf("verdict %+v, winner %+v, warnings %q", v, c, r.field.warnings())
+	}
+}
+
+func TestADriftingBaselineIsNoticed(t *testing.T) {
+	// The card slows by half just before the best code is screened, which would put that out of the race.
+	bench := &standIn{}
+	bench.ms = func(code loadedCode, _ int) float64 {
+		base := map[string]float64{"none": 10, "256": 9.5, "256,2": 9}[code.key]
+		if bench.prepared == 3 {
+			return 1.5 * base
+		}
+		return base
+	}
+	r, v := judgeRunners(t, bench, runner{"none", "", ms(0)}, runner{"256", "", nil}, runner{"256,2", "", nil})
+	if v.Winner != 3 || !strings.Contains(strings.Join(r.field.warnings(), ""), drifted) {
+		t.Errorf("verdict %+v, warnings %q", v, r.field.warnings())
+	}
+}
+
+func TestOnlyContendersStayLoaded(t *testing.T) {
+	runners := []runner{{"none", "", ms(10)}}
+	for i := range 1000 {
+		runners = append(runners, runner{fmt.Sprint(i + 1), "", ms(10 - float64(i)/500)})
+	}
+	bench := &standIn{}
+	if _, v := judgeRunners(t, bench, runners...); v.Speedup < 1.24 || bench.mostLoaded > 2*maxContenders+1 {
+		t.Errorf("speed-up %g with %d codes loaded", v.Speedup, bench.mostLoaded)
+	}
+}
+
+func TestIntervalOfTheMedian(t *testing.T) {
+	// The ranks are those of the binomial tables.
+	for n, rank := range map[int]float64{1: 1, 5: 1, 6: 1, 9: 2, 12: 3, 20: 6, 100: 40} {
+		var values []float64
+		for i := range n {
+			values = append(values, float64(n-i))
+		}
+		if got, want := summarize(values, 0.95), (interval{float64(n+1) / 2, rank, float64(n+1) - rank}); got != want {
+			t.Errorf("%d values: got %v, want %v", n, got, want)
+		}
+	}
+	if got := summarize(make([]float64, 5000), 0.99); math.IsNaN(got.low) {
+		t.Error("many values overflow")
+	}
+}
