@@ -57,18 +57,22 @@ func (b Bound) Arguments() string {
 	return strconv.Itoa(b.MaxThreads)
 }
 
-// ParseBound reads "T", "T,B" or "none", with or without parentheses.
+// ParseBound reads "T", "T,B", "MIN-T,B" or "none", with or without parentheses.
 func ParseBound(s string) (Bound, error) {
 	text := strings.Trim(s, "() ")
 	if strings.EqualFold(text, "none") {
 		return Bound{}, nil
 	}
-	n, ok := numbers(text)
-	if !ok || len(n) > 2 || n[0] < 1 {
+	if !strings.Contains(text, "-") {
+		text = "0-" + text
+	}
+	least, rest, _ := strings.Cut(text, "-")
+	n, ok := numbers(least + "," + rest)
+	if !ok || len(n) > 3 || n[1] < 1 || strings.Contains(least, ",") {
 		return Bound{}, fmt.Errorf("%q is not a bound: write max-threads, or max-threads and min-blocks, such as 256 or 256,2", s)
 	}
 	n = append(n, 0)
-	return Bound{MaxThreads: n[0], MinResident: n[1]}, nil
+	return Bound{MinThreads: n[0], MaxThreads: n[1], MinResident: n[2]}, nil
 }
 
 // Dim is the size of a block or a grid. An axis left at zero counts as one.

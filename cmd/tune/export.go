@@ -54,29 +54,35 @@ func exportCommand() *cobra.Command {
 	var (
 		c      choosing
 		output string
+		format = export.FormatHeader
 	)
 	cmd := &cobra.Command{
 		Use:   "export",
-		Short: "Write the winners as a header",
+		Short: "Write the winners as a header, or as another ecosystem spells them",
 		Long: `Write the winners as a header, with one macro a kernel:
 
     #include "tuned_bounds.h"
     __global__ void TUNED_BOUNDS_gemm gemm(...)
 
 The header is compiled with your source first, and refused unless it gives the code that was measured.
-Exporting over a header keeps its other kernels and architectures.`,
+Exporting over a header keeps its other kernels and architectures.
+
+--format ptx and llvm give a PTX or IR source back with the bounds written in, checked in the same way.
+For other sources they give lines to paste, as julia, numba and kokkos do.`,
 		Example: `  tune export -o tuned_bounds.h
-  tune export --kernel gemm --arch sm_80 --bound 256,2 -o tuned_bounds.h`,
+  tune export --kernel gemm --arch sm_80 --bound 256,2 -o tuned_bounds.h
+  tune export --format llvm -o tuned.ll`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			choices, pool, err := c.choose(cmd)
+			studies, err := c.studies(cmd)
 			if err != nil {
 				return err
 			}
-			if err := export.Reopen(cmd.Context(), pool, choices, c.compiler); err != nil {
+			pool, err := compile.NewPool(c.pool)
+			if err != nil {
 				return err
 			}
-			text, warnings, err := export.Header(cmd.Context(), choices, output)
+			text, warnings, err := export.Text(cmd.Context(), pool, studies, export.Request{Format: format, Bound: c.bound, Compiler: c.compiler, Output: output})
 			if err != nil {
 				return err
 			}
@@ -89,6 +95,7 @@ Exporting over a header keeps its other kernels and architectures.`,
 		},
 	}
 	c.flags(cmd)
+	parsedVar(cmd.Flags(), &format, "format", "name", export.ParseFormat, "header (default), json, ptx, llvm, julia, numba or kokkos")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write to this `file` (default: standard output)")
 	return cmd
 }

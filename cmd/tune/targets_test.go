@@ -1,11 +1,14 @@
 package main
 
 import (
+	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/cachedir"
 	"lbtune/internal/run"
@@ -98,6 +101,103 @@ func TestAMDGPUGEMMWantsTheBlockSize(t *testing.T) {
 	if first.Bound != (gpu.Bound{MaxThreads: 256}) || first.Resources.Spill() != 0 || s.Baseline().Resources.Spill() == 0 {
 		t.Errorf("the shortlist starts with %+v", first)
 	}
+	for args, want := range map[string][2]string{
+		"--format=julia":                {"\n@roc maxthreads=256\n", "was not timed"},
+		"--format=julia --bound=256,3":  {"\n@roc maxthreads=256\n", "cannot express min-waves 3"},
+		"--format=kokkos --bound=256,3": {"\nKokkos::LaunchBounds<256, 3>\n"},
+		"--format=llvm --bound=256,3":   {`{ "amdgpu-flat-work-group-size"="1,256" "amdgpu-waves-per-eu"="3" }`},
+		"--format=JSON --bound=256,3":   {`"min_blocks": null,` + "\n" + `      "min_waves": 3,`},
+	} {
+		w.wantExport(0, args, want[0], want[1])
+	}
+	w.wantExport(2, "--format=numba", "", "NVIDIA alone")
+	w.wantExport(2, "--format=llvm", "", "--bound 256")
+	w.wantExport(2, "--bound=256", "", "use --format llvm")
+	w.wantExport(2, "--format=llvm --bound=256 -o "+s.Build.Source, "", "would be lost")
+}
+
+// wantExport wants silence on standard error where it is given no message.
+func (w workbench) wantExport(status int, args, text, message string) {
+	w.t.Helper()
+	stdout, stderr := w.tune(status, "export", strings.Fields(args)...)
+	if !strings.Contains(stdout, text) || !strings.Contains(stderr, message) || message == "" && stderr != "" {
+		w.t.Errorf("export %s: want %q and %q in:\n%s%s", args, text, message, stdout, stderr)
+	}
+}
+
+func TestExportedPTXIsTheRecordedCode(t *testing.T) {
+	w := newWorkbench(t, "ptxas")
+	s := w.study("--example=matmul_ptx", "--compile-only", "--arch=sm_90", "--min-blocks=0,16")
+	for args, want := range map[string]string{
+		"--format=julia --bound=32,16": "\n@cuda maxthreads=32 blocks_per_sm=16\n",
+		"--format=numba --bound=32,16": "\n@cuda.jit(launch_bounds=(32, 16))\n",
+		"--format=numba --bound=32":    "\n@cuda.jit(launch_bounds=32)\n",
+		"--format=numba --bound=none":  "\n# Give it no bound.\n",
+		"--format=llvm --bound=32,16":  `!{ptr @"matmul", !"maxntidx", i32 32, !"minctasm", i32 16}`,
+	} {
+		w.wantExport(0, args, want, "")
+	}
+	tuned := filepath.Join(w.dir, "tuned.ptx")
+	w.wantExport(0, "--format=ptx --bound=32,16 -o "+tuned, "", "")
+	again := w.study(tuned, "--block=16,2", "--arch=sm_90", "--min-blocks=0", "--", "--maxrregcount=64").Baseline()
+	if want := s.Candidates[len(s.Candidates)-1]; again.Bound != want.Bound || again.CodeHash != want.CodeHash {
+		t.Errorf("the exported file gives %+v, want %+v", again, want)
+	}
+	w.wantExport(2, "--format=ptx --bound=32", "", "choose with --arch, --kernel or --study")
+	testenv.Write(t, w.dir, "tuned.ptx", strings.Replace(readText(t, tuned), "0f00000000", "0f3F800000", 1))
+	w.wantExport(2, "--format=ptx --bound=32 --study=2", "", "not the code that was recorded")
+}
+
+func readText(t *testing.T, path string) string {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+func TestOneHeaderServesBothVendors(t *testing.T) {
+	w := newWorkbench(t, "nvcc", "hipcc")
+	text := "#ifdef __HIP__\n#include <hip/hip_runtime.h>\n#endif\n" + readText(t, testenv.Case(t, "gemm.cu"))
+	source, header := testenv.Write(t, w.dir, "gemm.cu", text), filepath.Join(w.dir, "tuned_bounds.h")
+	recorded := map[string]results.Candidate{}
+	for arch, second := range map[string]string{"sm_80": "1", "sm_90": "3", "gfx942": "5"} {
+		s := w.study(source, "--block=16,16", "--arch="+arch, "--max-threads=256", "--min-blocks="+second)
+		recorded[arch] = s.Candidates[1]
+		w.wantExport(0, "--arch="+arch+" --bound=256,"+second+" -o "+header, "", "")
+	}
+	w.wantExport(2, "--format=json --arch=sm_80 --bound=256,1 -o "+header, "", "would be lost")
+
+	user := testenv.Write(t, w.dir, "user.cu", "#include \"tuned_bounds.h\"\n"+strings.Replace(text, "void gemm(", "void TUNED_BOUNDS_gemm gemm(", 1))
+	for arch, want := range recorded {
+		output := filepath.Join(w.dir, arch)
+		build, read := exec.Command("nvcc", "-cubin", "-arch="+arch, user, "-o", output), compile.ReadCubin
+		if arch == "gfx942" {
+			build, read = exec.Command("hipcc", "--genco", "--no-gpu-bundle-output", "--offload-arch="+arch, user, "-o", output), compile.ReadCodeObject
+			build.Env = append(build.Environ(), "HIP_PLATFORM=amd")
+		}
+		if log, err := build.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, log)
+		}
+		m, err := read([]byte(readText(t, output)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := m.Kernels[0]; got.CodeHash != want.CodeHash || got.Bound.MaxThreads != 256 {
+			t.Errorf("%s: a plain build gives %+v, want %+v", arch, got, want)
+		}
+	}
+}
+
+func TestHIPTemplatesTakeTheHeader(t *testing.T) {
+	w := newWorkbench(t, "hipcc")
+	source := testenv.Write(t, w.dir, "k.hip", `#include <hip/hip_runtime.h>
+template <class T> __global__ void scale(T* x) { x[threadIdx.x] *= 3; }
+template __global__ void scale<float>(float*);
+template __global__ void scale<double>(double*);
+`)
+	w.study(source, "--kernel=scale<float>", "--block=128", "--arch=gfx90a:xnack-", "--min-waves=0")
+	w.wantExport(0, "--bound=128", "defined(__gfx90a__)", "")
 }
 
 func TestGPUTuningRemovesTheMatmulsSpills(t *testing.T) {

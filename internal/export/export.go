@@ -1,5 +1,6 @@
-// Package export writes stored verdicts in the forms that builds use. It trusts no record: each kernel is
-// compiled again from the user's source, and refused unless the code is the one that was measured.
+// Package export writes stored verdicts in the forms that builds use. It trusts no record: for a header or a
+// rewritten file each kernel is compiled again from the user's source, and refused unless the code is the
+// one that was measured.
 package export
 
 import (
@@ -27,6 +28,8 @@ type Choice struct {
 	// Unit and Kernel are the source as it is now. Reopen sets them, unless the study was unguarded.
 	Unit   *compile.Unit
 	Kernel *compile.Kernel
+	// shortlisted is set where the candidate is the first of a shortlist, taken for want of a winner.
+	shortlisted bool
 }
 
 // Choose gives each study's winner, or its candidate with the given bound. A study that has neither is
@@ -72,7 +75,7 @@ func byBound(s *results.Study, b gpu.Bound) (best *results.Candidate, problem st
 	for i := range s.Candidates {
 		c := &s.Candidates[i]
 		switch {
-		case c.Bound.MaxThreads != b.MaxThreads || c.Bound.MinResident != b.MinResident:
+		case c.Bound.MaxThreads != b.MaxThreads || c.Bound.MinResident != b.MinResident || b.MinThreads > 0 && c.Bound.MinThreads != b.MinThreads:
 		case c.Status != results.OK:
 			problem = fmt.Sprintf("%s is %s and cannot be exported: %s", b, c.Status, c.Detail)
 		case best == nil || c.TimeMS > 0 && (best.TimeMS == 0 || c.TimeMS < best.TimeMS):
@@ -173,6 +176,8 @@ func (c Choice) Evidence() string {
 		return fmt.Sprintf("kept, as every bound gave one code (%s)", where)
 	case won:
 		return fmt.Sprintf("kept, as nothing was faster (%s)", where)
+	case c.shortlisted:
+		return fmt.Sprintf("first of the shortlist, not timed (%s)", where)
 	case c.Candidate.TimeMS > 0 && s.Baseline() != nil:
 		return fmt.Sprintf("chosen by hand, %.2fx the baseline's speed (%s)", s.Baseline().TimeMS/c.Candidate.TimeMS, where)
 	}
@@ -185,6 +190,9 @@ func (c Choice) warnings() []string {
 		return []string{c.Study.Kernel + " was tuned without its source, so its macro could not be checked by compiling"}
 	}
 	var out []string
+	if least := c.Candidate.Bound.MinThreads; least > 1 {
+		out = append(out, fmt.Sprintf("%s: __launch_bounds__ cannot express the source's min-threads of %d, so the macro leaves it out", c.Study.Kernel, least))
+	}
 	virtual := c.Unit.VirtualArch
 	if virtual != "" && strings.TrimPrefix(virtual, "compute_") != strings.TrimPrefix(c.Study.Arch, "sm_") {
 		out = append(out, fmt.Sprintf("%s: the build makes %s code from %s, so every GPU that uses %[3]s gets this bound; add %[2]s to the build and tune again",
