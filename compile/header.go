@@ -21,6 +21,16 @@ type Use struct {
 // expansionMark fences the text of each use on its way through the preprocessor.
 const expansionMark = "__lbtune_expansion__"
 
+// lendHIPMacro defines __launch_bounds__ as HIP does, for the uses alone. They are expanded before the
+// source has included hip_runtime.h, where nvcc includes its own header first. Zero waves is no request.
+const lendHIPMacro = `
+#pragma push_macro("__launch_bounds__")
+#ifndef __launch_bounds__
+#define __lbtune_bounds__(threads, waves, ...) __attribute__((amdgpu_flat_work_group_size(1, threads), amdgpu_waves_per_eu(waves)))
+#define __launch_bounds__(...) __lbtune_bounds__(__VA_ARGS__, 0, 0)
+#endif
+`
+
 // WithHeader compiles the unit with header included first and each use written on its kernel: on the
 // declarations of the primary template, if it is one, and with any other bound taken off.
 func (u *Unit) WithHeader(ctx context.Context, header []byte, uses []Use) (*Module, error) {
@@ -67,9 +77,11 @@ func (c *cxx) expand(ctx context.Context, header []byte, uses []Use) (src []byte
 	}
 	defer os.RemoveAll(dir)
 	prelude := bytes.NewBuffer(slices.Clone(header))
+	prelude.WriteString(lendHIPMacro)
 	for _, use := range uses {
 		fmt.Fprintf(prelude, "\n%s %s %s\n", expansionMark, use.Text, expansionMark)
 	}
+	prelude.WriteString("#pragma pop_macro(\"__launch_bounds__\")\n")
 	path := filepath.Join(dir, "tuned_bounds.h")
 	if err := os.WriteFile(path, prelude.Bytes(), 0o644); err != nil {
 		return nil, nil, err

@@ -29,6 +29,9 @@ func (r *Runner) expand(ctx context.Context, item Item) ([]*work, error) {
 	if item.Task.Bounds.MinThreads != nil && (!slices.ContainsFunc(archs, isAMD) || compile.LanguageOf(item.Task.Spec.Source) != compile.LLVM) {
 		return nil, fault.Inputf("%s: only LLVM IR for AMD's architectures can state min-threads; leave it out", item.name())
 	}
+	if language := compile.LanguageOf(item.Task.Spec.Source); item.Task.Space != nil && language != compile.CXX {
+		return nil, fault.Inputf("%s: params are macros, which %s does not have; emit a file for each choice, with a job of its own", item.name(), language)
+	}
 	var works []*work
 	for _, arch := range archs {
 		task := item.Task
