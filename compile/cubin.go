@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"debug/elf"
 	"encoding/binary"
@@ -11,6 +10,7 @@ import (
 	"strings"
 
 	"lbtune/gpu"
+	"lbtune/internal/elfimage"
 	"lbtune/internal/symbol"
 )
 
@@ -53,7 +53,7 @@ func ReadCubin(image []byte) (*Module, error) {
 }
 
 func parseCubin(image []byte) (*cubin, error) {
-	f, err := elf.NewFile(bytes.NewReader(image))
+	f, err := elfimage.Open(image)
 	if err != nil {
 		return nil, fmt.Errorf("read the cubin: %w", err)
 	}

@@ -1,7 +1,6 @@
 package measure
 
 import (
-	"bytes"
 	"debug/elf"
 	"encoding/binary"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 
 	"lbtune/configs"
 	"lbtune/internal/capture"
+	"lbtune/internal/elfimage"
 	"lbtune/internal/fault"
 	"lbtune/internal/symbol"
 )
@@ -119,7 +119,7 @@ func isCompilerData(name string) bool {
 // linkedVariables gives the symbols of a cubin whose first values hold addresses that the loader fills in.
 func linkedVariables(image []byte) map[string]bool {
 	linked := map[string]bool{}
-	f, err := elf.NewFile(bytes.NewReader(image))
+	f, err := elfimage.Open(image)
 	if err != nil {
 		return linked
 	}

@@ -5,7 +5,6 @@
 package disasm
 
 import (
-	"bytes"
 	"context"
 	"debug/elf"
 	"fmt"
@@ -15,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 
+	"lbtune/internal/elfimage"
 	"lbtune/internal/fault"
 	"lbtune/internal/proc"
 )
@@ -146,7 +146,7 @@ func (t Tools) Inspect(ctx context.Context, image []byte) (*Listing, error) {
 }
 
 func (t Tools) list(ctx context.Context, image []byte, inspect bool) (*Listing, error) {
-	file, err := elf.NewFile(bytes.NewReader(image))
+	file, err := elfimage.Open(image)
 	if err != nil {
 		return nil, fault.Inputf("read the machine code: %w", err)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"lbtune/compile"
+	"lbtune/internal/elfimage"
 	"lbtune/internal/fault"
 )
 
@@ -73,7 +74,7 @@ func (t Tools) extract(ctx context.Context, path string) ([]Object, error) {
 	case !begins(elf.ELFMAG):
 		return nil, fault.Inputf("not machine code: name a cubin, an object, an executable or a code object, and compile a source first")
 	}
-	file, err := elf.NewFile(bytes.NewReader(data))
+	file, err := elfimage.Open(data)
 	switch {
 	case err != nil:
 		return nil, fault.Inputf("the ELF file is damaged (%w): build it again", err)
@@ -130,7 +131,7 @@ var amdTarget = regexp.MustCompile(`amdgcn-amd-amdhsa--(gfx[0-9a-z-]+(?::\w+[+-]
 
 func newObject(image []byte) (Object, error) {
 	const flagsOffset, headerSize = 48, 64
-	file, err := elf.NewFile(bytes.NewReader(image))
+	file, err := elfimage.Open(image)
 	if err != nil || len(image) < headerSize {
 		return Object{}, fault.Inputf("a piece of its machine code is damaged: build it again")
 	}
