@@ -96,6 +96,7 @@ For other sources they give lines to paste, as julia, numba and kokkos do.`,
 	}
 	c.flags(cmd)
 	parsedVar(cmd.Flags(), &format, "format", "name", export.ParseFormat, "header (default), json, ptx, llvm, julia, numba or kokkos")
+	c.lockFlag(cmd)
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write to this `file` (default: standard output)")
 	return cmd
 }

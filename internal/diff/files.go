@@ -13,6 +13,7 @@ import (
 	"lbtune/compile"
 	"lbtune/internal/disasm"
 	"lbtune/internal/fault"
+	"lbtune/internal/run"
 	"lbtune/internal/symbol"
 )
 
@@ -77,10 +78,8 @@ func (o Options) nothingFound(r *Report, objects []disasm.Object) error {
 
 // wants takes sm_90a for sm_90, and gfx90a for gfx90a:xnack-.
 func (o Options) wants(arch string) bool {
-	processor, _, _ := strings.Cut(arch, ":")
 	return len(o.Arch) == 0 || slices.ContainsFunc(o.Arch, func(name string) bool {
-		name = strings.ToLower(strings.TrimSpace(name))
-		return name == arch || name == processor || name == arch+"a" || name == arch+"f"
+		return run.Chip(strings.ToLower(strings.TrimSpace(name))) == run.Chip(arch)
 	})
 }
 
@@ -113,7 +112,7 @@ func readModule(object disasm.Object) (*compile.Module, error) {
 	const oldest = 70
 	capability, nvidia := strings.CutPrefix(object.Arch, "sm_")
 	if !nvidia {
-		return nil, fault.Inputf("AMD code is not read yet")
+		return compile.ReadCodeObject(object.Image)
 	}
 	if n, _ := strconv.Atoi(capability); n < oldest {
 		return nil, fmt.Errorf("code older than sm_%d is not read: name the newer architectures with --arch", oldest)

@@ -112,14 +112,14 @@ func (r *Runner) whyNotTimed(task tuner.Task) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if d := sessions[0].Device(); chip(d.Arch) != chip(task.Spec.Arch.Name()) {
+	if d := sessions[0].Device(); Chip(d.Arch) != Chip(task.Spec.Arch.Name()) {
 		return fmt.Sprintf("the GPU here, %s, is %s", d.Name, d.Arch), nil
 	}
 	return "", nil
 }
 
-// chip takes the variant off an architecture's name, as from sm_90a and gfx90a:xnack-.
-func chip(arch string) string {
+// Chip takes the variant off an architecture's name, as from sm_90a and gfx90a:xnack-.
+func Chip(arch string) string {
 	if strings.HasPrefix(arch, "sm_") {
 		return strings.TrimRight(arch, "af")
 	}

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"lbtune/compile"
+	"lbtune/internal/explain"
+	"lbtune/internal/fault"
+	"lbtune/internal/run"
+)
+
+func init() { commands = append(commands, explainCommand) }
+
+func explainCommand() *cobra.Command {
+	var (
+		target  run.Target
+		options compile.Options
+	)
+	cmd := &cobra.Command{
+		Use:   "explain SOURCE [-- compiler flags]",
+		Short: "Say where a kernel's registers go",
+		Long: `Say where a kernel's registers go, line by line, what limits its occupancy, and whether the cure lies
+in a bound or in the source. It needs no GPU. --block defaults to the kernel's own max-threads.`,
+		Example: `  tune explain gemm.cu --arch sm_90 --block 16,16
+  tune explain src/attention.cu --compile-commands build --kernel 'forward<128>'`,
+	}
+	write := writerFlag(cmd.Flags(), map[string]func([]*explain.Explanation, io.Writer) error{
+		"text": explain.WriteText, "json": explain.WriteJSON,
+	})
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if args, target.Flags = splitAtDash(cmd, args); len(args) != 1 {
+			return fault.Inputf("name one source; see `tune explain --help`")
+		}
+		pool, err := compile.NewPool(options)
+		if err != nil {
+			return err
+		}
+		explanations, err := explain.Explain(cmd.Context(), pool, args[0], target)
+		if err != nil {
+			return err
+		}
+		return (*write)(explanations, cmd.OutOrStdout())
+	}
+	buildFlags(cmd.Flags(), &target)
+	launchFlags(cmd.Flags(), &target.Launch)
+	poolFlags(cmd.Flags(), &options)
+	return cmd
+}

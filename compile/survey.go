@@ -1,0 +1,197 @@
+package compile
+
+import (
+	"bytes"
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"lbtune/gpu"
+	"lbtune/internal/symbol"
+)
+
+// Under a block of roomyThreads, or a little less, and one resident block, a thread may have every register
+// that it can address, on each architecture.
+const roomyThreads = 256
+
+// Survey answers questions about all the kernels of a unit with at most two compiles between them, where
+// Build and Declarations take one or more a kernel. It is safe for concurrent use.
+type Survey struct {
+	unit                  *Unit
+	oneArgument, uncapped func() (*Module, error)
+	// namesakes has the declarations that may be a kernel's, by its identifier.
+	namesakes map[string][]*site
+	// marks has each declaration's max-threads in the uncapped build, which differs between namesakes.
+	marks map[*site]int
+}
+
+// Survey compiles nothing until a question needs it.
+func (u *Unit) Survey(ctx context.Context) *Survey {
+	s := &Survey{unit: u, namesakes: map[string][]*site{}, marks: map[*site]int{}}
+	c, ok := u.frontend.(*cxx)
+	if !ok {
+		s.oneArgument = s.rewritten(ctx, withoutMinResident)
+		s.uncapped = s.rewritten(ctx, func(k *Kernel) gpu.Bound {
+			if k.RequiredBlock != (gpu.Dim{}) {
+				return gpu.Bound{MaxThreads: k.RequiredBlock.Count(), MinResident: 1}
+			}
+			return gpu.Bound{MaxThreads: roomyThreads, MinResident: 1}
+		})
+		return s
+	}
+	s.groupSites(c.sites())
+	edited := func(change func(*site) []edit) func() (*Module, error) {
+		return sync.OnceValues(func() (*Module, error) {
+			d := draft{text: c.text}
+			for _, site := range c.sites() {
+				d.edits = append(d.edits, change(site)...)
+			}
+			return c.compile(ctx, d)
+		})
+	}
+	s.oneArgument = edited(dropMinResident)
+	s.uncapped = edited(func(at *site) []edit { return c.bind(at, gpu.Bound{MaxThreads: s.marks[at], MinResident: 1}) })
+	return s
+}
+
+func withoutMinResident(k *Kernel) gpu.Bound {
+	b := k.Bound
+	b.MinResident = 0
+	return b
+}
+
+func (s *Survey) rewritten(ctx context.Context, bound func(*Kernel) gpu.Bound) func() (*Module, error) {
+	return sync.OnceValues(func() (*Module, error) {
+		bounds := map[*Kernel]gpu.Bound{}
+		for _, k := range s.unit.Baseline.Kernels {
+			bounds[k] = bound(k)
+		}
+		_, m, err := s.unit.Rewrite(ctx, bounds)
+		return m, err
+	})
+}
+
+func (s *Survey) groupSites(sites []*site) {
+	for _, at := range sites {
+		s.marks[at] = roomyThreads
+	}
+	for _, k := range s.unit.Baseline.Kernels {
+		name := symbol.Identifier(k.Symbol)
+		if _, ok := s.namesakes[name]; ok {
+			continue
+		}
+		s.namesakes[name] = slices.DeleteFunc(slices.Clone(sites), func(at *site) bool { return at.mention(name) < 0 })
+		for i, at := range s.namesakes[name] {
+			s.marks[at] = roomyThreads - i%(roomyThreads/2)
+		}
+	}
+}
+
+// dropMinResident keeps the expression for max-threads, so that each instantiation of a template keeps its own.
+func dropMinResident(at *site) []edit {
+	var text string
+	for _, a := range at.attributes {
+		if a.name == "launch_bounds" && len(a.args) > 0 {
+			args := a.args[:1]
+			if len(a.args) > 2 { // to nvcc a zero is the same as none, which lets the cluster size be kept
+				args = []string{a.args[0], "0", a.args[2]}
+			}
+			text += "__attribute__((launch_bounds(" + strings.Join(args, ", ") + "))) "
+		}
+	}
+	return at.replace(func(a attribute) bool {
+		return a.name == "launch_bounds" || strings.Trim(a.name, "_") == "amdgpu_waves_per_eu"
+	}, text)
+}
+
+// OneArgument gives k, a kernel of the baseline, as compiled with its max-threads alone.
+func (s *Survey) OneArgument(k *Kernel) (*Kernel, error) {
+	built, err := kernelIn(s.oneArgument, k)
+	if err == nil && built.Bound != withoutMinResident(k) {
+		return nil, &Error{Summary: "the bound did not take effect: the code has " + built.Bound.String()}
+	}
+	return built, err
+}
+
+// Uncapped gives k as compiled for a small block with no limit on registers, which shows how many it wants.
+func (s *Survey) Uncapped(k *Kernel) (*Kernel, error) { return kernelIn(s.uncapped, k) }
+
+func kernelIn(build func() (*Module, error), k *Kernel) (*Kernel, error) {
+	m, err := build()
+	if err != nil {
+		return nil, err
+	}
+	if built := m.Kernel(k.Signature); built != nil {
+		return built, nil
+	}
+	return nil, &Error{Summary: k.Name + " is missing from the compiler's output", Log: m.Log}
+}
+
+// Position gives the file and line of k's bound, or of its declaration if it has none. Where the compiler
+// cannot tell namesakes apart it gives the first of them, and failing all, the source's first line.
+func (s *Survey) Position(k *Kernel) (file string, line int) {
+	c, ok := s.unit.frontend.(*cxx)
+	if !ok {
+		return s.unit.Source, definitionLine(s.unit.text.bytes, k.Symbol)
+	}
+	at := s.declaration(c, k)
+	if at == nil {
+		return s.unit.Source, 1
+	}
+	d := s.unit.declaration(c, at)
+	if i := slices.IndexFunc(at.attributes, c.isBound); i >= 0 {
+		if t := at.attributes[i].tokens.list[0]; t.file == at.head.list[at.global].file {
+			return d.File, t.line
+		}
+	}
+	return d.File, d.Line
+}
+
+func (s *Survey) declaration(c *cxx, k *Kernel) *site {
+	namesakes := s.namesakes[symbol.Identifier(k.Symbol)]
+	bounded := func(at *site) bool { return slices.ContainsFunc(at.attributes, c.isBound) }
+	suspects := slices.DeleteFunc(slices.Clone(namesakes), func(at *site) bool { return !k.Bound.IsZero() && !bounded(at) })
+	if len(suspects) == 0 {
+		return nil
+	}
+	found := suspects[0]
+	if len(suspects) == 1 {
+		return found
+	}
+	built, err := s.Uncapped(k)
+	if err != nil {
+		return found
+	}
+	// The mark is that of the declaration that prevails, whose bound may stand on an earlier one.
+	prevailing := slices.IndexFunc(namesakes, func(at *site) bool { return s.marks[at] == built.Bound.MaxThreads })
+	if prevailing < 0 {
+		return found
+	}
+	name := symbol.Identifier(k.Symbol)
+	for _, at := range namesakes[:prevailing+1] {
+		if slices.Contains(suspects, at) && len(at.parameters(name)) == len(namesakes[prevailing].parameters(name)) {
+			found = at
+		}
+	}
+	return found
+}
+
+// definitionLine finds a kernel in PTX or LLVM IR.
+func definitionLine(text []byte, symbol string) int {
+	at := regexp.MustCompile(`(?m)(?:\.entry\s+|^define .*@"?)` + regexp.QuoteMeta(symbol) + `"?\s*[({]`).FindIndex(text)
+	if at == nil {
+		return 1
+	}
+	return 1 + bytes.Count(text[:at[0]], []byte("\n"))
+}
+
+// OwnBlock is the block that the kernel requires, or else one of its max-threads. It is all zeros if the
+// source says neither.
+func (k *Kernel) OwnBlock() gpu.Dim {
+	if k.RequiredBlock != (gpu.Dim{}) || k.Bound.MaxThreads == 0 {
+		return k.RequiredBlock
+	}
+	return gpu.Dim{min(k.Bound.MaxThreads, gpu.MaxBlockThreads), 1, 1}
+}

@@ -1,0 +1,193 @@
+package check
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+)
+
+// WriteText prints findings as a compiler would, then the drift, then a summary.
+func (r *Report) WriteText(w io.Writer) error {
+	var b bytes.Buffer
+	for _, k := range r.distinct() {
+		k.writeFindings(&b, !r.Updated)
+	}
+	if r.Lock != "" {
+		r.writeDrift(&b)
+	}
+	for _, warning := range r.Warnings {
+		fmt.Fprintf(&b, "Warning: %s\n", warning)
+	}
+	r.writeSummary(&b)
+	_, err := b.WriteTo(w)
+	return err
+}
+
+// distinct lists the kernels with findings, once for a header's kernel that many units compile alike.
+func (r *Report) distinct() []*Kernel {
+	var kernels []*Kernel
+	seen := map[string]bool{}
+	for _, k := range r.Kernels {
+		if key := fmt.Sprint(k.File, k.Line, k.Name, k.Arch, k.Findings); len(k.Findings) > 0 && !seen[key] {
+			seen[key], kernels = true, append(kernels, k)
+		}
+	}
+	return kernels
+}
+
+// title names a kernel. Template arguments can run to thousands of characters, and JSON has them all.
+func (k *Kernel) title() string {
+	const most = 120
+	if short := fmt.Sprintf("%.*s", most, k.Name); short != k.Name {
+		return short + "..."
+	}
+	return k.Name
+}
+
+// subjectLine says what a finding is about, as in "gemm (256,1) on sm_90".
+func (k *Kernel) subjectLine() string {
+	if k.Bound == "none" {
+		return fmt.Sprintf("%s, with no bound, on %s", k.title(), k.Arch)
+	}
+	return fmt.Sprintf("%s %s on %s", k.title(), k.Bound, k.Arch)
+}
+
+// writeFindings gives one cure, that of the gravest finding, since they all have one cause.
+func (k *Kernel) writeFindings(w io.Writer, withCure bool) {
+	open := k.open()
+	for _, f := range open {
+		fmt.Fprintf(w, "%s:%d: %s: %s: %s\n", display(k.File), k.Line, f.Kind, k.subjectLine(), f.Detail)
+	}
+	if len(open) > 0 && withCure {
+		fmt.Fprintf(w, "    cure: %s\n\n", open[0].Cure)
+	}
+}
+
+func (r *Report) writeDrift(w io.Writer) {
+	const fewKernels = 20 // past this, those with nothing to say are only counted
+	for _, k := range r.Kernels {
+		d := k.Drift
+		if d.Verdict == Added && r.Updated || (d.Verdict == Unchanged || d.Verdict == Added) && len(r.Kernels) > fewKernels {
+			continue
+		}
+		fmt.Fprintf(w, "%-9s  %s  %s  %s\n", d.Verdict, k.Arch, display(k.Source), k.title())
+		if d.Verdict == Harmless || d.Verdict == Retune {
+			fmt.Fprintf(w, "    %s\n", k.movement())
+		}
+		if d.Verdict == Retune && !r.Updated {
+			fmt.Fprintf(w, "    %s:%d: %s; run: %s\n", display(k.File), k.Line, d.Reason, d.Command)
+		}
+	}
+}
+
+// movement gives the figures before and after.
+func (k *Kernel) movement() string {
+	old, unit := k.Drift.Before, "bytes"
+	if strings.HasPrefix(k.Arch, "gfx") {
+		unit = "registers"
+	}
+	text := fmt.Sprintf("registers %d -> %d, spills %d -> %d %s, resident blocks %d -> %d (occupancy %.0f%% -> %.0f%%)",
+		old.Registers, k.Registers, old.Spilled, k.Spilled, unit, old.Blocks, k.Blocks, 100*old.Occupancy, 100*k.Occupancy)
+	if old.Compiler != k.Compiler {
+		text += fmt.Sprintf(", %s -> %s", old.Compiler, k.Compiler)
+	}
+	return text
+}
+
+func (r *Report) writeSummary(w io.Writer) {
+	var checked, blockless, open, accepted int
+	verdicts := map[Verdict]int{}
+	for _, k := range r.Kernels {
+		if k.Drift != nil {
+			verdicts[k.Drift.Verdict]++
+		}
+		if k.State != nil {
+			if checked++; k.Block == "" {
+				blockless++
+			}
+		}
+	}
+	for _, k := range r.distinct() {
+		open, accepted = open+len(k.open()), accepted+len(k.Findings)-len(k.open())
+	}
+	parts := []string{count(open, "finding")}
+	if accepted > 0 {
+		parts = append(parts, fmt.Sprintf("%d accepted", accepted))
+	}
+	for _, v := range []Verdict{Unchanged, Harmless, Retune, Added, Removed} {
+		if verdicts[v] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", verdicts[v], v.phrase()))
+		}
+	}
+	fmt.Fprintf(w, "Checked %s: %s.\n", count(checked, "kernel build"), strings.Join(parts, ", "))
+	if blockless > 0 {
+		fmt.Fprintf(w, "Whether a kernel with no bound can launch is checked only with --block; that leaves out %d.\n", blockless)
+	}
+	switch {
+	case r.Incomplete:
+		fmt.Fprintln(w, "The check is incomplete: some sources could not be compiled.")
+	case r.Updated:
+		fmt.Fprintf(w, "Wrote %s, which accepts all of this.\n", r.Lock)
+	case verdicts[Retune]+verdicts[Added]+verdicts[Removed] > 0:
+		fmt.Fprintln(w, "To accept the code as it is, run the same command with --update.")
+	}
+}
+
+func (v Verdict) phrase() string {
+	switch v {
+	case Harmless:
+		return "changed harmlessly"
+	case Retune:
+		return "to retune"
+	}
+	return string(v)
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// WriteJSON prints the report as docs/check.md describes it.
+func (r *Report) WriteJSON(w io.Writer) error {
+	type placed struct {
+		Kernel string `json:"kernel"`
+		Arch   string `json:"arch"`
+		Bound  string `json:"bound"`
+		File   string `json:"file"`
+		Line   int    `json:"line"`
+		Kind   Kind   `json:"kind"`
+		Detail string `json:"message"`
+		Cure   string `json:"cure"`
+	}
+	findings := map[bool][]placed{false: {}, true: {}}
+	for _, k := range r.distinct() {
+		for _, f := range k.Findings {
+			findings[f.Accepted] = append(findings[f.Accepted], placed{k.Name, k.Arch, k.Bound, display(k.File), k.Line, f.Kind, f.Detail, f.Cure})
+		}
+	}
+	kernels := make([]Kernel, len(r.Kernels))
+	for i, k := range r.Kernels {
+		kernels[i] = *k
+		kernels[i].Source = display(k.Source)
+	}
+	return encode(w, struct {
+		Schema   int      `json:"schema"`
+		Complete bool     `json:"complete"`
+		Findings []placed `json:"findings"`
+		Accepted []placed `json:"accepted"`
+		Kernels  []Kernel `json:"kernels"`
+		Warnings []string `json:"warnings"`
+	}{1, !r.Incomplete, findings[false], findings[true], kernels, append([]string{}, r.Warnings...)})
+}
+
+func encode(w io.Writer, document any) error {
+	e := json.NewEncoder(w)
+	e.SetIndent("", "  ")
+	e.SetEscapeHTML(false)
+	return e.Encode(document)
+}

@@ -1,0 +1,92 @@
+package explain
+
+import (
+	"fmt"
+
+	"lbtune/compile"
+	"lbtune/gpu"
+	"lbtune/internal/guard"
+)
+
+// Cure is where a change could help.
+type Cure string
+
+// The cures.
+const (
+	InSource Cure = "source"
+	InBound  Cure = "bound"
+	NoCure   Cure = "none" // registers are not what holds the kernel back, as far as can be told
+)
+
+// Transfers to uniform registers are worth a word when they are this many, and this share of the code.
+const (
+	manyTransfers     = 16
+	manyTransferShare = 0.05
+)
+
+// advise gives its advice with the weightiest first, which also decides the cure.
+func (e *Explanation) advise(k *compile.Kernel, arch gpu.Arch, launch gpu.Launch) {
+	e.Advice = []string{}
+	u, r := e.Uniform, k.Resources
+	if u.Transfers >= manyTransfers && float64(u.Transfers) >= manyTransferShare*float64(u.Uniform+u.PerThread) {
+		e.say(InSource, "The cure is in the source, not in a bound: values that %s needs in uniform registers, such as descriptors, "+
+			"are kept for each thread and copied over %d times. Compute each where it is used, from values that are the same across the warp, "+
+			"in plain C++ that the compiler can see through.", u.TransferLines[0].Line, u.TransferLines[0].Count)
+	}
+	if r.Spill() > 0 {
+		e.adviseOnSpills(k, arch, launch)
+	} else if r.StackBytes > 0 {
+		e.say("", "The %d bytes of stack are not spills. They hold a local array that is indexed at run time, or the arguments of a call, and no bound changes that.", r.StackBytes)
+	}
+	if e.Occupancy == nil {
+		e.say("", "Give --block to see what limits occupancy.")
+	} else {
+		e.adviseOnOccupancy(e.Occupancy)
+	}
+	if e.Cure == "" {
+		e.Cure = NoCure
+	}
+}
+
+func (e *Explanation) say(cure Cure, format string, args ...any) {
+	if e.Cure == "" {
+		e.Cure = cure
+	}
+	e.Advice = append(e.Advice, fmt.Sprintf(format, args...))
+}
+
+func (e *Explanation) adviseOnSpills(k *compile.Kernel, arch gpu.Arch, launch gpu.Launch) {
+	loosest := gpu.Bound{MaxThreads: launch.Block.Count()}
+	if most := arch.RegisterCap(loosest); k.Resources.Registers < most {
+		e.say(InBound, "It spills at %d registers, and the hardware has room for %d a thread: `tune run` finds whether a looser bound is faster.",
+			k.Resources.Registers, most)
+		return
+	}
+	e.say(InSource, "It spills at %d registers, and no bound gives this block more. The cure is in the source: hold fewer values at once%s.",
+		k.Resources.Registers, e.culprit())
+}
+
+func (e *Explanation) adviseOnOccupancy(o *Occupancy) {
+	switch next := o.Next; {
+	case next == nil && o.Blocks == 0:
+		e.say(InSource, "It cannot launch: no bound gets a block of %s past the limit on %s.", o.Block, o.Limit)
+	case next == nil:
+		e.say("", "Fewer registers would add no block, since the limit is %s.", o.Limit)
+	case e.Cure != "": // a tighter bound would only add to the trouble already named
+	case next.Refused != "":
+		e.say(InSource, "No bound reaches the next step, so only the source can: hold %d fewer values at once%s.", e.Registers-next.Registers, e.culprit())
+	case next.Spilled > 0:
+		e.say(InSource, "A bound reaches the next step only by spilling %s. To reach it without, change the source to hold fewer values at once%s.",
+			guard.SpillText(next.resources), e.culprit())
+	default:
+		e.say(InBound, "The bound %s reaches the next step without spills: `tune run` finds whether it is faster.", next.Bound)
+	}
+}
+
+// culprit names the line that holds the most registers at the peak.
+func (e *Explanation) culprit() string {
+	if e.Peak == nil || e.Peak.Values[0].File == "" {
+		return ""
+	}
+	return fmt.Sprintf(", starting with the %d from %s", e.Peak.Values[0].Count, e.Peak.Values[0].Line)
+}

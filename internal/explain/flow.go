@@ -1,0 +1,76 @@
+package explain
+
+import (
+	"slices"
+	"strings"
+
+	"lbtune/internal/disasm"
+)
+
+// loop is a natural loop of the machine code. A loop that was unrolled in full is not one.
+type loop struct {
+	// body is the indexes of its instructions, in order, and latch that of its last branch back.
+	body  []int
+	latch int
+}
+
+func successors(code []disasm.Instruction, i int) []int {
+	next := slices.DeleteFunc(slices.Clone(code[i].Targets), func(target int) bool { return target >= len(code) })
+	if !code[i].Ends && i+1 < len(code) {
+		next = append(next, i+1)
+	}
+	return next
+}
+
+// findLoops takes as loops the branches to an instruction that a depth-first walk is still inside. A branch
+// backwards is not enough, since compilers put rare paths after the exit and jump back from there.
+func findLoops(code []disasm.Instruction) []loop {
+	const unseen, open, done = 0, 1, 2
+	state, predecessors := make([]byte, len(code)), make([][]int, len(code))
+	latches := map[int][]int{} // by the loop's first instruction
+	var heads []int
+	var walk func(i int)
+	walk = func(i int) {
+		state[i] = open
+		for _, next := range successors(code, i) {
+			predecessors[next] = append(predecessors[next], i)
+			switch {
+			case state[next] == unseen:
+				walk(next)
+			case state[next] == open && next != i && !repeatsForLanes(code[i]):
+				if latches[next] == nil {
+					heads = append(heads, next)
+				}
+				latches[next] = append(latches[next], i)
+			}
+		}
+		state[i] = done
+	}
+	for i := range code {
+		if state[i] == unseen {
+			walk(i)
+		}
+	}
+	slices.Sort(heads)
+	loops := make([]loop, len(heads))
+	for i, head := range heads {
+		loops[i] = loop{loopBody(head, latches[head], predecessors), slices.Max(latches[head])}
+	}
+	return loops
+}
+
+// repeatsForLanes tells the tiny loop that ptxas puts around an instruction that one lane issues at a time.
+func repeatsForLanes(in disasm.Instruction) bool { return strings.Contains(in.Text, "BRA.U.ANY") }
+
+// loopBody gives all that reaches a latch without passing the head.
+func loopBody(head int, latches []int, predecessors [][]int) []int {
+	body, inside := []int{head}, map[int]bool{head: true}
+	for work := slices.Clone(latches); len(work) > 0; {
+		i := work[len(work)-1]
+		if work = work[:len(work)-1]; !inside[i] {
+			inside[i], body, work = true, append(body, i), append(work, predecessors[i]...)
+		}
+	}
+	slices.Sort(body)
+	return body
+}
