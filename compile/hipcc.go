@@ -72,7 +72,7 @@ func (p *Pool) HIPCC(ctx context.Context, name string) (path, version string, er
 		return "", "", fault.Inputf("%s is neither hipcc nor clang, which C++ for a gfx architecture needs: give --compiler hipcc or amdclang++", path)
 	}
 	if hip := hipVersion.FindStringSubmatch(banner); hip != nil {
-		return path, "hipcc " + hip[1] + " (clang " + clang[1] + ")", nil
+		return path, "hipcc " + hip[1] + ", clang " + clang[1], nil
 	}
 	return path, "clang " + clang[1], nil
 }

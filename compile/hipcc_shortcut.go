@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -45,12 +46,16 @@ func (s *hipShortcut) build(ctx context.Context, k *Kernel, b gpu.Bound) (*Modul
 			return nil, errNoShortcut
 		}
 		b.MinThreads = max(b.MinThreads, 1)
-		return s.backEnd(w, s.ir.setAMD(s.ir.functions[k.Symbol], b), func(symbol string) irLimits {
+		m, err := s.backEnd(w, s.ir.setAMD(s.ir.functions[k.Symbol], b), func(symbol string) irLimits {
 			if symbol == k.Symbol {
 				return irLimits{bound: b}.normal()
 			}
 			return s.baselineLimits(symbol)
 		})
+		if refusal, ok := errors.AsType[*Error](err); ok && !refusal.TimedOut {
+			return nil, errNoShortcut // only the real build's refusal counts
+		}
+		return m, err
 	})
 }
 
@@ -121,6 +126,11 @@ func (s *hipShortcut) backEnd(w *workspace, edits []edit, asked func(symbol stri
 		args := make([]string, len(command)-1)
 		for i, word := range command[1:] {
 			args[i] = strings.ReplaceAll(word, s.dir, w.dir)
+			if strings.HasPrefix(word, s.dir) { // some drivers plan their files in folders that they make
+				if err := os.MkdirAll(filepath.Dir(args[i]), 0o700); err != nil {
+					return nil, err
+				}
+			}
 		}
 		out, err := w.run(s.input.Dir, nil, command[0], args...)
 		if err != nil {

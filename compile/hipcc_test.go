@@ -182,6 +182,17 @@ func TestClangCalledAsCMakeDoes(t *testing.T) {
 	}
 }
 
+func TestShortcutServesAnOlderClang(t *testing.T) {
+	t.Parallel()
+	source := testenv.Write(t, t.TempDir(), "k.hip", "__attribute__((global)) void k(int* x) { *x = 1; }\n")
+	u := mustOpenSpec(t, Spec{Input: Input{Source: source, Flags: []string{"-nogpuinc", "-nogpulib", "-O3"}}, Arch: testArch(t, "gfx908"), Compiler: testenv.Tool(t, "clang++-15")})
+	for _, threads := range []int{64, 128} { // the second has another workspace than the one planned for
+		if _, err := u.shortcut.build(t.Context(), mustFind(t, u, "k"), gpu.Bound{MaxThreads: threads}); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
 func wantOpenError(t *testing.T, spec Spec, status int, want string) {
 	t.Helper()
 	if _, err := testPool(t).Open(t.Context(), spec); fault.ExitStatus(err) != status || !strings.Contains(err.Error(), want) {

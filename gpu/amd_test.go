@@ -149,3 +149,16 @@ func TestAMDSilentCases(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestBoundsReadBackAsPrinted(t *testing.T) {
+	for _, b := range []Bound{{}, {MaxThreads: 256}, {MaxThreads: 256, MinResident: 2, MinThreads: 64}} {
+		if got, err := ParseBound(b.String()); got != b || err != nil {
+			t.Errorf("%s reads back as %s, %v", b, got, err)
+		}
+	}
+	for _, bad := range []string{"", "0", "-1", "64-", "1,2-3", "1-2-3", "1,2,3"} {
+		if b, err := ParseBound(bad); err == nil {
+			t.Errorf("%q reads as %s", bad, b)
+		}
+	}
+}
