@@ -43,7 +43,7 @@ func codesOf(s *results.Study, winner *results.Candidate) []*code {
 	for i := range s.Candidates {
 		c := &s.Candidates[i]
 		id := identity{c.CodeHash, c.Params.String(), c.Status}
-		if c.CodeHash == "" && c.Resources != nil {
+		if c.CodeHash == "" && (c.Resources != nil || c.TimeMS > 0) {
 			id.hash = strconv.Itoa(i) // built, but not known to equal another
 		}
 		group := index[id]

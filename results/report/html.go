@@ -33,6 +33,7 @@ type section struct {
 	Headline, Context                         string
 	Tone                                      tone
 	Reasons, Paste, Warnings, Legend, Details []string
+	Timed                                     bool
 	Charts                                    []*chart
 	HeatMap                                   *heatMap
 	Grid                                      grid
@@ -51,7 +52,7 @@ func (p page) Sections() func(yield func(section) bool) {
 			if !yield(section{
 				Number: i, Headline: v.headline(), Context: v.context(), Tone: v.tone(),
 				Reasons: v.reasons(), Paste: v.paste(), Warnings: v.Warnings, Legend: v.legend(g), Details: v.details(),
-				Charts: v.charts(), HeatMap: v.heatMap(), Grid: g,
+				Timed: v.timed, Charts: v.charts(), HeatMap: v.heatMap(), Grid: g,
 			}) {
 				return
 			}

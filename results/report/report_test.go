@@ -160,6 +160,17 @@ func TestSmallSweepNamesEveryBound(t *testing.T) {
 	}
 }
 
+func TestUnguardedCandidatesKeepTheirOwnTimes(t *testing.T) {
+	s := improvedStudy()
+	for i := range s.Candidates {
+		s.Candidates[i].CodeHash, s.Candidates[i].Resources, s.Candidates[i].Occupancy = "", nil, nil
+	}
+	out := render(t, Options{}, s)
+	if !strings.Contains(out, "0.5000 ms") || !strings.Contains(out, "0.4980 ms") || strings.Contains(out, "regs") {
+		t.Errorf("got\n%s", out)
+	}
+}
+
 func TestManyStudiesKeepTheirVerdictsAndLoseTheirRows(t *testing.T) {
 	out := render(t, Options{}, slices.Repeat([]results.Study{improvedStudy()}, mostTables+1)...)
 	if strings.Count(out, "__launch_bounds__") != mostTables+1 || strings.Contains(out, "occupancy") || !strings.Contains(out, "--kernel NAME") {
