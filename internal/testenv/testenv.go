@@ -12,9 +12,9 @@ import (
 func Missing(t testing.TB, what string) {
 	t.Helper()
 	if os.Getenv("CI") != "" {
-		t.Fatalf("%s is missing; run the tests with `make test`", what)
+		t.Fatalf("%s is missing; .ci/run installs all that the tests use", what)
 	}
-	t.Skipf("%s is missing; run the tests with `make test`", what)
+	t.Skipf("%s is missing; .ci/run installs all that the tests use", what)
 }
 
 // Tool gives the path of a program on PATH.

@@ -1,0 +1,36 @@
+TOOLS := . scripts/tools.sh
+VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+DIST := lbtune-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
+
+.PHONY: build demo test test-gpu lint dist clean
+
+build:
+	go build -o bin/tune ./cmd/tune
+
+# Tunes the embedded example. Without a GPU it is compiled only.
+demo: build
+	@$(TOOLS) && use_cuda && bin/tune run --example column_dot --fresh
+
+test:
+	@$(TOOLS) && use_cuda && use_hip && go test -timeout 40m ./...
+
+# One package at a time, since tests that share the GPU would disturb each other. /dev/kfd means an AMD GPU.
+test-gpu:
+	@$(TOOLS) && { [ -e /dev/kfd ] || use_cuda; } && LBTUNE_TEST_GPU=1 go test -p 1 -count 1 -timeout 40m -run '^TestGPU' ./...
+
+lint:
+	go vet ./...
+	@$(TOOLS) && conda_install lint golangci-lint golangci-lint=2.12 && "$$tools/lint/bin/golangci-lint" run ./...
+
+# The archive carries the licences of the libraries that are linked in.
+dist:
+	rm -rf dist/$(DIST)
+	go build -trimpath -ldflags '-s -w' -o dist/$(DIST)/tune ./cmd/tune
+	cp -R README.md LICENSE docs dist/$(DIST)
+	go list -deps -f '{{with .Module}}{{if not .Main}}{{.Dir}}{{end}}{{end}}' ./cmd/tune | sort -u | while read -r dir; do \
+		echo "== $${dir##*/}"; find "$$dir" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) -exec cat {} +; \
+	done >dist/$(DIST)/THIRD_PARTY_LICENSES
+	tar -C dist -czf dist/$(DIST).tar.gz $(DIST)
+
+clean:
+	rm -rf bin dist
