@@ -39,7 +39,7 @@ func (b *bench) start(d driver, s settings) (err error) {
 	if err := d.start(s.Device.Index); err != nil {
 		return err
 	}
-	b.monitor = sync.OnceValue(func() *monitor { return openMonitor(d.vendor(), s.Device.UUID) })
+	b.monitor = sync.OnceValue(func() *monitor { return openMonitor(d, s.Device.UUID) })
 	go b.monitor()
 	if s.WarmCache {
 		return nil

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 	"unsafe"
 
 	"lbtune/gpu"
@@ -20,7 +21,7 @@ var helperKernels []byte
 // cuda is the CUDA driver, from 11.4 on.
 type cuda struct {
 	api
-	hashKernel function
+	hashKernel, watchKernel function
 	// table has room for the pieces of one hash launch, and after them their sums.
 	table pointer
 }
@@ -116,10 +117,11 @@ func (c *cuda) start(index int) (err error) {
 	gateKernel, gateErr := c.function(helpers, "lbtune_gate")
 	gate, mapErr := c.get("cuMemHostGetDevicePointer_v2", uintptr(unsafe.Pointer(&c.gate[0])), 0)
 	c.hold = func() error { return c.launch(gateKernel, gpu.Launch{}, [][]byte{pointer(gate).bytes()}) }
-	var hashErr error
+	var hashErr, watchErr error
+	c.watchKernel, watchErr = c.function(helpers, "lbtune_watch")
 	c.hashKernel, hashErr = c.function(helpers, "lbtune_hash")
 	c.table, err = c.alloc(int64(hashBatch * (pieceBytes + 8)))
-	return first(gateErr, mapErr, hashErr, err)
+	return first(gateErr, mapErr, hashErr, watchErr, err)
 }
 
 func (p pointer) bytes() []byte { return binary.LittleEndian.AppendUint64(nil, uint64(p)) }
@@ -145,6 +147,18 @@ func (c *cuda) hash(pieces []piece) ([]uint64, error) {
 		}
 	}
 	return sums, nil
+}
+
+// timeSliced reports whether the GPU left this context for another during a few time slices. Unlike a
+// count of processes, this holds in a sandbox that shows all of its processes as one.
+func (c *cuda) timeSliced() bool {
+	const watch, pause = 5 * time.Millisecond, 200 * time.Microsecond
+	longest := c.pinned[:8]
+	// A failure shows again at the next sample, which can report it.
+	err := first(c.set(piece{c.table, 8}, 0),
+		c.launch(c.watchKernel, gpu.Launch{}, [][]byte{c.table.bytes(), binary.LittleEndian.AppendUint64(nil, uint64(watch))}),
+		c.download(longest, c.table))
+	return err == nil && time.Duration(binary.LittleEndian.Uint64(longest)) > pause
 }
 
 func (c *cuda) configure(f function, l gpu.Launch) error {

@@ -4,7 +4,6 @@ import (
 	"time"
 	"unsafe"
 
-	"lbtune/gpu"
 	"lbtune/measure/internal/native"
 )
 
@@ -12,8 +11,9 @@ import (
 type monitor struct {
 	device             uintptr
 	reasons, processes native.Function
-	// others is how many processes on the card were not the tuner's, as of the time counted.
-	others  int
+	timeSliced         func() bool
+	// shared tells whether another process was on the card, as of the time counted.
+	shared  bool
 	counted time.Time
 }
 
@@ -31,12 +31,13 @@ var slowdowns = []struct {
 // A sample is slow when it exceeds its code's best by this share and this many milliseconds.
 const slowShare, slowMS = 0.03, 0.003
 
-// Counting processes can take longer than a sample, so a count is kept for a while.
+// Looking for other processes can take longer than a sample, so the answer is kept for a while.
 const countEvery, countWhenSlowEvery = time.Second, 100 * time.Millisecond
 
 // openMonitor gives nil where NVML or the card in it cannot be found, as for AMD and for a MIG slice.
-func openMonitor(vendor gpu.Vendor, uuid string) *monitor {
-	if vendor != gpu.NVIDIA {
+func openMonitor(d driver, uuid string) *monitor {
+	card, isNVIDIA := d.(*cuda)
+	if !isNVIDIA {
 		return nil
 	}
 	library, err := native.Open("libnvidia-ml.so.1")
@@ -47,7 +48,7 @@ func openMonitor(vendor gpu.Vendor, uuid string) *monitor {
 	find, hasFind := library.Find("nvmlDeviceGetHandleByUUID")
 	reasons, hasReasons := library.Find("nvmlDeviceGetCurrentClocksThrottleReasons")
 	processes, hasProcesses := library.Find("nvmlDeviceGetComputeRunningProcesses_v2")
-	m := &monitor{reasons: reasons, processes: processes}
+	m := &monitor{reasons: reasons, processes: processes, timeSliced: card.timeSliced}
 	const leaveOtherCardsAlone = 2 // NVML_INIT_FLAG_NO_ATTACH
 	if !hasStart || !hasFind || !hasReasons || !hasProcesses || int32(start.Call(leaveOtherCardsAlone)) != 0 ||
 		int32(find.Call(uintptr(terminated(uuid)), uintptr(unsafe.Pointer(&m.device)))) != 0 {
@@ -61,9 +62,10 @@ func openMonitor(vendor gpu.Vendor, uuid string) *monitor {
 func (m *monitor) judge(ms, bestMS float64, workers int) (disturbed, notice string) {
 	slow := ms > bestMS*(1+slowShare)+slowMS
 	if age := time.Since(m.counted); age > countEvery || slow && age > countWhenSlowEvery {
-		m.others, m.counted = m.countProcesses()-workers, time.Now()
+		m.shared = m.countProcesses() > workers || m.timeSliced()
+		m.counted = time.Now()
 	}
-	if m.others > 0 {
+	if m.shared {
 		notice = "another process is using the GPU; the samples that it slows are taken again"
 		if slow {
 			return "another process was using the GPU", notice
