@@ -6,9 +6,12 @@ import (
 	"crypto/sha256"
 	"encoding/gob"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"time"
+
+	"lbtune/internal/cachedir"
 )
 
 // cacheFormat is part of every key. Raise it when Module or the way it is read changes.
@@ -34,7 +37,16 @@ func (p *Pool) cached(ctx context.Context, key string, build func(*workspace) (*
 	if err := writeEntry(path, m); err != nil {
 		return nil, fmt.Errorf("store compiled code: %w; free some space, or run `tune cache --clear`", err)
 	}
+	p.trimNowAndThen(len(m.Image))
 	return m, nil
+}
+
+// trimNowAndThen keeps the cache near its limit. Listing it is slow, so that is left to chance: it happens
+// about once for each sixteenth of the limit that is written, however short each run is.
+func (p *Pool) trimNowAndThen(written int) {
+	if rand.Uint64N(p.cacheLimit/16+1) <= uint64(written) {
+		_ = cachedir.Trim(p.cacheDir, p.cacheLimit) // the next trim tries again
+	}
 }
 
 // An entry is a module and then its checksum. A torn or damaged one reads as absent, so entries need
@@ -45,6 +57,9 @@ func writeEntry(path string, m *Module) error {
 		return err
 	}
 	sum := sha256.Sum256(b.Bytes())
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil { // the cache may be cleared during a run
+		return err
+	}
 	return os.WriteFile(path, append(b.Bytes(), sum[:]...), 0o644)
 }
 

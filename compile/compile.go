@@ -58,10 +58,11 @@ type Options struct {
 
 // Pool runs compilers, a bounded number at a time, and caches what they make. It is safe for concurrent use.
 type Pool struct {
-	cacheDir string
-	timeout  time.Duration
-	slots    chan struct{}
-	versions sync.Map // compiler path -> what it says of its version
+	cacheDir   string
+	cacheLimit uint64
+	timeout    time.Duration
+	slots      chan struct{}
+	versions   sync.Map // compiler path -> what it says of its version
 }
 
 // NewPool makes a pool and its cache folder.
@@ -71,15 +72,20 @@ func NewPool(o Options) (*Pool, error) {
 		if err != nil {
 			return nil, err
 		}
-		o.CacheDir = filepath.Join(root, "builds")
+		o.CacheDir = filepath.Join(root, cachedir.Builds)
 	}
 	if err := os.MkdirAll(o.CacheDir, 0o755); err != nil {
 		return nil, fmt.Errorf("make the cache folder: %w; set %s to a writable one", err, cachedir.Variable)
 	}
+	limit, err := cachedir.BuildLimit()
+	if err != nil {
+		return nil, err
+	}
 	return &Pool{
-		cacheDir: o.CacheDir,
-		timeout:  cmp.Or(o.Timeout, DefaultTimeout),
-		slots:    make(chan struct{}, cmp.Or(o.Jobs, runtime.GOMAXPROCS(0))),
+		cacheDir:   o.CacheDir,
+		cacheLimit: limit,
+		timeout:    cmp.Or(o.Timeout, DefaultTimeout),
+		slots:      make(chan struct{}, cmp.Or(o.Jobs, runtime.GOMAXPROCS(0))),
 	}, nil
 }
 

@@ -36,7 +36,7 @@ func (c *cluster) submit(cmd *cobra.Command, t *tuning, inputs []string, archs [
 		return err
 	}
 	s, err := slurm.Submit(cmd.Context(), slurm.Plan{
-		Program: program, Database: t.options.DB, Options: c.options, MergeOptions: c.mergeOptions, Fresh: t.options.Fresh,
+		Program: program, Database: t.options.DB, Options: c.options, MergeOptions: c.mergeOptions, Fresh: t.options.Fresh, Header: t.header(),
 		Tasks: slurm.Split(inputs, archs, append(append(sharedFlags(cmd.Flags(), t.until), "--"), compilerFlags...)),
 	})
 	if s != nil {
@@ -51,7 +51,7 @@ func sharedFlags(flags *pflag.FlagSet, until time.Time) (args []string) {
 	flags.Visit(func(f *pflag.Flag) {
 		values := []string{f.Value.String()}
 		switch f.Name {
-		case "slurm", "slurm-merge", "db", "arch", "example", "fresh":
+		case "slurm", "slurm-merge", "db", "arch", "example", "fresh", "header":
 			return
 		case "until": // a task that starts late must not take it for the next day's
 			values = []string{until.Format(time.RFC3339)}

@@ -35,6 +35,7 @@ func (t *tuning) flags(cmd *cobra.Command) {
 	parsedVar(flags, &o.Devices, "devices", "list", configs.ParseList, "the GPUs to time on, such as 0-3; each takes whole kernels (default 0)")
 	parsedVar(flags, &t.budget, "budget", "duration", parseDuration, "end within this time, such as 10h, shared among the kernels")
 	parsedVar(flags, &t.until, "until", "HH:MM", parseUntil, "end by this time of day")
+	flags.StringVar(&o.Header, "header", "", "export each winner to this `file` (default: DB.h under --budget or --until, else none)")
 	flags.BoolVar(&o.Fresh, "fresh", false, "start new studies, even where stored ones could go on")
 }
 
@@ -63,6 +64,14 @@ func parseMethod(text string) (tuner.Method, error) {
 	return "", errors.New("choose sweep, tpe or auto")
 }
 
+// header gives the file for the winners. A run that is left alone has one without being asked.
+func (t *tuning) header() string {
+	if t.options.Header == "" && (t.budget > 0 || !t.until.IsZero()) {
+		return t.options.DB + ".h"
+	}
+	return t.options.Header
+}
+
 // open starts the clock. From here on the first Ctrl-C only winds the run down.
 func (t *tuning) open(cmd *cobra.Command) (*run.Runner, error) {
 	o := t.options
@@ -72,6 +81,7 @@ func (t *tuning) open(cmd *cobra.Command) (*run.Runner, error) {
 	if o.Deadline = t.until; t.budget > 0 {
 		o.Deadline = time.Now().Add(t.budget)
 	}
+	o.Header = t.header()
 	o.Stop, o.Progress = windDown(cmd.Context()), cmd.ErrOrStderr()
 	return run.Open(cmd.Context(), o)
 }

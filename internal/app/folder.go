@@ -33,7 +33,7 @@ func (o Options) root() (string, error) {
 		return filepath.Abs(o.Folder)
 	}
 	cache, err := cachedir.Root()
-	return filepath.Join(cache, "captures"), err
+	return filepath.Join(cache, cachedir.Captures), err
 }
 
 // newFolder is private to the user, since it will hold the program's data.

@@ -2,13 +2,37 @@
 package cachedir
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/dustin/go-humanize"
+
+	"lbtune/internal/fault"
 )
 
 // Variable is the environment variable that moves the cache.
 const Variable = "LBTUNE_CACHE"
+
+// LimitVariable is the environment variable that sets how much compiled code is kept.
+const LimitVariable = "LBTUNE_CACHE_LIMIT"
+
+// The folders under the root.
+const (
+	Builds    = "builds"
+	Injection = "inject"
+	Captures  = "captures"
+)
+
+// BuildLimit gives the most bytes of compiled code to keep.
+func BuildLimit() (uint64, error) {
+	limit, err := humanize.ParseBytes(cmp.Or(os.Getenv(LimitVariable), "4GiB"))
+	if err != nil {
+		return 0, fault.Inputf("%s is %q: give a size, such as 20GiB", LimitVariable, os.Getenv(LimitVariable))
+	}
+	return limit, nil
+}
 
 // Root gives the cache folder, which need not exist yet.
 func Root() (string, error) {

@@ -75,7 +75,7 @@ func Build(ctx context.Context, cupti CUPTI) (Library, error) {
 	if err != nil {
 		return "", err
 	}
-	path := filepath.Join(root, "inject", key+".so")
+	path := filepath.Join(root, cachedir.Injection, key+".so")
 	if _, err := os.Stat(path); err != nil {
 		if err := compile(ctx, cupti, path); err != nil {
 			return "", fmt.Errorf("build the injection library against %s: %w", cupti.Library, err)

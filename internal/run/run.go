@@ -10,6 +10,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -39,6 +40,8 @@ type Options struct {
 	Stop <-chan struct{}
 	// Fresh starts new studies instead of going on with stored ones.
 	Fresh bool
+	// Header, unless empty, is the file that each winner is exported to as soon as it is known.
+	Header string
 	// Search has the Method, Trials and Seed for jobs with parameters.
 	Search tuner.Space
 
@@ -76,6 +79,9 @@ type Runner struct {
 
 	mu     sync.Mutex
 	opened []*measure.Session
+	// exporting guards the header, and exported tells whether it has been written.
+	exporting sync.Mutex
+	exported  bool
 }
 
 // Open gets ready to tune. The GPUs start in the background.
@@ -84,6 +90,9 @@ func Open(ctx context.Context, o Options) (*Runner, error) {
 	r.Measure.Notify = r.Notify
 	r.log = slog.New(slog.DiscardHandler)
 	r.gpus = sync.OnceValues(func() ([]*measure.Session, error) { return r.openGPUs(ctx) })
+	if _, err := os.Stat(filepath.Dir(o.Header)); err != nil { // better known now than next morning
+		return nil, fault.Inputf("find the header's folder: %w; make it, or change --header", err)
+	}
 	var err error
 	if r.Pool, err = compile.NewPool(o.Compile); err != nil {
 		return nil, err

@@ -69,7 +69,12 @@ func (p Plan) arrayScript(databases []string) (string, error) {
 }
 
 func (p Plan) mergeScript(databases []string) string {
-	return fmt.Sprintf("#!/bin/sh\nexec %s %s\n", quote(p.Program, "merge", "--db", p.Database), quote(databases...))
+	merge := quote(slices.Concat([]string{p.Program, "merge", "--db", p.Database}, databases)...)
+	if p.Header == "" {
+		return fmt.Sprintf("#!/bin/sh\nexec %s\n", merge)
+	}
+	// What did merge is worth a header, even if a task left no database.
+	return fmt.Sprintf("#!/bin/sh\n%s\nmerged=$?\n%s && exit $merged\n", merge, quote(p.Program, "export", "--db", p.Database, "--output", p.Header))
 }
 
 // quote writes words so that a shell reads them back unchanged.

@@ -32,6 +32,8 @@ type Plan struct {
 	Options, MergeOptions string
 	// Fresh gives the tasks --fresh, though not when they are requeued.
 	Fresh bool
+	// Header, unless empty, is where the winners are exported after the merge.
+	Header string
 }
 
 // Submit queues the array and the merge, or neither.
@@ -103,6 +105,11 @@ func splitOptions(text string) ([]string, error) {
 func prepare(ctx context.Context, p *Plan) (s *Submission, err error) {
 	if p.Database, err = filepath.Abs(p.Database); err != nil {
 		return nil, err
+	}
+	if p.Header != "" {
+		if p.Header, err = filepath.Abs(p.Header); err != nil {
+			return nil, err
+		}
 	}
 	last, err := Last(p.Database)
 	if err != nil {
