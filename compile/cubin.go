@@ -175,6 +175,9 @@ func (c *cubin) kernel(index uint32, name string) *Kernel {
 			k.Resources.SharedBytes = max(int(s.Size)-reservedSharedBytes, 0)
 		}
 	}
+	if s := c.byName[".text."+name]; s != nil { // CUDA 12 counts barriers in the section's flags
+		k.Resources.Barriers = int(s.Flags >> 20 & 0x1f)
+	}
 	eachAttribute(c.data(".nv.info."+name), func(attribute byte, value []byte) {
 		switch {
 		case attribute == attrMaxThreads && len(value) == 12:

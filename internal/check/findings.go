@@ -63,7 +63,7 @@ func (s *subject) findings() ([]Finding, error) {
 // chooseReferences asks for another build only where it could show something.
 func (s *subject) chooseReferences(c *guard.Case) error {
 	k := s.kernel
-	spills := k.Resources.Spill() > 0
+	spills := k.Resources.Spill() > 0 && !s.spillsByChoice(k)
 	// Spills are the bound's doing only if a build with more registers has fewer of them.
 	relieves := func(other *compile.Kernel) bool {
 		return other != nil && other.Resources.Spill() < k.Resources.Spill() && other.Resources.Registers > k.Resources.Registers
@@ -73,8 +73,8 @@ func (s *subject) chooseReferences(c *guard.Case) error {
 		if err != nil {
 			return err
 		}
-		// Blocks that the one-argument form buys with spills, or by dropping setmaxnreg, are no loss.
-		if alone != nil && alone.Resources.Spill() <= k.Resources.Spill() && dropsReallocation(alone) == dropsReallocation(k) {
+		// Blocks that the one-argument form buys with real spills, or by dropping setmaxnreg, are no loss.
+		if alone != nil && (alone.Resources.Spill() <= k.Resources.Spill() || s.spillsByChoice(alone)) && dropsReallocation(alone) == dropsReallocation(k) {
 			c.OneArgument = alone
 		}
 		if relieves(c.OneArgument) {
@@ -98,6 +98,14 @@ func (s *subject) chooseReferences(c *guard.Case) error {
 		reference.Reallocation, c.Reference = nil, &reference
 	}
 	return nil
+}
+
+// spillsByChoice tells the few bytes that ptxas, left to itself, gives for another resident block. The bound
+// does not force them, and the only cure, a min-blocks of 1, would lose that block.
+func (s *subject) spillsByChoice(k *compile.Kernel) bool {
+	const fewBytes = 64
+	r := k.Resources
+	return k.Bound.MinResident == 0 && r.SpillStoreBytes > 0 && r.SpillStoreBytes <= fewBytes && r.Registers < s.arch.RegisterCap(k.Bound)
 }
 
 func dropsReallocation(k *compile.Kernel) bool {

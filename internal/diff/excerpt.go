@@ -21,7 +21,9 @@ func excerpt(a, b []disasm.Instruction, verdict Verdict) []string {
 		return lines
 	}
 	return linePairs(a, b, func(x, y *disasm.Instruction) bool { return x.Schedule != y.Schedule },
-		func(in *disasm.Instruction) string { return fmt.Sprintf("%s  // scheduled as %#x", in.Text, in.Schedule) })
+		func(in *disasm.Instruction) string {
+			return fmt.Sprintf("%s  // scheduled as %#x", in.Text, in.Schedule)
+		})
 }
 
 func linePairs(a, b []disasm.Instruction, differ func(x, y *disasm.Instruction) bool, show func(*disasm.Instruction) string) []string {
