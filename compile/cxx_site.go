@@ -9,6 +9,8 @@ type site struct {
 	// global is the index of the last token of the attribute list that holds __global__.
 	global     int
 	attributes []attribute
+	// defines is set where a body follows.
+	defines bool
 }
 
 // attribute is one entry of an __attribute__((...)) list.
@@ -32,6 +34,7 @@ func findSites(src []byte) []*site {
 		case depth == 0 && (c == ';' || c == '{' || c == '}'):
 			if global {
 				if s := newSite(tokens{src, slices.Clone(head.list)}); s != nil {
+					s.defines = c == '{'
 					sites = append(sites, s)
 				}
 			}

@@ -16,6 +16,8 @@ type Declaration struct {
 	// FirstLine to LastLine. For a kernel that a macro generates, they are where the macro is used.
 	File                      string
 	Line, FirstLine, LastLine int
+	// Defines is set where the kernel's body follows.
+	Defines bool
 	// Bound is the arguments of its __launch_bounds__, with macros expanded.
 	Bound []string
 	// TemplateParams is empty unless this declares a primary template.
@@ -47,7 +49,8 @@ func (u *Unit) Declarations(ctx context.Context, k *Kernel) ([]Declaration, erro
 
 func (u *Unit) declaration(c *cxx, s *site) Declaration {
 	global := s.head.list[s.global]
-	d := Declaration{File: global.file, Line: global.line, FirstLine: global.line, LastLine: global.line, Bound: c.arguments(s.attributes)}
+	d := Declaration{File: global.file, Line: global.line, FirstLine: global.line, LastLine: global.line,
+		Defines: s.defines, Bound: c.arguments(s.attributes), TemplateParams: s.templateParams()}
 	if !filepath.IsAbs(d.File) {
 		d.File = filepath.Join(u.Dir, d.File)
 	}
@@ -57,12 +60,16 @@ func (u *Unit) declaration(c *cxx, s *site) Declaration {
 			d.FirstLine, d.LastLine = min(d.FirstLine, t.line), max(d.LastLine, t.line)
 		}
 	}
+	return d
+}
+
+func (s *site) templateParams() (params []TemplateParam) {
 	for _, p := range s.templateParameters() {
 		typ, name := declared(p)
 		kind, pack := strings.CutSuffix(strings.ReplaceAll(typ, " ", ""), "...")
-		d.TemplateParams = append(d.TemplateParams, TemplateParam{name, kind == "class" || kind == "typename", pack})
+		params = append(params, TemplateParam{name, kind == "class" || kind == "typename", pack})
 	}
-	return d
+	return params
 }
 
 // IsCXX reports whether the source is CUDA or HIP C++, and not a compiler's intermediate code.

@@ -16,6 +16,8 @@ type Use struct {
 	Kernel *Kernel
 	// Text stands in the place of the kernel's bound, as in "TUNED_BOUNDS_scan(T, N)".
 	Text string
+	// TemplateParams are those that Text may name, as in the kernel's Declaration.
+	TemplateParams []TemplateParam
 }
 
 // expansionMark fences the text of each use on its way through the preprocessor.
@@ -32,7 +34,7 @@ const lendHIPMacro = `
 `
 
 // WithHeader compiles the unit with header included first and each use written on its kernel: on the
-// declarations of the primary template, if it is one, and with any other bound taken off.
+// declarations that have the use's template parameters, and with any other bound taken off.
 func (u *Unit) WithHeader(ctx context.Context, header []byte, uses []Use) (*Module, error) {
 	c, err := u.cxx()
 	if err != nil {
@@ -53,14 +55,13 @@ func (u *Unit) WithHeader(ctx context.Context, header []byte, uses []Use) (*Modu
 		if err != nil {
 			return nil, err
 		}
-		template := slices.ContainsFunc(own, func(s *site) bool { return len(s.templateParameters()) > 0 })
 		for _, s := range own {
 			if done[s] {
 				continue
 			}
 			done[s] = true
 			text := expansions[i]
-			if template && len(s.templateParameters()) == 0 {
+			if !slices.Equal(s.templateParams(), use.TemplateParams) {
 				text = ""
 			}
 			edits = append(edits, sites[slices.Index(c.sites(), s)].replace(c.isBound, text)...)

@@ -40,7 +40,7 @@ With --write the files are edited and compiled again, and put back unless they g
 			if err != nil {
 				return err
 			}
-			patch, err := plan.Patch(dir)
+			patch, root, err := plan.Patch(dir)
 			if err != nil {
 				return err
 			}
@@ -50,8 +50,13 @@ With --write the files are edited and compiled again, and put back unless they g
 					return err
 				}
 			}
-			if patch == "" {
+			switch {
+			case patch == "":
 				fmt.Fprintln(cmd.ErrOrStderr(), "There is nothing to patch.")
+			case write:
+				fmt.Fprintln(cmd.ErrOrStderr(), "The files are edited as below, and compile to the measured code.")
+			default:
+				fmt.Fprintf(cmd.ErrOrStderr(), "To apply this, add --write, or give it to `patch -p1` in %s.\n", root)
 			}
 			_, err = fmt.Fprint(cmd.OutOrStdout(), patch)
 			return err

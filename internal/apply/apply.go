@@ -3,22 +3,24 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
 
 	"lbtune/compile"
+	"lbtune/gpu"
 	"lbtune/internal/export"
 	"lbtune/internal/fault"
 	"lbtune/internal/symbol"
-	"lbtune/results"
 )
 
 // Plan is the edits for a set of winners.
@@ -41,29 +43,45 @@ func New(ctx context.Context, pool *compile.Pool, choices []export.Choice, compi
 		return nil, err
 	}
 	// A source has room for namesakes, so each declaration is planned apart from the rest.
-	var places []compile.Declaration
-	groups := map[string][]export.Choice{}
+	var groups []*group
 	for _, c := range choices {
 		if why := unfit(c); why != "" {
-			p.byHand(c, c.Study.Build.Source, why)
+			p.byHand(c, cmp.Or(c.Study.Build.Source, c.Study.Job), why)
 			continue
 		}
 		declarations, err := c.Unit.Declarations(ctx, c.Kernel)
 		if err != nil {
 			return nil, err
 		}
-		first := export.Primary(declarations)[0]
-		if groups[where(first)] == nil {
-			places = append(places, first)
+		own := &group{home: export.Home(declarations), identifier: symbol.Identifier(c.Kernel.Symbol)}
+		i := slices.IndexFunc(groups, func(g *group) bool { return where(g.home) == where(own.home) && g.identifier == own.identifier })
+		if i < 0 {
+			i, groups = len(groups), append(groups, own)
 		}
-		groups[where(first)] = append(groups[where(first)], c)
+		groups[i].choices, groups[i].declarations = append(groups[i].choices, c), append(groups[i].declarations, declarations...)
 	}
-	for _, place := range places {
-		if err := p.add(ctx, place, groups[where(place)]); err != nil {
+	for _, g := range groups {
+		err := p.add(ctx, g)
+		if limit, ok := errors.AsType[export.Inexpressible](err); ok {
+			err = &cannotEdit{g.home, limit.Error()}
+		}
+		if refusal, ok := errors.AsType[*cannotEdit](err); ok {
+			for _, c := range g.choices {
+				p.byHand(c, where(refusal.at), refusal.why)
+			}
+		} else if err != nil {
 			return nil, err
 		}
 	}
 	return p, nil
+}
+
+// group is the choices that share one kernel or template, with the declarations of them all.
+type group struct {
+	home         compile.Declaration
+	identifier   string
+	choices      []export.Choice
+	declarations []compile.Declaration
 }
 
 func where(d compile.Declaration) string { return fmt.Sprintf("%s:%d", d.File, d.Line) }
@@ -88,86 +106,95 @@ func (p *Plan) byHand(c export.Choice, place, why string) {
 	p.Manual = append(p.Manual, fmt.Sprintf("%s: %s on %s is not changed, since %s. By hand, %s.", place, c.Study.Kernel, c.Study.Arch, why, change))
 }
 
-// add plans the choices that share one kernel or template, which is first declared at place.
-func (p *Plan) add(ctx context.Context, place compile.Declaration, choices []export.Choice) error {
-	first, err := p.file(place.File)
+func (p *Plan) add(ctx context.Context, g *group) error {
+	home, err := p.file(g.home)
 	if err != nil {
 		return err
 	}
-	name := first.macroName(place, export.MacroName(choices[0].Study.Macro, choices[0].Study.Symbol))
-	var declarations []compile.Declaration
-	for i, c := range choices {
+	name := p.macroName(home, g.home, export.MacroName(g.choices[0].Study.Macro, g.choices[0].Study.Symbol))
+	for i, c := range g.choices {
 		named := *c.Study
 		named.Macro = name
-		choices[i].Study = &named
-		own, err := c.Unit.Declarations(ctx, c.Kernel)
-		if err != nil {
-			return err
-		}
-		declarations = append(declarations, own...)
+		g.choices[i].Study = &named
+	}
+	// A declaration that cannot be edited is the plainer reason, and costs no compile to find.
+	if _, err := p.edits(g, &export.Macro{Name: name}); err != nil {
+		return err
 	}
 	var set export.Macros
-	macros, err := set.Build(ctx, choices)
+	uses, err := set.Build(ctx, g.choices)
 	if err != nil {
 		return err
 	}
-	edits, err := p.edits(choices[0], set, declarations)
-	if refusal, ok := errors.AsType[*cannotEdit](err); ok {
-		for _, c := range choices {
-			p.byHand(c, where(refusal.at), refusal.why)
-		}
-		return nil
-	}
-	if err != nil {
+	if err := set.Verify(ctx, []byte(set.Preamble()+definitions(set[0])), g.choices, uses); err != nil {
 		return err
 	}
-	definitions := set.Preamble()
-	for _, t := range set[0].Targets {
-		definitions += set[0].Definition(t)
-	}
-	if err := export.Verify(ctx, []byte(definitions), choices, macros); err != nil {
-		return err
-	}
+	edits, err := p.edits(g, set[0])
 	for f, more := range edits {
-		f.edits = append(f.edits, more...)
-		f.macros = append(f.macros, set[0])
+		f.edits, f.macros = append(f.edits, more...), append(f.macros, set[0])
 	}
-	p.choices = append(p.choices, choices...)
-	return nil
+	p.choices = append(p.choices, g.choices...)
+	return err
 }
 
-// edits puts the macro on each declaration that has a bound, or on the first if none has.
-func (p *Plan) edits(c export.Choice, set export.Macros, declarations []compile.Declaration) (map[*file][]udiff.Edit, error) {
-	primary, edits, done := export.Primary(declarations), map[*file][]udiff.Edit{}, map[string]bool{}
-	bounded := slices.ContainsFunc(primary, func(d compile.Declaration) bool { return len(d.Bound) > 0 })
-	for _, d := range declarations {
-		isPrimary := slices.ContainsFunc(primary, func(other compile.Declaration) bool { return where(other) == where(d) })
-		f, err := p.file(d.File)
-		switch {
-		case err != nil:
-			return nil, err
-		case done[where(d)]:
-			continue
-		case !isPrimary && len(d.Bound) > 0:
-			return nil, &cannotEdit{d, "this instantiation has a bound of its own"}
-		case !isPrimary, bounded && len(d.Bound) == 0 && !f.uses(d, set[0].Name), !bounded && where(d) != where(primary[0]):
-			continue
-		case isSystemHeader(f.path, c.Unit):
-			return nil, &cannotEdit{d, "it is declared in a system header"}
-		}
-		more, err := f.bind(d, symbol.Identifier(c.Kernel.Symbol), set[0], edits[f] == nil)
+// macroName gives the macro that the declaration already has, or else name, numbered if a namesake has it.
+func (p *Plan) macroName(home *file, d compile.Declaration, name string) string {
+	head, _ := home.head(d)
+	if has := regexp.MustCompile(`\b` + regexp.QuoteMeta(name) + `(_\d+)?\b`).FindString(head); has != "" {
+		return has
+	}
+	free := name
+	for n := 2; word(free).MatchString(home.code) || slices.ContainsFunc(p.choices, func(c export.Choice) bool { return c.Study.Macro == free }); n++ {
+		free = name + "_" + strconv.Itoa(n)
+	}
+	return free
+}
+
+// edits puts the macro on the group's home and on each declaration that has a bound. HIP needs it on all
+// of them, since clang instantiates a template's attributes from the declaration that a launch sees.
+func (p *Plan) edits(g *group, m *export.Macro) (map[*file][]udiff.Edit, error) {
+	edits, done := map[*file][]udiff.Edit{}, map[string]bool{}
+	hip := slices.ContainsFunc(g.choices, func(c export.Choice) bool { return c.Study.Vendor == gpu.AMD })
+	capped := slices.ContainsFunc(g.choices, func(c export.Choice) bool { return c.Kernel.MaxRegisters > 0 })
+	for _, d := range g.declarations {
+		f, err := p.file(d)
 		if err != nil {
 			return nil, err
 		}
-		edits[f], done[where(d)] = append(edits[f], more...), true
+		head, _ := f.head(d)
+		bounded := len(d.Bound) > 0 || word(m.Name).MatchString(head) || literalBound.MatchString(head)
+		alike := slices.Equal(d.TemplateParams, g.home.TemplateParams)
+		switch {
+		case done[where(d)], !bounded && where(d) != where(g.home) && (!hip || !alike):
+			continue
+		case isSystemHeader(f.path, g.choices[0].Unit):
+			return nil, &cannotEdit{d, "it is declared in a system header"}
+		case !alike && len(d.TemplateParams) == 0:
+			return nil, &cannotEdit{d, "this instantiation has a bound of its own"}
+		case !alike, len(d.Bound) > 0 && !slices.Equal(d.Bound, g.home.Bound) && !word(m.Name).MatchString(head):
+			return nil, &cannotEdit{d, "this declaration and the one at " + where(g.home) + " spell their bounds or template parameters differently"}
+		}
+		done[where(d)] = true
+		more, err := f.bind(d, g.identifier, m, edits[f] == nil)
+		if err != nil {
+			return nil, err
+		}
+		edits[f], capped = append(edits[f], more...), capped && !bounded
+	}
+	if capped {
+		return nil, &cannotEdit{g.home, "a macro gives it __maxnreg__, which must make way for the bound"}
 	}
 	return edits, nil
 }
 
 // isSystemHeader reports whether path belongs to the toolkit, the system, or a library named with -isystem.
 func isSystemHeader(path string, u *compile.Unit) bool {
-	toolkit := filepath.Dir(filepath.Dir(u.Compiler))
-	dirs := []string{filepath.Join(toolkit, "include"), filepath.Join(toolkit, "targets"), "/usr/include", "/usr/local/include", "/usr/local/cuda", "/opt/rocm"}
+	dirs := []string{"/usr/include", "/usr/local/include", "/usr/local/cuda", "/opt/rocm"}
+	target, _ := filepath.EvalSymlinks(u.Compiler)
+	for _, compiler := range []string{u.Compiler, target} {
+		toolkit := filepath.Dir(filepath.Dir(compiler))
+		dirs = append(dirs, filepath.Join(toolkit, "include"), filepath.Join(toolkit, "targets"))
+	}
 	for i, flag := range u.Flags {
 		if dir, ok := strings.CutPrefix(flag, "-isystem"); ok && dir == "" && i+1 < len(u.Flags) {
 			dirs = append(dirs, u.Flags[i+1])
@@ -184,97 +211,17 @@ func isSystemHeader(path string, u *compile.Unit) bool {
 	})
 }
 
-func (p *Plan) file(path string) (*file, error) {
-	path, err := filepath.EvalSymlinks(path)
+func (p *Plan) file(d compile.Declaration) (*file, error) {
+	path, err := filepath.EvalSymlinks(d.File)
 	if err != nil {
-		return nil, fault.Input(err)
+		return nil, &cannotEdit{d, "a #line directive puts it in a file that is not there"}
 	}
 	if p.files[path] == nil {
 		text, err := os.ReadFile(path)
 		if err != nil {
 			return nil, fault.Input(err)
 		}
-		p.files[path] = &file{path: path, text: string(text)}
+		p.files[path] = newFile(path, string(text))
 	}
 	return p.files[path], nil
-}
-
-// change is a file whose text the plan alters.
-type change struct{ path, before, after string }
-
-func (p *Plan) changes() ([]change, error) {
-	var changes []change
-	for _, path := range slices.Sorted(maps.Keys(p.files)) {
-		after, err := p.files[path].result()
-		if err != nil {
-			return nil, err
-		}
-		if after != p.files[path].text {
-			changes = append(changes, change{path, p.files[path].text, after})
-		}
-	}
-	return changes, nil
-}
-
-// Patch gives the edits as a unified diff for `patch -p1` in dir. It is empty if there are none.
-func (p *Plan) Patch(dir string) (string, error) {
-	changes, err := p.changes()
-	if real, err := filepath.EvalSymlinks(dir); err == nil {
-		dir = real
-	}
-	var patch string
-	for _, c := range changes {
-		name, err := filepath.Rel(dir, c.path)
-		if err != nil {
-			return "", err
-		}
-		patch += udiff.Unified("a/"+name, "b/"+name, c.before, c.after)
-	}
-	return patch, err
-}
-
-// Write edits the files and compiles them as they then are. If that is not the measured code, it puts
-// them back. It gives warnings.
-func (p *Plan) Write(ctx context.Context) ([]string, error) {
-	changes, err := p.changes()
-	var written []change
-	for _, c := range changes {
-		if err == nil {
-			if err = export.Save(c.path, []byte(c.after)); err == nil {
-				written = append(written, c)
-			}
-		}
-	}
-	var warnings []string
-	if err == nil {
-		warnings, err = p.confirm(ctx)
-	}
-	if err != nil {
-		for _, c := range written {
-			err = errors.Join(err, export.Save(c.path, []byte(c.before)))
-		}
-		return nil, fmt.Errorf("%w; the files are as they were", err)
-	}
-	return warnings, nil
-}
-
-func (p *Plan) confirm(ctx context.Context) (warnings []string, err error) {
-	if err := export.Reopen(ctx, p.pool, p.choices, p.compiler); err != nil {
-		return nil, err
-	}
-	for _, c := range p.choices {
-		err := c.Confirm(c.Unit.Baseline)
-		// The macros gave the very code when they moved no line, so only __LINE__ can differ now.
-		if err != nil && sameBuild(c.Kernel, c.Candidate) {
-			warnings, err = append(warnings, c.Study.Kernel+" has its bound and resources as measured, but holds line numbers (an assert, say), which have moved"), nil
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return warnings, nil
-}
-
-func sameBuild(k *compile.Kernel, c *results.Candidate) bool {
-	return k.Bound == c.Bound && k.Resources.Registers == c.Resources.Registers && k.Resources.Spill() == c.Resources.Spill()
 }

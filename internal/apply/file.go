@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -16,8 +15,22 @@ import (
 // file is a source file and the edits planned for it.
 type file struct {
 	path, text string
-	edits      []udiff.Edit
-	macros     export.Macros
+	// code is the text with its comments, literals and line splices blanked, so its lines are the preprocessor's.
+	code   string
+	edits  []udiff.Edit
+	macros export.Macros
+}
+
+// A number comes first, for the sake of the quote in 1'000.
+var notCode = regexp.MustCompile(`(?s)\b\d[\w']*|//(?:\\\r?\n|[^\n])*|/\*.*?\*/|\bR"\w*\(.*?\)\w*"|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\\\r?\n`)
+
+func newFile(path, text string) *file {
+	return &file{path: path, text: text, code: notCode.ReplaceAllStringFunc(text, func(s string) string {
+		if s[0] >= '0' && s[0] <= '9' {
+			return s
+		}
+		return strings.Repeat(" ", len(s))
+	})}
 }
 
 // cannotEdit is a declaration that only its author can change.
@@ -43,59 +56,46 @@ func (f *file) lineStart(line int) int {
 	return at
 }
 
-var comments = regexp.MustCompile(`(?s)//[^\n]*|/\*.*?\*/`)
-
-// head gives the lines of a declaration with the comments blanked, and their offset.
-func (f *file) head(d compile.Declaration) (text string, offset int) {
+// head gives the code on the lines of a declaration, and its offset.
+func (f *file) head(d compile.Declaration) (code string, offset int) {
 	offset = f.lineStart(d.FirstLine)
-	blank := func(comment string) string { return strings.Repeat(" ", len(comment)) }
-	return comments.ReplaceAllStringFunc(f.text[offset:f.lineStart(d.LastLine+1)], blank), offset
+	return f.code[offset:f.lineStart(d.LastLine+1)], offset
 }
 
 func word(name string) *regexp.Regexp {
 	return regexp.MustCompile(`\b` + regexp.QuoteMeta(name) + `\b`)
 }
 
-func (f *file) uses(d compile.Declaration, macro string) bool {
-	head, _ := f.head(d)
-	return word(macro).MatchString(head)
-}
-
-// macroName gives the macro that the declaration already has, or else name, numbered if a namesake has it.
-func (f *file) macroName(d compile.Declaration, name string) string {
-	head, _ := f.head(d)
-	if has := regexp.MustCompile(`\b` + regexp.QuoteMeta(name) + `(_\d+)?\b`).FindString(head); has != "" {
-		return has
-	}
-	free := name
-	for n := 2; word(free).MatchString(f.text) || slices.ContainsFunc(f.macros, func(m *export.Macro) bool { return m.Name == free }); n++ {
-		free = name + "_" + strconv.Itoa(n)
-	}
-	return free
-}
-
-var literalBound = regexp.MustCompile(`\b(__launch_bounds__|__maxnreg__)\s*\(`)
+var (
+	literalBound = regexp.MustCompile(`\b(__launch_bounds__|__maxnreg__)\s*\(`)
+	qualifiers   = regexp.MustCompile(`(\w+\s*::\s*)*$`)
+)
 
 // bind gives the edits that put m on a declaration of the named kernel, with its definitions above if asked.
 func (f *file) bind(d compile.Declaration, kernel string, m *export.Macro, define bool) ([]udiff.Edit, error) {
-	if f.uses(d, m.Name) {
+	head, offset := f.head(d)
+	if word(m.Name).MatchString(head) {
 		if !define {
 			return nil, nil
 		}
 		return f.redefine(d, m)
 	}
-	head, offset := f.head(d)
 	name := regexp.MustCompile(`\b` + regexp.QuoteMeta(kernel) + `\s*\(`).FindStringIndex(head)
-	if name == nil || !regexp.MustCompile(`\b(void|auto)\b`).MatchString(head[:name[0]]) && strings.Count(head[:name[0]], "(") > strings.Count(head[:name[0]], ")") {
+	if name == nil || strings.Count(head[:name[0]], "(") > strings.Count(head[:name[0]], ")") {
 		return nil, &cannotEdit{d, "a macro generates its declaration"}
 	}
-	at := len(regexp.MustCompile(`(\w+\s*::\s*)*$`).ReplaceAllString(head[:name[0]], ""))
+	at, end := qualifiers.FindStringIndex(head[:name[0]])[0], closingParenthesis(head, name[1])
+	// The first and last lines may hold other code too.
+	from, to := strings.LastIndexAny(head[:at], ";{}")+1, end+strings.IndexAny(head[end:]+";", ";{")
 	use, own := udiff.Edit{Start: offset + at, End: offset + at, New: m.Use() + " "}, ""
-	switch bounds := literalBound.FindAllStringIndex(head[:at], -1); {
-	case len(bounds) > 1 || len(bounds) == 1 && strings.Contains(head[:at], "#"):
+	switch bounds := literalBound.FindAllStringIndex(head[from:to], -1); {
+	case len(bounds) > 1 || len(bounds) == 1 && strings.Contains(head[from:max(at, from+bounds[0][1])], "#"):
 		return nil, &cannotEdit{d, "the preprocessor chooses its bound"}
 	case len(bounds) == 1:
-		start, end := bounds[0][0], closingParenthesis(head, bounds[0][1])
+		start, end := from+bounds[0][0], closingParenthesis(head, from+bounds[0][1])
+		if strings.Contains(head[start:end], "#") {
+			return nil, &cannotEdit{d, "the preprocessor chooses its bound"}
+		}
 		use, own = udiff.Edit{Start: offset + start, End: offset + end, New: m.Use()}, strings.Join(strings.Fields(head[start:end]), " ")
 	case len(d.Bound) > 0:
 		return nil, &cannotEdit{d, "its bound comes from a macro, which other kernels may share"}
@@ -103,7 +103,7 @@ func (f *file) bind(d compile.Declaration, kernel string, m *export.Macro, defin
 	if !define {
 		return []udiff.Edit{use}, nil
 	}
-	top := f.aboveComments(d.FirstLine)
+	top := f.above(offset, use.Start)
 	return []udiff.Edit{{Start: top, End: top, New: f.lines(definitions(m) + m.Otherwise(own))}, use}, nil
 }
 
@@ -120,12 +120,28 @@ func closingParenthesis(text string, from int) int {
 	return from
 }
 
-// aboveComments gives the offset of a line, or of the // comment that leads up to it, which belongs with it.
-func (f *file) aboveComments(line int) int {
-	for line > 1 && strings.HasPrefix(strings.TrimSpace(f.text[f.lineStart(line-1):f.lineStart(line)]), "//") {
-		line--
+var conditional = regexp.MustCompile(`^\s*#\s*(if|endif)`)
+
+// above gives the place for the definitions of a macro that is used at the offset use, in a declaration
+// that begins at first. It is outside any #if that ends before the use, and above the declaration's comment.
+func (f *file) above(first, use int) int {
+	start := func(at int) int { return max(strings.LastIndexByte(f.code[:at], '\n')+1, f.lineStart(1)) }
+	top, depth := start(use), 0
+	for top > f.lineStart(1) {
+		previous := start(top - 1)
+		code := f.code[previous:top]
+		isComment := strings.TrimSpace(code) == "" && strings.TrimSpace(f.text[previous:top]) != ""
+		if top <= first && depth <= 0 && !isComment {
+			break
+		}
+		if m := conditional.FindStringSubmatch(code); m != nil && m[1] == "endif" {
+			depth++
+		} else if m != nil {
+			depth = max(depth-1, 0)
+		}
+		top = previous
 	}
-	return f.lineStart(line)
+	return top
 }
 
 func definitions(m *export.Macro) string {
@@ -138,14 +154,16 @@ func definitions(m *export.Macro) string {
 
 // redefine replaces or adds the definitions of a macro that an earlier patch put in.
 func (f *file) redefine(d compile.Declaration, m *export.Macro) ([]udiff.Edit, error) {
-	otherwise := regexp.MustCompile(`(?m)^#\s*ifndef ` + m.Name + `\b`).FindStringIndex(f.text)
+	otherwise := regexp.MustCompile(`(?m)^[ \t]*#\s*ifndef ` + m.Name + `\b`).FindStringIndex(f.code)
 	if otherwise == nil {
 		return nil, &cannotEdit{d, "it takes its bound from a header; run `tune export -o` on that"}
 	}
 	var edits []udiff.Edit
 	for _, t := range m.Targets {
 		e := udiff.Edit{Start: otherwise[0], End: otherwise[0], New: f.lines(m.Definition(t))}
-		if old := regexp.MustCompile(`(?s)` + regexp.QuoteMeta(m.Condition(t)) + `\r?\n.*?#endif\r?\n`).FindStringIndex(f.text); old != nil {
+		// A formatter may have indented or wrapped the lines.
+		condition := strings.ReplaceAll(regexp.QuoteMeta(strings.TrimPrefix(m.Condition(t), "#")), " ", ` +`)
+		if old := regexp.MustCompile(`(?s)#[ \t]*` + condition + `[ \r]*\n.*?#[ \t]*endif[^\n]*\n`).FindStringIndex(f.code); old != nil {
 			e.Start, e.End = old[0], old[1]
 		}
 		// Writing what is there already would only nest a template's look-up in itself.
@@ -166,7 +184,7 @@ func saysAll(definition string, t export.Target) bool {
 
 // lines gives text the file's own line endings.
 func (f *file) lines(text string) string {
-	if strings.Contains(f.text, "\r\n") {
+	if 2*strings.Count(f.text, "\r\n") > strings.Count(f.text, "\n") {
 		return strings.ReplaceAll(text, "\n", "\r\n")
 	}
 	return text

@@ -10,6 +10,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -102,39 +103,34 @@ func Spec(s *results.Study, params results.Params, compiler string) (compile.Spe
 
 // Reopen compiles each choice's source as it is now, with the named compiler or else the recorded one.
 func Reopen(ctx context.Context, pool *compile.Pool, choices []Choice, compiler string) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(pool.Jobs())
-	for i := range choices {
+	var units sync.Map // the kernels of one source share its unit
+	return each(ctx, choices, func(ctx context.Context, i int, _ Choice) error {
 		c := &choices[i]
 		if c.Study.Build.Source == "" {
-			continue
+			return nil
 		}
-		group.Go(func() error {
-			spec, err := Spec(c.Study, c.Candidate.Params, compiler)
-			if err != nil {
-				return err
-			}
-			if c.Unit, err = pool.Open(ctx, spec); err != nil {
-				return err
-			}
-			if c.Kernel = c.Unit.Baseline.Kernel(symbol.Signature(c.Study.Symbol)); c.Kernel == nil {
-				// Parameters can be template arguments, and so change the name.
-				c.Kernel, err = c.Unit.Find(symbol.Family(c.Study.Symbol))
-			}
+		spec, err := Spec(c.Study, c.Candidate.Params, compiler)
+		if err != nil {
 			return err
-		})
-	}
-	return group.Wait()
+		}
+		open, _ := units.LoadOrStore(fmt.Sprintf("%#v", spec), sync.OnceValues(func() (*compile.Unit, error) { return pool.Open(ctx, spec) }))
+		if c.Unit, err = open.(func() (*compile.Unit, error))(); err != nil {
+			return err
+		}
+		if c.Kernel = c.Unit.Baseline.Kernel(symbol.Signature(c.Study.Symbol)); c.Kernel == nil {
+			// Parameters can be template arguments, and so change the name.
+			c.Kernel, err = c.Unit.Find(symbol.Family(c.Study.Symbol))
+		}
+		return err
+	})
 }
 
-// eachReopened calls f at once for all the choices that have a source.
-func eachReopened(ctx context.Context, choices []Choice, f func(context.Context, int, Choice) error) error {
+// each calls f for all the choices at once.
+func each(ctx context.Context, choices []Choice, f func(context.Context, int, Choice) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, c := range choices {
-		if c.Unit != nil {
-			group.Go(func() error { return f(ctx, i, c) })
-		}
+		group.Go(func() error { return f(ctx, i, c) })
 	}
 	return group.Wait()
 }

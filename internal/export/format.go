@@ -101,8 +101,8 @@ func (r Request) checkOutput(studies []results.Study) error {
 		return fault.Input(err)
 	}
 	defer f.Close()
-	head, err := io.ReadAll(io.LimitReader(f, int64(len(headerTitle))))
-	if r.Format != FormatHeader && bytes.Equal(head, []byte(headerTitle)) {
+	head, err := io.ReadAll(io.LimitReader(f, int64(2*len(headerTitle))))
+	if r.Format != FormatHeader && bytes.Contains(head, []byte(strings.TrimSpace(headerTitle))) {
 		return fault.Inputf("%s is an exported header and would be lost: name another file for --format %s", r.Output, r.Format)
 	}
 	return fault.Input(err)

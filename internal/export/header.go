@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -34,7 +35,7 @@ func Header(ctx context.Context, choices []Choice, path string) (header []byte, 
 	if err != nil {
 		return nil, nil, err
 	}
-	macros, err := set.Build(ctx, choices)
+	uses, err := set.Build(ctx, choices)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -52,7 +53,7 @@ func Header(ctx context.Context, choices []Choice, path string) (header []byte, 
 			}
 		}
 	}
-	return header, warnings, Verify(ctx, header, choices, macros)
+	return header, warnings, set.Verify(ctx, header, choices, uses)
 }
 
 // Write is Choose, Reopen and Header for a run's own studies, with the header saved at path.
@@ -71,8 +72,14 @@ func Write(ctx context.Context, pool *compile.Pool, studies []results.Study, pat
 	return append(warnings, more...), Save(path, header)
 }
 
-// Save replaces a file whole or not at all.
+// Save replaces a file whole or not at all. It keeps the file's permissions, and a symbolic link to it.
 func Save(path string, data []byte) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return fault.Inputf("%s is not a regular file: name another, or leave out -o to print", path)
+	}
 	if err := renameio.WriteFile(path, data, 0o644); err != nil {
 		return fault.Inputf("write %s: %w; check that its folder exists and has room", path, err)
 	}

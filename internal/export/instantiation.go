@@ -2,18 +2,21 @@ package export
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
 
 	"lbtune/compile"
 	"lbtune/gpu"
-	"lbtune/internal/fault"
 	"lbtune/internal/symbol"
 )
 
 // builtinType matches the types that can be named anywhere, as the demangler spells them.
 var builtinType = regexp.MustCompile(`^((void|bool|char|short|int|long|float|double|signed|unsigned|const|volatile)[ *]*)+$`)
+
+// plainLiteral matches the values that the demangler spells as C++ does.
+var plainLiteral = regexp.MustCompile(`^(true|false|-?\d+[ul]*)$`)
 
 // instantiation gives the arguments that a template's declaration passes to its macro, and the C++
 // condition on them that holds for the choice's kernel.
@@ -30,8 +33,8 @@ func instantiation(ctx context.Context, c Choice, params []compile.TemplateParam
 		switch {
 		case p.Name == "":
 			continue
-		case aligned && values[i].Value != "" && values[i].Value == values[i].Text:
-			tests = append(tests, fmt.Sprintf("(%s) == %s", arg, values[i].Value))
+		case aligned && plainLiteral.MatchString(values[i].Text):
+			tests = append(tests, fmt.Sprintf("(%s) == %s", arg, values[i].Text))
 		case aligned && values[i].Value != "":
 			tests = append(tests, fmt.Sprintf("(long long)(%s) == (long long)%sULL", arg, values[i].Value))
 		case aligned && p.IsType && (builtinType.MatchString(values[i].Text) || c.Unit.Arch.Vendor() == gpu.AMD):
@@ -42,7 +45,7 @@ func instantiation(ctx context.Context, c Choice, params []compile.TemplateParam
 		args = append(args, arg)
 	}
 	if len(keyed) > 0 {
-		key, err := probeKey(ctx, c, keyed)
+		key, err := probeKey(ctx, c, params, keyed)
 		if err != nil {
 			return nil, "", err
 		}
@@ -60,11 +63,14 @@ func macroParameter(arg string) string { return strings.Replace(arg, "...", "_pa
 
 // probeKey asks the compiler for type_key of the kernel's types, by passing it as max-threads. The key
 // stands for types that a header cannot name: lambdas, and those declared after the kernel.
-func probeKey(ctx context.Context, c Choice, types []string) (int, error) {
-	use := compile.Use{Kernel: c.Kernel, Text: fmt.Sprintf("__launch_bounds__((::lbtune::type_key<%s>()))", strings.Join(types, ", "))}
+func probeKey(ctx context.Context, c Choice, params []compile.TemplateParam, types []string) (int, error) {
+	use := compile.Use{Kernel: c.Kernel, TemplateParams: params, Text: fmt.Sprintf("__launch_bounds__((::lbtune::type_key<%s>()))", strings.Join(types, ", "))}
 	m, err := c.Unit.WithHeader(ctx, []byte(typeKey), []compile.Use{use})
+	if refusal, ok := errors.AsType[*compile.Error](err); ok && !refusal.TimedOut {
+		return 0, inexpressiblef("telling %s from the template's other instantiations takes C++14 or later, and does not compile: %w", c.Kernel.Name, err)
+	}
 	if err != nil {
-		return 0, fault.Inputf("find what tells %s from the template's other instantiations: %w", c.Kernel.Name, err)
+		return 0, err
 	}
 	return m.Kernel(c.Kernel.Signature).Bound.MaxThreads, nil
 }

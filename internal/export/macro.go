@@ -3,8 +3,6 @@ package export
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -28,6 +26,18 @@ type Macro struct {
 	// Params are the values that the header gives the job's parameters.
 	Params  results.Params `json:"params,omitempty"`
 	Targets []Target       `json:"targets"`
+
+	// home is the declaration that Args and the source's own bound were read from. A header does not record it.
+	home compile.Declaration
+}
+
+// Inexpressible is bad input of one kind: no macro can give the kernel its bound and leave the others alone.
+type Inexpressible struct{ error }
+
+func (e Inexpressible) Unwrap() error { return e.error }
+
+func inexpressiblef(format string, args ...any) error {
+	return Inexpressible{fault.Inputf(format, args...)}
 }
 
 // Target is a macro's bounds on one architecture.
@@ -50,7 +60,9 @@ type Entry struct {
 	When        string `json:"when,omitempty"`
 	MaxThreads  int    `json:"max_threads"`
 	MinResident int    `json:"min"`
-	Evidence    string `json:"evidence"`
+	// MaxRegisters is the source's __maxnreg__, where that is kept in the place of a bound.
+	MaxRegisters int    `json:"max_registers,omitempty"`
+	Evidence     string `json:"evidence"`
 }
 
 var notIdentifier = regexp.MustCompile(`\W`)
@@ -68,26 +80,27 @@ func (m *Macro) Use() string {
 	return m.Name + "(" + strings.Join(m.Args, ", ") + ")"
 }
 
-// NewMacro gives the macro that holds just this choice, which must have been reopened.
-func NewMacro(ctx context.Context, c Choice) (*Macro, error) {
+// newMacro gives the macro that holds just this choice, which must have been reopened.
+func newMacro(ctx context.Context, c Choice) (*Macro, error) {
 	s, b := c.Study, c.Candidate.Bound
-	processor, _, _ := strings.Cut(s.Arch, ":")
 	m := &Macro{Name: MacroName(s.Macro, s.Symbol), Kernel: s.Kernel, Params: c.Candidate.Params}
-	target := Target{Arch: cmp.Or(s.VirtualArch, strings.Replace(processor, "sm_", "compute_", 1)), Params: c.Candidate.Params}
+	target := Target{Arch: targetOf(s), Params: c.Candidate.Params}
 	entry := Entry{Kernel: s.Kernel, MaxThreads: b.MaxThreads, MinResident: b.MinResident, Evidence: c.Evidence()}
 	if c.Unit != nil {
 		declarations, err := c.Unit.Declarations(ctx, c.Kernel)
 		if err != nil {
 			return nil, err
 		}
-		declarations = Primary(declarations)
-		last := declarations[len(declarations)-1]
-		target.File, entry.Kernel = filepath.Base(last.File), c.Kernel.Name
-		own := ownArguments(declarations)
+		m.home = Home(declarations)
+		target.File, entry.Kernel = filepath.Base(m.home.File), c.Kernel.Name
+		own := ownArguments(Primary(declarations))
 		m.MaxThreads = own[0]
-		if len(last.TemplateParams) > 0 {
+		if c.Candidate.Baseline {
+			entry.MaxRegisters = c.Kernel.MaxRegisters
+		}
+		if len(m.home.TemplateParams) > 0 {
 			m.Kernel, target.Own = symbol.Family(c.Kernel.Symbol), own
-			if m.Args, entry.When, err = instantiation(ctx, c, last.TemplateParams); err != nil {
+			if m.Args, entry.When, err = instantiation(ctx, c, m.home.TemplateParams); err != nil {
 				return nil, err
 			}
 		} else if len(own) > 2 {
@@ -99,6 +112,11 @@ func NewMacro(ctx context.Context, c Choice) (*Macro, error) {
 	return m, nil
 }
 
+func targetOf(s *results.Study) string {
+	processor, _, _ := strings.Cut(s.Arch, ":")
+	return cmp.Or(s.VirtualArch, strings.Replace(processor, "sm_", "compute_", 1))
+}
+
 // Primary gives the declarations that take the macro: those of the primary template, if there is one.
 func Primary(declarations []compile.Declaration) []compile.Declaration {
 	templates := slices.DeleteFunc(slices.Clone(declarations), func(d compile.Declaration) bool { return len(d.TemplateParams) == 0 })
@@ -106,6 +124,17 @@ func Primary(declarations []compile.Declaration) []compile.Declaration {
 		return templates
 	}
 	return declarations
+}
+
+// Home gives the declaration that a kernel's bound belongs on: the last that has one, or else the definition.
+func Home(declarations []compile.Declaration) compile.Declaration {
+	primary := Primary(declarations)
+	for _, d := range slices.Backward(primary) {
+		if len(d.Bound) > 0 {
+			return d
+		}
+	}
+	return primary[max(slices.IndexFunc(primary, func(d compile.Declaration) bool { return d.Defines }), 0)]
 }
 
 // ownArguments merges the declarations' bounds argument by argument, as the compiler does. It gives at
@@ -116,86 +145,4 @@ func ownArguments(declarations []compile.Declaration) []string {
 		own = append(slices.Clone(d.Bound), own[min(len(d.Bound), len(own)):]...)
 	}
 	return own
-}
-
-// Macros is a set of macros in the order of their names.
-type Macros []*Macro
-
-// Add merges in a macro of one entry, and gives the set's macro of that name. It replaces what the set
-// had for that kernel and target.
-func (set *Macros) Add(add *Macro) (*Macro, error) {
-	i, found := slices.BinarySearchFunc(*set, add.Name, func(m *Macro, name string) int { return cmp.Compare(m.Name, name) })
-	if !found {
-		*set = slices.Insert(*set, i, add)
-		return add, nil
-	}
-	m, target := (*set)[i], add.Targets[0]
-	t, known := slices.BinarySearchFunc(m.Targets, target.Arch, func(t Target, arch string) int { return cmp.Compare(t.Arch, arch) })
-	if m.Kernel != add.Kernel || known && m.Targets[t].File != target.File {
-		other := m.Targets[min(t, len(m.Targets)-1)]
-		return nil, fault.Inputf("%s in %s and %s in %s would share the macro %s: give one another name with the job key `macro`, or export it to a header of its own",
-			m.Kernel, other.File, add.Kernel, target.File, m.Name)
-	}
-	if !slices.Equal(m.Args, add.Args) {
-		return nil, fault.Inputf("%s has other template parameters than when the header was written: delete the header and export again", add.Use())
-	}
-	// MaxThreads and Own stay as first seen: by now the source's own may be this macro.
-	if m.Params = add.Params; !known {
-		m.Targets = slices.Insert(m.Targets, t, target)
-		return m, nil
-	}
-	old, entry := &m.Targets[t], target.Bounds[0]
-	if !maps.Equal(old.Params, target.Params) {
-		old.Params, old.Bounds = target.Params, nil
-	}
-	old.Bounds = append(slices.DeleteFunc(old.Bounds, func(e Entry) bool { return e.When == entry.When }), entry)
-	slices.SortFunc(old.Bounds, func(a, b Entry) int { return cmp.Compare(a.Kernel, b.Kernel) })
-	return m, nil
-}
-
-// Build merges the choices into the set, and gives the macro of each.
-func (set *Macros) Build(ctx context.Context, choices []Choice) ([]*Macro, error) {
-	macros, seen := make([]*Macro, len(choices)), map[string]Choice{}
-	for i, c := range choices {
-		m, err := NewMacro(ctx, c)
-		if err != nil {
-			return nil, err
-		}
-		slot := fmt.Sprint(m.Name, m.Targets[0].Arch, m.Targets[0].Bounds[0].When)
-		if macros[i], err = set.Add(m); err != nil {
-			return nil, err
-		}
-		if other, ok := seen[slot]; ok && other.Candidate.Bound != c.Candidate.Bound {
-			return nil, fault.Inputf("the preprocessor cannot tell %s on %s (study %d) from %s on %s (study %d), and their bounds differ: pick one with --study",
-				other.Study.Kernel, other.Study.Arch, other.Study.ID, c.Study.Kernel, c.Study.Arch, c.Study.ID)
-		}
-		seen[slot] = c
-	}
-	return macros, nil
-}
-
-// Verify compiles each choice's source with definitions included and its macro in place. It refuses
-// unless the kernel is the recorded code, and the instantiations that the macro does not name keep their bounds.
-func Verify(ctx context.Context, definitions []byte, choices []Choice, macros []*Macro) error {
-	return eachReopened(ctx, choices, func(ctx context.Context, i int, c Choice) error {
-		m, err := c.Unit.WithHeader(ctx, definitions, []compile.Use{{Kernel: c.Kernel, Text: macros[i].Use()}})
-		if err != nil {
-			return fault.Inputf("%s does not compile with %s: %w", c.Unit.Source, macros[i].Use(), err)
-		}
-		for _, before := range c.Unit.Baseline.Kernels {
-			after := m.Kernel(before.Signature)
-			kept := after == nil || sameMaxThreads(c.Unit.Arch, before.Bound, after.Bound) && before.Bound.MinResident == after.Bound.MinResident
-			if !kept && !macros[i].names(before.Name) {
-				return fault.Inputf("%s would change the bound of %s too, from %s to %s, since it cannot tell the two apart: tune both, or write the bound by hand",
-					macros[i].Use(), before.Name, before.Bound, after.Bound)
-			}
-		}
-		return c.Confirm(m)
-	})
-}
-
-func (m *Macro) names(kernel string) bool {
-	return slices.ContainsFunc(m.Targets, func(t Target) bool {
-		return slices.ContainsFunc(t.Bounds, func(e Entry) bool { return e.Kernel == kernel })
-	})
 }

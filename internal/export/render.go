@@ -92,6 +92,8 @@ func (t Target) expansion() string {
 		switch b := (gpu.Bound{MaxThreads: e.MaxThreads, MinResident: e.MinResident}); {
 		case len(own) > 2:
 			return fmt.Sprintf("__launch_bounds__(%d, %d, %s)", b.MaxThreads, b.MinResident, own[2])
+		case e.MaxRegisters > 0:
+			return fmt.Sprintf("__maxnreg__(%d)", e.MaxRegisters)
 		case b.IsZero():
 			return ""
 		default:

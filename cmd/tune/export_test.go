@@ -1,0 +1,122 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"lbtune/internal/testenv"
+	"lbtune/results"
+)
+
+// withMacros gives a source as its author has it before and after taking up the header. Each macro of the
+// text stands between « and », with what it replaces after a bar.
+func withMacros(text string) (before, after string) {
+	after = "#include \"tuned_bounds.h\"\n"
+	for piece := range strings.SplitSeq(text, "»") {
+		code, marked, _ := strings.Cut(piece, "«")
+		macro, own, _ := strings.Cut(marked, "|")
+		before, after = before+code+own, after+code+macro
+	}
+	return before, after
+}
+
+func TestHeaderGivesEachInstantiationItsBound(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	before, after := withMacros(`enum class Mode { slow, fast };
+template <class, int, Mode> __global__ void scan();
+template <class T, int N, Mode M>
+__global__ void «TUNED_BOUNDS_scan(T, N, M)|__launch_bounds__(N > 0 ? 512 : 256, 2)» scan() { __shared__ volatile T x; (void)&x; }
+template <class F, class... Rest> __global__ void «TUNED_BOUNDS_each(F, Rest...)» each(F f, Rest... rest) { f(rest...); }
+struct Late { int a, b; };
+void launch(int* x, float* y) {
+  scan<float, -3, Mode::fast><<<1, 1>>>();
+  scan<float, -3, Mode::slow><<<1, 1>>>();
+  scan<Late, 4, Mode::fast><<<1, 1>>>();
+  each<<<1, 1>>>([=] __device__(int i) { x[i] = 1; }, 1);
+  each<<<1, 1>>>([=] __device__(int i) { y[i] = *x; }, 1);
+}
+`)
+	source := testenv.Write(t, w.dir, "k.cu", before)
+	hashes := w.win(source, "sm_90", bounds{"scan<float, -3, (Mode)1>": "none", "scan<Late, 4, (Mode)1>": "96,3", "each<launch(int*, float*)::{lambda(int)#2}, int>": "160"})
+	w.wantExport(0, "-o "+filepath.Join(w.dir, "tuned_bounds.h"), "", "")
+	testenv.Write(t, w.dir, "k.cu", after)
+	w.wantPlainBuild(source, "sm_90", bounds{"Lin3EL4Mode1": "", "Lin3EL4Mode0": "256,2", "4Late": "96,3", "EUliE_": "", "EUliE0_": "160"}, hashes)
+	w.wantPlainBuild(source, "sm_80", bounds{"Lin3EL4Mode1": "256", "4Late": "512", "EUliE0_": ""}, nil)
+}
+
+func TestHeaderTakesLambdasThatLookAlikeOnlyTogether(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	source := testenv.Write(t, w.dir, "k.cu", `template <class F> __global__ void each(F f) { f(); }
+void launch() { each<<<1, 1>>>([] __device__() {}); each<<<1, 1>>>([] __device__() { __syncthreads(); }); }
+`)
+	const first, second = "each<launch()::{lambda()#1}>", "each<launch()::{lambda()#2}>"
+	w.win(source, "sm_90", bounds{first: "64"})
+	w.wantExport(2, "", "", "would change the bound of "+second)
+	w.win(source, "sm_90", bounds{second: "64"})
+	w.wantExport(0, "", "? 64 :", "")
+	w.win(source, "sm_90", bounds{second: "96"})
+	w.wantExport(2, "", "", "their bounds differ")
+}
+
+func TestHeaderKeepsMergesAndRepeats(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	before, after := withMacros(`__global__ void «TUNED_BOUNDS_won|__launch_bounds__(512, 2)» won(int* x) { *x = 1; }
+__global__ void «TUNED_BOUNDS_kept|__launch_bounds__(128, 3)» kept(int* x) { *x = 2; }
+__global__ void «TUNED_BOUNDS_capped|__maxnreg__(48)» capped(int* x) { *x = 3; }
+`)
+	source, header, link := testenv.Write(t, w.dir, "k.cu", before), filepath.Join(w.dir, "tuned_bounds.h"), filepath.Join(w.dir, "link.h")
+	hostile := func(s *results.Study) { s.Device.Name = "GPU */ \\\n#error escaped\r#error escaped\\" }
+	hashes := w.win(source, "sm_90", bounds{"won": "256,4", "kept": "keep", "capped": "keep"}, hostile)
+	w.win(source, "sm_80", bounds{"won": "none"})
+	whole, _ := w.tune(0, "export")
+	wantAll(t, whole, "// won: 2.00x faster (Test GPU, nvcc ", "// kept: kept, as nothing was faster")
+
+	// Two machines fill one file in the other order, the second through a link and after an editor's CRLF and BOM.
+	w.wantExport(0, "--arch=sm_90 -o "+header, "", "")
+	testenv.Write(t, w.dir, "tuned_bounds.h", "\ufeff"+strings.ReplaceAll(readText(t, header), "\n", "\r\n"))
+	w.wantExport(2, "--format=json -o "+header, "", "would be lost")
+	w.must(os.Symlink(header, link))
+	w.wantExport(0, "--arch=sm_80 -o "+link, "", "")
+	if got := readText(t, header); got != whole || strings.Contains(got, w.dir) {
+		t.Errorf("merged:\n%s\nat once:\n%s", got, whole)
+	}
+
+	testenv.Write(t, w.dir, "k.cu", after)
+	w.wantPlainBuild(source, "sm_90", bounds{"won": "256,4", "kept": "128,3", "capped": ".maxnreg48"}, hashes)
+	w.wantPlainBuild(source, "sm_80", bounds{"won": "", "kept": "128"}, nil)
+	w.wantPlainBuild(source, "sm_90a", bounds{"won": "512"}, nil)
+	// The source's own bound is now the header's, which must not become every target's.
+	if w.wantExport(0, "--kernel=won -o "+header, "", ""); readText(t, header) != whole {
+		t.Errorf("exporting again gives:\n%s", readText(t, header))
+	}
+
+	testenv.Write(t, w.dir, "k.cu", strings.Replace(after, "= 1", "= 9", 1))
+	if w.wantExport(2, "--kernel=won -o "+header, "", "the source or a header has changed"); readText(t, header) != whole {
+		t.Error("a refusal changed the header")
+	}
+	w.wantExport(2, "--kernel=kept --bound=64 -o "+header, "", "was not tried")
+	w.wantExport(2, "--kernel=kept -o "+testenv.Write(t, w.dir, "mine.h", "int mine;\n"), "", "would be lost")
+	w.wantExport(2, "--format=json -o "+w.dir, "", "not a regular file")
+}
+
+func TestKernelsDoNotShareAMacro(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	source := testenv.Write(t, w.dir, "k.cu", `__global__ void twin(int* x) { *x = 1; }
+__global__ void twin(float* x) { *x = 1; }
+template <class T> __global__ void pair(T* x) { *x = 1; }
+template <class T> __global__ void pair(T* x, int) { *x = 1; }
+template __global__ void pair(int*);
+template __global__ void pair(float*, int);
+`)
+	w.win(source, "sm_90", bounds{"twin(int*)": "64", "twin(float*)": "96", "pair<int>": "64", "pair<float>": "96"})
+	w.wantExport(2, "--kernel=twin", "", "would share the macro TUNED_BOUNDS_twin")
+	w.wantExport(2, "--kernel=pair", "", "would share the macro TUNED_BOUNDS_pair")
+	header := filepath.Join(w.dir, "tuned_bounds.h")
+	w.wantExport(0, "--kernel=twin(int*) -o "+header, "", "")
+	w.wantExport(2, "--kernel=twin(float*) -o "+header, "", "job key `macro`")
+	w.win(source, "sm_90", bounds{"twin(float*)": "128"}, func(s *results.Study) { s.Macro = "FLOAT_TWIN" })
+	w.wantExport(0, "--kernel=twin(float*) -o "+header, "", "")
+	wantAll(t, readText(t, header), "#define FLOAT_TWIN __launch_bounds__(128)", "#define TUNED_BOUNDS_twin __launch_bounds__(64)")
+}

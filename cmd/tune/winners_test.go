@@ -1,0 +1,118 @@
+package main
+
+import (
+	"maps"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+
+	"lbtune/compile"
+	"lbtune/gpu"
+	"lbtune/results"
+	"lbtune/results/store"
+)
+
+// bounds gives a bound such as "256,2" or "none" by kernel name.
+type bounds map[string]string
+
+// win stores a finished study for each kernel, as a GPU would have: the real code of the given bound is its
+// winner, or the baseline under "keep". It gives the winners' code hashes by signature.
+func (w workbench) win(source, arch string, winners bounds, adjust ...func(*results.Study)) map[string]string {
+	w.t.Helper()
+	ctx, hashes := w.t.Context(), map[string]string{}
+	pool, err := compile.NewPool(compile.Options{})
+	w.must(err)
+	target, err := gpu.Lookup(arch)
+	w.must(err)
+	u, err := pool.Open(ctx, compile.Spec{Input: compile.Input{Source: source, Dir: w.dir, Flags: []string{"--extended-lambda", "-isystem", "system"}}, Arch: target})
+	w.must(err)
+	names, group := slices.Sorted(maps.Keys(winners)), errgroup.Group{}
+	kernels := make([][]*compile.Kernel, len(names))
+	for i, name := range names {
+		k, err := u.Find(name)
+		w.must(err)
+		if kernels[i] = []*compile.Kernel{k}; winners[name] != "keep" {
+			b, err := gpu.ParseBound(winners[name])
+			w.must(err)
+			group.Go(func() error {
+				built, err := u.Build(ctx, k, b)
+				kernels[i] = append(kernels[i], built.Kernel)
+				return err
+			})
+		}
+	}
+	w.must(group.Wait())
+	db, err := store.Open(ctx, w.db)
+	w.must(err)
+	defer db.Close()
+	for _, tried := range kernels {
+		k := tried[0]
+		s := &results.Study{Key: u.SourceHash + k.Signature + tried[len(tried)-1].Bound.String(), Kernel: k.Name, Symbol: k.Symbol,
+			Arch: arch, VirtualArch: u.VirtualArch, Vendor: target.Vendor(), Device: &results.Device{Name: "Test GPU"},
+			Build: results.Build{Source: u.Source, Dir: u.Dir, Flags: u.Flags, SourceHash: u.SourceHash, Compiler: u.Compiler, CompilerVersion: u.CompilerVersion}}
+		for _, f := range adjust {
+			f(s)
+		}
+		w.must(db.SaveStudy(ctx, s))
+		for i, k := range tried {
+			c := &results.Candidate{Bound: k.Bound, Baseline: i == 0, Status: results.OK, Resources: &k.Resources, CodeHash: k.CodeHash}
+			w.must(db.SaveCandidates(ctx, s.ID, c))
+			s.Verdict, hashes[k.Signature] = &results.Verdict{Kind: []results.Kind{results.Keep, results.Improved}[i], Winner: c.ID, Speedup: float64(i + 1)}, k.CodeHash
+		}
+		w.must(db.SaveStudy(ctx, s))
+	}
+	return hashes
+}
+
+func (w workbench) must(err error) {
+	w.t.Helper()
+	if err != nil {
+		w.t.Fatal(err)
+	}
+}
+
+// wantPlainBuild runs nvcc as a user would. It wants the code hashes, and each bound in the PTX of the one
+// kernel whose symbol holds the key.
+func (w workbench) wantPlainBuild(source, arch string, want bounds, hashes map[string]string) {
+	w.t.Helper()
+	dir := w.t.TempDir()
+	build := exec.Command("nvcc", "-cubin", "-arch="+arch, "--extended-lambda", "-isystem", "system", "--keep", "--keep-dir", dir, source, "-o", filepath.Join(dir, "out"))
+	build.Dir = w.dir
+	if log, err := build.CombinedOutput(); err != nil {
+		w.t.Fatalf("%v\n%s", err, log)
+	}
+	m, err := compile.ReadCubin([]byte(readText(w.t, filepath.Join(dir, "out"))))
+	w.must(err)
+	for signature, hash := range hashes {
+		if k := m.Kernel(signature); k == nil || k.CodeHash != hash {
+			w.t.Errorf("%s on %s is not the recorded code", signature, arch)
+		}
+	}
+	entries := strings.Split(readText(w.t, filepath.Join(dir, strings.TrimSuffix(filepath.Base(source), ".cu")+".ptx")), ".entry ")[1:]
+	for key, bound := range want {
+		var got []string
+		for _, entry := range entries {
+			head, _, _ := strings.Cut(entry, "{")
+			if symbol, _, _ := strings.Cut(head, "("); strings.Contains(symbol, key) {
+				_, directives, _ := strings.Cut(head, ")")
+				got = append(got, strings.NewReplacer(".maxntid", "", ", 1, 1", "", ".minnctapersm", ",", " ", "", "\n", "").Replace(directives))
+			}
+		}
+		if !slices.Equal(got, []string{bound}) {
+			w.t.Errorf("%s on %s has %q, want %q", key, arch, got, bound)
+		}
+	}
+}
+
+func wantAll(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is missing from:\n%s", part, text)
+		}
+	}
+}
