@@ -7,14 +7,20 @@ import (
 	"lbtune/measure/internal/native"
 )
 
-// monitor asks NVML whether something is slowing the card.
+// monitor tells whether something is slowing an NVIDIA card.
 type monitor struct {
-	device             uintptr
-	reasons, processes native.Function
-	timeSliced         func() bool
+	timeSliced func() bool
+	// nvml is nil where NVML or the card in it cannot be found, as for a MIG slice.
+	nvml *nvml
 	// shared tells whether another process was on the card, as of the time counted.
 	shared  bool
 	counted time.Time
+}
+
+// nvml is one card in NVIDIA's management library.
+type nvml struct {
+	device             uintptr
+	reasons, processes native.Function
 }
 
 // slowdowns are the bits of nvmlClocksEventReasons that spoil a sample. The software power cap is not
@@ -34,12 +40,16 @@ const slowShare, slowMS = 0.03, 0.003
 // Looking for other processes can take longer than a sample, so the answer is kept for a while.
 const countEvery, countWhenSlowEvery = time.Second, 100 * time.Millisecond
 
-// openMonitor gives nil where NVML or the card in it cannot be found, as for AMD and for a MIG slice.
+// openMonitor gives nil for AMD.
 func openMonitor(d driver, uuid string) *monitor {
 	card, isNVIDIA := d.(*cuda)
 	if !isNVIDIA {
 		return nil
 	}
+	return &monitor{timeSliced: card.timeSliced, nvml: openNVML(uuid)}
+}
+
+func openNVML(uuid string) *nvml {
 	library, err := native.Open("libnvidia-ml.so.1")
 	if err != nil {
 		return nil
@@ -48,7 +58,7 @@ func openMonitor(d driver, uuid string) *monitor {
 	find, hasFind := library.Find("nvmlDeviceGetHandleByUUID")
 	reasons, hasReasons := library.Find("nvmlDeviceGetCurrentClocksThrottleReasons")
 	processes, hasProcesses := library.Find("nvmlDeviceGetComputeRunningProcesses_v2")
-	m := &monitor{reasons: reasons, processes: processes, timeSliced: card.timeSliced}
+	m := &nvml{reasons: reasons, processes: processes}
 	const leaveOtherCardsAlone = 2 // NVML_INIT_FLAG_NO_ATTACH
 	if !hasStart || !hasFind || !hasReasons || !hasProcesses || int32(start.Call(leaveOtherCardsAlone)) != 0 ||
 		int32(find.Call(uintptr(terminated(uuid)), uintptr(unsafe.Pointer(&m.device)))) != 0 {
@@ -62,7 +72,7 @@ func openMonitor(d driver, uuid string) *monitor {
 func (m *monitor) judge(ms, bestMS float64, workers int) (disturbed, notice string) {
 	slow := ms > bestMS*(1+slowShare)+slowMS
 	if age := time.Since(m.counted); age > countEvery || slow && age > countWhenSlowEvery {
-		m.shared = m.countProcesses() > workers || m.timeSliced()
+		m.shared = m.nvml != nil && m.nvml.countProcesses() > workers || m.timeSliced()
 		m.counted = time.Now()
 	}
 	if m.shared {
@@ -71,18 +81,26 @@ func (m *monitor) judge(ms, bestMS float64, workers int) (disturbed, notice stri
 			return "another process was using the GPU", notice
 		}
 	}
+	if m.nvml != nil {
+		disturbed = m.nvml.throttled()
+	}
+	return disturbed, notice
+}
+
+// throttled gives the cause, if there is one.
+func (m *nvml) throttled() string {
 	var reasons uint64
 	m.reasons.Call(m.device, uintptr(unsafe.Pointer(&reasons)))
 	for _, s := range slowdowns {
 		if reasons&s.bits != 0 {
-			return s.cause, notice
+			return s.cause
 		}
 	}
-	return "", notice
+	return ""
 }
 
 // countProcesses gives the compute processes on the card. Their IDs are of no use: in a container they are the host's.
-func (m *monitor) countProcesses() int {
+func (m *nvml) countProcesses() int {
 	const insufficientSize = 7 // the answer to a list with no room, which comes with the count
 	var count uint32
 	if int32(m.processes.Call(m.device, uintptr(unsafe.Pointer(&count)), 0)) != insufficientSize {

@@ -3,23 +3,19 @@ package tuner
 import (
 	"context"
 	"errors"
-	"maps"
 	"math"
 	"slices"
-	"sync"
 	"time"
 
-	"lbtune/gpu"
 	"lbtune/results"
 )
 
 // explore builds, judges and screens candidates until the plan or the search's time is used up. Builds
-// run ahead of the GPU and are taken in the order planned, so a seed gives the same rows on any machine.
-// The search's context ends only builds: a sample in hand is finished under ctx.
+// run ahead of the GPU. The search's context ends only them: a sample in hand is finished under ctx.
 func (r *run) explore(ctx, searching context.Context, loaded func() error) error {
-	q := &queue{run: r, last: r.written}
+	q := newQueue(r)
 	building, stop := context.WithCancel(searching)
-	defer q.workers.Wait()
+	defer q.close()
 	defer stop()
 
 	baseline := r.baselinePoint()
@@ -128,19 +124,36 @@ func (r *run) flush(ctx context.Context) error {
 // track reports progress, and now and then stores the expected total, which a budget makes drift.
 func (r *run) track(ctx context.Context, added int) error {
 	const storeEvery = 64
-	r.study.Planned = max(r.planned(added), len(r.candidates))
-	r.report("trying bounds", len(r.candidates), r.study.Planned)
+	rows := len(r.candidates) + r.forgotten
+	r.study.Planned = max(r.planned(added), rows)
+	r.report("trying bounds", rows, r.study.Planned)
 	if added%storeEvery == storeEvery-1 {
+		r.forget()
 		return r.Store.SaveStudy(ctx, r.study)
 	}
 	return nil
+}
+
+// maxRemembered is how many candidates a timed search holds before it leaves the losers to the store.
+const maxRemembered = 4096
+
+// forget keeps memory flat over a long search. Its price is that a losing code may be timed again, should
+// another bound give it much later.
+func (r *run) forget() {
+	if r.field == nil || len(r.candidates) < maxRemembered {
+		return
+	}
+	r.field.forgetLosers()
+	before := len(r.candidates)
+	r.candidates = slices.DeleteFunc(r.candidates, func(c *results.Candidate) bool { return r.field.entryOf[c] == nil && !r.pending(c) })
+	r.forgotten += before - len(r.candidates)
 }
 
 func (r *run) endSearch(ctx context.Context, cause error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	done := 0
+	done := r.forgotten
 	for _, c := range r.candidates {
 		if (!c.Baseline || c.Bound.IsZero()) && !r.pending(c) && r.plan.locate(c).at != nil {
 			done++
@@ -153,71 +166,6 @@ func (r *run) endSearch(ctx context.Context, cause error) error {
 	default:
 		r.warnf("This is the best of %s. A larger --trials or a --budget goes on from here.", part)
 	}
-	r.log.Info("search ended", "candidates", len(r.candidates), "after", time.Since(r.clock.started))
+	r.log.Info("search ended", "candidates", len(r.candidates)+r.forgotten, "after", time.Since(r.clock.started))
 	return nil
-}
-
-// queue is the builds in flight, in the order planned.
-type queue struct {
-	*run
-	waiting []chan built
-	workers sync.WaitGroup
-	// last is kept for the next point, which in a sweep mostly has the same parameters.
-	last  *variant
-	extra []gpu.Bound
-}
-
-// fill keeps the compilers busy while the GPU works. A model learns only from points that are done, so
-// it is asked for fewer ahead.
-func (q *queue) fill(ctx context.Context, added int) {
-	ahead := q.Pool.Jobs() + 2
-	if q.plan.sweeps(q.clock.affordable(added)) {
-		ahead *= 3
-	}
-	// A kernel that requires its block size takes no bound, unless that size counts as its max-threads.
-	for len(q.waiting) < ahead && ctx.Err() == nil && (q.kernel == nil || q.kernel.RequiredBlock == gpu.Dim{} || q.kernel.Bound.MaxThreads > 0) {
-		pt, ok := q.plan.next(q.clock.affordable(added), q.field != nil)
-		if !ok {
-			return
-		}
-		q.push(ctx, pt, 0)
-	}
-}
-
-// push starts a build. The first is the baseline's; id is that of a stored row to build again.
-func (q *queue) push(ctx context.Context, pt point, id int64) {
-	baseline, done := q.waiting == nil, make(chan built, 1)
-	q.waiting = append(q.waiting, done)
-	if !maps.Equal(pt.params, q.last.params) {
-		launches, err := q.plan.launches(pt.params)
-		if err != nil {
-			done <- built{err: err}
-			return
-		}
-		q.last = q.newVariant(ctx, pt.params, launches)
-	}
-	v := q.last
-	q.workers.Go(func() {
-		b := q.build(ctx, v, pt, baseline)
-		b.candidate.ID = id
-		done <- b
-	})
-}
-
-// pushOnce adds a point that the plan lacks, unless the study has it.
-func (q *queue) pushOnce(ctx context.Context, pt point) {
-	has := func(c *results.Candidate) bool { return c.Bound == pt.bound }
-	if pt.at == nil && !slices.Contains(q.extra, pt.bound) && !slices.ContainsFunc(q.candidates, has) {
-		q.extra = append(q.extra, pt.bound)
-		q.push(ctx, pt, 0)
-	}
-}
-
-func (q *queue) pop() (built, bool) {
-	if len(q.waiting) == 0 {
-		return built{}, false
-	}
-	done := q.waiting[0]
-	q.waiting = q.waiting[1:]
-	return <-done, true
 }

@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func sharedPool(t *testing.T) *compile.Pool {
+func sharedPool(t testing.TB) *compile.Pool {
 	t.Helper()
 	testenv.Tool(t, "nvcc")
 	pool, err := compile.NewPool(compile.Options{CacheDir: cacheDir})

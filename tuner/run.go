@@ -36,6 +36,7 @@ type run struct {
 
 	study      *results.Study
 	candidates []*results.Candidate // the baseline first
+	forgotten  int                  // candidates that only the store still has
 	field      *field               // nil when nothing is timed
 	gate       search.SpillGate
 }
@@ -212,12 +213,15 @@ func (r *run) finish(ctx context.Context, verdict *results.Verdict) (*results.St
 	if r.field != nil {
 		s.Warnings = append(s.Warnings, r.field.warnings()...)
 	}
-	s.Verdict, s.Finished, s.Planned = verdict, time.Now(), max(s.Planned, len(r.candidates))
+	s.Verdict, s.Finished, s.Planned = verdict, time.Now(), max(s.Planned, len(r.candidates)+r.forgotten)
 	for _, c := range r.candidates {
 		s.Candidates = append(s.Candidates, *c)
 	}
 	r.log.Info("verdict", "kind", verdict.Kind, "speedup", verdict.Speedup, "reason", verdict.Reason, "took", time.Since(r.clock.started))
-	return s, r.Store.SaveStudy(ctx, s)
+	if err := r.Store.SaveStudy(ctx, s); err != nil || r.forgotten == 0 {
+		return s, err
+	}
+	return r.Store.FindStudy(ctx, s.Key)
 }
 
 func (r *run) warnf(format string, args ...any) {

@@ -168,6 +168,13 @@ func (f *field) reopen() {
 	f.trim()
 }
 
+// forgetLosers drops the entries that cannot win.
+func (f *field) forgetLosers() {
+	f.trim()
+	maps.DeleteFunc(f.entries, func(_ string, e *entry) bool { return e != f.baseline && !slices.Contains(f.contenders, e) })
+	maps.DeleteFunc(f.entryOf, func(_ *results.Candidate, e *entry) bool { return f.entries[e.code.Key] == nil })
+}
+
 func (f *field) trim() {
 	f.contenders = slices.DeleteFunc(f.contenders, (*entry).failed)
 	slices.SortStableFunc(f.contenders, func(a, b *entry) int { return cmp.Compare(f.score(a), f.score(b)) })

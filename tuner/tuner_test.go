@@ -18,7 +18,7 @@ import (
 	"lbtune/results/store"
 )
 
-func testStore(t *testing.T) *store.Store {
+func testStore(t testing.TB) *store.Store {
 	t.Helper()
 	s, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "tune.db"))
 	if err != nil {
@@ -28,7 +28,7 @@ func testStore(t *testing.T) *store.Store {
 	return s
 }
 
-func jobTask(t *testing.T, text string, bounds Bounds) Task {
+func jobTask(t testing.TB, text string, bounds Bounds) Task {
 	t.Helper()
 	job, err := configs.Load(testenv.Write(t, t.TempDir(), "job.yaml", text))
 	if err != nil {
@@ -51,7 +51,7 @@ func columnDot(t *testing.T) Task {
 
 func moreRegistersAreFaster(code loadedCode, _ int) float64 { return 100 / float64(code.registers) }
 
-func mustTune(t *testing.T, tuner Tuner, task Task) *results.Study {
+func mustTune(t testing.TB, tuner Tuner, task Task) *results.Study {
 	t.Helper()
 	tuner.Pool = sharedPool(t)
 	s, err := tuner.Tune(t.Context(), task)
@@ -61,10 +61,12 @@ func mustTune(t *testing.T, tuner Tuner, task Task) *results.Study {
 	return s
 }
 
+// rows are sorted, since builds are taken as they come.
 func rows(s *results.Study) (list []string) {
 	for _, c := range s.Candidates {
 		list = append(list, fmt.Sprint(c.Bound, " ", c.Status))
 	}
+	slices.Sort(list)
 	return list
 }
 
@@ -72,7 +74,7 @@ func TestAStudyFromEndToEnd(t *testing.T) {
 	db, bench := testStore(t), &standIn{ms: moreRegistersAreFaster}
 	s := mustTune(t, Tuner{Store: db, Bench: bench}, columnDot(t))
 	// (128) was not named, but (128,1) loses occupancy against it and so must beat it.
-	want := []string{"none ok", "(128,1) ok", "(128,2) ok", "(128,12) ok", "(128,16) ok", "(128,17) ignored", "(128) ok"}
+	want := []string{"(128) ok", "(128,1) ok", "(128,12) ok", "(128,16) ok", "(128,17) ignored", "(128,2) ok", "none ok"}
 	if !slices.Equal(rows(s), want) || s.Verdict.Kind != results.Improved || s.Winner().Bound.String() != "(128,1)" {
 		t.Fatalf("rows %q, verdict %+v", rows(s), s.Verdict)
 	}
@@ -103,14 +105,16 @@ func TestFailuresAreRowsUnlessTheyAreTheBaselines(t *testing.T) {
 		results.Timeout: func() (measure.Output, error) { return "", &measure.Failure{Kind: measure.Timeout, Message: "over 1s"} },
 	} {
 		bench := &standIn{ms: moreRegistersAreFaster}
-		bench.fails = func(loadedCode) (measure.Output, error) {
-			if bench.prepared == 2 && len(bench.codes) == 1 && bench.samples <= levelSamples {
+		bench.fails = func(code loadedCode) (measure.Output, error) {
+			if code.registers > 40 { // more than (128,12) allows
 				return fail()
 			}
 			return "", nil
 		}
 		s := mustTune(t, Tuner{Store: testStore(t), Bench: bench}, columnDot(t))
-		if s.Candidates[1].Status != status || s.Candidates[2].Status != status || s.Candidates[2].Detail == "" || s.Winner().Bound.String() != "(128,12)" {
+		unexplained := func(c results.Candidate) bool { return c.Status == status && c.Detail == "" }
+		if got := rows(s); !slices.Contains(got, "(128,1) "+string(status)) || !slices.Contains(got, "(128,2) "+string(status)) ||
+			slices.ContainsFunc(s.Candidates, unexplained) || s.Winner().Bound.String() != "(128,12)" {
 			t.Errorf("%s: rows %q, verdict %+v", status, rows(s), s.Verdict)
 		}
 	}
@@ -189,7 +193,6 @@ func TestParametersAreSearchedWithTheBound(t *testing.T) {
 	task.Space.Trials = 0
 	s := mustTune(t, Tuner{Store: db, Bench: &standIn{ms: wider}}, task)
 	got := rows(s)
-	slices.Sort(got)
 	if !slices.Equal(got, []string{"(128) ok", "(64) ok", "(96) compile-error", "none ok"}) || s.Winner().Params["THREADS"] != 128 {
 		t.Errorf("rows %q, winner %+v", got, s.Winner())
 	}

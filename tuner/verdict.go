@@ -179,7 +179,7 @@ func (r *run) noEffect() bool {
 		return c.CodeHash == "" || c.CodeHash != r.candidates[0].CodeHash || c.Params.String() != r.written.params.String()
 	}
 	usable := func(c *results.Candidate) bool { return c.Status == results.OK }
-	return slices.ContainsFunc(r.candidates[1:], usable) && !slices.ContainsFunc(r.candidates, differs) && r.plan.left(-1) == 0
+	return r.forgotten == 0 && slices.ContainsFunc(r.candidates[1:], usable) && !slices.ContainsFunc(r.candidates, differs) && r.plan.left(-1) == 0
 }
 
 // shortlist gives one candidate for each code worth timing: those that spill least first, and the

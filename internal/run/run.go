@@ -161,6 +161,7 @@ func (r *Runner) Tune(ctx context.Context, items []Item) ([]results.Study, error
 			errs = append(errs, err)
 		}
 	}
+	r.warnOfTwins(s.works)
 	s.run(ctx, r)
 	var studies []results.Study
 	for _, w := range s.works {
@@ -173,6 +174,19 @@ func (r *Runner) Tune(ctx context.Context, items []Item) ([]results.Study, error
 		}
 	}
 	return studies, errors.Join(errs...)
+}
+
+// warnOfTwins tells of two jobs for one kernel, which can have only one bound.
+func (r *Runner) warnOfTwins(works []*work) {
+	jobs := map[[3]string]string{}
+	for _, w := range works {
+		subject := [3]string{w.task.Spec.Source, w.task.Kernel, w.task.Spec.Arch.Name()}
+		if first := jobs[subject]; first != "" && first != w.task.Job && subject[0] != "" {
+			r.Notify(fmt.Sprintf("tune: warning: %s and %s tune the same kernel, so `tune report` and the header keep only the later result; "+
+				"for one bound that suits both, put their workloads in one job", first, w.task.Job))
+		}
+		jobs[subject] = w.task.Job
+	}
 }
 
 func needsGPU(it Item) bool {
