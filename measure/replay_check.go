@@ -43,7 +43,8 @@ func (b *bench) confirmReplay(c *loadedCode, index int, note func(Output, string
 func (b *bench) widen(w *workload, sums []uint64, note func(Output, string)) error {
 	differences, err := b.differences(w, sums, false)
 	for _, d := range differences {
-		if d.region.selfExcess = max(d.region.selfExcess, d.excess); w.unsteady(d.region) {
+		known := w.unsteady(d.region)
+		if d.region.selfExcess = max(d.region.selfExcess, d.excess); !known && w.unsteady(d.region) {
 			note(Unchecked, d.region.name+" is not checked, since the baseline differs from itself there")
 		}
 	}

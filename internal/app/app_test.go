@@ -11,12 +11,16 @@ import (
 	"testing"
 
 	"lbtune/compile"
+	"lbtune/gpu"
 	"lbtune/internal/capture"
 	"lbtune/internal/fault"
 	"lbtune/internal/inject"
 	"lbtune/internal/inject/injecttest"
+	"lbtune/internal/run"
 	"lbtune/internal/testenv"
 	"lbtune/measure"
+	"lbtune/results"
+	"lbtune/tuner"
 )
 
 // stepSource declares what the stand-in program spends 90% of its time in. The rest goes to the kernel idle.
@@ -104,7 +108,7 @@ func testTasks(r *rig) {
 	if len(task.Workloads) != 2 || task.Launches[0].Block.Count() != 256 || task.Application.Launches != 6 || math.Abs(task.Application.Share-0.9) > 1e-9 {
 		r.t.Fatalf("got %+v", task)
 	}
-	if len(task.Warnings) != 2 || !mentions(task.Warnings, "up to 256 threads") || !mentions(task.Warnings, "Managed memory") {
+	if len(task.Warnings) != 2 || !mentions(task.Warnings, "up to 256 threads") || !mentions(task.Warnings, "managed memory") {
 		r.t.Errorf("got warnings %q", task.Warnings)
 	}
 	c, err := capture.Open(task.Workloads[0].Capture)
@@ -162,6 +166,13 @@ func testRefusals(r *rig) {
 	full := r.record(func(o *Options) { o.LimitBytes = 1 << 20 }).items[0].Task
 	if !strings.Contains(full.NotTimed, "raise --capture-limit") || full.Workloads[0].Launch.Block.Count() != 256 {
 		r.t.Errorf("got %+v, want a compile-only task that says why", full)
+	}
+	full.Bounds = tuner.Bounds{MaxThreads: []int{256}, MinBlocks: []int{0}}
+	studies := withRunner(r.t, func(runner *run.Runner) ([]results.Study, error) {
+		return runner.Tune(r.t.Context(), []run.Item{{Task: full, Archs: []gpu.Arch{full.Spec.Arch}}})
+	})
+	if s := studies[0]; s.NotTimed != full.NotTimed || s.Baseline().Resources == nil {
+		r.t.Errorf("got %+v, want the compile-only report", s)
 	}
 	idle := r.source("idle.cu", `extern "C" __global__ void idle(void*) {}`)
 	if task := r.record(func(o *Options) { o.Sources = idle }).items[0].Task; !mentions(task.Warnings, "occupancy") {

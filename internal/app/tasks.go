@@ -49,7 +49,9 @@ func (r *recorder) task(t *target) tuner.Task {
 		Digest: r.folder.file(t.Symbol), Application: r.application(t), Warnings: r.warnings(t),
 	}
 	if len(t.captured) == 0 {
-		task.NotTimed, task.Workloads = t.refusal, []configs.Workload{{Name: "largest block", Weight: 1, Launch: task.Launches[0]}}
+		largest := task.Launches[0]
+		largest.Grid = gpu.Dim{} // with a grid it would be a launch to run, and need arguments
+		task.NotTimed, task.Workloads = t.refusal, []configs.Workload{{Name: "largest block", Weight: 1, Launch: largest}}
 		return task
 	}
 	var picks []representative
@@ -82,7 +84,8 @@ func (r *recorder) warnings(t *target) []string {
 	warn(t.OccupancyQueried, "The program asks the driver about this kernel's occupancy. A bound changes the answer, and so may change the launches: time the program again after applying one.")
 	warn(len(t.captured) > 0 && slices.ContainsFunc(t.Series, func(s inject.Series) bool { return s.Graph }),
 		"Its launches in CUDA graphs count towards its share and its bound, but only the others were timed.")
-	warn(t.has(func(r capture.Region) bool { return r.Kind == capture.Managed }), "Managed memory was replayed as device memory, so the times leave page migration out.")
+	warn(t.has(func(r capture.Region) bool { return r.Kind == capture.Managed }), 
+		"The program has managed memory. That is replayed as device memory, so the times leave any page migration out.")
 	return list
 }
 

@@ -18,6 +18,7 @@ import (
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/internal/symbol"
 	"lbtune/measure"
 	"lbtune/results"
 	"lbtune/results/store"
@@ -63,7 +64,9 @@ type Item struct {
 }
 
 // name says which item an error is about.
-func (it Item) name() string { return cmp.Or(it.Task.Job, it.Task.Kernel, it.Task.Spec.Source) }
+func (it Item) name() string {
+	return cmp.Or(it.Task.Job, symbol.Name(it.Task.Kernel), it.Task.Spec.Source)
+}
 
 // Runner holds what a run has opened.
 type Runner struct {
