@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -62,6 +63,15 @@ func wantFindings(t *testing.T, r *Report, want map[string]string) {
 	if !maps.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
+}
+
+func named(t *testing.T, r *Report, name string) *Kernel {
+	t.Helper()
+	i := slices.IndexFunc(r.Kernels, func(k *Kernel) bool { return k.Name == name })
+	if i < 0 {
+		t.Fatalf("the report lacks %s", name)
+	}
+	return r.Kernels[i]
 }
 
 // underBounds writes a case's kernel once for each bound, as k_256_1 for "256, 1".
@@ -135,9 +145,12 @@ func TestKernelsThatCannotLaunch(t *testing.T) {
 
 func TestAMD(t *testing.T) {
 	testenv.Tool(t, "hipcc")
-	source := underBounds(t, "gemm.hip", "void gemm", "256", "256, 4", "256, 9")
-	wantFindings(t, mustRun(t, newPool(t), request(t, "gfx90a,sm_90", source, testenv.Case(t, "gemm.hip"))),
-		map[string]string{"gemm": "spills", "k_256": "", "k_256_4": "spills", "k_256_9": "ignored"})
+	source := underBounds(t, "gemm.hip", "void gemm", "256", "256, 4", "256, 9", "1024, 2")
+	report := mustRun(t, newPool(t), request(t, "gfx90a,sm_90", source, testenv.Case(t, "gemm.hip")))
+	wantFindings(t, report, map[string]string{"gemm": "spills", "k_256": "", "k_256_4": "spills", "k_256_9": "ignored", "k_1024_2": "ignored spills"})
+	if cure := named(t, report, "k_1024_2").Findings[0].Cure; !strings.Contains(cure, "(1024, 8) if it means 2 blocks") {
+		t.Errorf("a bound ported from CUDA has the cure %q", cure)
+	}
 }
 
 func TestPTX(t *testing.T) {
@@ -239,8 +252,9 @@ func TestOneBrokenSourceHidesNoOtherAndWritesNoLock(t *testing.T) {
 	}
 }
 
-// BenchmarkCheck reports a check's time with an empty cache, in plain `nvcc -cubin` compiles of the same file.
-// The file is the worst case: every kernel has findings, and both further builds are needed.
+// BenchmarkCheck reports the processor time of a check with an empty cache, in plain compiles of the same file:
+// `nvcc -c`, as a build runs it, and `nvcc -cubin`, which leaves out the host's code. The file is the worst
+// case: every kernel has findings, and both further builds are needed.
 func BenchmarkCheck(b *testing.B) {
 	for _, copies := range []int{1, 20} {
 		b.Run(fmt.Sprintf("kernels=%d", 6*copies), func(b *testing.B) {
@@ -250,17 +264,19 @@ func BenchmarkCheck(b *testing.B) {
 				source += fmt.Sprintf("namespace n%d {\n%s}\n", i, namesakes)
 			}
 			r := request(b, "sm_90", testenv.Write(b, dir, "many.cu", source))
-			var plain, checking time.Duration
+			var object, cubin, checking time.Duration
 			for b.Loop() {
-				start := time.Now()
-				testenv.Build(b, "nvcc", "-cubin", "-arch=sm_90", r.Sources[0])
-				compiled := time.Now()
-				if _, err := Run(b.Context(), newPool(b), r); err != nil {
-					b.Fatal(err)
-				}
-				plain, checking = plain+compiled.Sub(start), checking+time.Since(compiled)
+				object += testenv.CPUTime(func() { testenv.Build(b, "nvcc", "-c", "-arch=sm_90", r.Sources[0]) })
+				cubin += testenv.CPUTime(func() { testenv.Build(b, "nvcc", "-cubin", "-arch=sm_90", r.Sources[0]) })
+				checking += testenv.CPUTime(func() {
+					if _, err := Run(b.Context(), newPool(b), r); err != nil {
+						b.Fatal(err)
+					}
+				})
 			}
-			b.ReportMetric(checking.Seconds()/plain.Seconds(), "compiles")
+			b.ReportMetric(checking.Seconds()/float64(b.N), "cpu-s")
+			b.ReportMetric(checking.Seconds()/object.Seconds(), "compiles")
+			b.ReportMetric(checking.Seconds()/cubin.Seconds(), "cubin-compiles")
 		})
 	}
 }

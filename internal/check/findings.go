@@ -136,7 +136,7 @@ func (s *subject) cure(f guard.Finding, c guard.Case) string {
 	case f.Status == results.Unsafe:
 		return "make the setmaxnreg counts of the warpgroups add up to no more than the pool"
 	case f.Status == results.Ignored:
-		return write(alone) + ", or let `tune run` choose the second argument"
+		return s.cureForIgnored(alone)
 	case f.Status == results.Unreachable:
 		return write(s.tightestReachable())
 	case f.Note == results.OccupancyLoss, c.OneArgument != nil && c.Reference.Bound == c.OneArgument.Bound && c.Reference.CodeHash == c.OneArgument.CodeHash:
@@ -146,6 +146,15 @@ func (s *subject) cure(f guard.Finding, c guard.Case) string {
 }
 
 func write(b gpu.Bound) string { return "write __launch_bounds__(" + b.Arguments() + ")" }
+
+// cureForIgnored allows for a bound ported from CUDA, which counts blocks where HIP counts waves.
+func (s *subject) cureForIgnored(alone gpu.Bound) string {
+	blocks := s.kernel.Bound.MinResident
+	if meant := s.arch.BoundForBlocks(alone.MaxThreads, blocks); meant.MinResident > blocks && s.arch.Ignored(meant) == "" {
+		return fmt.Sprintf("%s if it means %s, as in CUDA; or drop the second argument", write(meant), count(blocks, "block"))
+	}
+	return write(alone) + ", or let `tune run` choose the second argument"
+}
 
 func (s *subject) cureForLaunch() string {
 	k, threads := s.kernel, s.launch.Block.Count()
@@ -180,7 +189,7 @@ func (s *subject) cureForSpills(wanted int) string {
 	}
 	switch {
 	case s.kernel.Bound.IsZero():
-		return fmt.Sprintf("with no bound the compiler makes room for %d threads; write __launch_bounds__ with the real block size, which has room for %d registers up to %d threads",
+		return fmt.Sprintf("with no bound the compiler makes room for %d threads; write __launch_bounds__ with the real block size, since %d registers fit a block of up to %d",
 			gpu.MaxBlockThreads, wanted, largest)
 	case room(threads) > s.kernel.Resources.Registers:
 		return fmt.Sprintf("%s, which allows %d registers", write(s.arch.BoundForBlocks(threads, 1)), room(threads))

@@ -123,7 +123,7 @@ func (r *Report) writeSummary(w io.Writer) {
 	}
 	fmt.Fprintf(w, "Checked %s: %s.\n", count(checked, "kernel build"), strings.Join(parts, ", "))
 	if blockless > 0 {
-		fmt.Fprintf(w, "Whether a kernel with no bound can launch is checked only with --block; that leaves out %d.\n", blockless)
+		fmt.Fprintf(w, "Give --block to check that a kernel with no bound can launch (%s).\n", count(blockless, "such build"))
 	}
 	switch {
 	case r.Incomplete:

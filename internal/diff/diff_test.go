@@ -175,8 +175,8 @@ func TestWhatCannotBeReadIsNeverNoChange(t *testing.T) {
 	}
 }
 
-// BenchmarkLongListing compares two cubins whose listings have over 200,000 lines each, and reports the time
-// beyond that of the disassembler on both at once.
+// BenchmarkLongListing compares two cubins whose listings have over 200,000 lines each, and reports the
+// processor time of this process, and apart from it the disassembler's.
 func BenchmarkLongListing(b *testing.B) {
 	var source strings.Builder
 	source.WriteString("__constant__ float c[2048];\n")
@@ -185,25 +185,21 @@ func BenchmarkLongListing(b *testing.B) {
 	}
 	path := testenv.Write(b, b.TempDir(), "long.cu", source.String())
 	before, after := cubin(b, "sm_86", path, "-DSTEP=x[1]"), cubin(b, "sm_86", path, "-DSTEP=x[2]")
-	var beyond time.Duration
-	for b.Loop() {
-		start := time.Now()
-		other := exec.Command("nvdisasm", "-c", after)
-		if err := other.Start(); err != nil {
-			b.Fatal(err)
-		}
-		listing, err := exec.Command("nvdisasm", "-c", before).Output()
-		if err != nil || other.Wait() != nil {
-			b.Fatal(err)
-		}
-		disassembler := time.Since(start)
-		r, err := Files(b.Context(), before, after, Options{})
-		if err != nil || r.WriteText(io.Discard) != nil {
-			b.Fatal(err)
-		}
-		beyond += time.Since(start) - 2*disassembler
-		b.ReportMetric(float64(strings.Count(string(listing), "\n")), "lines")
-		b.ReportMetric(disassembler.Seconds(), "s-nvdisasm")
+	listing, err := exec.Command("nvdisasm", "-c", before).Output()
+	if err != nil {
+		b.Fatal(err)
 	}
-	b.ReportMetric(beyond.Seconds()/float64(b.N), "s-beyond")
+	var own, all time.Duration
+	for b.Loop() {
+		start := testenv.OwnCPUTime()
+		all += testenv.CPUTime(func() {
+			if r, err := Files(b.Context(), before, after, Options{}); err != nil || r.WriteText(io.Discard) != nil {
+				b.Fatal(err)
+			}
+		})
+		own += testenv.OwnCPUTime() - start
+	}
+	b.ReportMetric(float64(strings.Count(string(listing), "\n")), "lines")
+	b.ReportMetric(own.Seconds()/float64(b.N), "own-cpu-s")
+	b.ReportMetric((all-own).Seconds()/float64(b.N), "nvdisasm-cpu-s")
 }

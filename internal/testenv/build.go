@@ -29,6 +29,20 @@ func OtherNVCC(t testing.TB) string {
 	return os.Getenv(variable)
 }
 
+// OtherHIPCC gives a hipcc that lies later on PATH than the usual one. `make test` leaves Debian's there,
+// which drives an older clang.
+func OtherHIPCC(t testing.TB) string {
+	t.Helper()
+	usual := Tool(t, "hipcc")
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		if path, err := exec.LookPath(filepath.Join(dir, "hipcc")); err == nil && Read(t, path) != Read(t, usual) {
+			return path
+		}
+	}
+	Missing(t, "a second hipcc on PATH")
+	return ""
+}
+
 // Read gives a file's text.
 func Read(t testing.TB, path string) string {
 	t.Helper()

@@ -31,7 +31,7 @@ const probe = `<!doctype html><pre id="out"></pre>
   const outside = (a, b) => a.left < b.left - 8 || a.right > b.right + 8 || a.top < b.top - 1 || a.bottom > b.bottom + 1;
   const winner = box(d.querySelector('.registers .winner')), baseline = box(d.querySelector('.registers .baseline'));
   return {
-    Overflow: d.documentElement.scrollWidth - d.documentElement.clientWidth,
+    Overflow: Math.max(...all('html, .scroll:has(#summary)').map(e => e.scrollWidth - e.clientWidth)),
     Active: all('script, img, link, iframe, [src], [onerror], [href]:not([href^="#"])').length,
     DeadLinks: all('#summary a').filter(a => !d.querySelector(a.hash)).length,
     Stray: all('svg').flatMap(s => all('text, .mark', s).filter(e => box(e).width > 0 && outside(box(e), box(s)))).length,
