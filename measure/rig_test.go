@@ -81,13 +81,7 @@ func standIn(t *testing.T, vendor gpu.Vendor) rig {
 	t.Helper()
 	var library string
 	if vendor == gpu.NVIDIA {
-		nvcc, err := filepath.EvalSymlinks(testenv.Tool(t, "nvcc"))
-		if err != nil {
-			t.Fatal(err)
-		}
-		root := filepath.Dir(filepath.Dir(nvcc))
-		includes, _ := filepath.Glob(filepath.Join(root, "targets", "*", "include"))
-		library = hostLibrary(t, "cuda/libcuda.so.1", "standin_cuda.cc", "-I"+append(includes, filepath.Join(root, "include"))[0])
+		library = hostLibrary(t, "cuda/libcuda.so.1", "standin_cuda.cc", "-I"+testenv.CUDAInclude(t))
 		hostLibrary(t, "cuda/libnvidia-ml.so.1", "standin_nvml.cc")
 	} else {
 		testenv.Tool(t, "hipcc")

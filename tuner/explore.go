@@ -135,7 +135,7 @@ func (r *run) track(ctx context.Context, added int) error {
 }
 
 // maxRemembered is how many candidates a timed search holds before it leaves the losers to the store.
-const maxRemembered = 4096
+var maxRemembered = 4096
 
 // forget keeps memory flat over a long search. Its price is that a losing code may be timed again, should
 // another bound give it much later.

@@ -23,7 +23,9 @@ func endless(t testing.TB, trials int) (Task, *standIn) {
 }
 
 func TestALongSearchOfAVastSpaceLosesNoRowAndRepeatsNone(t *testing.T) {
-	const trials = maxRemembered + 200
+	const trials = 300
+	defer func(usual int) { maxRemembered = usual }(maxRemembered)
+	maxRemembered = 100
 	task, bench := endless(t, trials)
 	s := mustTune(t, Tuner{Store: testStore(t), Bench: bench}, task)
 	points := map[string]bool{}

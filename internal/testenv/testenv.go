@@ -68,3 +68,15 @@ func Write(t testing.TB, dir, name, text string) string {
 	}
 	return path
 }
+
+// CUDAInclude gives the folder of the toolkit's headers.
+func CUDAInclude(t testing.TB) string {
+	t.Helper()
+	nvcc, err := filepath.EvalSymlinks(Tool(t, "nvcc"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	root := filepath.Dir(filepath.Dir(nvcc))
+	includes, _ := filepath.Glob(filepath.Join(root, "targets", "*", "include"))
+	return append(includes, filepath.Join(root, "include"))[0]
+}

@@ -55,11 +55,13 @@ CUresult cuEventRecord(CUevent e, CUstream) { *(double*)e = now_ms(); DONE; }
 extern "C" CUresult cuEventElapsedTime(float* ms, CUevent a, CUevent b) { *ms = *(double*)b - *(double*)a; DONE; }
 
 CUresult cuModuleLoadData(CUmodule* m, const void* image) {
-  bool helpers = strstr((const char*)image, ".entry lbtune_hash");
+  // A real cubin loads too, and its kernels do nothing.
+  bool cubin = !strncmp((const char*)image, ELFMAG, SELFMAG) && ((const Elf64_Ehdr*)image)->e_machine == EM_CUDA;
+  bool helpers = cubin || strstr((const char*)image, ".entry lbtune_hash");
   if (!(*m = (CUmodule)(helpers ? &hash : load(image)))) return CUDA_ERROR_INVALID_IMAGE;
   DONE;
 }
-CUresult cuModuleUnload(CUmodule m) { dlclose(m); DONE; }
+CUresult cuModuleUnload(CUmodule m) { if (m != (CUmodule)&hash) dlclose(m); DONE; }
 
 CUresult cuModuleGetFunction(CUfunction* f, CUmodule m, const char* name) {
   Kernel* k = m != (CUmodule)&hash ? kernel(m, name) : strcmp(name, "lbtune_hash") ? &gate : &hash;
