@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -90,6 +91,13 @@ func (n *nvcc) preprocess(ctx context.Context, include ...string) (src []byte, e
 func (n *nvcc) key(d draft, more ...string) string {
 	// nvcc takes flags from these variables too.
 	environment := []string{n.version, os.Getenv("NVCC_PREPEND_FLAGS"), os.Getenv("NVCC_APPEND_FLAGS"), os.Getenv("NVCC_CCBIN")}
+	for _, path := range n.flags.files {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(n.input.Dir, path)
+		}
+		text, _ := os.ReadFile(path) // nvcc has refused one that cannot be read
+		environment = append(environment, string(text))
+	}
 	return d.key(slices.Concat(environment, n.flags.arguments(), more)...)
 }
 

@@ -19,6 +19,8 @@ type nvccFlags struct {
 	virtual     string
 	relocatable bool
 	warnings    []string
+	// files hold more flags, which nvcc reads for itself.
+	files []string
 }
 
 // arguments names exactly one virtual and one real architecture: given more, -E silently takes the first.
@@ -39,6 +41,7 @@ var (
 	droppedOptions = strings.Fields(`-o --output-file -odir --output-directory -x --x -MF --dependency-output
 		-MT --dependency-target-name -keep-dir --keep-dir -t --threads -time --time`)
 	targetOptions = strings.Fields(`-arch --gpu-architecture -code --gpu-code -gencode --generate-code`)
+	fileOptions   = strings.Fields(`-optf --options-file`)
 	// The value of these is another program's flag, or anything at all, and must not be read as nvcc's.
 	opaqueOptions = strings.Fields(`-Xcompiler --compiler-options -Xptxas --ptxas-options -Xnvlink --nvlink-options
 		-Xlinker --linker-options -Xcudafe -Xcicc -Xfatbin -D -U -I -L -isystem -include`)
@@ -51,7 +54,7 @@ type option struct {
 }
 
 func splitNVCCFlags(flags []string) []option {
-	return splitFlags(flags, slices.Concat(droppedOptions, targetOptions, opaqueOptions, []string{"-rdc", "--relocatable-device-code"}))
+	return splitFlags(flags, slices.Concat(droppedOptions, targetOptions, fileOptions, opaqueOptions, []string{"-rdc", "--relocatable-device-code"}))
 }
 
 // splitFlags pairs each of takeValue with the word after it, unless "=" joins its value on.
@@ -76,6 +79,8 @@ func parseNVCCFlags(flags []string, arch gpu.Arch) (nvccFlags, error) {
 		switch {
 		case o.name == "-dlto" || o.name == "--dlink-time-opt" || slices.Contains(targetOptions, o.name) && strings.Contains(o.value, "lto_"):
 			return f, errors.New("link-time optimisation (-dlto) is not supported, since the code is then made from the whole program: tune a build without it")
+		case slices.Contains(fileOptions, o.name):
+			f.kept, f.files = append(f.kept, o.words...), append(f.files, strings.Split(o.value, ",")...)
 		case o.name == "-dc" || o.name == "--device-c":
 			f.relocatable = true
 		case o.name == "-rdc" || o.name == "--relocatable-device-code":
@@ -105,7 +110,10 @@ func (f *nvccFlags) warnAbout(o option) {
 // Both are without their prefix, as in "90a".
 type nvccTarget struct{ virtual, real string }
 
-var targetName = regexp.MustCompile(`\b(compute|sm)_(\d+[af]?)\b`)
+var (
+	targetName  = regexp.MustCompile(`\b(compute|sm)_(\d+[af]?)\b`)
+	gencodeArch = regexp.MustCompile(`\barch=\W*\w+`)
+)
 
 func nvccTargets(options []option) []nvccTarget {
 	var targets []nvccTarget
@@ -130,8 +138,8 @@ func nvccTargets(options []option) []nvccTarget {
 		case "-code", "--gpu-code":
 			code += o.value + ","
 		case "-gencode", "--generate-code":
-			virtual, codes, _ := strings.Cut(o.value, "code=")
-			add(virtual, codes)
+			virtual := gencodeArch.FindString(o.value)
+			add(virtual, strings.Replace(o.value, virtual, "", 1))
 		}
 	}
 	add(arch, code)
@@ -149,12 +157,13 @@ func (f *nvccFlags) chooseTarget(targets []nvccTarget, arch gpu.Arch) {
 			f.virtual = "compute_" + t.virtual
 			return
 		}
-		if capability(t.virtual) <= capability(want) && capability(t.virtual) > capability(older) && !strings.HasSuffix(t.virtual, "a") {
+		if carriesForward(t.virtual, want) && capability(t.virtual) > capability(older) {
 			older = t.virtual
 		}
 	}
 	for _, t := range targets {
-		if variant, err := gpu.Lookup("sm_" + t.real); err == nil && strings.TrimRight(t.real, "af") == want {
+		made := cmp.Or(t.real, t.virtual)
+		if variant, err := gpu.Lookup("sm_" + made); err == nil && made != want && strings.TrimRight(made, "af") == want {
 			f.arch, f.virtual = variant, "compute_"+t.virtual
 			return
 		}
@@ -168,6 +177,13 @@ func (f *nvccFlags) chooseTarget(targets []nvccTarget, arch gpu.Arch) {
 		f.warnings = append(f.warnings, fmt.Sprintf("The flags build no %s machine code, so this is %s assembled for it. "+
 			"The code that the driver picks or compiles may differ, and it carries %s's bound: add %s to the build.", arch.Name(), f.virtual, f.virtual, arch.Name()))
 	}
+}
+
+// carriesForward reports whether code for a virtual architecture can be made for a GPU as new or newer.
+// That of "90a" is for one GPU, and that of "100f" for one family.
+func carriesForward(virtual, to string) bool {
+	inFamily := !strings.HasSuffix(virtual, "f") || capability(virtual)/10 == capability(to)/10
+	return capability(virtual) <= capability(to) && inFamily && !strings.HasSuffix(virtual, "a")
 }
 
 func capability(target string) int {

@@ -166,6 +166,9 @@ func parseHeader(path string, text []byte) (Macros, error) {
 		if err := json.Unmarshal([]byte(record), m); err != nil || !m.whole() {
 			return nil, fault.Inputf("%s:%d: the record is damaged; restore the line, or delete the header and export again", path, i+1)
 		}
+		if slices.ContainsFunc(set, func(other *Macro) bool { return other.Name == m.Name }) {
+			return nil, fault.Inputf("%s:%d: %s has a second record, as after a merge; delete either line, and export again", path, i+1, m.Name)
+		}
 		set = append(set, m)
 	}
 	if len(set) == 0 && len(bytes.TrimSpace(text)) > 0 {
@@ -175,6 +178,17 @@ func parseHeader(path string, text []byte) (Macros, error) {
 	return set, nil
 }
 
+// whole reports whether a record has all its parts, and no line break in those that are written as code.
 func (m *Macro) whole() bool {
-	return m.Name != "" && len(m.Targets) > 0 && !slices.ContainsFunc(m.Targets, func(t Target) bool { return len(t.Bounds) == 0 })
+	code := slices.Concat([]string{m.Name, m.MaxThreads}, m.Args, slices.Collect(maps.Keys(m.Params)))
+	for _, t := range m.Targets {
+		if len(t.Bounds) == 0 {
+			return false
+		}
+		code = slices.Concat(code, []string{t.Arch}, t.Own, slices.Collect(maps.Keys(t.Params)))
+		for _, e := range t.Bounds {
+			code = append(code, e.When)
+		}
+	}
+	return m.Name != "" && len(m.Targets) > 0 && !strings.ContainsAny(strings.Join(code, ""), "\r\n")
 }
