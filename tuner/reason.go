@@ -93,6 +93,17 @@ func (r *run) warnOfWinner(winner *results.Candidate) {
 	}
 }
 
+// warnOfSlowReplay notices a program whose launches find their data and code in the cache, as a replay does not.
+func (r *run) warnOfSlowReplay(baseline *results.Candidate) {
+	const ratio, eventsMS = 1.15, 0.005 // timing a lone launch by events adds a few microseconds
+	if a := r.task.Application; a != nil && a.Launches > 0 {
+		if ms := a.TotalMS / float64(a.Launches); baseline.TimeMS > ratio*ms+eventsMS {
+			r.warnf("A launch took %.3g ms in the program and %.3g ms alone, so the program's gain may differ. "+
+				"If it works on the same data again and again, tune with --warm-cache.", ms, baseline.TimeMS)
+		}
+	}
+}
+
 func (r *run) reasonKeep(challenger *results.Candidate, c confirmation) string {
 	const keep = "keep the source as it is"
 	switch {

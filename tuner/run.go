@@ -17,6 +17,7 @@ import (
 	"lbtune/internal/fault"
 	"lbtune/internal/guard"
 	"lbtune/internal/search"
+	"lbtune/internal/symbol"
 	"lbtune/results"
 )
 
@@ -47,7 +48,7 @@ func newRun(t *Tuner, task Task) *run {
 		log:   cmp.Or(t.Log, slog.New(slog.DiscardHandler)),
 		clock: &clock{started: time.Now(), deadline: task.Deadline, stop: t.Stop},
 		study: &results.Study{
-			Job: task.Job, Kernel: task.Kernel, Symbol: task.Kernel, Macro: task.Macro,
+			Job: task.Job, Kernel: symbol.Name(task.Kernel), Symbol: task.Kernel, Macro: task.Macro,
 			Application: task.Application, Warnings: slices.Clone(task.Warnings), Deadline: task.RunDeadline, Queued: task.Queued, PID: os.Getpid(),
 		},
 	}

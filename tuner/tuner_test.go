@@ -218,3 +218,14 @@ func TestArgumentsAreChecked(t *testing.T) {
 		}
 	}
 }
+
+func TestAReplaySlowerThanTheProgramIsToldOf(t *testing.T) {
+	for programMS, want := range map[float64]bool{0.7: true, 0.95: false} {
+		task := columnDot(t)
+		task.Application = &results.Application{TotalMS: 10 * programMS, Launches: 10}
+		s := mustTune(t, Tuner{Store: testStore(t), Bench: &standIn{ms: func(loadedCode, int) float64 { return 1 }}}, task)
+		if strings.Contains(strings.Join(s.Warnings, " "), "--warm-cache") != want {
+			t.Errorf("1 ms against the program's %v gave %q", programMS, s.Warnings)
+		}
+	}
+}

@@ -43,6 +43,7 @@ func (r *run) decide(ctx context.Context) (*results.Verdict, error) {
 	default:
 		verdict.Reason = r.reasonKeep(winner, c)
 	}
+	r.warnOfSlowReplay(baseline)
 	return verdict, nil
 }
 

@@ -84,7 +84,7 @@ func (r *recorder) warnings(t *target) []string {
 	warn(t.OccupancyQueried, "The program asks the driver about this kernel's occupancy. A bound changes the answer, and so may change the launches: time the program again after applying one.")
 	warn(len(t.captured) > 0 && slices.ContainsFunc(t.Series, func(s inject.Series) bool { return s.Graph }),
 		"Its launches in CUDA graphs count towards its share and its bound, but only the others were timed.")
-	warn(t.has(func(r capture.Region) bool { return r.Kind == capture.Managed }), 
+	warn(t.has(func(r capture.Region) bool { return r.Kind == capture.Managed }),
 		"The program has managed memory. That is replayed as device memory, so the times leave any page migration out.")
 	return list
 }
