@@ -148,6 +148,19 @@ func TestNamesakesArePairedByTheirCode(t *testing.T) {
 	}
 }
 
+func TestAnExcerptStopsWhereTheCodeRejoins(t *testing.T) {
+	code := func(text string) (code []disasm.Instruction) {
+		for word := range strings.FieldsSeq(text) {
+			code = append(code, disasm.Instruction{Text: word, Shape: word})
+		}
+		return code
+	}
+	got := excerpt(code("MOV NOP BAR FADD FMUL NOP EXIT"), code("MOV BAR FADD FMUL EXIT"), Changed)
+	if want := []string{"  MOV", "- NOP", "  ..."}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestWhatCannotBeReadIsNeverNoChange(t *testing.T) {
 	source, dir := testenv.Case(t, "constant_bank.cu"), t.TempDir()
 	good := cubin(t, "sm_90", source)

@@ -50,16 +50,33 @@ func firstHunk(a, b []disasm.Instruction) []string {
 	for len(a) > 0 && len(b) > 0 && judgeInstruction(&a[len(a)-1], &b[len(b)-1]) != Changed {
 		a, b = a[:len(a)-1], b[:len(b)-1]
 	}
+	more := max(len(a), len(b)) > excerptLines
+	if i, j, ok := rejoin(a, b); ok {
+		a, b, more = a[:i], b[:j], true
+	}
 	for i := range min(len(a), excerptLines) {
 		lines = append(lines, "- "+annotate(&a[i]))
 	}
 	for i := range min(len(b), excerptLines) {
 		lines = append(lines, "+ "+annotate(&b[i]))
 	}
-	if max(len(a), len(b)) > excerptLines {
+	if more {
 		lines = append(lines, "  ...")
 	}
 	return lines
+}
+
+// rejoin finds the nearest place, within an excerpt's length, where both listings go on alike.
+func rejoin(a, b []disasm.Instruction) (i, j int, ok bool) {
+	alike := func(i, j int) bool { return i < len(a) && j < len(b) && judgeInstruction(&a[i], &b[j]) != Changed }
+	for skipped := 1; skipped <= 2*excerptLines; skipped++ {
+		for i := max(0, skipped-excerptLines); i <= min(skipped, excerptLines); i++ {
+			if j := skipped - i; alike(i, j) && alike(i+1, j+1) {
+				return i, j, true
+			}
+		}
+	}
+	return 0, 0, false
 }
 
 // annotate adds to an instruction the names of the slots that it reads.

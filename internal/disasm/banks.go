@@ -3,6 +3,7 @@ package disasm
 import (
 	"debug/elf"
 	"fmt"
+	"iter"
 	"regexp"
 	"strconv"
 	"strings"
@@ -46,25 +47,37 @@ func (b *banks) data(section string) ([]byte, error) {
 	return nil, nil
 }
 
+// attributes yields the kind and value of each attribute in a .nv.info section. The values alias info.
+func attributes(info []byte) iter.Seq2[byte, []byte] {
+	const withValue = 4
+	return func(yield func(byte, []byte) bool) {
+		for len(info) >= 4 {
+			var value []byte
+			if info[0] == withValue {
+				value = info[4:min(len(info), 4+int(le.Uint16(info[2:])))]
+			}
+			if !yield(info[1], value) {
+				return
+			}
+			info = info[4+len(value):]
+		}
+	}
+}
+
 // parameters reads the attributes of .nv.info.KERNEL that place the parameters in bank 0.
 func (b *banks) parameters(kernel string) (spans, error) {
-	const withValue, attrParameterBank, attrParameter = 4, 0x0a, 0x17
+	const attrParameterBank, attrParameter = 0x0a, 0x17
 	info, err := b.data(".nv.info." + kernel)
 	var parameters spans
 	var base uint64
-	for len(info) >= 4 {
-		var value []byte
-		if info[0] == withValue {
-			value = info[4:min(len(info), 4+int(le.Uint16(info[2:])))]
-		}
+	for kind, value := range attributes(info) {
 		switch {
-		case info[1] == attrParameterBank && len(value) == 8:
+		case kind == attrParameterBank && len(value) == 8:
 			base = uint64(le.Uint16(value[4:]))
-		case info[1] == attrParameter && len(value) == 12:
+		case kind == attrParameter && len(value) == 12:
 			name := fmt.Sprintf("parameter %d", le.Uint16(value[4:]))
 			parameters = append(parameters, span{name, uint64(le.Uint16(value[6:])), uint64(le.Uint32(value[8:]) >> 18)})
 		}
-		info = info[4+len(value):]
 	}
 	for i := range parameters {
 		parameters[i].start += base

@@ -155,6 +155,9 @@ func (t Tools) list(ctx context.Context, image []byte, inspect bool) (*Listing, 
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
+	if inspect && file.Machine == elf.EM_CUDA {
+		image = withFewerRegisters(file, image)
+	}
 	path := filepath.Join(dir, "code")
 	if err := os.WriteFile(path, image, 0o600); err != nil {
 		return nil, err

@@ -35,14 +35,32 @@ func (t Tools) listNVIDIA(ctx context.Context, file *elf.File, path string, insp
 	listing, err := readSASS(file, text)
 	if err == nil && inspect {
 		// nvdisasm prints lines or live ranges, never both.
-		if text, err = run(ctx, "", nvdisasm, "--print-code", "--life-range-mode", "narrow", path); err == nil {
-			err = readLiveRanges(listing, text)
+		if text, err = run(ctx, "", nvdisasm, "--print-code", "--life-range-mode", "narrow", path); err != nil {
+			return nil, err
 		}
+		err = readLiveRanges(listing, text)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the output of %s: %w", nvdisasm, err)
 	}
 	return listing, nil
+}
+
+// withFewerRegisters gives a copy of a cubin in which no function claims all 255 registers, since nvdisasm
+// refuses to give live ranges for that count. The count includes two that the code never names.
+func withFewerRegisters(file *elf.File, image []byte) []byte {
+	const attrRegisterCount, most = 0x2f, 254
+	s := file.Section(".nv.info")
+	if s == nil || s.Offset+s.Size > uint64(len(image)) {
+		return image
+	}
+	image = slices.Clone(image)
+	for kind, value := range attributes(image[s.Offset : s.Offset+s.Size]) {
+		if kind == attrRegisterCount && len(value) == 8 {
+			le.PutUint32(value[4:], min(le.Uint32(value[4:]), most))
+		}
+	}
+	return image
 }
 
 // readSASS joins nvdisasm's listing with the cubin that it was made from.

@@ -6,6 +6,7 @@ import (
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/guard"
+	"lbtune/results"
 )
 
 // Cure is where a change could help.
@@ -20,14 +21,19 @@ const (
 
 // Transfers to uniform registers are worth a word when they are this many, and this share of the code.
 const (
-	manyTransfers     = 16
-	manyTransferShare = 0.05
+	manyTransfers     = 32
+	manyTransferShare = 0.1
 )
 
 // advise gives its advice with the weightiest first, which also decides the cure.
 func (e *Explanation) advise(k *compile.Kernel, arch gpu.Arch, launch gpu.Launch) {
 	e.Advice = []string{}
 	u, r := e.Uniform, k.Resources
+	if e.Occupancy != nil {
+		if j := guard.Judge(guard.Case{Arch: arch, Launches: []gpu.Launch{launch}, Kernel: k}); j.Status == results.LaunchError {
+			e.say("", "It cannot launch: %s.", j.Findings[0].Detail)
+		}
+	}
 	if u.Transfers >= manyTransfers && float64(u.Transfers) >= manyTransferShare*float64(u.Uniform+u.PerThread) {
 		e.say(InSource, "The cure is in the source, not in a bound: values that %s needs in uniform registers, such as descriptors, "+
 			"are kept for each thread and copied over %d times. Compute each where it is used, from values that are the same across the warp, "+
@@ -37,6 +43,10 @@ func (e *Explanation) advise(k *compile.Kernel, arch gpu.Arch, launch gpu.Launch
 		e.adviseOnSpills(k, arch, launch)
 	} else if r.StackBytes > 0 {
 		e.say("", "The %d bytes of stack are not spills. They hold a local array that is indexed at run time, or the arguments of a call, and no bound changes that.", r.StackBytes)
+	}
+	if e.callsOut && e.Peak != nil && 3*e.Peak.Live < 2*r.Registers {
+		e.say(InSource, "Only %d of its %d registers are live at once: a call to a separately compiled function sets the rest aside. "+
+			"Inline the callee, or link with -dlto.", e.Peak.Live, r.Registers)
 	}
 	if e.Occupancy == nil {
 		e.say("", "Give --block to see what limits occupancy.")
@@ -69,7 +79,7 @@ func (e *Explanation) adviseOnSpills(k *compile.Kernel, arch gpu.Arch, launch gp
 func (e *Explanation) adviseOnOccupancy(o *Occupancy) {
 	switch next := o.Next; {
 	case next == nil && o.Blocks == 0:
-		e.say(InSource, "It cannot launch: no bound gets a block of %s past the limit on %s.", o.Block, o.Limit)
+		e.say(InSource, "No bound gets a block of %s past the limit on %s.", o.Block, o.Limit)
 	case next == nil:
 		e.say("", "Fewer registers would add no block, since the limit is %s.", o.Limit)
 	case e.Cure != "": // a tighter bound would only add to the trouble already named

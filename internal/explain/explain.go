@@ -15,7 +15,9 @@ import (
 	"lbtune/gpu"
 	"lbtune/internal/disasm"
 	"lbtune/internal/fault"
+	"lbtune/internal/guard"
 	"lbtune/internal/run"
+	"lbtune/results"
 )
 
 // Explanation is the account of one kernel for one architecture.
@@ -39,6 +41,8 @@ type Explanation struct {
 
 	vendor    gpu.Vendor
 	resources gpu.Resources
+	// callsOut is set if it calls a function that was not compiled into it.
+	callsOut bool
 }
 
 // Occupancy is what limits the resident blocks.
@@ -143,7 +147,7 @@ func explainKernel(ctx context.Context, unit *compile.Unit, k *compile.Kernel, l
 	e := &Explanation{
 		Kernel: k.Name, Arch: unit.Arch.Name(), Bound: k.Bound.String(), Registers: k.Resources.Registers, Spilled: k.Resources.Spill(),
 		Peak: p.peak(), Loop: p.hottestLoop(), Spills: p.spills(k.Resources), Uniform: p.uniform(),
-		vendor: unit.Arch.Vendor(), resources: k.Resources,
+		vendor: unit.Arch.Vendor(), resources: k.Resources, callsOut: len(functions) > 1,
 	}
 	if launch.Block == (gpu.Dim{}) {
 		launch.Block = k.OwnBlock()
@@ -178,7 +182,9 @@ func nextStep(ctx context.Context, unit *compile.Unit, k *compile.Kernel, launch
 		return nil, err
 	}
 	step.resources, step.Spilled = built.Kernel.Resources, built.Kernel.Resources.Spill()
-	if blocks(step.resources) < step.Blocks {
+	if j := guard.Judge(guard.Case{Arch: unit.Arch, Launches: []gpu.Launch{launch}, Kernel: built.Kernel, Reference: k}); j.Status == results.Unsafe {
+		step.Refused = j.Findings[0].Detail
+	} else if blocks(step.resources) < step.Blocks {
 		step.Refused = fmt.Sprintf("the compiler still uses %d registers", step.resources.Registers)
 	}
 	return step, nil

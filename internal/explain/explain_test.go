@@ -86,6 +86,43 @@ func TestSpillsAreToldFromALocalArray(t *testing.T) {
 	}
 }
 
+func TestAKernelThatUsesEveryRegister(t *testing.T) {
+	source := testenv.Write(t, t.TempDir(), "k.cu", testenv.Read(t, testenv.Case(t, "mix.cuh"))+
+		"__global__ void k(float* x, int n) { x[threadIdx.x] = mix<270>(x, n); }")
+	e, _ := explainOne(t, source, "sm_90", run.Target{Launch: gpu.Launch{Block: gpu.Dim{256}}})
+	if e.Registers != 255 || e.Peak.Live < 250 || e.Cure != InSource || len(e.Spills) == 0 {
+		t.Errorf("got %+v", e)
+	}
+}
+
+func TestValuesHeldAcrossADivisionAreNotTheDivisions(t *testing.T) {
+	source := testenv.Write(t, t.TempDir(), "k.cu", `__global__ void k(double* x, float* y, int n) {
+  float v[60];
+  for (int i = 0; i < 60; i++) v[i] = y[i];
+  double q = x[0] / x[1];
+  for (int i = 0; i < 60; i++) y[i * n] = v[i] * (float)q;
+}`)
+	e, _ := explainOne(t, source, "sm_90", run.Target{})
+	if wantLine(t, "most of the peak", e.Peak.Values[0].Line, "v[i] = y[i]"); e.Peak.Values[0].Count < 40 || e.Cure == InSource {
+		t.Errorf("got %+v", e.Peak)
+	}
+}
+
+func TestALinkedCalleeHoldsOnlyItsOwnValues(t *testing.T) {
+	target := run.Target{Flags: []string{"-rdc=true"}, Link: []string{testenv.Case(t, "rdc_callee.cu")}}
+	e, text := explainOne(t, testenv.Case(t, "rdc_kernel.cu"), "sm_90", target)
+	if wantLine(t, "most of the peak", e.Peak.Values[0].Line, "v[i]"); e.Cure != InSource || !strings.Contains(text, "Inline the callee") {
+		t.Errorf("got %+v", e)
+	}
+}
+
+func TestABoundThatWouldHangIsNotAdvised(t *testing.T) {
+	e, text := explainOne(t, testenv.Case(t, "setmaxnreg.cu"), "sm_90a", run.Target{})
+	if e.Cure != InSource || !strings.Contains(text, "would hang") {
+		t.Errorf("got %+v", e)
+	}
+}
+
 func TestAMDHasAllButLiveRegisters(t *testing.T) {
 	e, _ := explainOne(t, testenv.Case(t, "gemm.hip"), "gfx90a", run.Target{Launch: gpu.Launch{Block: gpu.Dim{256}}})
 	wantLine(t, "the worst spill", e.Spills[0].Line, "acc[i][j] +=")

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -54,7 +55,7 @@ func findLoops(code []disasm.Instruction) []loop {
 	slices.Sort(heads)
 	loops := make([]loop, len(heads))
 	for i, head := range heads {
-		loops[i] = loop{loopBody(head, latches[head], predecessors), slices.Max(latches[head])}
+		loops[i] = loop{reaching(append(latches[head], head), head, predecessors), slices.Max(latches[head])}
 	}
 	return loops
 }
@@ -62,15 +63,15 @@ func findLoops(code []disasm.Instruction) []loop {
 // repeatsForLanes tells the tiny loop that ptxas puts around an instruction that one lane issues at a time.
 func repeatsForLanes(in disasm.Instruction) bool { return strings.Contains(in.Text, "BRA.U.ANY") }
 
-// loopBody gives all that reaches a latch without passing the head.
-func loopBody(head int, latches []int, predecessors [][]int) []int {
-	body, inside := []int{head}, map[int]bool{head: true}
-	for work := slices.Clone(latches); len(work) > 0; {
+// reaching gives, in order, the ends and all that leads to one of them without passing through stop.
+func reaching(ends []int, stop int, predecessors [][]int) []int {
+	inside := map[int]bool{}
+	for work := slices.Clone(ends); len(work) > 0; {
 		i := work[len(work)-1]
-		if work = work[:len(work)-1]; !inside[i] {
-			inside[i], body, work = true, append(body, i), append(work, predecessors[i]...)
+		if work = work[:len(work)-1]; !inside[i] && i != stop {
+			work = append(work, predecessors[i]...)
 		}
+		inside[i] = true
 	}
-	slices.Sort(body)
-	return body
+	return slices.Sorted(maps.Keys(inside))
 }

@@ -101,7 +101,7 @@ func newProgram(functions []*disasm.Function, vendor gpu.Vendor, dir string) *pr
 	for _, f := range functions {
 		base := len(p.code)
 		for _, in := range f.Code {
-			in.Targets = slices.Clone(in.Targets)
+			in.Targets, in.Live = slices.Clone(in.Targets), slices.Clone(in.Live)
 			for i := range in.Targets {
 				in.Targets[i] += base
 			}
@@ -112,6 +112,7 @@ func newProgram(functions []*disasm.Function, vendor gpu.Vendor, dir string) *pr
 			p.code, p.lines = append(p.code, in), append(p.lines, line)
 		}
 	}
+	mendCalls(p.code)
 	p.loops, p.depth = findLoops(p.code), make([]int, len(p.code))
 	for _, l := range p.loops {
 		for _, i := range l.body {
