@@ -219,6 +219,11 @@ func init() {
 func TestGPUAnotherProcessIsNoticed(t *testing.T) {
 	var told []string
 	s := realNVIDIA(t).open(t, Options{Notify: func(sentence string) { told = append(told, sentence) }})
+	if card := openNVML(s.Device().UUID); card == nil {
+		t.Error("NVML does not find the card, so throttling would go unnoticed")
+	} else {
+		t.Logf("NVML counts %d processes; throttled: %q", card.countProcesses(), card.throttled())
+	}
 	s.load(vectors("main", 1<<27)) // a shorter kernel fits in one time slice, and is not disturbed
 	s.expect("atomic_sum", WithinTolerance, "")
 	if t.Log("alone:", s.spread("atomic_sum", 20)); told != nil {

@@ -54,13 +54,12 @@ func openNVML(uuid string) *nvml {
 	if err != nil {
 		return nil
 	}
-	start, hasStart := library.Find("nvmlInitWithFlags")
+	start, hasStart := library.Find("nvmlInit_v2")
 	find, hasFind := library.Find("nvmlDeviceGetHandleByUUID")
 	reasons, hasReasons := library.Find("nvmlDeviceGetCurrentClocksThrottleReasons")
 	processes, hasProcesses := library.Find("nvmlDeviceGetComputeRunningProcesses_v2")
 	m := &nvml{reasons: reasons, processes: processes}
-	const leaveOtherCardsAlone = 2 // NVML_INIT_FLAG_NO_ATTACH
-	if !hasStart || !hasFind || !hasReasons || !hasProcesses || int32(start.Call(leaveOtherCardsAlone)) != 0 ||
+	if !hasStart || !hasFind || !hasReasons || !hasProcesses || int32(start.Call()) != 0 ||
 		int32(find.Call(uintptr(terminated(uuid)), uintptr(unsafe.Pointer(&m.device)))) != 0 {
 		return nil
 	}

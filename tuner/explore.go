@@ -14,18 +14,21 @@ import (
 // run ahead of the GPU. The search's context ends only them: a sample in hand is finished under ctx.
 func (r *run) explore(ctx, searching context.Context, loaded func() error) error {
 	q := newQueue(r)
+	if r.field != nil && r.task.Space == nil { // every build is timed anyway, so the GPU need not wait for a slow one
+		q.unordered = make(chan built)
+	}
 	building, stop := context.WithCancel(searching)
 	defer q.close()
 	defer stop()
 
 	baseline := r.baselinePoint()
-	q.push(building, baseline, r.stored(0))
+	q.push(building, request{point: baseline, baseline: true, id: r.storedBaseline()})
 	if baseline.bound.IsZero() {
 		r.plan.claim(baseline) // no second row for no bound
 	}
-	for i, c := range r.candidates {
+	for _, c := range r.candidates {
 		if r.pending(c) {
-			q.push(building, r.plan.locate(c), r.stored(i))
+			q.push(building, request{point: r.plan.locate(c), id: c.ID})
 		}
 	}
 	for added := 0; ; added++ {
@@ -63,12 +66,12 @@ func (r *run) baselinePoint() point {
 	return r.plan.locate(&c)
 }
 
-// stored gives the ID of the study's i-th candidate, or zero if it has none yet.
-func (r *run) stored(i int) int64 {
-	if i >= len(r.candidates) {
+// storedBaseline gives the ID of the baseline's row, or zero if it has none yet.
+func (r *run) storedBaseline() int64 {
+	if len(r.candidates) == 0 {
 		return 0
 	}
-	return r.candidates[i].ID
+	return r.candidates[0].ID
 }
 
 // admit records a built candidate, and screens its code unless the guard or an earlier screen has settled it.

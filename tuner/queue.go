@@ -10,12 +10,11 @@ import (
 	"lbtune/results"
 )
 
-// queue is the builds in flight. They are taken in the order planned, so that a seed gives the same rows on
-// any machine. Where every one is timed anyway, the GPU takes them as they come instead of waiting for a slow one.
+// queue is the builds in flight. They are taken in the order planned, so that a seed gives the same rows on any machine.
 type queue struct {
 	*run
 	waiting []chan built
-	// unordered stands in waiting for each build that is taken as it comes. Closed lets go of those not taken.
+	// unordered, if set, has all but the baseline taken as they come instead. Closed lets go of those not taken.
 	unordered chan built
 	closed    chan struct{}
 	workers   sync.WaitGroup
@@ -25,7 +24,7 @@ type queue struct {
 }
 
 func newQueue(r *run) *queue {
-	return &queue{run: r, last: r.written, unordered: make(chan built), closed: make(chan struct{})}
+	return &queue{run: r, last: r.written, closed: make(chan struct{})}
 }
 
 // close waits for the builds, whose context must have ended.
@@ -47,14 +46,21 @@ func (q *queue) fill(ctx context.Context, added int) {
 		if !ok {
 			return
 		}
-		q.push(ctx, pt, 0)
+		q.push(ctx, request{point: pt})
 	}
 }
 
-// push starts a build. The first is the baseline's; id is that of a stored row to build again.
-func (q *queue) push(ctx context.Context, pt point, id int64) {
-	baseline, done := q.waiting == nil, make(chan built, 1)
-	if !baseline && q.field != nil && q.task.Space == nil {
+// request is a build to make.
+type request struct {
+	point
+	baseline bool
+	// id is that of a stored row to build again, or zero.
+	id int64
+}
+
+func (q *queue) push(ctx context.Context, pt request) {
+	done := make(chan built, 1)
+	if !pt.baseline && q.unordered != nil {
 		done = q.unordered
 	}
 	q.waiting = append(q.waiting, done)
@@ -68,8 +74,8 @@ func (q *queue) push(ctx context.Context, pt point, id int64) {
 	}
 	v := q.last
 	q.workers.Go(func() {
-		b := q.build(ctx, v, pt, baseline)
-		b.candidate.ID = id
+		b := q.build(ctx, v, pt.point, pt.baseline)
+		b.candidate.ID = pt.id
 		select {
 		case done <- b:
 		case <-q.closed:
@@ -82,7 +88,7 @@ func (q *queue) pushOnce(ctx context.Context, pt point) {
 	has := func(c *results.Candidate) bool { return c.Bound == pt.bound }
 	if pt.at == nil && !slices.Contains(q.extra, pt.bound) && !slices.ContainsFunc(q.candidates, has) {
 		q.extra = append(q.extra, pt.bound)
-		q.push(ctx, pt, 0)
+		q.push(ctx, request{point: pt})
 	}
 }
 

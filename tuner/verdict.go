@@ -84,25 +84,22 @@ func (r *run) heat(ctx context.Context) (*results.Candidate, confirmation, error
 	return winner, c, err
 }
 
-// revive loads the finalists that the bench does not hold, as after a resume. Their builds come from the cache.
+// revive loads the finalists that the bench does not hold, as after a resume. Their builds mostly come from
+// the cache, but not on another machine, so they are made at once.
 func (r *run) revive(ctx context.Context) error {
-	for _, e := range r.field.contenders {
-		if e.loaded {
-			continue
-		}
+	q := newQueue(r)
+	building, stop := context.WithCancel(ctx)
+	defer q.close()
+	defer stop()
+	absent := slices.DeleteFunc(slices.Clone(r.field.contenders), func(e *entry) bool { return e.loaded })
+	for _, e := range absent {
+		q.push(building, request{point: r.plan.locate(e.candidates[0])})
+	}
+	for _, e := range absent {
 		if e.out = !r.clock.allows(4 * firstLook); e.out {
 			continue
 		}
-		pt := r.plan.locate(e.candidates[0])
-		v := r.written
-		if pt.params != nil {
-			launches, err := r.plan.launches(pt.params)
-			if err != nil {
-				return err
-			}
-			v = r.newVariant(ctx, pt.params, launches)
-		}
-		b := r.build(ctx, v, pt, false)
+		b, _ := q.pop()
 		if b.err != nil {
 			return b.err
 		}

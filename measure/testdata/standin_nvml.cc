@@ -15,7 +15,7 @@ static int refresh() {
 }
 
 extern "C" {
-int nvmlInitWithFlags(unsigned) { return refresh(); }
+int nvmlInit_v2() { return refresh(); }
 int nvmlDeviceGetHandleByUUID(const char* uuid, void** d) { *d = &reasons; return strncmp(uuid, "GPU-", 4) ? 6 : 0; }
 int nvmlDeviceGetCurrentClocksThrottleReasons(void*, unsigned long long* r) { int e = refresh(); *r = reasons; return e; }
 int nvmlDeviceGetComputeRunningProcesses_v2(void*, unsigned* room, void*) {
