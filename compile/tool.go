@@ -103,6 +103,9 @@ func blameSource(source string, err error) error {
 	if len(lines) == 1 {
 		return fault.Inputf("%s does not compile: %w", source, err)
 	}
+	if strings.Join(strings.Fields(lines[0]), " ") == refusal.Summary {
+		lines = lines[1:]
+	}
 	return fault.Inputf("%s does not compile: %w\n%s", source, err, strings.Join(lines, "\n"))
 }
 

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"lbtune/compile"
+	"lbtune/gpu"
 	"lbtune/internal/testenv"
 )
 
@@ -100,6 +102,32 @@ template __global__ void sized<2>(int*);
 	w.wantPlainBuild(source, "sm_80", bounds{"plain": "256,1", "sizedILi1": ""}, nil)
 	if text := readText(t, source); strings.Contains(text, "(64)") || strings.Count(text, "#ifndef TUNED_BOUNDS_plain") != 1 {
 		t.Errorf("the old definition stays:\n%s", text)
+	}
+}
+
+func TestApplyToHIP(t *testing.T) {
+	w := newWorkbench(t, "hipcc")
+	source := testenv.Write(t, w.dir, "k.hip", `#include <hip/hip_runtime.h>
+template <class T> __global__ void later(T* x);
+void launch(int* x, float* y) { later<<<1, 1>>>(x); later<<<1, 1>>>(y); }
+template <class T> __global__ void later(T* x) { x[threadIdx.x] = 1; }
+__global__ void __launch_bounds__(512) plain(int* x) { *x = 2; }
+`)
+	w.win(source, "gfx942", bounds{"later<int>": "128,3", "plain": "64"})
+	w.tune(0, "apply", "--write")
+	pool, err := compile.NewPool(compile.Options{})
+	w.must(err)
+	for name, want := range map[string]string{"gfx942": "(1024)(128,3)(64)", "gfx90a": "nonenone(512)"} {
+		arch, _ := gpu.Lookup(name)
+		u, err := pool.Open(t.Context(), compile.Spec{Input: compile.Input{Source: source}, Arch: arch})
+		w.must(err)
+		got := ""
+		for _, k := range u.Baseline.Kernels {
+			got += k.Bound.String()
+		}
+		if got != want {
+			t.Errorf("%s has the bounds %s, want %s", name, got, want)
+		}
 	}
 }
 

@@ -80,6 +80,17 @@ func TestCaseGEMM(t *testing.T) {
 	}
 }
 
+func TestCaseGEMMAsPTX(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	ptx := filepath.Join(w.dir, "gemm.ptx")
+	w.must(exec.Command("nvcc", "-ptx", "-arch=sm_90", testenv.Case(t, "gemm.cu"), "-o", ptx).Run())
+	s := w.study(ptx, "--block=16,16", "--arch=sm_90", "--max-threads=256", "--min-blocks=0", "--", "--maxrregcount", "64")
+	own, first := s.Baseline().Resources, s.Candidate(s.Verdict.Shortlist[0])
+	if own.Registers != 64 || own.Spill() == 0 || first.Bound != (gpu.Bound{MaxThreads: 256}) || first.Resources.Spill() != 0 {
+		t.Errorf("as given %+v, and first %+v", own, first)
+	}
+}
+
 func TestCaseColumnDot(t *testing.T) {
 	s := newWorkbench(t, "nvcc").sweep("column_dot.cu", "--block=128 --arch=sm_90 --max-threads=128 --min-blocks=0,1")[0]
 	s.wantRows(t, map[string]string{"baseline": "ok", "128,0": "ok", "128,1": "ok occupancy-loss"})

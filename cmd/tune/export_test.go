@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -44,6 +45,23 @@ void launch(int* x, float* y) {
 	testenv.Write(t, w.dir, "k.cu", after)
 	w.wantPlainBuild(source, "sm_90", bounds{"Lin3EL4Mode1": "", "Lin3EL4Mode0": "256,2", "4Late": "96,3", "EUliE_": "", "EUliE0_": "160"}, hashes)
 	w.wantPlainBuild(source, "sm_80", bounds{"Lin3EL4Mode1": "256", "4Late": "512", "EUliE0_": ""}, nil)
+}
+
+func TestHeaderKnowsThrustsTypesInABuildForSeveralGPUs(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	before, after := withMacros(`#include <thrust/detail/config.h>
+THRUST_NAMESPACE_BEGIN struct Tag {}; THRUST_NAMESPACE_END
+template <class T> __global__ void «TUNED_BOUNDS_k(T)» k() {}
+template __global__ void k<thrust::Tag>();
+`)
+	w.win(testenv.Write(t, w.dir, "k.cu", before), "sm_90", bounds{"k": "96"})
+	w.wantExport(0, "-o "+filepath.Join(w.dir, "tuned_bounds.h"), "", "")
+	build := exec.Command("nvcc", "-fatbin", "--keep", "-gencode=arch=compute_80,code=sm_80", "-gencode=arch=compute_90,code=sm_90", testenv.Write(t, w.dir, "k.cu", after))
+	build.Dir = w.dir
+	if log, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, log)
+	}
+	wantAll(t, readText(t, filepath.Join(w.dir, "k.compute_90.ptx")), "800_900", ".maxntid 96")
 }
 
 func TestHeaderTakesLambdasThatLookAlikeOnlyTogether(t *testing.T) {

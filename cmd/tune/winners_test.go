@@ -19,6 +19,8 @@ import (
 // bounds gives a bound such as "256,2" or "none" by kernel name.
 type bounds map[string]string
 
+var nvccFlags = []string{"--extended-lambda", "-isystem", "system"}
+
 // win stores a finished study for each kernel, as a GPU would have: the real code of the given bound is its
 // winner, or the baseline under "keep". It gives the winners' code hashes by signature.
 func (w workbench) win(source, arch string, winners bounds, adjust ...func(*results.Study)) map[string]string {
@@ -28,7 +30,11 @@ func (w workbench) win(source, arch string, winners bounds, adjust ...func(*resu
 	w.must(err)
 	target, err := gpu.Lookup(arch)
 	w.must(err)
-	u, err := pool.Open(ctx, compile.Spec{Input: compile.Input{Source: source, Dir: w.dir, Flags: []string{"--extended-lambda", "-isystem", "system"}}, Arch: target})
+	input := compile.Input{Source: source, Dir: w.dir}
+	if target.Vendor() == gpu.NVIDIA {
+		input.Flags = nvccFlags
+	}
+	u, err := pool.Open(ctx, compile.Spec{Input: input, Arch: target})
 	w.must(err)
 	names, group := slices.Sorted(maps.Keys(winners)), errgroup.Group{}
 	kernels := make([][]*compile.Kernel, len(names))
@@ -80,7 +86,7 @@ func (w workbench) must(err error) {
 func (w workbench) wantPlainBuild(source, arch string, want bounds, hashes map[string]string) {
 	w.t.Helper()
 	dir := w.t.TempDir()
-	build := exec.Command("nvcc", "-cubin", "-arch="+arch, "--extended-lambda", "-isystem", "system", "--keep", "--keep-dir", dir, source, "-o", filepath.Join(dir, "out"))
+	build := exec.Command("nvcc", append([]string{"-cubin", "-arch=" + arch, "--keep", "--keep-dir", dir, source, "-o", filepath.Join(dir, "out")}, nvccFlags...)...)
 	build.Dir = w.dir
 	if log, err := build.CombinedOutput(); err != nil {
 		w.t.Fatalf("%v\n%s", err, log)

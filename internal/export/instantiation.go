@@ -76,7 +76,8 @@ func probeKey(ctx context.Context, c Choice, params []compile.TemplateParam, typ
 }
 
 // typeKey hashes the compiler's own spelling of the types, which follows the first "=", and their sizes,
-// since lambdas of one signature are spelled alike.
+// since lambdas of one signature are spelled alike. It skips the inline namespaces of CUB and Thrust, which
+// are named after all the architectures of a build, where tuning compiles for one.
 const typeKey = `#if defined(__CUDA_ARCH__) && !defined(LBTUNE_TYPE_KEY_1)
 #define LBTUNE_TYPE_KEY_1
 namespace lbtune {
@@ -87,7 +88,12 @@ template <class... T> __host__ __device__ constexpr unsigned type_key() {
   const char* text = __PRETTY_FUNCTION__;
   while (*text && *text != '=') text++;
   unsigned key = 2166136261u;
-  for (; *text; text++) key = (key ^ (unsigned char)*text) * 16777619u;
+  for (; *text; text++) {
+    const char* at = text;
+    for (const char* mark = *at == 'C' ? "CUB_" : "THRUST_"; *mark && *at == *mark; mark++) at++;
+    if (at > text && at[-1] == '_' && *at >= '0' && *at <= '9') while (text[1] && *text != ':') text++;
+    key = (key ^ (unsigned char)*text) * 16777619u;
+  }
   const unsigned sizes[] = {0u, size_of<T>::value...};
   for (unsigned size : sizes) key = (key ^ size) * 16777619u;
   return key % 1000000000u + 1;
