@@ -89,7 +89,7 @@ func mentions(sentences []string, words string) bool {
 func TestRecordUnderAStandInDriver(t *testing.T) {
 	shared := newRig(t)
 	for name, test := range map[string]func(*rig){
-		"tasks": testTasks, "resume": testResume, "other code": testOtherCode, "compile commands": testCompileCommands,
+		"tasks": testTasks, "choice of launch": testChoiceOfLaunch, "resume": testResume, "other code": testOtherCode, "compile commands": testCompileCommands,
 		"refusals": testRefusals, "bad input": testBadInput,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -111,9 +111,20 @@ func testTasks(r *rig) {
 	if len(task.Warnings) != 2 || !mentions(task.Warnings, "up to 256 threads") || !mentions(task.Warnings, "managed memory") {
 		r.t.Errorf("got warnings %q", task.Warnings)
 	}
-	c, err := capture.Open(task.Workloads[0].Capture)
-	if err != nil || !slices.ContainsFunc(c.Regions, func(r capture.Region) bool { return r.Name == "counter" }) {
-		r.t.Errorf("got %+v, %v; want the global among the regions", c, err)
+}
+
+// Of five launches the fourth is timed, unless only the first has an output. The global tells which it is.
+func testChoiceOfLaunch(r *rig) {
+	for mode, want := range map[string]byte{"work": 3, "repeats": 0} {
+		task := r.record(func(o *Options) { o.Program.Args = []string{r.Program.Args[0], mode} }).items[0].Task
+		c, err := capture.Open(task.Workloads[0].Capture)
+		if err != nil {
+			r.t.Fatal(err)
+		}
+		i, counter := slices.IndexFunc(c.Regions, func(r capture.Region) bool { return r.Name == "counter" }), []byte{0}
+		if _, err := c.Before(&c.Regions[i]).ReadAt(counter, 0); err != nil || counter[0] != want {
+			r.t.Errorf("%s: the counter was %d (%v), want %d", mode, counter[0], err, want)
+		}
 	}
 }
 

@@ -25,8 +25,9 @@ const (
 // representative is a launch to capture.
 type representative struct {
 	shape capture.Shape
-	// skip is how many launches of that shape come before it.
-	skip int64
+	// later is how many launches of that shape come before it. A program's first steps are often unlike the
+	// rest, so the like launch after early others is only a reserve.
+	later, early int64
 	// mean is its duration, and stands is the GPU time of all the launches that it stands for.
 	mean, stands time.Duration
 }
@@ -75,7 +76,7 @@ func sortsOfLaunch(k *inject.Kernel) []representative {
 	for _, s := range k.Series {
 		for _, b := range s.Bins {
 			if !s.Graph {
-				bins = append(bins, representative{s.Shape, earliestLike(s, b), b.Mean(), b.Time})
+				bins = append(bins, representative{s.Shape, b.Later, earliestLike(s, b), b.Mean(), b.Time})
 			}
 		}
 	}
@@ -101,8 +102,8 @@ func sortsOfLaunch(k *inject.Kernel) []representative {
 	return sorts
 }
 
-// earliestLike prefers the very first launch of a series. A program that repeats a launch to time it
-// leaves the output as it was, and only the first has an output to check.
+// earliestLike prefers the very first launch of a series to the bin's own. A program that repeats a launch to
+// time it leaves the output as it was, and only the first has an output to check.
 func earliestLike(s inject.Series, b inject.Bin) int64 {
 	for _, first := range s.Bins {
 		slow, fast := max(first.Mean(), b.Mean()), min(first.Mean(), b.Mean())

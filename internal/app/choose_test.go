@@ -18,7 +18,7 @@ func series(block, grid int, bins ...inject.Bin) inject.Series {
 }
 
 func bin(first, count int64, microseconds time.Duration) inject.Bin {
-	return inject.Bin{First: first, Count: count, Time: time.Duration(count) * microseconds * time.Microsecond}
+	return inject.Bin{First: first, Later: first + count/2, Count: count, Time: time.Duration(count) * microseconds * time.Microsecond}
 }
 
 func TestRepresentatives(t *testing.T) {
@@ -32,12 +32,12 @@ func TestRepresentatives(t *testing.T) {
 		graph,
 	}}
 	picks := representatives(sortsOfLaunch(k), 33*time.Millisecond, 9)
-	var got [][3]int
+	var got [][4]int
 	for _, p := range picks {
-		got = append(got, [3]int{p.shape.Block[0], p.shape.Grid[0], int(p.skip)})
+		got = append(got, [4]int{p.shape.Block[0], p.shape.Grid[0], int(p.later), int(p.early)})
 	}
-	if want := [][3]int{{128, 500, 7}, {128, 10, 0}, {256, 10, 0}}; !slices.Equal(got, want) {
-		t.Errorf("got block, grid and skip %v, want %v", got, want)
+	if want := [][4]int{{128, 500, 17, 7}, {128, 10, 451, 0}, {256, 10, 150, 0}}; !slices.Equal(got, want) {
+		t.Errorf("got block, grid, launch and reserve %v, want %v", got, want)
 	}
 	if seen := launchesSeen(k); len(seen) != 4 || seen[0].Block.Count() != 1024 || seen[2].Grid.Count() != 500 {
 		t.Errorf("got launches %v, want each block at its largest grid, the graph's first", seen)

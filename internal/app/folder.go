@@ -18,7 +18,7 @@ import (
 
 const (
 	unfinishedFile    = "unfinished.json"
-	unfinishedVersion = 1
+	unfinishedVersion = 2
 )
 
 // folder holds one recording of a program: its logs, the modules that it loaded, and its captures.

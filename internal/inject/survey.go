@@ -52,8 +52,8 @@ type Series struct {
 type Bin struct {
 	Count int64
 	Time  time.Duration `json:"ns"`
-	// First is how many launches of the series came before the bin's first.
-	First int64
+	// First is how many launches of the series came before the bin's first, and Later before one in its second half.
+	First, Later int64
 }
 
 // Mean is the GPU time of one launch.

@@ -13,7 +13,8 @@
 struct bin {
   struct bin *next;
   int order;
-  uint64_t count, ns, first; // first is the place in the series of the bin's earliest launch
+  uint64_t count, ns;
+  uint64_t first, later; // the places in the series of the bin's earliest launch, and of one in its second half
 };
 struct series {
   struct shape shape;
@@ -86,7 +87,7 @@ static void add_launch(const CUpti_ActivityKernel9 *k) {
     *bin = (struct bin){.next = series->bins, .order = order, .first = place};
     series->bins = bin;
   }
-  bin->count++;
+  if (__builtin_popcountll(++bin->count) == 1) bin->later = place;
   bin->ns += ns;
 }
 
@@ -118,7 +119,8 @@ static void print_series(FILE *file, const struct series *s) {
   print_shape(file, &s->shape);
   fprintf(file, ", \"cooperative\": %s, \"graph\": %s, \"bins\": [", s->cooperative ? "true" : "false", s->graph ? "true" : "false");
   for (const struct bin *b = s->bins; b; b = b->next) {
-    fprintf(file, "{\"count\": %" PRIu64 ", \"ns\": %" PRIu64 ", \"first\": %" PRIu64 "}%s", b->count, b->ns, b->first, b->next ? ", " : "");
+    fprintf(file, "{\"count\": %" PRIu64 ", \"ns\": %" PRIu64 ", \"first\": %" PRIu64 ", \"later\": %" PRIu64 "}%s",
+            b->count, b->ns, b->first, b->later, b->next ? ", " : "");
   }
   fputs(s->next ? "]}," : "]}", file);
 }

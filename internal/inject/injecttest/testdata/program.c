@@ -17,9 +17,10 @@ static void step(void **args) {
   struct table *t = *(struct table **)args[0];
   t->big[BIG - 1] = t->mapped[0] = t->managed[0] = ++counter;
 }
+static void settle(void **) { counter = 9; } // only its first launch changes anything
 static void nothing(void **) {}
 
-static struct kernel stepping = {"step", step}, idling = {"idle", nothing};
+static struct kernel stepping = {"step", step}, settling = {"step", settle}, idling = {"idle", nothing};
 
 static void launch(struct kernel *k, unsigned grid, unsigned block, void *arg) { cuLaunchKernel((CUfunction)k, grid, 1, 1, block, 1, 1, 0, NULL, (void *[]){&arg}, NULL); }
 
@@ -47,6 +48,10 @@ int main(int, char **argv) {
   }
 
   if (strcmp(argv[1], "erratic") == 0) return launch(&idling, 1 + getpid() % 60000, 32, NULL), 0;
+  if (strcmp(argv[1], "repeats") == 0) {
+    for (int i = 0; i < 5; i++) launch(&settling, 100, 128, NULL);
+    return 0;
+  }
 
   struct table *t;
   CUdeviceptr unreached, freed;
