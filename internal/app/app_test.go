@@ -49,8 +49,8 @@ func newRig(t *testing.T) *rig {
 	return r
 }
 
-func (r *rig) source(name, text string, flags ...string) []compile.Spec {
-	return []compile.Spec{{Input: compile.Input{Source: testenv.Write(r.t, r.dir, name, text), Flags: flags}}}
+func (r *rig) source(name, text string) []compile.Spec {
+	return []compile.Spec{{Input: compile.Input{Source: testenv.Write(r.t, r.dir, name, text)}}}
 }
 
 func (r *rig) cubin(name, arch string) string {

@@ -28,7 +28,7 @@ const (
 	ChunkBytes = 2 << 20
 	// Extension ends the name of a manifest.
 	Extension = ".capture"
-	// DataFolder, beside a manifest, holds its chunks.
+	// DataFolder lies beside a manifest and holds its chunks.
 	DataFolder = "data"
 
 	format  = "lbtune capture"
