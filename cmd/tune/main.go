@@ -25,25 +25,8 @@ func tune(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	ctx, signals := watchSignals(ctx, stderr)
 	defer signals.release()
 	parsed := false
-	root := &cobra.Command{
-		Use:   "tune",
-		Short: "Find the __launch_bounds__ that make a GPU kernel fastest",
-		Example: `  tune run --example column_dot            try it
-  tune app --source main.cu -- ./main      tune a program's hot kernels on its own data
-  tune run job.yaml                        tune a kernel that a job file describes
-  tune run k.cu --block 256 --arch sm_90   registers, spills and occupancy; needs no GPU
-  tune export -o tuned_bounds.h            write the winners as a header`,
-		Long: `Find the __launch_bounds__ that make a GPU kernel fastest, and prove the gain.
-
-Exit status: 0 done, 1 a check or diff found something, 2 bad input, 3 a missing or failing tool or device.`,
-		Version:          version(),
-		SilenceErrors:    true,
-		SilenceUsage:     true,
-		PersistentPreRun: func(*cobra.Command, []string) { parsed = true },
-	}
-	for _, command := range commands {
-		root.AddCommand(command())
-	}
+	root := rootCommand()
+	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -58,6 +41,28 @@ Exit status: 0 done, 1 a check or diff found something, 2 bad input, 3 a missing
 		return status
 	}
 	return fault.ExitStatus(err)
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "tune",
+		Short: "Find the __launch_bounds__ that make a GPU kernel fastest",
+		Example: `  tune run --example column_dot            try it
+  tune app --source main.cu -- ./main      tune a program's hot kernels on its own data
+  tune run job.yaml                        tune a kernel that a job file describes
+  tune run k.cu --block 256 --arch sm_90   registers, spills and occupancy; needs no GPU
+  tune export -o tuned_bounds.h            write the winners as a header`,
+		Long: `Find the __launch_bounds__ that make a GPU kernel fastest, and prove the gain.
+
+Exit status: 0 done, 1 a check or diff found something, 2 bad input, 3 a missing or failing tool or device.`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	for _, command := range commands {
+		root.AddCommand(command())
+	}
+	return root
 }
 
 func version() string {
