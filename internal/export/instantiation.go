@@ -37,7 +37,7 @@ func instantiation(ctx context.Context, c Choice, params []compile.TemplateParam
 			tests = append(tests, fmt.Sprintf("(%s) == %s", arg, values[i].Text))
 		case aligned && values[i].Value != "":
 			tests = append(tests, fmt.Sprintf("(long long)(%s) == (long long)%sULL", arg, values[i].Value))
-		case aligned && p.IsType && (builtinType.MatchString(values[i].Text) || c.Unit.Arch.Vendor() == gpu.AMD):
+		case aligned && (builtinType.MatchString(values[i].Text) || p.IsType && c.Unit.Arch.Vendor() == gpu.AMD):
 			tests = append(tests, fmt.Sprintf("::std::is_same<%s, %s>::value", arg, values[i].Text))
 		case p.IsType && c.Unit.Arch.Vendor() == gpu.NVIDIA:
 			keyed, keyedInMacro = append(keyed, arg), append(keyedInMacro, macroParameter(arg))
