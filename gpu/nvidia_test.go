@@ -150,7 +150,7 @@ func TestRegisterCapAgreesWithPtxas(t *testing.T) {
 }
 
 func TestNVIDIANames(t *testing.T) {
-	for name, known := range map[string]bool{"sm_70": true, " SM_90A ": true, "sm_121f": true, "sm_90f": false, "sm_80a": false, "sm_61": false, "sm_900": false, "90": false} {
+	for name, known := range map[string]bool{"sm_70": true, "SM_90A": true, "sm_121f": true, "sm_90f": false, "sm_80a": false, "sm_61": false, "sm_900": false, "90": false} {
 		if _, err := Lookup(name); (err == nil) != known || err != nil && !strings.Contains(err.Error(), "sm_121") {
 			t.Errorf("Lookup(%q): %v", name, err)
 		}

@@ -35,7 +35,7 @@ With --write the files are edited and compiled again, and put back unless they g
 			if err != nil {
 				return err
 			}
-			warn(cmd, plan.Manual)
+			warn(cmd, plan.Warnings)
 			dir, err := os.Getwd()
 			if err != nil {
 				return err

@@ -119,6 +119,17 @@ __global__ void «TUNED_BOUNDS_capped|__maxnreg__(48)» capped(int* x) { *x = 3;
 	w.wantExport(2, "--format=json -o "+w.dir, "", "not a regular file")
 }
 
+func TestABoundThatReachesOtherGPUsIsWarnedOf(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	source := testenv.Write(t, w.dir, "k.cu", "__global__ void k(int* x) { *x = 1; }\n")
+	w.study(source, "--block=64", "--arch=sm_90", "--max-threads=64", "--min-blocks=0", "--", "-gencode=arch=compute_80,code=[sm_86,sm_90,compute_80]")
+	for _, command := range []string{"export", "apply"} {
+		text, warnings := w.tune(0, command, "--bound=64")
+		wantAll(t, text, "__CUDA_ARCH__ == 800")
+		wantAll(t, warnings, "makes sm_90 code from compute_80", "also makes sm_86 and PTX from compute_80")
+	}
+}
+
 func TestKernelsDoNotShareAMacro(t *testing.T) {
 	w := newWorkbench(t, "nvcc")
 	source := testenv.Write(t, w.dir, "k.cu", `__global__ void twin(int* x) { *x = 1; }

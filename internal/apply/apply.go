@@ -25,8 +25,9 @@ import (
 
 // Plan is the edits for a set of winners.
 type Plan struct {
-	// Manual says, for each winner that cannot be written for the user, what to change and where.
-	Manual []string
+	// Warnings say what to change and where for each winner that cannot be written for the user, and
+	// where the build carries a bound to other GPUs.
+	Warnings []string
 
 	pool     *compile.Pool
 	compiler string
@@ -73,6 +74,9 @@ func New(ctx context.Context, pool *compile.Pool, choices []export.Choice, compi
 			return nil, err
 		}
 	}
+	for _, c := range p.choices {
+		p.Warnings = append(p.Warnings, c.Warnings()...)
+	}
 	return p, nil
 }
 
@@ -103,7 +107,7 @@ func (p *Plan) byHand(c export.Choice, place, why string) {
 	if c.Candidate.Bound.IsZero() {
 		change = "take its bound off"
 	}
-	p.Manual = append(p.Manual, fmt.Sprintf("%s: %s on %s is not changed, since %s. By hand, %s.", place, c.Study.Kernel, c.Study.Arch, why, change))
+	p.Warnings = append(p.Warnings, fmt.Sprintf("%s: %s on %s is not changed, since %s. By hand, %s.", place, c.Study.Kernel, c.Study.Arch, why, change))
 }
 
 func (p *Plan) add(ctx context.Context, g *group) error {

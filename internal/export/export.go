@@ -180,8 +180,8 @@ func (c Choice) Evidence() string {
 	return fmt.Sprintf("chosen by hand, not timed (%s)", where)
 }
 
-// warnings tell where the build will carry the bound beyond the GPU that it was tuned on.
-func (c Choice) warnings() []string {
+// Warnings tell where the build will carry the bound beyond the GPU that it was tuned on.
+func (c Choice) Warnings() []string {
 	if c.Unit == nil {
 		return []string{c.Study.Kernel + " was tuned without its source, so its macro could not be checked by compiling"}
 	}

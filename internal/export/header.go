@@ -43,7 +43,7 @@ func Header(ctx context.Context, choices []Choice, path string) (header []byte, 
 		return nil, nil, err
 	}
 	for _, c := range choices {
-		warnings = append(warnings, c.warnings()...)
+		warnings = append(warnings, c.Warnings()...)
 	}
 	for _, m := range set {
 		for _, t := range m.Targets {

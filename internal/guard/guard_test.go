@@ -23,9 +23,9 @@ func kernel(threads, resident, registers, spilled int, options ...option) *compi
 func shared(bytes int) option { return func(k *compile.Kernel) { k.Resources.SharedBytes = bytes } }
 func barriers(n int) option   { return func(k *compile.Kernel) { k.Resources.Barriers = n } }
 
-func setmaxnreg(release, claim int, dropped bool) option {
+func setmaxnreg(dropped bool) option {
 	return func(k *compile.Kernel) {
-		k.Reallocation = &compile.Reallocation{Release: release, Claim: claim, Dropped: dropped}
+		k.Reallocation = &compile.Reallocation{Release: 24, Claim: 240, Dropped: dropped}
 	}
 }
 
@@ -39,7 +39,7 @@ func blocks(threads ...int) (launches []gpu.Launch) {
 func TestJudge(t *testing.T) {
 	dynamic := func(bytes int) gpu.Launch { return gpu.Launch{Block: gpu.Dim{256}, SharedBytes: bytes} }
 	cooperative := []gpu.Launch{{Block: gpu.Dim{256}, Grid: gpu.Dim{264}, Cooperative: true}}
-	pool, big := setmaxnreg(24, 240, false), shared(40<<10)
+	pool, big := setmaxnreg(false), shared(40<<10)
 	for name, c := range map[string]struct {
 		arch string // sm_90 unless set; the block is 256 unless set
 		Case
@@ -63,8 +63,8 @@ func TestJudge(t *testing.T) {
 		"a pool that is enough":     {"sm_90a", Case{Kernel: kernel(256, 1, 240, 0, pool), Reference: kernel(256, 1, 240, 0, pool)}, results.OK, nil, ""},
 		"a pool that is too small":  {"sm_90a", Case{Kernel: kernel(256, 2, 128, 0, pool)}, results.Unsafe, nil, "would hang"},
 		"two groups that may claim": {"sm_90a", Case{Kernel: kernel(512, 1, 128, 0, pool), Reference: kernel(384, 1, 168, 0, pool), Launches: blocks(384)}, results.Unsafe, nil, "pool of 64512"},
-		"setmaxnreg dropped":        {"sm_90a", Case{Kernel: kernel(256, 0, 168, 0, setmaxnreg(24, 240, true)), Reference: kernel(256, 1, 240, 0, pool)}, results.Unsafe, nil, "drops setmaxnreg"},
-		"dropped as written":        {"sm_90a", Case{Kernel: kernel(256, 0, 168, 0, setmaxnreg(24, 240, true)), Reference: kernel(0, 0, 168, 0, setmaxnreg(24, 240, true))}, results.OK, nil, ""},
+		"setmaxnreg dropped":        {"sm_90a", Case{Kernel: kernel(256, 0, 168, 0, setmaxnreg(true)), Reference: kernel(256, 1, 240, 0, pool)}, results.Unsafe, nil, "drops setmaxnreg"},
+		"dropped as written":        {"sm_90a", Case{Kernel: kernel(256, 0, 168, 0, setmaxnreg(true)), Reference: kernel(0, 0, 168, 0, setmaxnreg(true))}, results.OK, nil, ""},
 		"unsafe before ignored":     {"sm_90a", Case{Kernel: kernel(256, 9, 128, 0, pool)}, results.Unsafe, nil, "would hang"},
 
 		"a cooperative grid that fits":     {"", Case{Kernel: kernel(256, 2, 128, 0), Launches: cooperative, Multiprocessors: 132}, results.OK, nil, ""},
