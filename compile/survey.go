@@ -74,15 +74,19 @@ func (s *Survey) rewritten(ctx context.Context, bound func(*Kernel) gpu.Bound) f
 }
 
 func (s *Survey) groupSites(sites []*site) {
+	byWord := map[string][]*site{} // so that each kernel need not search every declaration
 	for _, at := range sites {
 		s.marks[at] = roomyThreads
+		for i := range at.head.list {
+			byWord[at.head.word(i)] = append(byWord[at.head.word(i)], at)
+		}
 	}
 	for _, k := range s.unit.Baseline.Kernels {
 		name := symbol.Identifier(k.Symbol)
 		if _, ok := s.namesakes[name]; ok {
 			continue
 		}
-		s.namesakes[name] = slices.DeleteFunc(slices.Clone(sites), func(at *site) bool { return at.mention(name) < 0 })
+		s.namesakes[name] = slices.DeleteFunc(slices.Compact(byWord[name]), func(at *site) bool { return at.mention(name) < 0 })
 		for i, at := range s.namesakes[name] {
 			s.marks[at] = roomyThreads - i%(roomyThreads/2)
 		}

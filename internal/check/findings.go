@@ -139,7 +139,9 @@ func (s *subject) cure(f guard.Finding, c guard.Case) string {
 		return s.cureForIgnored(alone)
 	case f.Status == results.Unreachable:
 		return write(s.tightestReachable())
-	case f.Note == results.OccupancyLoss, c.OneArgument != nil && c.Reference.Bound == c.OneArgument.Bound && c.Reference.CodeHash == c.OneArgument.CodeHash:
+	case f.Note == results.OccupancyLoss:
+		return write(alone) + orMeasure + " or the grid is too small to need more blocks"
+	case c.OneArgument != nil && c.Reference.Bound == c.OneArgument.Bound && c.Reference.CodeHash == c.OneArgument.CodeHash:
 		return write(alone) + orMeasure
 	}
 	return s.cureForSpills(c.Reference.Resources.Registers) + orMeasure

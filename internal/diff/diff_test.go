@@ -188,16 +188,25 @@ func TestWhatCannotBeReadIsNeverNoChange(t *testing.T) {
 	}
 }
 
+// longCubin has 100 kernels of 2,000 instructions that each read a constant, which is the dearest kind to
+// compare. They follow a variable of pad words. It is written as PTX, since the C++ front end would take minutes.
+func longCubin(b *testing.B, pad int) string {
+	var ptx strings.Builder
+	fmt.Fprintf(&ptx, ".version 8.0\n.target sm_86\n.address_size 64\n.visible .const .f32 pad[%d];\n.visible .const .f32 c[2000];\n", 1+pad)
+	for k := range 100 {
+		fmt.Fprintf(&ptx, ".visible .entry k%d(.param .u64 x) {\n.reg .u64 p;\n.reg .f32 v, w;\nld.param.u64 p, [x];\nld.global.f32 v, [p];\n", k)
+		for i := range 2000 {
+			fmt.Fprintf(&ptx, "ld.const.f32 w, [c+%d];\nfma.rn.f32 v, v, w, v;\n", 4*i)
+		}
+		ptx.WriteString("st.global.f32 [p], v;\nret;\n}\n")
+	}
+	return cubin(b, "sm_86", testenv.Write(b, b.TempDir(), "long.ptx", ptx.String()))
+}
+
 // BenchmarkLongListing compares two cubins whose listings have over 200,000 lines each, and reports the
 // processor time of this process, and apart from it the disassembler's.
 func BenchmarkLongListing(b *testing.B) {
-	var source strings.Builder
-	source.WriteString("__constant__ float c[2048];\n")
-	for i := range 104 {
-		fmt.Fprintf(&source, "__global__ void k%d(float* x) { float v = x[0];\n#pragma unroll\nfor (int i = 0; i < 2000; i++) v = v * c[i] + STEP;\nx[0] = v; }\n", i)
-	}
-	path := testenv.Write(b, b.TempDir(), "long.cu", source.String())
-	before, after := cubin(b, "sm_86", path, "-DSTEP=x[1]"), cubin(b, "sm_86", path, "-DSTEP=x[2]")
+	before, after := longCubin(b, 0), longCubin(b, 4)
 	listing, err := exec.Command("nvdisasm", "-c", before).Output()
 	if err != nil {
 		b.Fatal(err)
@@ -206,8 +215,9 @@ func BenchmarkLongListing(b *testing.B) {
 	for b.Loop() {
 		start := testenv.OwnCPUTime()
 		all += testenv.CPUTime(func() {
-			if r, err := Files(b.Context(), before, after, Options{}); err != nil || r.WriteText(io.Discard) != nil {
-				b.Fatal(err)
+			r, err := Files(b.Context(), before, after, Options{})
+			if err != nil || r.WriteText(io.Discard) != nil || r.Kernels[0].Verdict != OffsetsOnly {
+				b.Fatal(r, err)
 			}
 		})
 		own += testenv.OwnCPUTime() - start
