@@ -19,6 +19,12 @@ units:
   - {kernel: gemm, bound: '(256,1)', block: 16x16, registers: 136, spilled: 0, blocks_per_sm: 1, occupancy: 0.125, code: a37b86d80108, accepted: [occupancy-loss]}
 `
 
+func TestTheDocsShowARealLock(t *testing.T) {
+	if !strings.Contains(testenv.Read(t, testenv.Root(t)+"/docs/check.md"), strings.TrimPrefix(sampleLock, lockHeading)) {
+		t.Errorf("docs/check.md lacks\n%s", sampleLock)
+	}
+}
+
 func TestALockAsPeopleSaveIt(t *testing.T) {
 	for name, text := range map[string]string{
 		"as written":  sampleLock,

@@ -48,7 +48,7 @@ func TestADamagedSASSListingIsAnError(t *testing.T) {
 	}
 	for name, damaged := range map[string]string{
 		"empty":            "",
-		"cut short":        text[:strings.Index(text, "/*0080*/")],
+		"cut short":        strings.Split(text, "/*0080*/")[0],
 		"a line missing":   withoutLine(text, "FMUL"),
 		"another syntax":   strings.ReplaceAll(text, " ;", ""),
 		"unknown opcode":   strings.Replace(text, "FMUL", "???", 1),

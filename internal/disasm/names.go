@@ -63,7 +63,7 @@ func (s spans) sort() {
 func relocated(relocations *elf.Section, symbols []elf.Symbol) (spans, error) {
 	data, err := relocations.Data()
 	size := 16
-	if relocations.Type == elf.SHT_RELA {
+	if relocations.Type == elf.SHT_RELA { //nolint:misspell // ELF's name
 		size = 24
 	}
 	var slots spans
