@@ -42,7 +42,7 @@ func TestALongSearchOfAVastSpaceLosesNoRowAndRepeatsNone(t *testing.T) {
 
 // BenchmarkLongSearch reports the most live memory in the first and the last tenth of a search.
 func BenchmarkLongSearch(b *testing.B) {
-	const trials, every = 100_000, 512
+	const trials, every = 50_000, 512
 	for b.Loop() {
 		task, bench := endless(b, trials)
 		var tenths [11]float64

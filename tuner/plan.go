@@ -166,13 +166,15 @@ func (p *plan) locate(c *results.Candidate) point {
 	var at search.Point
 	for _, param := range p.params {
 		value, ok := c.Params[param.Name]
-		if at = append(at, slices.Index(param.Values, value)); !ok || slices.Contains(at, -1) {
+		index := slices.Index(param.Values, value)
+		if !ok || index < 0 {
 			return located
 		}
+		at = append(at, index)
 	}
 	located.params = p.paramsAt(at)
 	if i := slices.Index(p.boundsAt(located.params), c.Bound); i >= 0 {
-		located.at = append(at, i)
+		located.at = slices.Concat(at, search.Point{i})
 	}
 	return located
 }

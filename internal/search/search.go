@@ -117,9 +117,11 @@ func (s *Search) Propose() Point {
 	if !s.model.ready() {
 		return s.Random()
 	}
-	from := s.model.suggest()
+	var from Point
 	if len(s.taken)%2 == 0 {
 		from = s.model.leader(s.random)
+	} else {
+		from = s.model.suggest()
 	}
 	if p := s.near(from); p != nil {
 		return p

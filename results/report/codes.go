@@ -103,16 +103,13 @@ func best(codes []*code, keep ...*results.Candidate) []*code {
 const (
 	// Under leastChange, two times are the same for any use.
 	leastChange = 0.01
-	// Under fewSamples there is no 95% interval, and only a change of roughChange is believed.
-	fewSamples, roughChange = 6, 0.05
+	// Few samples give no 95% interval. One is believed from roughChange, two from half of that, and so on.
+	roughChange = 0.05
 )
 
 // differs reports whether c's time is told apart from the baseline's.
 func differs(c, baseline *results.Candidate) bool {
-	least := leastChange
-	if min(samplesOf(c), samplesOf(baseline)) < fewSamples {
-		least = roughChange
-	}
+	least := max(leastChange, roughChange/float64(max(min(samplesOf(c), samplesOf(baseline)), 1)))
 	return math.Abs(baseline.TimeMS/c.TimeMS-1) >= least && (c.LowMS > baseline.HighMS || c.HighMS < baseline.LowMS)
 }
 

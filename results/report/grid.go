@@ -116,6 +116,9 @@ type judgement struct {
 func (v *view) judged(c *code) []judgement {
 	sets := []judgement{{notes: v.notes(c.Candidate)}}
 	for _, m := range c.members {
+		if !m.Baseline && m != v.winner && slices.ContainsFunc(c.members, func(b *results.Candidate) bool { return b.Baseline && b.Bound == m.Bound }) {
+			continue // the source's own bound, tried again by name
+		}
 		notes := v.notes(m)
 		i := slices.IndexFunc(sets, func(j judgement) bool { return j.notes == notes })
 		if i < 0 {
