@@ -63,7 +63,7 @@ func (l *cardLock) wait(ctx context.Context, waiting func()) error {
 		waiting()
 		select {
 		case <-ctx.Done():
-			return ctx.Err()
+			return context.Cause(ctx)
 		case <-time.After(50 * time.Millisecond):
 		}
 	}

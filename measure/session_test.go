@@ -181,6 +181,20 @@ func TestASecondTunerWaitsAndAKilledOneLeavesNothing(t *testing.T) {
 	expectGone(t, worker)
 }
 
+func TestAWaitForTheCardSaysWhyItEnded(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "lock")
+	holder, waiter := &cardLock{path: path}, &cardLock{path: path}
+	if !holder.try() {
+		t.Fatal("a free lock was refused")
+	}
+	defer holder.file.Close()
+	ctx, cancel := context.WithCancelCause(t.Context())
+	outOfTime := errors.New("the budget ran out")
+	if err := waiter.wait(ctx, func() { cancel(outOfTime) }); !errors.Is(err, outOfTime) {
+		t.Errorf("got %v, want %v", err, outOfTime)
+	}
+}
+
 func expectGone(t *testing.T, pid string) {
 	t.Helper()
 	for deadline := time.Now().Add(3 * time.Second); ; time.Sleep(10 * time.Millisecond) {

@@ -34,9 +34,10 @@ func (c *clock) searching(ctx context.Context) (context.Context, context.CancelC
 	if !c.deadline.IsZero() {
 		c.searchEnd = time.AfterFunc(c.searchLeft(), func() { end(ErrOutOfTime) })
 	}
+	stop := c.stop // allows clears the field
 	go func() {
 		select {
-		case <-c.stop:
+		case <-stop:
 			end(ErrStopped)
 		case <-ctx.Done():
 		}

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"testing"
+	"time"
 
 	"lbtune/results"
 )
@@ -20,6 +21,17 @@ func endless(t testing.TB, trials int) (Task, *standIn) {
 		h.Write([]byte(code.key))
 		return 1 + float64(h.Sum32()%10000)/1000
 	}}
+}
+
+func TestTrialsLimitWhatIsPlannedUnderABudget(t *testing.T) {
+	const trials = 30
+	task, bench := endless(t, trials)
+	task.Deadline = time.Now().Add(10 * time.Hour)
+	most := 0
+	s := mustTune(t, Tuner{Store: testStore(t), Bench: bench, Progress: func(p Progress) { most = max(most, p.Total) }}, task)
+	if most > trials+1 || s.Planned > trials+1 {
+		t.Errorf("%d trials and the baseline were shown as %d candidates, and stored as %d", trials, most, s.Planned)
+	}
 }
 
 func TestALongSearchOfAVastSpaceLosesNoRowAndRepeatsNone(t *testing.T) {

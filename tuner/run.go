@@ -192,8 +192,10 @@ func (r *run) begin(ctx context.Context) error {
 func (r *run) planned(added int) int {
 	affordable := r.clock.affordable(added)
 	left := r.plan.left(affordable)
-	if left < 0 || affordable >= 0 && added > 0 && !r.plan.sweeping {
-		left = min(max(left, affordable), affordable)
+	if left < 0 {
+		left = affordable
+	} else if affordable >= 0 && added > 0 && !r.plan.sweeping {
+		left = min(left, affordable)
 	}
 	return r.plan.tried + left + 1
 }
