@@ -21,8 +21,8 @@ import (
 	"lbtune/internal/fault"
 )
 
-// DefaultTimeout is the time limit of one compile.
-const DefaultTimeout = 10 * time.Minute
+// defaultTimeout is the time limit of one compile.
+const defaultTimeout = 10 * time.Minute
 
 // maxSourceBytes bounds a source file. The largest generated kernels are a few tens of megabytes.
 const maxSourceBytes = 256 << 20
@@ -52,7 +52,7 @@ type Options struct {
 	CacheDir string
 	// Jobs is how many compilers run at once. Zero means one a processor.
 	Jobs int
-	// Timeout limits each compile. Zero means DefaultTimeout.
+	// Timeout limits each compile. Zero means ten minutes.
 	Timeout time.Duration
 }
 
@@ -84,7 +84,7 @@ func NewPool(o Options) (*Pool, error) {
 	return &Pool{
 		cacheDir:   o.CacheDir,
 		cacheLimit: limit,
-		timeout:    cmp.Or(o.Timeout, DefaultTimeout),
+		timeout:    cmp.Or(o.Timeout, defaultTimeout),
 		slots:      make(chan struct{}, cmp.Or(o.Jobs, runtime.GOMAXPROCS(0))),
 	}, nil
 }

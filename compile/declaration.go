@@ -72,14 +72,14 @@ func (s *site) templateParams() (params []TemplateParam) {
 	return params
 }
 
-// IsCXX reports whether the source is CUDA or HIP C++, and not a compiler's intermediate code.
-func (u *Unit) IsCXX() bool {
+// isCXX reports whether the source is CUDA or HIP C++, and not a compiler's intermediate code.
+func (u *Unit) isCXX() bool {
 	_, ok := u.frontend.(*cxx)
 	return ok
 }
 
 func (u *Unit) cxx() (*cxx, error) {
-	if !u.IsCXX() {
+	if !u.isCXX() {
 		return nil, fault.Inputf("%s is not C++ source, so it cannot take a header or a patch: use `tune export --format`", u.Source)
 	}
 	return u.frontend.(*cxx), nil

@@ -27,15 +27,6 @@ func mustOpenSpec(t *testing.T, spec Spec) *Unit {
 	return u
 }
 
-func mustRead(t testing.TB, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
-}
-
 // runTool runs a tool as a user would, on text saved under a name, and gives the file that it writes.
 func runTool(t testing.TB, name, text, tool string, args ...string) []byte {
 	t.Helper()
@@ -46,7 +37,7 @@ func runTool(t testing.TB, name, text, tool string, args ...string) []byte {
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	return []byte(mustRead(t, output))
+	return []byte(testenv.Read(t, output))
 }
 
 func plainHIP(t *testing.T, text, arch string) *Module {
@@ -71,7 +62,7 @@ func TestHIPCandidatesEqualPlainBuilds(t *testing.T) {
 			u := mustOpen(t, source, arch)
 			k := mustFind(t, u, "gemm")
 			for _, b := range append(bounds, gpu.Bound{}, gpu.Bound{MaxThreads: 256}) {
-				text := mustRead(t, source)
+				text := testenv.Read(t, source)
 				if !b.IsZero() {
 					text = strings.Replace(text, "gemm(", "__launch_bounds__("+b.Arguments()+") gemm(", 1)
 				}

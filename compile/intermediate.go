@@ -34,12 +34,12 @@ func LanguageOf(source string) Language {
 
 // KeepsRegisterLimit reports whether a kernel's MaxRegisters stays beside a bound. PTX's .maxnreg does,
 // since setmaxnreg may rely on it.
-func (u *Unit) KeepsRegisterLimit() bool { return !u.IsCXX() && u.Arch.Vendor() == gpu.NVIDIA }
+func (u *Unit) KeepsRegisterLimit() bool { return !u.isCXX() && u.Arch.Vendor() == gpu.NVIDIA }
 
 // Rewrite gives the text of a PTX or LLVM IR unit with a bound on each of the given kernels of the
 // baseline, and the module that this text compiles to.
 func (u *Unit) Rewrite(ctx context.Context, bounds map[*Kernel]gpu.Bound) ([]byte, *Module, error) {
-	if u.IsCXX() {
+	if u.isCXX() {
 		return nil, nil, fault.Inputf("%s is C++, which takes its bounds from a header or a patch", u.Source)
 	}
 	d := draft{text: u.text}

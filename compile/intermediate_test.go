@@ -27,7 +27,7 @@ func plainPTX(t *testing.T, text string, flags ...string) *Kernel {
 
 func TestPTXCandidatesEqualPlainBuilds(t *testing.T) {
 	t.Parallel()
-	text := string(runTool(t, "gemm.cu", mustRead(t, testenv.Case(t, "gemm.cu")), "nvcc", "-ptx", "-arch=sm_90"))
+	text := string(runTool(t, "gemm.cu", testenv.Read(t, testenv.Case(t, "gemm.cu")), "nvcc", "-ptx", "-arch=sm_90"))
 	u := mustOpen(t, testenv.Write(t, t.TempDir(), "gemm.PTX", "\ufeff"+strings.ReplaceAll(text, "\n", "\r\n")+"\x00"), "sm_90", "--maxrregcount", "64")
 	k := mustFind(t, u, "gemm")
 	for b, directives := range map[gpu.Bound]string{{}: "", {MaxThreads: 256}: ".maxntid 256", {MaxThreads: 256, MinResident: 3}: ".maxntid 256 .minnctapersm 3"} {
@@ -130,7 +130,7 @@ func TestIRChangesTheChosenKernelAlone(t *testing.T) {
 
 func TestAMDGPUBitcodeEqualsAPlainBuild(t *testing.T) {
 	t.Parallel()
-	text := string(runTool(t, "gemm.hip", mustRead(t, testenv.Case(t, "gemm.hip")), "hipcc", "--offload-arch=gfx942", "--genco", "-S", "-emit-llvm"))
+	text := string(runTool(t, "gemm.hip", testenv.Read(t, testenv.Case(t, "gemm.hip")), "hipcc", "--offload-arch=gfx942", "--genco", "-S", "-emit-llvm"))
 	with := func(attributes string) string {
 		return regexp.MustCompile(`"amdgpu-flat-work-group-size"="1,1024"`).ReplaceAllString(text, attributes)
 	}
@@ -155,7 +155,7 @@ func TestNVPTXEqualsAPlainBuild(t *testing.T) {
 	if params, err := u.Params(t.Context(), k); err != nil || fmt.Sprint(params) != "[{8 A const void*} {8 B const void*} {8 C void*} {4 n int}]" {
 		t.Errorf("parameters: %v, %v", params, err)
 	}
-	written := strings.Replace(mustRead(t, source), `!"kernel", i32 1`, `!"kernel", i32 1, !"maxntidx", i32 32`, 1)
+	written := strings.Replace(testenv.Read(t, source), `!"kernel", i32 1`, `!"kernel", i32 1, !"maxntidx", i32 32`, 1)
 	want := plainPTX(t, string(runTool(t, "plain.ll", written, u.Compiler, "-mcpu=sm_90")), "--maxrregcount", "64")
 	if got := mustBuild(t, u, k, gpu.Bound{MaxThreads: 32}).Kernel; got.CodeHash != want.CodeHash || k.Resources.Spill() == 0 || got.Resources.Spill() != 0 {
 		t.Errorf("as given %+v, bounded %+v, a plain build %+v", k, got, want)

@@ -27,7 +27,7 @@ var nvccVersion = regexp.MustCompile(`Cuda compilation tools, release [\d.]+, V(
 
 func newNVCC(ctx context.Context, p *Pool, u *Unit) (*nvcc, error) {
 	var err error
-	if u.Compiler, u.CompilerVersion, err = p.NVCC(ctx, u.Compiler); err != nil {
+	if u.Compiler, u.CompilerVersion, err = p.findNVCC(ctx, u.Compiler); err != nil {
 		return nil, err
 	}
 	flags, err := parseNVCCFlags(u.Flags, u.Arch)
@@ -44,8 +44,8 @@ func newNVCC(ctx context.Context, p *Pool, u *Unit) (*nvcc, error) {
 	return n, err
 }
 
-// NVCC gives the path and version of the named nvcc, or of the usual one if the name is empty.
-func (p *Pool) NVCC(ctx context.Context, name string) (path, version string, err error) {
+// findNVCC gives the path and version of the named nvcc, or of the usual one if the name is empty.
+func (p *Pool) findNVCC(ctx context.Context, name string) (path, version string, err error) {
 	if name == "" {
 		path, err = FindCUDATool("nvcc", "")
 	} else {

@@ -38,11 +38,11 @@ func Lookup(name string) (Arch, error) {
 	if arch, ok := lookupAMD(name); ok {
 		return arch, nil
 	}
-	return nil, fmt.Errorf("unknown architecture %q: choose among %s", name, strings.Join(Names(), ", "))
+	return nil, fmt.Errorf("unknown architecture %q: choose among %s", name, strings.Join(archNames(), ", "))
 }
 
-// Names lists the known architectures, without their suffixed variants.
-func Names() []string {
+// archNames lists the known architectures, without their suffixed variants.
+func archNames() []string {
 	var names []string
 	for _, a := range nvidiaArchs {
 		names = append(names, a.Name())

@@ -14,7 +14,7 @@ func FuzzParseBound(f *testing.F) {
 		if again, err := ParseBound(b.String()); again != b || err != nil {
 			t.Errorf("%q is %s, which reads back as %s, %v", text, b, again, err)
 		}
-		for _, name := range Names() {
+		for _, name := range archNames() {
 			a, _ := Lookup(name)
 			if a.Ignored(b) == "" && a.RegisterCap(b) <= 0 {
 				t.Errorf("%s honours %s with no registers", name, b)

@@ -39,7 +39,7 @@ type lane struct {
 }
 
 func openCard(ctx context.Context, options Options) (*card, error) {
-	p, devices, err := startProcess(ctx, options.Vendor)
+	p, devices, err := startProcess(ctx, options.vendor)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func openCard(ctx context.Context, options Options) (*card, error) {
 		return nil, fault.Inputf("there is no GPU %d: choose from 0 to %d", options.Device, len(devices)-1)
 	}
 	c := &card{options: options, device: devices[options.Device], idle: p, told: map[string]bool{}}
-	c.options.Vendor = p.vendor
+	c.options.vendor = p.vendor
 	c.lock = lockFor(c.device.UUID)
 	// Even making a context would disturb a tuner that is timing.
 	if c.lock.try() {
@@ -123,7 +123,7 @@ func (c *card) fill(ctx context.Context, l *lane) (err error) {
 	const tries = 4
 	for range tries {
 		if l.process == nil || l.process.stopped {
-			if l.process, _, err = startProcess(ctx, c.options.Vendor); err != nil {
+			if l.process, _, err = startProcess(ctx, c.options.vendor); err != nil {
 				// The GPU was there before, so this is a failure and no reason to go on without timing.
 				if errors.Is(err, ErrNoDevice) {
 					return errors.New("the GPU is gone: " + err.Error())

@@ -21,8 +21,8 @@ import (
 	"lbtune/internal/proc"
 )
 
-// HeaderName is the file in $TUNE_BUILD_DIR that holds a Code's Header.
-const HeaderName = "tuned_bounds.h"
+// headerName is the file in $TUNE_BUILD_DIR that holds a Code's Header.
+const headerName = "tuned_bounds.h"
 
 var (
 	runPatience = patience{baseline: time.Hour, least: 10 * time.Second, multiple: 10}
@@ -122,7 +122,7 @@ func (c *commands) build(ctx context.Context, code Code) (*build, error) {
 	}
 	b := &build{dir: dir}
 	c.builds[code.Key] = b
-	baselineDir, header := dir, filepath.Join(dir, HeaderName)
+	baselineDir, header := dir, filepath.Join(dir, headerName)
 	if c.baseline != nil {
 		baselineDir = c.baseline.dir
 	}

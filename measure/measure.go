@@ -21,8 +21,6 @@ func (noDevice) Is(target error) bool { return target == ErrNoDevice }
 
 // Options choose a GPU and how it is timed.
 type Options struct {
-	// Vendor is empty for whichever GPU is there.
-	Vendor gpu.Vendor
 	// Device is the GPU's index.
 	Device int
 	// Timeout limits one launch, or one run of a command. Zero gives the baseline a long time, and the
@@ -32,6 +30,9 @@ type Options struct {
 	WarmCache bool
 	// Notify is given sentences for the user, such as that the GPU is being waited for. It may be nil.
 	Notify func(string)
+
+	// vendor is empty for whichever GPU is there.
+	vendor gpu.Vendor
 }
 
 // Device is a GPU.

@@ -136,7 +136,7 @@ type trials struct {
 
 func (r rig) open(t *testing.T, options Options) trials {
 	t.Helper()
-	options.Vendor = r.vendor
+	options.vendor = r.vendor
 	s, err := Open(t.Context(), options)
 	if err != nil {
 		t.Fatal(err)

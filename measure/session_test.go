@@ -33,7 +33,7 @@ func TestDevicesAreDescribed(t *testing.T) {
 			if got != want {
 				t.Errorf("got %+v, want %+v", got, want)
 			}
-			if _, err := Open(t.Context(), Options{Vendor: vendor, Device: 2}); !fault.IsInput(err) {
+			if _, err := Open(t.Context(), Options{vendor: vendor, Device: 2}); !fault.IsInput(err) {
 				t.Errorf("a third device gave %v", err)
 			}
 		})
@@ -44,7 +44,7 @@ func TestNoDeviceSaysWhy(t *testing.T) {
 	standIn(t, gpu.NVIDIA)
 	t.Setenv("STANDIN_DEVICES", "0")
 	t.Setenv("CUDA_VISIBLE_DEVICES", "")
-	_, err := Open(t.Context(), Options{Vendor: gpu.NVIDIA})
+	_, err := Open(t.Context(), Options{vendor: gpu.NVIDIA})
 	if !errors.Is(err, ErrNoDevice) || err.Error() != `the NVIDIA driver finds no GPU (CUDA_VISIBLE_DEVICES is "")` {
 		t.Errorf("got %v", err)
 	}
@@ -53,7 +53,7 @@ func TestNoDeviceSaysWhy(t *testing.T) {
 func TestTheRealHIPRuntimeFindsNoDevice(t *testing.T) {
 	testenv.Tool(t, "hipcc")
 	t.Setenv("HIP_VISIBLE_DEVICES", "-1")
-	_, err := Open(t.Context(), Options{Vendor: gpu.AMD})
+	_, err := Open(t.Context(), Options{vendor: gpu.AMD})
 	if !errors.Is(err, ErrNoDevice) || !strings.Contains(err.Error(), "finds no AMD GPU") {
 		t.Errorf("got %v", err)
 	}
@@ -146,7 +146,7 @@ func init() {
 		lockDir = os.Args[1]
 		ctx := context.Background()
 		image, err := os.ReadFile(os.Args[2])
-		s, openErr := Open(ctx, Options{Vendor: gpu.NVIDIA})
+		s, openErr := Open(ctx, Options{vendor: gpu.NVIDIA})
 		if err := first(err, openErr, s.Load(ctx, []configs.Workload{vectors("main", 100)})); err != nil {
 			panic(err)
 		}

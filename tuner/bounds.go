@@ -6,6 +6,7 @@ import (
 
 	"lbtune/gpu"
 	"lbtune/internal/guard"
+	"lbtune/internal/order"
 )
 
 // Bounds says which bounds to try. The zero value takes one of each register cap in each form.
@@ -103,7 +104,7 @@ func representatives(arch gpu.Arch, launches []gpu.Launch, r gpu.Resources) []gp
 	block := guard.Largest(launches).Block.Count()
 	all := everyBound(arch, block)
 	slices.SortStableFunc(all, func(a, b gpu.Bound) int {
-		return cmp.Or(falseFirst(a.MaxThreads != block, b.MaxThreads != block), a.MinResident-b.MinResident, b.MaxThreads-a.MaxThreads)
+		return cmp.Or(order.FalseFirst(a.MaxThreads != block, b.MaxThreads != block), a.MinResident-b.MinResident, b.MaxThreads-a.MaxThreads)
 	})
 	type step struct {
 		twoArguments bool
@@ -118,17 +119,7 @@ func representatives(arch gpu.Arch, launches []gpu.Launch, r gpu.Resources) []gp
 	// An index then means much the same at any block size, which a joint search relies on.
 	larger := func(b gpu.Bound) bool { return b.MinResident == 0 && b.MaxThreads > block }
 	slices.SortStableFunc(bounds[1:], func(a, b gpu.Bound) int {
-		return cmp.Or(falseFirst(larger(a), larger(b)), falseFirst(a.MinResident > 0, b.MinResident > 0), arch.RegisterCap(b)-arch.RegisterCap(a))
+		return cmp.Or(order.FalseFirst(larger(a), larger(b)), order.FalseFirst(a.MinResident > 0, b.MinResident > 0), arch.RegisterCap(b)-arch.RegisterCap(a))
 	})
 	return bounds
-}
-
-func falseFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case b:
-		return -1
-	}
-	return 1
 }

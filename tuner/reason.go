@@ -1,6 +1,7 @@
 package tuner
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -121,7 +122,7 @@ func (r *run) reasonKeep(challenger *results.Candidate, c confirmation) string {
 	if len(others) == 0 {
 		return r.reason("%s: no other code ran; the rows say why", keep)
 	}
-	best := slices.MinFunc(others, func(a, b *results.Candidate) int { return falseFirst(a.TimeMS > b.TimeMS, b.TimeMS > a.TimeMS) })
+	best := slices.MinFunc(others, func(a, b *results.Candidate) int { return cmp.Compare(a.TimeMS, b.TimeMS) })
 	if e := f.entryOf[best]; e != nil && len(e.raced) > 0 && best.TimeMS*f.margin(minGain) < r.candidates[0].TimeMS {
 		if w := f.slowed(e.raced, f.baseline.raced); w >= 0 {
 			return r.reason("%s: %s is faster overall, but slows workload %s by over %.0f%%", keep, label(best), r.study.Workloads[w].Name, 100*workloadTolerance)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"lbtune/internal/order"
 	"lbtune/measure"
 	"lbtune/results"
 )
@@ -79,7 +80,7 @@ func (f *field) enter(ctx context.Context, code measure.Code, c *results.Candida
 
 func (f *field) enterBaseline(ctx context.Context, e *entry, code measure.Code) error {
 	// In a resumed study other bounds may have brought its code already. It stands first for its samples.
-	slices.SortStableFunc(e.candidates, func(a, b *results.Candidate) int { return falseFirst(!a.Baseline, !b.Baseline) })
+	slices.SortStableFunc(e.candidates, func(a, b *results.Candidate) int { return order.FalseFirst(!a.Baseline, !b.Baseline) })
 	f.baseline, f.contenders = e, slices.DeleteFunc(f.contenders, func(other *entry) bool { return other == e })
 	if _, err := f.prepare(ctx, e, code); err != nil {
 		return err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"lbtune/internal/guard"
+	"lbtune/internal/order"
 	"lbtune/results"
 )
 
@@ -159,10 +160,10 @@ func (r *run) earnsItsNotes(c *results.Candidate, e *entry) bool {
 func (r *run) preference(a, b *results.Candidate) int {
 	changed := func(c *results.Candidate) bool { return c.Params.String() != r.written.params.String() }
 	return cmp.Or(
-		falseFirst(!a.Baseline, !b.Baseline),
-		falseFirst(changed(a), changed(b)),
-		falseFirst(a.Bound.MinResident > 0, b.Bound.MinResident > 0),
-		falseFirst(a.Bound.IsZero(), b.Bound.IsZero()),
+		order.FalseFirst(!a.Baseline, !b.Baseline),
+		order.FalseFirst(changed(a), changed(b)),
+		order.FalseFirst(a.Bound.MinResident > 0, b.Bound.MinResident > 0),
+		order.FalseFirst(a.Bound.IsZero(), b.Bound.IsZero()),
 		r.arch.RegisterCap(b.Bound)-r.arch.RegisterCap(a.Bound),
 		a.Bound.MaxThreads-b.Bound.MaxThreads,
 		a.Bound.MinResident-b.Bound.MinResident,
@@ -187,9 +188,9 @@ func (r *run) shortlist() []*results.Candidate {
 	block := guard.Largest(r.written.launches).Block.Count()
 	slices.SortStableFunc(list, func(a, b *results.Candidate) int {
 		return cmp.Or(
-			falseFirst(a.Has(results.OverConstrained), b.Has(results.OverConstrained)),
+			order.FalseFirst(a.Has(results.OverConstrained), b.Has(results.OverConstrained)),
 			a.Resources.Spill()-b.Resources.Spill(),
-			falseFirst(a.Bound.MaxThreads != block, b.Bound.MaxThreads != block),
+			order.FalseFirst(a.Bound.MaxThreads != block, b.Bound.MaxThreads != block),
 			r.preference(a, b),
 		)
 	})

@@ -54,7 +54,7 @@ func TestApplyWritesTheWinnersForTheirArchitectureAlone(t *testing.T) {
 	// From a build folder beside the source, the patch is for the folder above both.
 	t.Chdir(filepath.Dir(testenv.Write(t, w.dir, "build/empty", "")))
 	patch, hint := w.tune(0, "apply")
-	if readText(t, source) != text || strings.Contains(hint, "warning") {
+	if testenv.Read(t, source) != text || strings.Contains(hint, "warning") {
 		t.Fatalf("a patch changed the source, or warned: %s", hint)
 	}
 	wantAll(t, hint, "`patch -p1` in "+w.dir+".")
@@ -68,13 +68,13 @@ func TestApplyWritesTheWinnersForTheirArchitectureAlone(t *testing.T) {
 	}
 
 	w.tune(0, "apply", "--write")
-	written := readText(t, source)
-	if info, _ := os.Stat(source); written != readText(t, copied) || info.Mode() != 0o600 ||
+	written := testenv.Read(t, source)
+	if info, _ := os.Stat(source); written != testenv.Read(t, copied) || info.Mode() != 0o600 ||
 		!strings.HasPrefix(written, "\ufeff// A licence, caf\xe9.") || strings.Count(written, "\n") != strings.Count(written, "\r\n") {
 		t.Errorf("the file is not the patch's, or lost its mode, opening or line ends:\n%s", written)
 	}
 	wantAll(t, written, "#endif\r\n/** Its own bound", "__global__ void kept(", "void TUNED_BOUNDS_apart space::apart(")
-	wantAll(t, readText(t, header), "{ __global__ void apart(int*); }", "template <class, bool> __global__ void renamed();")
+	wantAll(t, testenv.Read(t, header), "{ __global__ void apart(int*); }", "template <class, bool> __global__ void renamed();")
 	w.wantPlainBuild(source, "sm_90", bounds{"bounded": "", "apart": "64,3", "twinPi": "96", "twinPf": "160,2", "kept": "",
 		"scaledIiLb1": "192,2", "scaledIiLb0": "128", "scaledI4Wide": "224", "renamed": "32"}, hashes)
 	w.wantPlainBuild(source, "sm_80", bounds{"bounded": "512,2", "apart": "", "twinPi": "", "scaledIiLb1": "128", "scaledI4Wide": "1024"}, nil)
@@ -89,8 +89,8 @@ template __global__ void sized<2>(int*);
 `)
 	w.win(source, "sm_90", bounds{"plain": "64", "sized<1>": "96,2"})
 	w.tune(0, "apply", "--write")
-	once := readText(t, source)
-	if patch, hint := w.tune(0, "apply", "--write"); patch != "" || readText(t, source) != once || !strings.Contains(hint, "nothing to patch") {
+	once := testenv.Read(t, source)
+	if patch, hint := w.tune(0, "apply", "--write"); patch != "" || testenv.Read(t, source) != once || !strings.Contains(hint, "nothing to patch") {
 		t.Errorf("the same winners again give %s%s", patch, hint)
 	}
 	// The edited source is tuned again, for a new winner, another instantiation and another GPU.
@@ -100,7 +100,7 @@ template __global__ void sized<2>(int*);
 	w.tune(0, "apply", "--write")
 	w.wantPlainBuild(source, "sm_90", bounds{"plain": "128,4", "sizedILi1": "96,2", "sizedILi2": "160"}, nil)
 	w.wantPlainBuild(source, "sm_80", bounds{"plain": "256,1", "sizedILi1": ""}, nil)
-	if text := readText(t, source); strings.Contains(text, "(64)") || strings.Count(text, "#ifndef TUNED_BOUNDS_plain") != 1 {
+	if text := testenv.Read(t, source); strings.Contains(text, "(64)") || strings.Count(text, "#ifndef TUNED_BOUNDS_plain") != 1 {
 		t.Errorf("the old definition stays:\n%s", text)
 	}
 }
@@ -161,13 +161,13 @@ func TestApplyLeavesTheFilesUnlessTheyGiveTheMeasuredCode(t *testing.T) {
 	source, header := testenv.Write(t, w.dir, "k.cu", text), testenv.Write(t, w.dir, "k.cuh", headerText)
 	w.win(source, "sm_90", bounds{"k": "64", "h": "96"})
 	patch, refusal := w.tune(2, "apply", "--write")
-	if wantAll(t, refusal, "moved", "the files are as they were"); patch != "" || readText(t, source) != text || readText(t, header) != headerText {
-		t.Errorf("the files were not put back:\n%s%s", readText(t, source), readText(t, header))
+	if wantAll(t, refusal, "moved", "the files are as they were"); patch != "" || testenv.Read(t, source) != text || testenv.Read(t, header) != headerText {
+		t.Errorf("the files were not put back:\n%s%s", testenv.Read(t, source), testenv.Read(t, header))
 	}
 	changed := strings.Replace(text, "= 1", "= 7", 1)
 	testenv.Write(t, w.dir, "k.cu", changed)
 	_, refusal = w.tune(2, "apply", "--write", "--kernel=k")
-	if wantAll(t, refusal, "not the code that was recorded", "tune it again"); readText(t, source) != changed {
+	if wantAll(t, refusal, "not the code that was recorded", "tune it again"); testenv.Read(t, source) != changed {
 		t.Error("a source that has changed was edited")
 	}
 }
@@ -178,5 +178,5 @@ func TestApplyMovesTheLineOfAnAssert(t *testing.T) {
 	w.win(source, "sm_90", bounds{"k": "64"})
 	_, warning := w.tune(0, "apply", "--write")
 	wantAll(t, warning, "holds line numbers")
-	wantAll(t, readText(t, source), "#define TUNED_BOUNDS_k __maxnreg__(48)\n")
+	wantAll(t, testenv.Read(t, source), "#define TUNED_BOUNDS_k __maxnreg__(48)\n")
 }

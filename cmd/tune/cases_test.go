@@ -49,7 +49,7 @@ func (w workbench) plainNVCC(args ...string) (*compile.Module, string) {
 	if err != nil {
 		w.t.Fatalf("%v\n%s", err, log)
 	}
-	m, err := compile.ReadCubin([]byte(readText(w.t, cubin)))
+	m, err := compile.ReadCubin([]byte(testenv.Read(w.t, cubin)))
 	w.must(err)
 	return m, string(log)
 }
@@ -71,7 +71,7 @@ func TestCaseGEMM(t *testing.T) {
 	if s.row(t, "256,0").Blocks != 2 || s.row(t, "256,1").Blocks != 1 || s.row(t, "1024,0").Registers >= s.row(t, "1024,1").Registers {
 		t.Errorf("%+v", s.Candidates)
 	}
-	bounded := strings.Replace(readText(t, testenv.Case(t, "gemm.cu")), "void gemm(", "void __launch_bounds__(256, 3) gemm(", 1)
+	bounded := strings.Replace(testenv.Read(t, testenv.Case(t, "gemm.cu")), "void gemm(", "void __launch_bounds__(256, 3) gemm(", 1)
 	m, log := w.plainNVCC("-arch=sm_90", testenv.Write(t, w.dir, "plain.cu", bounded))
 	wantFigures(t, s.row(t, "256,3"), m.Kernels[0], log)
 	w.wantExport(2, "--bound=256,9", "", "is ignored and cannot be exported")
@@ -165,7 +165,7 @@ func TestCaseLibraryScan(t *testing.T) {
 	if place == nil {
 		t.Fatal(advice)
 	}
-	header, own := readText(t, filepath.Join(place[1], place[2])), regexp.MustCompile(`(?s)__launch_bounds__\([^;{]*?\)(\s+CUB_DETAIL_KERNEL_ATTRIBUTES void DeviceScanKernel)`)
+	header, own := testenv.Read(t, filepath.Join(place[1], place[2])), regexp.MustCompile(`(?s)__launch_bounds__\([^;{]*?\)(\s+CUB_DETAIL_KERNEL_ATTRIBUTES void DeviceScanKernel)`)
 	for _, row := range []jsonCandidate{one, two, tight} {
 		b := gpu.Bound{MaxThreads: row.MaxThreads, MinResident: row.MinBlocks}
 		testenv.Write(t, w.dir, place[2], own.ReplaceAllString(header, "__launch_bounds__("+b.Arguments()+")$1"))

@@ -61,7 +61,7 @@ template __global__ void k<thrust::Tag>();
 	if log, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, log)
 	}
-	wantAll(t, readText(t, filepath.Join(w.dir, "k.compute_90.ptx")), "800_900", ".maxntid 96")
+	wantAll(t, testenv.Read(t, filepath.Join(w.dir, "k.compute_90.ptx")), "800_900", ".maxntid 96")
 }
 
 func TestHeaderTakesLambdasThatLookAlikeOnlyTogether(t *testing.T) {
@@ -93,11 +93,11 @@ __global__ void «TUNED_BOUNDS_capped|__maxnreg__(48)» capped(int* x) { *x = 3;
 
 	// Two machines fill one file in the other order, the second through a link and after an editor's CRLF and BOM.
 	w.wantExport(0, "--arch=sm_90 -o "+header, "", "")
-	testenv.Write(t, w.dir, "tuned_bounds.h", "\ufeff"+strings.ReplaceAll(readText(t, header), "\n", "\r\n"))
+	testenv.Write(t, w.dir, "tuned_bounds.h", "\ufeff"+strings.ReplaceAll(testenv.Read(t, header), "\n", "\r\n"))
 	w.wantExport(2, "--format=json -o "+header, "", "would be lost")
 	w.must(os.Symlink(header, link))
 	w.wantExport(0, "--arch=sm_80 -o "+link, "", "")
-	if got := readText(t, header); got != whole || strings.Contains(got, w.dir) {
+	if got := testenv.Read(t, header); got != whole || strings.Contains(got, w.dir) {
 		t.Errorf("merged:\n%s\nat once:\n%s", got, whole)
 	}
 
@@ -106,12 +106,12 @@ __global__ void «TUNED_BOUNDS_capped|__maxnreg__(48)» capped(int* x) { *x = 3;
 	w.wantPlainBuild(source, "sm_80", bounds{"won": "", "kept": "128"}, nil)
 	w.wantPlainBuild(source, "sm_90a", bounds{"won": "512"}, nil)
 	// The source's own bound is now the header's, which must not become every target's.
-	if w.wantExport(0, "--kernel=won -o "+header, "", ""); readText(t, header) != whole {
-		t.Errorf("exporting again gives:\n%s", readText(t, header))
+	if w.wantExport(0, "--kernel=won -o "+header, "", ""); testenv.Read(t, header) != whole {
+		t.Errorf("exporting again gives:\n%s", testenv.Read(t, header))
 	}
 
 	testenv.Write(t, w.dir, "k.cu", strings.Replace(after, "= 1", "= 9", 1))
-	if w.wantExport(2, "--kernel=won -o "+header, "", "the source or a header has changed"); readText(t, header) != whole {
+	if w.wantExport(2, "--kernel=won -o "+header, "", "the source or a header has changed"); testenv.Read(t, header) != whole {
 		t.Error("a refusal changed the header")
 	}
 	w.wantExport(2, "--kernel=kept --bound=64 -o "+header, "", "was not tried")
@@ -147,5 +147,5 @@ template __global__ void pair(float*, int);
 	w.wantExport(2, "--kernel=twin(float*) -o "+header, "", "job key `macro`")
 	w.win(source, "sm_90", bounds{"twin(float*)": "128"}, func(s *results.Study) { s.Macro = "FLOAT_TWIN" })
 	w.wantExport(0, "--kernel=twin(float*) -o "+header, "", "")
-	wantAll(t, readText(t, header), "#define FLOAT_TWIN __launch_bounds__(128)", "#define TUNED_BOUNDS_twin __launch_bounds__(64)")
+	wantAll(t, testenv.Read(t, header), "#define FLOAT_TWIN __launch_bounds__(128)", "#define TUNED_BOUNDS_twin __launch_bounds__(64)")
 }

@@ -120,10 +120,11 @@ func (s *selection) flags(flags *pflag.FlagSet) {
 }
 
 func (s *selection) studies(cmd *cobra.Command) ([]results.Study, error) {
+	filter := s.filter
 	for _, arch := range s.archs {
-		s.filter.Arch = append(s.filter.Arch, arch.Name())
+		filter.Arch = append(filter.Arch, arch.Name())
 	}
-	return run.Stored(cmd.Context(), s.db, s.filter)
+	return run.Stored(cmd.Context(), s.db, filter)
 }
 
 func formatFlag(flags *pflag.FlagSet, format *report.Format) {

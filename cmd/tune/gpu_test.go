@@ -1,7 +1,6 @@
 package main
 
 import (
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -62,10 +61,7 @@ func TestGPUAProgramBuiltWithTheHeaderShowsTheGain(t *testing.T) {
 	w := newGPUWorkbench(t)
 	s := w.study("--example=column_dot")
 	w.tune(0, "export", "-o", filepath.Join(w.dir, "tuned_bounds.h"))
-	kernel, err := os.ReadFile(s.Build.Source)
-	if err != nil {
-		t.Fatal(err)
-	}
+	kernel := testenv.Read(t, s.Build.Source)
 	measure := func(source string) float64 {
 		program := filepath.Join(w.dir, "program")
 		if out, err := exec.Command("nvcc", "-O3", "-arch", s.Arch, testenv.Write(t, w.dir, "program.cu", source+timingProgram), "-o", program).CombinedOutput(); err != nil {
@@ -78,8 +74,8 @@ func TestGPUAProgramBuiltWithTheHeaderShowsTheGain(t *testing.T) {
 		}
 		return ms
 	}
-	before := measure(string(kernel))
-	after := measure("#include \"tuned_bounds.h\"\n" + strings.Replace(string(kernel), "void column_dot", "void TUNED_BOUNDS_column_dot column_dot", 1))
+	before := measure(kernel)
+	after := measure("#include \"tuned_bounds.h\"\n" + strings.Replace(kernel, "void column_dot", "void TUNED_BOUNDS_column_dot column_dot", 1))
 	t.Logf("the program's own timing: %.4f ms, then %.4f ms: %.3fx; the verdict says %.3fx", before, after, before/after, s.Verdict.Speedup)
 	if before/after-1 < (s.Verdict.Speedup-1)/2 {
 		t.Error("the program shows less than half of the gain")

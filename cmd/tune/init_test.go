@@ -26,12 +26,12 @@ __global__ void other() {}
 	}
 	args := []string{"my src/k.cu", "--kernel=scale<float>", "--block=16,8", "--arch=sm_90", "-o", "jobs/k.yaml", "--", "-DFACTOR=(1 + 1)"}
 	initialise(0, args...)
-	job := readText(t, "jobs/k.yaml")
+	job := testenv.Read(t, "jobs/k.yaml")
 	wantAll(t, job, "float16", "name: by")
 	if s := w.study("jobs/k.yaml", "--compile-only", "--arch=sm_90", "--max-threads=128", "--min-blocks=0"); s.Kernel != "scale<float>" || s.Workloads[0].Launch.Block.Count() != 128 {
 		t.Errorf("%+v from:\n%s", s, job)
 	}
-	if wantAll(t, initialise(2, args...), "jobs/k.yaml exists"); readText(t, "jobs/k.yaml") != job {
+	if wantAll(t, initialise(2, args...), "jobs/k.yaml exists"); testenv.Read(t, "jobs/k.yaml") != job {
 		t.Error("the job was overwritten")
 	}
 	wantAll(t, initialise(2, "my src/k.cu", "--arch=sm_90", "--", "-DFACTOR=1"), "scale<float>", "other")

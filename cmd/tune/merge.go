@@ -1,15 +1,12 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"os"
+
+	"lbtune/internal/run"
 
 	"github.com/spf13/cobra"
-
-	"lbtune/internal/fault"
-	"lbtune/results/store"
 )
 
 func init() { commands = append(commands, mergeCommand) }
@@ -29,7 +26,7 @@ nothing. A database that cannot be read does not stop the others.`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			var errs []error
 			for _, path := range paths {
-				m, err := mergeFile(cmd.Context(), db, path)
+				m, err := run.Merge(cmd.Context(), db, path)
 				if errs = append(errs, err); err == nil {
 					fmt.Fprintf(cmd.OutOrStdout(), "%s: %d added, %d replaced, %d unchanged\n", path, m.Added, m.Replaced, m.Unchanged)
 				}
@@ -39,22 +36,4 @@ nothing. A database that cannot be read does not stop the others.`,
 	}
 	dbFlag(cmd.Flags(), &db)
 	return cmd
-}
-
-// mergeFile opens the source first, so that a mistyped name creates nothing.
-func mergeFile(ctx context.Context, db, path string) (store.Merged, error) {
-	if _, err := os.Stat(path); err != nil {
-		return store.Merged{}, fault.Inputf("nothing to merge: %w", err)
-	}
-	from, err := store.OpenExisting(ctx, path)
-	if err != nil {
-		return store.Merged{}, err
-	}
-	defer from.Close()
-	into, err := store.Open(ctx, db)
-	if err != nil {
-		return store.Merged{}, err
-	}
-	merged, err := into.Merge(ctx, from)
-	return merged, errors.Join(err, into.Close())
 }

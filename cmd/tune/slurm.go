@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"lbtune/gpu"
-	"lbtune/internal/fault"
 	"lbtune/internal/slurm"
 )
 
@@ -28,8 +27,8 @@ func (c *cluster) wanted(flags *pflag.FlagSet) bool {
 
 // submit queues the command line: one task for each input and each architecture that it names.
 func (c *cluster) submit(cmd *cobra.Command, t *tuning, inputs []string, archs []gpu.Arch, compilerFlags []string) error {
-	if t.budget > 0 && !t.until.IsZero() {
-		return fault.Inputf("give --budget or --until, not both")
+	if err := t.validate(); err != nil {
+		return err
 	}
 	program, err := os.Executable()
 	if err != nil {

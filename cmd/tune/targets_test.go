@@ -1,7 +1,6 @@
 package main
 
 import (
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -144,21 +143,13 @@ func TestExportedPTXIsTheRecordedCode(t *testing.T) {
 		t.Errorf("the exported file gives %+v, want %+v", again, want)
 	}
 	w.wantExport(2, "--format=ptx --bound=32", "", "choose with --arch, --kernel or --study")
-	testenv.Write(t, w.dir, "tuned.ptx", strings.Replace(readText(t, tuned), "0f00000000", "0f3F800000", 1))
+	testenv.Write(t, w.dir, "tuned.ptx", strings.Replace(testenv.Read(t, tuned), "0f00000000", "0f3F800000", 1))
 	w.wantExport(2, "--format=ptx --bound=32 --study=2", "", "not the code that was recorded")
-}
-
-func readText(t *testing.T, path string) string {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
 }
 
 func TestOneHeaderServesBothVendors(t *testing.T) {
 	w := newWorkbench(t, "nvcc", "hipcc")
-	text := "#ifdef __HIP__\n#include <hip/hip_runtime.h>\n#endif\n" + readText(t, testenv.Case(t, "gemm.cu"))
+	text := "#ifdef __HIP__\n#include <hip/hip_runtime.h>\n#endif\n" + testenv.Read(t, testenv.Case(t, "gemm.cu"))
 	source, header := testenv.Write(t, w.dir, "gemm.cu", text), filepath.Join(w.dir, "tuned_bounds.h")
 	recorded := map[string]results.Candidate{}
 	for arch, second := range map[string]string{"sm_80": "1", "sm_90": "3", "gfx942": "5"} {
@@ -179,7 +170,7 @@ func TestOneHeaderServesBothVendors(t *testing.T) {
 		if log, err := build.CombinedOutput(); err != nil {
 			t.Fatalf("%v\n%s", err, log)
 		}
-		m, err := read([]byte(readText(t, output)))
+		m, err := read([]byte(testenv.Read(t, output)))
 		if err != nil {
 			t.Fatal(err)
 		}

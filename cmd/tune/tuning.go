@@ -72,11 +72,18 @@ func (t *tuning) header() string {
 	return t.options.Header
 }
 
+func (t *tuning) validate() error {
+	if t.budget > 0 && !t.until.IsZero() {
+		return fault.Inputf("give --budget or --until, not both")
+	}
+	return nil
+}
+
 // open starts the clock. From here on the first Ctrl-C only winds the run down.
 func (t *tuning) open(cmd *cobra.Command) (*run.Runner, error) {
 	o := t.options
-	if t.budget > 0 && !t.until.IsZero() {
-		return nil, fault.Inputf("give --budget or --until, not both")
+	if err := t.validate(); err != nil {
+		return nil, err
 	}
 	if o.Deadline = t.until; t.budget > 0 {
 		o.Deadline = time.Now().Add(t.budget)

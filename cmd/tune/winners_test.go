@@ -12,6 +12,7 @@ import (
 
 	"lbtune/compile"
 	"lbtune/gpu"
+	"lbtune/internal/testenv"
 	"lbtune/results"
 	"lbtune/results/store"
 )
@@ -91,14 +92,14 @@ func (w workbench) wantPlainBuild(source, arch string, want bounds, hashes map[s
 	if log, err := build.CombinedOutput(); err != nil {
 		w.t.Fatalf("%v\n%s", err, log)
 	}
-	m, err := compile.ReadCubin([]byte(readText(w.t, filepath.Join(dir, "out"))))
+	m, err := compile.ReadCubin([]byte(testenv.Read(w.t, filepath.Join(dir, "out"))))
 	w.must(err)
 	for signature, hash := range hashes {
 		if k := m.Kernel(signature); k == nil || k.CodeHash != hash {
 			w.t.Errorf("%s on %s is not the recorded code", signature, arch)
 		}
 	}
-	entries := strings.Split(readText(w.t, filepath.Join(dir, strings.TrimSuffix(filepath.Base(source), ".cu")+".ptx")), ".entry ")[1:]
+	entries := strings.Split(testenv.Read(w.t, filepath.Join(dir, strings.TrimSuffix(filepath.Base(source), ".cu")+".ptx")), ".entry ")[1:]
 	for key, bound := range want {
 		var got []string
 		for _, entry := range entries {

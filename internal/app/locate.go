@@ -38,10 +38,7 @@ func sourcesOf(db *compiledb.Database, program string) []*source {
 		if u.HIP {
 			continue
 		}
-		s := &source{spec: compile.Spec{Input: inputOf(u), Compiler: u.Compiler}, object: u.Object, stale: u.Stale}
-		for _, linked := range db.Link(u) {
-			s.spec.Link = append(s.spec.Link, inputOf(linked))
-		}
+		s := &source{spec: db.Spec(u), object: u.Object, stale: u.Stale}
 		if target := filepath.Base(u.Target); strings.TrimSuffix(target, filepath.Ext(target)) == filepath.Base(program) {
 			own = append(own, s)
 		} else {
@@ -49,10 +46,6 @@ func sourcesOf(db *compiledb.Database, program string) []*source {
 		}
 	}
 	return append(own, others...)
-}
-
-func inputOf(u compiledb.Unit) compile.Input {
-	return compile.Input{Source: u.Source, Flags: u.Flags, Dir: u.Dir}
 }
 
 func missing(source string) error {

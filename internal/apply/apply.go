@@ -94,7 +94,7 @@ func unfit(c export.Choice) string {
 	switch {
 	case c.Unit == nil:
 		return "it was tuned without its source; use `tune export`"
-	case !c.Unit.IsCXX():
+	case compile.LanguageOf(c.Unit.Source) != compile.CXX:
 		return "it is not C++; use `tune export --format`"
 	case len(c.Candidate.Params) > 0:
 		return fmt.Sprintf("it also needs %s, which the header of `tune export` sets", c.Candidate.Params)

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"lbtune/compile"
 	"lbtune/internal/fault"
 )
 
@@ -138,6 +139,19 @@ func (db *Database) Find(source string) (Unit, error) {
 		}
 	}
 	return Unit{}, fault.Inputf("%s does not compile %s%s: name a source that the build compiles, or %s", db.Path, source, namesake, regenerate)
+}
+
+// Spec says how the build compiles u, with the units that are linked with it.
+func (db *Database) Spec(u Unit) compile.Spec {
+	spec := compile.Spec{Input: u.input(), Compiler: u.Compiler}
+	for _, other := range db.Link(u) {
+		spec.Link = append(spec.Link, other.input())
+	}
+	return spec
+}
+
+func (u Unit) input() compile.Input {
+	return compile.Input{Source: u.Source, Flags: u.Flags, Dir: u.Dir}
 }
 
 // Link gives the other units whose device code is linked with u's. It is empty unless u is relocatable.

@@ -86,9 +86,9 @@ func byBound(s *results.Study, b gpu.Bound) (best *results.Candidate, problem st
 	return best, problem
 }
 
-// Spec says how a study's source is compiled for a candidate's parameters. A compiler that has since
+// specOf says how a study's source is compiled for a candidate's parameters. A compiler that has since
 // moved, as on another machine, gives way to the usual one.
-func Spec(s *results.Study, params results.Params, compiler string) (compile.Spec, error) {
+func specOf(s *results.Study, params results.Params, compiler string) (compile.Spec, error) {
 	arch, err := gpu.Lookup(s.Arch)
 	b := s.Build
 	spec := compile.Spec{Input: compile.Input{Source: b.Source, Flags: b.Flags, Dir: b.Dir}, Arch: arch, Compiler: compiler}
@@ -109,7 +109,7 @@ func Reopen(ctx context.Context, pool *compile.Pool, choices []Choice, compiler 
 		if c.Study.Build.Source == "" {
 			return nil
 		}
-		spec, err := Spec(c.Study, c.Candidate.Params, compiler)
+		spec, err := specOf(c.Study, c.Candidate.Params, compiler)
 		if err != nil {
 			return err
 		}

@@ -28,9 +28,9 @@ const (
 	maxHeaderBytes = 64 << 20
 )
 
-// Header gives a verified header for the choices, which must have been reopened. It keeps the other
+// verifiedHeader gives a verified header for the choices, which must have been reopened. It keeps the other
 // kernels and targets of the header at path, if there is one. It does not write the file.
-func Header(ctx context.Context, choices []Choice, path string) (header []byte, warnings []string, err error) {
+func verifiedHeader(ctx context.Context, choices []Choice, path string) (header []byte, warnings []string, err error) {
 	set, err := readHeader(path)
 	if err != nil {
 		return nil, nil, err
@@ -56,7 +56,7 @@ func Header(ctx context.Context, choices []Choice, path string) (header []byte, 
 	return header, warnings, set.Verify(ctx, header, choices, uses)
 }
 
-// Write is Choose, Reopen and Header for a run's own studies, with the header saved at path.
+// Write exports the winners of a run's own studies to the header at path.
 func Write(ctx context.Context, pool *compile.Pool, studies []results.Study, path string) (warnings []string, err error) {
 	choices, warnings, err := Choose(studies, nil)
 	if err != nil {
@@ -65,7 +65,7 @@ func Write(ctx context.Context, pool *compile.Pool, studies []results.Study, pat
 	if err := Reopen(ctx, pool, choices, ""); err != nil {
 		return nil, err
 	}
-	header, more, err := Header(ctx, choices, path)
+	header, more, err := verifiedHeader(ctx, choices, path)
 	if err != nil {
 		return nil, err
 	}

@@ -93,7 +93,7 @@ func newMacro(ctx context.Context, c Choice) (*Macro, error) {
 		}
 		m.home = Home(declarations)
 		target.File, entry.Kernel = filepath.Base(m.home.File), c.Kernel.Name
-		own := ownArguments(Primary(declarations))
+		own := ownArguments(primary(declarations))
 		m.MaxThreads = own[0]
 		if c.Candidate.Baseline {
 			entry.MaxRegisters = c.Kernel.MaxRegisters
@@ -117,8 +117,8 @@ func targetOf(s *results.Study) string {
 	return cmp.Or(s.VirtualArch, strings.Replace(processor, "sm_", "compute_", 1))
 }
 
-// Primary gives the declarations that take the macro: those of the primary template, if there is one.
-func Primary(declarations []compile.Declaration) []compile.Declaration {
+// primary gives the declarations that take the macro: those of the primary template, if there is one.
+func primary(declarations []compile.Declaration) []compile.Declaration {
 	templates := slices.DeleteFunc(slices.Clone(declarations), func(d compile.Declaration) bool { return len(d.TemplateParams) == 0 })
 	if len(templates) > 0 {
 		return templates
@@ -128,13 +128,13 @@ func Primary(declarations []compile.Declaration) []compile.Declaration {
 
 // Home gives the declaration that a kernel's bound belongs on: the last that has one, or else the definition.
 func Home(declarations []compile.Declaration) compile.Declaration {
-	primary := Primary(declarations)
-	for _, d := range slices.Backward(primary) {
+	declarations = primary(declarations)
+	for _, d := range slices.Backward(declarations) {
 		if len(d.Bound) > 0 {
 			return d
 		}
 	}
-	return primary[max(slices.IndexFunc(primary, func(d compile.Declaration) bool { return d.Defines }), 0)]
+	return declarations[max(slices.IndexFunc(declarations, func(d compile.Declaration) bool { return d.Defines }), 0)]
 }
 
 // ownArguments merges the declarations' bounds argument by argument, as the compiler does. It gives at

@@ -2,12 +2,12 @@ package export
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
 	"lbtune/gpu"
+	"lbtune/internal/jsonout"
 	"lbtune/results"
 )
 
@@ -122,21 +122,14 @@ type jsonBound struct {
 	Evidence   string         `json:"evidence"`
 }
 
-func orNull[T comparable](v T) *T {
-	if v == *new(T) {
-		return nil
-	}
-	return &v
-}
-
 func asJSON(choices []Choice) ([]byte, error) {
 	var bounds []jsonBound
 	for _, c := range choices {
 		s, b := c.Study, c.Candidate.Bound
 		j := jsonBound{
 			Kernel: s.Kernel, Symbol: s.Symbol, Arch: s.Arch, Params: results.Params{}, Evidence: c.Evidence(),
-			MaxThreads: orNull(b.MaxThreads), MinBlocks: orNull(b.MinResident), MinThreads: orNull(b.MinThreads),
-			Compiler: orNull(s.Build.CompilerVersion), CodeHash: orNull(c.Candidate.CodeHash),
+			MaxThreads: jsonout.OrNull(b.MaxThreads), MinBlocks: jsonout.OrNull(b.MinResident), MinThreads: jsonout.OrNull(b.MinThreads),
+			Compiler: jsonout.OrNull(s.Build.CompilerVersion), CodeHash: jsonout.OrNull(c.Candidate.CodeHash),
 		}
 		if s.Vendor == gpu.AMD {
 			j.MinBlocks, j.MinWaves = nil, j.MinBlocks
@@ -145,16 +138,13 @@ func asJSON(choices []Choice) ([]byte, error) {
 			j.Params = c.Candidate.Params
 		}
 		if winner := s.Winner(); winner != nil && winner.ID == c.Candidate.ID {
-			j.Speedup = orNull(s.Verdict.Speedup)
+			j.Speedup = jsonout.OrNull(s.Verdict.Speedup)
 		}
 		bounds = append(bounds, j)
 	}
 	slices.SortStableFunc(bounds, func(a, b jsonBound) int { return strings.Compare(a.Kernel+" "+a.Arch, b.Kernel+" "+b.Arch) })
 	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(struct {
+	err := jsonout.Write(&out, struct {
 		Schema int         `json:"schema"`
 		Bounds []jsonBound `json:"bounds"`
 	}{1, bounds})

@@ -101,7 +101,7 @@ func (c *carrier) examine(ctx context.Context, pool *compile.Pool, task *tuner.T
 	if !assumeBlock(task, kernel.Bound.MaxThreads) {
 		return fault.Inputf("%s: the guard needs the block size that %s is launched with: add it to the workload, as in `block: 256`", task.Workloads[0].Where, kernel.Name)
 	}
-	if c.macro = export.MacroName(task.Macro, kernel.Symbol); !unit.IsCXX() {
+	if c.macro = export.MacroName(task.Macro, kernel.Symbol); compile.LanguageOf(unit.Source) != compile.CXX {
 		return nil
 	}
 	declarations, err := unit.Declarations(ctx, kernel)

@@ -91,12 +91,9 @@ workloads:
 func TestGuardedCommandsBuildEachCodeOnce(t *testing.T) {
 	testenv.Tool(t, "nvcc")
 	dir := t.TempDir()
-	gemm, err := os.ReadFile(testenv.Case(t, "gemm.cu"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	gemm := testenv.Read(t, testenv.Case(t, "gemm.cu"))
 	testenv.Write(t, dir, "gemm.cu", "#ifndef TUNED_BOUNDS_gemm\n#define TUNED_BOUNDS_gemm\n#endif\n"+
-		strings.Replace(string(gemm), "void gemm", "void TUNED_BOUNDS_gemm gemm", 1))
+		strings.Replace(gemm, "void gemm", "void TUNED_BOUNDS_gemm gemm", 1))
 	s, err := tuneCommands(t, testenv.Write(t, dir, "job.yaml", `
 source: gemm.cu
 arch: sm_90

@@ -99,7 +99,7 @@ func (r *Runner) mayGoWithout(err error) bool {
 func (r *Runner) whyNotTimed(task tuner.Task) (string, error) {
 	switch w := task.Workloads[0]; {
 	case r.CompileOnly:
-		return errCompileOnly.Error(), nil
+		return "--compile-only was given", nil
 	case !w.Runs():
 		return "the kernel's arguments are not known; describe them in a job (`tune init`), or capture them (`tune app`)", nil
 	case w.Command != nil:

@@ -30,8 +30,8 @@ type Target struct {
 	Launch gpu.Launch
 }
 
-// IsJob tells a job file from a source.
-func IsJob(path string) bool {
+// isJob tells a job file from a source.
+func isJob(path string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
 }
 
@@ -41,7 +41,7 @@ func (t Target) Items(paths []string) ([]Item, error) {
 	var errs []error
 	for _, path := range paths {
 		read := t.source
-		if IsJob(path) {
+		if isJob(path) {
 			read = t.job
 		}
 		if item, err := read(path); err != nil {
@@ -97,13 +97,11 @@ func (t Target) spec(job *configs.Job) (compile.Spec, error) {
 			return spec, err
 		}
 		unit, err := db.Find(job.Source)
-		if err = cmp.Or(err, unit.Stale); err != nil {
-			return spec, fault.Input(err)
+		if err != nil {
+			return spec, err
 		}
-		spec.Input, spec.Compiler = compile.Input{Source: unit.Source, Flags: unit.Flags, Dir: unit.Dir}, cmp.Or(spec.Compiler, unit.Compiler)
-		for _, other := range db.Link(unit) {
-			spec.Link = append(spec.Link, compile.Input{Source: other.Source, Flags: other.Flags, Dir: other.Dir})
-		}
+		spec = db.Spec(unit)
+		spec.Compiler = cmp.Or(t.Compiler, job.Compiler, spec.Compiler)
 	}
 	spec.Flags = slices.Concat(spec.Flags, job.Flags, t.Flags)
 	for _, source := range slices.Concat(job.Link, t.Link) {

@@ -197,9 +197,6 @@ func needsGPU(it Item) bool {
 	return len(it.Archs) == 0 || w.Runs() && w.Command == nil && it.Task.NotTimed == ""
 }
 
-// errCompileOnly stands where a missing GPU's error would.
-var errCompileOnly = errors.New("--compile-only was given")
-
 func (r *Runner) openGPUs(ctx context.Context) ([]*measure.Session, error) {
 	devices := r.Devices
 	if len(devices) == 0 {

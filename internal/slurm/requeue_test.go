@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"lbtune/internal/cachedir"
+	"lbtune/internal/proc"
 	"lbtune/internal/testenv"
 )
 
@@ -40,7 +41,7 @@ func rows(t *testing.T, tune, db string) (lines []string) {
 func TestRequeuedArrayGivesTheRowsOfALocalRun(t *testing.T) {
 	dir, nvcc := t.TempDir(), testenv.Tool(t, "nvcc")
 	startCluster(t)
-	tune, compiler := filepath.Join(dir, "tune"), testenv.Write(t, dir, "bin/nvcc", fmt.Sprintf(stallingCompiler, quote(nvcc)))
+	tune, compiler := filepath.Join(dir, "tune"), testenv.Write(t, dir, "bin/nvcc", fmt.Sprintf(stallingCompiler, proc.Quote(nvcc)))
 	check(t, os.Chmod(compiler, 0o755))
 	output(t, "go", "build", "-o", tune, "lbtune/cmd/tune")
 	run := []string{"run", testenv.Case(t, "shared_limit.cu"), "--block=128", "--arch=sm_86", "--arch=sm_90", "--max-threads=128", "--min-blocks=0,2,4",

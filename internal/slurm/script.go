@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"lbtune/gpu"
+	"lbtune/internal/proc"
 )
 
 // Task is one element of the array.
@@ -57,31 +58,22 @@ func (t Task) file() string {
 func (p Plan) arrayScript(databases []string) (string, error) {
 	dir, err := os.Getwd()
 	var script strings.Builder
-	fmt.Fprintf(&script, "#!/bin/sh\ncd %s || exit 2\n", quote(dir))
+	fmt.Fprintf(&script, "#!/bin/sh\ncd %s || exit 2\n", proc.Quote(dir))
 	if p.Fresh {
 		script.WriteString(`[ "${SLURM_RESTART_COUNT:-0}" = 0 ] && set -- --fresh` + "\n")
 	}
 	script.WriteString("case $SLURM_ARRAY_TASK_ID in\n")
 	for i, task := range p.Tasks {
-		fmt.Fprintf(&script, "%d) exec %s \"$@\" %s;;\n", i, quote(p.Program, "run", "--db", databases[i]), quote(task.Args...))
+		fmt.Fprintf(&script, "%d) exec %s \"$@\" %s;;\n", i, proc.Quote(p.Program, "run", "--db", databases[i]), proc.Quote(task.Args...))
 	}
 	return script.String() + "esac\n", err
 }
 
 func (p Plan) mergeScript(databases []string) string {
-	merge := quote(slices.Concat([]string{p.Program, "merge", "--db", p.Database}, databases)...)
+	merge := proc.Quote(slices.Concat([]string{p.Program, "merge", "--db", p.Database}, databases)...)
 	if p.Header == "" {
 		return fmt.Sprintf("#!/bin/sh\nexec %s\n", merge)
 	}
 	// What did merge is worth a header, even if a task left no database.
-	return fmt.Sprintf("#!/bin/sh\n%s\nmerged=$?\n%s && exit $merged\n", merge, quote(p.Program, "export", "--db", p.Database, "--output", p.Header))
-}
-
-// quote writes words so that a shell reads them back unchanged.
-func quote(words ...string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	return strings.Join(quoted, " ")
+	return fmt.Sprintf("#!/bin/sh\n%s\nmerged=$?\n%s && exit $merged\n", merge, proc.Quote(p.Program, "export", "--db", p.Database, "--output", p.Header))
 }

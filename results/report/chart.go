@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"lbtune/gpu"
+	"lbtune/internal/phrase"
 	"lbtune/results"
 )
 
@@ -82,13 +83,13 @@ func (ch *chart) addMark(m mark) {
 func (v *view) tip(c *results.Candidate) string {
 	var facts []string
 	if r := c.Resources; r != nil {
-		facts = append(facts, count(r.Registers, "register"))
+		facts = append(facts, phrase.Count(r.Registers, "register"))
 		if r.Spill() > 0 {
 			facts = append(facts, fmt.Sprintf("%d %s", r.Spill(), v.spillUnit()))
 		}
 	}
 	if c.Occupancy != nil {
-		facts = append(facts, count(c.Occupancy.Blocks, "resident block"))
+		facts = append(facts, phrase.Count(c.Occupancy.Blocks, "resident block"))
 	}
 	if c.TimeMS > 0 {
 		facts = append(facts, duration(c.TimeMS))

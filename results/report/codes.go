@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"lbtune/gpu"
+	"lbtune/internal/order"
 	"lbtune/results"
 )
 
@@ -61,22 +62,12 @@ func codesOf(s *results.Study, winner *results.Candidate) []*code {
 }
 
 func compareCodes(a, b *code) int {
-	if order := cmp.Or(falseFirst(a.Status != results.OK, b.Status != results.OK),
-		falseFirst(a.TimeMS == 0, b.TimeMS == 0), cmp.Compare(a.TimeMS, b.TimeMS), cmp.Compare(a.rank, b.rank)); order != 0 {
-		return order
+	if first := cmp.Or(order.FalseFirst(a.Status != results.OK, b.Status != results.OK),
+		order.FalseFirst(a.TimeMS == 0, b.TimeMS == 0), cmp.Compare(a.TimeMS, b.TimeMS), cmp.Compare(a.rank, b.rank)); first != 0 {
+		return first
 	}
 	x, y := valueOf(a.Resources), valueOf(b.Resources)
 	return cmp.Or(cmp.Compare(a.Status, b.Status), cmp.Compare(x.Spill(), y.Spill()), cmp.Compare(y.Registers, x.Registers), cmp.Compare(a.ID, b.ID))
-}
-
-func falseFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case b:
-		return -1
-	}
-	return 1
 }
 
 func valueOf[T any](p *T) (value T) {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"lbtune/internal/jsonout"
 	"lbtune/results"
 )
 
@@ -42,7 +43,7 @@ func appendCandidate(row []string, s *results.Study, candidate, winner *results.
 		csvInt(c.Registers), csvInt(nvidia.SpillStoreBytes), csvInt(nvidia.SpillLoadBytes), csvInt(amd.SpilledRegisters),
 		csvInt(c.SharedBytes), csvInt(c.StackBytes), csvInt(c.BlocksPerSM), csvFloat(c.Occupancy), csvText(string(valueOf(c.OccupancyLimit))),
 		csvText(candidate.CodeHash), csvText(string(candidate.Output)), csvFloat(c.TimeMS), csvFloat(c.LowMS), csvFloat(c.HighMS),
-		csvInt(orNull(samplesOf(candidate))), csvText(candidate.Detail))
+		csvInt(jsonout.OrNull(samplesOf(candidate))), csvText(candidate.Detail))
 }
 
 // csvText keeps a spreadsheet from running text as a formula.

@@ -54,16 +54,13 @@ func TestGolden(t *testing.T) {
 }
 
 func TestEveryKeyIsDocumented(t *testing.T) {
-	manual, err := os.ReadFile(filepath.Join(testenv.Root(t), "docs", "report.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	manual := testenv.Read(t, filepath.Join(testenv.Root(t), "docs", "report.md"))
 	keys := slices.Clone(csvColumns)
 	for _, match := range regexp.MustCompile(`"(\w+)":`).FindAllStringSubmatch(render(t, Options{Format: JSON}, applicationStudies()[0], amdStudy()), -1) {
 		keys = append(keys, match[1])
 	}
 	for _, key := range keys {
-		if !regexp.MustCompile("[`\"]" + key + "[`\"]").Match(manual) {
+		if !regexp.MustCompile("[`\"]" + key + "[`\"]").MatchString(manual) {
 			t.Errorf("docs/report.md does not mention %s", key)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"lbtune/gpu"
+	"lbtune/internal/phrase"
 	"lbtune/results"
 )
 
@@ -232,7 +233,7 @@ func (v *view) details() []string {
 	var lines []string
 	for i, sentence := range sentences {
 		if i >= mostDetails && urgency[sentence] == 0 {
-			return append(lines, count(len(sentences)-i, "more finding")+": tune report --format csv")
+			return append(lines, phrase.Count(len(sentences)-i, "more finding")+": tune report --format csv")
 		}
 		bounds := wrap(v.spell(members[sentence]), longestList)
 		if len(bounds) > 1 {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"lbtune/gpu"
+	"lbtune/internal/jsonout"
 	"lbtune/results"
 )
 
@@ -175,15 +176,6 @@ func comma(index int) string {
 	return ","
 }
 
-// orNull is null for the zero value.
-func orNull[T comparable](v T) *T {
-	var zero T
-	if v == zero {
-		return nil
-	}
-	return &v
-}
-
 func orEmpty[T any](list []T) []T {
 	if list == nil {
 		return []T{}
@@ -203,14 +195,14 @@ func paramsJSON(p results.Params) results.Params {
 func studyJSON(s *results.Study) jsonStudy {
 	b := s.Build
 	out := jsonStudy{
-		ID: s.ID, Kernel: s.Kernel, Symbol: orNull(s.Symbol), Arch: s.Arch, VirtualArch: orNull(s.VirtualArch), Vendor: s.Vendor,
-		Timed: s.Timed(), NotTimed: orNull(s.NotTimed), Verdict: verdictJSON(s), Warnings: orEmpty(s.Warnings),
-		Job: orNull(s.Job), Macro: orNull(s.Macro), Key: orNull(s.Key),
+		ID: s.ID, Kernel: s.Kernel, Symbol: jsonout.OrNull(s.Symbol), Arch: s.Arch, VirtualArch: jsonout.OrNull(s.VirtualArch), Vendor: s.Vendor,
+		Timed: s.Timed(), NotTimed: jsonout.OrNull(s.NotTimed), Verdict: verdictJSON(s), Warnings: orEmpty(s.Warnings),
+		Job: jsonout.OrNull(s.Job), Macro: jsonout.OrNull(s.Macro), Key: jsonout.OrNull(s.Key),
 		Build: jsonBuild{
-			orNull(b.Source), orNull(b.SourceHash), orNull(b.Dir), orEmpty(b.Flags), orEmpty(b.Link), orNull(b.Compiler), orNull(b.CompilerVersion),
+			jsonout.OrNull(b.Source), jsonout.OrNull(b.SourceHash), jsonout.OrNull(b.Dir), orEmpty(b.Flags), orEmpty(b.Link), jsonout.OrNull(b.Compiler), jsonout.OrNull(b.CompilerVersion),
 		},
 		Device: (*jsonDevice)(s.Device), Application: (*jsonApplication)(s.Application), Workloads: []jsonWorkload{},
-		Planned: s.Planned, Started: orNull(s.Started.UTC()), Finished: orNull(s.Finished.UTC()),
+		Planned: s.Planned, Started: jsonout.OrNull(s.Started.UTC()), Finished: jsonout.OrNull(s.Finished.UTC()),
 	}
 	for _, w := range s.Workloads {
 		l := w.Launch
@@ -234,31 +226,31 @@ func verdictJSON(s *results.Study) *jsonVerdict {
 	winner := valueOf(s.Winner())
 	return &jsonVerdict{
 		Kind: v.Kind, jsonBound: boundJSON(s.Vendor, winner.Bound), Params: paramsJSON(winner.Params),
-		Speedup: orNull(v.Speedup), SpeedupLow: orNull(v.SpeedupLow), SpeedupHigh: orNull(v.SpeedupHigh),
-		Reason: v.Reason, Winner: orNull(v.Winner), Shortlist: orEmpty(v.Shortlist),
+		Speedup: jsonout.OrNull(v.Speedup), SpeedupLow: jsonout.OrNull(v.SpeedupLow), SpeedupHigh: jsonout.OrNull(v.SpeedupHigh),
+		Reason: v.Reason, Winner: jsonout.OrNull(v.Winner), Shortlist: orEmpty(v.Shortlist),
 	}
 }
 
 func boundJSON(vendor gpu.Vendor, b gpu.Bound) jsonBound {
 	if vendor == gpu.AMD {
-		return jsonBound{MaxThreads: orNull(b.MaxThreads), amdBound: &amdBound{orNull(b.MinResident), orNull(b.MinThreads)}}
+		return jsonBound{MaxThreads: jsonout.OrNull(b.MaxThreads), amdBound: &amdBound{jsonout.OrNull(b.MinResident), jsonout.OrNull(b.MinThreads)}}
 	}
-	return jsonBound{MaxThreads: orNull(b.MaxThreads), nvidiaBound: &nvidiaBound{orNull(b.MinResident)}}
+	return jsonBound{MaxThreads: jsonout.OrNull(b.MaxThreads), nvidiaBound: &nvidiaBound{jsonout.OrNull(b.MinResident)}}
 }
 
 func candidateJSON(vendor gpu.Vendor, c *results.Candidate) *jsonCandidate {
 	out := &jsonCandidate{
 		ID: c.ID, jsonBound: boundJSON(vendor, c.Bound), Params: paramsJSON(c.Params), Baseline: c.Baseline,
-		Status: c.Status, Notes: orEmpty(c.Notes), CodeHash: orNull(c.CodeHash), Output: orNull(c.Output),
-		TimeMS: orNull(c.TimeMS), LowMS: orNull(c.LowMS), HighMS: orNull(c.HighMS), Timings: []jsonTiming{},
-		Detail: orNull(c.Detail), Log: orNull(c.Log),
+		Status: c.Status, Notes: orEmpty(c.Notes), CodeHash: jsonout.OrNull(c.CodeHash), Output: jsonout.OrNull(c.Output),
+		TimeMS: jsonout.OrNull(c.TimeMS), LowMS: jsonout.OrNull(c.LowMS), HighMS: jsonout.OrNull(c.HighMS), Timings: []jsonTiming{},
+		Detail: jsonout.OrNull(c.Detail), Log: jsonout.OrNull(c.Log),
 	}
 	var nvidia nvidiaResources
 	var amd amdResources
 	if r := c.Resources; r != nil {
 		out.Registers, out.SharedBytes, out.StackBytes = &r.Registers, &r.SharedBytes, &r.StackBytes
 		nvidia = nvidiaResources{&r.SpillStoreBytes, &r.SpillLoadBytes, &r.Barriers}
-		amd = amdResources{&r.SpilledRegisters, &r.SpilledScalarRegisters, &r.AccumulatorRegisters, &r.ScalarRegisters, orNull(r.WaveSize), &r.CUMode}
+		amd = amdResources{&r.SpilledRegisters, &r.SpilledScalarRegisters, &r.AccumulatorRegisters, &r.ScalarRegisters, jsonout.OrNull(r.WaveSize), &r.CUMode}
 	}
 	if vendor == gpu.AMD {
 		out.amdResources = &amd

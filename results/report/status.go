@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"lbtune/internal/phrase"
 	"lbtune/results"
 )
 
@@ -71,7 +72,7 @@ func runs(views []*view, running func(*results.Study) bool) []string {
 			left = fmt.Sprintf("with at most %s left, until %s", period(time.Until(end)), end.Local().Format("Mon 15:04"))
 		}
 		if queued[name] > 0 {
-			left += "; " + count(queued[name], "more kernel") + " to come"
+			left += "; " + phrase.Count(queued[name], "more kernel") + " to come"
 		}
 		lines = append(lines, fmt.Sprintf("Running on %s, %s.", name, left))
 	}
@@ -80,7 +81,7 @@ func runs(views []*view, running func(*results.Study) bool) []string {
 	}
 	if stopped > 0 {
 		lines = append(lines, fmt.Sprintf("Stopped before a verdict: %s, last at work %s ago. Run the same command to resume.",
-			count(stopped, "kernel"), period(time.Since(last))))
+			phrase.Count(stopped, "kernel"), period(time.Since(last))))
 	}
 	return lines
 }

@@ -119,13 +119,6 @@ func times(ratio float64) string {
 	return fmt.Sprintf("%.2fx", ratio)
 }
 
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 // join skips the empty parts.
 func join(separator string, parts ...string) string {
 	var b strings.Builder

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"lbtune/gpu"
+	"lbtune/internal/phrase"
 	"lbtune/results"
 )
 
@@ -113,7 +114,7 @@ func (v *view) reasons() []string {
 }
 
 func (v *view) progress() string {
-	tried := count(len(v.Candidates), "candidate")
+	tried := phrase.Count(len(v.Candidates), "candidate")
 	if v.Planned >= len(v.Candidates) && v.Planned > 0 {
 		tried = fmt.Sprintf("%d of %d candidates", len(v.Candidates), v.Planned)
 	}
@@ -183,7 +184,7 @@ func (v *view) context() string {
 		parts = append(parts, describeWorkload(w, len(v.Workloads) > 1))
 	}
 	if more := len(v.Workloads) - mostWorkloads; more > 0 {
-		parts = append(parts, count(more, "more workload"))
+		parts = append(parts, phrase.Count(more, "more workload"))
 	}
 	if a := v.Application; a != nil {
 		parts = append(parts, fmt.Sprintf("%s of GPU time (%s, launches: %d)", percent(a.Share), duration(a.TotalMS), a.Launches))

@@ -45,9 +45,7 @@ func query(t *testing.T, s *Store, statement string) (lines []string) {
 
 func manual(t *testing.T) string {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join(testenv.Root(t), "docs", "database.md"))
-	check(t, err)
-	return string(text)
+	return testenv.Read(t, filepath.Join(testenv.Root(t), "docs", "database.md"))
 }
 
 func TestVersion1IsReadAndWritten(t *testing.T) {
