@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -15,6 +13,7 @@ import (
 
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/internal/toolchain"
 )
 
 // hipcc is the dialect of HIP C++, compiled by hipcc or by the clang behind it.
@@ -54,8 +53,8 @@ var (
 // HIPCC gives the path and version of the named hipcc or clang, or of the usual hipcc if the name is empty.
 func (p *Pool) HIPCC(ctx context.Context, name string) (path, version string, err error) {
 	if name != "" {
-		path, err = namedCompiler(name)
-	} else if found := findPrograms(append([]string{"hipcc"}, inROCm("bin/hipcc")...)); len(found) > 0 {
+		path, err = toolchain.Named(name)
+	} else if found := toolchain.Programs(append([]string{"hipcc"}, toolchain.InROCm("bin/hipcc")...)); len(found) > 0 {
 		path = found[0]
 	} else {
 		err = errors.New("hipcc is not on PATH or under ROCM_PATH: install ROCm or the hipcc package, or name hipcc or amdclang++ with --compiler")
@@ -75,30 +74,6 @@ func (p *Pool) HIPCC(ctx context.Context, name string) (path, version string, er
 		return path, "hipcc " + hip[1] + ", clang " + clang[1], nil
 	}
 	return path, "clang " + clang[1], nil
-}
-
-// inROCm gives the places where a file of a ROCm installation may be.
-func inROCm(file string) []string {
-	var places []string
-	for _, home := range []string{os.Getenv("ROCM_PATH"), os.Getenv("HIP_PATH"), "/opt/rocm"} {
-		if home != "" {
-			places = append(places, filepath.Join(home, file))
-		}
-	}
-	return places
-}
-
-// findPrograms gives the absolute paths of those names and paths that are programs.
-func findPrograms(places []string) []string {
-	var found []string
-	for _, place := range places {
-		if path, err := exec.LookPath(place); err == nil {
-			if path, err = filepath.Abs(path); err == nil && !slices.Contains(found, path) {
-				found = append(found, path)
-			}
-		}
-	}
-	return found
 }
 
 func (h *hipcc) run(w *workspace, args ...string) (string, error) {

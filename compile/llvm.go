@@ -12,6 +12,7 @@ import (
 
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/internal/toolchain"
 )
 
 // llvm is the front end for LLVM IR as a compiler hands it to the back end: llc runs, and opt does not.
@@ -48,7 +49,7 @@ func newLLVM(ctx context.Context, p *Pool, u *Unit) (*llvm, error) {
 		}
 	}
 	if u.Arch.Vendor() == gpu.NVIDIA {
-		path, err := FindCUDATool("ptxas", "")
+		path, err := toolchain.CUDA("ptxas", "")
 		if err != nil {
 			return nil, err
 		}

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"lbtune/internal/fault"
+	"lbtune/internal/toolchain"
 )
 
 // llc is one installed LLVM back end.
@@ -35,9 +36,9 @@ func (p *Pool) LLC(ctx context.Context, name string) (path, version string, err 
 
 // findLLCs gives the named llc, or else all that are installed, the preferred first.
 func (p *Pool) findLLCs(ctx context.Context, name string) ([]llc, error) {
-	paths := findLLVMTools("llc")
+	paths := toolchain.LLVM("llc")
 	if name != "" {
-		path, err := namedCompiler(name)
+		path, err := toolchain.Named(name)
 		if err != nil {
 			return nil, err
 		}
@@ -59,32 +60,11 @@ func (p *Pool) findLLCs(ctx context.Context, name string) ([]llc, error) {
 	return tools, nil
 }
 
-// findLLVMTools gives the plain name on PATH, then those with a version, newest first, then ROCm's.
-func findLLVMTools(name string) []string {
-	var versions []int
-	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-		entries, _ := os.ReadDir(dir) // PATH may name folders that do not exist
-		for _, entry := range entries {
-			if suffix, ok := strings.CutPrefix(entry.Name(), name+"-"); ok {
-				if version, err := strconv.Atoi(suffix); err == nil {
-					versions = append(versions, version)
-				}
-			}
-		}
-	}
-	slices.Sort(versions)
-	places := []string{name}
-	for _, version := range slices.Backward(versions) {
-		places = append(places, fmt.Sprintf("%s-%d", name, version))
-	}
-	return findPrograms(append(places, inROCm("llvm/bin/"+name)...))
-}
-
 // companion finds another LLVM program, of llc's own version if there is one.
 func (l llc) companion(name, debianPackage string) (string, error) {
 	resolved, _ := filepath.EvalSymlinks(l.path)
 	places := []string{filepath.Join(filepath.Dir(cmp.Or(resolved, l.path)), name), fmt.Sprintf("%s-%d", name, l.major)}
-	if found := findPrograms(append(places, findLLVMTools(name)...)); len(found) > 0 {
+	if found := toolchain.Programs(append(places, toolchain.LLVM(name)...)); len(found) > 0 {
 		return found[0], nil
 	}
 	return "", fmt.Errorf("%s is neither beside %s nor on PATH: install it (Debian's %s package)", name, l.path, debianPackage)

@@ -11,6 +11,7 @@ import (
 
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/internal/toolchain"
 )
 
 // nvcc is the dialect of CUDA C++.
@@ -47,9 +48,9 @@ func newNVCC(ctx context.Context, p *Pool, u *Unit) (*nvcc, error) {
 // findNVCC gives the path and version of the named nvcc, or of the usual one if the name is empty.
 func (p *Pool) findNVCC(ctx context.Context, name string) (path, version string, err error) {
 	if name == "" {
-		path, err = FindCUDATool("nvcc", "")
+		path, err = toolchain.CUDA("nvcc", "")
 	} else {
-		path, err = namedCompiler(name)
+		path, err = toolchain.Named(name)
 	}
 	if err != nil {
 		return "", "", err

@@ -11,6 +11,7 @@ import (
 
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/internal/toolchain"
 )
 
 // ptxas assembles PTX, whether the user's own or llc's.
@@ -103,12 +104,12 @@ func newPTX(ctx context.Context, p *Pool, u *Unit) (*ptx, error) {
 	}
 	var err error
 	if u.Compiler != "" {
-		if u.Compiler, err = namedCompiler(u.Compiler); err != nil {
+		if u.Compiler, err = toolchain.Named(u.Compiler); err != nil {
 			return nil, err
 		}
 	}
 	if !strings.Contains(u.Compiler[strings.LastIndex(u.Compiler, "/")+1:], "ptxas") {
-		if u.Compiler, err = FindCUDATool("ptxas", u.Compiler); err != nil {
+		if u.Compiler, err = toolchain.CUDA("ptxas", u.Compiler); err != nil {
 			return nil, err
 		}
 	}
@@ -142,7 +143,7 @@ func (p *ptx) read(context.Context) (*text, error) {
 	if capability(name) > capability(strings.TrimPrefix(u.Arch.Name(), "sm_")) {
 		return nil, fault.Inputf("%s targets sm_%s and cannot be assembled for the older %s: change --arch, or write PTX for that", u.Source, name, u.Arch.Name())
 	}
-	if variant, err := gpu.Lookup("sm_" + name); err == nil && strings.TrimRight(variant.Name(), "af") == u.Arch.Name() {
+	if variant, err := gpu.Lookup("sm_" + name); err == nil && gpu.Chip(variant.Name()) == u.Arch.Name() {
 		u.Arch = variant
 	}
 	u.VirtualArch = "compute_" + name

@@ -128,33 +128,3 @@ func (p *Pool) version(ctx context.Context, tool string, env ...string) (string,
 	p.versions.Store(tool, out)
 	return out, nil
 }
-
-// FindCUDATool gives the path of a program of the CUDA toolkit, such as nvcc or nvdisasm. It looks beside
-// the compiler if one is named, then on PATH, then in CUDA_HOME, CUDA_PATH and /usr/local/cuda.
-func FindCUDATool(name, compiler string) (string, error) {
-	var places []string
-	if path, err := exec.LookPath(compiler); err == nil {
-		places = append(places, filepath.Join(filepath.Dir(path), name))
-	}
-	places = append(places, name)
-	for _, home := range []string{os.Getenv("CUDA_HOME"), os.Getenv("CUDA_PATH"), "/usr/local/cuda"} {
-		if home != "" {
-			places = append(places, filepath.Join(home, "bin", name))
-		}
-	}
-	for _, place := range places {
-		if path, err := exec.LookPath(place); err == nil {
-			return filepath.Abs(path)
-		}
-	}
-	return "", fmt.Errorf("%s is not on PATH or under CUDA_HOME: install the CUDA toolkit, or name its nvcc with --compiler", name)
-}
-
-// namedCompiler gives the absolute path of the compiler that the user named.
-func namedCompiler(name string) (string, error) {
-	path, err := exec.LookPath(name)
-	if err != nil {
-		return "", fmt.Errorf("find the compiler: %w; give --compiler the path of a program", err)
-	}
-	return filepath.Abs(path)
-}

@@ -41,6 +41,15 @@ func Lookup(name string) (Arch, error) {
 	return nil, fmt.Errorf("unknown architecture %q: choose among %s", name, strings.Join(archNames(), ", "))
 }
 
+// Chip takes the variant off an architecture's name, as from sm_90a and gfx90a:xnack-.
+func Chip(arch string) string {
+	if strings.HasPrefix(arch, "sm_") {
+		return strings.TrimRight(arch, "af")
+	}
+	name, _, _ := strings.Cut(arch, ":")
+	return name
+}
+
 // archNames lists the known architectures, without their suffixed variants.
 func archNames() []string {
 	var names []string

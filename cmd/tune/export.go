@@ -7,6 +7,7 @@ import (
 
 	"lbtune/compile"
 	"lbtune/gpu"
+	"lbtune/internal/check"
 	"lbtune/internal/export"
 )
 
@@ -42,6 +43,28 @@ func (c *choosing) choose(cmd *cobra.Command) ([]export.Choice, *compile.Pool, e
 	warn(cmd, warnings)
 	pool, err := compile.NewPool(c.pool)
 	return choices, pool, err
+}
+
+// lockFlag lets a command write the lock for its choices. A lock that cannot be read stops the command before
+// it writes anything, and a command that fails leaves the lock alone.
+func (c *choosing) lockFlag(cmd *cobra.Command) {
+	path, save := cmd.Flags().String("lock", "", "also record the bounds in this lock `file`, for tune check"), func() error { return nil }
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if *path == "" {
+			return nil
+		}
+		studies, err := c.studies(cmd)
+		if err != nil {
+			return err
+		}
+		pool, err := compile.NewPool(c.pool)
+		if err != nil {
+			return err
+		}
+		save, err = check.LockStudies(cmd.Context(), pool, *path, studies, c.bound, c.compiler)
+		return err
+	}
+	cmd.PostRunE = func(*cobra.Command, []string) error { return save() }
 }
 
 func warn(cmd *cobra.Command, warnings []string) {

@@ -2,8 +2,11 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -129,6 +132,18 @@ func (s *selection) studies(cmd *cobra.Command) ([]results.Study, error) {
 
 func formatFlag(flags *pflag.FlagSet, format *report.Format) {
 	parsedVar(flags, format, "format", "name", report.ParseFormat, "table (default), json, csv, markdown or html")
+}
+
+// writerFlag adds a --format that chooses among ways to print a T. It gives the chosen one, by default text.
+func writerFlag[T any](flags *pflag.FlagSet, writers map[string]func(T, io.Writer) error) *func(T, io.Writer) error {
+	chosen, names := writers["text"], strings.Join(slices.Sorted(maps.Keys(writers)), ", ")
+	parsedVar(flags, &chosen, "format", "name", func(name string) (func(T, io.Writer) error, error) {
+		if write, ok := writers[strings.ToLower(name)]; ok {
+			return write, nil
+		}
+		return nil, fmt.Errorf("choose among %s", names)
+	}, "one of "+names+" (default text)")
+	return &chosen
 }
 
 func printStudies(w io.Writer, studies []results.Study, format report.Format) error {

@@ -12,7 +12,9 @@ import (
 	"strings"
 
 	"lbtune/compile"
+	"lbtune/gpu"
 	"lbtune/internal/proc"
+	"lbtune/internal/toolchain"
 )
 
 // loaded is a kernel in a module that the program loaded. Several modules may hold the same symbol.
@@ -70,7 +72,7 @@ func globalsOf(modules []loaded) []string {
 func codeWarning(u *compile.Unit, k *compile.Kernel, ran []loaded) string {
 	const differs = "The rebuilt baseline is not the code that the program ran, so the program's gain may differ: "
 	same := func(m loaded) bool { return m.kernel.CodeHash == k.CodeHash }
-	arch := strings.TrimRight(u.Arch.Name(), "af")
+	arch := gpu.Chip(u.Arch.Name())
 	switch {
 	case len(ran) == 0:
 		return "The program's machine code could not be read, so it is not known to equal the rebuilt baseline."
@@ -91,7 +93,7 @@ var textureInstruction = regexp.MustCompile(`\s(TEX|TEXS|TLD|TLD4|TLDS|TMML|TXD|
 
 // usesTextures looks for texture and surface instructions, which follow handles that a capture cannot.
 func usesTextures(ctx context.Context, m loaded, compiler string) (bool, error) {
-	cuobjdump, err := compile.FindCUDATool("cuobjdump", compiler)
+	cuobjdump, err := toolchain.CUDA("cuobjdump", compiler)
 	if err != nil {
 		return false, err
 	}

@@ -13,6 +13,7 @@ import (
 	"lbtune/internal/fault"
 	"lbtune/internal/inject"
 	"lbtune/internal/run"
+	"lbtune/internal/toolchain"
 	"lbtune/measure"
 	"lbtune/results"
 )
@@ -79,7 +80,7 @@ func (r *recorder) runTwice(ctx context.Context, l locator) (*recording, error) 
 }
 
 func buildLibrary(ctx context.Context, compiler string) (inject.Library, error) {
-	nvcc, err := compile.FindCUDATool("nvcc", compiler)
+	nvcc, err := toolchain.CUDA("nvcc", compiler)
 	if err != nil {
 		return "", err
 	}

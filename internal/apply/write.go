@@ -72,12 +72,21 @@ func (p *Plan) Write(ctx context.Context) ([]string, error) {
 		warnings, err = p.confirm(ctx)
 	}
 	if err != nil {
-		for _, c := range written {
-			err = errors.Join(err, export.Save(c.path, []byte(c.before)))
-		}
-		return nil, fmt.Errorf("%w; the files are as they were", err)
+		return nil, putBack(written, err)
 	}
 	return warnings, nil
+}
+
+// putBack undoes the changes, and adds to the reason for that how the files now stand.
+func putBack(written []change, reason error) error {
+	var errs []error
+	for _, c := range written {
+		errs = append(errs, export.Save(c.path, []byte(c.before)))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return fmt.Errorf("%w; these files are still edited, since they could not be put back:\n%w", reason, err)
+	}
+	return fmt.Errorf("%w; the files are as they were", reason)
 }
 
 func (p *Plan) confirm(ctx context.Context) (warnings []string, err error) {

@@ -1,8 +1,10 @@
 package check
 
 import (
+	"context"
 	"slices"
 
+	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/export"
 	"lbtune/internal/guard"
@@ -10,9 +12,16 @@ import (
 	"lbtune/results"
 )
 
-// LockChoices reads the lock at path, if there is one, and puts in it the code that reopened choices were
-// recorded with. The lock keeps its other kernels. Nothing is written until save is called.
-func LockChoices(path string, choices []export.Choice) (save func() error, err error) {
+// LockStudies reads the lock at path, if there is one, and puts in it the recorded code of what an export with
+// that bound and compiler chooses. The lock keeps its other kernels. Nothing is written until save is called.
+func LockStudies(ctx context.Context, pool *compile.Pool, path string, studies []results.Study, bound *gpu.Bound, compiler string) (save func() error, err error) {
+	choices, _, err := export.Choose(studies, bound) // the export gives the warnings
+	if err != nil {
+		return nil, err
+	}
+	if err := export.Reopen(ctx, pool, choices, compiler); err != nil {
+		return nil, err
+	}
 	l, err := readLock(path, true)
 	if err != nil {
 		return nil, err

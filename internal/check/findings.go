@@ -9,6 +9,7 @@ import (
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/guard"
+	"lbtune/internal/phrase"
 	"lbtune/results"
 )
 
@@ -153,7 +154,7 @@ func write(b gpu.Bound) string { return "write __launch_bounds__(" + b.Arguments
 func (s *subject) cureForIgnored(alone gpu.Bound) string {
 	blocks := s.kernel.Bound.MinResident
 	if meant := s.arch.BoundForBlocks(alone.MaxThreads, blocks); meant.MinResident > blocks && s.arch.Ignored(meant) == "" {
-		return fmt.Sprintf("%s if it means %s, as in CUDA; or drop the second argument", write(meant), count(blocks, "block"))
+		return fmt.Sprintf("%s if it means %s, as in CUDA; or drop the second argument", write(meant), phrase.Count(blocks, "block"))
 	}
 	return write(alone) + ", or let `tune run` choose the second argument"
 }

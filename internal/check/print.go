@@ -2,10 +2,12 @@ package check
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
+
+	"lbtune/internal/jsonout"
+	"lbtune/internal/phrase"
 )
 
 // WriteText prints findings as a compiler would, then the drift, then a summary.
@@ -40,10 +42,7 @@ func (r *Report) distinct() []*Kernel {
 // title names a kernel. Template arguments can run to thousands of characters, and JSON has them all.
 func (k *Kernel) title() string {
 	const most = 120
-	if short := fmt.Sprintf("%.*s", most, k.Name); short != k.Name {
-		return short + "..."
-	}
-	return k.Name
+	return phrase.Cut(k.Name, most)
 }
 
 // subjectLine says what a finding is about, as in "gemm (256,1) on sm_90".
@@ -112,7 +111,7 @@ func (r *Report) writeSummary(w io.Writer) {
 	for _, k := range r.distinct() {
 		open, accepted = open+len(k.open()), accepted+len(k.Findings)-len(k.open())
 	}
-	parts := []string{count(open, "finding")}
+	parts := []string{phrase.Count(open, "finding")}
 	if accepted > 0 {
 		parts = append(parts, fmt.Sprintf("%d accepted", accepted))
 	}
@@ -121,9 +120,9 @@ func (r *Report) writeSummary(w io.Writer) {
 			parts = append(parts, fmt.Sprintf("%d %s", verdicts[v], v.phrase()))
 		}
 	}
-	fmt.Fprintf(w, "Checked %s: %s.\n", count(checked, "kernel build"), strings.Join(parts, ", "))
+	fmt.Fprintf(w, "Checked %s: %s.\n", phrase.Count(checked, "kernel build"), strings.Join(parts, ", "))
 	if blockless > 0 {
-		fmt.Fprintf(w, "Give --block to check that a kernel with no bound can launch (%s).\n", count(blockless, "such build"))
+		fmt.Fprintf(w, "Give --block to check that a kernel with no bound can launch (%s).\n", phrase.Count(blockless, "such build"))
 	}
 	switch {
 	case r.Incomplete:
@@ -143,13 +142,6 @@ func (v Verdict) phrase() string {
 		return "to retune"
 	}
 	return string(v)
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // WriteJSON prints the report as docs/check.md describes it.
@@ -175,7 +167,7 @@ func (r *Report) WriteJSON(w io.Writer) error {
 		kernels[i] = *k
 		kernels[i].Source = display(k.Source)
 	}
-	return encode(w, struct {
+	return jsonout.Write(w, struct {
 		Schema   int      `json:"schema"`
 		Complete bool     `json:"complete"`
 		Findings []placed `json:"findings"`
@@ -183,11 +175,4 @@ func (r *Report) WriteJSON(w io.Writer) error {
 		Kernels  []Kernel `json:"kernels"`
 		Warnings []string `json:"warnings"`
 	}{1, !r.Incomplete, findings[false], findings[true], kernels, append([]string{}, r.Warnings...)})
-}
-
-func encode(w io.Writer, document any) error {
-	e := json.NewEncoder(w)
-	e.SetIndent("", "  ")
-	e.SetEscapeHTML(false)
-	return e.Encode(document)
 }

@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/url"
 	"path/filepath"
+
+	"lbtune/internal/jsonout"
 )
 
 // object is a part of a SARIF document, which is only ever written.
@@ -32,7 +34,7 @@ func (r *Report) WriteSARIF(w io.Writer) error {
 	for _, warning := range r.Warnings {
 		notifications = append(notifications, object{"level": "warning", "message": object{"text": warning}})
 	}
-	return encode(w, object{
+	return jsonout.Write(w, object{
 		"$schema": "https://json.schemastore.org/sarif-2.1.0.json",
 		"version": "2.1.0",
 		"runs": []object{{

@@ -14,7 +14,6 @@ import (
 	"lbtune/gpu"
 	"lbtune/internal/compiledb"
 	"lbtune/internal/fault"
-	"lbtune/internal/run"
 )
 
 // target is one translation unit for one architecture, and then what the check made of it.
@@ -84,7 +83,7 @@ func (p *planner) add(t target, arch gpu.Arch) {
 	p.planned = append(p.planned, &t)
 }
 
-func sameGPU(a, b gpu.Arch) bool { return run.Chip(a.Name()) == run.Chip(b.Name()) }
+func sameGPU(a, b gpu.Arch) bool { return gpu.Chip(a.Name()) == gpu.Chip(b.Name()) }
 
 // archs gives the architectures named, or else the source's in the lock, or else those that the flags build for.
 func (p *planner) archs(source string, flags []string) ([]gpu.Arch, error) {
@@ -186,15 +185,14 @@ func (p *planner) fromDatabase() error {
 }
 
 func (p *planner) addUnit(db *compiledb.Database, u compiledb.Unit, extra []string, archs []gpu.Arch) {
-	input := func(u compiledb.Unit) compile.Input {
-		return compile.Input{Source: absolute(u.Source), Flags: slices.Concat(u.Flags, extra), Dir: u.Dir}
+	t, vendor := target{spec: db.Spec(u), database: absolute(db.Path), extra: extra}, gpu.NVIDIA
+	if u.HIP { // it is compiled alone, with a warning under -fgpu-rdc
+		t.spec.Link, vendor = nil, gpu.AMD
 	}
-	t, vendor := target{spec: compile.Spec{Input: input(u), Compiler: u.Compiler}, database: absolute(db.Path), extra: extra}, gpu.AMD
-	if !u.HIP {
-		vendor = gpu.NVIDIA
-		for _, other := range db.Link(u) {
-			t.spec.Link = append(t.spec.Link, input(other))
-		}
+	complete := func(in *compile.Input) { in.Source, in.Flags = absolute(in.Source), slices.Concat(in.Flags, extra) }
+	complete(&t.spec.Input)
+	for i := range t.spec.Link {
+		complete(&t.spec.Link[i])
 	}
 	for _, arch := range ofVendor(archs, vendor) {
 		p.add(t, arch)

@@ -24,8 +24,8 @@ const (
 	Removed     Verdict = "removed"
 )
 
-// NeedsTiming reports whether the second build has code that the first build's times say nothing about.
-func (v Verdict) NeedsTiming() bool { return v == Changed || v == Added }
+// needsTiming reports whether the second build has code that the first build's times say nothing about.
+func (v Verdict) needsTiming() bool { return v == Changed || v == Added }
 
 // Report is the comparison of two builds.
 type Report struct {
@@ -56,7 +56,7 @@ type Change struct {
 
 // Retime lists the kernels that need timing again.
 func (r *Report) Retime() []Difference {
-	return slices.DeleteFunc(slices.Clone(r.Kernels), func(d Difference) bool { return !d.Verdict.NeedsTiming() })
+	return slices.DeleteFunc(slices.Clone(r.Kernels), func(d Difference) bool { return !d.Verdict.needsTiming() })
 }
 
 // kernel is one kernel of a build, with all that it calls.

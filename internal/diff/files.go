@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lbtune/compile"
+	"lbtune/gpu"
 	"lbtune/internal/disasm"
 	"lbtune/internal/fault"
-	"lbtune/internal/run"
 	"lbtune/internal/symbol"
 )
 
@@ -79,7 +79,7 @@ func (o Options) nothingFound(r *Report, objects []disasm.Object) error {
 // wants takes sm_90a for sm_90, and gfx90a for gfx90a:xnack-.
 func (o Options) wants(arch string) bool {
 	return len(o.Arch) == 0 || slices.ContainsFunc(o.Arch, func(name string) bool {
-		return run.Chip(strings.ToLower(strings.TrimSpace(name))) == run.Chip(arch)
+		return gpu.Chip(strings.ToLower(strings.TrimSpace(name))) == gpu.Chip(arch)
 	})
 }
 

@@ -2,10 +2,11 @@ package diff
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
+
+	"lbtune/internal/jsonout"
 )
 
 // shownOpcodes is how many changes to the instruction mix the text gives.
@@ -71,10 +72,7 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	for _, d := range r.Retime() {
 		retime = append(retime, name{d.Kernel, d.Arch})
 	}
-	e := json.NewEncoder(w)
-	e.SetIndent("", "  ")
-	e.SetEscapeHTML(false)
-	return e.Encode(struct {
+	return jsonout.Write(w, struct {
 		Schema  int          `json:"schema"`
 		Before  string       `json:"before"`
 		After   string       `json:"after"`

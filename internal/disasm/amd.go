@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"lbtune/internal/fault"
+	"lbtune/internal/toolchain"
 )
 
 // listAMD tries each llvm-objdump in turn, since one that is older than the target cannot read it.
@@ -53,7 +54,7 @@ func (t Tools) objdumps() []string {
 	for version := newest; version >= oldest; version-- {
 		places = append(places, name+"-"+strconv.Itoa(version))
 	}
-	return slices.DeleteFunc(append(places, name), func(place string) bool { _, err := exec.LookPath(place); return err != nil })
+	return toolchain.Programs(append(places, name))
 }
 
 // amdLine is an instruction as llvm-objdump prints it.

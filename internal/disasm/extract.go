@@ -15,9 +15,9 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"lbtune/compile"
 	"lbtune/internal/elfimage"
 	"lbtune/internal/fault"
+	"lbtune/internal/toolchain"
 )
 
 // maxCodeBytes bounds one file of machine code, and one bundle once it is unpacked.
@@ -94,7 +94,7 @@ func (t Tools) extract(ctx context.Context, path string) ([]Object, error) {
 
 // cubins has cuobjdump unpack NVIDIA's containers, whose format is not published.
 func (t Tools) cubins(ctx context.Context, path string) ([]Object, error) {
-	cuobjdump, err := compile.FindCUDATool("cuobjdump", t.Compiler)
+	cuobjdump, err := toolchain.CUDA("cuobjdump", t.Compiler)
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"lbtune/compile"
+	"lbtune/internal/toolchain"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 var specificTarget = regexp.MustCompile(`\.target\s+sm_\d+a|EF_CUDA_ACCELERATORS`)
 
 func (t Tools) listNVIDIA(ctx context.Context, file *elf.File, path string, inspect bool) (*Listing, error) {
-	nvdisasm, err := compile.FindCUDATool("nvdisasm", t.Compiler)
+	nvdisasm, err := toolchain.CUDA("nvdisasm", t.Compiler)
 	if err != nil {
 		return nil, err
 	}

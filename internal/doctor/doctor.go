@@ -17,6 +17,7 @@ import (
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/inject"
+	"lbtune/internal/toolchain"
 	"lbtune/measure"
 )
 
@@ -37,7 +38,7 @@ func Examine(ctx context.Context, pool *compile.Pool, w io.Writer) error {
 		}
 	}
 	cudaTool := func(name string) func() (string, error) {
-		return func() (string, error) { return compile.FindCUDATool(name, "") }
+		return func() (string, error) { return toolchain.CUDA(name, "") }
 	}
 	checks := []check{
 		{"GPU", "timing", false, func() (string, error) { return describeGPUs(ctx) }},
@@ -98,7 +99,7 @@ func tryNVCC(ctx context.Context, pool *compile.Pool) (string, error) {
 
 // tryCUPTI builds the injection library, which also needs a C compiler and headers that agree.
 func tryCUPTI(ctx context.Context) (string, error) {
-	nvcc, err := compile.FindCUDATool("nvcc", "")
+	nvcc, err := toolchain.CUDA("nvcc", "")
 	if err != nil {
 		return "", err
 	}

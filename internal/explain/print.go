@@ -2,7 +2,6 @@ package explain
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -11,6 +10,8 @@ import (
 
 	"lbtune/gpu"
 	"lbtune/internal/guard"
+	"lbtune/internal/jsonout"
+	"lbtune/internal/phrase"
 )
 
 // shownLines is how many lines each part of the text lists. JSON has them all.
@@ -26,10 +27,7 @@ func (l Line) String() string {
 
 // WriteJSON prints explanations as docs/explain.md describes them.
 func WriteJSON(explanations []*Explanation, w io.Writer) error {
-	e := json.NewEncoder(w)
-	e.SetIndent("", "  ")
-	e.SetEscapeHTML(false)
-	return e.Encode(struct {
+	return jsonout.Write(w, struct {
 		Schema  int            `json:"schema"`
 		Kernels []*Explanation `json:"kernels"`
 	}{1, explanations})
@@ -165,9 +163,6 @@ func (p *printer) quote(l Line) string {
 	if l.Line < 1 || l.Line > len(lines) {
 		return l.String()
 	}
-	text := strings.Join(strings.Fields(lines[l.Line-1]), " ")
-	if short := fmt.Sprintf("%.80s", text); short != text {
-		text = short + "..."
-	}
-	return l.String() + "  " + text
+	const most = 80
+	return l.String() + "  " + phrase.Cut(strings.Join(strings.Fields(lines[l.Line-1]), " "), most)
 }

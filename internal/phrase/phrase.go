@@ -1,4 +1,4 @@
-// Package phrase words the numbers in what the commands print.
+// Package phrase words the numbers and long names in what the commands print.
 package phrase
 
 import "fmt"
@@ -9,4 +9,12 @@ func Count(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Cut gives at most that many characters of text, and then "..." if there were more.
+func Cut(text string, most int) string {
+	if short := fmt.Sprintf("%.*s", most, text); short != text {
+		return short + "..."
+	}
+	return text
 }

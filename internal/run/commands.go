@@ -42,7 +42,7 @@ func (r *Runner) forCommands(ctx context.Context, task *tuner.Task, archs int) e
 		}
 	}
 	// With one architecture the commands are trusted to reach such a GPU, which may be on another machine.
-	if archs > 1 && task.NotTimed == "" && Chip(here.Arch) != Chip(task.Spec.Arch.Name()) {
+	if archs > 1 && task.NotTimed == "" && gpu.Chip(here.Arch) != gpu.Chip(task.Spec.Arch.Name()) {
 		task.NotTimed = "of several architectures, the commands run only for that of the GPU here"
 	}
 	task.Digest = fmt.Sprint(task.Digest, here.Name, task.Workloads[0].Command.Dir)

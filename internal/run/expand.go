@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"lbtune/compile"
 	"lbtune/gpu"
@@ -112,19 +111,10 @@ func (r *Runner) whyNotTimed(task tuner.Task) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if d := sessions[0].Device(); Chip(d.Arch) != Chip(task.Spec.Arch.Name()) {
+	if d := sessions[0].Device(); gpu.Chip(d.Arch) != gpu.Chip(task.Spec.Arch.Name()) {
 		return fmt.Sprintf("the GPU here, %s, is %s", d.Name, d.Arch), nil
 	}
 	return "", nil
-}
-
-// Chip takes the variant off an architecture's name, as from sm_90a and gfx90a:xnack-.
-func Chip(arch string) string {
-	if strings.HasPrefix(arch, "sm_") {
-		return strings.TrimRight(arch, "af")
-	}
-	name, _, _ := strings.Cut(arch, ":")
-	return name
 }
 
 func (r *Runner) kernels(ctx context.Context, item Item, spec compile.Spec) ([]string, error) {

@@ -1,0 +1,23 @@
+package apply
+
+import (
+	"errors"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"lbtune/internal/testenv"
+)
+
+func TestAFileThatCannotBePutBackIsNamed(t *testing.T) {
+	dir := t.TempDir()
+	lost := change{path: filepath.Join(dir, "gone", "a.cu")}
+	kept := change{path: testenv.Write(t, dir, "b.cu", "edited"), before: "as written"}
+	message := putBack([]change{lost, kept}, errors.New("other code")).Error()
+	if !strings.Contains(message, lost.path) || strings.Contains(message, "as they were") {
+		t.Errorf("got %q", message)
+	}
+	if got := testenv.Read(t, kept.path); got != kept.before {
+		t.Errorf("the other file holds %q", got)
+	}
+}
