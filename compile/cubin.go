@@ -71,11 +71,11 @@ func parseCubin(image []byte) (*cubin, error) {
 			return nil, fmt.Errorf("read the cubin: it ends inside %s", s.Name)
 		}
 	}
-	eachAttribute(c.data(".nv.info"), func(attribute byte, value []byte) {
+	for attribute, value := range elfimage.Attributes(c.data(".nv.info")) {
 		if len(value) == 8 {
 			c.facts[[2]uint32{uint32(attribute), le.Uint32(value)}] = le.Uint32(value[4:])
 		}
-	})
+	}
 	c.readCallGraph()
 	return c, nil
 }
@@ -87,20 +87,6 @@ func (c *cubin) data(name string) []byte {
 		return nil
 	}
 	return c.image[s.Offset : s.Offset+s.FileSize]
-}
-
-// eachAttribute walks records of a format byte, an attribute byte and two more bytes, which are the
-// value or, in format 4, the length of the value that follows.
-func eachAttribute(b []byte, visit func(attribute byte, value []byte)) {
-	for len(b) >= 4 {
-		value, size := b[2:4], 4
-		if b[0] == 4 {
-			size = min(len(b), 4+int(le.Uint16(value)))
-			value = b[4:size]
-		}
-		visit(b[1], value)
-		b = b[size:]
-	}
 }
 
 // readCallGraph reads pairs of numbers in parts, each opened by the pair (0, -part). Part 1 has callers
@@ -178,7 +164,7 @@ func (c *cubin) kernel(index uint32, name string) *Kernel {
 	if s := c.byName[".text."+name]; s != nil { // CUDA 12 counts barriers in the section's flags
 		k.Resources.Barriers = int(s.Flags >> 20 & 0x1f)
 	}
-	eachAttribute(c.data(".nv.info."+name), func(attribute byte, value []byte) {
+	for attribute, value := range elfimage.Attributes(c.data(".nv.info." + name)) {
 		switch {
 		case attribute == attrMaxThreads && len(value) == 12:
 			k.Bound.MaxThreads = int(le.Uint32(value) * le.Uint32(value[4:]) * le.Uint32(value[8:]))
@@ -187,7 +173,7 @@ func (c *cubin) kernel(index uint32, name string) *Kernel {
 		case attribute == attrReallocation:
 			k.Reallocation = &Reallocation{}
 		}
-	})
+	}
 	h := sha256.New()
 	fmt.Fprintln(h, k.Resources.Registers, k.Resources.SharedBytes, k.Resources.StackBytes)
 	for _, function := range c.reach(index) {

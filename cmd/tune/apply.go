@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"lbtune/internal/apply"
+	"lbtune/internal/export"
 )
 
 func init() { commands = append(commands, applyCommand) }
@@ -27,10 +28,15 @@ With --write the files are edited and compiled again, and put back unless they g
   tune apply --kernel gemm > gemm.patch`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			choices, pool, err := c.choose(cmd)
+			studies, pool, err := c.open(cmd)
 			if err != nil {
 				return err
 			}
+			choices, leftOut, err := export.Choose(studies, c.bound)
+			if err != nil {
+				return err
+			}
+			warn(cmd, leftOut)
 			plan, err := apply.New(cmd.Context(), pool, choices, c.compiler)
 			if err != nil {
 				return err

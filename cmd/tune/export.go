@@ -9,6 +9,7 @@ import (
 	"lbtune/gpu"
 	"lbtune/internal/check"
 	"lbtune/internal/export"
+	"lbtune/results"
 )
 
 func init() { commands = append(commands, exportCommand) }
@@ -31,18 +32,14 @@ func (c *choosing) flags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&c.compiler, "compiler", "", "the compiler's `path` (default: the one that the study used)")
 }
 
-func (c *choosing) choose(cmd *cobra.Command) ([]export.Choice, *compile.Pool, error) {
+// open reads the studies, and makes the pool that compiles them again.
+func (c *choosing) open(cmd *cobra.Command) ([]results.Study, *compile.Pool, error) {
 	studies, err := c.studies(cmd)
 	if err != nil {
 		return nil, nil, err
 	}
-	choices, warnings, err := export.Choose(studies, c.bound)
-	if err != nil {
-		return nil, nil, err
-	}
-	warn(cmd, warnings)
 	pool, err := compile.NewPool(c.pool)
-	return choices, pool, err
+	return studies, pool, err
 }
 
 // lockFlag lets a command write the lock for its choices. A lock that cannot be read stops the command before
@@ -53,11 +50,7 @@ func (c *choosing) lockFlag(cmd *cobra.Command) {
 		if *path == "" {
 			return nil
 		}
-		studies, err := c.studies(cmd)
-		if err != nil {
-			return err
-		}
-		pool, err := compile.NewPool(c.pool)
+		studies, pool, err := c.open(cmd)
 		if err != nil {
 			return err
 		}
@@ -97,11 +90,7 @@ For other sources they give lines to paste, as julia, numba and kokkos do.`,
   tune export --format llvm -o tuned.ll`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			studies, err := c.studies(cmd)
-			if err != nil {
-				return err
-			}
-			pool, err := compile.NewPool(c.pool)
+			studies, pool, err := c.open(cmd)
 			if err != nil {
 				return err
 			}

@@ -3,7 +3,6 @@ package app
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"fmt"
 	"maps"
 	"os"
@@ -13,6 +12,7 @@ import (
 
 	"lbtune/compile"
 	"lbtune/gpu"
+	"lbtune/internal/elfimage"
 	"lbtune/internal/proc"
 	"lbtune/internal/toolchain"
 )
@@ -42,21 +42,11 @@ func modulesWith(symbol string, paths []string) []loaded {
 		}
 		for _, k := range m.Kernels {
 			if k.Symbol == symbol {
-				found = append(found, loaded{path, k, slices.Collect(maps.Values(m.Globals)), capabilityOf(image), bytes.Contains(image, []byte("\x00malloc\x00"))})
+				found = append(found, loaded{path, k, slices.Collect(maps.Values(m.Globals)), elfimage.Capability(image), bytes.Contains(image, []byte("\x00malloc\x00"))})
 			}
 		}
 	}
 	return found
-}
-
-// capabilityOf reads the ELF header's flags, in which the architecture moved up a byte with ABI version 8.
-func capabilityOf(cubin []byte) int {
-	const abiVersion, flags = 8, 48
-	word := binary.LittleEndian.Uint32(cubin[flags:])
-	if cubin[abiVersion] >= 8 {
-		word >>= 8
-	}
-	return int(word & 0xff)
 }
 
 func globalsOf(modules []loaded) []string {

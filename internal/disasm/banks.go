@@ -3,10 +3,11 @@ package disasm
 import (
 	"debug/elf"
 	"fmt"
-	"iter"
 	"regexp"
 	"strconv"
 	"strings"
+
+	"lbtune/internal/elfimage"
 )
 
 // banks knows what lies in a cubin's constant banks. Bank 0 holds a kernel's parameters and bank 2 the
@@ -47,30 +48,13 @@ func (b *banks) data(section string) ([]byte, error) {
 	return nil, nil
 }
 
-// attributes yields the kind and value of each attribute in a .nv.info section. The values alias info.
-func attributes(info []byte) iter.Seq2[byte, []byte] {
-	const withValue = 4
-	return func(yield func(byte, []byte) bool) {
-		for len(info) >= 4 {
-			var value []byte
-			if info[0] == withValue {
-				value = info[4:min(len(info), 4+int(le.Uint16(info[2:])))]
-			}
-			if !yield(info[1], value) {
-				return
-			}
-			info = info[4+len(value):]
-		}
-	}
-}
-
 // parameters reads the attributes of .nv.info.KERNEL that place the parameters in bank 0.
 func (b *banks) parameters(kernel string) (spans, error) {
 	const attrParameterBank, attrParameter = 0x0a, 0x17
 	info, err := b.data(".nv.info." + kernel)
 	var parameters spans
 	var base uint64
-	for kind, value := range attributes(info) {
+	for kind, value := range elfimage.Attributes(info) {
 		switch {
 		case kind == attrParameterBank && len(value) == 8:
 			base = uint64(le.Uint16(value[4:]))

@@ -130,7 +130,7 @@ func (t Tools) cubins(ctx context.Context, path string) ([]Object, error) {
 var amdTarget = regexp.MustCompile(`amdgcn-amd-amdhsa--(gfx[0-9a-z-]+(?::\w+[+-])*)`)
 
 func newObject(image []byte) (Object, error) {
-	const flagsOffset, headerSize = 48, 64
+	const headerSize = 64
 	file, err := elfimage.Open(image)
 	if err != nil || len(image) < headerSize {
 		return Object{}, fault.Inputf("a piece of its machine code is damaged: build it again")
@@ -144,12 +144,7 @@ func newObject(image []byte) (Object, error) {
 		}
 		return Object{}, fault.Inputf("the AMD code object names no target: build it as version 4 or later")
 	}
-	// From ABI version 8 the architecture is in the second byte of the flags.
-	flags := le.Uint32(image[flagsOffset:])
-	if file.ABIVersion >= 8 {
-		flags >>= 8
-	}
-	return Object{fmt.Sprintf("sm_%d", flags&0xff), image}, nil
+	return Object{fmt.Sprintf("sm_%d", elfimage.Capability(image)), image}, nil
 }
 
 var errBundle = fault.Inputf("its offload bundle is damaged: build it again")

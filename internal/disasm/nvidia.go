@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"lbtune/internal/elfimage"
 	"lbtune/internal/toolchain"
 )
 
@@ -55,7 +56,7 @@ func withFewerRegisters(file *elf.File, image []byte) []byte {
 		return image
 	}
 	image = slices.Clone(image)
-	for kind, value := range attributes(image[s.Offset : s.Offset+s.Size]) {
+	for kind, value := range elfimage.Attributes(image[s.Offset : s.Offset+s.Size]) {
 		if kind == attrRegisterCount && len(value) == 8 {
 			le.PutUint32(value[4:], min(le.Uint32(value[4:]), most))
 		}

@@ -1,20 +1,52 @@
-// Package elfimage opens ELF files held in memory, including the cubins that package elf refuses.
+// Package elfimage opens ELF files held in memory, including the cubins that package elf refuses, and reads
+// the parts of a cubin that several packages need.
 package elfimage
 
 import (
 	"bytes"
 	"debug/elf"
 	"encoding/binary"
+	"iter"
 )
+
+var le = binary.LittleEndian
 
 // Open is elf.NewFile, but also takes the cubins of CUDA 12, which put the toolkit's version where the
 // format's belongs. It leaves image as it is.
 func Open(image []byte) (*elf.File, error) {
 	const machineAt, versionAt = 18, 20
-	le := binary.LittleEndian
 	if len(image) >= versionAt+4 && elf.Machine(le.Uint16(image[machineAt:])) == elf.EM_CUDA && le.Uint32(image[versionAt:]) != uint32(elf.EV_CURRENT) {
 		image = bytes.Clone(image)
 		le.PutUint32(image[versionAt:], uint32(elf.EV_CURRENT))
 	}
 	return elf.NewFile(bytes.NewReader(image))
+}
+
+// Capability gives the 90 of a cubin for sm_90, from a whole header. It moved up a byte with ABI version 8.
+func Capability(cubin []byte) int {
+	const flagsAt = 48
+	flags := le.Uint32(cubin[flagsAt:])
+	if cubin[elf.EI_ABIVERSION] >= 8 {
+		flags >>= 8
+	}
+	return int(flags & 0xff)
+}
+
+// Attributes yields the kind and value of each record in a .nv.info section. A record is a format byte, a kind
+// and two more bytes, which are the value or, in format 4, the length of the value that follows. Values alias info.
+func Attributes(info []byte) iter.Seq2[byte, []byte] {
+	const withLength = 4
+	return func(yield func(byte, []byte) bool) {
+		for len(info) >= 4 {
+			value, size := info[2:4], 4
+			if info[0] == withLength {
+				size = min(len(info), 4+int(le.Uint16(value)))
+				value = info[4:size]
+			}
+			if !yield(info[1], value) {
+				return
+			}
+			info = info[size:]
+		}
+	}
 }
