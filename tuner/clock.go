@@ -11,7 +11,7 @@ const stopGrace = 5 * time.Second
 
 // The reasons for which a search ends early.
 var (
-	// ErrStopped is why Tune gave no verdict when Stop came before the baseline was measured.
+	// ErrStopped is why Tune gave no verdict when Stop left too little time for one.
 	ErrStopped = errors.New("the run was interrupted")
 	// ErrOutOfTime is the same for the deadline.
 	ErrOutOfTime = errors.New("the budget ran out")
@@ -22,6 +22,7 @@ type clock struct {
 	started  time.Time
 	deadline time.Time
 	stop     <-chan struct{}
+	stopped  bool
 	// sampleCost is the wall time of one sample of the baseline on every workload.
 	sampleCost time.Duration
 	// searchEnd fires when the search must end.
@@ -67,6 +68,14 @@ func (c *clock) affordable(done int) int {
 	return max(int(c.searchLeft()/max(pace, 1)), 0)
 }
 
+// cause says why time ran short.
+func (c *clock) cause() error {
+	if c.allows(0); c.stopped {
+		return ErrStopped
+	}
+	return ErrOutOfTime
+}
+
 // allows reports whether that many more samples would end in time.
 func (c *clock) allows(samples int) bool {
 	select {
@@ -74,7 +83,7 @@ func (c *clock) allows(samples int) bool {
 		if grace := time.Now().Add(stopGrace); c.deadline.IsZero() || grace.Before(c.deadline) {
 			c.deadline = grace
 		}
-		c.stop = nil
+		c.stop, c.stopped = nil, true
 	default:
 	}
 	return c.deadline.IsZero() || time.Until(c.deadline) > time.Duration(samples)*c.sampleCost*5/4

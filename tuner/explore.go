@@ -165,6 +165,7 @@ func (r *run) endSearch(ctx context.Context, cause error) error {
 	switch part := r.plan.coverage(done); {
 	case part == "":
 	case cause != nil:
+		r.cutShort = true
 		r.warnf("This is the best of %s: %v. The same command goes on from here.", part, cause)
 	default:
 		r.warnf("This is the best of %s. A larger --trials or a --budget goes on from here.", part)

@@ -51,7 +51,7 @@ type failure struct {
 type baselineError struct{ failure }
 
 func (e *baselineError) Error() string {
-	return fmt.Sprintf("the source as written failed (%s): %s; check the workload's launch, arguments and sizes", e.status, e.detail)
+	return fmt.Sprintf("the source as written failed (%s): %s", e.status, e.detail)
 }
 
 // field is the distinct codes of a study and all that was measured of them.

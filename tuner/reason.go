@@ -3,6 +3,7 @@ package tuner
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -105,13 +106,42 @@ func (r *run) warnOfSlowReplay(baseline *results.Candidate) {
 	}
 }
 
+// warnOfIdleParams names the parameters whose values changed neither the code nor the launch, as after a misspelling.
+func (r *run) warnOfIdleParams() {
+	if !r.guarded() || r.task.Dress != nil { // a command's host code is out of sight
+		return
+	}
+	for _, param := range r.plan.params {
+		type result struct {
+			value int64
+			key   string
+		}
+		first, compared, differs := map[string]result{}, false, false
+		for _, c := range r.candidates {
+			launches, err := r.plan.launches(c.Params)
+			if differs || err != nil || c.CodeHash == "" {
+				continue
+			}
+			others := maps.Clone(c.Params)
+			delete(others, param.Name)
+			rest, own := fmt.Sprint(others, c.Bound), result{c.Params[param.Name], r.codeKey(c, launches)}
+			if other, seen := first[rest]; !seen {
+				first[rest] = own
+			} else if other.value != own.value {
+				compared, differs = true, other.key != own.key
+			}
+		}
+		if compared && !differs {
+			r.warnf("The parameter %s changes nothing: check its spelling, and that the source defines it only under #ifndef.", param.Name)
+		}
+	}
+}
+
 func (r *run) reasonKeep(challenger *results.Candidate, c confirmation) string {
 	const keep = "keep the source as it is"
 	switch {
 	case r.kernel != nil && r.kernel.RequiredBlock != gpu.Dim{} && len(r.candidates) == 1:
 		return r.reason("%s: it requires a block of %s, and no bound can stand beside that", keep, r.kernel.RequiredBlock)
-	case challenger != nil && c.rounds < firstLook:
-		return r.reason("%s for now: %s led the race, but time ran out before it was confirmed. Run the same command again", keep, label(challenger))
 	case challenger != nil && c.slowed >= 0:
 		return r.reason("%s: %s led the race, but slows workload %s by over %.0f%%", keep, label(challenger), r.study.Workloads[c.slowed].Name, 100*workloadTolerance)
 	case challenger != nil:
@@ -128,7 +158,7 @@ func (r *run) reasonKeep(challenger *results.Candidate, c confirmation) string {
 			return r.reason("%s: %s is faster overall, but slows workload %s by over %.0f%%", keep, label(best), r.study.Workloads[w].Name, 100*workloadTolerance)
 		}
 	}
-	return r.reason("%s: no other bound is clearly faster, by %.2g%% or more. The nearest is %s, where %s", keep, 100*(f.margin(minGain)-1), label(best), r.change(best))
+	return r.reason("%s: no other bound is clearly faster, by %.0f%% or more. The nearest is %s, where %s", keep, 100*(f.margin(minGain)-1), label(best), r.change(best))
 }
 
 func (r *run) reasonNoEffect() string {

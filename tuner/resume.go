@@ -15,6 +15,9 @@ func (r *run) resume(ctx context.Context) error {
 		return err
 	}
 	r.study.ID, r.study.Started = stored.ID, stored.Started
+	if stored.Winner() != nil {
+		r.earlier = stored.Verdict
+	}
 	screens, err := r.storedScreens(ctx, stored)
 	if err != nil {
 		return err
@@ -44,7 +47,7 @@ func (r *run) resume(ctx context.Context) error {
 		}
 	}
 	if r.field != nil && len(screens) > 0 {
-		r.warnf("This study goes on from an earlier run%s. The finalists were timed afresh; the other rows keep their earlier times.",
+		r.warnf("This study goes on from an earlier run%s. Only finalists are timed afresh; the other rows keep their earlier times.",
 			otherCard(stored.Device, r.study.Device))
 	}
 	return nil

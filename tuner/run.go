@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -39,7 +38,10 @@ type run struct {
 	candidates []*results.Candidate // the baseline first
 	forgotten  int                  // candidates that only the store still has
 	field      *field               // nil when nothing is timed
-	gate       search.SpillGate
+	// earlier is the timed verdict that a resumed study had, and cutShort tells whether time ended the search.
+	earlier  *results.Verdict
+	cutShort bool
+	gate     search.SpillGate
 }
 
 func newRun(t *Tuner, task Task) *run {
@@ -198,33 +200,6 @@ func (r *run) planned(added int) int {
 		left = min(left, affordable)
 	}
 	return r.plan.tried + left + 1
-}
-
-// fail ends a study whose baseline failed with that verdict. Other errors leave it to be resumed.
-func (r *run) fail(ctx context.Context, err error) (*results.Study, error) {
-	r.log.Error("study failed", "error", err)
-	var failure *baselineError
-	if !errors.As(err, &failure) {
-		return nil, err
-	}
-	study, saveErr := r.finish(ctx, &results.Verdict{Kind: results.Failed, Reason: sentence(failure.Error())})
-	return study, cmp.Or(saveErr, fault.Inputf("%s: %w", cmp.Or(r.task.Job, r.study.Kernel), err))
-}
-
-func (r *run) finish(ctx context.Context, verdict *results.Verdict) (*results.Study, error) {
-	s := r.study
-	if r.field != nil {
-		s.Warnings = append(s.Warnings, r.field.warnings()...)
-	}
-	s.Verdict, s.Finished, s.Planned = verdict, time.Now(), max(s.Planned, len(r.candidates)+r.forgotten)
-	for _, c := range r.candidates {
-		s.Candidates = append(s.Candidates, *c)
-	}
-	r.log.Info("verdict", "kind", verdict.Kind, "speedup", verdict.Speedup, "reason", verdict.Reason, "took", time.Since(r.clock.started))
-	if err := r.Store.SaveStudy(ctx, s); err != nil || r.forgotten == 0 {
-		return s, err
-	}
-	return r.Store.FindStudy(ctx, s.Key)
 }
 
 func (r *run) warnf(format string, args ...any) {

@@ -90,8 +90,8 @@ type Task struct {
 }
 
 // Tune runs a study to its verdict, going on with a stored one if nothing that it depends on has changed.
-// A bad candidate is a row, not an error. With an error the study is nil, unless the source as written
-// failed on the GPU: then it is there, with a Failed verdict.
+// A bad candidate is a row, not an error. With an error the study is nil, with two exceptions: it has a
+// Failed verdict if the source as written failed on the GPU, and none if time ran out after it had run.
 func (t *Tuner) Tune(ctx context.Context, task Task) (*results.Study, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

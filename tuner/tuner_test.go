@@ -161,6 +161,7 @@ func TestResumingTimesOnlyTheFinalistsAgain(t *testing.T) {
 
 func TestStoppingGivesTheBestSoFarAndGoesOnLater(t *testing.T) {
 	db, task, stop := testStore(t), columnDot(t), make(chan struct{})
+	task.Bounds.MinBlocks = []int{1, 2, 3, 4, 12} // whichever is built first is a gain
 	stopAfterTwo := func(p Progress) {
 		if p.Stage == "trying bounds" && p.Done == 2 {
 			close(stop)
@@ -227,5 +228,41 @@ func TestAReplaySlowerThanTheProgramIsToldOf(t *testing.T) {
 		if strings.Contains(strings.Join(s.Warnings, " "), "--warm-cache") != want {
 			t.Errorf("1 ms against the program's %v gave %q", programMS, s.Warnings)
 		}
+	}
+}
+
+func TestRunningOutOfTimeIsNeverAKeep(t *testing.T) {
+	db, task := testStore(t), columnDot(t)
+	// The deadline passes as the contest begins.
+	hurried := func() (*results.Study, error) {
+		r := newRun(&Tuner{Pool: sharedPool(t), Store: db, Bench: &standIn{ms: moreRegistersAreFaster}}, task)
+		ctx := t.Context()
+		loaded := r.load(ctx)
+		if err := errors.Join(r.open(ctx), r.begin(ctx), r.explore(ctx, ctx, loaded)); err != nil {
+			t.Fatal(err)
+		}
+		r.clock.deadline = time.Now()
+		verdict, err := r.decide(ctx)
+		if err == nil {
+			t.Fatalf("without time, the verdict is %+v", verdict)
+		}
+		return r.fail(ctx, err)
+	}
+	if s, err := hurried(); !errors.Is(err, ErrOutOfTime) || s.Verdict != nil || !s.Finished.IsZero() {
+		t.Fatalf("a first run: %v, %+v", err, s.Verdict)
+	}
+	won := mustTune(t, Tuner{Store: db, Bench: &standIn{ms: moreRegistersAreFaster}}, task)
+	s, err := hurried()
+	stored, findErr := db.FindStudy(t.Context(), won.Key)
+	if err != nil || findErr != nil || s.Verdict.Kind != results.Improved || stored.Verdict.Winner != won.Verdict.Winner {
+		t.Errorf("a rerun: %v, %v, %+v", err, findErr, stored.Verdict)
+	}
+}
+
+func TestAParameterThatChangesNothingIsNamed(t *testing.T) {
+	source := testenv.Write(t, t.TempDir(), "k.cu", "__global__ void k(int* x) { *x = TILE; }\n")
+	task := jobTask(t, fmt.Sprintf("source: %q\nparams: {TILE: [1, 2], TLIE: [1, 2]}\nworkloads: [{block: '16,2'}]\n", source), Bounds{MinBlocks: []int{0}})
+	if s := mustTune(t, Tuner{Store: testStore(t)}, task); len(s.Warnings) != 1 || !strings.Contains(s.Warnings[0], "TLIE changes nothing") {
+		t.Errorf("warnings: %q", s.Warnings)
 	}
 }

@@ -18,6 +18,7 @@ const shortlistLength = 6
 // decide gives the verdict on the candidates that the search left.
 func (r *run) decide(ctx context.Context) (*results.Verdict, error) {
 	baseline := r.candidates[0]
+	r.warnOfIdleParams()
 	if r.field == nil {
 		if r.noEffect() {
 			return &results.Verdict{Kind: results.NoEffect, Winner: baseline.ID, Reason: r.reasonNoEffect()}, nil
@@ -39,6 +40,8 @@ func (r *run) decide(ctx context.Context) (*results.Verdict, error) {
 		verdict = &results.Verdict{Kind: results.Improved, Winner: winner.ID, Reason: r.reasonImproved(winner),
 			Speedup: c.speedup.median, SpeedupLow: c.speedup.low, SpeedupHigh: c.speedup.high}
 		r.warnOfWinner(winner)
+	case winner != nil && c.rounds < firstLook, r.unheard():
+		return nil, r.clock.cause()
 	case r.noEffect():
 		verdict.Kind, verdict.Reason = results.NoEffect, r.reasonNoEffect()
 	default:
@@ -46,6 +49,13 @@ func (r *run) decide(ctx context.Context) (*results.Verdict, error) {
 	}
 	r.warnOfSlowReplay(baseline)
 	return verdict, nil
+}
+
+// unheard reports whether time kept a finalist, or every code but the baseline's, from being timed.
+func (r *run) unheard() bool {
+	f := r.field
+	return slices.ContainsFunc(f.contenders, func(e *entry) bool { return len(e.raced) == 0 }) && !r.clock.allows(4*firstLook) ||
+		r.cutShort && len(f.entries) == 1 && r.forgotten == 0
 }
 
 // contest races the finalists and confirms the one chosen, which is nil if none looked better than the
@@ -98,7 +108,7 @@ func (r *run) revive(ctx context.Context) error {
 	}
 	for _, e := range absent {
 		if e.out = !r.clock.allows(4 * firstLook); e.out {
-			continue
+			continue // and unheard tells
 		}
 		b, _ := q.pop()
 		if b.err != nil {

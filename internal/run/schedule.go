@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"lbtune/internal/fault"
 	"lbtune/measure"
 	"lbtune/results"
 	"lbtune/tuner"
@@ -108,8 +109,10 @@ func (r *Runner) tune(ctx context.Context, w *work, session *measure.Session) (s
 		}
 	}
 	study, err = t.Tune(ctx, w.task)
-	if errors.Is(err, tuner.ErrStopped) || errors.Is(err, tuner.ErrOutOfTime) {
-		err = fmt.Errorf("%s was not tuned: %w; the same command goes on from here", Item{Task: w.task}.name(), err)
+	if errors.Is(err, tuner.ErrStopped) {
+		err = fmt.Errorf("%s has no verdict: %w; the same command goes on from here", Item{Task: w.task}.name(), err)
+	} else if errors.Is(err, tuner.ErrOutOfTime) {
+		err = fault.Inputf("%s has no verdict: %w; with a larger one, the same command goes on from here", Item{Task: w.task}.name(), err)
 	} else if err != nil && w.excuse != nil && w.onGPU() && ctx.Err() == nil {
 		cause := err.Error()
 		if study != nil {
