@@ -180,3 +180,14 @@ func TestApplyMovesTheLineOfAnAssert(t *testing.T) {
 	wantAll(t, warning, "holds line numbers")
 	wantAll(t, testenv.Read(t, source), "#define TUNED_BOUNDS_k __maxnreg__(48)\n")
 }
+
+func TestNamesakesAppliedApartKeepTheirOwnBounds(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	for space, bound := range map[string]string{"first": "128,8", "second": "512,2"} {
+		testenv.Write(t, w.dir, space+".cuh", "namespace "+space+" {\n__global__ void __launch_bounds__(512) k(int* x) { *x = 1; }\n}\n")
+		w.win(testenv.Write(t, w.dir, space+".cu", `#include "`+space+`.cuh"`), "sm_80", bounds{"k": bound})
+		w.tune(0, "apply", "--write", "--kernel="+space+"::k")
+	}
+	both := testenv.Write(t, w.dir, "both.cu", "#include \"first.cuh\"\n#include \"second.cuh\"\n")
+	w.wantPlainBuild(both, "sm_80", bounds{"first": "128,8", "second": "512,2"}, nil)
+}

@@ -149,3 +149,11 @@ template __global__ void pair(float*, int);
 	w.wantExport(0, "--kernel=twin(float*) -o "+header, "", "")
 	wantAll(t, testenv.Read(t, header), "#define FLOAT_TWIN __launch_bounds__(128)", "#define TUNED_BOUNDS_twin __launch_bounds__(64)")
 }
+
+func TestUntunedTargetsCanStillLaunchWhereMaxThreadsDependsOnTheTarget(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	source := testenv.Write(t, w.dir, "k.cu", "#if __CUDA_ARCH__ >= 900\n#define NT 512\n#else\n#define NT 256\n#endif\n"+
+		"__global__ void __launch_bounds__(NT) k(int* x) { *x = 1; }\n")
+	w.win(source, "sm_80", bounds{"k": "128,8"})
+	w.wantExport(0, "", "#ifndef TUNED_BOUNDS_k\n#define TUNED_BOUNDS_k __launch_bounds__(512)\n", "depends on the architecture")
+}

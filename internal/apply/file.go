@@ -103,8 +103,9 @@ func (f *file) bind(d compile.Declaration, kernel string, m *export.Macro, defin
 	if !define {
 		return []udiff.Edit{use}, nil
 	}
+	// The #undef is for a namesake in another file, which may be included first.
 	top := f.above(offset, use.Start)
-	return []udiff.Edit{{Start: top, End: top, New: f.lines(definitions(m) + m.Otherwise(own))}, use}, nil
+	return []udiff.Edit{{Start: top, End: top, New: f.lines("#undef " + m.Name + "\n" + definitions(m) + m.Otherwise(own))}, use}, nil
 }
 
 // closingParenthesis gives the offset after the one that closes what opened just before from.

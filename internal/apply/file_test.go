@@ -43,7 +43,7 @@ func TestWhereTheMacroGoes(t *testing.T) {
 		{"__global__ void\n#if A\n__launch_bounds__(1)\n#endif\nk();", 1, 5, "the preprocessor chooses its bound", ""},
 		{"DECLARE(void k(int))", 1, 1, "a macro generates its declaration", ""},
 	} {
-		if got, want := bound(c.text, c.first, c.last, m), strings.Replace(c.want, "@", definitions(m)+m.Otherwise(c.own), 1); got != want {
+		if got, want := bound(c.text, c.first, c.last, m), strings.Replace(c.want, "@", "#undef M\n"+definitions(m)+m.Otherwise(c.own), 1); got != want {
 			t.Errorf("got:\n%s\nwant:\n%s", got, want)
 		}
 	}

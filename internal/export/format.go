@@ -76,7 +76,7 @@ func Text(ctx context.Context, pool *compile.Pool, studies []results.Study, r Re
 	case whole:
 		text, err = rewrite(ctx, choices)
 	case r.Format == FormatHeader:
-		text, more, err = verifiedHeader(ctx, choices, r.Output)
+		text, more, err = verifiedHeader(ctx, pool, choices, r.Output)
 	case r.Format == FormatJSON:
 		text, err = asJSON(choices)
 	default:

@@ -30,14 +30,20 @@ const (
 
 // verifiedHeader gives a verified header for the choices, which must have been reopened. It keeps the other
 // kernels and targets of the header at path, if there is one. It does not write the file.
-func verifiedHeader(ctx context.Context, choices []Choice, path string) (header []byte, warnings []string, err error) {
+func verifiedHeader(ctx context.Context, pool *compile.Pool, choices []Choice, path string) (header []byte, warnings []string, err error) {
 	set, err := readHeader(path)
 	if err != nil {
 		return nil, nil, err
 	}
+	old := slices.Clone(set)
 	uses, err := set.Build(ctx, choices)
 	if err != nil {
 		return nil, nil, err
+	}
+	for _, m := range set {
+		if i := slices.IndexFunc(choices, m.serves); i >= 0 && !slices.Contains(old, m) {
+			warnings = append(warnings, m.suitOtherTargets(ctx, pool, choices[i])...)
+		}
 	}
 	if header, err = set.header(); err != nil {
 		return nil, nil, err
@@ -65,7 +71,7 @@ func Write(ctx context.Context, pool *compile.Pool, studies []results.Study, pat
 	if err := Reopen(ctx, pool, choices, ""); err != nil {
 		return nil, err
 	}
-	header, more, err := verifiedHeader(ctx, choices, path)
+	header, more, err := verifiedHeader(ctx, pool, choices, path)
 	if err != nil {
 		return nil, err
 	}

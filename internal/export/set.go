@@ -50,6 +50,9 @@ func (set *Macros) merge(add *Macro) error {
 }
 
 func sharedName(macro, kernel, place, other, otherPlace string) error {
+	if place == "" && otherPlace == "" {
+		place, otherPlace = "one job", "another"
+	}
 	return inexpressiblef("%s in %s and %s in %s would share the macro %s: give one another name with the job key `macro`, or export it to a header of its own",
 		kernel, place, other, otherPlace, macro)
 }
@@ -83,11 +86,16 @@ func (set *Macros) Build(ctx context.Context, choices []Choice) ([]compile.Use, 
 
 // conflict says why two choices cannot both have their macros, m and n, if so.
 func conflict(a, b Choice, m, n *Macro) error {
-	place := func(m *Macro) string { return fmt.Sprintf("%s:%d", m.home.File, m.home.Line) }
+	place := func(c Choice, m *Macro) string {
+		if c.Unit == nil {
+			return c.Study.Job
+		}
+		return fmt.Sprintf("%s:%d", m.home.File, m.home.Line)
+	}
 	switch {
 	case m.Name != n.Name || m.Targets[0].Arch != n.Targets[0].Arch:
-	case place(m) != place(n):
-		return sharedName(m.Name, a.Study.Kernel, place(m), b.Study.Kernel, place(n))
+	case place(a, m) != place(b, n):
+		return sharedName(m.Name, a.Study.Kernel, place(a, m), b.Study.Kernel, place(b, n))
 	case m.Kernel == n.Kernel && m.Targets[0].Bounds[0].When == n.Targets[0].Bounds[0].When && a.Candidate.Bound != b.Candidate.Bound:
 		return inexpressiblef("the preprocessor cannot tell %s on %s (study %d) from %s on %s (study %d), and their bounds differ: pick one with --study",
 			a.Study.Kernel, a.Study.Arch, a.Study.ID, b.Study.Kernel, b.Study.Arch, b.Study.ID)
