@@ -141,13 +141,13 @@ func (j *Job) readWorkload(n node, names scope) template {
 }
 
 // crossed matches a size as reports print it, such as 16x16.
-var crossed = regexp.MustCompile(`^[1-9]\d*( ?x ?\d+)+$`)
+var crossed = regexp.MustCompile(`^[1-9]\d*( ?[x,] ?\d+)+$`)
 
 func readDim(n node, names scope) []formula {
 	items := n.list()
 	if n.is(yaml.ScalarNode) && crossed.MatchString(n.text()) {
 		items = nil
-		for axis := range strings.SplitSeq(n.text(), "x") {
+		for axis := range strings.SplitSeq(strings.ReplaceAll(n.text(), ",", "x"), "x") {
 			items = append(items, n.child(n.key, &yaml.Node{Kind: yaml.ScalarNode, Value: axis, Line: n.line}))
 		}
 	}

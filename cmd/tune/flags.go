@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -67,7 +68,13 @@ func buildFlags(flags *pflag.FlagSet, t *run.Target) {
 // launchFlags say how a bare source's kernels are launched.
 func launchFlags(flags *pflag.FlagSet, l *gpu.Launch) {
 	parsedVar(flags, &l.Block, "block", "X[,Y[,Z]]", gpu.ParseDim, "the block size that a source's kernels are launched with")
-	flags.IntVar(&l.SharedBytes, "shared-bytes", 0, "the dynamic shared memory of a block, in `bytes`")
+	parsedVar(flags, &l.SharedBytes, "shared-bytes", "bytes", func(text string) (int, error) {
+		bytes, err := strconv.Atoi(text)
+		if err != nil {
+			return 0, errors.New("give a plain number of bytes, such as 49152")
+		}
+		return bytes, nil
+	}, "the dynamic shared memory of a block")
 }
 
 func boundFlags(flags *pflag.FlagSet, b *tuner.Bounds) {

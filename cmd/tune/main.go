@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"lbtune/internal/fault"
 )
@@ -31,6 +32,9 @@ func tune(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	command, err := root.ExecuteContextC(ctx)
+	if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown && strings.Contains(command.Use, "[-- compiler flags]") {
+		err = fmt.Errorf("%w (the compiler's flags go after --)", err)
+	}
 	if err != nil && !parsed {
 		err = fault.Inputf("%s; see `%s --help`", strings.TrimSpace(err.Error()), command.CommandPath())
 	}

@@ -2,7 +2,9 @@ package run
 
 import (
 	"context"
+	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -38,6 +40,8 @@ func (t Target) Starter(ctx context.Context, pool *compile.Pool, source, dir str
 	s := configs.Starter{Source: relative(dir, unit.Source), Kernel: kernel.Name, Flags: t.Flags, Block: t.Launch.Block, SharedBytes: t.Launch.SharedBytes}
 	if t.CompileCommands != "" {
 		s.CompileCommands = relative(dir, t.CompileCommands)
+	} else {
+		s.Flags = rebase(t.Flags, dir)
 	}
 	for _, link := range t.Link {
 		s.Link = append(s.Link, relative(dir, link))
@@ -55,6 +59,29 @@ func (t Target) Starter(ctx context.Context, pool *compile.Pool, source, dir str
 		})
 	}
 	return s.YAML(), nil
+}
+
+// pathFlag is a flag that takes a path, with that path unless it is the next argument.
+var pathFlag = regexp.MustCompile(`^(-I|-isystem=?|-include=?|--(?:include-path|system-include|pre-include)=?)(.*)$`)
+
+// rebase rewrites the relative paths in flags for a compiler that runs in dir, as a job's does.
+func rebase(flags []string, dir string) []string {
+	flags = slices.Clone(flags)
+	for i := 0; i < len(flags); i++ {
+		m := pathFlag.FindStringSubmatch(flags[i])
+		if m == nil {
+			continue
+		}
+		prefix, path := m[1], m[2]
+		if path == "" && i+1 < len(flags) {
+			i++
+			prefix, path = "", flags[i]
+		}
+		if _, err := os.Stat(path); err == nil && !filepath.IsAbs(path) {
+			flags[i] = prefix + relative(dir, path)
+		}
+	}
+	return flags
 }
 
 // relative gives path as seen from dir.

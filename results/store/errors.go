@@ -24,7 +24,7 @@ func (s *Store) explain(err error) error {
 	errors.As(err, &e)
 	switch {
 	case e.Code == sqlite3.ErrNotADB:
-		return fault.Inputf("%s is not a database: choose another file with --db", s.path)
+		return fault.Inputf("%s is not a database: name one that tune wrote, or a new file", s.path)
 	case e.Code == sqlite3.ErrCorrupt:
 		return fault.Inputf("database %s is damaged: rescue it with sqlite3's .recover, or choose another file with --db", s.path)
 	case e.Code == sqlite3.ErrBusy:

@@ -53,11 +53,11 @@ func isCalled(name, short string) bool {
 	}
 }
 
-// subject is what a study is about. Without a symbol, as under a command workload, the names must do.
+// subject is what a study is about. Without a symbol or a source, as under a command workload, the names must do.
 type subject struct{ source, symbol, arch, kernel, job string }
 
 func subjectOf(s *results.Study) subject {
-	if s.Symbol == "" {
+	if s.Symbol == "" || s.Build.Source == "" {
 		return subject{source: s.Build.Source, arch: s.Arch, kernel: s.Kernel, job: s.Job}
 	}
 	return subject{source: s.Build.Source, symbol: s.Symbol, arch: s.Arch}

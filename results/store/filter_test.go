@@ -75,3 +75,15 @@ func TestFilter(t *testing.T) {
 		}
 	}
 }
+
+func TestJobsWithoutASourceDoNotHideEachOther(t *testing.T) {
+	s := fresh(t)
+	for _, job := range []string{"a/job.yaml", "b/job.yaml", "a/job.yaml"} {
+		study := newStudy("job")
+		study.Build.Source, study.Job = "", job
+		check(t, s.SaveStudy(t.Context(), study))
+	}
+	if got := picked(t, s, Filter{}); !slices.Equal(got, []int64{2, 3}) {
+		t.Errorf("got %v", got)
+	}
+}
