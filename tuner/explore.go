@@ -156,6 +156,9 @@ func (r *run) endSearch(ctx context.Context, cause error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
+	if r.plan.err != nil { // a space too large to walk beforehand shows its slips only now
+		r.warnf("Some points were left out: %v.", r.plan.err)
+	}
 	done := r.forgotten
 	for _, c := range r.candidates {
 		if (!c.Baseline || c.Bound.IsZero()) && !r.pending(c) && r.plan.locate(c).at != nil {

@@ -186,8 +186,8 @@ func (p *planner) fromDatabase() error {
 
 func (p *planner) addUnit(db *compiledb.Database, u compiledb.Unit, extra []string, archs []gpu.Arch) {
 	t, vendor := target{spec: db.Spec(u), database: absolute(db.Path), extra: extra}, gpu.NVIDIA
-	if u.HIP { // it is compiled alone, with a warning under -fgpu-rdc
-		t.spec.Link, vendor = nil, gpu.AMD
+	if u.HIP {
+		vendor = gpu.AMD
 	}
 	complete := func(in *compile.Input) { in.Source, in.Flags = absolute(in.Source), slices.Concat(in.Flags, extra) }
 	complete(&t.spec.Input)

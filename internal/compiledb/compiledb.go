@@ -144,6 +144,9 @@ func (db *Database) Find(source string) (Unit, error) {
 // Spec says how the build compiles u, with the units that are linked with it.
 func (db *Database) Spec(u Unit) compile.Spec {
 	spec := compile.Spec{Input: u.input(), Compiler: u.Compiler}
+	if u.HIP { // it is compiled alone, with a warning under -fgpu-rdc
+		return spec
+	}
 	for _, other := range db.Link(u) {
 		spec.Link = append(spec.Link, other.input())
 	}

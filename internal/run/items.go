@@ -104,6 +104,9 @@ func (t Target) spec(job *configs.Job) (compile.Spec, error) {
 		spec.Compiler = cmp.Or(t.Compiler, job.Compiler, spec.Compiler)
 	}
 	spec.Flags = slices.Concat(spec.Flags, job.Flags, t.Flags)
+	for i, in := range spec.Link {
+		spec.Link[i].Flags = slices.Concat(in.Flags, job.Flags, t.Flags)
+	}
 	for _, source := range slices.Concat(job.Link, t.Link) {
 		path, err := filepath.Abs(source)
 		if err != nil {
