@@ -109,11 +109,12 @@ func (r *Runner) tune(ctx context.Context, w *work, session *measure.Session) (s
 		}
 	}
 	study, err = t.Tune(ctx, w.task)
-	if errors.Is(err, tuner.ErrStopped) {
+	switch {
+	case errors.Is(err, tuner.ErrStopped):
 		err = fmt.Errorf("%s has no verdict: %w; the same command goes on from here", Item{Task: w.task}.name(), err)
-	} else if errors.Is(err, tuner.ErrOutOfTime) {
+	case errors.Is(err, tuner.ErrOutOfTime):
 		err = fault.Inputf("%s has no verdict: %w; with a larger one, the same command goes on from here", Item{Task: w.task}.name(), err)
-	} else if err != nil && w.excuse != nil && w.onGPU() && ctx.Err() == nil {
+	case err != nil && w.excuse != nil && w.onGPU() && ctx.Err() == nil:
 		cause := err.Error()
 		if study != nil {
 			cause = study.Baseline().Detail
