@@ -190,6 +190,21 @@ func TestLineToPasteIsInTheSourcesLanguage(t *testing.T) {
 	}
 }
 
+func TestPTXToPasteHoldsOnlyWhatChanges(t *testing.T) {
+	for want, bounds := range map[string][2]gpu.Bound{
+		".maxntid 32":                     {{}, {MaxThreads: 32}},
+		".minnctapersm 4":                 {{MaxThreads: 128}, {MaxThreads: 128, MinResident: 4}},
+		"// no .minnctapersm":             {{MaxThreads: 128, MinResident: 4}, {MaxThreads: 128}},
+		".maxntid 32 // no .minnctapersm": {{MaxThreads: 128, MinResident: 4}, {MaxThreads: 32}},
+	} {
+		s := improvedStudy()
+		s.Build.Source, s.Baseline().Bound, s.Winner().Bound = "k.ptx", bounds[0], bounds[1]
+		if got := viewsOf([]results.Study{s})[0].paste(); !slices.Equal(got, []string{want}) {
+			t.Errorf("from %s to %s: got %q, want %q", bounds[0], bounds[1], got, want)
+		}
+	}
+}
+
 func TestParseFormat(t *testing.T) {
 	for _, format := range formats {
 		if got, err := ParseFormat(strings.ToUpper(string(format))); got != format || err != nil {

@@ -165,12 +165,25 @@ func (v *view) paste() []string {
 		return []string{"tune export --format llvm"} // the spelling depends on LLVM's version
 	case b.IsZero():
 		return append(lines, "// no launch bounds")
-	case extension == ".ptx" && b.MinResident > 0:
-		return []string{fmt.Sprintf(".maxntid %d .minnctapersm %d", b.MaxThreads, b.MinResident)}
 	case extension == ".ptx":
-		return []string{fmt.Sprintf(".maxntid %d", b.MaxThreads)}
+		return []string{directives(valueOf(v.baseline).Bound, b)}
 	}
 	return append(lines, "__launch_bounds__("+b.Arguments()+")")
+}
+
+// directives is the PTX that turns one bound into another. It leaves out a max-threads that stays, which
+// may come from .reqntid, and .maxntid may not stand beside that.
+func directives(from, to gpu.Bound) string {
+	var threads, blocks string
+	if to.MaxThreads != from.MaxThreads {
+		threads = fmt.Sprintf(".maxntid %d", to.MaxThreads)
+	}
+	if to.MinResident > 0 {
+		blocks = fmt.Sprintf(".minnctapersm %d", to.MinResident)
+	} else if from.MinResident > 0 {
+		blocks = "// no .minnctapersm"
+	}
+	return join(" ", threads, blocks)
 }
 
 // context says where and on what the study was made.
