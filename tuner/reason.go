@@ -118,8 +118,11 @@ func (r *run) warnOfIdleParams() {
 		}
 		first, compared, differs := map[string]result{}, false, false
 		for _, c := range r.candidates {
+			if differs {
+				break
+			}
 			launches, err := r.plan.launches(c.Params)
-			if differs || err != nil || c.CodeHash == "" {
+			if err != nil || c.CodeHash == "" {
 				continue
 			}
 			others := maps.Clone(c.Params)

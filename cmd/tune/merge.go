@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 
-	"lbtune/internal/run"
-
 	"github.com/spf13/cobra"
+
+	"lbtune/internal/run"
 )
 
 func init() { commands = append(commands, mergeCommand) }

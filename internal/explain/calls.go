@@ -5,12 +5,7 @@ import "lbtune/internal/disasm"
 // mendCalls takes nvdisasm's worst case out of the live ranges. It supposes that every call writes half of
 // the registers and that every callee holds the other half, which would put the peak at each division.
 func mendCalls(code []disasm.Instruction) {
-	predecessors := make([][]int, len(code))
-	for i := range code {
-		for _, next := range successors(code, i) {
-			predecessors[next] = append(predecessors[next], i)
-		}
-	}
+	predecessors := predecessorsOf(code)
 	var calls []int
 	for i, in := range code {
 		switch in.Opcode {

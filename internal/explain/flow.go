@@ -23,18 +23,27 @@ func successors(code []disasm.Instruction, i int) []int {
 	return next
 }
 
+func predecessorsOf(code []disasm.Instruction) [][]int {
+	predecessors := make([][]int, len(code))
+	for i := range code {
+		for _, next := range successors(code, i) {
+			predecessors[next] = append(predecessors[next], i)
+		}
+	}
+	return predecessors
+}
+
 // findLoops takes as loops the branches to an instruction that a depth-first walk is still inside. A branch
 // backwards is not enough, since compilers put rare paths after the exit and jump back from there.
 func findLoops(code []disasm.Instruction) []loop {
 	const unseen, open, done = 0, 1, 2
-	state, predecessors := make([]byte, len(code)), make([][]int, len(code))
+	state, predecessors := make([]byte, len(code)), predecessorsOf(code)
 	latches := map[int][]int{} // by the loop's first instruction
 	var heads []int
 	var walk func(i int)
 	walk = func(i int) {
 		state[i] = open
 		for _, next := range successors(code, i) {
-			predecessors[next] = append(predecessors[next], i)
 			switch {
 			case state[next] == unseen:
 				walk(next)
