@@ -9,8 +9,8 @@ import (
 	"lbtune/gpu"
 	"lbtune/internal/fault"
 	"lbtune/internal/guard"
-	"lbtune/internal/search"
 	"lbtune/results"
+	"lbtune/tuner/internal/search"
 )
 
 // Method is a way of searching parameters.

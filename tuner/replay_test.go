@@ -12,8 +12,8 @@ import (
 
 	"lbtune/configs"
 	"lbtune/gpu"
-	"lbtune/internal/search"
 	"lbtune/internal/testenv"
+	"lbtune/tuner/internal/search"
 )
 
 // recorded is one point of a sweep. One that the guard refused has no time.

@@ -15,9 +15,9 @@ import (
 	"lbtune/gpu"
 	"lbtune/internal/fault"
 	"lbtune/internal/guard"
-	"lbtune/internal/search"
 	"lbtune/internal/symbol"
 	"lbtune/results"
+	"lbtune/tuner/internal/search"
 )
 
 // run is one call of Tune. Only that call's goroutine changes it.

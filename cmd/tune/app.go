@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"lbtune/internal/app"
+	"lbtune/cmd/tune/internal/app"
+	"lbtune/cmd/tune/internal/units"
 	"lbtune/internal/fault"
-	"lbtune/internal/run"
 )
 
 func init() { commands = append(commands, appCommand) }
@@ -23,7 +23,7 @@ func appCommand() *cobra.Command {
 	var (
 		t       tuning
 		o       = app.Options{Coverage: 0.9, Launches: 3, SurveyTime: time.Minute, LimitBytes: 32 << 30}
-		build   run.Target
+		build   units.Options
 		sources []string
 	)
 	cmd := &cobra.Command{
@@ -56,12 +56,12 @@ each. Those are replayed under every candidate bound. "tune apply" then writes t
 			if info, err := os.Stdin.Stat(); err == nil && info.Mode().IsRegular() {
 				o.Program.Stdin = "/dev/stdin" // opening it again reads a file from its start
 			}
-			runner, err := t.open(cmd)
+			r, err := t.open(cmd)
 			if err != nil {
 				return err
 			}
-			studies, err := app.Tune(cmd.Context(), runner, o)
-			return t.finish(cmd, runner, studies, err)
+			studies, err := app.Tune(cmd.Context(), r, o)
+			return t.finish(cmd, r, studies, err)
 		},
 	}
 	flags := cmd.Flags()

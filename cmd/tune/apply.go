@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lbtune/internal/apply"
-	"lbtune/internal/export"
+	"lbtune/cmd/tune/internal/apply"
+	"lbtune/cmd/tune/internal/winners"
 )
 
 func init() { commands = append(commands, applyCommand) }
@@ -32,7 +32,7 @@ With --write the files are edited and compiled again, and put back unless they g
 			if err != nil {
 				return err
 			}
-			choices, leftOut, err := export.Choose(studies, c.bound)
+			choices, leftOut, err := winners.Choose(studies, c.bound)
 			if err != nil {
 				return err
 			}

@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"lbtune/cmd/tune/internal/check"
+	"lbtune/cmd/tune/internal/units"
 	"lbtune/compile"
 	"lbtune/gpu"
-	"lbtune/internal/check"
 	"lbtune/internal/fault"
-	"lbtune/internal/run"
 )
 
 func init() { commands = append(commands, checkCommand) }
@@ -39,7 +39,7 @@ the findings that the lock accepts. The status is 1 if anything needs you.`,
 	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		request.Sources, request.Flags = splitAtDash(cmd, args)
-		request.DefaultArch = sync.OnceValues(func() ([]gpu.Arch, error) { return run.LocalArchs(cmd.Context()) })
+		request.DefaultArch = sync.OnceValues(func() ([]gpu.Arch, error) { return units.LocalArchs(cmd.Context()) })
 		pool, err := compile.NewPool(options)
 		if err != nil {
 			return err
@@ -53,7 +53,7 @@ the findings that the lock accepts. The status is 1 if anything needs you.`,
 		}
 		return err
 	}
-	buildFlags(cmd.Flags(), &request.Target)
+	buildFlags(cmd.Flags(), &request.Options)
 	launchFlags(cmd.Flags(), &request.Launch)
 	poolFlags(cmd.Flags(), &options)
 	cmd.Flags().StringVar(&request.Lock, "lock", "", "compare with the lock in this `file`")

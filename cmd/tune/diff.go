@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"lbtune/cmd/tune/internal/diff"
 	"lbtune/compile"
-	"lbtune/internal/diff"
 	"lbtune/internal/fault"
 )
 

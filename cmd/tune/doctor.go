@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"lbtune/cmd/tune/internal/doctor"
 	"lbtune/compile"
-	"lbtune/internal/doctor"
 )
 
 func init() { commands = append(commands, doctorCommand) }

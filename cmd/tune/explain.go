@@ -5,17 +5,17 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"lbtune/cmd/tune/internal/explain"
+	"lbtune/cmd/tune/internal/units"
 	"lbtune/compile"
-	"lbtune/internal/explain"
 	"lbtune/internal/fault"
-	"lbtune/internal/run"
 )
 
 func init() { commands = append(commands, explainCommand) }
 
 func explainCommand() *cobra.Command {
 	var (
-		target  run.Target
+		target  units.Options
 		options compile.Options
 	)
 	cmd := &cobra.Command{

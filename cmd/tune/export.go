@@ -5,10 +5,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"lbtune/cmd/tune/internal/check"
+	"lbtune/cmd/tune/internal/export"
+	"lbtune/cmd/tune/internal/header"
 	"lbtune/compile"
 	"lbtune/gpu"
-	"lbtune/internal/check"
-	"lbtune/internal/export"
 	"lbtune/results"
 )
 
@@ -100,7 +101,7 @@ For other sources they give lines to paste, as julia, numba and kokkos do.`,
 			}
 			warn(cmd, warnings)
 			if output != "" {
-				return export.Save(output, text)
+				return header.Save(output, text)
 			}
 			_, err = cmd.OutOrStdout().Write(text)
 			return err

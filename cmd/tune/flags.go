@@ -14,10 +14,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"lbtune/cmd/tune/internal/runner"
+	"lbtune/cmd/tune/internal/units"
+	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/configs"
 	"lbtune/gpu"
-	"lbtune/internal/run"
 	"lbtune/results"
 	"lbtune/results/report"
 	"lbtune/results/store"
@@ -52,12 +54,12 @@ func archFlag(flags *pflag.FlagSet, archs *[]gpu.Arch, usage string) {
 	var names []string
 	parsedVar(flags, archs, "arch", "list", func(text string) ([]gpu.Arch, error) {
 		names = append(names, strings.Split(text, ",")...)
-		return run.ParseArchs(names)
+		return units.ParseArchs(names)
 	}, usage)
 }
 
 // buildFlags say how a source is compiled.
-func buildFlags(flags *pflag.FlagSet, t *run.Target) {
+func buildFlags(flags *pflag.FlagSet, t *units.Options) {
 	archFlag(flags, &t.Archs, "architectures, such as sm_80,sm_90 (default: the GPU's)")
 	flags.StringVar(&t.Kernel, "kernel", "", "the kernel's `name`, with template arguments or parameters if need be")
 	flags.StringVar(&t.Compiler, "compiler", "", "the compiler's `path` (default: found on PATH or by CUDA_HOME)")
@@ -134,7 +136,7 @@ func (s *selection) studies(cmd *cobra.Command) ([]results.Study, error) {
 	for _, arch := range s.archs {
 		filter.Arch = append(filter.Arch, arch.Name())
 	}
-	return run.Stored(cmd.Context(), s.db, filter)
+	return winners.Stored(cmd.Context(), s.db, filter)
 }
 
 func formatFlag(flags *pflag.FlagSet, format *report.Format) {
@@ -157,7 +159,7 @@ func printStudies(w io.Writer, studies []results.Study, format report.Format) er
 	return report.Write(w, studies, report.Options{Format: format, Color: wantsColor(w)})
 }
 
-func wantsColor(w io.Writer) bool { return run.IsTerminal(w) && os.Getenv("NO_COLOR") == "" }
+func wantsColor(w io.Writer) bool { return runner.IsTerminal(w) && os.Getenv("NO_COLOR") == "" }
 
 // splitAtDash gives the arguments before "--" and those after it.
 func splitAtDash(cmd *cobra.Command, args []string) (before, after []string) {

@@ -10,17 +10,18 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"lbtune/cmd/tune/internal/run"
+	"lbtune/cmd/tune/internal/units"
 	"lbtune/compile"
 	"lbtune/configs"
 	"lbtune/internal/fault"
-	"lbtune/internal/run"
 )
 
 func init() { commands = append(commands, initCommand) }
 
 func initCommand() *cobra.Command {
 	var (
-		target          run.Target
+		target          units.Options
 		output, example string
 	)
 	cmd := &cobra.Command{
@@ -43,7 +44,7 @@ func initCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			job, err := target.Starter(cmd.Context(), pool, paths[0], filepath.Dir(output))
+			job, err := run.Starter(cmd.Context(), target, pool, paths[0], filepath.Dir(output))
 			if err != nil {
 				return err
 			}

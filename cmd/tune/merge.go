@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/spf13/cobra"
+	"lbtune/cmd/tune/internal/winners"
 
-	"lbtune/internal/run"
+	"github.com/spf13/cobra"
 )
 
 func init() { commands = append(commands, mergeCommand) }
@@ -26,7 +26,7 @@ nothing. A database that cannot be read does not stop the others.`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			var errs []error
 			for _, path := range paths {
-				m, err := run.Merge(cmd.Context(), db, path)
+				m, err := winners.Merge(cmd.Context(), db, path)
 				if errs = append(errs, err); err == nil {
 					fmt.Fprintf(cmd.OutOrStdout(), "%s: %d added, %d replaced, %d unchanged\n", path, m.Added, m.Replaced, m.Unchanged)
 				}

@@ -15,8 +15,9 @@ import (
 	"testing"
 	"time"
 
+	"lbtune/cmd/tune/internal/runner"
+	"lbtune/cmd/tune/internal/winners"
 	"lbtune/internal/fault"
-	"lbtune/internal/run"
 	"lbtune/internal/testenv"
 	"lbtune/results"
 	"lbtune/results/store"
@@ -88,7 +89,7 @@ func (n night) committed() map[int64]string {
 	if n.must(db.QueryRow("PRAGMA integrity_check").Scan(&integrity)); integrity != "ok" {
 		n.t.Fatal(integrity)
 	}
-	studies, err := run.Stored(n.t.Context(), n.db, store.Filter{All: true})
+	studies, err := winners.Stored(n.t.Context(), n.db, store.Filter{All: true})
 	if len(studies) > 1 || err != nil && !fault.IsInput(err) { // which says that nothing is stored yet
 		n.t.Fatalf("%d studies: %v", len(studies), err)
 	}
@@ -114,7 +115,7 @@ func TestFiftyKillsLoseAndRepeatNothing(t *testing.T) {
 			n.db, before = filepath.Join(t.TempDir(), "tune.db"), nil
 			t.Setenv("LBTUNE_CACHE", t.TempDir())
 		}
-		n.must(os.RemoveAll(run.LogPath(n.db)))
+		n.must(os.RemoveAll(runner.LogPath(n.db)))
 		var output strings.Builder
 		cmd := n.start(&output, job)
 		if kills < 50 {
@@ -134,7 +135,7 @@ func TestFiftyKillsLoseAndRepeatNothing(t *testing.T) {
 				t.Fatalf("after %d kills, candidate %d went from %q to %q", kills, id, row, after[id])
 			}
 		}
-		log, _ := os.ReadFile(run.LogPath(n.db)) // an early kill leaves none
+		log, _ := os.ReadFile(runner.LogPath(n.db)) // an early kill leaves none
 		for _, match := range loggedCandidate.FindAllSubmatch(log, -1) {
 			var id int64
 			if _, _ = fmt.Sscan(string(match[1]), &id); before[id] != "" {
@@ -155,7 +156,7 @@ func TestANightOfSeveralJobsEndsWithAReportAndAHeader(t *testing.T) {
 	var output strings.Builder
 	cmd := n.start(&output, broken, n.job("small", 1), n.job("vast", 60000), "--budget=10h", "--devices=0,1")
 	eventually(t, "both kernels to be under way", func() bool {
-		log, _ := os.ReadFile(run.LogPath(n.db))
+		log, _ := os.ReadFile(runner.LogPath(n.db))
 		return strings.Contains(string(log), "msg=exported kernel=small") && strings.Count(string(log), "msg=candidate kernel=vast") > 2
 	})
 	status, _ := n.tune(0, "status")
@@ -167,7 +168,7 @@ func TestANightOfSeveralJobsEndsWithAReportAndAHeader(t *testing.T) {
 	}
 	wantAll(t, output.String(), "broken.cu does not compile", "small on sm_86", "vast on sm_86", "interrupted")
 	wantAll(t, testenv.Read(t, n.db+".h"), "TUNED_BOUNDS_small", "TUNED_BOUNDS_vast")
-	studies, err := run.Stored(t.Context(), n.db, store.Filter{})
+	studies, err := winners.Stored(t.Context(), n.db, store.Filter{})
 	if n.must(err); len(studies) != 2 || slices.ContainsFunc(studies, func(s results.Study) bool { return s.Winner() == nil }) {
 		t.Errorf("the stored studies: %+v", studies)
 	}

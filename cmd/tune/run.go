@@ -5,8 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"lbtune/cmd/tune/internal/run"
+	"lbtune/cmd/tune/internal/units"
 	"lbtune/internal/fault"
-	"lbtune/internal/run"
 )
 
 func init() { commands = append(commands, runCommand) }
@@ -14,7 +15,7 @@ func init() { commands = append(commands, runCommand) }
 func runCommand() *cobra.Command {
 	var (
 		t       tuning
-		target  run.Target
+		target  units.Options
 		example string
 		queue   cluster
 	)
@@ -38,9 +39,9 @@ Results go to the database as they arrive, and the same command goes on where it
 			if (len(paths) == 0) == (example == "") {
 				return fault.Inputf("name job files, a source or an --example; see `tune run --help`")
 			}
-			items, readErr := target.Items(paths)
+			items, readErr := run.Items(target, paths)
 			if example != "" {
-				item, err := target.Example(example)
+				item, err := run.Example(target, example)
 				if items = append(items, item); err != nil {
 					return err
 				}
@@ -54,13 +55,13 @@ Results go to the database as they arrive, and the same command goes on where it
 				}
 				return queue.submit(cmd, &t, paths, target.Archs, target.Flags)
 			}
-			runner, err := t.open(cmd)
+			r, err := t.open(cmd)
 			if err != nil {
 				return err
 			}
-			runner.Skipped(readErr)
-			studies, err := runner.Tune(cmd.Context(), items)
-			return t.finish(cmd, runner, studies, errors.Join(readErr, err))
+			r.Skipped(readErr)
+			studies, err := r.Tune(cmd.Context(), items)
+			return t.finish(cmd, r, studies, errors.Join(readErr, err))
 		},
 	}
 	t.flags(cmd)

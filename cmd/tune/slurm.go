@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"lbtune/cmd/tune/internal/slurm"
 	"lbtune/gpu"
-	"lbtune/internal/slurm"
 )
 
 // cluster is the flags by which `tune run` goes to Slurm.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lbtune/internal/run"
-	"lbtune/internal/slurm"
+	"lbtune/cmd/tune/internal/slurm"
+	"lbtune/cmd/tune/internal/winners"
 	"lbtune/results"
 	"lbtune/results/report"
 	"lbtune/results/store"
@@ -48,7 +48,7 @@ func watched(cmd *cobra.Command, db string) ([]results.Study, error) {
 	}
 	queue := submission.Queue(cmd.Context())
 	if len(queue) == 0 {
-		return run.Stored(cmd.Context(), db, store.Filter{})
+		return winners.Stored(cmd.Context(), db, store.Filter{})
 	}
 	for _, job := range queue {
 		fmt.Fprintln(cmd.OutOrStdout(), "Slurm job", job)

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/cachedir"
-	"lbtune/internal/run"
 	"lbtune/internal/testenv"
 	"lbtune/results"
 	"lbtune/results/store"
@@ -46,7 +46,7 @@ func (w workbench) study(args ...string) *results.Study {
 	w.t.Helper()
 	out, _ := w.tune(0, "run", args...)
 	w.t.Log("\n" + out)
-	studies, err := run.Stored(w.t.Context(), w.db, store.Filter{})
+	studies, err := winners.Stored(w.t.Context(), w.db, store.Filter{})
 	if err != nil {
 		w.t.Fatal(err)
 	}

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"lbtune/cmd/tune/internal/runner"
 	"lbtune/configs"
 	"lbtune/internal/fault"
-	"lbtune/internal/run"
 	"lbtune/results"
 	"lbtune/results/report"
 	"lbtune/tuner"
@@ -18,7 +18,7 @@ import (
 
 // tuning is what `tune run` and `tune app` share: the flags of a run, and its ending.
 type tuning struct {
-	options run.Options
+	options runner.Options
 	format  report.Format
 	budget  time.Duration
 	until   time.Time
@@ -51,7 +51,7 @@ func parseUntil(text string) (time.Time, error) {
 	if at, err := time.Parse(time.RFC3339, text); err == nil {
 		return at, nil
 	}
-	return run.NextClockTime(text, time.Now())
+	return runner.NextClockTime(text, time.Now())
 }
 
 func parseMethod(text string) (tuner.Method, error) {
@@ -80,7 +80,7 @@ func (t *tuning) validate() error {
 }
 
 // open starts the clock. From here on the first Ctrl-C only winds the run down.
-func (t *tuning) open(cmd *cobra.Command) (*run.Runner, error) {
+func (t *tuning) open(cmd *cobra.Command) (*runner.Runner, error) {
 	o := t.options
 	if err := t.validate(); err != nil {
 		return nil, err
@@ -90,14 +90,14 @@ func (t *tuning) open(cmd *cobra.Command) (*run.Runner, error) {
 	}
 	o.Header = t.header()
 	o.Stop, o.Progress = windDown(cmd.Context()), cmd.ErrOrStderr()
-	return run.Open(cmd.Context(), o)
+	return runner.Open(cmd.Context(), o)
 }
 
 // finish prints what was tuned, even if other kernels failed with tuneErr, and closes the runner.
-func (t *tuning) finish(cmd *cobra.Command, runner *run.Runner, studies []results.Study, tuneErr error) error {
+func (t *tuning) finish(cmd *cobra.Command, r *runner.Runner, studies []results.Study, tuneErr error) error {
 	var err error
 	if len(studies) > 0 {
 		err = printStudies(cmd.OutOrStdout(), studies, t.format)
 	}
-	return errors.Join(tuneErr, cmp.Or(err, runner.Close()))
+	return errors.Join(tuneErr, cmp.Or(err, r.Close()))
 }

@@ -1,0 +1,195 @@
+package app
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"lbtune/cmd/tune/internal/inject"
+	"lbtune/cmd/tune/internal/run"
+	"lbtune/cmd/tune/internal/runner"
+	"lbtune/cmd/tune/internal/units"
+	"lbtune/compile"
+	"lbtune/gpu"
+	"lbtune/internal/cachedir"
+	"lbtune/internal/capture"
+	"lbtune/internal/testenv"
+	"lbtune/results"
+	"lbtune/results/report"
+	"lbtune/tuner"
+)
+
+// nvidiaArch skips the test on any other GPU.
+func nvidiaArch(t *testing.T) string {
+	testenv.GPU(t)
+	device, err := firstDevice(t.Context(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !strings.HasPrefix(device.Arch, "sm_") {
+		t.Skip("needs an NVIDIA GPU")
+	}
+	return device.Arch
+}
+
+func testdata(t *testing.T, name string) string {
+	return filepath.Join(testenv.Root(t), "cmd", "tune", "internal", "app", "testdata", name)
+}
+
+func execute(t *testing.T, tool string, args ...string) {
+	t.Helper()
+	if out, err := exec.Command(testenv.Tool(t, tool), args...).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+}
+
+// singleSource builds a program from one file of testdata.
+func singleSource(t *testing.T, name string, kernels ...string) Options {
+	source, program, flags := testdata(t, name), filepath.Join(t.TempDir(), "program"), []string{"-arch=" + nvidiaArch(t)}
+	execute(t, "nvcc", append(flags, source, "-o", program)...)
+	return Options{Program: inject.Program{Args: []string{program}}, Sources: []compile.Spec{{Input: compile.Input{Source: source, Flags: flags}}}, Kernels: kernels}
+}
+
+// withRunner gives the studies of one run, and logs their report.
+func withRunner(t *testing.T, tune func(*runner.Runner) ([]results.Study, error)) []results.Study {
+	t.Helper()
+	r, err := runner.Open(t.Context(), runner.Options{DB: filepath.Join(t.TempDir(), "tune.db"), Progress: t.Output()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer r.Close()
+	studies, err := tune(r)
+	if reportErr := report.Write(t.Output(), studies, report.Options{}); err != nil || reportErr != nil {
+		t.Fatal(err, reportErr)
+	}
+	return studies
+}
+
+func tune(t *testing.T, o Options) (studies []results.Study, captures string) {
+	t.Helper()
+	o.Launches, o.LimitBytes, o.Folder = 3, 32<<30, t.TempDir()
+	return withRunner(t, func(r *runner.Runner) ([]results.Study, error) { return Tune(t.Context(), r, o) }), o.Folder
+}
+
+// expectReplayed wants a timed verdict from the program's own code, with its output checked.
+func expectReplayed(t *testing.T, s *results.Study) {
+	t.Helper()
+	if s.NotTimed != "" || s.Baseline().TimeMS == 0 || mentions(s.Warnings, "rebuilt baseline") {
+		t.Errorf("%s was not timed as the program ran it: %s %q", s.Kernel, s.NotTimed, s.Warnings)
+	}
+	for _, c := range s.Candidates {
+		if c.Status != results.OK || c.Output == results.Unchecked && s.Kernel != "atomics" {
+			t.Errorf("%s under %s is %s, with %s output: %s", s.Kernel, c.Bound, c.Status, c.Output, c.Detail)
+		}
+	}
+}
+
+func TestGPUEveryKindOfLaunchAndMemory(t *testing.T) {
+	refusals := map[string]string{"refused_graph": "CUDA graph", "refused_texture": "texture", "refused_heap": "malloc or new"}
+	o := singleSource(t, "kinds.cu", "pitched", "pooled", "on_host", "managed", "globals", "large_shared", "cooperative",
+		"needs_limits", "atomics", "refused_graph", "refused_texture", "refused_heap")
+	o.Bounds = tuner.Bounds{MaxThreads: []int{128}, MinBlocks: []int{1}}
+	studies, captures := tune(t, o)
+	if len(studies) != len(o.Kernels) {
+		t.Fatalf("got %d studies of %d kernels", len(studies), len(o.Kernels))
+	}
+	for _, s := range studies {
+		if cause, refused := refusals[s.Kernel]; !refused {
+			expectReplayed(t, &s)
+		} else if !strings.Contains(s.NotTimed, cause) || s.Baseline().Resources == nil {
+			t.Errorf("%s was not timed because %q; want %q and a compile-only report", s.Kernel, s.NotTimed, cause)
+		}
+		if mentions(s.Warnings, "occupancy") != (s.Kernel == "cooperative") {
+			t.Errorf("%s has the warnings %q", s.Kernel, s.Warnings)
+		}
+	}
+
+	// The captures outlive the run, and a job can name one.
+	paths, _ := filepath.Glob(filepath.Join(captures, "*", "globals-*"+capture.Extension))
+	job := fmt.Sprintf("source: %q\nkernel: globals\nmin_blocks: 1\nworkloads:\n  - {name: kept, capture: %q}\n", o.Sources[0].Source, strings.Join(paths, ""))
+	items, err := run.Items(units.Options{}, []string{testenv.Write(t, t.TempDir(), "job.yaml", job)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	expectReplayed(t, &withRunner(t, func(r *runner.Runner) ([]results.Study, error) { return r.Tune(t.Context(), items) })[0])
+}
+
+func TestGPUCMakeProject(t *testing.T) {
+	arch, build := strings.TrimPrefix(nvidiaArch(t), "sm_"), t.TempDir()
+	execute(t, "cmake", "-S", testdata(t, "project"), "-B", build, "-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_CUDA_ARCHITECTURES=75-real;"+arch)
+	execute(t, "cmake", "--build", build, "--parallel")
+	o := Options{Program: inject.Program{Args: []string{filepath.Join(build, "pipeline")}}, CompileCommands: build, Kernels: []string{"for_each", "walk"}}
+	studies, _ := tune(t, o)
+	if len(studies) != 3 {
+		t.Fatalf("got %d studies, want two lambdas and the walk", len(studies))
+	}
+	for _, s := range studies {
+		expectReplayed(t, &s)
+	}
+
+	o.Kernels, o.Bounds = []string{"DeviceScanKernel"}, tuner.Bounds{MaxThreads: []int{128}, MinBlocks: []int{0, 1, 12}}
+	studies, _ = tune(t, o)
+	expectReplayed(t, &studies[0])
+	for _, blocks := range o.Bounds.MinBlocks {
+		want := gpu.Bound{MaxThreads: 128, MinResident: blocks}
+		if !slices.ContainsFunc(studies[0].Candidates, func(c results.Candidate) bool { return c.Bound == want && c.TimeMS > 0 }) {
+			t.Errorf("the scan was not timed under %s", want)
+		}
+	}
+}
+
+var peakResident = regexp.MustCompile(`Vm(?:HWM|RSS):\s+(\d+) kB`)
+
+// tunerMemory adds up the peak resident memory of this process and its workers, which are this program too.
+func tunerMemory() (kiB int) {
+	self, _ := os.Executable()
+	processes, _ := filepath.Glob("/proc/[0-9]*")
+	for _, dir := range processes {
+		if exe, _ := os.Readlink(dir + "/exe"); exe == self {
+			status, _ := os.ReadFile(dir + "/status")
+			if m := peakResident.FindSubmatch(status); m != nil {
+				n, _ := strconv.Atoi(string(m[1]))
+				kiB += n
+			}
+		}
+	}
+	return kiB
+}
+
+func TestGPUTenGiBCapture(t *testing.T) {
+	o := singleSource(t, "large.cu", "fold")
+	if device, _ := firstDevice(t.Context(), nil); device.MemoryBytes < 14<<30 {
+		t.Skip("needs a GPU with 14 GiB")
+	}
+	o.Bounds = tuner.Bounds{MaxThreads: []int{256}, MinBlocks: []int{0, 1}}
+	done, peak := make(chan struct{}), make(chan int, 1)
+	go func() {
+		for most := 0; ; most = max(most, tunerMemory()) {
+			select {
+			case <-done:
+				peak <- most
+				return
+			case <-time.After(50 * time.Millisecond):
+			}
+		}
+	}()
+	var studies []results.Study
+	var captures string
+	func() {
+		defer close(done)
+		studies, captures = tune(t, o)
+	}()
+	expectReplayed(t, &studies[0])
+	stored, kiB := cachedir.Size(captures), <-peak
+	t.Logf("%d MiB captured; the tuner and its worker held at most %d MiB", stored>>20, kiB>>10)
+	if stored < 10<<30 || kiB == 0 || kiB > 1<<20 {
+		t.Error("want at least 10 GiB captured, in under 1 GiB of memory")
+	}
+}

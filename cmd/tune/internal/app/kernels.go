@@ -1,0 +1,132 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"lbtune/cmd/tune/internal/inject"
+	"lbtune/compile"
+	"lbtune/internal/fault"
+	"lbtune/internal/symbol"
+)
+
+const (
+	// leastKernelShare is the part of the GPU time below which a kernel is tuned only by name, or for want of another.
+	leastKernelShare = 0.01
+	// mostRanked bounds the search for a kernel that has a source, and mostListed the lists in messages.
+	mostRanked, mostListed = 100, 10
+)
+
+// target is a kernel to tune.
+type target struct {
+	*inject.Kernel
+	// ran is the kernel's code in the program, and rebuilt its code in unit. Without a unit, noUnit says why.
+	ran     []loaded
+	unit    *compile.Unit
+	rebuilt *compile.Kernel
+	noUnit  error
+
+	// sorts are all of its launches, and captured those that stand for them. Without any, refusal says why.
+	sorts    []representative
+	captured []captured
+	refusal  string
+}
+
+func share(k *inject.Kernel, s *inject.Survey) float64 { return k.Time.Seconds() / s.Time().Seconds() }
+
+// chooseKernels gives the kernels to tune with their units, and among them the hot ones that have none.
+func (r *recorder) chooseKernels(ctx context.Context, l locator) ([]*target, error) {
+	kernels, err := named(r.survey, r.Kernels)
+	if err != nil {
+		return nil, err
+	}
+	var targets []*target
+	tunable, covered := 1.0, 0.0
+	for i, k := range kernels {
+		minor := share(k, r.survey) < leastKernelShare
+		if len(r.Kernels) == 0 && (i == mostRanked || covered > 0 && (minor || covered >= r.Coverage*tunable)) {
+			break
+		}
+		t := &target{Kernel: k, ran: modulesWith(k.Symbol, r.survey.Modules), sorts: sortsOfLaunch(k)}
+		if t.unit, t.rebuilt, t.noUnit = l.find(k.Symbol, t.ran); t.unit != nil {
+			covered += share(k, r.survey)
+		} else {
+			tunable -= share(k, r.survey)
+		}
+		if t.unit != nil || !minor || len(r.Kernels) > 0 {
+			targets = append(targets, t)
+		}
+	}
+	if err := context.Cause(ctx); err != nil || slices.ContainsFunc(targets, func(t *target) bool { return t.unit != nil }) {
+		return targets, err
+	}
+	for _, t := range targets {
+		if !errors.Is(t.noUnit, errNoSource) {
+			return nil, t.noUnit
+		}
+	}
+	return nil, fault.Inputf("the given sources hold none of the kernels to tune: name the program's own with --source or --compile-commands, "+
+		"and rebuild it if they have changed. It launched:\n%s", ranking(r.survey))
+}
+
+// named gives the kernels that the names stand for, or all without names. A template's name stands for each
+// instantiation that was launched.
+func named(s *inject.Survey, names []string) ([]*inject.Kernel, error) {
+	if len(names) == 0 {
+		return s.Kernels, nil
+	}
+	var launched compile.Module
+	for _, k := range s.Kernels {
+		launched.Kernels = append(launched.Kernels, &compile.Kernel{Symbol: k.Symbol, Signature: symbol.Signature(k.Symbol), Name: symbol.Name(k.Symbol)})
+	}
+	wanted := map[string]bool{}
+	for _, name := range names {
+		matches := launched.Match(name)
+		if len(matches) == 0 {
+			return nil, fault.Inputf("the program launched no kernel %q; choose among:\n%s", name, ranking(s))
+		}
+		for _, k := range matches {
+			wanted[k.Symbol] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(s.Kernels), func(k *inject.Kernel) bool { return !wanted[k.Symbol] }), nil
+}
+
+// ranking lists the hottest kernels, a line each.
+func ranking(s *inject.Survey) string {
+	var lines []string
+	for _, k := range s.Kernels[:min(len(s.Kernels), mostListed)] {
+		name := symbol.Name(k.Symbol)
+		if len(name) > 60 {
+			name = symbol.Family(k.Symbol) + "<...>"
+		}
+		lines = append(lines, fmt.Sprintf("  %5.1f%% %8d x  %s", 100*share(k, s), k.Launches, name))
+	}
+	if more := len(s.Kernels) - mostListed; more > 0 {
+		lines = append(lines, fmt.Sprintf("  and %d more", more))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// cannotReplay says what, if anything, rules a capture out before one is tried.
+func (r *recorder) cannotReplay(ctx context.Context, t *target) string {
+	switch {
+	case t.Time == 0:
+		return "no launch of it finished before the program ended"
+	case len(t.sorts) == 0:
+		return "it runs only as a node of a CUDA graph, and those launches cannot be captured"
+	case !r.survey.Textures:
+		return ""
+	}
+	for _, m := range t.ran {
+		if uses, err := usesTextures(ctx, m, t.unit.Compiler); err != nil {
+			return fmt.Sprintf("the program has textures, and whether this kernel uses them is unknown (%v)", err)
+		} else if uses {
+			return "it uses a texture or surface object, and those cannot be captured"
+		}
+	}
+	return ""
+}

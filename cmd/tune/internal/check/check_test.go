@@ -1,0 +1,282 @@
+package check
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"lbtune/cmd/tune/internal/units"
+	"lbtune/compile"
+	"lbtune/gpu"
+	"lbtune/internal/fault"
+	"lbtune/internal/testenv"
+)
+
+func newPool(t testing.TB) *compile.Pool {
+	t.Helper()
+	testenv.Tool(t, "nvcc")
+	pool, err := compile.NewPool(compile.Options{CacheDir: t.TempDir()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return pool
+}
+
+func request(t testing.TB, archs string, sources ...string) Request {
+	t.Helper()
+	parsed, err := units.ParseArchs(strings.Split(archs, ","))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Request{Sources: sources, Options: units.Options{Archs: parsed}}
+}
+
+func mustRun(t *testing.T, pool *compile.Pool, r Request) *Report {
+	t.Helper()
+	report, err := Run(t.Context(), pool, r)
+	var text strings.Builder
+	if err != nil || report.WriteText(&text) != nil {
+		t.Fatal(err)
+	}
+	t.Log("\n" + text.String())
+	return report
+}
+
+// wantFindings compares each kernel's open findings, written as "kind kind".
+func wantFindings(t *testing.T, r *Report, want map[string]string) {
+	t.Helper()
+	got := map[string]string{}
+	for _, k := range r.Kernels {
+		got[k.Name] = ""
+		for _, f := range k.open() {
+			if got[k.Name] = strings.TrimSpace(got[k.Name] + " " + string(f.Kind)); f.Cure == "" || f.Detail == "" {
+				t.Errorf("%s: %+v lacks its arithmetic or its cure", k.Name, f)
+			}
+		}
+	}
+	if !maps.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func named(t *testing.T, r *Report, name string) *Kernel {
+	t.Helper()
+	i := slices.IndexFunc(r.Kernels, func(k *Kernel) bool { return k.Name == name })
+	if i < 0 {
+		t.Fatalf("the report lacks %s", name)
+	}
+	return r.Kernels[i]
+}
+
+// underBounds writes a case's kernel once for each bound, as k_256_1 for "256, 1".
+func underBounds(t testing.TB, name, head string, bounds ...string) string {
+	var source strings.Builder
+	for _, bound := range bounds {
+		kernel := fmt.Sprintf("__launch_bounds__(%s) k_%s", bound, strings.ReplaceAll(bound, ", ", "_"))
+		source.WriteString(strings.Replace(testenv.Read(t, testenv.Case(t, name)), head, "void "+kernel, 1))
+	}
+	dir := t.TempDir()
+	testenv.Write(t, dir, "mix.cuh", testenv.Read(t, testenv.Case(t, "mix.cuh")))
+	return testenv.Write(t, dir, name, source.String())
+}
+
+func TestGemmsBounds(t *testing.T) {
+	r := request(t, "sm_90", underBounds(t, "gemm.cu", "void gemm", "256", "256, 1", "256, 2", "256, 3", "256, 9", "1024, 1"))
+	r.Flags = []string{"-w"}
+	report := mustRun(t, newPool(t), r)
+	wantFindings(t, report, map[string]string{
+		"k_256": "", "k_256_1": "occupancy-loss", "k_256_2": "", "k_256_3": "spills", "k_256_9": "ignored", "k_1024_1": "spills",
+	})
+	if !report.Found() {
+		t.Error("the check passes")
+	}
+}
+
+func TestSharedMemoryPutsABoundOutOfReach(t *testing.T) {
+	report := mustRun(t, newPool(t), request(t, "sm_86", testenv.Case(t, "shared_limit.cu")))
+	wantFindings(t, report, map[string]string{"staged": "unreachable spills over-constrained"})
+	if k := report.Kernels[0]; k.Line != 4 || k.Findings[0].Cure != "write __launch_bounds__(128, 2)" {
+		t.Errorf("got %+v", k)
+	}
+}
+
+func TestCUBsScanWithMinBlocksOfOne(t *testing.T) {
+	source := testenv.Write(t, t.TempDir(), "scan.cu", `#undef __launch_bounds__
+#define __launch_bounds__(threads) __attribute__((launch_bounds(threads, 1)))
+`+testenv.Read(t, testenv.Case(t, "scan16.cu")))
+	r := request(t, "sm_90", source, testenv.Case(t, "scan16.cu"))
+	r.Kernel = "DeviceScanKernel"
+	report := mustRun(t, newPool(t), r)
+	k, asShipped := report.Kernels[0], report.Kernels[1]
+	if asShipped.Bound != "(128)" || len(asShipped.Findings) > 0 {
+		t.Errorf("the cure has findings of its own: %+v", asShipped)
+	}
+	if k.Bound != "(128,1)" || len(k.Findings) != 1 || k.Findings[0].Kind != "occupancy-loss" {
+		t.Fatalf("got %+v", k)
+	}
+	if line := strings.Split(testenv.Read(t, k.File), "\n")[k.Line-1]; !strings.Contains(line, "__launch_bounds__") {
+		t.Errorf("%s:%d reads %q", k.File, k.Line, line)
+	}
+}
+
+func TestSetMaxNReg(t *testing.T) {
+	source := underBounds(t, "setmaxnreg.cu", "void __launch_bounds__(256, 1) specialised", "256", "256, 1", "256, 2")
+	wantFindings(t, mustRun(t, newPool(t), request(t, "sm_90a", source)), map[string]string{"k_256": "unsafe", "k_256_1": "", "k_256_2": "unsafe"})
+}
+
+func TestKernelsThatCannotLaunch(t *testing.T) {
+	pool, r := newPool(t), request(t, "sm_90", testenv.Case(t, "gemm.cu"))
+	for launch, want := range map[gpu.Launch]string{
+		{}:                       "",
+		{Block: gpu.Dim{16, 16}}: "",
+		{Block: gpu.Dim{32, 32}}: "launch-error",
+		{Block: gpu.Dim{256}, SharedBytes: 230000}: "launch-error",
+	} {
+		r.Launch = launch
+		wantFindings(t, mustRun(t, pool, r), map[string]string{"gemm": want})
+	}
+}
+
+func TestAMD(t *testing.T) {
+	testenv.Tool(t, "hipcc")
+	source := underBounds(t, "gemm.hip", "void gemm", "256", "256, 4", "256, 9", "1024, 2")
+	report := mustRun(t, newPool(t), request(t, "gfx90a,sm_90", source, testenv.Case(t, "gemm.hip")))
+	wantFindings(t, report, map[string]string{"gemm": "spills", "k_256": "", "k_256_4": "spills", "k_256_9": "ignored", "k_1024_2": "ignored spills"})
+	if cure := named(t, report, "k_1024_2").Findings[0].Cure; !strings.Contains(cure, "(1024, 8) if it means 2 blocks") {
+		t.Errorf("a bound ported from CUDA has the cure %q", cure)
+	}
+}
+
+func TestPTX(t *testing.T) {
+	ptx := testenv.Read(t, testenv.Build(t, "nvcc", "-ptx", "-arch=sm_86", testenv.Case(t, "shared_limit.cu")))
+	report := mustRun(t, newPool(t), request(t, "sm_86", testenv.Write(t, t.TempDir(), "k.ptx", ptx)))
+	wantFindings(t, report, map[string]string{"staged": "unreachable spills over-constrained"})
+	if line := strings.Split(ptx, "\n")[report.Kernels[0].Line-1]; !strings.Contains(line, ".entry staged") {
+		t.Errorf("the finding is at %q", line)
+	}
+}
+
+// namesakes has kernels that only the compiler can tell apart, each with a finding. Their lines are marked.
+const namesakes = `#include "mix.cuh"
+#define BODY(n) { out[threadIdx.x] = mix<n>(in, 9); }
+namespace a { __global__ void __launch_bounds__(1024, 1) k(const float* in, float* out) BODY(96) }  // a::k
+namespace b { __global__ void __launch_bounds__(128, 99) k(const float* in, float* out) BODY(8) }  // b::k
+__global__ void __launch_bounds__(128, 12) k(const float* in, float* out, int);  // k(float const*, float*, int)
+__global__ void __launch_bounds__(64, 99) k(const float* in, float* out) BODY(8)  // k(float const*, float*)
+__global__ void k(const float* in, float* out, int) BODY(64)
+template <int N> __global__ void
+__launch_bounds__(N, 16)  // t<128> t<256>
+t(const float* in, float* out) BODY(64)
+template __global__ void t<128>(const float*, float*);
+template __global__ void t<256>(const float*, float*);
+`
+
+func writeNamesakes(t testing.TB, dir string) string {
+	testenv.Write(t, dir, "mix.cuh", testenv.Read(t, testenv.Case(t, "mix.cuh")))
+	return testenv.Write(t, dir, "namesakes.cu", namesakes)
+}
+
+func TestEveryKernelIsPlacedWithinThreeCompiles(t *testing.T) {
+	dir := t.TempDir()
+	r := request(t, "sm_90", writeNamesakes(t, dir))
+	r.Compiler = testenv.Script(t, dir, "nvcc", fmt.Sprintf(`echo "$@" >> '%s/calls'; exec nvcc "$@"`, dir))
+	report := mustRun(t, newPool(t), r)
+	for _, k := range report.Kernels {
+		if len(k.Findings) == 0 {
+			t.Fatalf("%s has no finding", k.Name)
+		}
+		if _, mark, _ := strings.Cut(strings.Split(namesakes, "\n")[k.Line-1], "//"); !strings.Contains(mark+" ", " "+k.Name+" ") {
+			t.Errorf("%s is placed at line %d", k.Name, k.Line)
+		}
+	}
+	if compiles := strings.Count(testenv.Read(t, dir+"/calls"), " -cubin "); len(report.Kernels) != 6 || compiles > 3 {
+		t.Errorf("%d kernels took %d compiles", len(report.Kernels), compiles)
+	}
+}
+
+func TestSARIF(t *testing.T) {
+	dir := t.TempDir()
+	source := writeNamesakes(t, filepath.Join(dir, "my kernels"))
+	t.Chdir(dir)
+	r := request(t, "sm_90", source)
+	r.Kernel = "b::k"
+	var text strings.Builder
+	if err := mustRun(t, newPool(t), r).WriteSARIF(&text); err != nil {
+		t.Fatal(err)
+	}
+	var log struct {
+		Version string
+		Runs    []struct {
+			Tool struct {
+				Driver struct{ Rules []struct{ ID string } }
+			}
+			Results []struct {
+				RuleID    string
+				RuleIndex int
+				Locations []struct {
+					PhysicalLocation struct {
+						ArtifactLocation struct{ URI string }
+						Region           struct{ StartLine int }
+					}
+				}
+			}
+		}
+	}
+	if err := json.Unmarshal([]byte(text.String()), &log); err != nil || log.Version != "2.1.0" || len(log.Runs[0].Results) != 1 {
+		t.Fatalf("%v\n%s", err, &text)
+	}
+	result := log.Runs[0].Results[0]
+	at := result.Locations[0].PhysicalLocation
+	if result.RuleID != "ignored" || log.Runs[0].Tool.Driver.Rules[result.RuleIndex].ID != "ignored" ||
+		at.ArtifactLocation.URI != "my%20kernels/namesakes.cu" || at.Region.StartLine != 4 {
+		t.Errorf("got %s", &text)
+	}
+}
+
+func TestOneBrokenSourceHidesNoOtherAndWritesNoLock(t *testing.T) {
+	dir := t.TempDir()
+	r := request(t, "sm_90", testenv.Write(t, dir, "broken.cu", "__global__ void k( {"), testenv.Case(t, "column_dot.cu"))
+	r.Lock, r.Update = filepath.Join(dir, "tune.lock"), true
+	report, err := Run(t.Context(), newPool(t), r)
+	if !fault.IsInput(err) || !strings.Contains(err.Error(), "broken.cu") || len(report.Kernels) != 1 || !report.Incomplete {
+		t.Errorf("got %+v, %v", report, err)
+	}
+	if _, err := os.Stat(r.Lock); err == nil {
+		t.Error("a lock was written")
+	}
+}
+
+// BenchmarkCheck reports the processor time of a check with an empty cache, in plain compiles of the same file:
+// `nvcc -c`, as a build runs it, and `nvcc -cubin`, which leaves out the host's code. The file is the worst
+// case: every kernel has findings, and both further builds are needed.
+func BenchmarkCheck(b *testing.B) {
+	for _, copies := range []int{1, 20} {
+		b.Run(fmt.Sprintf("kernels=%d", 6*copies), func(b *testing.B) {
+			dir, source := b.TempDir(), `#include "mix.cuh"`+"\n"
+			writeNamesakes(b, dir)
+			for i := range copies {
+				source += fmt.Sprintf("namespace n%d {\n%s}\n", i, namesakes)
+			}
+			r := request(b, "sm_90", testenv.Write(b, dir, "many.cu", source))
+			var object, cubin, checking time.Duration
+			for b.Loop() {
+				object += testenv.CPUTime(func() { testenv.Build(b, "nvcc", "-c", "-arch=sm_90", r.Sources[0]) })
+				cubin += testenv.CPUTime(func() { testenv.Build(b, "nvcc", "-cubin", "-arch=sm_90", r.Sources[0]) })
+				checking += testenv.CPUTime(func() {
+					if _, err := Run(b.Context(), newPool(b), r); err != nil {
+						b.Fatal(err)
+					}
+				})
+			}
+			b.ReportMetric(checking.Seconds()/float64(b.N), "cpu-s")
+			b.ReportMetric(checking.Seconds()/object.Seconds(), "compiles")
+			b.ReportMetric(checking.Seconds()/cubin.Seconds(), "cubin-compiles")
+		})
+	}
+}

@@ -1,0 +1,294 @@
+package check
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"lbtune/cmd/tune/internal/units"
+	"lbtune/compile"
+	"lbtune/gpu"
+	"lbtune/internal/fault"
+)
+
+// target is one translation unit for one architecture, and then what the check made of it.
+type target struct {
+	// spec has absolute paths.
+	spec compile.Spec
+	// database is the compile_commands.json that the flags came from, if any, and extra the flags added to those.
+	database string
+	extra    []string
+	lock     *lock
+	locked   *lockedUnit // or nil
+
+	compiler string
+	kernels  []*Kernel
+	entries  []entry
+	warnings []string
+	err      error
+}
+
+// entry is a kernel's line in the lock, as it is (or nil) and as an update would write it.
+type entry struct{ old, renewed *lockedKernel }
+
+func (t *target) warnf(format string, args ...any) {
+	t.warnings = append(t.warnings, display(t.spec.Source)+": "+fmt.Sprintf(format, args...))
+}
+
+// planner turns a request into targets.
+type planner struct {
+	Request
+	lock      *lock
+	report    *Report
+	databases map[string]*units.Database
+	planned   []*target
+}
+
+func (r Request) targets(l *lock, report *Report) ([]*target, error) {
+	p := &planner{Request: r, lock: l, report: report, databases: map[string]*units.Database{}}
+	var err error
+	switch {
+	case r.CompileCommands != "":
+		err = p.fromDatabase()
+	case len(r.Sources) > 0:
+		err = p.fromSources()
+	case len(l.Units) == 0:
+		err = fault.Inputf("there is nothing to check: name a source or give --compile-commands")
+	case len(r.Flags)+len(r.Link) > 0:
+		err = fault.Inputf("compiler flags and --link need a source: name it, or leave them out to use those in %s", r.Lock)
+	default:
+		err = p.fromLock(func(*lockedUnit) bool { return true })
+	}
+	if err == nil && len(p.planned) == 0 && !r.Update {
+		err = fault.Inputf("no source is built for the architectures named: change --arch")
+	}
+	return p.planned, err
+}
+
+// add gives the target its entry in the lock: the first free one for its source and architecture, and by
+// preference one with the same flags.
+func (p *planner) add(t target, arch gpu.Arch) {
+	t.lock, t.spec.Arch, t.spec.Compiler = p.lock, arch, cmp.Or(p.Compiler, t.spec.Compiler)
+	for _, u := range p.lock.unitsOf(t.spec.Source) {
+		taken := slices.ContainsFunc(p.planned, func(other *target) bool { return other.locked == u })
+		if sameGPU(u.arch, arch) && !taken && (t.locked == nil || t.database == "" && slices.Equal(p.lock.input(u.lockedInput).Flags, t.spec.Flags)) {
+			t.locked = u
+		}
+	}
+	p.planned = append(p.planned, &t)
+}
+
+func sameGPU(a, b gpu.Arch) bool { return gpu.Chip(a.Name()) == gpu.Chip(b.Name()) }
+
+// archs gives the architectures named, or else the source's in the lock, or else those that the flags build for.
+func (p *planner) archs(source string, flags []string) ([]gpu.Arch, error) {
+	if len(p.Archs) > 0 {
+		return p.Archs, nil
+	}
+	var archs []gpu.Arch
+	for _, u := range p.lock.unitsOf(source) {
+		if !slices.Contains(archs, u.arch) {
+			archs = append(archs, u.arch)
+		}
+	}
+	if archs == nil {
+		archs = compile.Targets(flags)
+	}
+	if len(archs) == 0 {
+		return p.DefaultArch()
+	}
+	return archs, nil
+}
+
+func (p *planner) fromSources() error {
+	dir := absolute(".")
+	var link []compile.Input
+	for _, source := range p.Link {
+		link = append(link, compile.Input{Source: absolute(source), Flags: p.Flags, Dir: dir})
+	}
+	var seen []string
+	for _, source := range p.Sources {
+		if source = absolute(source); slices.Contains(seen, source) {
+			continue
+		}
+		seen = append(seen, source)
+		if units := p.lock.unitsOf(source); len(units) > 0 && len(p.Flags)+len(p.Link) == 0 {
+			if err := p.fromLock(func(u *lockedUnit) bool { return slices.Contains(units, u) }); err != nil {
+				return err
+			}
+			continue
+		}
+		archs, err := p.archs(source, p.Flags)
+		if err != nil {
+			return err
+		}
+		for _, arch := range archsFor(source, archs) {
+			p.add(target{spec: compile.Spec{Input: compile.Input{Source: source, Flags: p.Flags, Dir: dir}, Link: link}}, arch)
+		}
+	}
+	return nil
+}
+
+// archsFor keeps a .hip file to AMD and a .cu or .ptx file to NVIDIA, when both vendors are named.
+func archsFor(source string, archs []gpu.Arch) []gpu.Arch {
+	vendor := map[string]gpu.Vendor{".hip": gpu.AMD, ".cu": gpu.NVIDIA, ".ptx": gpu.NVIDIA}[strings.ToLower(filepath.Ext(source))]
+	if own := ofVendor(archs, vendor); len(own) > 0 {
+		return own
+	}
+	return archs
+}
+
+func ofVendor(archs []gpu.Arch, vendor gpu.Vendor) []gpu.Arch {
+	return slices.DeleteFunc(slices.Clone(archs), func(arch gpu.Arch) bool { return arch.Vendor() != vendor })
+}
+
+func (p *planner) database(path string) (db *units.Database, err error) {
+	if db = p.databases[path]; db == nil {
+		db, err = units.Load(path)
+		p.databases[path] = db
+	}
+	return db, err
+}
+
+func (p *planner) fromDatabase() error {
+	db, err := p.database(p.CompileCommands)
+	if err != nil {
+		return err
+	}
+	var wanted []string
+	for _, source := range p.Sources {
+		u, err := db.Find(source)
+		if err != nil {
+			return err
+		}
+		wanted = append(wanted, u.Source)
+	}
+	for _, u := range db.Entries {
+		if wanted != nil && !slices.Contains(wanted, u.Source) {
+			continue
+		}
+		if u.Stale != nil {
+			return fault.Input(u.Stale)
+		}
+		archs, err := p.archs(absolute(u.Source), u.Flags)
+		if err != nil {
+			return err
+		}
+		p.addUnit(db, u, p.Flags, archs)
+	}
+	return nil
+}
+
+func (p *planner) addUnit(db *units.Database, u units.Entry, extra []string, archs []gpu.Arch) {
+	t, vendor := target{spec: db.Spec(u), database: absolute(db.Path), extra: extra}, gpu.NVIDIA
+	if u.HIP {
+		vendor = gpu.AMD
+	}
+	complete := func(in *compile.Input) { in.Source, in.Flags = absolute(in.Source), slices.Concat(in.Flags, extra) }
+	complete(&t.spec.Input)
+	for i := range t.spec.Link {
+		complete(&t.spec.Link[i])
+	}
+	for _, arch := range ofVendor(archs, vendor) {
+		p.add(t, arch)
+	}
+}
+
+// fromLock builds the chosen units as the lock records them. An architecture that is named and that the
+// lock lacks for a source is built like the source's first of that vendor.
+func (p *planner) fromLock(chosen func(*lockedUnit) bool) error {
+	for _, u := range slices.Clone(p.lock.Units) {
+		if !chosen(u) {
+			continue
+		}
+		source := p.lock.resolve(u.Source)
+		if _, err := os.Stat(source); errors.Is(err, fs.ErrNotExist) && len(p.Sources) == 0 {
+			if !p.Update {
+				return fault.Inputf("%s names %s, which is gone: add --update to drop it", p.Lock, u.Source)
+			}
+			p.lock.Units = slices.DeleteFunc(p.lock.Units, func(other *lockedUnit) bool { return other == u })
+			p.report.Warnings = append(p.report.Warnings, fmt.Sprintf("%s is gone, and is dropped from the lock for %s.", u.Source, u.Arch))
+			continue
+		}
+		if err := p.addLocked(u, p.archsOfLocked(u)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *planner) archsOfLocked(u *lockedUnit) []gpu.Arch {
+	if len(p.Archs) == 0 {
+		return []gpu.Arch{u.arch}
+	}
+	siblings := p.lock.unitsOf(p.lock.resolve(u.Source))
+	var archs []gpu.Arch
+	for _, arch := range p.Archs {
+		locked := slices.ContainsFunc(siblings, func(s *lockedUnit) bool { return sameGPU(s.arch, arch) })
+		model := slices.IndexFunc(siblings, func(s *lockedUnit) bool { return s.arch.Vendor() == arch.Vendor() })
+		switch {
+		case sameGPU(u.arch, arch):
+			archs = append(archs, u.arch)
+		case !locked && model >= 0 && siblings[model] == u, model < 0 && len(p.Sources) > 0 && siblings[0] == u && slices.Contains(archsFor(u.Source, p.Archs), arch):
+			archs = append(archs, arch)
+		}
+	}
+	return archs
+}
+
+func (p *planner) addLocked(u *lockedUnit, archs []gpu.Arch) error {
+	in := p.lock.input(u.lockedInput)
+	if u.CompileCommands == "" {
+		t := target{spec: compile.Spec{Input: in}}
+		for _, other := range u.Link {
+			t.spec.Link = append(t.spec.Link, p.lock.input(other))
+		}
+		for _, arch := range archs {
+			p.add(t, arch)
+		}
+		return nil
+	}
+	if len(archs) == 0 {
+		return nil
+	}
+	db, err := p.database(p.lock.resolve(u.CompileCommands))
+	if err != nil {
+		return fmt.Errorf("%s takes the flags of %s from its build: %w", p.Lock, u.Source, err)
+	}
+	// Several of the build's targets may compile one source, and the lock has them in the same order.
+	earlier := slices.DeleteFunc(p.lock.unitsOf(in.Source), func(s *lockedUnit) bool { return s.Arch != u.Arch })
+	units := slices.DeleteFunc(slices.Clone(db.Entries), func(unit units.Entry) bool {
+		return absolute(unit.Source) != in.Source || unit.HIP != (u.arch.Vendor() == gpu.AMD)
+	})
+	i := slices.Index(earlier, u)
+	if i >= len(units) {
+		return fault.Inputf("%s names %s, which %s no longer builds so: delete the entry", p.Lock, u.Source, db.Path)
+	}
+	p.addUnit(db, units[i], in.Flags, archs)
+	return fault.Input(units[i].Stale)
+}
+
+// absolute also resolves links among the folders, so that the lock's relative paths hold.
+func absolute(path string) string {
+	path, _ = filepath.Abs(path) // it fails only without a working directory, and then so does all else
+	if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
+		path = filepath.Join(dir, filepath.Base(path))
+	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		path, _ = filepath.EvalSymlinks(path)
+	}
+	return path
+}
+
+// display gives a path from the working directory, if it lies below that.
+func display(path string) string {
+	if relative, err := filepath.Rel(absolute("."), path); err == nil && filepath.IsLocal(relative) {
+		return relative
+	}
+	return path
+}

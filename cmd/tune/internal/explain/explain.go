@@ -1,0 +1,191 @@
+// Package explain says where a kernel's registers go, from its machine code and the line table that the
+// compiler writes. Nothing runs, so "hottest" is judged by size and nesting. Live registers come from
+// nvdisasm; AMD's tools do not print them, and there the rest is given.
+package explain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"lbtune/cmd/tune/internal/disasm"
+	"lbtune/cmd/tune/internal/units"
+	"lbtune/compile"
+	"lbtune/gpu"
+	"lbtune/internal/fault"
+	"lbtune/internal/guard"
+	"lbtune/results"
+)
+
+// Explanation is the account of one kernel for one architecture.
+type Explanation struct {
+	Kernel string `json:"kernel"`
+	Arch   string `json:"arch"`
+	Bound  string `json:"bound"`
+	// Registers counts VGPRs on AMD, and Spilled is bytes on NVIDIA and registers on AMD.
+	Registers int `json:"registers"`
+	Spilled   int `json:"spilled"`
+
+	// Peak is nil on AMD, Loop where there is none, and Occupancy where no block size is known.
+	Peak      *Peak      `json:"peak"`
+	Loop      *Loop      `json:"hottest_loop"`
+	Spills    []Spill    `json:"spills"`
+	Uniform   Uniform    `json:"uniform"`
+	Occupancy *Occupancy `json:"occupancy"`
+
+	Cure   Cure     `json:"cure"`
+	Advice []string `json:"advice"`
+
+	vendor    gpu.Vendor
+	resources gpu.Resources
+	// callsOut is set if it calls a function that was not compiled into it.
+	callsOut bool
+}
+
+// Occupancy is what limits the resident blocks.
+type Occupancy struct {
+	Block    string    `json:"block"`
+	Blocks   int       `json:"blocks_per_sm"`
+	Fraction float64   `json:"occupancy"`
+	Limit    gpu.Limit `json:"limit"`
+	// Next is nil unless fewer registers would let more blocks fit.
+	Next *Step `json:"next_step"`
+}
+
+// Step is the next level of occupancy, and what the compiler makes of the bound that asks for it.
+type Step struct {
+	Registers int    `json:"registers"`
+	Blocks    int    `json:"blocks_per_sm"`
+	Bound     string `json:"bound"`
+	// Spilled is under that bound, unless Refused says why it does not reach the step.
+	Spilled int    `json:"spilled"`
+	Refused string `json:"refused,omitempty"`
+
+	resources gpu.Resources
+}
+
+// Explain gives an account of the target's kernel, or of every kernel, for each of its architectures: those
+// named, or else those that the flags build for, or else the GPU's. A launch with no block stands for each
+// kernel's own max-threads.
+func Explain(ctx context.Context, pool *compile.Pool, source string, t units.Options) ([]*Explanation, error) {
+	if err := t.Launch.Validate(); err != nil {
+		return nil, fault.Input(err)
+	}
+	spec, err := t.Spec(source)
+	if err != nil {
+		return nil, err
+	}
+	if len(t.Archs) == 0 {
+		t.Archs = compile.Targets(spec.Flags)
+	}
+	if len(t.Archs) == 0 {
+		if t.Archs, err = units.LocalArchs(ctx); err != nil {
+			return nil, err
+		}
+	}
+	var all []*Explanation
+	for _, spec.Arch = range t.Archs {
+		explanations, err := explainUnit(ctx, pool, spec, t)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, explanations...)
+	}
+	return all, nil
+}
+
+// explainUnit compiles with line information, and once more for each kernel that has a next step.
+func explainUnit(ctx context.Context, pool *compile.Pool, spec compile.Spec, t units.Options) ([]*Explanation, error) {
+	spec.Flags, spec.Link = withLines(spec.Input, spec.Arch), slices.Clone(spec.Link)
+	for i, in := range spec.Link {
+		spec.Link[i].Flags = withLines(in, spec.Arch)
+	}
+	unit, err := pool.Open(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	kernels := unit.Baseline.Match(t.Kernel)
+	if len(kernels) == 0 {
+		_, err := unit.Find(t.Kernel)
+		return nil, err
+	}
+	listing, err := disasm.Tools{Compiler: unit.Compiler}.Inspect(ctx, unit.Baseline.Image)
+	if err != nil {
+		return nil, err
+	}
+	explanations := make([]*Explanation, len(kernels))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, k := range kernels {
+		group.Go(func() (err error) {
+			explanations[i], err = explainKernel(ctx, unit, k, listing, t.Launch)
+			return err
+		})
+	}
+	return explanations, group.Wait()
+}
+
+// withLines adds the flag for a line table, which leaves the code as it is.
+func withLines(in compile.Input, arch gpu.Arch) []string {
+	switch {
+	case compile.LanguageOf(in.Source) == compile.LLVM: // its lines are in the IR or nowhere
+		return in.Flags
+	case arch.Vendor() == gpu.AMD:
+		return append(slices.Clone(in.Flags), "-gline-tables-only")
+	}
+	return append(slices.Clone(in.Flags), "-lineinfo")
+}
+
+func explainKernel(ctx context.Context, unit *compile.Unit, k *compile.Kernel, listing *disasm.Listing, launch gpu.Launch) (*Explanation, error) {
+	functions := listing.Reach(k.Symbol)
+	if len(functions) == 0 {
+		return nil, fmt.Errorf("the disassembler did not list %s", k.Name)
+	}
+	p := newProgram(functions, unit.Arch.Vendor(), unit.Dir)
+	e := &Explanation{
+		Kernel: k.Name, Arch: unit.Arch.Name(), Bound: k.Bound.String(), Registers: k.Resources.Registers, Spilled: k.Resources.Spill(),
+		Peak: p.peak(), Loop: p.hottestLoop(), Spills: p.spills(k.Resources), Uniform: p.uniform(),
+		vendor: unit.Arch.Vendor(), resources: k.Resources, callsOut: len(functions) > 1,
+	}
+	if launch.Block == (gpu.Dim{}) {
+		launch.Block = k.OwnBlock()
+	}
+	var err error
+	if launch.Block != (gpu.Dim{}) {
+		fit := unit.Arch.Occupancy(k.Resources, launch)
+		e.Occupancy = &Occupancy{Block: launch.Block.String(), Blocks: fit.Blocks, Fraction: fit.Fraction, Limit: fit.Limit}
+		e.Occupancy.Next, err = nextStep(ctx, unit, k, launch)
+	}
+	e.advise(k, unit.Arch, launch)
+	return e, err
+}
+
+// nextStep finds the most registers at which another block fits, and compiles the bound that asks for it.
+func nextStep(ctx context.Context, unit *compile.Unit, k *compile.Kernel, launch gpu.Launch) (*Step, error) {
+	blocks := func(r gpu.Resources) int { return unit.Arch.Occupancy(r, launch).Blocks }
+	now, fewer := blocks(k.Resources), k.Resources
+	for fewer.Registers > 0 && blocks(fewer) == now {
+		fewer.Registers--
+	}
+	if fewer.Registers == 0 {
+		return nil, nil
+	}
+	bound := unit.Arch.BoundForBlocks(launch.Block.Count(), blocks(fewer))
+	step := &Step{Registers: fewer.Registers, Blocks: blocks(fewer), Bound: bound.String()}
+	built, err := unit.Build(ctx, k, bound)
+	if refusal, ok := errors.AsType[*compile.Error](err); ok {
+		step.Refused = refusal.Summary
+		return step, nil
+	} else if err != nil {
+		return nil, err
+	}
+	step.resources, step.Spilled = built.Kernel.Resources, built.Kernel.Resources.Spill()
+	if j := guard.Judge(guard.Case{Arch: unit.Arch, Launches: []gpu.Launch{launch}, Kernel: built.Kernel, Reference: k}); j.Status == results.Unsafe {
+		step.Refused = j.Findings[0].Detail
+	} else if blocks(step.resources) < step.Blocks {
+		step.Refused = fmt.Sprintf("the compiler still uses %d registers", step.resources.Registers)
+	}
+	return step, nil
+}

@@ -1,0 +1,188 @@
+// Package export is the workflow of `tune export`, which writes stored verdicts in the forms that builds use.
+package export
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"lbtune/cmd/tune/internal/header"
+	"lbtune/cmd/tune/internal/winners"
+	"lbtune/compile"
+	"lbtune/gpu"
+	"lbtune/internal/fault"
+	"lbtune/results"
+)
+
+// Format is a form of export.
+type Format string
+
+// The formats.
+const (
+	FormatHeader Format = "header"
+	FormatJSON   Format = "json"
+	FormatPTX    Format = "ptx"
+	FormatLLVM   Format = "llvm"
+	FormatJulia  Format = "julia"
+	FormatNumba  Format = "numba"
+	FormatKokkos Format = "kokkos"
+)
+
+// ParseFormat finds a format by name, in any letter case.
+func ParseFormat(name string) (Format, error) {
+	f := Format(strings.ToLower(name))
+	if _, spelled := spellings[f]; spelled || f == FormatHeader || f == FormatJSON {
+		return f, nil
+	}
+	return "", fault.Inputf("choose among header, json, ptx, llvm, julia, numba, kokkos")
+}
+
+// rewritten is the language whose sources a format gives back whole, with the bounds written in.
+var rewritten = map[Format]compile.Language{FormatPTX: compile.PTX, FormatLLVM: compile.LLVM}
+
+// Request is one export.
+type Request struct {
+	Format Format
+	// Bound picks a candidate by hand, or is nil.
+	Bound *gpu.Bound
+	// Compiler takes the place of the recorded one.
+	Compiler string
+	// Output is the file that the text is for, if any. Text does not write it.
+	Output string
+}
+
+// Text gives the studies' choices in the request's format, with a warning for all that it leaves out.
+func Text(ctx context.Context, pool *compile.Pool, studies []results.Study, r Request) (text []byte, warnings []string, err error) {
+	if err := r.checkOutput(studies); err != nil {
+		return nil, nil, err
+	}
+	if studies, warnings, err = r.Format.expressible(studies); err != nil {
+		return nil, nil, err
+	}
+	whole := r.Format.rewrites(studies[0])
+	choices, more, err := r.choose(studies, whole)
+	if err != nil {
+		return nil, nil, err
+	}
+	warnings = append(warnings, more...)
+	if whole || r.Format == FormatHeader {
+		if err := winners.Reopen(ctx, pool, choices, r.Compiler); err != nil {
+			return nil, nil, err
+		}
+	}
+	switch more = nil; {
+	case whole:
+		text, err = rewrite(ctx, choices)
+	case r.Format == FormatHeader:
+		text, more, err = header.Verified(ctx, pool, choices, r.Output)
+	case r.Format == FormatJSON:
+		text, err = asJSON(choices)
+	default:
+		text, more = spellings[r.Format].snippets(choices)
+	}
+	return text, append(warnings, more...), err
+}
+
+// checkOutput keeps a slip in -o from costing a source, or a header that holds other machines' results.
+func (r Request) checkOutput(studies []results.Study) error {
+	output, err := os.Stat(r.Output)
+	if err != nil || !output.Mode().IsRegular() {
+		return nil //nolint:nilerr // nothing is there to lose
+	}
+	for _, s := range studies {
+		if source, err := os.Stat(s.Build.Source); err == nil && os.SameFile(source, output) {
+			return fault.Inputf("%s is the source of %s and would be lost: name another file", r.Output, s.Kernel)
+		}
+	}
+	f, err := os.Open(r.Output)
+	if err != nil {
+		return fault.Input(err)
+	}
+	defer f.Close()
+	head, err := io.ReadAll(io.LimitReader(f, int64(2*len(header.Title))))
+	if r.Format != FormatHeader && bytes.Contains(head, []byte(strings.TrimSpace(header.Title))) {
+		return fault.Inputf("%s is an exported header and would be lost: name another file for --format %s", r.Output, r.Format)
+	}
+	return fault.Input(err)
+}
+
+func (f Format) rewrites(s results.Study) bool {
+	return rewritten[f] == compile.LanguageOf(s.Build.Source)
+}
+
+// expressible leaves out the studies that the format has no words for. It is an error if that is all of them.
+func (f Format) expressible(studies []results.Study) (kept []results.Study, warnings []string, err error) {
+	whole := slices.ContainsFunc(studies, f.rewrites)
+	for _, s := range studies {
+		var problem string
+		switch language := compile.LanguageOf(s.Build.Source); {
+		case f == FormatHeader && language == compile.PTX:
+			problem = "its source is PTX, which takes no header; use --format ptx"
+		case f == FormatHeader && language == compile.LLVM:
+			problem = "its source is LLVM IR, which takes no header; use --format llvm"
+		case (f == FormatPTX || f == FormatNumba) && s.Vendor != gpu.NVIDIA:
+			problem = fmt.Sprintf("--format %s is for NVIDIA alone; choose another", f)
+		case whole && !f.rewrites(s):
+			problem = fmt.Sprintf("its source is not the %s being written; export it alone, with --study %d", rewritten[f], s.ID)
+		default:
+			kept = append(kept, s)
+			continue
+		}
+		warnings = append(warnings, fmt.Sprintf("left out %s on %s: %s", s.Kernel, s.Arch, problem))
+	}
+	if len(kept) == 0 {
+		return nil, nil, fault.Inputf("%s", cmp.Or(strings.Join(warnings, "\n"), "there is no study to export"))
+	}
+	return kept, warnings, nil
+}
+
+// choose is winners.Choose, except that a line for another compiler is only a starting point however it was
+// found, so the head of an untimed study's shortlist will do for one.
+func (r Request) choose(studies []results.Study, whole bool) (choices []winners.Choice, warnings []string, err error) {
+	if _, snippet := spellings[r.Format]; !snippet || whole || r.Bound != nil {
+		return winners.Choose(studies, r.Bound)
+	}
+	var others []results.Study
+	for i := range studies {
+		if s := &studies[i]; s.Verdict != nil && s.Winner() == nil && len(s.Verdict.Shortlist) > 0 {
+			choices = append(choices, winners.Choice{Study: s, Candidate: s.Candidate(s.Verdict.Shortlist[0]), Shortlisted: true})
+			warnings = append(warnings, fmt.Sprintf("%s on %s was not timed, so this is the first of its shortlist", s.Kernel, s.Arch))
+		} else {
+			others = append(others, *s)
+		}
+	}
+	if len(others) == 0 {
+		return choices, warnings, nil
+	}
+	winners, more, err := winners.Choose(others, nil)
+	if err != nil && len(choices) > 0 {
+		more, err = []string{"left out " + err.Error()}, nil
+	}
+	return append(winners, choices...), append(warnings, more...), err
+}
+
+// rewrite gives one PTX or IR file with its kernels' bounds written in, once that gives the recorded code.
+func rewrite(ctx context.Context, choices []winners.Choice) ([]byte, error) {
+	unit := choices[0].Unit
+	bounds := map[*compile.Kernel]gpu.Bound{}
+	for _, c := range choices {
+		k := unit.Baseline.Kernel(c.Kernel.Signature)
+		if _, twice := bounds[k]; twice || c.Unit.SourceHash != unit.SourceHash {
+			return nil, fault.Inputf("one file holds the bounds of one source, built one way for one architecture, and studies %d and %d differ: "+
+				"choose with --arch, --kernel or --study", choices[0].Study.ID, c.Study.ID)
+		}
+		bounds[k] = c.Candidate.Bound
+	}
+	text, m, err := unit.Rewrite(ctx, bounds)
+	for _, c := range choices {
+		if err == nil {
+			err = c.Confirm(m)
+		}
+	}
+	return text, err
+}

@@ -1,0 +1,158 @@
+package export
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"lbtune/cmd/tune/internal/header"
+	"lbtune/cmd/tune/internal/winners"
+	"lbtune/gpu"
+	"lbtune/internal/jsonout"
+	"lbtune/results"
+)
+
+// spelling writes a bound as another ecosystem does.
+type spelling struct {
+	comment string
+	// spell gives the lines for a bound that is not zero.
+	spell func(c winners.Choice, b gpu.Bound) string
+	// AMD's bounds have parts that some ecosystems have no word for.
+	lacksWaves, lacksMinThreads bool
+}
+
+var spellings = map[Format]spelling{
+	FormatPTX:    {comment: "//", spell: spellPTX},
+	FormatLLVM:   {comment: ";", spell: spellLLVM},
+	FormatJulia:  {comment: "#", spell: spellJulia, lacksWaves: true, lacksMinThreads: true},
+	FormatNumba:  {comment: "#", spell: spellNumba},
+	FormatKokkos: {comment: "//", spell: spellKokkos, lacksMinThreads: true},
+}
+
+// snippets gives lines to paste, each under a comment that says where it came from and what it lacks.
+func (s spelling) snippets(choices []winners.Choice) (text []byte, warnings []string) {
+	var out bytes.Buffer
+	remark := func(format string, args ...any) {
+		fmt.Fprintln(&out, s.comment, header.Comment(fmt.Sprintf(format, args...)))
+	}
+	remark("Launch bounds from lbtune. A result from one compiler is only a starting point for another.")
+	for _, c := range choices {
+		b, name := c.Candidate.Bound, c.Study.Kernel+" on "+c.Study.Arch
+		out.WriteString("\n")
+		remark("%s: %s", name, c.Evidence())
+		for _, lost := range s.lacks(c) {
+			remark("Left out: %s.", lost)
+			warnings = append(warnings, fmt.Sprintf("%s: the format cannot express %s, so the code may differ from the one recorded", name, lost))
+		}
+		if b.IsZero() {
+			remark("Give it no bound.")
+		} else {
+			fmt.Fprintln(&out, s.spell(c, b))
+		}
+	}
+	return out.Bytes(), warnings
+}
+
+func (s spelling) lacks(c winners.Choice) []string {
+	var lost []string
+	b := c.Candidate.Bound
+	if s.lacksWaves && c.Study.Vendor == gpu.AMD && b.MinResident > 0 {
+		lost = append(lost, fmt.Sprintf("min-waves %d", b.MinResident))
+	}
+	if s.lacksMinThreads && b.MinThreads > 1 {
+		lost = append(lost, fmt.Sprintf("min-threads %d", b.MinThreads))
+	}
+	if len(c.Candidate.Params) > 0 {
+		lost = append(lost, "the parameters "+c.Candidate.Params.String())
+	}
+	return lost
+}
+
+// second gives the format filled with the bound's second argument, or nothing in the one-argument form.
+func second(format string, b gpu.Bound) string {
+	if b.MinResident == 0 {
+		return ""
+	}
+	return fmt.Sprintf(format, b.MinResident)
+}
+
+func spellPTX(_ winners.Choice, b gpu.Bound) string {
+	return fmt.Sprintf(".maxntid %d, 1, 1", b.MaxThreads) + second("\n.minnctapersm %d", b)
+}
+
+func spellLLVM(c winners.Choice, b gpu.Bound) string {
+	if c.Study.Vendor == gpu.AMD {
+		return fmt.Sprintf(`"amdgpu-flat-work-group-size"="%d,%d"`, max(b.MinThreads, 1), b.MaxThreads) + second(` "amdgpu-waves-per-eu"="%d"`, b)
+	}
+	return strings.Join([]string{
+		"; Function attributes, for LLVM 21 and later:",
+		fmt.Sprintf(`"nvvm.maxntid"="%d"`, b.MaxThreads) + second(` "nvvm.minctasm"="%d"`, b),
+		"; A node of !nvvm.annotations, for earlier versions:",
+		fmt.Sprintf(`!{ptr @%q, !"maxntidx", i32 %d%s}`, c.Study.Symbol, b.MaxThreads, second(`, !"minctasm", i32 %d`, b)),
+	}, "\n")
+}
+
+func spellJulia(c winners.Choice, b gpu.Bound) string {
+	if c.Study.Vendor == gpu.AMD {
+		return fmt.Sprintf("@roc maxthreads=%d", b.MaxThreads)
+	}
+	return fmt.Sprintf("@cuda maxthreads=%d", b.MaxThreads) + second(" blocks_per_sm=%d", b)
+}
+
+func spellNumba(_ winners.Choice, b gpu.Bound) string {
+	if b.MinResident == 0 {
+		return fmt.Sprintf("@cuda.jit(launch_bounds=%d)", b.MaxThreads)
+	}
+	return "@cuda.jit(launch_bounds=(" + b.Arguments() + "))"
+}
+
+// Kokkos passes its second argument to HIP unconverted, so there it is waves, as recorded.
+func spellKokkos(_ winners.Choice, b gpu.Bound) string {
+	return "Kokkos::LaunchBounds<" + b.Arguments() + ">"
+}
+
+// jsonBound is one choice. What is absent, or belongs to the other vendor, is null.
+type jsonBound struct {
+	Kernel     string         `json:"kernel"`
+	Symbol     string         `json:"symbol"`
+	Arch       string         `json:"arch"`
+	MaxThreads *int           `json:"max_threads"`
+	MinBlocks  *int           `json:"min_blocks"`
+	MinWaves   *int           `json:"min_waves"`
+	MinThreads *int           `json:"min_threads"`
+	Params     results.Params `json:"params"`
+	Compiler   *string        `json:"compiler"`
+	CodeHash   *string        `json:"code_hash"`
+	Speedup    *float64       `json:"speedup"`
+	Evidence   string         `json:"evidence"`
+}
+
+func asJSON(choices []winners.Choice) ([]byte, error) {
+	var bounds []jsonBound
+	for _, c := range choices {
+		s, b := c.Study, c.Candidate.Bound
+		j := jsonBound{
+			Kernel: s.Kernel, Symbol: s.Symbol, Arch: s.Arch, Params: results.Params{}, Evidence: c.Evidence(),
+			MaxThreads: jsonout.OrNull(b.MaxThreads), MinBlocks: jsonout.OrNull(b.MinResident), MinThreads: jsonout.OrNull(b.MinThreads),
+			Compiler: jsonout.OrNull(s.Build.CompilerVersion), CodeHash: jsonout.OrNull(c.Candidate.CodeHash),
+		}
+		if s.Vendor == gpu.AMD {
+			j.MinBlocks, j.MinWaves = nil, j.MinBlocks
+		}
+		if c.Candidate.Params != nil {
+			j.Params = c.Candidate.Params
+		}
+		if winner := s.Winner(); winner != nil && winner.ID == c.Candidate.ID {
+			j.Speedup = jsonout.OrNull(s.Verdict.Speedup)
+		}
+		bounds = append(bounds, j)
+	}
+	slices.SortStableFunc(bounds, func(a, b jsonBound) int { return strings.Compare(a.Kernel+" "+a.Arch, b.Kernel+" "+b.Arch) })
+	var out bytes.Buffer
+	err := jsonout.Write(&out, struct {
+		Schema int         `json:"schema"`
+		Bounds []jsonBound `json:"bounds"`
+	}{1, bounds})
+	return out.Bytes(), err
+}

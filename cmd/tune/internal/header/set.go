@@ -1,0 +1,144 @@
+package header
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"lbtune/cmd/tune/internal/winners"
+	"lbtune/compile"
+	"lbtune/internal/fault"
+	"lbtune/results"
+)
+
+// Macros is a set of macros in the order of their names.
+type Macros []*Macro
+
+// merge takes in a macro of one entry. It replaces what the set had for that kernel and target.
+func (set *Macros) merge(add *Macro) error {
+	i, found := slices.BinarySearchFunc(*set, add.Name, func(m *Macro, name string) int { return cmp.Compare(m.Name, name) })
+	if !found {
+		*set = slices.Insert(*set, i, add)
+		return nil
+	}
+	m, target := (*set)[i], add.Targets[0]
+	t, known := slices.BinarySearchFunc(m.Targets, target.Arch, func(t Target, arch string) int { return cmp.Compare(t.Arch, arch) })
+	if m.Kernel != add.Kernel || known && m.Targets[t].File != target.File {
+		other := m.Targets[min(t, len(m.Targets)-1)]
+		return sharedName(m.Name, other.Bounds[0].Kernel, other.File, target.Bounds[0].Kernel, target.File)
+	}
+	if !slices.Equal(m.Args, add.Args) {
+		return fault.Inputf("%s has other template parameters than when the header was written: delete the header and export again", add.Use())
+	}
+	// MaxThreads and Own stay as first seen: by now the source's own may be this macro.
+	if m.Params = add.Params; !known {
+		m.Targets = slices.Insert(m.Targets, t, target)
+		return nil
+	}
+	old, entry := &m.Targets[t], target.Bounds[0]
+	if !maps.Equal(old.Params, target.Params) {
+		old.Params, old.Bounds = target.Params, nil
+	}
+	// Instantiations that the condition cannot tell apart may stay together only while they agree.
+	old.Bounds = append(slices.DeleteFunc(old.Bounds, func(e Entry) bool {
+		return e.Kernel == entry.Kernel || e.When == entry.When && (e.When == "" || e.MaxThreads != entry.MaxThreads || e.MinResident != entry.MinResident)
+	}), entry)
+	slices.SortFunc(old.Bounds, func(a, b Entry) int { return cmp.Compare(a.Kernel, b.Kernel) })
+	return nil
+}
+
+func sharedName(macro, kernel, place, other, otherPlace string) error {
+	if place == "" && otherPlace == "" {
+		place, otherPlace = "one job", "another"
+	}
+	return inexpressiblef("%s in %s and %s in %s would share the macro %s: give one another name with the job key `macro`, or export it to a header of its own",
+		kernel, place, other, otherPlace, macro)
+}
+
+// Build merges the choices into the set, and gives the use of its macro that each makes.
+func (set *Macros) Build(ctx context.Context, choices []winners.Choice) ([]compile.Use, error) {
+	singles := make([]*Macro, len(choices))
+	err := winners.Each(ctx, choices, func(ctx context.Context, i int, c winners.Choice) (err error) {
+		singles[i], err = newMacro(ctx, c)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for i := range singles {
+		for j := range i {
+			if err := conflict(choices[j], choices[i], singles[j], singles[i]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	uses := make([]compile.Use, len(choices))
+	for i, m := range singles {
+		uses[i] = compile.Use{Kernel: choices[i].Kernel, Text: m.Use(), TemplateParams: m.home.TemplateParams}
+		if err := set.merge(m); err != nil {
+			return nil, err
+		}
+	}
+	return uses, nil
+}
+
+// conflict says why two choices cannot both have their macros, m and n, if so.
+func conflict(a, b winners.Choice, m, n *Macro) error {
+	place := func(c winners.Choice, m *Macro) string {
+		if c.Unit == nil {
+			return c.Study.Job
+		}
+		return fmt.Sprintf("%s:%d", m.home.File, m.home.Line)
+	}
+	switch {
+	case m.Name != n.Name || m.Targets[0].Arch != n.Targets[0].Arch:
+	case place(a, m) != place(b, n):
+		return sharedName(m.Name, a.Study.Kernel, place(a, m), b.Study.Kernel, place(b, n))
+	case m.Kernel == n.Kernel && m.Targets[0].Bounds[0].When == n.Targets[0].Bounds[0].When && a.Candidate.Bound != b.Candidate.Bound:
+		return inexpressiblef("the preprocessor cannot tell %s on %s (study %d) from %s on %s (study %d), and their bounds differ: pick one with --study",
+			a.Study.Kernel, a.Study.Arch, a.Study.ID, b.Study.Kernel, b.Study.Arch, b.Study.ID)
+	}
+	return nil
+}
+
+// Verify compiles each choice's source with definitions of the set included and its use in place. It refuses
+// unless the kernel is the recorded code, and the instantiations that the set does not name keep their bounds.
+func (set Macros) Verify(ctx context.Context, definitions []byte, choices []winners.Choice, uses []compile.Use) error {
+	return winners.Each(ctx, choices, func(ctx context.Context, i int, c winners.Choice) error {
+		if c.Unit == nil {
+			return nil
+		}
+		m, err := c.Unit.WithHeader(ctx, definitions, uses[i:i+1])
+		if refusal, ok := errors.AsType[*compile.Error](err); ok && !refusal.TimedOut {
+			return inexpressiblef("%s does not compile with %s: %w", c.Unit.Source, uses[i].Text, err)
+		}
+		if err != nil {
+			return err
+		}
+		for _, before := range c.Unit.Baseline.Kernels {
+			named := set.names(c.Study, before.Name)
+			switch after := m.Kernel(before.Signature); {
+			case after == nil:
+			case before.MaxRegisters != after.MaxRegisters && (!named || before == c.Kernel && c.Candidate.Baseline):
+				return inexpressiblef("%s would take __maxnreg__ off %s, since a template cannot have that beside a bound: write the bound by hand",
+					uses[i].Text, before.Name)
+			case !named && (!winners.SameMaxThreads(c.Unit.Arch, before.Bound, after.Bound) || before.Bound.MinResident != after.Bound.MinResident):
+				return inexpressiblef("%s would change the bound of %s too, from %s to %s, since it cannot tell the two apart: tune both, or write the bound by hand",
+					uses[i].Text, before.Name, before.Bound, after.Bound)
+			}
+		}
+		return c.Confirm(m)
+	})
+}
+
+// names reports whether the set has a bound for the kernel on the study's target.
+func (set Macros) names(s *results.Study, kernel string) bool {
+	return slices.ContainsFunc(set, func(m *Macro) bool {
+		return slices.ContainsFunc(m.Targets, func(t Target) bool {
+			return t.Arch == targetOf(s) && slices.ContainsFunc(t.Bounds, func(e Entry) bool { return e.Kernel == kernel })
+		})
+	})
+}

@@ -1,0 +1,233 @@
+package inject_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"lbtune/cmd/tune/internal/inject"
+	"lbtune/cmd/tune/internal/inject/injecttest"
+	"lbtune/gpu"
+	"lbtune/internal/cachedir"
+	"lbtune/internal/capture"
+	"lbtune/internal/fault"
+	"lbtune/internal/testenv"
+)
+
+func TestBuildsAgainstRealCUPTI(t *testing.T) {
+	cupti, cc := injecttest.CUPTI(t), t.TempDir()+"/strict-cc"
+	if err := os.WriteFile(cc, []byte("#!/bin/sh\nexec cc -Wall -Wextra -Werror \"$@\"\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("CC", cc)
+	t.Setenv(cachedir.Variable, filepath.Join(t.TempDir(), "a cache"))
+	built, err := inject.Build(t.Context(), cupti)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("CC", "false")
+	if cached, err := inject.Build(t.Context(), cupti); err != nil || cached != built {
+		t.Errorf("the second build gave %s, %v; want %s from the cache", cached, err, built)
+	}
+}
+
+func TestMissingCUPTI(t *testing.T) {
+	t.Setenv(inject.CUPTIVariable, "")
+	if _, err := inject.FindCUPTI(filepath.Join(t.TempDir(), "bin", "nvcc")); err == nil || !strings.Contains(err.Error(), inject.CUPTIVariable) {
+		t.Errorf("got %v, want an error that names %s", err, inject.CUPTIVariable)
+	}
+}
+
+func TestUnderAStandInDriver(t *testing.T) {
+	program := injecttest.StandIn(t)
+	library, err := inject.Build(t.Context(), injecttest.CUPTI(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, test := range map[string]func(*testing.T, inject.Library, string){
+		"survey": testSurvey, "bad programs": testBadPrograms, "stopping": testStopping, "capture": testCapture, "reach": testReach, "limits": testLimits,
+	} {
+		t.Run(name, func(t *testing.T) { test(t, library, program) })
+	}
+}
+
+func shell(script string, args ...string) inject.Program {
+	return inject.Program{Args: append([]string{"sh", "-c", script}, args...)}
+}
+
+func testSurvey(t *testing.T, library inject.Library, program string) {
+	p := shell(`read mode; "$0" $mode && "$0" $mode`, program)
+	p.Stdin = testenv.Write(t, t.TempDir(), "input", "work\n")
+	s, err := library.Survey(t.Context(), p, t.TempDir(), 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	step, idle := s.Kernels[0], s.Kernels[1]
+	if step.Symbol != "step" || step.Launches != 12 || step.Time != 2*540*time.Microsecond || step.OccupancyQueried || !idle.OccupancyQueried {
+		t.Errorf("got %+v and %+v from two processes", step, idle)
+	}
+	if len(step.Series) != 4 || step.Series[0].Block.Count() != 128 || !step.Series[1].Cooperative || len(s.Modules) != 1 || s.Stopped {
+		t.Errorf("got series %+v in %+v", step.Series, s)
+	}
+}
+
+func testBadPrograms(t *testing.T, library inject.Library, program string) {
+	for script, want := range map[string]string{
+		`"$0" fail`:  "exit status 4): make it run on its own first\nIts output ends:\n  no input file",
+		`"$0" quiet`: "launched no kernel",
+		`true`:       "never started the CUDA driver",
+		`sleep 60`:   "raise --survey-time",
+	} {
+		if _, err := library.Survey(t.Context(), shell(script, program), t.TempDir(), time.Second); !fault.IsInput(err) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", script, err, want)
+		}
+	}
+	_, err := library.Survey(t.Context(), shell(`STANDIN_BUSY=1 "$0" work`, program), t.TempDir(), 0)
+	if err == nil || fault.IsInput(err) || !strings.Contains(err.Error(), "MULTIPLE_SUBSCRIBERS") {
+		t.Errorf("with CUPTI taken, got %v", err)
+	}
+	if err := (inject.Program{Args: []string{program + "-gone"}}).Check(); !fault.IsInput(err) {
+		t.Errorf("a missing program gave %v", err)
+	}
+}
+
+// The program leaves the process group, so only the library can end it.
+func testStopping(t *testing.T, library inject.Library, program string) {
+	forever, dir := shell(`"$0" forever; :`, program), t.TempDir()
+	s, err := library.Survey(t.Context(), forever, dir, 700*time.Millisecond)
+	if err != nil || !s.Stopped || s.Kernels[0].Launches == 0 {
+		t.Fatalf("got %+v, %v", s, err)
+	}
+	expectEnded(t, filepath.Join(dir, "survey.log"))
+
+	ctx, cancel := context.WithTimeout(t.Context(), 700*time.Millisecond)
+	defer cancel()
+	if _, err := library.Survey(ctx, forever, dir, 0); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("an interrupted survey gave %v", err)
+	}
+	expectEnded(t, filepath.Join(dir, "survey.log"))
+
+	limits := inject.Limits{DiskBytes: 1 << 30, StopEarly: true}
+	if outcomes, err := library.Capture(t.Context(), forever, dir, []inject.Request{{Name: "idle", Symbol: "idle", Skip: 3}}, limits); err != nil || outcomes[0].Path == "" {
+		t.Errorf("got %+v, %v", outcomes, err)
+	}
+	expectEnded(t, filepath.Join(dir, "capture.log"))
+}
+
+func expectEnded(t *testing.T, log string) {
+	t.Helper()
+	text, _ := os.ReadFile(log)
+	pid, _, _ := strings.Cut(string(text), "\n")
+	for range 1000 {
+		if _, err := os.Readlink("/proc/" + pid + "/exe"); pid != "" && err != nil {
+			return
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	t.Errorf("process %q is still running", pid)
+}
+
+var (
+	third     = inject.Request{Name: "third", Symbol: "step", Shape: capture.Shape{Block: gpu.Dim{128, 1, 1}, Grid: gpu.Dim{100, 1, 1}}, Skip: 2, Globals: []string{"counter", "absent"}}
+	clustered = inject.Request{Name: "clustered", Symbol: "step", Shape: capture.Shape{Block: gpu.Dim{256, 1, 1}, Grid: gpu.Dim{40, 1, 1}}}
+)
+
+func open(t *testing.T, o inject.Outcome) *capture.Capture {
+	t.Helper()
+	c, err := capture.Open(o.Path)
+	if err == nil {
+		err = c.Verify()
+	}
+	if err != nil {
+		t.Fatalf("%+v: %v", o, err)
+	}
+	return c
+}
+
+func sizes(c *capture.Capture) (list []uint64) {
+	for _, r := range c.Regions {
+		list = append(list, r.Size)
+	}
+	slices.Sort(list)
+	return list
+}
+
+func testCapture(t *testing.T, library inject.Library, program string) {
+	dir, requests := t.TempDir(), []inject.Request{third, clustered, {Name: "never", Symbol: "step", Skip: 99}}
+	outcomes, err := library.Capture(t.Context(), shell(`"$0" work & "$0" work; wait`, program), dir, requests, inject.Limits{DiskBytes: 1 << 30, TakeAllBytes: 1 << 30})
+	if err != nil || outcomes[2] != (inject.Outcome{}) {
+		t.Fatalf("got %+v, %v", outcomes, err)
+	}
+	c := open(t, outcomes[0])
+	if want := []uint64{4, 13, 24, 45, 7000, 5 << 20}; !slices.Equal(sizes(c), want) || c.Arch != "sm_90" || c.Limits[0] != 2048 {
+		t.Errorf("got regions of %v, want %v, in %+v", sizes(c), want, c)
+	}
+	for i := range c.Regions {
+		r := &c.Regions[i]
+		offset, written := map[uint64]int64{4: 0, 13: 0, 45: 0, 5 << 20: 5<<20 - 1}[r.Size]
+		before, after := []byte{0}, []byte{0}
+		_, beforeErr := c.Before(r).ReadAt(before, offset)
+		_, afterErr := c.After(r).ReadAt(after, offset)
+		if written && (before[0] != 2 || after[0] != 3) || beforeErr != nil || afterErr != nil {
+			t.Errorf("%s went from %d to %d (%v, %v), want from 2 to 3", r, before[0], after[0], beforeErr, afterErr)
+		}
+		if r.Size == 5<<20 && r.Before[0] != r.After[1] {
+			t.Errorf("equal chunks have the names %v and %v", r.Before, r.After)
+		}
+	}
+	if c := open(t, outcomes[1]); !c.Cooperative || len(c.LaunchAttributes) != 1 || c.LaunchAttributes[4][0] != 2 {
+		t.Errorf("got %+v, want a cooperative launch in clusters of 2", c)
+	}
+}
+
+func testReach(t *testing.T, library inject.Library, program string) {
+	outcomes, err := library.Capture(t.Context(), inject.Program{Args: []string{program, "work"}}, t.TempDir(), []inject.Request{clustered}, inject.Limits{DiskBytes: 1 << 30})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if c, want := open(t, outcomes[0]), []uint64{13, 24, 45, 5 << 20}; !slices.Equal(sizes(c), want) || c.OmittedBytes != 7000 {
+		t.Errorf("got regions of %v and %d bytes omitted, want %v and 7000", sizes(c), c.OmittedBytes, want)
+	}
+}
+
+func testLimits(t *testing.T, library inject.Library, program string) {
+	// A limit on the size of files fails a write just as a full disk does.
+	for want, c := range map[string]struct {
+		script string
+		bytes  uint64
+	}{
+		"raise --capture-limit": {`"$0" work`, 1 << 20},
+		"File too large":        {`trap '' XFSZ; ulimit -f 100; "$0" work`, 1 << 30},
+	} {
+		dir := t.TempDir()
+		outcomes, err := library.Capture(t.Context(), shell(c.script, program), dir, []inject.Request{third}, inject.Limits{DiskBytes: c.bytes})
+		if err != nil || outcomes[0].Path != "" || !strings.Contains(outcomes[0].Refusal, want) {
+			t.Errorf("got %+v, %v; want a refusal with %q", outcomes, err, want)
+		}
+		if left, _ := filepath.Glob(filepath.Join(dir, "*", "*.part")); len(left) > 0 {
+			t.Errorf("half-written files are left: %v", left)
+		}
+	}
+}
+
+func TestHIPProgramIsPointedToCommands(t *testing.T) {
+	dir, cc := t.TempDir(), testenv.Tool(t, "cc")
+	library, program := filepath.Join(dir, "libamdhip64.so"), filepath.Join(dir, "hip")
+	for _, args := range [][]string{
+		{"-shared", "-o", library, testenv.Write(t, dir, "runtime.c", "int hipInit(void) { return 0; }")},
+		{"-o", program, testenv.Write(t, dir, "main.c", "int hipInit(void); int main(void) { return hipInit(); }"), "-L", dir, "-lamdhip64"},
+	} {
+		if out, err := exec.Command(cc, args...).CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+	}
+	if err := (inject.Program{Args: []string{program}}).Check(); !fault.IsInput(err) || !strings.Contains(err.Error(), "command workload") {
+		t.Errorf("got %v", err)
+	}
+}

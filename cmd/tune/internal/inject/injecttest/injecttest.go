@@ -1,0 +1,49 @@
+// Package injecttest builds a stand-in CUDA driver and CUPTI, and a program that uses them, for tests of
+// what runs programs under the injection library. The stand-ins are compiled against the real headers.
+package injecttest
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"lbtune/cmd/tune/internal/inject"
+	"lbtune/internal/cachedir"
+	"lbtune/internal/testenv"
+)
+
+// CUPTI finds CUPTI as `tune app` does.
+func CUPTI(t *testing.T) inject.CUPTI {
+	t.Helper()
+	cupti, err := inject.FindCUPTI(testenv.Tool(t, "nvcc"))
+	if err != nil {
+		testenv.Missing(t, "CUPTI")
+	}
+	return cupti
+}
+
+// StandIn points the environment at the stand-ins and at an empty cache, and gives testdata/program.c, built.
+func StandIn(t *testing.T) (program string) {
+	t.Helper()
+	cupti, root := CUPTI(t), t.TempDir()
+	lib, source := filepath.Join(root, "lib"), filepath.Join(testenv.Root(t), "cmd", "tune", "internal", "inject", "injecttest", "testdata")
+	driver, program := testenv.Write(t, lib, "libcuda.so.1", ""), filepath.Join(root, "program")
+	for _, args := range [][]string{
+		{"-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", driver, filepath.Join(source, "standin.c"), "-ldl"},
+		{"-o", program, filepath.Join(source, "program.c"), driver, "-Wl,--disable-new-dtags,-rpath," + lib},
+	} {
+		args = append(args, "-std=gnu2x", "-pthread", "-I", cupti.Includes[0], "-I", cupti.Includes[1])
+		if out, err := exec.Command(testenv.Tool(t, "cc"), args...).CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+	}
+	for link, target := range map[string]string{"include": cupti.Includes[0], "lib/libcupti.so": driver} {
+		if err := os.Symlink(target, filepath.Join(root, link)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	t.Setenv(inject.CUPTIVariable, root)
+	t.Setenv(cachedir.Variable, t.TempDir())
+	return program
+}

@@ -1,0 +1,96 @@
+package run
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"lbtune/cmd/tune/internal/units"
+	"lbtune/compile"
+	"lbtune/configs"
+	"lbtune/gpu"
+)
+
+// Starter gives the text of a first job for a kernel of source, to be saved in dir.
+func Starter(ctx context.Context, o units.Options, pool *compile.Pool, source, dir string) (string, error) {
+	spec, err := o.Spec(source)
+	if err != nil {
+		return "", err
+	}
+	// Parameters hardly ever depend on the architecture, so any will do where none is named.
+	usual, _ := gpu.Lookup("sm_90")
+	if strings.EqualFold(filepath.Ext(source), ".hip") {
+		usual, _ = gpu.Lookup("gfx90a")
+	}
+	spec.Arch = slices.Concat(o.Archs, compile.Targets(spec.Flags), []gpu.Arch{usual})[0]
+	unit, err := pool.Open(ctx, spec)
+	if err != nil {
+		return "", err
+	}
+	kernel, err := unit.Find(o.Kernel)
+	if err != nil {
+		return "", err
+	}
+	params, err := unit.Params(ctx, kernel)
+	if err != nil {
+		return "", err
+	}
+	s := configs.Starter{Source: relative(dir, unit.Source), Kernel: kernel.Name, Flags: o.Flags, Block: o.Launch.Block, SharedBytes: o.Launch.SharedBytes}
+	if o.CompileCommands != "" {
+		s.CompileCommands = relative(dir, o.CompileCommands)
+	} else {
+		s.Flags = rebase(o.Flags, dir)
+	}
+	for _, link := range o.Link {
+		s.Link = append(s.Link, relative(dir, link))
+	}
+	for _, arch := range o.Archs {
+		s.Arch = append(s.Arch, arch.Name())
+	}
+	if s.Block == (gpu.Dim{}) && kernel.Bound.MaxThreads > 0 {
+		s.Block = gpu.Dim{kernel.Bound.MaxThreads}
+	}
+	for _, p := range params {
+		element, _, _ := strings.Cut(p.Type, "*")
+		s.Parameters = append(s.Parameters, configs.KernelParameter{
+			Name: p.Name, CType: p.Type, Size: p.Size, Pointer: p.IsPointer(), Const: slices.Contains(strings.Fields(element), "const"),
+		})
+	}
+	return s.YAML(), nil
+}
+
+// pathFlag is a flag that takes a path, with that path unless it is the next argument.
+var pathFlag = regexp.MustCompile(`^(-I|-isystem=?|-include=?|--(?:include-path|system-include|pre-include)=?)(.*)$`)
+
+// rebase rewrites the relative paths in flags for a compiler that runs in dir, as a job's does.
+func rebase(flags []string, dir string) []string {
+	flags = slices.Clone(flags)
+	for i := 0; i < len(flags); i++ {
+		m := pathFlag.FindStringSubmatch(flags[i])
+		if m == nil {
+			continue
+		}
+		prefix, path := m[1], m[2]
+		if path == "" && i+1 < len(flags) {
+			i++
+			prefix, path = "", flags[i]
+		}
+		if _, err := os.Stat(path); err == nil && !filepath.IsAbs(path) {
+			flags[i] = prefix + relative(dir, path)
+		}
+	}
+	return flags
+}
+
+// relative gives path as seen from dir.
+func relative(dir, path string) string {
+	dir, _ = filepath.Abs(dir)
+	path, _ = filepath.Abs(path)
+	if rel, err := filepath.Rel(dir, path); err == nil {
+		return rel
+	}
+	return path
+}

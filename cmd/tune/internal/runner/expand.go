@@ -1,0 +1,155 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"lbtune/compile"
+	"lbtune/gpu"
+	"lbtune/internal/fault"
+	"lbtune/measure"
+	"lbtune/results"
+	"lbtune/results/store"
+	"lbtune/tuner"
+)
+
+// expand makes one piece of work for each of an item's architectures and kernels.
+func (r *Runner) expand(ctx context.Context, item Item) ([]*work, error) {
+	archs, err := r.archs(item)
+	if err != nil {
+		return nil, err
+	}
+	if item.Task.Bounds.MinResident != nil && !slices.ContainsFunc(archs, isAMD) {
+		return nil, fault.Inputf("%s: min-waves is for AMD's architectures; for %s give min-blocks", item.name(), archs[0].Name())
+	}
+	if item.Task.Bounds.MinThreads != nil && (!slices.ContainsFunc(archs, isAMD) || compile.LanguageOf(item.Task.Spec.Source) != compile.LLVM) {
+		return nil, fault.Inputf("%s: only LLVM IR for AMD's architectures can state min-threads; leave it out", item.name())
+	}
+	if language := compile.LanguageOf(item.Task.Spec.Source); item.Task.Space != nil && language != compile.CXX {
+		return nil, fault.Inputf("%s: params are macros, which %s does not have; emit a file for each choice, with a job of its own", item.name(), language)
+	}
+	var works []*work
+	for _, arch := range archs {
+		task := item.Task
+		task.Spec.Arch, task.Fresh = arch, r.Fresh
+		if !isAMD(arch) {
+			task.Bounds.MinResident, task.Bounds.MinThreads = nil, nil
+		}
+		if task.NotTimed == "" {
+			if task.NotTimed, err = r.whyNotTimed(task); err != nil {
+				return nil, err
+			}
+		}
+		// Results taken under other limits are not this run's: a longer one may cure a timeout.
+		task.Digest = fmt.Sprint(task.Digest, r.Measure.WarmCache, r.Measure.Timeout, r.Compile.Timeout)
+		if task.Workloads[0].Command != nil {
+			if err := r.forCommands(ctx, &task, len(archs)); err != nil {
+				return works, err
+			}
+			works = append(works, &work{task: task})
+			continue
+		}
+		kernels, err := r.kernels(ctx, item, task.Spec)
+		if err != nil {
+			return works, err
+		}
+		for _, task.Kernel = range kernels {
+			works = append(works, &work{task: task, excuse: item.Excuse})
+		}
+	}
+	return works, nil
+}
+
+func isAMD(arch gpu.Arch) bool { return arch.Vendor() == gpu.AMD }
+
+func (r *Runner) archs(item Item) ([]gpu.Arch, error) {
+	if len(item.Archs) > 0 {
+		return item.Archs, nil
+	}
+	sessions, err := r.gpus()
+	if err == nil {
+		arch, err := gpu.Lookup(sessions[0].Device().Arch)
+		if err != nil {
+			return nil, fmt.Errorf("%s has an %w", sessions[0].Device().Name, err)
+		}
+		return []gpu.Arch{arch}, nil
+	}
+	if !r.mayGoWithout(err) {
+		return nil, err
+	}
+	if archs := compile.Targets(item.Task.Spec.Flags); len(archs) > 0 {
+		return archs, nil
+	}
+	if item.Fallback != nil {
+		return []gpu.Arch{item.Fallback}, nil
+	}
+	return nil, fault.Inputf("%s: there is no GPU to take the architecture from (%w): name one, as in --arch sm_90", item.name(), err)
+}
+
+// mayGoWithout reports whether err only says that the machine has no GPU, and none was asked for by number.
+func (r *Runner) mayGoWithout(err error) bool {
+	return errors.Is(err, measure.ErrNoDevice) && len(r.Devices) == 0
+}
+
+// whyNotTimed gives nothing for a task that can be timed.
+func (r *Runner) whyNotTimed(task tuner.Task) (string, error) {
+	switch w := task.Workloads[0]; {
+	case r.CompileOnly:
+		return "--compile-only was given", nil
+	case !w.Runs():
+		return "the kernel's arguments are not known; describe them in a job (`tune init`), or capture them (`tune app`)", nil
+	case w.Command != nil:
+		return "", nil
+	}
+	sessions, err := r.gpus()
+	if r.mayGoWithout(err) {
+		return err.Error(), nil
+	}
+	if err != nil {
+		return "", err
+	}
+	if d := sessions[0].Device(); gpu.Chip(d.Arch) != gpu.Chip(task.Spec.Arch.Name()) {
+		return fmt.Sprintf("the GPU here, %s, is %s", d.Name, d.Arch), nil
+	}
+	return "", nil
+}
+
+func (r *Runner) kernels(ctx context.Context, item Item, spec compile.Spec) ([]string, error) {
+	if !item.EveryKernel {
+		return []string{item.Task.Kernel}, nil
+	}
+	unit, err := r.Pool.Open(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	if len(unit.Baseline.Kernels) == 0 {
+		_, err = unit.Find("")
+	}
+	var names []string
+	for _, k := range unit.Baseline.Kernels {
+		names = append(names, k.Name)
+	}
+	return names, err
+}
+
+// space gives a task's parameters the run's method, and the best of the job's earlier studies to start from.
+func (r *Runner) space(ctx context.Context, task tuner.Task) (*tuner.Space, error) {
+	const hints = 8
+	space := r.Search
+	space.Job = task.Space.Job
+	if r.Fresh {
+		return &space, nil
+	}
+	earlier, err := r.store.Studies(ctx, store.Filter{Kernel: task.Kernel})
+	for _, s := range slices.Backward(earlier) {
+		if s.Job == task.Job {
+			timed := slices.DeleteFunc(s.Candidates, func(c results.Candidate) bool { return c.TimeMS == 0 })
+			slices.SortFunc(timed, func(a, b results.Candidate) int { return cmp.Compare(a.TimeMS, b.TimeMS) })
+			space.Hints = append(space.Hints, timed[:min(len(timed), hints)]...)
+		}
+	}
+	return &space, err
+}

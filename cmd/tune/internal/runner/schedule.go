@@ -1,0 +1,126 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"lbtune/internal/fault"
+	"lbtune/measure"
+	"lbtune/results"
+	"lbtune/tuner"
+)
+
+// work is one study to run, and what came of it.
+type work struct {
+	task   tuner.Task
+	excuse func(cause string) string
+	study  *results.Study
+	err    error
+}
+
+func (w *work) onGPU() bool { return w.task.NotTimed == "" && w.task.Workloads[0].Command == nil }
+
+// size ranks work by its grid of parameters.
+func (w *work) size() float64 {
+	cells := 1.0
+	if w.task.Space != nil {
+		for _, p := range w.task.Space.Job.Params {
+			cells *= float64(len(p.Values))
+		}
+	}
+	return cells
+}
+
+// schedule hands studies to one worker a GPU. A study stays on one card, so times from two are never compared.
+type schedule struct {
+	works []*work
+
+	mu      sync.Mutex
+	waiting []*work
+}
+
+func (s *schedule) run(ctx context.Context, r *Runner) {
+	// Small studies go first, so that the time which they leave flows to the large ones.
+	s.waiting = slices.SortedStableFunc(slices.Values(s.works), func(a, b *work) int { return cmp.Compare(a.size(), b.size()) })
+	sessions := []*measure.Session{nil}
+	if slices.ContainsFunc(s.works, (*work).onGPU) {
+		sessions, _ = r.gpus() // such work shows that they opened
+	}
+	// Commands choose their own GPU, so nothing else may run beside them.
+	if slices.ContainsFunc(s.works, func(w *work) bool { return w.task.NotTimed == "" && !w.onGPU() }) {
+		sessions = sessions[:1]
+	}
+	var workers sync.WaitGroup
+	for _, session := range sessions {
+		workers.Go(func() {
+			for w := s.take(r.Deadline, len(sessions)); w != nil; w = s.take(r.Deadline, len(sessions)) {
+				if w.study, w.err = r.tune(ctx, w, session); w.err == nil {
+					w.err = r.export(ctx, w.study)
+				}
+				if w.err != nil {
+					r.log.Error("job failed", "job", w.task.Job, "kernel", w.task.Kernel, "error", w.err)
+				}
+			}
+		})
+	}
+	workers.Wait()
+}
+
+// take gives the next study an equal share of the time that is left, or gives nil at the end.
+func (s *schedule) take(deadline time.Time, workers int) *work {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.waiting) == 0 {
+		return nil
+	}
+	w, turns := s.waiting[0], (len(s.waiting)+workers-1)/workers
+	s.waiting = s.waiting[1:]
+	if w.task.RunDeadline, w.task.Queued = deadline, len(s.waiting); !deadline.IsZero() {
+		share := time.Until(deadline) / time.Duration(turns)
+		w.task.Deadline = time.Now().Add(share - wrapUp(share))
+	}
+	return w
+}
+
+// wrapUp is the part of a study's share that is kept for its export and the report.
+func wrapUp(share time.Duration) time.Duration {
+	const least, most = 2 * time.Second, 2 * time.Minute
+	return min(least+share/50, most, share/4)
+}
+
+func (r *Runner) tune(ctx context.Context, w *work, session *measure.Session) (study *results.Study, err error) {
+	t := tuner.Tuner{Pool: r.Pool, Store: r.store, Stop: r.Stop, Progress: r.progress.update, Log: r.log}
+	switch {
+	case w.onGPU():
+		t.Bench = session
+	case w.task.NotTimed == "":
+		commands := measure.OpenCommands(r.Measure)
+		defer commands.Close()
+		t.Bench = commandBench{commands, r.anyGPU()}
+	}
+	if w.task.Space != nil {
+		if w.task.Space, err = r.space(ctx, w.task); err != nil {
+			return nil, err
+		}
+	}
+	study, err = t.Tune(ctx, w.task)
+	switch {
+	case errors.Is(err, tuner.ErrStopped):
+		err = fmt.Errorf("%s has no verdict: %w; the same command goes on from here", Item{Task: w.task}.name(), err)
+	case errors.Is(err, tuner.ErrOutOfTime):
+		err = fault.Inputf("%s has no verdict: %w; with a larger one, the same command goes on from here", Item{Task: w.task}.name(), err)
+	case err != nil && w.excuse != nil && w.onGPU() && ctx.Err() == nil:
+		cause := err.Error()
+		if study != nil {
+			cause = study.Baseline().Detail
+		}
+		w.task.NotTimed = w.excuse(cause)
+		return r.tune(ctx, w, session)
+	}
+	return study, err
+}

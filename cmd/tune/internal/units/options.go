@@ -1,0 +1,58 @@
+package units
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+
+	"lbtune/compile"
+	"lbtune/configs"
+	"lbtune/gpu"
+	"lbtune/tuner"
+)
+
+// Options is what the command line says of the kernels. What it sets overrides a job file.
+type Options struct {
+	Kernel                    string
+	Archs                     []gpu.Arch
+	Compiler, CompileCommands string
+	// Flags follow the job's or the build's own.
+	Flags, Link []string
+	Bounds      tuner.Bounds
+	// Launch is for a bare source.
+	Launch gpu.Launch
+}
+
+// Spec says how to compile a source that the command line names, for an architecture yet to be chosen.
+func (o Options) Spec(source string) (compile.Spec, error) {
+	return o.JobSpec(&configs.Job{Source: source})
+}
+
+// JobSpec is Spec for the source of a job.
+func (o Options) JobSpec(job *configs.Job) (compile.Spec, error) {
+	spec := compile.Spec{Input: compile.Input{Source: job.Source, Dir: job.Dir}, Compiler: cmp.Or(o.Compiler, job.Compiler)}
+	if path := cmp.Or(o.CompileCommands, job.CompileCommands); path != "" && job.Source != "" {
+		db, err := Load(path)
+		if err != nil {
+			return spec, err
+		}
+		unit, err := db.Find(job.Source)
+		if err != nil {
+			return spec, err
+		}
+		spec = db.Spec(unit)
+		spec.Compiler = cmp.Or(o.Compiler, job.Compiler, spec.Compiler)
+	}
+	spec.Flags = slices.Concat(spec.Flags, job.Flags, o.Flags)
+	for i, in := range spec.Link {
+		spec.Link[i].Flags = slices.Concat(in.Flags, job.Flags, o.Flags)
+	}
+	for _, source := range slices.Concat(job.Link, o.Link) {
+		path, err := filepath.Abs(source)
+		if err != nil {
+			return spec, err
+		}
+		spec.Link = append(spec.Link, compile.Input{Source: path, Flags: spec.Flags, Dir: spec.Dir})
+	}
+	return spec, nil
+}

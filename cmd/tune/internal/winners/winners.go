@@ -1,0 +1,201 @@
+// Package winners reads stored verdicts and finds their kernels in the source again. It trusts no record: each
+// kernel is compiled again, and refused unless the code is the one that was measured.
+package winners
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"lbtune/compile"
+	"lbtune/gpu"
+	"lbtune/internal/fault"
+	"lbtune/internal/symbol"
+	"lbtune/results"
+	"lbtune/tuner"
+)
+
+// Choice is the candidate of a study that is to be exported.
+type Choice struct {
+	Study     *results.Study
+	Candidate *results.Candidate
+	// Unit and Kernel are the source as it is now. Reopen sets them, unless the study was unguarded.
+	Unit   *compile.Unit
+	Kernel *compile.Kernel
+	// Shortlisted is set where the candidate is the first of a shortlist, taken for want of a winner.
+	Shortlisted bool
+}
+
+// Choose gives each study's winner, or its candidate with the given bound. A study that has neither is
+// left out with a warning, and it is an error if all are.
+func Choose(studies []results.Study, bound *gpu.Bound) (choices []Choice, warnings []string, err error) {
+	for i := range studies {
+		s := &studies[i]
+		c, problem := winner(s)
+		if bound != nil {
+			c, problem = byBound(s, *bound)
+		}
+		if c == nil {
+			warnings = append(warnings, fmt.Sprintf("%s on %s: %s", s.Kernel, s.Arch, problem))
+		} else {
+			choices = append(choices, Choice{Study: s, Candidate: c})
+		}
+	}
+	if len(choices) == 0 || bound != nil && len(warnings) > 0 {
+		return nil, nil, fault.Inputf("%s", strings.Join(warnings, "\n"))
+	}
+	for i := range warnings {
+		warnings[i] = "left out " + warnings[i]
+	}
+	return choices, warnings, nil
+}
+
+func winner(s *results.Study) (*results.Candidate, string) {
+	switch {
+	case s.Verdict == nil:
+		return nil, "the study is unfinished; run the same command again to finish it"
+	case s.Winner() != nil:
+		return s.Winner(), ""
+	case len(s.Verdict.Shortlist) > 0:
+		first := strings.Trim(s.Candidate(s.Verdict.Shortlist[0]).Bound.String(), "()")
+		return nil, "nothing was timed, so there is no winner; time it on a GPU, or choose by hand, as in --bound " + first
+	}
+	return nil, "the study has no winner"
+}
+
+// byBound gives the fastest usable candidate with that bound; there are several where parameters were searched.
+func byBound(s *results.Study, b gpu.Bound) (best *results.Candidate, problem string) {
+	problem = fmt.Sprintf("%s was not tried; run it with --max-threads %d and its second argument", b, b.MaxThreads)
+	for i := range s.Candidates {
+		c := &s.Candidates[i]
+		switch {
+		case c.Bound.MaxThreads != b.MaxThreads || c.Bound.MinResident != b.MinResident || b.MinThreads > 0 && c.Bound.MinThreads != b.MinThreads:
+		case c.Status != results.OK:
+			problem = fmt.Sprintf("%s is %s and cannot be exported: %s", b, c.Status, c.Detail)
+		case best == nil || c.TimeMS > 0 && (best.TimeMS == 0 || c.TimeMS < best.TimeMS):
+			best = c
+		}
+	}
+	return best, problem
+}
+
+// Spec says how a study's source is compiled for a candidate's parameters. A compiler that has since
+// moved, as on another machine, gives way to the usual one.
+func Spec(s *results.Study, params results.Params, compiler string) (compile.Spec, error) {
+	arch, err := gpu.Lookup(s.Arch)
+	b := s.Build
+	spec := compile.Spec{Input: compile.Input{Source: b.Source, Flags: b.Flags, Dir: b.Dir}, Arch: arch, Compiler: compiler}
+	if _, err := os.Stat(b.Compiler); compiler == "" && err == nil {
+		spec.Compiler = b.Compiler
+	}
+	for _, l := range b.Link {
+		spec.Link = append(spec.Link, compile.Input{Source: l.Source, Flags: l.Flags, Dir: l.Dir})
+	}
+	return tuner.WithParams(spec, params), fault.Input(err)
+}
+
+// Reopen compiles each choice's source as it is now, with the named compiler or else the recorded one.
+func Reopen(ctx context.Context, pool *compile.Pool, choices []Choice, compiler string) error {
+	var units sync.Map // the kernels of one source share its unit
+	return Each(ctx, choices, func(ctx context.Context, i int, _ Choice) error {
+		c := &choices[i]
+		if c.Study.Build.Source == "" {
+			return nil
+		}
+		spec, err := Spec(c.Study, c.Candidate.Params, compiler)
+		if err != nil {
+			return err
+		}
+		open, _ := units.LoadOrStore(fmt.Sprintf("%#v", spec), sync.OnceValues(func() (*compile.Unit, error) { return pool.Open(ctx, spec) }))
+		if c.Unit, err = open.(func() (*compile.Unit, error))(); err != nil {
+			return err
+		}
+		if c.Kernel = c.Unit.Baseline.Kernel(symbol.Signature(c.Study.Symbol)); c.Kernel == nil {
+			// Parameters can be template arguments, and so change the name.
+			c.Kernel, err = c.Unit.Find(symbol.Family(c.Study.Symbol))
+		}
+		return err
+	})
+}
+
+// Each calls f for all the choices at once.
+func Each(ctx context.Context, choices []Choice, f func(context.Context, int, Choice) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, c := range choices {
+		group.Go(func() error { return f(ctx, i, c) })
+	}
+	return group.Wait()
+}
+
+// Confirm refuses a build in which the choice's kernel is not the recorded code under the recorded bound.
+func (c Choice) Confirm(m *compile.Module) error {
+	k, want := m.Kernel(c.Kernel.Signature), c.Candidate
+	if k != nil && k.CodeHash == want.CodeHash && SameMaxThreads(c.Unit.Arch, k.Bound, want.Bound) {
+		return nil
+	}
+	cause := "the source or a header has changed since"
+	switch recorded := c.Study.Build; {
+	case recorded.CompilerVersion != c.Unit.CompilerVersion:
+		cause = fmt.Sprintf("it was tuned with %s, and this is %s", recorded.CompilerVersion, c.Unit.CompilerVersion)
+	case k != nil && k.Bound != want.Bound:
+		cause = fmt.Sprintf("it gets the bound %s, so something else in the source sets one", k.Bound)
+	}
+	return fault.Inputf("%s on %s under %s is not the code that was recorded: %s; tune it again", c.Study.Kernel, c.Study.Arch, want.Bound, cause)
+}
+
+// SameMaxThreads allows for AMD, where an expression cannot say "no bound" but can say what that means.
+func SameMaxThreads(arch gpu.Arch, a, b gpu.Bound) bool {
+	if arch.Vendor() == gpu.AMD {
+		return cmp.Or(a.MaxThreads, gpu.MaxBlockThreads) == cmp.Or(b.MaxThreads, gpu.MaxBlockThreads)
+	}
+	return a.MaxThreads == b.MaxThreads
+}
+
+// Evidence says in one line what is known of the choice's speed.
+func (c Choice) Evidence() string {
+	s, where := c.Study, c.Study.Build.CompilerVersion
+	if s.Device != nil {
+		where = strings.TrimSuffix(s.Device.Name+", "+where, ", ")
+	}
+	switch won := s.Winner() != nil && s.Winner().ID == c.Candidate.ID; {
+	case won && s.Verdict.Kind == results.Improved:
+		return fmt.Sprintf("%.2fx faster (%s)", s.Verdict.Speedup, where)
+	case won && s.Verdict.Kind == results.NoEffect:
+		return fmt.Sprintf("kept, as every bound gave one code (%s)", where)
+	case won:
+		return fmt.Sprintf("kept, as nothing was faster (%s)", where)
+	case c.Shortlisted:
+		return fmt.Sprintf("first of the shortlist, not timed (%s)", where)
+	case c.Candidate.TimeMS > 0 && s.Baseline() != nil:
+		return fmt.Sprintf("chosen by hand, %.2fx the baseline's speed (%s)", s.Baseline().TimeMS/c.Candidate.TimeMS, where)
+	}
+	return fmt.Sprintf("chosen by hand, not timed (%s)", where)
+}
+
+// Warnings tell where the build will carry the bound beyond the GPU that it was tuned on.
+func (c Choice) Warnings() []string {
+	if c.Unit == nil {
+		return []string{c.Study.Kernel + " was tuned without its source, so its macro could not be checked by compiling"}
+	}
+	var out []string
+	if least := c.Candidate.Bound.MinThreads; least > 1 {
+		out = append(out, fmt.Sprintf("%s: __launch_bounds__ cannot express the source's min-threads of %d, so the macro leaves it out", c.Study.Kernel, least))
+	}
+	virtual := c.Unit.VirtualArch
+	if virtual != "" && strings.TrimPrefix(virtual, "compute_") != strings.TrimPrefix(c.Study.Arch, "sm_") {
+		out = append(out, fmt.Sprintf("%s: the build makes %s code from %s, so every GPU that uses %[3]s gets this bound; add %[2]s to the build and tune again",
+			c.Study.Kernel, c.Study.Arch, virtual))
+	}
+	if heirs := c.Unit.Heirs(); len(heirs) > 0 && !c.Candidate.Baseline {
+		out = append(out, fmt.Sprintf("%s: the build also makes %s from %s, which carries this bound to GPUs that it was not tuned on",
+			c.Study.Kernel, strings.Join(heirs, " and "), virtual))
+	}
+	return out
+}
