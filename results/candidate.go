@@ -109,6 +109,8 @@ const (
 	Screen  Phase = "screen"  // a code's first run, which also checks its output
 	Race    Phase = "race"    // interleaved rounds among the codes still in contention
 	Confirm Phase = "confirm" // fresh rounds of the winner against the baseline
+	// InProgram is a kernel's total time in one run of its program.
+	InProgram Phase = "program"
 )
 
 // Sample is one raw measurement.

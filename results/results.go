@@ -22,6 +22,8 @@ type Study struct {
 	// Macro is the header macro's name when the user chose one.
 	Macro string
 	Build Build
+	// Defined is where the kernel is written, and Lambda where the lambda that it runs is. Each is zero if not known.
+	Defined, Lambda Place
 
 	// Arch is the real target, such as sm_90. VirtualArch is its compute_90, and empty on AMD.
 	Arch, VirtualArch string
@@ -56,8 +58,16 @@ type Study struct {
 	PID  int
 }
 
+// Place is a line of a source file, whose path is absolute.
+type Place struct {
+	File string
+	Line int
+}
+
 // Build is how a study's source is compiled.
 type Build struct {
+	// Root is the folder of the project that the paths are in, or empty if it is not known.
+	Root string
 	// Source is an absolute path. Dir is the compiler's working directory.
 	Source string
 	Link   []LinkedUnit
@@ -89,14 +99,6 @@ type Workload struct {
 	// Weight is the workload's share in a candidate's time. A study's weights add up to 1.
 	Weight float64
 	Launch gpu.Launch
-}
-
-// Application places a kernel in the program that it was captured from.
-type Application struct {
-	Command []string
-	// Share is the kernel's part of the program's GPU time, from 0 to 1, and TotalMS its own GPU time.
-	Share, TotalMS float64
-	Launches       int64
 }
 
 // Timed reports whether any candidate has a time.
@@ -137,7 +139,8 @@ type Kind string
 // The kinds of verdict.
 const (
 	Improved  Kind = "improved"  // the winner beat the baseline on fresh samples
-	Keep      Kind = "keep"      // nothing was shown to beat the baseline
+	Keep      Kind = "keep"      // nothing beats the baseline
+	Open      Kind = "open"      // the samples ran out before a gain was either shown or ruled out
 	NoEffect  Kind = "no-effect" // every bound gives one code
 	Shortlist Kind = "shortlist" // nothing was timed
 	Failed    Kind = "failed"    // the baseline itself could not be built or run
@@ -146,9 +149,10 @@ const (
 // Verdict is the answer of a study.
 type Verdict struct {
 	Kind Kind
-	// Winner is a candidate's ID: the baseline's under Keep and NoEffect, zero under Shortlist and Failed.
+	// Winner is a candidate's ID: the baseline's under Keep, Open and NoEffect, zero under Shortlist and Failed.
 	Winner int64
 	// Speedup is the baseline's time over the winner's, with its 95% interval. It is zero if not timed.
+	// Under Open it is 1, and SpeedupHigh is the most that a candidate could still gain.
 	Speedup, SpeedupLow, SpeedupHigh float64
 	// Reason is a sentence or two that a kernel author can act on.
 	Reason string

@@ -201,8 +201,11 @@ func studyJSON(s *results.Study) jsonStudy {
 		Build: jsonBuild{
 			jsonout.OrNull(b.Source), jsonout.OrNull(b.SourceHash), jsonout.OrNull(b.Dir), orEmpty(b.Flags), orEmpty(b.Link), jsonout.OrNull(b.Compiler), jsonout.OrNull(b.CompilerVersion),
 		},
-		Device: (*jsonDevice)(s.Device), Application: (*jsonApplication)(s.Application), Workloads: []jsonWorkload{},
+		Device: (*jsonDevice)(s.Device), Workloads: []jsonWorkload{},
 		Planned: s.Planned, Started: jsonout.OrNull(s.Started.UTC()), Finished: jsonout.OrNull(s.Finished.UTC()),
+	}
+	if a := s.Application; a != nil {
+		out.Application = &jsonApplication{a.Command, a.Share, a.TotalMS, a.Launches}
 	}
 	for _, w := range s.Workloads {
 		l := w.Launch

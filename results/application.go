@@ -1,0 +1,48 @@
+package results
+
+// Application places a kernel in the program that launches it.
+type Application struct {
+	Command []string
+	// Share is the kernel's part of the program's GPU time, from 0 to 1, and TotalMS its own GPU time.
+	Share, TotalMS float64
+	Launches       int64
+
+	// ReplaySpeedup is what the best bound gained in a replay of the kernel alone, or zero without a replay.
+	ReplaySpeedup float64
+	// InProgram is what the best bound gained in the running program, or nil without a trial.
+	InProgram *Trial
+	// Program is the program as a whole. The studies that were made together hold equal copies of it.
+	// It is nil in a study from version 1 of the database.
+	Program *Program
+}
+
+// Trial is a bound timed in the program against the source's own, launch by launch.
+type Trial struct {
+	// Speedup is the kernel's time as written over its time with the bound, with its 95% interval.
+	Speedup, SpeedupLow, SpeedupHigh float64
+	// Runs is how many runs of the program the figure rests on.
+	Runs int
+}
+
+// Program is a whole program, as written and with all its winners.
+type Program struct {
+	// GPU is the sum of the times of its kernels, and Wall the time from its start to its end.
+	GPU, Wall Change
+	// Kernels are those that took enough of the GPU time to be worth tuning, the hottest first.
+	Kernels []HotKernel
+}
+
+// Change is a time as written and with the winners. AfterMS is zero if the program did not run with them.
+type Change struct {
+	BeforeMS, AfterMS float64
+}
+
+// HotKernel is a kernel that a program spends time in.
+type HotKernel struct {
+	Kernel string `json:"kernel"`
+	// Symbol is that of the kernel's study, if it has one.
+	Symbol string  `json:"symbol"`
+	Share  float64 `json:"share"`
+	// Skipped says why the kernel cannot be tuned, and what to do. It is empty for one that was to get a study.
+	Skipped string `json:"skipped,omitempty"`
+}
