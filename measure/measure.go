@@ -9,15 +9,14 @@ import (
 	"time"
 
 	"lbtune/gpu"
+	"lbtune/internal/fault"
 )
 
 // ErrNoDevice matches the errors that mean that there is no GPU to time on. Their text says why.
+// They match [gpu.ErrDevice] too.
 var ErrNoDevice = errors.New("no GPU")
 
-type noDevice string
-
-func (e noDevice) Error() string      { return string(e) }
-func (noDevice) Is(target error) bool { return target == ErrNoDevice }
+func noDevice(why string) error { return fault.Device(fault.Mark(errors.New(why), ErrNoDevice)) }
 
 // Options choose a GPU and how it is timed.
 type Options struct {
@@ -107,6 +106,9 @@ type Failure struct {
 	Kind FailureKind
 	// Message is one line. Log is what the worker or the command printed.
 	Message, Log string
+	// Transient is set when the cause was the machine's, such as a kill from outside or a full disk, so that
+	// the code is worth trying again later.
+	Transient bool
 }
 
 func (f *Failure) Error() string { return f.Message }
