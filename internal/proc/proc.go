@@ -1,5 +1,7 @@
-// Package proc starts programs so that neither they nor their children outlive the tuner, even when
-// it dies by SIGKILL. It assumes Linux and /bin/sh.
+// Package proc starts programs so that neither they nor their descendants outlive the tuner, even when it
+// dies by SIGKILL and they have left their process group or session. Each program runs under a supervisor,
+// which is the running executable started again and recognised by this package's init. It assumes Linux,
+// /proc and /bin/sh.
 package proc
 
 import (
@@ -9,15 +11,17 @@ import (
 	"time"
 )
 
-// The kernel's parent-death signal reaches one process only, and nvcc does its work in children. So a
-// shell leads the process group and passes the signal on. The command travels in "$@" and is never parsed.
-const leader = `trap 'kill -KILL 0' TERM; exec 9<&0; "$@" <&9 9<&- & wait $!`
+// Self leads to the running program, even after an upgrade has replaced its file.
+const Self = "/proc/self/exe"
 
-// Command is exec.CommandContext for a whole process tree. A program killed by signal N exits with 128+N.
+// Command is exec.CommandContext for a whole process tree: when the program ends, or ctx does, so does all
+// that it started. A program killed by signal N exits with 128+N, and one that is not found with 127.
 func Command(ctx context.Context, name string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, "/bin/sh", append([]string{"-c", leader, "tune", name}, args...)...)
+	cmd := exec.CommandContext(ctx, Self)
+	cmd.Args = append([]string{supervisorName, name}, args...)
+	// In a group of its own, it leaves Ctrl-C to the tuner.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	cmd.WaitDelay = 2 * time.Second
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	cmd.WaitDelay = 5 * time.Second
 	return cmd
 }

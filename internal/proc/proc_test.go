@@ -12,8 +12,9 @@ import (
 	"time"
 )
 
-// family is a child and a grandchild that shrug off SIGTERM. Each holds standard output open while it lives.
-const family = `trap '' TERM; sleep 60 & echo ready; wait`
+// family ignores SIGTERM. One member stays in the group, and one is an orphan with a session of its own and no
+// environment. Each holds standard output open while it lives.
+const family = `trap '' TERM; sleep 60 & (env -i setsid sh -c 'echo ready; exec sleep 60' &); wait`
 
 // wantNoSurvivor starts cmd, calls end once the family runs, and waits for its last member to let go of the pipe.
 func wantNoSurvivor(t *testing.T, cmd *exec.Cmd, end func()) {
@@ -59,8 +60,33 @@ func TestAKilledParentTakesTheFamilyWithIt(t *testing.T) {
 	wantNoSurvivor(t, parent, func() { _ = parent.Process.Kill() })
 }
 
+func TestWhatAProgramLeavesRunningEndsWithIt(t *testing.T) {
+	cmd := Command(t.Context(), "sh", "-c", "setsid sleep 60 & echo ready; exit 1")
+	wantNoSurvivor(t, cmd, func() {})
+}
+
+func TestTheMachinesFailuresAreToldFromTheProgramsOwn(t *testing.T) {
+	for script, want := range map[string]string{
+		"kill -KILL $$":                  "killed from outside",
+		"sh -c 'kill -KILL $$'; exit 2":  "killed from outside",
+		"kill -TERM $$":                  "told to stop",
+		"cp /bin/sh /dev/full":           "full",
+		"kill -SEGV $$":                  "",
+		"echo error: bad bound; exit 1":  "",
+		"echo No space left on device":   "",
+		"echo 3 cells Killed it; exit 1": "",
+	} {
+		cmd := Command(t.Context(), "sh", "-c", script)
+		cmd.Env = append(cmd.Environ(), "LC_ALL=C")
+		output, err := cmd.CombinedOutput()
+		if got := MachineCause(err, string(output)); !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("%s (%v, %q): the cause is %q, want %q", script, err, output, got, want)
+		}
+	}
+}
+
 func TestInputAndStatusPassThrough(t *testing.T) {
-	for script, want := range map[string]int{"cat; exit 7": 7, "cat; kill -KILL $$": 137} {
+	for script, want := range map[string]int{"cat; exit 7": 7, "cat; kill -KILL $$": 137, "cat; kill -KILL 0": 137, "cat; exec /no/such": 127} {
 		cmd := Command(t.Context(), "sh", "-c", script)
 		cmd.Stdin = strings.NewReader("input")
 		if out, _ := cmd.Output(); string(out) != "input" || cmd.ProcessState.ExitCode() != want {
