@@ -25,9 +25,12 @@ func WriteStatus(w io.Writer, studies []results.Study, running func(*results.Stu
 	}}
 	for _, v := range views {
 		state, tried := v.kind(), strconv.Itoa(len(v.Candidates))
-		if v.Verdict == nil {
+		if v.Verdict == nil || v.rerunning() {
 			if state = "stopped"; running(v.Study) {
 				state = "running"
+			}
+			if v.Verdict != nil {
+				state += " (last verdict: " + v.kind() + ")"
 			}
 			if v.Planned > 0 {
 				tried += "/" + strconv.Itoa(max(v.Planned, len(v.Candidates)))
@@ -49,6 +52,11 @@ func WriteStatus(w io.Writer, studies []results.Study, running func(*results.Stu
 	return t.out.Flush()
 }
 
+// rerunning reports whether the verdict is that of an earlier run, which a later one has yet to replace.
+func (v *view) rerunning() bool {
+	return v.Verdict != nil && !v.Started.IsZero() && v.Finished.IsZero()
+}
+
 // runs has a sentence for each tuner at work, and one for the studies that none will finish.
 func runs(views []*view, running func(*results.Study) bool) []string {
 	var tuners, lines []string
@@ -62,7 +70,7 @@ func runs(views []*view, running func(*results.Study) bool) []string {
 				tuners, queued[name] = append(tuners, name), v.Queued
 			}
 			deadlines[name], queued[name] = later(deadlines[name], v.Deadline), min(queued[name], v.Queued)
-		case v.Verdict == nil:
+		case v.Verdict == nil || v.rerunning():
 			stopped, last = stopped+1, later(last, v.Updated)
 		}
 	}

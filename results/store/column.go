@@ -22,12 +22,21 @@ type column struct {
 	zeroIsNull bool
 	// present, if set, says whether the struct that holds the field exists. If not, the column is NULL.
 	present *bool
+	// since is the schema version that added the column, or zero for the first.
+	since int
 }
 
 func plain(name string, field any) column { return column{name: name, field: field} }
 
 func nullable(name string, field any) column {
 	return column{name: name, field: field, zeroIsNull: true}
+}
+
+func addedIn(version int, columns ...column) []column {
+	for i := range columns {
+		columns[i].since = version
+	}
+	return columns
 }
 
 // encoded is a list or a map, kept as JSON.
@@ -141,10 +150,10 @@ type table[R any] struct {
 	updateSQL string
 }
 
-// newTable makes a table whose first column is the one that update finds a row by.
-func newTable[R any](name string, bind func(*R) []column) table[R] {
+// newTable makes a table as that version of the schema has it. Its first column is the one that update finds a row by.
+func newTable[R any](name string, version int, bind func(*R) []column) table[R] {
 	t := table[R]{row: new(R)}
-	t.columns = bind(t.row)
+	t.columns = slices.DeleteFunc(bind(t.row), func(c column) bool { return c.since > version })
 	var names, qualified, slots []string
 	for i, c := range t.columns {
 		names, qualified = append(names, c.name), append(qualified, name+"."+c.name)

@@ -22,6 +22,7 @@ func (s *Store) explain(err error) error {
 	}
 	var e sqlite3.Error
 	errors.As(err, &e)
+	errors.As(err, &e.SystemErrno)
 	switch {
 	case e.Code == sqlite3.ErrNotADB:
 		return fault.Inputf("%s is not a database: name one that tune wrote, or a new file", s.path)

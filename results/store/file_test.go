@@ -58,7 +58,7 @@ func TestOtherFilesAreRefusedUntouched(t *testing.T) {
 		"another program's": func(path string) { rawSQL(t, path, "CREATE TABLE notes (text)") },
 		"use a newer tune": func(path string) {
 			check(t, openAt(t, path).Close())
-			rawSQL(t, path, "PRAGMA user_version = 2")
+			rawSQL(t, path, "PRAGMA user_version = 99")
 		},
 		"damaged": func(path string) {
 			check(t, openAt(t, path).Close())

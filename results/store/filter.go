@@ -19,10 +19,16 @@ type Filter struct {
 	Arch   []string
 	// All includes the studies that later ones have replaced.
 	All bool
+	// Relocate, if set, may change each study's paths before the current ones are chosen, so that studies
+	// made in two checkouts count as being about one file. The study has no workloads or candidates yet.
+	Relocate func(*results.Study)
 }
 
 // pick takes studies in the order they were saved, and gives its choice in the order of their IDs.
 func (f Filter) pick(studies []results.Study) []results.Study {
+	for i := 0; f.Relocate != nil && i < len(studies); i++ {
+		f.Relocate(&studies[i])
+	}
 	if !f.All && len(f.IDs) == 0 {
 		studies = current(studies)
 	}

@@ -76,6 +76,18 @@ func TestFilter(t *testing.T) {
 	}
 }
 
+func TestRelocatedStudiesAreAboutOneFile(t *testing.T) {
+	s := fresh(t)
+	for _, source := range []string{"/node/k.cu", "/laptop/k.cu"} {
+		study := newStudy("k")
+		study.Build.Source = source
+		check(t, s.SaveStudy(t.Context(), study))
+	}
+	if got := picked(t, s, Filter{Relocate: func(s *results.Study) { s.Build.Source = "/laptop/k.cu" }}); !slices.Equal(got, []int64{2}) {
+		t.Errorf("got %v", got)
+	}
+}
+
 func TestJobsWithoutASourceDoNotHideEachOther(t *testing.T) {
 	s := fresh(t)
 	for _, job := range []string{"a/job.yaml", "b/job.yaml", "a/job.yaml"} {

@@ -53,27 +53,28 @@ func (s *Store) Merge(ctx context.Context, from *Store) (merged Merged, err erro
 
 // version is how far one copy of a study went. Its uid is the same in every database.
 type version struct {
-	id                            int64
-	uid                           string
-	samples, candidates, revision int
+	id                                      int64
+	uid                                     string
+	verdicts, samples, candidates, revision int
 }
 
-// isAfter puts results before writes: a copy that was only opened again never displaces measurements.
+// isAfter puts results before writes: a copy that was only opened again never displaces measurements,
+// and a copy without a verdict never displaces one. A failure is no such verdict.
 func (v version) isAfter(o version) bool {
-	return slices.Compare([]int{v.samples, v.candidates, v.revision}, []int{o.samples, o.candidates, o.revision}) > 0
+	return slices.Compare([]int{v.verdicts, v.samples, v.candidates, v.revision}, []int{o.verdicts, o.samples, o.candidates, o.revision}) > 0
 }
 
 func (t *tx) uids() (list []string, err error) {
-	uids := newTable("studies", func(uid *string) []column { return []column{plain("uid", uid)} })
+	uids := newTable("studies", 1, func(uid *string) []column { return []column{plain("uid", uid)} })
 	err = uids.each(t, func(uid *string) { list = append(list, *uid) }, "ORDER BY id")
 	return list, err
 }
 
 func (t *tx) version(uid string) (version, error) {
 	v := version{uid: uid}
-	err := t.QueryRow(`SELECT id, revision, (SELECT count(*) FROM candidates WHERE study_id = s.id),
+	err := t.QueryRow(`SELECT id, revision, coalesce(verdict <> 'failed', 0), (SELECT count(*) FROM candidates WHERE study_id = s.id),
 		(SELECT count(*) FROM samples JOIN candidates c ON c.id = candidate_id WHERE study_id = s.id)
-		FROM studies s WHERE uid = ?`, uid).Scan(&v.id, &v.revision, &v.candidates, &v.samples)
+		FROM studies s WHERE uid = ?`, uid).Scan(&v.id, &v.revision, &v.verdicts, &v.candidates, &v.samples)
 	return v, err
 }
 

@@ -90,6 +90,20 @@ func TestMergeKeepsTheCopyWithMoreResults(t *testing.T) {
 	wantSameStudy(t, into, task, study.Key)
 }
 
+func TestMergeNeverErasesAVerdict(t *testing.T) {
+	into, task, study := fresh(t), fresh(t), newStudy("k")
+	grow(t, task, study, 2)
+	merge(t, into, task, Merged{Added: 1})
+	finished := all(t, into)[0]
+	finished.Verdict = &results.Verdict{Kind: results.Keep, Winner: finished.Candidates[0].ID}
+	check(t, into.SaveStudy(t.Context(), &finished))
+	grow(t, task, study, 4)
+	merge(t, into, task, Merged{Unchanged: 1})
+	study.Verdict = &results.Verdict{Kind: results.Improved, Winner: study.Candidates[5].ID}
+	check(t, task.SaveStudy(t.Context(), study))
+	merge(t, into, task, Merged{Replaced: 1})
+}
+
 func TestMergeKeepsSeparateRunsAndTheirOrder(t *testing.T) {
 	into, older, newer := fresh(t), fresh(t), fresh(t)
 	grow(t, older, newStudy("k"), 5)

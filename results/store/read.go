@@ -32,10 +32,12 @@ func (s *Store) Studies(ctx context.Context, f Filter) (studies []results.Study,
 	return studies, err
 }
 
+const latestWithKey = "WHERE key = ? ORDER BY saved DESC, id DESC LIMIT 1"
+
 // FindStudy gives the study with that key that was saved last, with its candidates, or nil if there is none.
 func (s *Store) FindStudy(ctx context.Context, key string) (study *results.Study, err error) {
 	err = s.read(ctx, func(t *tx) error {
-		study, err = t.loadStudy("WHERE key = ? ORDER BY saved DESC, id DESC LIMIT 1", key)
+		study, err = t.loadStudy(latestWithKey, key)
 		return err
 	})
 	return study, err

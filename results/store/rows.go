@@ -1,6 +1,7 @@
 package store
 
 import (
+	"slices"
 	"time"
 
 	"lbtune/gpu"
@@ -40,17 +41,26 @@ type studyRow struct {
 	results.Study
 	device      part[results.Device]
 	application part[results.Application]
+	trial       part[results.Trial]
+	program     part[results.Program]
 	verdict     part[results.Verdict]
 	saved       time.Time
 }
 
 func rowOfStudy(s *results.Study, saved time.Time) studyRow {
-	return studyRow{*s, partOf(s.Device), partOf(s.Application), partOf(s.Verdict), saved}
+	r := studyRow{Study: *s, device: partOf(s.Device), application: partOf(s.Application), verdict: partOf(s.Verdict), saved: saved}
+	r.trial, r.program = partOf(r.application.value.InProgram), partOf(r.application.value.Program)
+	changePaths(&r.Study, relative)
+	return r
 }
 
 func (r *studyRow) record() results.Study {
 	s := r.Study
 	s.Device, s.Application, s.Verdict = r.device.pointer(), r.application.pointer(), r.verdict.pointer()
+	if a := s.Application; a != nil {
+		a.InProgram, a.Program = r.trial.pointer(), r.program.pointer()
+	}
+	changePaths(&s, absolute)
 	return s
 }
 
@@ -74,10 +84,28 @@ func studyColumns(r *studyRow) []column {
 	columns = append(columns, r.application.columns(
 		plain("app_command", list(&a.Command)), plain("app_share", &a.Share),
 		plain("app_total_ms", &a.TotalMS), plain("app_launches", &a.Launches))...)
+	columns = append(columns, addedIn(2, studyColumnsOfVersion2(r)...)...)
 	return append(columns, r.verdict.columns(
 		plain("verdict", (*string)(&v.Kind)), nullable("winner_id", &v.Winner), nullable("speedup", &v.Speedup),
 		nullable("speedup_low", &v.SpeedupLow), nullable("speedup_high", &v.SpeedupHigh),
 		plain("reason", &v.Reason), plain("shortlist", list(&v.Shortlist)))...)
+}
+
+func studyColumnsOfVersion2(r *studyRow) []column {
+	t, p := &r.trial.value, &r.program.value
+	return slices.Concat(
+		[]column{
+			nullable("root", &r.Build.Root), nullable("defined_file", &r.Defined.File), nullable("defined_line", &r.Defined.Line),
+			nullable("lambda_file", &r.Lambda.File), nullable("lambda_line", &r.Lambda.Line),
+		},
+		r.application.columns(nullable("replay_speedup", &r.application.value.ReplaySpeedup)),
+		r.trial.columns(
+			plain("trial_speedup", &t.Speedup), plain("trial_speedup_low", &t.SpeedupLow),
+			plain("trial_speedup_high", &t.SpeedupHigh), plain("trial_runs", &t.Runs)),
+		r.program.columns(
+			nullable("program_gpu_before_ms", &p.GPU.BeforeMS), nullable("program_gpu_after_ms", &p.GPU.AfterMS),
+			nullable("program_wall_before_ms", &p.Wall.BeforeMS), nullable("program_wall_after_ms", &p.Wall.AfterMS),
+			plain("program_kernels", list(&p.Kernels))))
 }
 
 type workloadRow struct {
@@ -162,9 +190,10 @@ type tables struct {
 	samples    table[results.Sample]
 }
 
-func newTables() tables {
+func newTables(version int) tables {
 	return tables{
-		newTable("studies", studyColumns), newTable("workloads", workloadColumns), newTable("candidates", candidateColumns),
-		newTable("timings", timingColumns), newTable("samples", sampleColumns),
+		newTable("studies", version, studyColumns), newTable("workloads", version, workloadColumns),
+		newTable("candidates", version, candidateColumns), newTable("timings", version, timingColumns),
+		newTable("samples", version, sampleColumns),
 	}
 }

@@ -15,17 +15,13 @@ const heartbeatInterval = 15 * time.Second
 // Heartbeat keeps an unfinished study's Updated fresh until ctx ends, so that another machine can
 // tell a long compile from a dead run.
 func (s *Store) Heartbeat(ctx context.Context, studyID int64) {
-	go func() {
-		for tick := time.Tick(heartbeatInterval); ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-tick:
-				// A failure here shows at the next write of a result.
-				_, _ = s.db.Exec("UPDATE studies SET updated = ? WHERE id = ? AND verdict IS NULL", now(), studyID)
-			}
+	time.AfterFunc(heartbeatInterval, func() { // a timer, so that no goroutine outlives the caller
+		if ctx.Err() == nil {
+			// A failure here shows at the next write of a result.
+			_, _ = s.db.Exec("UPDATE studies SET updated = ? WHERE id = ? AND finished IS NULL", now(), studyID)
+			s.Heartbeat(ctx, studyID)
 		}
-	}()
+	})
 }
 
 // Running gives a test of whether the tuner that last had one of these studies is still at work.
@@ -44,7 +40,7 @@ func Running(studies []results.Study) func(*results.Study) bool {
 		}
 		if s.Host == here {
 			alive[tuner{s.Host, s.PID}] = !errors.Is(syscall.Kill(s.PID, 0), syscall.ESRCH)
-		} else if s.Verdict == nil {
+		} else if s.Finished.IsZero() {
 			alive[tuner{s.Host, s.PID}] = true
 		}
 	}

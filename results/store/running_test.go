@@ -13,15 +13,17 @@ import (
 
 func TestHeartbeatKeepsARunOnAnotherMachineAlive(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, working, waiting := fresh(t), newStudy("working"), newStudy("waiting")
-		for _, study := range []*results.Study{working, waiting} {
+		s, working, done := fresh(t), newStudy("working"), newStudy("done")
+		working.Verdict = &results.Verdict{Kind: results.Keep} // a rerun keeps the last verdict while it works
+		done.Verdict, done.Finished = working.Verdict, time.Now()
+		for _, study := range []*results.Study{working, done} {
 			study.Host, study.PID = "another machine", 7
 			check(t, s.SaveStudy(t.Context(), study))
 		}
 		ctx, stop := context.WithCancel(t.Context())
 		s.Heartbeat(ctx, working.ID)
 		time.Sleep(time.Hour)
-		if running := Running(all(t, s)); !running(working) || !running(waiting) {
+		if running := Running(all(t, s)); !running(working) || !running(done) {
 			t.Error("a run with a heartbeat counts as stopped")
 		}
 		stop()

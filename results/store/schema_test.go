@@ -2,7 +2,6 @@ package store
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -15,11 +14,7 @@ import (
 
 func openVersion1(t *testing.T) *Store {
 	t.Helper()
-	text, err := os.ReadFile("testdata/version1.sql")
-	check(t, err)
-	path := filepath.Join(t.TempDir(), "tune.db")
-	check(t, rawSQL(t, path, string(text)).Close())
-	return openAt(t, path)
+	return openAt(t, restore(t, "version1.sql"))
 }
 
 // query gives each row as its values with spaces between.

@@ -8,7 +8,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	_ "embed"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,40 +19,33 @@ import (
 	"lbtune/internal/fault"
 )
 
-const (
-	applicationID = 0x4c425455 // "LBTU"
-	schemaVersion = 1
-)
-
-//go:embed schema.sql
-var schema string
-
 // lockWait is how long to wait for another process's transaction.
 var lockWait = 10 * time.Second
 
 // Store is an open database.
 type Store struct {
 	db   *sql.DB
-	path string
+	path string // as the user gave it
+	abs  string
 	wal  bool // this Store turned the write-ahead log on
 }
 
 // Open opens the database at path for writing, and creates it and its folder if need be.
-// A file that is not an lbtune database of this version is refused and left as it is.
+// A database of an earlier version is upgraded. Any other file is refused and left as it is.
 func Open(ctx context.Context, path string) (*Store, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return nil, fault.Inputf("database %s: %w; choose another place with --db", path, err)
 	}
 	// An immediate transaction waits for the write lock. A deferred one fails when it cannot upgrade.
 	return open(path, "mode=rwc&_txlock=immediate&_foreign_keys=on", func(s *Store) error {
-		if err := s.write(ctx, s.create); err != nil {
+		if err := s.write(ctx, s.migrate); err != nil {
 			return err
 		}
 		return s.explain(s.chooseJournal(ctx))
 	})
 }
 
-// OpenExisting opens the database at path for reading only. It never creates one.
+// OpenExisting opens the database at path for reading only. It never creates or upgrades one.
 func OpenExisting(ctx context.Context, path string) (*Store, error) {
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil, fault.Inputf("no database at %s: `tune run` makes one, and --db names another", path)
@@ -62,8 +54,8 @@ func OpenExisting(ctx context.Context, path string) (*Store, error) {
 	// opens a write-protected file.
 	return open(path, "mode=rw&_query_only=on", func(s *Store) error {
 		return s.read(ctx, func(t *tx) error {
-			empty, err := s.identify(t)
-			if empty {
+			version, err := s.identify(t)
+			if err == nil && version == 0 {
 				return fault.Inputf("database %s is empty: `tune run` fills it", path)
 			}
 			return err
@@ -85,43 +77,19 @@ func open(path, options string, prepare func(*Store) error) (*Store, error) {
 		return nil, err
 	}
 	db.SetMaxOpenConns(1) // goroutines queue here, rather than poll for SQLite's lock
-	s := &Store{db: db, path: path}
+	s := &Store{db: db, path: path, abs: abs}
+	s.openClaims()
 	if err := prepare(s); err != nil {
 		db.Close()
+		s.closeClaims()
 		return nil, err
 	}
 	return s, nil
 }
 
-// identify reports whether the file holds nothing yet, and refuses one that is not ours to read.
-func (s *Store) identify(t *tx) (empty bool, err error) {
-	var application, version, objects int
-	err = t.QueryRow(`SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)
-		FROM pragma_application_id, pragma_user_version`).Scan(&application, &version, &objects)
-	switch {
-	case err != nil:
-		return false, err
-	case application == 0 && version == 0 && objects == 0:
-		return true, nil
-	case application != applicationID:
-		return false, fault.Inputf("%s is another program's SQLite database: choose another file with --db", s.path)
-	case version != schemaVersion:
-		return false, fault.Inputf("database %s has schema version %d and this tune reads version %d: use a newer tune, or another file with --db",
-			s.path, version, schemaVersion)
-	}
-	return false, nil
-}
-
-func (s *Store) create(t *tx) error {
-	empty, err := s.identify(t)
-	if empty {
-		_, err = t.Exec(fmt.Sprintf("%s PRAGMA application_id = %d; PRAGMA user_version = %d;", schema, applicationID, schemaVersion))
-	}
-	return err
-}
-
 // Close closes the database. The last writer leaves one plain file, fit to copy or write-protect.
 func (s *Store) Close() error {
+	defer s.closeClaims()
 	if s.wal {
 		// This fails at once while another process has the file open, and the log then simply stays.
 		_, _ = s.db.Exec("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE")
@@ -158,7 +126,11 @@ func (s *Store) read(ctx context.Context, do func(*tx) error) error {
 		return s.explain(err)
 	}
 	defer t.Rollback() //nolint:errcheck // it has nothing to say after a commit or a failure
-	if err := do(&tx{t, newTables(), map[string]*sql.Stmt{}}); err != nil {
+	var version int    // another process may have upgraded the file since it was opened
+	if err := t.QueryRow("PRAGMA user_version").Scan(&version); err != nil {
+		return s.explain(err)
+	}
+	if err := do(&tx{t, newTables(max(version, 1)), map[string]*sql.Stmt{}}); err != nil {
 		return s.explain(err)
 	}
 	return s.explain(t.Commit())

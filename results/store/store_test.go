@@ -169,6 +169,21 @@ func TestFailedWriteChangesNothing(t *testing.T) {
 	}
 }
 
+func TestVerdictIsSavedWithItsCandidatesOrNotAtAll(t *testing.T) {
+	s, study := fresh(t), newStudy("k")
+	grow(t, s, study, 2)
+	before, winner, added := all(t, s), &study.Candidates[1], newCandidate(2)
+	study.Verdict, winner.TimeMS = &results.Verdict{Kind: results.Improved, Winner: winner.ID}, 0.5
+	wantError(t, s.SaveVerdict(t.Context(), study, winner, added, &results.Candidate{ID: 99}), 3, "not there")
+	if added.ID != 0 || !reflect.DeepEqual(all(t, s), before) {
+		t.Error("a failed write left a part behind")
+	}
+	check(t, s.SaveVerdict(t.Context(), study, winner, added))
+	if got := all(t, s)[0]; got.Winner().TimeMS != 0.5 || got.Candidate(added.ID) == nil {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestWriteOutlivesCancellation(t *testing.T) {
 	s := fresh(t)
 	ctx, cancel := context.WithCancel(t.Context())

@@ -10,36 +10,51 @@ import (
 // SaveStudy stores everything of study but its candidates. It inserts a study whose ID is zero and
 // sets the ID; it updates any other. The study becomes the most recent one of its kernel.
 func (s *Store) SaveStudy(ctx context.Context, study *results.Study) error {
+	return s.SaveVerdict(ctx, study)
+}
+
+// SaveVerdict does what SaveStudy and SaveCandidates do in one transaction, so that a stored verdict
+// never disagrees with the stored times. The candidates that the verdict names must have their IDs already.
+func (s *Store) SaveVerdict(ctx context.Context, study *results.Study, candidates ...*results.Candidate) error {
 	var id int64
+	var ids []int64
 	err := s.write(ctx, func(t *tx) (err error) {
-		if id, err = t.saveStudy(study, time.Now()); err != nil {
-			return err
+		if id, err = t.saveStudy(study, time.Now()); err == nil {
+			ids, err = t.saveCandidates(id, candidates)
 		}
-		return t.revise(id)
+		return err
 	})
-	if err == nil && study.ID == 0 {
+	if err != nil {
+		return err
+	}
+	if study.ID == 0 {
 		study.ID = id
 	}
-	return err
+	setNewIDs(candidates, ids)
+	return nil
 }
 
 // SaveCandidates stores candidates with their timings, all or none. It inserts those whose ID is
 // zero and sets their IDs; it updates the others.
 func (s *Store) SaveCandidates(ctx context.Context, studyID int64, candidates ...*results.Candidate) error {
-	ids := make([]int64, len(candidates))
-	err := s.write(ctx, func(t *tx) error {
-		err := t.revise(studyID)
-		for i := 0; i < len(candidates) && err == nil; i++ {
-			ids[i], err = t.saveCandidate(studyID, candidates[i])
-		}
+	var ids []int64
+	err := s.write(ctx, func(t *tx) (err error) {
+		ids, err = t.saveCandidates(studyID, candidates)
 		return err
 	})
+	if err == nil {
+		setNewIDs(candidates, ids)
+	}
+	return err
+}
+
+// setNewIDs leaves the other candidates unwritten, since other goroutines may be reading them.
+func setNewIDs(candidates []*results.Candidate, ids []int64) {
 	for i, c := range candidates {
-		if err == nil && c.ID == 0 {
+		if c.ID == 0 {
 			c.ID = ids[i]
 		}
 	}
-	return err
 }
 
 // AddSamples stores raw measurements of a study's stored candidates, all or none.
@@ -70,6 +85,15 @@ func (t *tx) saveStudy(study *results.Study, saved time.Time) (int64, error) {
 		err = t.workloads.insert(t, workloadRow{study.Workloads[i], id, i})
 	}
 	return id, err
+}
+
+func (t *tx) saveCandidates(studyID int64, candidates []*results.Candidate) ([]int64, error) {
+	ids := make([]int64, len(candidates))
+	err := t.revise(studyID)
+	for i := 0; i < len(candidates) && err == nil; i++ {
+		ids[i], err = t.saveCandidate(studyID, candidates[i])
+	}
+	return ids, err
 }
 
 func (t *tx) saveCandidate(studyID int64, c *results.Candidate) (int64, error) {
