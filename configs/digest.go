@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -20,10 +21,12 @@ import (
 // edited, is known by its files' sizes and times.
 func (j *Job) Digest() (string, error) {
 	h := sha256.New()
-	fmt.Fprintln(h, jobVersion, j.Params)
+	// Stored studies are found by these bytes, so they never change. A new key adds bytes only where it is set.
+	const encoding = 1
+	fmt.Fprintf(h, "%d [%s]\n", encoding, encodeParams(j.Params))
 	digestFormulas(h, j.constraints)
 	for _, t := range j.workloads {
-		fmt.Fprintf(h, "%q %v %v %v %d\n", t.Name, t.Weight, t.Launch.Cooperative, t.Tolerance, len(t.Args))
+		fmt.Fprintf(h, "%q %v %t %s %d\n", t.Name, t.Weight, t.Launch.Cooperative, encodeTolerance(t.Tolerance), len(t.Args))
 		digestFormulas(h, t.block, t.grid, []formula{t.sharedBytes})
 		if c := t.Command; c != nil {
 			fmt.Fprintf(h, "%q %q %q %q %v\n", c.Build, c.Run, c.Check, c.Pattern, c.UnitMS)
@@ -63,9 +66,38 @@ func digestArg(w io.Writer, a Arg) error {
 			return err
 		}
 	}
-	a.Where, a.Data.File = "", ""
-	fmt.Fprintf(w, "%#v %x\n", a, content.Sum64())
+	d := a.Data
+	fmt.Fprintf(w, "configs.Arg{Name:%q, Type:%q, Count:%d, Value:%s, ", a.Name, string(a.Type), a.Count, encodeBytes(a.Value))
+	fmt.Fprintf(w, `Data:configs.Data{Fill:%q, Seed:%#x, Low:%#v, High:%#v, Mean:%#v, Deviation:%#v, Pattern:%s, File:"", Offset:%d}, `,
+		string(d.Fill), d.Seed, d.Low, d.High, d.Mean, d.Deviation, encodeBytes(d.Pattern), d.Offset)
+	fmt.Fprintf(w, "Unchecked:%t, Where:\"\"} %x\n", a.Unchecked, content.Sum64())
 	return nil
+}
+
+func encodeParams(params []Param) string {
+	encoded := make([]string, len(params))
+	for i, p := range params {
+		encoded[i] = fmt.Sprintf("{%s %d %d}", p.Name, p.Values, p.Default)
+	}
+	return strings.Join(encoded, " ")
+}
+
+func encodeTolerance(t *Tolerance) string {
+	if t == nil {
+		return "<nil>"
+	}
+	return fmt.Sprintf("&{%v %v}", t.Relative, t.Absolute)
+}
+
+func encodeBytes(p []byte) string {
+	if p == nil {
+		return "[]uint8(nil)"
+	}
+	encoded := make([]string, len(p))
+	for i, b := range p {
+		encoded[i] = fmt.Sprintf("%#x", b)
+	}
+	return "[]uint8{" + strings.Join(encoded, ", ") + "}"
 }
 
 func digestListing(w io.Writer, root string) error {

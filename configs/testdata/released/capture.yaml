@@ -1,0 +1,4 @@
+source: k.cu
+workloads:
+  - capture: data.bin
+    tolerance: 0.01
