@@ -6,6 +6,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -65,6 +66,29 @@ func TestReadsVersionOne(t *testing.T) {
 		got := make([]byte, 10)
 		if n, err := contents.ReadAt(got, ChunkBytes-3); err != io.EOF || string(got[:n]) != string(head[ChunkBytes-3:])+tail {
 			t.Errorf("reading across two chunks and past the end gave %q, %v", got[:n], err)
+		}
+	}
+}
+
+// The archive is as the first release's injection library wrote it, under the stand-in driver.
+func TestReleasedCapturesOpenWhole(t *testing.T) {
+	dir := t.TempDir()
+	if output, err := exec.Command("tar", "-C", dir, "-xzf", "testdata/version1.tar.gz").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	for name, want := range map[string]string{
+		"third":     "step sm_90 [128 1 1] [100 1 1] false 1 map[] 7 2048: 6 regions of 5249966 bytes, 1048638 written",
+		"clustered": "step sm_90 [256 1 1] [40 1 1] true 1 map[4:[2 0 0 0 1 0 0 0 1 0 0 0]] 7 2048: 5 regions of 5249962 bytes, 1048634 written",
+	} {
+		c, err := Open(filepath.Join(dir, name+Extension))
+		if err != nil {
+			t.Fatal(err)
+		}
+		all, written := c.Bytes()
+		got := fmt.Sprintf("%s %s %d %d %t %d %d %d %d: %d regions of %d bytes, %d written", c.Symbol, c.Arch, c.Block, c.Grid, c.Cooperative,
+			len(c.Params), c.LaunchAttributes, len(c.FunctionAttributes), c.Limits[0], len(c.Regions), all, written)
+		if err := c.Verify(); got != want || err != nil {
+			t.Errorf("%s holds\n%s (%v), want\n%s", name, got, err, want)
 		}
 	}
 }
