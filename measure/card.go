@@ -10,6 +10,9 @@ import (
 	"lbtune/configs"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/measure/internal/driver"
+	"lbtune/measure/internal/timing"
+	"lbtune/measure/internal/worker"
 )
 
 // card runs workloads on one GPU. It remembers enough to bring a new worker to where a dead one was.
@@ -18,7 +21,7 @@ type card struct {
 	device  Device
 	lock    *cardLock
 	// idle is a worker that has no workloads yet.
-	idle  *process
+	idle  *worker.Process
 	lanes []*lane
 	codes map[string]Code
 	told  map[string]bool
@@ -33,22 +36,22 @@ type lane struct {
 	workloads []configs.Workload
 	// indexes are the workloads' places in the session's list.
 	indexes []int
-	process *process
+	process *worker.Process
 	// holds has the keys of the codes that this process has prepared.
 	holds map[string]bool
 }
 
 func openCard(ctx context.Context, options Options) (*card, error) {
-	p, devices, err := startProcess(ctx, options.vendor)
+	p, devices, err := worker.Start(ctx, options.vendor)
 	if err != nil {
 		return nil, err
 	}
 	if options.Device < 0 || options.Device >= len(devices) {
-		p.stop()
+		p.Stop()
 		return nil, fault.Inputf("there is no GPU %d: choose from 0 to %d", options.Device, len(devices)-1)
 	}
 	c := &card{options: options, device: devices[options.Device], idle: p, told: map[string]bool{}}
-	c.options.vendor = p.vendor
+	c.options.vendor = p.Vendor()
 	c.lock = lockFor(c.device.UUID)
 	// Even making a context would disturb a tuner that is timing.
 	if c.lock.try() {
@@ -57,8 +60,8 @@ func openCard(ctx context.Context, options Options) (*card, error) {
 	return c, nil
 }
 
-func (c *card) start(p *process) {
-	p.start(c.lock, settings{Device: c.device, Timeout: c.options.Timeout, WarmCache: c.options.WarmCache})
+func (c *card) start(p *worker.Process) {
+	p.MakeContext(worker.Settings{Device: c.device, Timeout: c.options.Timeout, WarmCache: c.options.WarmCache}, &c.lock.workers)
 }
 
 func (c *card) tell(sentence string) {
@@ -68,7 +71,7 @@ func (c *card) tell(sentence string) {
 	}
 }
 
-func (c *card) load(ctx context.Context, workloads []configs.Workload) error {
+func (c *card) Load(ctx context.Context, workloads []configs.Workload) error {
 	lanes, err := divide(workloads)
 	if err != nil {
 		return err
@@ -89,7 +92,7 @@ func (c *card) load(ctx context.Context, workloads []configs.Workload) error {
 	}
 	c.lanes, c.baseline, c.codes = lanes, nil, map[string]Code{}
 	if len(lanes) == 0 && c.idle != nil {
-		c.idle.stop()
+		c.idle.Stop()
 	}
 	var group errgroup.Group
 	for _, l := range lanes {
@@ -122,8 +125,8 @@ func divide(workloads []configs.Workload) ([]*lane, error) {
 func (c *card) fill(ctx context.Context, l *lane) (err error) {
 	const tries = 4
 	for range tries {
-		if l.process == nil || l.process.stopped {
-			if l.process, _, err = startProcess(ctx, c.options.vendor); err != nil {
+		if l.process == nil || l.process.Stopped() {
+			if l.process, _, err = worker.Start(ctx, c.options.vendor); err != nil {
 				// The GPU was there before, so this is a failure and no reason to go on without timing.
 				if errors.Is(err, ErrNoDevice) {
 					return errors.New("the GPU is gone: " + err.Error())
@@ -133,11 +136,11 @@ func (c *card) fill(ctx context.Context, l *lane) (err error) {
 		}
 		c.start(l.process)
 		l.holds = map[string]bool{}
-		if _, err = l.process.call(ctx, request{Op: opLoad, Workloads: l.workloads}); err == nil {
+		if err = l.process.Load(ctx, l.workloads); err == nil {
 			return nil
 		}
 		l.stop()
-		if !errors.Is(err, errFreshWorker) {
+		if !errors.Is(err, driver.ErrAddressTaken) {
 			break
 		}
 	}
@@ -146,7 +149,7 @@ func (c *card) fill(ctx context.Context, l *lane) (err error) {
 
 // revive replaces the lane's worker if it has ended.
 func (c *card) revive(ctx context.Context, l *lane) error {
-	if l.process != nil && !l.process.stopped {
+	if l.process != nil && !l.process.Stopped() {
 		return nil
 	}
 	if err := c.fill(ctx, l); err != nil || c.baseline == nil {
@@ -163,7 +166,7 @@ func (c *card) revive(ctx context.Context, l *lane) error {
 	return err
 }
 
-func (c *card) prepare(ctx context.Context, code Code) (Trial, error) {
+func (c *card) Prepare(ctx context.Context, code Code) (Trial, error) {
 	c.lock.turn.Lock()
 	defer c.lock.turn.Unlock()
 	whole := Trial{}
@@ -184,7 +187,7 @@ func (c *card) prepare(ctx context.Context, code Code) (Trial, error) {
 		for i, ms := range part.MS {
 			whole.MS[l.indexes[i]] = ms
 		}
-		if whole.note(part.Output, part.Detail); whole.Output == Wrong {
+		if timing.Note(&whole, part.Output, part.Detail); whole.Output == Wrong {
 			return whole, nil
 		}
 	}
@@ -194,7 +197,7 @@ func (c *card) prepare(ctx context.Context, code Code) (Trial, error) {
 	return whole, nil
 }
 
-func (c *card) sample(ctx context.Context, key string, workload int) (Sample, error) {
+func (c *card) Sample(ctx context.Context, key string, workload int) (Sample, error) {
 	c.lock.turn.Lock()
 	defer c.lock.turn.Unlock()
 	l, place := c.find(workload)
@@ -210,9 +213,9 @@ func (c *card) sample(ctx context.Context, key string, workload int) (Sample, er
 			return Sample{}, &Failure{Kind: Crashed, Message: "its output was right once and then wrong: " + trial.Detail}
 		}
 	}
-	r, err := l.process.call(ctx, request{Op: opSample, Key: key, Workload: place, Workers: int(c.lock.workers.Load())})
-	c.tell(r.Notice)
-	return r.Sample, err
+	sample, notice, err := l.process.Sample(ctx, key, place)
+	c.tell(notice)
+	return sample, err
 }
 
 func (c *card) find(workload int) (*lane, int) {
@@ -226,7 +229,7 @@ func (c *card) find(workload int) (*lane, int) {
 	panic("measure: a workload has no lane")
 }
 
-func (c *card) release(key string) {
+func (c *card) Release(key string) {
 	delete(c.codes, key)
 	if c.baseline != nil && c.baseline.Key == key {
 		c.baselineReleased = true
@@ -242,9 +245,9 @@ func (c *card) stopLanes() {
 	}
 }
 
-func (c *card) close() error {
+func (c *card) Close() error {
 	if c.idle != nil {
-		c.idle.stop()
+		c.idle.Stop()
 	}
 	c.stopLanes()
 	return c.lock.leave()
@@ -257,22 +260,22 @@ func (l *lane) prepare(ctx context.Context, code Code) (Trial, error) {
 			code.Launches[i] = all[index]
 		}
 	}
-	r, err := l.process.call(ctx, request{Op: opPrepare, Code: code})
-	if err == nil && r.Trial.Output != Wrong {
+	trial, err := l.process.Prepare(ctx, code)
+	if err == nil && trial.Output != Wrong {
 		l.holds[code.Key] = true
 	}
-	return r.Trial, err
+	return trial, err
 }
 
 func (l *lane) release(key string) {
 	if l.holds[key] && l.process != nil {
-		l.process.post(request{Op: opRelease, Key: key})
+		l.process.Release(key)
 	}
 	delete(l.holds, key)
 }
 
 func (l *lane) stop() {
 	if l.process != nil {
-		l.process.stop()
+		l.process.Stop()
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"lbtune/internal/capture"
 	"lbtune/internal/fault"
 	"lbtune/internal/testenv"
+	"lbtune/measure/internal/driver"
 )
 
 // The output of a recorded launch spans two chunks, and its input is mapped host memory on the next page.
@@ -22,6 +23,8 @@ const (
 	recordedOut   = 0x5000_0020_0100
 	recordedIn    = recordedOut + 2*capture.ChunkBytes
 )
+
+const stackLimit = 0 // CU_LIMIT_STACK_SIZE
 
 // recording is a capture made by hand, of a launch of one of the test kernels.
 type recording struct {
@@ -36,8 +39,8 @@ func repeated(x float32, count int) []byte { return slices.Repeat(floats(x).Patt
 func record(t *testing.T, kernel string, result float32) *recording {
 	r := &recording{t: t, dir: t.TempDir(), Capture: capture.Capture{
 		Symbol: kernel, Shape: capture.Shape{Block: gpu.Dim{256, 1, 1}, Grid: gpu.Dim{(recordedCount + 255) / 256, 1, 1}},
-		Params: []capture.Bytes{pointer(recordedOut).bytes(), pointer(recordedIn).bytes(), binary.LittleEndian.AppendUint32(nil, recordedCount)},
-		Limits: map[int]uint64{cudaStackLimit: 4096},
+		Params: []capture.Bytes{driver.Pointer(recordedOut).Bytes(), driver.Pointer(recordedIn).Bytes(), binary.LittleEndian.AppendUint32(nil, recordedCount)},
+		Limits: map[int]uint64{stackLimit: 4096},
 	}}
 	r.add(capture.Device, "", recordedOut, repeated(1, recordedCount), repeated(result, recordedCount))
 	r.add(capture.Host, "", recordedIn, repeated(2, recordedCount), repeated(2, recordedCount))
@@ -132,15 +135,7 @@ func TestReplayCarriesGlobalsOver(t *testing.T) {
 	// The launch's output is a global, passed by its address.
 	r = record(t, "right", 1)
 	r.add(capture.Global, "total", total, repeated(10, 1), repeated(14, 1))
-	r.Params[0], r.Params[2] = pointer(total).bytes(), capture.Bytes{1, 0, 0, 0}
+	r.Params[0], r.Params[2] = driver.Pointer(total).Bytes(), capture.Bytes{1, 0, 0, 0}
 	s.load(r.workload())
 	s.expectCode(s.withGlobals("right", "total"), Identical, "")
-}
-
-func TestLinkedVariablesHoldAddresses(t *testing.T) {
-	source := testenv.Write(t, t.TempDir(), "linked.cu", `__device__ float plain[4] = {1}, *linked = plain; __global__ void k() { *linked = plain[1]; }`)
-	linked := linkedVariables(contents(t, built(t, "linked.cubin", "nvcc", "-cubin", "-arch=sm_90", source)))
-	if !linked["linked"] || linked["plain"] {
-		t.Errorf("got %v, want linked and not plain", linked)
-	}
 }

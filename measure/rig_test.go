@@ -146,7 +146,7 @@ func (r rig) open(t *testing.T, options Options) trials {
 }
 
 // size ends a buffer partway through its second chunk, and off a word's edge.
-const size = chunkBytes/4 + 1001
+const size = 256<<10/4 + 1001
 
 func floats(values ...float32) configs.Data {
 	data := configs.Data{Fill: configs.FillPattern}

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"sync"
 
 	"lbtune/configs"
+	"lbtune/measure/internal/command"
+	"lbtune/measure/internal/worker"
 )
 
 // Session times codes on a set of workloads. It is safe for concurrent use, and does one thing at a time.
@@ -24,11 +24,11 @@ type Session struct {
 
 // runner is a way of running workloads: on a card, or by the user's commands.
 type runner interface {
-	load(context.Context, []configs.Workload) error
-	prepare(context.Context, Code) (Trial, error)
-	sample(ctx context.Context, key string, workload int) (Sample, error)
-	release(key string)
-	close() error
+	Load(context.Context, []configs.Workload) error
+	Prepare(context.Context, Code) (Trial, error)
+	Sample(ctx context.Context, key string, workload int) (Sample, error)
+	Release(key string)
+	Close() error
 }
 
 var errClosed = errors.New("the measuring session is closed")
@@ -42,13 +42,19 @@ func Open(ctx context.Context, options Options) (*Session, error) {
 	return &Session{device: c.device, runner: c}, nil
 }
 
+// OpenCommands gives a session for command workloads, which needs no GPU or driver of its own. Of the
+// options it uses Timeout.
+func OpenCommands(options Options) *Session {
+	return &Session{runner: command.New(options.Timeout)}
+}
+
 // Devices lists the GPUs of the first vendor that has any.
 func Devices(ctx context.Context) ([]Device, error) {
-	p, devices, err := startProcess(ctx, "")
+	p, devices, err := worker.Start(ctx, "")
 	if err != nil {
 		return nil, err
 	}
-	p.stop()
+	p.Stop()
 	return devices, nil
 }
 
@@ -64,7 +70,7 @@ func (s *Session) Load(ctx context.Context, workloads []configs.Workload) error 
 		return errClosed
 	}
 	s.workloads, s.prepared = 0, map[string]bool{}
-	if err := s.runner.load(ctx, workloads); err != nil {
+	if err := s.runner.Load(ctx, workloads); err != nil {
 		return err
 	}
 	s.workloads = len(workloads)
@@ -85,9 +91,9 @@ func (s *Session) Prepare(ctx context.Context, code Code) (Trial, error) {
 		return Trial{}, fmt.Errorf("code %s has %d launches for %d workloads", code.Key, len(code.Launches), s.workloads)
 	}
 	s.release(code.Key)
-	trial, err := s.runner.prepare(ctx, code)
+	trial, err := s.runner.Prepare(ctx, code)
 	if err != nil || trial.Output == Wrong {
-		s.runner.release(code.Key)
+		s.runner.Release(code.Key)
 		return trial, err
 	}
 	s.prepared[code.Key] = true
@@ -106,7 +112,7 @@ func (s *Session) Sample(ctx context.Context, key string, workload int) (Sample,
 	case workload < 0 || workload >= s.workloads:
 		return Sample{}, fmt.Errorf("there is no workload %d among %d", workload, s.workloads)
 	}
-	return s.runner.sample(ctx, key, workload)
+	return s.runner.Sample(ctx, key, workload)
 }
 
 // Release frees a code. The baseline stays the reference even when it is released.
@@ -119,7 +125,7 @@ func (s *Session) Release(key string) {
 func (s *Session) release(key string) {
 	if s.prepared[key] {
 		delete(s.prepared, key)
-		s.runner.release(key)
+		s.runner.Release(key)
 	}
 }
 
@@ -131,17 +137,5 @@ func (s *Session) Close() error {
 		return nil
 	}
 	s.closed, s.prepared = true, nil
-	return s.runner.close()
-}
-
-// note adds a finding to a trial. The gravest outcome stands, and Detail tells of the findings that share it.
-func (t *Trial) note(output Output, detail string) {
-	const mostFindings = 3
-	order := []Output{"", Identical, WithinTolerance, Unchecked, Wrong}
-	switch graver := slices.Index(order, output) - slices.Index(order, t.Output); {
-	case graver > 0, graver == 0 && t.Detail == "":
-		t.Output, t.Detail = output, detail
-	case graver == 0 && !strings.Contains(t.Detail, detail) && strings.Count(t.Detail, "; ") < mostFindings-1:
-		t.Detail += "; " + detail
-	}
+	return s.runner.Close()
 }

@@ -2,6 +2,7 @@ package measure
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,8 +23,8 @@ import (
 func TestDevicesAreDescribed(t *testing.T) {
 	t.Setenv("STANDIN_DEVICES", "2")
 	for vendor, want := range map[gpu.Vendor]Device{
-		gpu.NVIDIA: {1, "Stand-in", "GPU-a1a1a1a1-a1a1-a1a1-a1a1-a1a1a1a1a1a1", "sm_86", "CUDA 12.4", 4, 4 << 30},
-		gpu.AMD:    {1, "Stand-in", "GPU-bbbbbbbbbbbbbbbb", "gfx90a", "HIP 6.2", 4, 4 << 30},
+		gpu.NVIDIA: {Index: 1, Name: "Stand-in", UUID: "GPU-a1a1a1a1-a1a1-a1a1-a1a1-a1a1a1a1a1a1", Arch: "sm_86", Driver: "CUDA 12.4", Multiprocessors: 4, MemoryBytes: 4 << 30},
+		gpu.AMD:    {Index: 1, Name: "Stand-in", UUID: "GPU-bbbbbbbbbbbbbbbb", Arch: "gfx90a", Driver: "HIP 6.2", Multiprocessors: 4, MemoryBytes: 4 << 30},
 	} {
 		t.Run(string(vendor), func(t *testing.T) {
 			got := standIn(t, vendor).open(t, Options{Device: 1}).Device()
@@ -61,7 +62,7 @@ func TestTheRealHIPRuntimeFindsNoDevice(t *testing.T) {
 
 // Without a GPU this is all that can be known of the kernels that only a GPU runs.
 func TestDeviceCodeCompiles(t *testing.T) {
-	helpers := filepath.Join(testenv.Root(t), "measure", "cuda.ptx")
+	helpers := filepath.Join(testenv.Root(t), "measure", "internal", "driver", "cuda.ptx")
 	if image := contents(t, built(t, "helpers.cubin", "ptxas", "-arch=sm_75", helpers)); !strings.Contains(string(image), "lbtune_hash") {
 		t.Error("the helper kernels lack the hash")
 	}
@@ -98,7 +99,7 @@ func TestCancellingEndsALaunchAndLeavesTheSessionUsable(t *testing.T) {
 func TestAWorkerOutlastsASchedulersSignal(t *testing.T) {
 	s := standIn(t, gpu.NVIDIA).open(t, Options{})
 	s.load(vectors("main", 100))
-	if err := s.runner.(*card).lanes[0].process.cmd.Process.Signal(syscall.SIGTERM); err != nil {
+	if err := syscall.Kill(workerID(s.Session), syscall.SIGTERM); err != nil {
 		t.Fatal(err)
 	}
 	s.expect("right", Identical, "")
@@ -147,10 +148,10 @@ func init() {
 		ctx := context.Background()
 		image, err := os.ReadFile(os.Args[2])
 		s, openErr := Open(ctx, Options{vendor: gpu.NVIDIA})
-		if err := first(err, openErr, s.Load(ctx, []configs.Workload{vectors("main", 100)})); err != nil {
+		if err := cmp.Or(err, openErr, s.Load(ctx, []configs.Workload{vectors("main", 100)})); err != nil {
 			panic(err)
 		}
-		fmt.Println(s.runner.(*card).lanes[0].process.cmd.Process.Pid)
+		fmt.Println(workerID(s))
 		fmt.Println(s.Prepare(ctx, rig{image: image}.code("overrun")))
 	}
 }
@@ -160,7 +161,7 @@ func TestASecondTunerWaitsAndAKilledOneLeavesNothing(t *testing.T) {
 	other := exec.CommandContext(t.Context(), "/proc/self/exe", lockDir, filepath.Join(scratch, "kernels.so"))
 	other.Env = append(os.Environ(), "LBTUNE_TEST_ROLE=tuner")
 	output, err := other.StdoutPipe()
-	if err := first(err, other.Start()); err != nil {
+	if err := cmp.Or(err, other.Start()); err != nil {
 		t.Fatal(err)
 	}
 	worker, err := bufio.NewReader(output).ReadString('\n')
@@ -207,3 +208,5 @@ func expectGone(t *testing.T, pid string) {
 		}
 	}
 }
+
+func workerID(s *Session) int { return s.runner.(*card).lanes[0].process.ID() }

@@ -1,4 +1,4 @@
-package measure
+package worker
 
 import (
 	"errors"
@@ -7,6 +7,8 @@ import (
 	"lbtune/configs"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/measure/internal/driver"
+	"lbtune/measure/internal/timing"
 )
 
 // A worker reads requests from descriptor 3 and writes replies to descriptor 4, both as gob. Its first
@@ -25,17 +27,18 @@ const (
 	opRelease // has no reply
 )
 
-type settings struct {
-	Device    Device
+// Settings say which GPU a worker takes, and how it times.
+type Settings struct {
+	Device    timing.Device
 	Timeout   time.Duration
 	WarmCache bool
 }
 
 type request struct {
 	Op        op
-	Settings  settings
+	Settings  Settings
 	Workloads []configs.Workload
-	Code      Code
+	Code      timing.Code
 	Key       string
 	Workload  int
 	// Workers is how many of the processes on the card are the tuner's own.
@@ -44,30 +47,23 @@ type request struct {
 
 type reply struct {
 	Vendor  gpu.Vendor
-	Devices []Device
-	Trial   Trial
-	Sample  Sample
+	Devices []timing.Device
+	Trial   timing.Trial
+	Sample  timing.Sample
 	// Notice is a sentence for the user.
 	Notice string
-	// Spoiled means that the worker can no longer be trusted.
-	Spoiled bool
+	// Unusable means that the worker can no longer be trusted.
+	Unusable bool
 
-	Failure                      *Failure
-	Error                        string
-	Input, NoDevice, FreshWorker bool
+	Failure                       *timing.Failure
+	Error                         string
+	Input, NoDevice, AddressTaken bool
 }
-
-// errFreshWorker matches a failure to load that another process might not meet, such as a taken address.
-var errFreshWorker = errors.New("a fresh worker may succeed")
-
-type needsFreshWorker struct{ error }
-
-func (needsFreshWorker) Is(target error) bool { return target == errFreshWorker }
 
 func (r *reply) setError(err error) {
 	if err != nil && !errors.As(err, &r.Failure) {
 		r.Error = err.Error()
-		r.Input, r.NoDevice, r.FreshWorker = fault.IsInput(err), errors.Is(err, ErrNoDevice), errors.Is(err, errFreshWorker)
+		r.Input, r.NoDevice, r.AddressTaken = fault.IsInput(err), errors.Is(err, timing.ErrNoDevice), errors.Is(err, driver.ErrAddressTaken)
 	}
 }
 
@@ -80,9 +76,9 @@ func (r *reply) err() error {
 	case r.Input:
 		return fault.Input(errors.New(r.Error))
 	case r.NoDevice:
-		return noDevice(r.Error)
-	case r.FreshWorker:
-		return needsFreshWorker{errors.New(r.Error)}
+		return timing.NoDevice(r.Error)
+	case r.AddressTaken:
+		return fault.Mark(errors.New(r.Error), driver.ErrAddressTaken)
 	}
 	return errors.New(r.Error)
 }

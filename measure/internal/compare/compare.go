@@ -1,9 +1,9 @@
-package measure
+// Package compare judges a kernel's output against the baseline's, on plain little-endian bytes.
+package compare
 
 import (
 	"bytes"
 	"encoding/binary"
-	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -19,33 +19,18 @@ var defaultTolerance = map[configs.Type]float64{
 	configs.BFloat16: 3e-2,
 }
 
-// difference is the element of some memory that is furthest from the baseline's.
-type difference struct {
-	region *region
-	// excess is the error over the error that is allowed, so at most 1 is within tolerance.
-	excess float64
-	// offset is in bytes, and as is the type that the memory was read as.
-	offset    int64
-	as        configs.Type
-	got, want string
-	// unknown means that the memory differs and could not be compared.
-	unknown bool
+// Difference is the element of some memory that is furthest from what is wanted.
+type Difference struct {
+	// Excess is the error over the error that is allowed, so at most 1 is within tolerance.
+	Excess float64
+	// Offset is in bytes, and As is the type that the memory was read as.
+	Offset    int64
+	As        configs.Type
+	Got, Want string
 }
 
-func (d difference) String() string {
-	switch r := d.region; {
-	case r.fence:
-		return "it writes past the end of " + r.name
-	case d.unknown:
-		return r.name + " differs, and the GPU has no room for a copy to compare it with"
-	case r.element == "":
-		return fmt.Sprintf("%s at byte %d, read as %s, is %s against the baseline's %s", r.name, d.offset, d.as, d.got, d.want)
-	}
-	return fmt.Sprintf("%s[%d] is %s against the baseline's %s", d.region.name, d.offset/int64(d.as.Size()), d.got, d.want)
-}
-
-// relativeTolerance is what a tolerance amounts to for a type. Memory of no type counts as float32.
-func relativeTolerance(t configs.Type, chosen *configs.Tolerance) float64 {
+// RelativeTolerance is what a tolerance amounts to for a type. Memory of no type counts as float32.
+func RelativeTolerance(t configs.Type, chosen *configs.Tolerance) float64 {
 	if t == "" {
 		t = configs.Float32
 	}
@@ -55,8 +40,8 @@ func relativeTolerance(t configs.Type, chosen *configs.Tolerance) float64 {
 	return defaultTolerance[t]
 }
 
-// compare finds the worst element of got. Memory of no type passes if it does as float32 or as float64.
-func compare(t configs.Type, chosen *configs.Tolerance, got, want []byte) difference {
+// Worst finds the worst element of got. Memory of no type passes if it does as float32 or as float64.
+func Worst(t configs.Type, chosen *configs.Tolerance, got, want []byte) Difference {
 	switch {
 	case t.IsFloat():
 		return compareFloats(t, chosen, got, want, false)
@@ -72,14 +57,14 @@ func compare(t configs.Type, chosen *configs.Tolerance, got, want []byte) differ
 		if !bytes.Equal(got[whole:], want[whole:]) {
 			continue
 		}
-		if d := compareFloats(guess, chosen, got[:whole], want[:whole], true); d.excess < best.excess {
+		if d := compareFloats(guess, chosen, got[:whole], want[:whole], true); d.Excess < best.Excess {
 			best = d
 		}
 	}
 	return best
 }
 
-func compareExactly(t configs.Type, got, want []byte) difference {
+func compareExactly(t configs.Type, got, want []byte) Difference {
 	for i := range got {
 		if got[i] != want[i] {
 			return differenceAt(t, i-i%t.Size(), math.Inf(1), got, want)
@@ -91,7 +76,7 @@ func compareExactly(t configs.Type, got, want []byte) difference {
 // compareFloats allows, by default, an error relative to the value plus the same share of a typical value,
 // since a sum that cancels to nearly zero keeps the error of its terms. If the type is a guess, values
 // that differ must look like numbers: small integers and pointers read as floats do not.
-func compareFloats(t configs.Type, chosen *configs.Tolerance, got, want []byte, guessed bool) difference {
+func compareFloats(t configs.Type, chosen *configs.Tolerance, got, want []byte, guessed bool) Difference {
 	tolerance := configs.Tolerance{Relative: defaultTolerance[t], Absolute: defaultTolerance[t] * typical(t, want)}
 	if chosen != nil {
 		tolerance = *chosen
@@ -169,11 +154,11 @@ func typical(t configs.Type, values []byte) float64 {
 	return magnitudes[(len(magnitudes)-1)/2]
 }
 
-func differenceAt(t configs.Type, offset int, excess float64, got, want []byte) difference {
+func differenceAt(t configs.Type, offset int, excess float64, got, want []byte) Difference {
 	if len(got) == 0 {
-		return difference{as: t}
+		return Difference{As: t}
 	}
-	return difference{excess: excess, offset: int64(offset), as: t, got: format(t, got[offset:]), want: format(t, want[offset:])}
+	return Difference{Excess: excess, Offset: int64(offset), As: t, Got: format(t, got[offset:]), Want: format(t, want[offset:])}
 }
 
 func format(t configs.Type, p []byte) string {
@@ -190,8 +175,8 @@ func format(t configs.Type, p []byte) string {
 	return strconv.FormatFloat(t.Decode(p), 'f', 0, 64)
 }
 
-// wroteNumber reports whether some element has changed to a finite value.
-func wroteNumber(t configs.Type, before, after []byte) bool {
+// WroteNumber reports whether some element has changed to a finite value.
+func WroteNumber(t configs.Type, before, after []byte) bool {
 	for i := 0; i < len(after); i += t.Size() {
 		if x := t.Decode(after[i:]); !math.IsNaN(x) && !math.IsInf(x, 0) && !bytes.Equal(before[i:i+t.Size()], after[i:i+t.Size()]) {
 			return true

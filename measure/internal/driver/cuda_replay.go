@@ -1,6 +1,7 @@
-package measure
+package driver
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,12 +12,14 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"lbtune/internal/capture"
+	"lbtune/internal/fault"
+	"lbtune/measure/internal/timing"
 )
 
 const (
 	// pageBytes is the granularity of physical memory, on the device and on the host.
 	pageBytes = 2 << 20
-	// reserveBytes is the alignment at which the driver honours a wish for an address.
+	// reserveBytes is the alignment at which the driver gives the address that is asked for.
 	reserveBytes = 32 << 20
 )
 
@@ -53,6 +56,9 @@ type (
 	}
 )
 
+// ErrAddressTaken matches a failure of MapRegions that another process may not meet.
+var ErrAddressTaken = errors.New("the address is taken")
+
 // span is a range of addresses that holds regions of the device, of the host, or of both.
 type span struct {
 	start, end   uint64
@@ -77,22 +83,22 @@ func spans(regions []capture.Region, alignment uint64, joinAll bool) []span {
 	return list
 }
 
-// mapRegions puts zeroed memory at the regions' addresses. It lasts as long as the process, which is why
+// MapRegions puts zeroed memory at the regions' addresses. It lasts as long as the process, which is why
 // each capture has a worker of its own. Managed memory becomes device memory.
-func (c *cuda) mapRegions(regions []capture.Region) error {
+func (c *cuda) MapRegions(regions []capture.Region) error {
 	for _, s := range spans(regions, reserveBytes, true) {
 		var got uint64
 		if err := c.call("cuMemAddressReserve", uintptr(unsafe.Pointer(&got)), uintptr(s.end-s.start), 0, uintptr(s.start), 0); err != nil {
 			return fmt.Errorf("reserving the program's addresses from %#x: %w", s.start, err)
 		}
 		if got != s.start {
-			return needsFreshWorker{fmt.Errorf("the program's addresses from %#x to %#x are taken in the replaying process", s.start, s.end)}
+			return fault.Mark(fmt.Errorf("the program's addresses from %#x to %#x are taken in the replaying process", s.start, s.end), ErrAddressTaken)
 		}
 	}
 	for _, s := range spans(regions, pageBytes, false) {
 		err := c.mapSpan(s)
-		if refusal, ok := errors.AsType[*driverError](err); ok && refusal.code == codeOutOfMemory {
-			return refuse("there is no room for %s more of the captured memory: free the GPU, or capture fewer --launches", humanize.IBytes(s.end-s.start))
+		if OutOfMemory(err) {
+			return timing.Refuse("there is no room for %s more of the captured memory: free the GPU, or capture fewer --launches", humanize.IBytes(s.end-s.start))
 		} else if err != nil {
 			return fmt.Errorf("mapping memory at the program's address %#x: %w", s.start, err)
 		}
@@ -102,7 +108,7 @@ func (c *cuda) mapRegions(regions []capture.Region) error {
 
 func (c *cuda) mapSpan(s span) error {
 	if s.device && s.host {
-		return refuse("host and device memory share a page")
+		return timing.Refuse("host and device memory share a page")
 	}
 	device := cudaLocation{cudaOnDevice, int32(c.device)}
 	allocation, access := cudaAllocation{kind: cudaAllocationPinned, location: device}, cudaAccess{device, cudaReadWrite}
@@ -114,11 +120,12 @@ func (c *cuda) mapSpan(s span) error {
 	if err != nil {
 		return err
 	}
-	return first(c.call("cuMemMap", start, size, 0, handle, 0), c.call("cuMemSetAccess", start, size, uintptr(unsafe.Pointer(&access)), 1),
-		c.set(piece{pointer(start), int64(size)}, 0))
+	return cmp.Or(c.call("cuMemMap", start, size, 0, handle, 0), c.call("cuMemSetAccess", start, size, uintptr(unsafe.Pointer(&access)), 1),
+		c.Set(Piece{At: Pointer(start), Size: int64(size)}, 0))
 }
 
-func (c *cuda) setLimits(limits map[int]uint64) error {
+// SetLimits gives the context the limits that the program had.
+func (c *cuda) SetLimits(limits map[int]uint64) error {
 	for id, want := range limits {
 		if have, err := c.get("cuCtxGetLimit", uintptr(id)); err != nil || uint64(have) != want {
 			if err := c.call("cuCtxSetLimit", uintptr(id), uintptr(want)); err != nil {
@@ -129,9 +136,9 @@ func (c *cuda) setLimits(limits map[int]uint64) error {
 	return nil
 }
 
-// setAttributes gives a function what the program had set on its own. Attributes that the source fixes
+// SetAttributes gives a function what the program had set on its own. Attributes that the source fixes
 // cannot be set, and are equal already.
-func (c *cuda) setAttributes(f function, launch *capture.Capture) error {
+func (c *cuda) SetAttributes(f Function, launch *capture.Capture) error {
 	for _, id := range slices.Sorted(maps.Keys(launch.FunctionAttributes)) {
 		want := launch.FunctionAttributes[id]
 		if have, err := c.get("cuFuncGetAttribute", uintptr(id), uintptr(f)); err != nil || int(int32(have)) != want {
@@ -146,7 +153,8 @@ func (c *cuda) setAttributes(f function, launch *capture.Capture) error {
 	return c.call("cuFuncSetCacheConfig", uintptr(f), uintptr(launch.CacheConfig))
 }
 
-func (c *cuda) parameterSizes(f function) (sizes []int) {
+// ParameterSizes gives the bytes of each of a kernel's parameters.
+func (c *cuda) ParameterSizes(f Function) (sizes []int) {
 	for {
 		var offset, size int
 		if c.call("cuFuncGetParamInfo", uintptr(f), uintptr(len(sizes)), uintptr(unsafe.Pointer(&offset)), uintptr(unsafe.Pointer(&size))) != nil {
@@ -156,10 +164,10 @@ func (c *cuda) parameterSizes(f function) (sizes []int) {
 	}
 }
 
-// launch starts the captured launch, with its attributes if it had any.
-func (p *replayed) launch(c *loadedCode) error {
+// Replay starts a captured launch, with its attributes if it had any.
+func (c *cuda) Replay(f Function, p *capture.Capture, params [][]byte) error {
 	if len(p.LaunchAttributes) == 0 {
-		return p.driver.launch(c.function, p.Launch(), c.params)
+		return c.Launch(f, p.Launch(), params)
 	}
 	var attributes []cudaLaunchAttribute
 	for id, value := range p.LaunchAttributes {
@@ -176,6 +184,6 @@ func (p *replayed) launch(c *loadedCode) error {
 	var pinner runtime.Pinner
 	defer pinner.Unpin()
 	pinner.Pin(&attributes[0])
-	addresses := pin(&pinner, c.params)
-	return p.driver.call("cuLaunchKernelEx", uintptr(unsafe.Pointer(&config)), uintptr(c.function), uintptr(unsafe.Pointer(&addresses[0])), 0)
+	addresses := pin(&pinner, params)
+	return c.call("cuLaunchKernelEx", uintptr(unsafe.Pointer(&config)), uintptr(f), uintptr(unsafe.Pointer(&addresses[0])), 0)
 }

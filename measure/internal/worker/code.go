@@ -1,4 +1,4 @@
-package measure
+package worker
 
 import (
 	"cmp"
@@ -9,38 +9,40 @@ import (
 
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/measure/internal/driver"
+	"lbtune/measure/internal/timing"
 )
 
 // loadedCode is a Code in the worker's context.
 type loadedCode struct {
-	module   module
-	function function
+	module   driver.Module
+	function driver.Function
 	// launches and bestMS have one entry a workload.
 	launches []gpu.Launch
 	bestMS   []float64
 
 	// variables are all that the module has. backups holds them as they were loaded.
 	variables []*variable
-	backups   pointer
+	backups   driver.Pointer
 	// places has the address in this module of each region that is a variable.
-	places map[*region]pointer
+	places map[*region]driver.Pointer
 	// params are those of a captured launch, which may point into this module.
 	params [][]byte
 }
 
 // variable is a module's global. Its value may hold the module's own addresses, so it has its own backup.
 type variable struct {
-	piece
+	driver.Piece
 	name    string
-	backup  pointer
+	backup  driver.Pointer
 	initial uint64
 	// dirty variables are restored before every launch.
 	dirty bool
 }
 
-func (b *bench) loadCode(code Code) (_ *loadedCode, err error) {
-	c := &loadedCode{launches: code.Launches, bestMS: make([]float64, len(b.workloads)), places: map[*region]pointer{}}
-	if c.module, err = b.loadModule(code.Image); err != nil {
+func (b *bench) loadCode(code timing.Code) (_ *loadedCode, err error) {
+	c := &loadedCode{launches: code.Launches, bestMS: make([]float64, len(b.workloads)), places: map[*region]driver.Pointer{}}
+	if c.module, err = b.LoadModule(code.Image); err != nil {
 		return nil, fmt.Errorf("the %s (%s) cannot load the code: %w", b.Device.Name, b.Device.Arch, err)
 	}
 	defer func() {
@@ -48,7 +50,7 @@ func (b *bench) loadCode(code Code) (_ *loadedCode, err error) {
 			b.unloadCode(c)
 		}
 	}()
-	if c.function, err = b.function(c.module, code.Symbol); err != nil {
+	if c.function, err = b.Function(c.module, code.Symbol); err != nil {
 		return nil, fmt.Errorf("finding kernel %s: %w", code.Symbol, err)
 	}
 	if err := b.backUpVariables(c, code.Globals); err != nil {
@@ -63,7 +65,7 @@ func (b *bench) loadCode(code Code) (_ *loadedCode, err error) {
 				return nil, err
 			}
 		}
-		if err := first(b.placeVariables(c, w, code.Globals), b.admit(c.function, c.launches[i])); err != nil {
+		if err := cmp.Or(b.placeVariables(c, w, code.Globals), b.admit(c.function, c.launches[i])); err != nil {
 			return nil, err
 		}
 	}
@@ -72,38 +74,38 @@ func (b *bench) loadCode(code Code) (_ *loadedCode, err error) {
 
 func (b *bench) unloadCode(c *loadedCode) {
 	if c.backups != 0 {
-		b.free(c.backups)
+		b.Free(c.backups)
 	}
-	b.unloadModule(c.module)
+	b.UnloadModule(c.module)
 }
 
 // admit readies a launch, and refuses a cooperative grid that would wait forever for its missing blocks.
-func (b *bench) admit(f function, l gpu.Launch) error {
-	if err := b.configure(f, l); err != nil || !l.Cooperative {
+func (b *bench) admit(f driver.Function, l gpu.Launch) error {
+	if err := b.Configure(f, l); err != nil || !l.Cooperative {
 		return err
 	}
-	blocks, err := b.residentBlocks(f, l)
+	blocks, err := b.ResidentBlocks(f, l)
 	if room := blocks * b.Device.Multiprocessors; err == nil && l.Grid.Count() > room {
-		return &Failure{Kind: LaunchError, Message: fmt.Sprintf("the cooperative grid has %d blocks, and only %d fit on the GPU at once", l.Grid.Count(), room)}
+		return &timing.Failure{Kind: timing.LaunchError, Message: fmt.Sprintf("the cooperative grid has %d blocks, and only %d fit on the GPU at once", l.Grid.Count(), room)}
 	}
 	return err
 }
 
 func (b *bench) backUpVariables(c *loadedCode, globals map[string]string) (err error) {
 	var size int64
-	seen := map[pointer]bool{}
+	seen := map[driver.Pointer]bool{}
 	for _, name := range slices.Sorted(maps.Keys(globals)) {
 		// The driver hides some of the compiler's own variables, and one symbol may go by several names.
-		if p, err := b.variable(c.module, globals[name]); err == nil && p.size > 0 && !seen[p.at] {
-			seen[p.at] = true
-			c.variables = append(c.variables, &variable{piece: p, name: name, backup: pointer(size)})
-			size += p.size
+		if p, err := b.Variable(c.module, globals[name]); err == nil && p.Size > 0 && !seen[p.At] {
+			seen[p.At] = true
+			c.variables = append(c.variables, &variable{Piece: p, name: name, backup: driver.Pointer(size)})
+			size += p.Size
 		}
 	}
 	if size == 0 {
 		return nil
 	}
-	if c.backups, err = b.alloc(size); err != nil {
+	if c.backups, err = b.Alloc(size); err != nil {
 		return err
 	}
 	sums, err := b.variableSums(c)
@@ -112,7 +114,7 @@ func (b *bench) backUpVariables(c *loadedCode, globals map[string]string) (err e
 	}
 	for i, v := range c.variables {
 		v.backup, v.initial = v.backup+c.backups, sums[i]
-		if err := b.copy(v.backup, v.at, v.size); err != nil {
+		if err := b.Copy(v.backup, v.At, v.Size); err != nil {
 			return err
 		}
 	}
@@ -120,11 +122,11 @@ func (b *bench) backUpVariables(c *loadedCode, globals map[string]string) (err e
 }
 
 func (b *bench) variableSums(c *loadedCode) ([]uint64, error) {
-	pieces := make([]piece, len(c.variables))
+	pieces := make([]driver.Piece, len(c.variables))
 	for i, v := range c.variables {
-		pieces[i] = v.piece
+		pieces[i] = v.Piece
 	}
-	return b.hash(pieces)
+	return b.Hash(pieces)
 }
 
 // placeVariables finds the variables that a workload sets. A mismatch with the baseline is the job's mistake.
@@ -134,19 +136,19 @@ func (b *bench) placeVariables(c *loadedCode, w *workload, globals map[string]st
 			continue
 		}
 		var problem string
-		switch p, err := b.variable(c.module, cmp.Or(globals[r.name], r.name)); {
+		switch p, err := b.Variable(c.module, cmp.Or(globals[r.name], r.name)); {
 		case err != nil && len(globals) == 0:
 			problem = fmt.Sprintf("the compiled code has no variable %s, nor any other", r.name)
 		case err != nil:
 			problem = fmt.Sprintf("the compiled code has no variable %s: choose among %s", r.name, strings.Join(slices.Sorted(maps.Keys(globals)), ", "))
-		case p.size < r.size:
-			problem = fmt.Sprintf("variable %s has %d bytes, too few for the %d given: correct its type or count", r.name, p.size, r.size)
+		case p.Size < r.Size:
+			problem = fmt.Sprintf("variable %s has %d bytes, too few for the %d given: correct its type or count", r.name, p.Size, r.Size)
 		default:
-			c.places[r] = p.at
+			c.places[r] = p.At
 			continue
 		}
 		if b.hasReference {
-			return &Failure{Kind: LaunchError, Message: problem}
+			return &timing.Failure{Kind: timing.LaunchError, Message: problem}
 		}
 		return fault.Inputf("%s: %s", r.where, problem)
 	}
@@ -157,14 +159,14 @@ func (b *bench) placeVariables(c *loadedCode, w *workload, globals map[string]st
 func (b *bench) setVariables(c *loadedCode, w *workload) error {
 	for _, v := range c.variables {
 		if v.dirty {
-			if err := b.copy(v.at, v.backup, v.size); err != nil {
+			if err := b.Copy(v.At, v.backup, v.Size); err != nil {
 				return err
 			}
 		}
 	}
 	for _, r := range w.regions {
 		if r.variable {
-			if err := b.copy(c.places[r], r.at, r.size); err != nil {
+			if err := b.Copy(c.places[r], r.At, r.Size); err != nil {
 				return err
 			}
 		}
@@ -175,11 +177,11 @@ func (b *bench) setVariables(c *loadedCode, w *workload) error {
 // collectVariables copies the workload's variables back into their regions after a launch. It gives the
 // checksums of the other variables that the launch changed.
 func (b *bench) collectVariables(c *loadedCode, w *workload) (map[string]uint64, error) {
-	listed := map[pointer]bool{}
+	listed := map[driver.Pointer]bool{}
 	for _, r := range w.regions {
 		if r.variable {
 			listed[c.places[r]] = true
-			if err := b.copy(r.at, c.places[r], r.size); err != nil {
+			if err := b.Copy(r.At, c.places[r], r.Size); err != nil {
 				return nil, err
 			}
 		}
@@ -188,7 +190,7 @@ func (b *bench) collectVariables(c *loadedCode, w *workload) (map[string]uint64,
 	written := map[string]uint64{}
 	for i, sum := range sums {
 		if v := c.variables[i]; sum != v.initial {
-			if v.dirty = true; !listed[v.at] {
+			if v.dirty = true; !listed[v.At] {
 				written[v.name] = sum
 			}
 		}

@@ -1,53 +1,56 @@
-package measure
+package worker
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 	"time"
 
 	"lbtune/configs"
+	"lbtune/measure/internal/driver"
+	"lbtune/measure/internal/timing"
 )
 
 // A bound that spills everything can be thirty times slower than the baseline and still be right.
-var launchPatience = patience{baseline: 2 * time.Minute, least: 2 * time.Second, multiple: 50}
+var launchLimit = timing.Limit{Baseline: 2 * time.Minute, Least: 2 * time.Second, Multiple: 50}
 
 // bench is everything that a worker keeps on its GPU.
 type bench struct {
-	driver
-	settings
+	driver.Driver
+	Settings
 	// overrun tells the tuner of a launch that is still running at its time limit.
-	overrun func(*Failure)
+	overrun func(*timing.Failure)
 	// monitor waits for the card's monitor to start, and gives nil if there is none.
-	monitor func() *monitor
+	monitor func() *driver.Monitor
 	// flush is written before each launch to empty the cache.
-	flush piece
+	flush driver.Piece
 
 	workloads    []*workload
-	allocations  []pointer
+	allocations  []driver.Pointer
 	codes        map[string]*loadedCode
 	hasReference bool
 	// cached is the workload whose data the last launch left in the cache.
 	cached *workload
 	// unwatched is set when there have been launches whose writes nobody looked at.
 	unwatched bool
-	// spoiled is set when the context or the reference is lost.
-	spoiled bool
+	// unusable is set when the context or the reference is lost.
+	unusable bool
 }
 
-func (b *bench) start(d driver, s settings) (err error) {
-	b.driver, b.settings = d, s
-	if err := d.start(s.Device.Index); err != nil {
+func (b *bench) start(d driver.Driver, s Settings) (err error) {
+	b.Driver, b.Settings = d, s
+	if err := d.Start(s.Device.Index); err != nil {
 		return err
 	}
-	b.monitor = sync.OnceValue(func() *monitor { return openMonitor(d, s.Device.UUID) })
+	b.monitor = sync.OnceValue(func() *driver.Monitor { return driver.OpenMonitor(d, s.Device.UUID) })
 	go b.monitor()
 	if s.WarmCache {
 		return nil
 	}
-	if b.flush.size, err = d.flushBytes(); err != nil {
+	if b.flush.Size, err = d.FlushBytes(); err != nil {
 		return err
 	}
-	b.flush.at, err = d.alloc(b.flush.size)
+	b.flush.At, err = d.Alloc(b.flush.Size)
 	return err
 }
 
@@ -56,7 +59,7 @@ func (b *bench) load(workloads []configs.Workload) error {
 		b.release(key)
 	}
 	for _, p := range b.allocations {
-		b.free(p)
+		b.Free(p)
 	}
 	b.workloads, b.allocations, b.codes = nil, nil, map[string]*loadedCode{}
 	b.hasReference, b.unwatched = false, false
@@ -87,13 +90,13 @@ func (b *bench) release(key string) {
 	}
 }
 
-func (b *bench) prepare(code Code) (Trial, error) {
+func (b *bench) prepare(code timing.Code) (timing.Trial, error) {
 	c, err := b.loadCode(code)
 	if err != nil {
-		return Trial{}, err
+		return timing.Trial{}, err
 	}
 	trial, err := b.try(c)
-	if err != nil || trial.Output == Wrong {
+	if err != nil || trial.Output == timing.Wrong {
 		b.unloadCode(c)
 		return trial, err
 	}
@@ -102,7 +105,7 @@ func (b *bench) prepare(code Code) (Trial, error) {
 }
 
 // sample times one launch. workers is how many of the card's processes are the tuner's.
-func (b *bench) sample(c *loadedCode, index, workers int) (s Sample, notice string, err error) {
+func (b *bench) sample(c *loadedCode, index, workers int) (s timing.Sample, notice string, err error) {
 	b.unwatched = true
 	if w := b.workloads[index]; b.WarmCache && b.cached != w {
 		if _, err := b.run(c, index); err != nil {
@@ -113,7 +116,7 @@ func (b *bench) sample(c *loadedCode, index, workers int) (s Sample, notice stri
 		return s, "", err
 	}
 	if m := b.monitor(); m != nil {
-		s.Disturbed, notice = m.judge(s.MS, c.bestMS[index], workers)
+		s.Disturbed, notice = m.Judge(s.MS, c.bestMS[index], workers)
 	}
 	c.bestMS[index] = min(c.bestMS[index], s.MS)
 	return s, notice, nil
@@ -138,23 +141,23 @@ func (b *bench) run(c *loadedCode, index int) (float64, error) {
 
 func (b *bench) runOnce(c *loadedCode, index int) (ms float64, late bool, err error) {
 	w := b.workloads[index]
-	if err := first(b.restore(w), b.setVariables(c, w)); err != nil {
+	if err := cmp.Or(b.restore(w), b.setVariables(c, w)); err != nil {
 		return 0, false, err
 	}
-	if b.cached = w; b.flush.size > 0 {
-		if err := b.set(b.flush, 0); err != nil {
+	if b.cached = w; b.flush.Size > 0 {
+		if err := b.Set(b.flush, 0); err != nil {
 			return 0, false, err
 		}
 	}
-	allowed := launchPatience.limit(b.Timeout, w.baselineMS)
+	allowed := launchLimit.For(b.Timeout, w.baselineMS)
 	watchdog := time.AfterFunc(allowed, func() {
-		b.overrun(&Failure{Kind: Timeout, Message: fmt.Sprintf("workload %s: the kernel was still running after %s", w.name, allowed)})
+		b.overrun(&timing.Failure{Kind: timing.Timeout, Message: fmt.Sprintf("workload %s: the kernel was still running after %s", w.name, allowed)})
 	})
-	ms, late, err = b.time(func() error {
+	ms, late, err = b.Time(func() error {
 		if w.replayed != nil {
-			return w.replayed.launch(c)
+			return w.replayed.Run(c.function, c.params)
 		}
-		return b.launch(c.function, c.launches[index], w.params)
+		return b.Launch(c.function, c.launches[index], w.params)
 	})
 	if !watchdog.Stop() {
 		time.Sleep(time.Hour) // the watchdog has answered, and the tuner is killing this process

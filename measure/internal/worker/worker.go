@@ -1,4 +1,6 @@
-package measure
+// Package worker is the process that owns a GPU, and the tuner's end of it. The worker keeps the workloads'
+// memory, restores it before each launch, and checks what each code writes. Process is all that the tuner sees.
+package worker
 
 import (
 	"encoding/gob"
@@ -11,6 +13,8 @@ import (
 	"syscall"
 
 	"lbtune/gpu"
+	"lbtune/measure/internal/driver"
+	"lbtune/measure/internal/timing"
 )
 
 // A worker never leaves init, so any program that imports this package can serve as its own worker.
@@ -40,14 +44,14 @@ func serve(vendor gpu.Vendor) {
 		}
 	}
 
-	d, devices, err := findDriver(vendor)
+	d, devices, err := driver.Find(vendor)
 	if err != nil {
 		send(reply{}, err)
 		return
 	}
-	send(reply{Vendor: d.vendor(), Devices: devices}, nil)
+	send(reply{Vendor: d.Vendor(), Devices: devices}, nil)
 
-	b := &bench{overrun: func(f *Failure) { send(reply{Spoiled: true}, f) }}
+	b := &bench{overrun: func(f *timing.Failure) { send(reply{Unusable: true}, f) }}
 	var startErr error
 	for {
 		var q request
@@ -59,7 +63,7 @@ func serve(vendor gpu.Vendor) {
 		case q.Op == opRelease:
 			b.release(q.Key)
 		case startErr != nil:
-			send(reply{Spoiled: true}, fmt.Errorf("starting on GPU %d: %w", b.Device.Index, startErr))
+			send(reply{Unusable: true}, fmt.Errorf("starting on GPU %d: %w", b.Device.Index, startErr))
 		default:
 			send(b.answer(q))
 		}
@@ -75,14 +79,14 @@ func (b *bench) answer(q request) (r reply, err error) {
 	case opSample:
 		r.Sample, r.Notice, err = b.sample(b.codes[q.Key], q.Workload, q.Workers)
 	}
-	if _, ok := errors.AsType[*driverError](err); ok {
+	if _, ok := errors.AsType[*driver.Error](err); ok {
 		// A fault in a kernel poisons the context, and every later call repeats it. A refusal does not.
-		failure := &Failure{Kind: LaunchError, Message: err.Error()}
-		if b.synchronize() != nil {
-			failure.Kind, b.spoiled = Crashed, true
+		failure := &timing.Failure{Kind: timing.LaunchError, Message: err.Error()}
+		if b.Synchronize() != nil {
+			failure.Kind, b.unusable = timing.Crashed, true
 		}
 		err = failure
 	}
-	r.Spoiled = b.spoiled
+	r.Unusable = b.unusable
 	return r, err
 }

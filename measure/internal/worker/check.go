@@ -1,19 +1,23 @@
-package measure
+package worker
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
 
 	"lbtune/internal/fault"
+	"lbtune/measure/internal/compare"
+	"lbtune/measure/internal/driver"
+	"lbtune/measure/internal/timing"
 )
 
 // reference is what the baseline showed of a workload, beside each chunk's expected checksum.
 type reference struct {
 	baselineMS float64
 	// saved is the copy of the baseline's output, and savedSums its checksums.
-	saved     []piece
+	saved     []driver.Piece
 	savedSums []uint64
 	// variables has the checksums of the variables that the baseline wrote and the workload does not list.
 	variables map[string]uint64
@@ -28,6 +32,26 @@ type observation struct {
 	variables map[string]uint64
 }
 
+// difference is the element of a region that is furthest from the baseline's.
+type difference struct {
+	compare.Difference
+	region *region
+	// unknown means that the memory differs and could not be compared.
+	unknown bool
+}
+
+func (d difference) String() string {
+	switch r := d.region; {
+	case r.fence:
+		return "it writes past the end of " + r.name
+	case d.unknown:
+		return r.name + " differs, and the GPU has no room for a copy to compare it with"
+	case r.element == "":
+		return fmt.Sprintf("%s at byte %d, read as %s, is %s against the baseline's %s", r.name, d.Offset, d.As, d.Got, d.Want)
+	}
+	return fmt.Sprintf("%s[%d] is %s against the baseline's %s", d.region.name, d.Offset/int64(d.As.Size()), d.Got, d.Want)
+}
+
 const (
 	// selfMargin is how much further than the baseline from itself a code may stray.
 	selfMargin = 8
@@ -36,8 +60,8 @@ const (
 )
 
 // try runs a new code on each workload and checks what it writes.
-func (b *bench) try(c *loadedCode) (Trial, error) {
-	trial := Trial{Output: Identical, MS: make([]float64, len(b.workloads))}
+func (b *bench) try(c *loadedCode) (timing.Trial, error) {
+	trial := timing.Trial{Output: timing.Identical, MS: make([]float64, len(b.workloads))}
 	if err := b.catchUp(); err != nil {
 		return trial, err
 	}
@@ -46,27 +70,27 @@ func (b *bench) try(c *loadedCode) (Trial, error) {
 		examine = b.learn
 	}
 	for i, w := range b.workloads {
-		note := trial.note
+		note := func(o timing.Output, detail string) { timing.Note(&trial, o, detail) }
 		if len(b.workloads) > 1 {
-			note = func(o Output, detail string) { trial.note(o, "workload "+w.name+": "+detail) }
+			note = func(o timing.Output, detail string) { timing.Note(&trial, o, "workload "+w.name+": "+detail) }
 		}
 		ms, err := examine(c, i, note)
 		if trial.MS[i], c.bestMS[i] = ms, ms; err != nil {
 			return trial, err
 		}
 		if w.blind != "" {
-			note(Unchecked, w.blind)
+			note(timing.Unchecked, w.blind)
 		}
-		if trial.Output == Wrong {
+		if trial.Output == timing.Wrong {
 			break
 		}
 	}
 	intact, err := b.audit()
 	if err == nil && !intact {
-		if b.spoiled = true; !b.hasReference {
+		if b.unusable = true; !b.hasReference {
 			return trial, fault.Inputf("the kernel writes outside its workload's buffers: check the counts against the grid and the scalars")
 		}
-		trial.note(Wrong, "it writes outside its workload's buffers")
+		timing.Note(&trial, timing.Wrong, "it writes outside its workload's buffers")
 	}
 	return trial, err
 }
@@ -83,7 +107,7 @@ func (b *bench) observe(c *loadedCode, index int) (o observation, err error) {
 }
 
 // learn runs the baseline twice: for the reference, and to see how far it differs from itself.
-func (b *bench) learn(c *loadedCode, index int, note func(Output, string)) (float64, error) {
+func (b *bench) learn(c *loadedCode, index int, note func(timing.Output, string)) (float64, error) {
 	w := b.workloads[index]
 	o, err := b.observe(c, index)
 	if err != nil {
@@ -101,10 +125,10 @@ func (b *bench) learn(c *loadedCode, index int, note func(Output, string)) (floa
 		return 0, err
 	}
 	for _, d := range differences {
-		if d.region.selfExcess = d.excess; w.unsteady(d.region) {
-			note(Unchecked, fmt.Sprintf("the baseline differs from itself (%s), so %s is not checked", d, d.region.name))
+		if d.region.selfExcess = d.Excess; w.unsteady(d.region) {
+			note(timing.Unchecked, fmt.Sprintf("the baseline differs from itself (%s), so %s is not checked", d, d.region.name))
 		} else {
-			note(WithinTolerance, fmt.Sprintf("the baseline differs from itself (%s)%s", d, d.region.widening()))
+			note(timing.WithinTolerance, fmt.Sprintf("the baseline differs from itself (%s)%s", d, d.region.widening()))
 		}
 	}
 	w.compareVariables(o.variables, note)
@@ -132,15 +156,15 @@ func (b *bench) keep(w *workload, o observation) (err error) {
 	if places := b.spare(checked); places != nil {
 		for i, c := range checked {
 			c.saved = places[i]
-			w.saved = append(w.saved, piece{c.saved, c.size})
+			w.saved = append(w.saved, driver.Piece{At: c.saved, Size: c.Size})
 		}
 		for _, t := range transfers(checked, places) {
-			if err := b.copy(t.from, t.to, t.size); err != nil {
+			if err := b.Copy(t.from, t.to, t.size); err != nil {
 				return err
 			}
 		}
 	}
-	if w.savedSums, err = b.hash(w.saved); err != nil {
+	if w.savedSums, err = b.Hash(w.saved); err != nil {
 		return err
 	}
 	return b.track(w, written, backups)
@@ -159,7 +183,7 @@ func (b *bench) blindness(w *workload, written []*chunk) (string, error) {
 			return "", nil
 		}
 		after, before := b.slot(0, c), b.slot(1, c)
-		if err := first(b.download(after, c.at), c.readInitial(before)); err != nil || wroteNumber(c.region.element, before, after) {
+		if err := cmp.Or(b.Download(after, c.At), c.readInitial(before)); err != nil || compare.WroteNumber(c.region.element, before, after) {
 			return "", err
 		}
 	}
@@ -167,7 +191,7 @@ func (b *bench) blindness(w *workload, written []*chunk) (string, error) {
 }
 
 // check runs a code and compares its output with the reference.
-func (b *bench) check(c *loadedCode, index int, note func(Output, string)) (float64, error) {
+func (b *bench) check(c *loadedCode, index int, note func(timing.Output, string)) (float64, error) {
 	w := b.workloads[index]
 	o, err := b.observe(c, index)
 	if err != nil {
@@ -180,15 +204,15 @@ func (b *bench) check(c *loadedCode, index int, note func(Output, string)) (floa
 	for _, d := range differences {
 		switch r := d.region; {
 		case w.wrong(d):
-			note(Wrong, d.String())
+			note(timing.Wrong, d.String())
 			// What only a wrong code writes is mended once, and costs the others' samples nothing.
 			return o.ms, b.fill(w.where(o.sums, untracked))
 		case w.unsteady(r):
-			note(Unchecked, r.name+" is not checked, since the baseline differs from itself there")
+			note(timing.Unchecked, r.name+" is not checked, since the baseline differs from itself there")
 		case d.unknown:
-			note(Unchecked, d.String())
+			note(timing.Unchecked, d.String())
 		default:
-			note(WithinTolerance, d.String()+r.widening())
+			note(timing.WithinTolerance, d.String()+r.widening())
 		}
 	}
 	w.compareVariables(o.variables, note)
@@ -206,19 +230,19 @@ func (r *region) widening() string {
 
 // unsteady reports whether the baseline differs so much from itself in r that nothing can be compared.
 func (w *workload) unsteady(r *region) bool {
-	return r.allowance() > 1 && (math.IsInf(r.selfExcess, 1) || r.allowance()*relativeTolerance(r.element, w.tolerance) > loosest)
+	return r.allowance() > 1 && (math.IsInf(r.selfExcess, 1) || r.allowance()*compare.RelativeTolerance(r.element, w.tolerance) > loosest)
 }
 
 func (w *workload) wrong(d difference) bool {
-	return d.region.fence || !d.unknown && !w.unsteady(d.region) && d.excess > d.region.allowance()
+	return d.region.fence || !d.unknown && !w.unsteady(d.region) && d.Excess > d.region.allowance()
 }
 
-func (w *workload) compareVariables(sums map[string]uint64, note func(Output, string)) {
+func (w *workload) compareVariables(sums map[string]uint64, note func(timing.Output, string)) {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(sums)), maps.Keys(w.variables))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		if sums[name] != w.variables[name] {
-			note(Unchecked, fmt.Sprintf("variable %s differs from the baseline's first run, and has no type to compare by: list it under symbols", name))
+			note(timing.Unchecked, fmt.Sprintf("variable %s differs from the baseline's first run, and has no type to compare by: list it under symbols", name))
 		}
 	}
 }
@@ -230,7 +254,7 @@ func (b *bench) differences(w *workload, sums []uint64, hasty bool) ([]differenc
 		return sum != c.expected && !c.region.unchecked
 	})
 	var worst []difference
-	for batch := range slices.Chunk(differing, stagingBytes/chunkBytes/2) {
+	for batch := range slices.Chunk(differing, driver.StagingBytes/chunkBytes/2) {
 		found, err := b.compareChunks(w, batch)
 		if err != nil {
 			return nil, err
@@ -241,7 +265,7 @@ func (b *bench) differences(w *workload, sums []uint64, hasty bool) ([]differenc
 			}
 			if last := len(worst) - 1; last < 0 || worst[last].region != d.region {
 				worst = append(worst, d)
-			} else if d.excess > worst[last].excess {
+			} else if d.Excess > worst[last].Excess {
 				worst[last] = d
 			}
 		}
@@ -254,14 +278,14 @@ func (b *bench) compareChunks(w *workload, batch []*chunk) ([]difference, error)
 	for i, c := range batch {
 		// A region that is not checked, or whose reference found no room, is known only to differ.
 		if w.unsteady(c.region) || c.saved == 0 && c.expected != c.initial {
-			found[i] = difference{region: c.region, excess: math.Inf(1), unknown: true}
+			found[i] = difference{Difference: compare.Difference{Excess: math.Inf(1)}, region: c.region, unknown: true}
 			continue
 		}
-		if err := b.download(b.slot(2*i, c), c.at); err != nil {
+		if err := b.Download(b.slot(2*i, c), c.At); err != nil {
 			return nil, err
 		}
 		if c.saved != 0 {
-			if err := b.download(b.slot(2*i+1, c), c.saved); err != nil {
+			if err := b.Download(b.slot(2*i+1, c), c.saved); err != nil {
 				return nil, err
 			}
 		}
@@ -276,8 +300,8 @@ func (b *bench) compareChunks(w *workload, batch []*chunk) ([]difference, error)
 				return err
 			}
 		}
-		found[i] = compare(c.region.element, w.tolerance, got, want)
-		found[i].region, found[i].offset = c.region, found[i].offset+c.offset
+		found[i].Difference = compare.Worst(c.region.element, w.tolerance, got, want)
+		found[i].region, found[i].Offset = c.region, found[i].Offset+c.offset
 		return nil
 	})
 }
@@ -321,7 +345,7 @@ func (b *bench) audit() (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		savedSums, err := b.hash(w.saved)
+		savedSums, err := b.Hash(w.saved)
 		if err != nil || len(w.where(sums, changed)) > 0 || !slices.Equal(savedSums, w.savedSums) {
 			return false, err
 		}

@@ -1,4 +1,4 @@
-package measure
+package driver
 
 import (
 	"cmp"
@@ -14,6 +14,7 @@ import (
 
 	"lbtune/gpu"
 	"lbtune/measure/internal/native"
+	"lbtune/measure/internal/timing"
 )
 
 // hip is the HIP runtime of ROCm 5, 6 or 7.
@@ -58,15 +59,15 @@ func hipLibraries() []string {
 	return names
 }
 
-func (*hip) vendor() gpu.Vendor { return gpu.AMD }
+func (*hip) Vendor() gpu.Vendor { return gpu.AMD }
 
-func (h *hip) devices() (devices []Device, err error) {
+func (h *hip) Devices() (devices []timing.Device, err error) {
 	if h.library, err = native.Open(hipLibraries()...); err != nil {
 		return nil, errors.New("no HIP runtime is installed (libamdhip64.so is neither on the library path nor under ROCM_PATH)")
 	}
 	h.spell, h.describe = hipName, h.describeError
 	devices, err = h.list(h.complete)
-	if refusal, ok := errors.AsType[*driverError](err); ok && (refusal.code == codeNoDevice || refusal.code == hipInvalidDevice) {
+	if refusal, ok := errors.AsType[*Error](err); ok && (refusal.code == codeNoDevice || refusal.code == hipInvalidDevice) {
 		return nil, errors.New("the HIP runtime finds no AMD GPU" + hiddenBy("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"))
 	} else if err != nil {
 		return nil, fmt.Errorf("the HIP runtime does not start: %w", err)
@@ -86,7 +87,7 @@ var (
 	hipUUID = regexp.MustCompile(`^[0-9a-f]{16}$`)
 )
 
-func (h *hip) complete(d *Device, handle uintptr) error {
+func (h *hip) complete(d *timing.Device, handle uintptr) error {
 	// No attribute gives the target, and its place in hipDeviceProp_t moved in ROCm 6. In both layouts it
 	// is the only text after the device's name and UUID.
 	const afterNames = 288
@@ -110,31 +111,31 @@ func (h *hip) complete(d *Device, handle uintptr) error {
 	count, countErr := h.get("hipDeviceGetAttribute", hipMultiprocessors, handle)
 	version, versionErr := h.get("hipRuntimeGetVersion")
 	d.Multiprocessors, d.Driver = int(count), fmt.Sprintf("HIP %d.%d", version/10_000_000, version/100_000%100)
-	return first(propertiesErr, busErr, countErr, versionErr)
+	return cmp.Or(propertiesErr, busErr, countErr, versionErr)
 }
 
-func (h *hip) start(index int) error {
+func (h *hip) Start(index int) error {
 	h.device = uintptr(index)
 	h.hold = func() error {
 		return h.call("hipStreamAddCallback", 0, native.GateCallback(), uintptr(unsafe.Pointer(&h.gate[0])), 0)
 	}
-	return first(h.call("hipSetDevice", h.device), h.equip())
+	return cmp.Or(h.call("hipSetDevice", h.device), h.equip())
 }
 
-func (h *hip) flushBytes() (int64, error) {
+func (h *hip) FlushBytes() (int64, error) {
 	const infinityCache = 256 << 20 // MI300's, behind L2; no attribute tells of it
 	size, err := h.get("hipDeviceGetAttribute", hipL2Bytes, h.device)
 	return 2 * max(int64(size), infinityCache), err
 }
 
-// hash works on the host, because AMD has no portable form in which to embed a kernel.
-func (h *hip) hash(pieces []piece) ([]uint64, error) {
+// Hash works on the host, because AMD has no portable form in which to embed a kernel.
+func (h *hip) Hash(pieces []Piece) ([]uint64, error) {
 	sums := make([]uint64, len(pieces))
 	for i, p := range pieces {
 		digest := xxhash.New()
-		for done := int64(0); done < p.size; done += stagingBytes {
-			part := h.pinned[:min(stagingBytes, p.size-done)]
-			if err := h.download(part, p.at+pointer(done)); err != nil {
+		for done := int64(0); done < p.Size; done += StagingBytes {
+			part := h.pinned[:min(StagingBytes, p.Size-done)]
+			if err := h.Download(part, p.At+Pointer(done)); err != nil {
 				return nil, err
 			}
 			_, _ = digest.Write(part) // it never fails
@@ -144,5 +145,5 @@ func (h *hip) hash(pieces []piece) ([]uint64, error) {
 	return sums, nil
 }
 
-// configure has nothing to do: AMD needs no leave for large LDS, and has no call that sizes scratch ahead.
-func (*hip) configure(function, gpu.Launch) error { return nil }
+// Configure has nothing to do: AMD needs no leave for large LDS, and has no call that sizes scratch ahead.
+func (*hip) Configure(Function, gpu.Launch) error { return nil }

@@ -1,4 +1,6 @@
-package measure
+// Package command times workloads by the user's own build, run and check commands. It assumes that the job
+// file is trusted: the shell runs them as written.
+package command
 
 import (
 	"context"
@@ -19,13 +21,14 @@ import (
 	"lbtune/configs"
 	"lbtune/internal/fault"
 	"lbtune/internal/proc"
+	"lbtune/measure/internal/timing"
 )
 
 // headerName is the file in $TUNE_BUILD_DIR that holds a Code's Header.
 const headerName = "tuned_bounds.h"
 
 var (
-	runPatience = patience{baseline: time.Hour, least: 10 * time.Second, multiple: 10}
+	runLimit = timing.Limit{Baseline: time.Hour, Least: 10 * time.Second, Multiple: 10}
 	// A build's time says little about another's: the baseline's may have been a cache hit.
 	buildLimit = time.Hour
 )
@@ -33,17 +36,17 @@ var (
 // searchedBytes is how much of the end of a run's output is searched for the time.
 const searchedBytes = 16 << 20
 
-// commands runs workloads by the user's own build and run commands.
-type commands struct {
+// Runner builds and runs codes. It is not safe for concurrent use.
+type Runner struct {
 	timeout time.Duration
 	// root holds a folder for each code.
 	root      string
-	workloads []command
+	workloads []workload
 	builds    map[string]*build
 	baseline  *build
 }
 
-type command struct {
+type workload struct {
 	configs.Command
 	name, where string
 	pattern     *regexp.Regexp
@@ -56,17 +59,15 @@ type build struct {
 	env []string
 }
 
-// OpenCommands gives a session for command workloads, which needs no GPU or driver of its own. Of the
-// options it uses Timeout.
-func OpenCommands(options Options) *Session {
-	return &Session{runner: &commands{timeout: options.Timeout}}
-}
+// New gives a runner whose runs may take timeout, or for zero a default.
+func New(timeout time.Duration) *Runner { return &Runner{timeout: timeout} }
 
-func (c *commands) load(_ context.Context, workloads []configs.Workload) error {
-	if err := c.close(); err != nil {
+// Load replaces the workloads and forgets every code.
+func (c *Runner) Load(_ context.Context, workloads []configs.Workload) error {
+	if err := c.Close(); err != nil {
 		return err
 	}
-	*c = commands{timeout: c.timeout, builds: map[string]*build{}}
+	*c = Runner{timeout: c.timeout, builds: map[string]*build{}}
 	for _, w := range workloads {
 		if w.Command == nil {
 			return fault.Inputf("%s: workload %s is a launch, so it cannot share a job with commands: give it a job of its own", w.Where, w.Name)
@@ -75,7 +76,7 @@ func (c *commands) load(_ context.Context, workloads []configs.Workload) error {
 		if err != nil || pattern.NumSubexp() == 0 {
 			return fault.Inputf("%s: pattern %q must be a regular expression with the time in parentheses", w.Where, w.Command.Pattern)
 		}
-		c.workloads = append(c.workloads, command{Command: *w.Command, name: w.Name, where: w.Where, pattern: pattern})
+		c.workloads = append(c.workloads, workload{Command: *w.Command, name: w.Name, where: w.Where, pattern: pattern})
 	}
 	temporary, err := filepath.Abs(os.TempDir())
 	if err != nil {
@@ -85,24 +86,25 @@ func (c *commands) load(_ context.Context, workloads []configs.Workload) error {
 	return err
 }
 
-func (c *commands) prepare(ctx context.Context, code Code) (Trial, error) {
+// Prepare builds a code, then runs and checks it on each workload. The first to succeed is the baseline.
+func (c *Runner) Prepare(ctx context.Context, code timing.Code) (timing.Trial, error) {
 	b, err := c.build(ctx, code)
 	if err != nil {
-		return Trial{}, err
+		return timing.Trial{}, err
 	}
-	trial := Trial{MS: make([]float64, len(c.workloads))}
+	trial := timing.Trial{MS: make([]float64, len(c.workloads))}
 	wallMS := make([]float64, len(c.workloads))
 	for i, w := range c.workloads {
 		began := time.Now()
 		if trial.MS[i], err = c.run(ctx, b, i); err != nil {
-			return Trial{}, err
+			return timing.Trial{}, err
 		}
 		wallMS[i] = time.Since(began).Seconds() * 1e3
-		if err := c.check(ctx, b, i, &trial); err != nil || trial.Output == Wrong {
+		if err := c.check(ctx, b, i, &trial); err != nil || trial.Output == timing.Wrong {
 			return trial, err
 		}
 		if w.Check == "" {
-			trial.note(Unchecked, "workload "+w.name+" has no check command")
+			timing.Note(&trial, timing.Unchecked, "workload "+w.name+" has no check command")
 		}
 	}
 	if c.baseline == nil {
@@ -115,7 +117,7 @@ func (c *commands) prepare(ctx context.Context, code Code) (Trial, error) {
 }
 
 // build makes a code's folder and runs each distinct build command once.
-func (c *commands) build(ctx context.Context, code Code) (*build, error) {
+func (c *Runner) build(ctx context.Context, code timing.Code) (*build, error) {
 	dir, err := os.MkdirTemp(c.root, "")
 	if err != nil {
 		return nil, err
@@ -131,12 +133,12 @@ func (c *commands) build(ctx context.Context, code Code) (*build, error) {
 		return nil, err
 	}
 	for i, w := range c.workloads {
-		if w.Build == "" || slices.ContainsFunc(c.workloads[:i], func(o command) bool { return o.Build == w.Build && o.Dir == w.Dir }) {
+		if w.Build == "" || slices.ContainsFunc(c.workloads[:i], func(o workload) bool { return o.Build == w.Build && o.Dir == w.Dir }) {
 			continue
 		}
 		_, err := b.shell(ctx, w, "build", w.Build, filepath.Join(dir, "tune-build.log"), buildLimit)
-		if failure, ok := errors.AsType[*Failure](err); ok {
-			failure.Kind = BuildError
+		if failure, ok := errors.AsType[*timing.Failure](err); ok {
+			failure.Kind = timing.BuildError
 		}
 		if err != nil {
 			return nil, err
@@ -155,9 +157,9 @@ func (b *build) output(index int) string {
 }
 
 // run runs a workload and reads its time from the last match of the pattern.
-func (c *commands) run(ctx context.Context, b *build, index int) (float64, error) {
+func (c *Runner) run(ctx context.Context, b *build, index int) (float64, error) {
 	w := c.workloads[index]
-	output, err := b.shell(ctx, w, "run", w.Run, b.output(index), runPatience.limit(c.timeout, w.baselineMS))
+	output, err := b.shell(ctx, w, "run", w.Run, b.output(index), runLimit.For(c.timeout, w.baselineMS))
 	if err != nil {
 		return 0, err
 	}
@@ -170,11 +172,11 @@ func (c *commands) run(ctx context.Context, b *build, index int) (float64, error
 		}
 		problem = fmt.Sprintf("the pattern picks %.40q out of the output, which is not a time above zero", text)
 	}
-	return 0, &Failure{Kind: Crashed, Message: "workload " + w.name + ": " + problem, Log: lastBytes(output)}
+	return 0, &timing.Failure{Kind: timing.Crashed, Message: "workload " + w.name + ": " + problem, Log: lastBytes(output)}
 }
 
 // check runs a workload's check command, if it has one, after its run.
-func (c *commands) check(ctx context.Context, b *build, index int, trial *Trial) error {
+func (c *Runner) check(ctx context.Context, b *build, index int, trial *timing.Trial) error {
 	w := c.workloads[index]
 	if w.Check == "" {
 		return nil
@@ -183,19 +185,19 @@ func (c *commands) check(ctx context.Context, b *build, index int, trial *Trial)
 	if c.baseline != nil {
 		baseline = c.baseline
 	}
-	_, err := b.shell(ctx, w, "check", w.Check, filepath.Join(b.dir, "tune-check.log"), runPatience.baseline,
+	_, err := b.shell(ctx, w, "check", w.Check, filepath.Join(b.dir, "tune-check.log"), runLimit.Baseline,
 		"TUNE_OUTPUT="+b.output(index), "TUNE_BASELINE_OUTPUT="+baseline.output(index))
-	if failure, ok := errors.AsType[*Failure](err); ok && failure.Kind != Timeout {
-		trial.note(Wrong, failure.Message)
+	if failure, ok := errors.AsType[*timing.Failure](err); ok && failure.Kind != timing.Timeout {
+		timing.Note(trial, timing.Wrong, failure.Message)
 		return nil
 	}
-	trial.note(WithinTolerance, "") // by the check command's own standard
+	timing.Note(trial, timing.WithinTolerance, "") // by the check command's own standard
 	return err
 }
 
 // shell runs one command with its output in a file, and gives the end of that output. A command that was
 // told to stop gets a second try, since a scheduler signals every process of a job through no fault of the code's.
-func (b *build) shell(ctx context.Context, w command, role, line, logPath string, allowed time.Duration, env ...string) (string, error) {
+func (b *build) shell(ctx context.Context, w workload, role, line, logPath string, allowed time.Duration, env ...string) (string, error) {
 	output, signalled, err := b.shellOnce(ctx, w, role, line, logPath, allowed, env)
 	if signalled {
 		output, _, err = b.shellOnce(ctx, w, role, line, logPath, allowed, env)
@@ -206,7 +208,7 @@ func (b *build) shell(ctx context.Context, w command, role, line, logPath string
 // stoppedStatuses are those of a command whose group's leader was signalled, or that SIGHUP, SIGINT or SIGTERM ended.
 var stoppedStatuses = []int{-1, 129, 130, 143}
 
-func (b *build) shellOnce(ctx context.Context, w command, role, line, logPath string, allowed time.Duration, env []string) (output string, signalled bool, err error) {
+func (b *build) shellOnce(ctx context.Context, w workload, role, line, logPath string, allowed time.Duration, env []string) (output string, signalled bool, err error) {
 	log, err := os.Create(logPath)
 	if err != nil {
 		return "", false, err
@@ -230,9 +232,9 @@ func (b *build) shellOnce(ctx context.Context, w command, role, line, logPath st
 	case runErr == nil:
 		return output, false, err
 	case limited.Err() != nil:
-		return "", false, &Failure{Kind: Timeout, Message: fmt.Sprintf("%s was still running after %s", subject, allowed), Log: lastBytes(output)}
+		return "", false, &timing.Failure{Kind: timing.Timeout, Message: fmt.Sprintf("%s was still running after %s", subject, allowed), Log: lastBytes(output)}
 	case exited:
-		failure := &Failure{Kind: Crashed, Message: fmt.Sprintf("%s ended with %s%s", subject, exit, telling(output)), Log: lastBytes(output)}
+		failure := &timing.Failure{Kind: timing.Crashed, Message: fmt.Sprintf("%s ended with %s%s", subject, exit, telling(output)), Log: lastBytes(output)}
 		return "", slices.Contains(stoppedStatuses, exit.ExitCode()), failure
 	}
 	return "", false, fmt.Errorf("%s: %w", subject, runErr)
@@ -248,7 +250,7 @@ func readEnd(f *os.File) (string, error) {
 }
 
 func lastBytes(output string) string {
-	return strings.Clone(output[max(0, len(output)-tailBytes):])
+	return strings.Clone(output[max(0, len(output)-timing.LogBytes):])
 }
 
 // telling gives the line of a failed command's output that most likely says why: the first that speaks of
@@ -266,16 +268,19 @@ func telling(output string) string {
 	return fmt.Sprintf(": %.200s", strings.TrimSpace(line))
 }
 
-func (c *commands) sample(ctx context.Context, key string, workload int) (Sample, error) {
+// Sample runs a prepared code once.
+func (c *Runner) Sample(ctx context.Context, key string, workload int) (timing.Sample, error) {
 	ms, err := c.run(ctx, c.builds[key], workload)
-	return Sample{MS: ms}, err
+	return timing.Sample{MS: ms}, err
 }
 
-func (c *commands) release(key string) {
+// Release removes a code's build, unless it is the baseline's.
+func (c *Runner) Release(key string) {
 	if b := c.builds[key]; b != nil && b != c.baseline {
 		_ = os.RemoveAll(b.dir) // close tries again, and reports
 	}
 	delete(c.builds, key)
 }
 
-func (c *commands) close() error { return os.RemoveAll(c.root) }
+// Close removes every build.
+func (c *Runner) Close() error { return os.RemoveAll(c.root) }

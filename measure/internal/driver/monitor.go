@@ -1,4 +1,4 @@
-package measure
+package driver
 
 import (
 	"time"
@@ -7,8 +7,8 @@ import (
 	"lbtune/measure/internal/native"
 )
 
-// monitor tells whether something is slowing an NVIDIA card.
-type monitor struct {
+// Monitor tells whether something is slowing an NVIDIA card.
+type Monitor struct {
 	timeSliced func() bool
 	// nvml is nil where NVML or the card in it cannot be found, as for a MIG slice.
 	nvml *nvml
@@ -23,7 +23,7 @@ type nvml struct {
 	reasons, processes native.Function
 }
 
-// slowdowns are the bits of nvmlClocksEventReasons that spoil a sample. The software power cap is not
+// slowdowns are the bits of nvmlClocksEventReasons that disturb a sample. The software power cap is not
 // among them: it is how a card runs any heavy kernel.
 var slowdowns = []struct {
 	bits  uint64
@@ -40,13 +40,13 @@ const slowShare, slowMS = 0.03, 0.003
 // Looking for other processes can take longer than a sample, so the answer is kept for a while.
 const countEvery, countWhenSlowEvery = time.Second, 100 * time.Millisecond
 
-// openMonitor gives nil for AMD.
-func openMonitor(d driver, uuid string) *monitor {
+// OpenMonitor gives nil for AMD.
+func OpenMonitor(d Driver, uuid string) *Monitor {
 	card, isNVIDIA := d.(*cuda)
 	if !isNVIDIA {
 		return nil
 	}
-	return &monitor{timeSliced: card.timeSliced, nvml: openNVML(uuid)}
+	return &Monitor{timeSliced: card.timeSliced, nvml: openNVML(uuid)}
 }
 
 func openNVML(uuid string) *nvml {
@@ -66,9 +66,9 @@ func openNVML(uuid string) *nvml {
 	return m
 }
 
-// judge says why a sample that has just been taken is spoiled, and what the user should be told. A process
-// that only holds memory does no harm, so its presence spoils only the samples that are slow.
-func (m *monitor) judge(ms, bestMS float64, workers int) (disturbed, notice string) {
+// Judge says why a sample that has just been taken is disturbed, and what the user should be told. A process
+// that only holds memory does no harm, so its presence counts only against the samples that are slow.
+func (m *Monitor) Judge(ms, bestMS float64, workers int) (disturbed, notice string) {
 	slow := ms > bestMS*(1+slowShare)+slowMS
 	if age := time.Since(m.counted); age > countEvery || slow && age > countWhenSlowEvery {
 		m.shared = m.nvml != nil && m.nvml.countProcesses() > workers || m.timeSliced()

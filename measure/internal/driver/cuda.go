@@ -1,6 +1,7 @@
-package measure
+package driver
 
 import (
+	"cmp"
 	_ "embed" // for the helper kernels
 	"encoding/binary"
 	"errors"
@@ -13,6 +14,7 @@ import (
 
 	"lbtune/gpu"
 	"lbtune/measure/internal/native"
+	"lbtune/measure/internal/timing"
 )
 
 //go:embed cuda.ptx
@@ -21,9 +23,9 @@ var helperKernels []byte
 // cuda is the CUDA driver, from 11.4 on.
 type cuda struct {
 	api
-	hashKernel, watchKernel function
+	hashKernel, watchKernel Function
 	// table has room for the pieces of one hash launch, and after them their sums.
-	table pointer
+	table Pointer
 }
 
 // Numbers from cuda.h.
@@ -40,18 +42,18 @@ const (
 const (
 	hashBatch   = 1 << 15
 	hashThreads = 512
-	pieceBytes  = int(unsafe.Sizeof(piece{}))
+	pieceBytes  = int(unsafe.Sizeof(Piece{}))
 )
 
-func (*cuda) vendor() gpu.Vendor { return gpu.NVIDIA }
+func (*cuda) Vendor() gpu.Vendor { return gpu.NVIDIA }
 
-func (c *cuda) devices() (devices []Device, err error) {
+func (c *cuda) Devices() (devices []timing.Device, err error) {
 	if c.library, err = native.Open("libcuda.so.1"); err != nil {
 		return nil, fmt.Errorf("no NVIDIA driver is installed (%w)", err)
 	}
 	c.spell, c.describe = func(name string) string { return name }, c.describeError
 	devices, err = c.list(c.complete)
-	if refusal, ok := errors.AsType[*driverError](err); ok && refusal.code == codeNoDevice {
+	if refusal, ok := errors.AsType[*Error](err); ok && refusal.code == codeNoDevice {
 		return nil, errors.New("the NVIDIA driver finds no GPU" + hiddenBy("CUDA_VISIBLE_DEVICES"))
 	} else if err != nil {
 		return nil, fmt.Errorf("the NVIDIA driver does not start: %w", err)
@@ -83,7 +85,7 @@ func (c *cuda) describeError(code uintptr) string {
 	return fmt.Sprintf("CUDA error %d", code)
 }
 
-func (c *cuda) complete(d *Device, handle uintptr) error {
+func (c *cuda) complete(d *timing.Device, handle uintptr) error {
 	var id [16]byte
 	idErr := c.call("cuDeviceGetUuid_v2", uintptr(unsafe.Pointer(&id)), handle)
 	major, majorErr := c.get("cuDeviceGetAttribute", cudaCapabilityMajor, handle)
@@ -96,10 +98,10 @@ func (c *cuda) complete(d *Device, handle uintptr) error {
 	if release, err := os.ReadFile("/sys/module/nvidia/version"); err == nil {
 		d.Driver = fmt.Sprintf("%s (%s)", strings.TrimSpace(string(release)), d.Driver)
 	}
-	return first(idErr, majorErr, minorErr, countErr, versionErr)
+	return cmp.Or(idErr, majorErr, minorErr, countErr, versionErr)
 }
 
-func (c *cuda) start(index int) (err error) {
+func (c *cuda) Start(index int) (err error) {
 	if c.device, err = c.get("cuDeviceGet", uintptr(index)); err != nil {
 		return err
 	}
@@ -107,38 +109,39 @@ func (c *cuda) start(index int) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := first(c.call("cuCtxSetCurrent", context), c.equip()); err != nil {
+	if err := cmp.Or(c.call("cuCtxSetCurrent", context), c.equip()); err != nil {
 		return err
 	}
-	helpers, err := c.loadModule(helperKernels)
+	helpers, err := c.LoadModule(helperKernels)
 	if err != nil {
 		return fmt.Errorf("compiling the PTX of the output check: %w", err)
 	}
-	gateKernel, gateErr := c.function(helpers, "lbtune_gate")
+	gateKernel, gateErr := c.Function(helpers, "lbtune_gate")
 	gate, mapErr := c.get("cuMemHostGetDevicePointer_v2", uintptr(unsafe.Pointer(&c.gate[0])), 0)
-	c.hold = func() error { return c.launch(gateKernel, gpu.Launch{}, [][]byte{pointer(gate).bytes()}) }
+	c.hold = func() error { return c.Launch(gateKernel, gpu.Launch{}, [][]byte{Pointer(gate).Bytes()}) }
 	var hashErr, watchErr error
-	c.watchKernel, watchErr = c.function(helpers, "lbtune_watch")
-	c.hashKernel, hashErr = c.function(helpers, "lbtune_hash")
-	c.table, err = c.alloc(int64(hashBatch * (pieceBytes + 8)))
-	return first(gateErr, mapErr, hashErr, watchErr, err)
+	c.watchKernel, watchErr = c.Function(helpers, "lbtune_watch")
+	c.hashKernel, hashErr = c.Function(helpers, "lbtune_hash")
+	c.table, err = c.Alloc(int64(hashBatch * (pieceBytes + 8)))
+	return cmp.Or(gateErr, mapErr, hashErr, watchErr, err)
 }
 
-func (p pointer) bytes() []byte { return binary.LittleEndian.AppendUint64(nil, uint64(p)) }
+// Bytes gives the pointer as a kernel's parameter.
+func (p Pointer) Bytes() []byte { return binary.LittleEndian.AppendUint64(nil, uint64(p)) }
 
-func (c *cuda) flushBytes() (int64, error) {
+func (c *cuda) FlushBytes() (int64, error) {
 	size, err := c.get("cuDeviceGetAttribute", cudaL2Bytes, c.device)
 	return 2 * int64(size), err
 }
 
-func (c *cuda) hash(pieces []piece) ([]uint64, error) {
+func (c *cuda) Hash(pieces []Piece) ([]uint64, error) {
 	sums := make([]uint64, 0, len(pieces))
-	out := c.table + pointer(hashBatch*pieceBytes)
+	out := c.table + Pointer(hashBatch*pieceBytes)
 	for batch := range slices.Chunk(pieces, hashBatch) {
 		table := c.pinned[:copy(c.pinned, unsafe.Slice((*byte)(unsafe.Pointer(&batch[0])), len(batch)*pieceBytes))]
 		shape := gpu.Launch{Grid: gpu.Dim{len(batch)}, Block: gpu.Dim{hashThreads}}
-		err := first(c.upload(c.table, table), c.set(piece{out, int64(8 * len(batch))}, 0),
-			c.launch(c.hashKernel, shape, [][]byte{c.table.bytes(), out.bytes()}), c.download(c.pinned[:8*len(batch)], out))
+		err := cmp.Or(c.Upload(c.table, table), c.Set(Piece{At: out, Size: int64(8 * len(batch))}, 0),
+			c.Launch(c.hashKernel, shape, [][]byte{c.table.Bytes(), out.Bytes()}), c.Download(c.pinned[:8*len(batch)], out))
 		if err != nil {
 			return nil, err
 		}
@@ -155,17 +158,17 @@ func (c *cuda) timeSliced() bool {
 	const watch, pause = 5 * time.Millisecond, 200 * time.Microsecond
 	longest := c.pinned[:8]
 	// A failure shows again at the next sample, which can report it.
-	err := first(c.set(piece{c.table, 8}, 0),
-		c.launch(c.watchKernel, gpu.Launch{}, [][]byte{c.table.bytes(), binary.LittleEndian.AppendUint64(nil, uint64(watch))}),
-		c.download(longest, c.table))
+	err := cmp.Or(c.Set(Piece{At: c.table, Size: 8}, 0),
+		c.Launch(c.watchKernel, gpu.Launch{}, [][]byte{c.table.Bytes(), binary.LittleEndian.AppendUint64(nil, uint64(watch))}),
+		c.Download(longest, c.table))
 	return err == nil && time.Duration(binary.LittleEndian.Uint64(longest)) > pause
 }
 
-func (c *cuda) configure(f function, l gpu.Launch) error {
+func (c *cuda) Configure(f Function, l gpu.Launch) error {
 	allowed, allowedErr := c.get("cuFuncGetAttribute", cudaMaxDynamicShared, uintptr(f))
 	local, localErr := c.get("cuFuncGetAttribute", cudaLocalBytes, uintptr(f))
 	stack, stackErr := c.get("cuCtxGetLimit", cudaStackLimit)
-	if err := first(allowedErr, localErr, stackErr); err != nil {
+	if err := cmp.Or(allowedErr, localErr, stackErr); err != nil {
 		return err
 	}
 	if uintptr(l.SharedBytes) > allowed {

@@ -1,4 +1,4 @@
-package measure
+package compare
 
 import (
 	"encoding/binary"
@@ -11,7 +11,10 @@ import (
 	"lbtune/configs"
 )
 
-func packed[T any](values ...T) []byte { return must(binary.Append(nil, binary.LittleEndian, values)) }
+func packed[T any](values ...T) []byte {
+	p, _ := binary.Append(nil, binary.LittleEndian, values) // numbers always encode
+	return p
+}
 
 func TestCompare(t *testing.T) {
 	nan, inf := float32(math.NaN()), float32(math.Inf(1))
@@ -47,7 +50,7 @@ func TestCompare(t *testing.T) {
 		{"untyped pointers", "", nil, packed[uint64](0x7f1200000008), packed[uint64](0x7f1200000000), false},
 		{"untyped odd bytes", "", nil, []byte{0, 0, 0, 0, 1}, []byte{0, 0, 0, 0, 2}, false},
 	} {
-		if d := compare(c.t, c.chosen, c.got, c.want); (d.excess <= 1) != c.passes {
+		if d := Worst(c.t, c.chosen, c.got, c.want); (d.Excess <= 1) != c.passes {
 			t.Errorf("%s: %+v", c.name, d)
 		}
 	}
@@ -61,13 +64,14 @@ func TestCompareFindsTheOneWrongElementAmongRoundedOnes(t *testing.T) {
 			got[i] = math.Nextafter32(got[i], 3)
 		}
 		got[wrong] *= 1.01
-		if d := compare(configs.Float32, nil, packed(got...), packed(want...)); d.excess <= 1 || d.offset != int64(4*wrong) {
+		if d := Worst(configs.Float32, nil, packed(got...), packed(want...)); d.Excess <= 1 || d.Offset != int64(4*wrong) {
 			r.Fatalf("got %+v", d)
 		}
 	})
 }
 
 func BenchmarkCompareRoundedFloat32(b *testing.B) {
+	const chunkBytes = 256 << 10
 	got, want := make([]float32, chunkBytes/4), make([]float32, chunkBytes/4)
 	for i := range got {
 		want[i] = float32(math.Sin(float64(i)))
@@ -76,6 +80,6 @@ func BenchmarkCompareRoundedFloat32(b *testing.B) {
 	x, y := packed(got...), packed(want...)
 	b.SetBytes(chunkBytes)
 	for b.Loop() {
-		compare(configs.Float32, nil, x, y)
+		Worst(configs.Float32, nil, x, y)
 	}
 }

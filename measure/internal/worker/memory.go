@@ -1,7 +1,6 @@
-package measure
+package worker
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"runtime"
@@ -13,6 +12,7 @@ import (
 	"lbtune/configs"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/measure/internal/driver"
 )
 
 // chunkBytes is the grain at which memory is hashed, restored and compared.
@@ -37,7 +37,7 @@ type workload struct {
 
 // region is a range of device memory with one name and type.
 type region struct {
-	piece
+	driver.Piece
 	name, where string
 	// element is empty for memory of unknown type.
 	element configs.Type
@@ -54,7 +54,7 @@ type region struct {
 }
 
 type chunk struct {
-	piece
+	driver.Piece
 	region *region
 	offset int64
 	// initial and expected are the checksums before and after the baseline's launch.
@@ -62,19 +62,19 @@ type chunk struct {
 	// tracked chunks are restored before every launch.
 	tracked bool
 	// saved holds the baseline's output, if that differs from the first contents and there was room.
-	saved pointer
+	saved driver.Pointer
 }
 
 type transfer struct {
-	to, from pointer
+	to, from driver.Pointer
 	size     int64
 }
 
 // allocate gives memory that lasts until the next load. what and where name it when it does not fit.
-func (b *bench) allocate(size int64, what, where string) (pointer, error) {
-	p, err := b.alloc(size)
-	if refusal, ok := errors.AsType[*driverError](err); ok && refusal.code == codeOutOfMemory || size > b.Device.MemoryBytes {
-		free, _ := b.freeBytes() // only for the message
+func (b *bench) allocate(size int64, what, where string) (driver.Pointer, error) {
+	p, err := b.Alloc(size)
+	if driver.OutOfMemory(err) || size > b.Device.MemoryBytes {
+		free, _ := b.FreeBytes() // only for the message
 		return 0, fault.Inputf("%s: %s needs %s, and the %s has %s left of %s: make the workloads smaller", where, what,
 			humanize.IBytes(uint64(size)), b.Device.Name, humanize.IBytes(uint64(free)), humanize.IBytes(uint64(b.Device.MemoryBytes)))
 	}
@@ -85,15 +85,15 @@ func (b *bench) allocate(size int64, what, where string) (pointer, error) {
 }
 
 // spare gives room for a copy of each chunk, or nothing if that would leave the kernels short of memory.
-func (b *bench) spare(chunks []*chunk) []pointer {
+func (b *bench) spare(chunks []*chunk) []driver.Pointer {
 	const alignment, mostHeadroom = 256, 2 << 30
-	places := make([]pointer, len(chunks))
+	places := make([]driver.Pointer, len(chunks))
 	var size int64
 	for i, c := range chunks {
-		places[i] = pointer(size)
-		size += (c.size + alignment - 1) / alignment * alignment
+		places[i] = driver.Pointer(size)
+		size += (c.Size + alignment - 1) / alignment * alignment
 	}
-	if free, err := b.freeBytes(); err != nil || size == 0 || free-size < min(b.Device.MemoryBytes/8, mostHeadroom) {
+	if free, err := b.FreeBytes(); err != nil || size == 0 || free-size < min(b.Device.MemoryBytes/8, mostHeadroom) {
 		return nil
 	}
 	base, err := b.allocate(size, "", "")
@@ -109,8 +109,8 @@ func (b *bench) spare(chunks []*chunk) []pointer {
 // settle cuts a new workload into chunks and gives them their first contents.
 func (b *bench) settle(w *workload) error {
 	for _, r := range w.regions {
-		for offset := int64(0); offset < r.size; offset += chunkBytes {
-			w.chunks = append(w.chunks, &chunk{piece: piece{r.at + pointer(offset), min(chunkBytes, r.size-offset)}, region: r, offset: offset})
+		for offset := int64(0); offset < r.Size; offset += chunkBytes {
+			w.chunks = append(w.chunks, &chunk{Piece: driver.Piece{At: r.At + driver.Pointer(offset), Size: min(chunkBytes, r.Size-offset)}, region: r, offset: offset})
 		}
 	}
 	if err := b.fill(w.chunks); err != nil {
@@ -124,11 +124,11 @@ func (b *bench) settle(w *workload) error {
 }
 
 func (b *bench) sums(w *workload) ([]uint64, error) {
-	pieces := make([]piece, len(w.chunks))
+	pieces := make([]driver.Piece, len(w.chunks))
 	for i, c := range w.chunks {
-		pieces[i] = c.piece
+		pieces[i] = c.Piece
 	}
-	return b.hash(pieces)
+	return b.Hash(pieces)
 }
 
 // where picks the chunks that pass a test of their checksum.
@@ -146,7 +146,7 @@ func changed(c *chunk, sum uint64) bool   { return sum != c.initial }
 func untracked(c *chunk, sum uint64) bool { return sum != c.initial && !c.tracked }
 
 // slot is the i-th chunk-sized part of the staging memory, cut to fit c.
-func (b *bench) slot(i int, c *chunk) []byte { return b.staging()[i*chunkBytes:][:c.size] }
+func (b *bench) slot(i int, c *chunk) []byte { return b.Staging()[i*chunkBytes:][:c.Size] }
 
 func (c *chunk) readInitial(p []byte) error {
 	if c.region.source == nil {
@@ -175,16 +175,16 @@ func (b *bench) fill(chunks []*chunk) error {
 	for _, c := range chunks {
 		if c.region.source != nil {
 			sourced = append(sourced, c)
-		} else if err := b.set(c.piece, 0); err != nil {
+		} else if err := b.Set(c.Piece, 0); err != nil {
 			return err
 		}
 	}
-	for batch := range slices.Chunk(sourced, stagingBytes/chunkBytes) {
+	for batch := range slices.Chunk(sourced, driver.StagingBytes/chunkBytes) {
 		if err := inParallel(batch, func(i int, c *chunk) error { return c.readInitial(b.slot(i, c)) }); err != nil {
 			return err
 		}
 		for i, c := range batch {
-			if err := b.upload(c.at, b.slot(i, c)); err != nil {
+			if err := b.Upload(c.At, b.slot(i, c)); err != nil {
 				return err
 			}
 		}
@@ -194,7 +194,7 @@ func (b *bench) fill(chunks []*chunk) error {
 
 // track puts back chunks that a kernel has written, and has them restored from now on: from backups, or
 // from their source if there are none.
-func (b *bench) track(w *workload, chunks []*chunk, backups []pointer) error {
+func (b *bench) track(w *workload, chunks []*chunk, backups []driver.Pointer) error {
 	if err := b.fill(chunks); err != nil {
 		return err
 	}
@@ -207,7 +207,7 @@ func (b *bench) track(w *workload, chunks []*chunk, backups []pointer) error {
 	}
 	for _, t := range transfers(chunks, backups) {
 		w.restores = append(w.restores, t)
-		if err := b.copy(t.from, t.to, t.size); err != nil {
+		if err := b.Copy(t.from, t.to, t.size); err != nil {
 			return err
 		}
 	}
@@ -224,13 +224,13 @@ func (b *bench) trackNew(w *workload, sums []uint64) error {
 }
 
 // transfers lists the copies from places to chunks, with neighbours joined.
-func transfers(chunks []*chunk, places []pointer) []transfer {
+func transfers(chunks []*chunk, places []driver.Pointer) []transfer {
 	var list []transfer
 	for i, c := range chunks {
 		if i > 0 && c.region == chunks[i-1].region && c.offset == chunks[i-1].offset+chunkBytes {
-			list[len(list)-1].size += c.size
+			list[len(list)-1].size += c.Size
 		} else {
-			list = append(list, transfer{to: c.at, from: places[i], size: c.size})
+			list = append(list, transfer{to: c.At, from: places[i], size: c.Size})
 		}
 	}
 	return list
@@ -239,7 +239,7 @@ func transfers(chunks []*chunk, places []pointer) []transfer {
 // restore puts back the tracked chunks.
 func (b *bench) restore(w *workload) error {
 	for _, t := range w.restores {
-		if err := b.copy(t.to, t.from, t.size); err != nil {
+		if err := b.Copy(t.to, t.from, t.size); err != nil {
 			return err
 		}
 	}

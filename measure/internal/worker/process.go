@@ -1,4 +1,4 @@
-package measure
+package worker
 
 import (
 	"context"
@@ -9,33 +9,36 @@ import (
 	"os/exec"
 	"runtime"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
+	"lbtune/configs"
 	"lbtune/gpu"
+	"lbtune/internal/proc"
+	"lbtune/measure/internal/timing"
 )
 
 // driverStartLimit is long because a driver may have to wake every card of a large machine.
 const driverStartLimit = 2 * time.Minute
 
-// process is the tuner's end of a worker.
-type process struct {
+// Process is the tuner's end of a worker.
+type Process struct {
 	vendor  gpu.Vendor
 	cmd     *exec.Cmd
 	pipes   [2]*os.File
 	encoder *gob.Encoder
 	decoder *gob.Decoder
-	log     tail
+	log     proc.Tail
 	ended   chan struct{}
-	// lock is set once the worker has been told to make its context.
-	lock    *cardLock
-	stopped bool
+	// contexts is set once the worker has been told to make its context.
+	contexts *atomic.Int32
+	stopped  bool
 }
 
-// startProcess starts a worker and waits for its list of devices, which is never empty.
-func startProcess(ctx context.Context, vendor gpu.Vendor) (*process, []Device, error) {
-	p := &process{ended: make(chan struct{})}
+// Start starts a worker and waits for its list of devices, which is never empty.
+func Start(ctx context.Context, vendor gpu.Vendor) (*Process, []timing.Device, error) {
+	p := &Process{log: proc.Tail{Limit: timing.LogBytes}, ended: make(chan struct{})}
 	if err := p.spawn(vendor); err != nil {
 		return nil, nil, fmt.Errorf("starting the GPU worker: %w", err)
 	}
@@ -43,14 +46,14 @@ func startProcess(ctx context.Context, vendor gpu.Vendor) (*process, []Device, e
 	defer cancel()
 	r, err := p.exchange(ctx, nil)
 	if err != nil {
-		p.stop()
+		p.Stop()
 		return nil, nil, err
 	}
 	p.vendor = r.Vendor
 	return p, r.Devices, nil
 }
 
-func (p *process) spawn(vendor gpu.Vendor) error {
+func (p *Process) spawn(vendor gpu.Vendor) error {
 	workerReads, requests, err := os.Pipe()
 	if err != nil {
 		return err
@@ -64,8 +67,7 @@ func (p *process) spawn(vendor gpu.Vendor) error {
 	defer workerWrites.Close()
 	p.pipes, p.encoder, p.decoder = [2]*os.File{requests, replies}, gob.NewEncoder(requests), gob.NewDecoder(replies)
 
-	// This path still leads to the running program after an upgrade has replaced its file.
-	p.cmd = exec.Command("/proc/self/exe")
+	p.cmd = exec.Command(proc.Self)
 	p.cmd.Args = []string{"tune-worker"}
 	p.cmd.Env = append(os.Environ(), workerVariable+"="+string(vendor),
 		"CUDA_DEVICE_MAX_CONNECTIONS=1",                   // one stream needs one queue, and each takes time to make
@@ -92,28 +94,59 @@ func (p *process) spawn(vendor gpu.Vendor) error {
 	return nil
 }
 
-// start has the worker make its context, unless it has one.
-func (p *process) start(lock *cardLock, s settings) {
-	if p.lock == nil {
-		p.lock = lock
-		lock.workers.Add(1)
+// Vendor is that of the driver which the worker found.
+func (p *Process) Vendor() gpu.Vendor { return p.vendor }
+
+// ID is the worker's process ID.
+func (p *Process) ID() int { return p.cmd.Process.Pid }
+
+// Stopped reports whether the worker has ended, and so must be replaced.
+func (p *Process) Stopped() bool { return p.stopped }
+
+// MakeContext has the worker make its context, unless it has one, and does not wait. contexts counts this
+// process's workers that have one on that GPU.
+func (p *Process) MakeContext(s Settings, contexts *atomic.Int32) {
+	if p.contexts == nil {
+		p.contexts = contexts
+		contexts.Add(1)
 		p.post(request{Op: opStart, Settings: s})
 	}
 }
 
+// Load replaces the worker's workloads and forgets its codes.
+func (p *Process) Load(ctx context.Context, workloads []configs.Workload) error {
+	_, err := p.call(ctx, request{Op: opLoad, Workloads: workloads})
+	return err
+}
+
+// Prepare loads a code, runs it on each workload and checks its output. The first to succeed is the reference.
+func (p *Process) Prepare(ctx context.Context, code timing.Code) (timing.Trial, error) {
+	r, err := p.call(ctx, request{Op: opPrepare, Code: code})
+	return r.Trial, err
+}
+
+// Sample times one launch of a prepared code. notice is a sentence for the user, or empty.
+func (p *Process) Sample(ctx context.Context, key string, workload int) (s timing.Sample, notice string, err error) {
+	r, err := p.call(ctx, request{Op: opSample, Key: key, Workload: workload, Workers: int(p.contexts.Load())})
+	return r.Sample, r.Notice, err
+}
+
+// Release unloads a code, and does not wait.
+func (p *Process) Release(key string) { p.post(request{Op: opRelease, Key: key}) }
+
 // post sends a request that has no reply. If the worker is dead, the next call finds out.
-func (p *process) post(q request) { _ = p.encoder.Encode(q) }
+func (p *Process) post(q request) { _ = p.encoder.Encode(q) }
 
 // call sends a request and waits for its reply. A worker that dies while it runs a code is that code's Failure.
-func (p *process) call(ctx context.Context, q request) (reply, error) {
+func (p *Process) call(ctx context.Context, q request) (reply, error) {
 	r, err := p.exchange(ctx, &q)
 	if errors.Is(err, errDied) && q.Op != opLoad {
-		err = &Failure{Kind: Crashed, Message: err.Error()}
+		err = &timing.Failure{Kind: timing.Crashed, Message: err.Error()}
 	}
-	if r.Spoiled {
-		p.stop()
+	if r.Unusable {
+		p.Stop()
 	}
-	if failure, ok := errors.AsType[*Failure](err); ok && p.stopped {
+	if failure, ok := errors.AsType[*timing.Failure](err); ok && p.stopped {
 		failure.Log = p.log.String()
 	}
 	return r, err
@@ -121,7 +154,7 @@ func (p *process) call(ctx context.Context, q request) (reply, error) {
 
 var errDied = errors.New("the GPU worker died")
 
-func (p *process) exchange(ctx context.Context, q *request) (r reply, err error) {
+func (p *Process) exchange(ctx context.Context, q *request) (r reply, err error) {
 	if ctx.Err() != nil {
 		return r, context.Cause(ctx)
 	}
@@ -131,11 +164,11 @@ func (p *process) exchange(ctx context.Context, q *request) (r reply, err error)
 	}
 	err = p.decoder.Decode(&r)
 	if !spare() {
-		p.stop()
+		p.Stop()
 		return reply{}, context.Cause(ctx)
 	}
 	if err != nil {
-		p.stop()
+		p.Stop()
 		words, _, _ := strings.Cut(strings.TrimSpace(p.log.String()), "\n")
 		if words == "" {
 			words = p.cmd.ProcessState.String()
@@ -145,13 +178,13 @@ func (p *process) exchange(ctx context.Context, q *request) (r reply, err error)
 	return r, r.err()
 }
 
-func (p *process) kill() {
+func (p *Process) kill() {
 	_ = p.cmd.Process.Kill() // it may be dead already
 	p.pipes[1].Close()
 }
 
-// stop kills the worker, which is quicker than the driver's own way out, and waits until the GPU is free.
-func (p *process) stop() {
+// Stop kills the worker, which is quicker than the driver's own way out, and waits until the GPU is free.
+func (p *Process) Stop() {
 	if p.stopped {
 		return
 	}
@@ -159,29 +192,7 @@ func (p *process) stop() {
 	p.kill()
 	<-p.ended
 	p.pipes[0].Close()
-	if p.lock != nil {
-		p.lock.workers.Add(-1)
+	if p.contexts != nil {
+		p.contexts.Add(-1)
 	}
-}
-
-// tail keeps the end of what is written to it.
-type tail struct {
-	mu   sync.Mutex
-	text []byte
-}
-
-const tailBytes = 64 << 10
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.text = append(t.text, p...)
-	t.text = t.text[max(0, len(t.text)-tailBytes):]
-	return len(p), nil
-}
-
-func (t *tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return string(t.text)
 }

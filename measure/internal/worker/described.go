@@ -1,9 +1,10 @@
-package measure
+package worker
 
 import (
 	"bytes"
 
 	"lbtune/configs"
+	"lbtune/measure/internal/driver"
 )
 
 // fence is the contents of the memory after each buffer, which shows a write past the buffer's end.
@@ -21,9 +22,9 @@ func (b *bench) describe(c configs.Workload) (*workload, error) {
 		if err != nil {
 			return nil, err
 		}
-		w.params = append(w.params, r.at.bytes())
+		w.params = append(w.params, r.At.Bytes())
 		w.regions = append(w.regions, r, &region{
-			piece: piece{r.at + pointer(r.size), int64(len(fence))},
+			Piece: driver.Piece{At: r.At + driver.Pointer(r.Size), Size: int64(len(fence))},
 			name:  r.name, where: r.where, source: bytes.NewReader(fence), fence: true,
 		})
 	}
@@ -40,7 +41,7 @@ func (b *bench) describe(c configs.Workload) (*workload, error) {
 
 func (b *bench) region(arg configs.Arg, padding int64) (*region, error) {
 	at, err := b.allocate(arg.Bytes()+padding, arg.Name, arg.Where)
-	r := &region{piece: piece{at, arg.Bytes()}, name: arg.Name, where: arg.Where, unchecked: arg.Unchecked}
+	r := &region{Piece: driver.Piece{At: at, Size: arg.Bytes()}, name: arg.Name, where: arg.Where, unchecked: arg.Unchecked}
 	if arg.Type.Size() > 0 {
 		r.element = arg.Type
 	}
