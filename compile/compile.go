@@ -9,15 +9,19 @@ package compile
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
-	"sync"
 	"time"
 
+	"lbtune/compile/internal/amd"
+	"lbtune/compile/internal/cache"
+	"lbtune/compile/internal/cxx"
+	"lbtune/compile/internal/draft"
+	"lbtune/compile/internal/llvm"
+	"lbtune/compile/internal/nvidia"
+	"lbtune/compile/internal/tool"
 	"lbtune/gpu"
-	"lbtune/internal/cachedir"
 	"lbtune/internal/fault"
 )
 
@@ -27,14 +31,9 @@ const defaultTimeout = 10 * time.Minute
 // maxSourceBytes bounds a source file. The largest generated kernels are a few tens of megabytes.
 const maxSourceBytes = 256 << 20
 
-// Input is a source file and how its build compiles it.
-type Input struct {
-	Source string
-	// Flags are the compiler's, as a build system writes them, without the source.
-	Flags []string
-	// Dir is the compiler's working directory, and the base of relative paths. Empty means this process's.
-	Dir string
-}
+// Input is a Source file and how its build compiles it: the compiler's Flags, as a build system writes
+// them, and its working directory Dir, which is the base of relative paths.
+type Input = tool.Input
 
 // Spec describes a translation unit for one architecture.
 type Spec struct {
@@ -57,106 +56,108 @@ type Options struct {
 }
 
 // Pool runs compilers, a bounded number at a time, and caches what they make. It is safe for concurrent use.
-type Pool struct {
-	cacheDir   string
-	cacheLimit uint64
-	timeout    time.Duration
-	slots      chan struct{}
-	versions   sync.Map // compiler path -> what it says of its version
-}
+type Pool struct{ tools *tool.Pool }
 
 // NewPool makes a pool and its cache folder.
 func NewPool(o Options) (*Pool, error) {
-	if o.CacheDir == "" {
-		root, err := cachedir.Root()
-		if err != nil {
-			return nil, err
-		}
-		o.CacheDir = filepath.Join(root, cachedir.Builds)
-	}
-	if err := os.MkdirAll(o.CacheDir, 0o755); err != nil {
-		return nil, fmt.Errorf("make the cache folder: %w; set %s to a writable one", err, cachedir.Variable)
-	}
-	limit, err := cachedir.BuildLimit()
+	c, err := cache.Open(o.CacheDir)
 	if err != nil {
 		return nil, err
 	}
-	return &Pool{
-		cacheDir:   o.CacheDir,
-		cacheLimit: limit,
-		timeout:    cmp.Or(o.Timeout, defaultTimeout),
-		slots:      make(chan struct{}, cmp.Or(o.Jobs, runtime.GOMAXPROCS(0))),
-	}, nil
+	return &Pool{tool.NewPool(c, cmp.Or(o.Jobs, runtime.GOMAXPROCS(0)), cmp.Or(o.Timeout, defaultTimeout))}, nil
+}
+
+// HIPCC gives the path and version of the named hipcc or clang, or of the usual hipcc if the name is empty.
+func (p *Pool) HIPCC(ctx context.Context, name string) (path, version string, err error) {
+	return amd.Find(ctx, p.tools, name)
+}
+
+// LLC gives the path and version of the named llc, or of the newest installed if the name is empty.
+func (p *Pool) LLC(ctx context.Context, name string) (path, version string, err error) {
+	return llvm.Find(ctx, p.tools, name)
 }
 
 // Jobs is how many compilers run at once.
-func (p *Pool) Jobs() int { return cap(p.slots) }
+func (p *Pool) Jobs() int { return p.tools.Jobs() }
 
-// frontend is one kind of source. Its constructor fills in what the Unit says of the compiler.
+// frontend is one kind of source. Its constructor fills in what the request says of the compiler.
 type frontend interface {
-	// read gives the text that the compiler will see, with nothing left to include.
-	read(ctx context.Context) (*text, error)
-	// apply gives the edits to that text which put b on k and on no other kernel's code.
-	apply(ctx context.Context, k *Kernel, b gpu.Bound) ([]edit, error)
-	// compile builds an edited text, through Pool.cached.
-	compile(ctx context.Context, d draft) (*Module, error)
+	// Read gives the text that the compiler will see, with nothing left to include.
+	Read(ctx context.Context) (*draft.Text, error)
+	// Apply gives the edits to that text which put b on k and on no other kernel's code.
+	Apply(ctx context.Context, k *Kernel, b gpu.Bound) ([]draft.Edit, error)
+	// Hash identifies a text as this compiler and its flags see it.
+	Hash(t *draft.Text) string
+	// Compile builds an edited text, through the cache.
+	Compile(ctx context.Context, d draft.Draft) (*Module, error)
 }
 
 // newFrontend chooses by the source's extension and the architecture's vendor.
-func (p *Pool) newFrontend(ctx context.Context, u *Unit) (frontend, error) {
+func (p *Pool) newFrontend(ctx context.Context, u *tool.Request) (frontend, error) {
 	switch language := LanguageOf(u.Source); {
 	case language != CXX && len(u.Link) > 0:
 		return nil, fault.Inputf("%s cannot be linked with other units: put the kernel and its callees in one file", language)
 	case language == PTX:
-		return newPTX(ctx, p, u)
+		return nvidia.NewPTX(ctx, p.tools, u)
 	case language == LLVM:
-		return newLLVM(ctx, p, u)
+		return llvm.New(ctx, p.tools, u)
 	case u.Arch.Vendor() == gpu.AMD:
-		tool, err := newHIPCC(ctx, p, u)
-		u.shortcut = &hipShortcut{hipcc: tool, unit: u}
-		return &cxx{dialect: tool}, err
-	case isHIPForAMD(u.Input):
+		hipcc, err := amd.NewHIPCC(ctx, p.tools, u)
+		return &cxx.Source{Dialect: hipcc}, err
+	case amd.IsHIP(u.Input):
 		return nil, fault.Inputf("%s is HIP: choose an AMD architecture, as in --arch gfx942, not %s", u.Source, u.Arch.Name())
 	}
-	tool, err := newNVCC(ctx, p, u)
-	return &cxx{dialect: tool}, err
+	nvcc, err := nvidia.NewNVCC(ctx, p.tools, u)
+	return &cxx.Source{Dialect: nvcc}, err
 }
 
 // Open reads a translation unit and compiles it as written. A source that does not compile is bad
 // input, and the error then wraps an *Error.
 func (p *Pool) Open(ctx context.Context, spec Spec) (*Unit, error) {
-	u := &Unit{Spec: spec}
-	var err error
-	if u.Input, err = spec.resolve(); err != nil {
+	r, err := newRequest(spec)
+	if err != nil {
 		return nil, err
 	}
-	u.Link = make([]Input, len(spec.Link))
-	for i, in := range spec.Link {
-		if u.Link[i], err = in.resolve(); err != nil {
-			return nil, err
-		}
-	}
-	if u.frontend, err = p.newFrontend(ctx, u); err != nil {
+	u := &Unit{}
+	if u.frontend, err = p.newFrontend(ctx, r); err != nil {
 		return nil, err
 	}
-	if u.text, err = u.frontend.read(ctx); err == nil {
-		u.Baseline, err = u.frontend.compile(ctx, draft{text: u.text})
+	if u.text, err = u.frontend.Read(ctx); err == nil {
+		u.Baseline, err = u.frontend.Compile(ctx, u.text.With())
 	}
 	if err != nil {
-		return nil, blameSource(u.Source, err)
+		return nil, tool.BlameSource(r.Source, err)
 	}
-	u.SourceHash = u.Baseline.Key
+	u.SourceHash = u.frontend.Hash(u.text)
 	if len(u.Baseline.Kernels) > 0 {
-		u.Arch = gpu.AsCompiled(u.Arch, u.Baseline.Kernels[0].Resources)
+		r.Arch = gpu.AsCompiled(r.Arch, u.Baseline.Kernels[0].Resources)
 	}
-	if c, ok := u.frontend.(*cxx); ok && u.Arch.Vendor() == gpu.AMD {
-		warnOfSecondBounds(u, c)
+	if c, ok := u.frontend.(*cxx.Source); ok {
+		if hipcc, ok := c.Dialect.(*amd.HIPCC); ok {
+			u.shortcut = hipcc.Shortcut(u.text, u.Baseline)
+			hipcc.WarnOfSecondBounds(r, c.Sites())
+		}
 	}
+	u.Spec = Spec{r.Input, r.Link, r.Arch, r.Compiler}
+	u.CompilerVersion, u.VirtualArch, u.Warnings = r.CompilerVersion, r.VirtualArch, r.Warnings
 	return u, nil
 }
 
+func newRequest(spec Spec) (r *tool.Request, err error) {
+	r = &tool.Request{Link: make([]Input, len(spec.Link)), Arch: spec.Arch, Compiler: spec.Compiler}
+	if r.Input, err = resolve(spec.Input); err != nil {
+		return nil, err
+	}
+	for i, in := range spec.Link {
+		if r.Link[i], err = resolve(in); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
+}
+
 // resolve makes the paths absolute and checks that the source is there.
-func (in Input) resolve() (Input, error) {
+func resolve(in Input) (Input, error) {
 	var err error
 	if in.Dir, err = filepath.Abs(in.Dir); err != nil {
 		return in, err

@@ -2,10 +2,11 @@ package compile
 
 import (
 	"context"
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"lbtune/compile/internal/cxx"
+	"lbtune/compile/internal/llvm"
 	"lbtune/internal/fault"
 	"lbtune/internal/symbol"
 )
@@ -39,7 +40,7 @@ func (u *Unit) Declarations(ctx context.Context, k *Kernel) ([]Declaration, erro
 	if err != nil {
 		return nil, err
 	}
-	sites, err := c.locate(ctx, k)
+	sites, err := c.Locate(ctx, k)
 	var out []Declaration
 	for _, s := range sites {
 		out = append(out, u.declaration(c, s))
@@ -47,65 +48,54 @@ func (u *Unit) Declarations(ctx context.Context, k *Kernel) ([]Declaration, erro
 	return out, err
 }
 
-func (u *Unit) declaration(c *cxx, s *site) Declaration {
-	global := s.head.list[s.global]
-	d := Declaration{File: global.file, Line: global.line, FirstLine: global.line, LastLine: global.line,
-		Defines: s.defines, Bound: c.arguments(s.attributes), TemplateParams: s.templateParams()}
-	if !filepath.IsAbs(d.File) {
-		d.File = filepath.Join(u.Dir, d.File)
-	}
-	d.File = filepath.Clean(d.File)
-	for _, t := range s.head.list {
-		if t.file == global.file {
-			d.FirstLine, d.LastLine = min(d.FirstLine, t.line), max(d.LastLine, t.line)
-		}
-	}
-	return d
+func (u *Unit) declaration(c *cxx.Source, s *cxx.Site) Declaration {
+	at := s.Place(u.Dir)
+	return Declaration{File: at.File, Line: at.Line, FirstLine: at.FirstLine, LastLine: at.LastLine,
+		Defines: s.Defines, Bound: c.Arguments(s.Attributes), TemplateParams: templateParams(s)}
 }
 
-func (s *site) templateParams() (params []TemplateParam) {
-	for _, p := range s.templateParameters() {
-		typ, name := declared(p)
-		kind, pack := strings.CutSuffix(strings.ReplaceAll(typ, " ", ""), "...")
-		params = append(params, TemplateParam{name, kind == "class" || kind == "typename", pack})
+func templateParams(s *cxx.Site) (params []TemplateParam) {
+	for _, p := range s.TemplateParameters() {
+		kind, pack := strings.CutSuffix(strings.ReplaceAll(p.Type, " ", ""), "...")
+		params = append(params, TemplateParam{p.Name, kind == "class" || kind == "typename", pack})
 	}
 	return params
 }
 
 // isCXX reports whether the source is CUDA or HIP C++, and not a compiler's intermediate code.
 func (u *Unit) isCXX() bool {
-	_, ok := u.frontend.(*cxx)
+	_, ok := u.frontend.(*cxx.Source)
 	return ok
 }
 
-func (u *Unit) cxx() (*cxx, error) {
+func (u *Unit) cxx() (*cxx.Source, error) {
 	if !u.isCXX() {
 		return nil, fault.Inputf("%s is not C++ source, so it cannot take a header or a patch: use `tune export --format`", u.Source)
 	}
-	return u.frontend.(*cxx), nil
+	return u.frontend.(*cxx.Source), nil
 }
 
 // Params gives the parameters of k, a kernel of the baseline, with their C++ types and names where the
 // symbol or the source tells them.
 func (u *Unit) Params(ctx context.Context, k *Kernel) ([]Param, error) {
 	params := slices.Clone(k.Params)
-	if c, ok := u.frontend.(*cxx); ok {
-		sites, err := c.locate(ctx, k)
+	if c, ok := u.frontend.(*cxx.Source); ok {
+		sites, err := c.Locate(ctx, k)
 		if err != nil {
 			return nil, err
 		}
 		for _, s := range sites {
-			if written := s.parameters(symbol.Identifier(k.Symbol)); len(written) == len(params) {
+			if written := s.Parameters(symbol.Identifier(k.Symbol)); len(written) == len(params) {
 				for i := range params {
-					if typ, name := declared(written[i]); name != "" || params[i].Name == "" {
-						params[i].Type, params[i].Name = typ, name
+					if p := written[i]; p.Name != "" || params[i].Name == "" {
+						params[i].Type, params[i].Name = p.Type, p.Name
 					}
 				}
 			}
 		}
 	}
-	if l, ok := u.frontend.(*llvm); ok {
-		l.ir.functions[k.Symbol].describe(params)
+	if l, ok := u.frontend.(*llvm.Source); ok {
+		l.Describe(k.Symbol, params)
 	}
 	// The symbol knows better, where it is mangled: it has seen through typedefs and templates.
 	if types := symbol.ParameterTypes(k.Symbol); len(types) == len(params) {

@@ -9,6 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"lbtune/compile/internal/cxx"
+	"lbtune/compile/internal/draft"
 )
 
 // Use puts a macro of a header on a kernel of the baseline.
@@ -40,18 +43,18 @@ func (u *Unit) WithHeader(ctx context.Context, header []byte, uses []Use) (*Modu
 	if err != nil {
 		return nil, err
 	}
-	src, expansions, err := c.expand(ctx, header, uses)
+	src, expansions, err := expand(ctx, c, header, uses)
 	if err != nil {
 		return nil, err
 	}
-	sites := findSites(src)
-	if len(sites) != len(c.sites()) {
+	sites := cxx.FindSites(src)
+	if len(sites) != len(c.Sites()) {
 		return nil, errors.New("including the header changes which kernels the source declares")
 	}
-	var edits []edit
-	done := map[*site]bool{}
+	var edits []draft.Edit
+	done := map[*cxx.Site]bool{}
 	for i, use := range uses {
-		own, err := c.locate(ctx, use.Kernel)
+		own, err := c.Locate(ctx, use.Kernel)
 		if err != nil {
 			return nil, err
 		}
@@ -61,17 +64,17 @@ func (u *Unit) WithHeader(ctx context.Context, header []byte, uses []Use) (*Modu
 			}
 			done[s] = true
 			text := expansions[i]
-			if !slices.Equal(s.templateParams(), use.TemplateParams) {
+			if !slices.Equal(templateParams(s), use.TemplateParams) {
 				text = ""
 			}
-			edits = append(edits, sites[slices.Index(c.sites(), s)].replace(c.isBound, text)...)
+			edits = append(edits, sites[slices.Index(c.Sites(), s)].Replace(c.IsBound, text)...)
 		}
 	}
-	return c.compile(ctx, draft{newText(src), edits})
+	return c.Compile(ctx, draft.NewText(src).With(edits...))
 }
 
 // expand preprocesses the source with the header before it, and has the preprocessor expand each use.
-func (c *cxx) expand(ctx context.Context, header []byte, uses []Use) (src []byte, expansions []string, err error) {
+func expand(ctx context.Context, c *cxx.Source, header []byte, uses []Use) (src []byte, expansions []string, err error) {
 	dir, err := os.MkdirTemp("", "lbtune-")
 	if err != nil {
 		return nil, nil, err
@@ -87,7 +90,7 @@ func (c *cxx) expand(ctx context.Context, header []byte, uses []Use) (src []byte
 	if err := os.WriteFile(path, prelude.Bytes(), 0o644); err != nil {
 		return nil, nil, err
 	}
-	if src, err = c.preprocess(ctx, path); err != nil {
+	if src, err = c.Preprocess(ctx, path); err != nil {
 		return nil, nil, err
 	}
 	// The scratch folder's name would otherwise keep the build out of the cache.

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -70,8 +71,8 @@ func TestHIPCandidatesEqualPlainBuilds(t *testing.T) {
 					t.Errorf("%s: got %+v, a plain build gives %+v", b, got, want)
 				}
 			}
-			if u.shortcut.ir == nil {
-				t.Error("the shortcut was not taken")
+			if _, err := u.shortcut.Build(t.Context(), k, gpu.Bound{MaxThreads: 256}); err != nil {
+				t.Errorf("the shortcut was not taken: %v", err)
 			}
 			if k.Resources.SharedBytes != 8192 || k.Resources.WaveSize != u.Arch.WarpSize() || len(k.Params) != 4 {
 				t.Errorf("as written: %+v", k)
@@ -123,7 +124,7 @@ func TestAwkwardHIP(t *testing.T) {
 	if d, err := u.Declarations(t.Context(), twice); err != nil || !slices.Equal(d[0].Bound, []string{"128", "4"}) || d[0].Line != 8 {
 		t.Errorf("declarations: %+v, %v", d, err)
 	}
-	if params, err := u.Params(t.Context(), largest); err != nil || !slices.Equal(params, []Param{{8, "x", "int*"}}) {
+	if params, err := u.Params(t.Context(), largest); err != nil || fmt.Sprint(params) != "[{8 x int*}]" {
 		t.Errorf("parameters: %+v, %v", params, err)
 	}
 	mustBuild(t, u, twice, gpu.Bound{})
@@ -166,11 +167,6 @@ func TestClangCalledAsCMakeDoes(t *testing.T) {
 	if left, _ := os.ReadDir(dir); len(left) != 1 || u.Arch.WarpSize() != 64 || !r.CUMode || len(u.Warnings) != 1 || len(Targets(flags)) != 2 {
 		t.Errorf("files %v, resources %+v, warnings %q", left, r, u.Warnings)
 	}
-	for arch, want := range map[string]string{"gfx90a": "gfx90a:xnack-", "gfx90a:sramecc+:xnack-": "gfx90a:xnack-", "gfx90a:xnack+": "gfx90a:xnack+", "gfx942": "gfx942"} {
-		if got := parseHIPFlags(flags).chooseTarget(testArch(t, arch)).Name(); got != want {
-			t.Errorf("%s is built as %s, want %s", arch, got, want)
-		}
-	}
 }
 
 func TestShortcutServesAnOlderClang(t *testing.T) {
@@ -178,7 +174,7 @@ func TestShortcutServesAnOlderClang(t *testing.T) {
 	source := testenv.Write(t, t.TempDir(), "k.hip", "__attribute__((global)) void k(int* x) { *x = 1; }\n")
 	u := mustOpenSpec(t, Spec{Input: Input{Source: source, Flags: []string{"-nogpuinc", "-nogpulib", "-O3"}}, Arch: testArch(t, "gfx908"), Compiler: testenv.Tool(t, "clang++-15")})
 	for _, threads := range []int{64, 128} { // the second has another workspace than the one planned for
-		if _, err := u.shortcut.build(t.Context(), mustFind(t, u, "k"), gpu.Bound{MaxThreads: threads}); err != nil {
+		if _, err := u.shortcut.Build(t.Context(), mustFind(t, u, "k"), gpu.Bound{MaxThreads: threads}); err != nil {
 			t.Error(err)
 		}
 	}

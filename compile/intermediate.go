@@ -1,10 +1,7 @@
 package compile
 
 import (
-	"bytes"
 	"context"
-	"errors"
-	"os"
 	"strings"
 
 	"lbtune/gpu"
@@ -42,31 +39,16 @@ func (u *Unit) Rewrite(ctx context.Context, bounds map[*Kernel]gpu.Bound) ([]byt
 	if u.isCXX() {
 		return nil, nil, fault.Inputf("%s is C++, which takes its bounds from a header or a patch", u.Source)
 	}
-	d := draft{text: u.text}
+	d := u.text.With()
 	for _, k := range u.Baseline.Kernels {
 		if b, ok := bounds[k]; ok && b != k.Bound {
-			edits, err := u.frontend.apply(ctx, k, b)
+			edits, err := u.frontend.Apply(ctx, k, b)
 			if err != nil {
 				return nil, nil, err
 			}
-			d.edits = append(d.edits, edits...)
+			d.Edits = append(d.Edits, edits...)
 		}
 	}
-	m, err := u.frontend.compile(ctx, d)
-	return d.bytes(), m, err
-}
-
-// readIntermediate reads PTX or IR, without the byte-order mark that their assemblers refuse.
-func readIntermediate(path string) ([]byte, error) {
-	src, err := os.ReadFile(path)
-	return bytes.TrimPrefix(src, []byte("\ufeff")), fault.Input(err)
-}
-
-// renameInError makes a compiler's refusal speak of the user's file instead of its copy.
-func renameInError(err error, copied, source string) error {
-	if refusal, ok := errors.AsType[*Error](err); ok {
-		refusal.Summary = strings.ReplaceAll(refusal.Summary, copied, source)
-		refusal.Log = strings.ReplaceAll(refusal.Log, copied, source)
-	}
-	return err
+	m, err := u.frontend.Compile(ctx, d)
+	return d.Bytes(), m, err
 }

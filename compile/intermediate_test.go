@@ -187,25 +187,3 @@ func TestIntermediateErrors(t *testing.T) {
 		wantOpenError(t, Spec{Input: Input{Source: source}, Arch: testArch(t, c.arch), Compiler: c.compiler}, 2, c.want)
 	}
 }
-
-func FuzzIntermediateEdits(f *testing.F) {
-	f.Add(twoKernels("t", "", `"amdgpu-flat-work-group-size"="1,2"`, `!0 = !{ptr @a, !"maxntidx", i32 1}`))
-	f.Add(awkwardPTX)
-	f.Fuzz(func(t *testing.T, src string) {
-		b, whole := gpu.Bound{MaxThreads: 77, MinResident: 3}, newText([]byte(src))
-		ir := parseIR(whole.bytes)
-		for _, function := range ir.functions {
-			if edited := (draft{whole, ir.setAMD(function, b)}).bytes(); !strings.Contains(string(edited), `,77"`) {
-				t.Errorf("no bound in:\n%s", edited)
-			}
-		}
-		var p ptx
-		p.blanked, p.directives = indexPTX(whole.bytes)
-		for symbol := range p.directives {
-			edits, _ := p.apply(t.Context(), &Kernel{Symbol: symbol}, b)
-			if edited := (draft{whole, edits}).bytes(); !strings.Contains(string(edited), ".maxntid 77") {
-				t.Errorf("no bound in:\n%s", edited)
-			}
-		}
-	})
-}

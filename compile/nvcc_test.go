@@ -2,6 +2,7 @@ package compile
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,15 +23,6 @@ func testPool(t *testing.T) *Pool {
 		t.Fatal(err)
 	}
 	return p
-}
-
-func testArch(t *testing.T, name string) gpu.Arch {
-	t.Helper()
-	arch, err := gpu.Lookup(name)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return arch
 }
 
 func openCUDA(t *testing.T, spec Spec) *Unit {
@@ -231,18 +223,18 @@ func TestAwkwardSourceWithBuildSystemFlags(t *testing.T) {
 		t.Errorf("the callee's spills do not count: %+v", calls.Resources)
 	}
 	params, err := u.Params(t.Context(), calls)
-	if want := []Param{{16, "p", "Pair"}, {8, "in", "const real* __restrict__"}, {2, "rounds", "short"}, {8, "out", "float*"}}; err != nil || !slices.Equal(params, want) {
+	if want := "[{16 p Pair} {8 in const real* __restrict__} {2 rounds short} {8 out float*}]"; err != nil || fmt.Sprint(params) != want {
 		t.Errorf("parameters: %+v, %v", params, err)
 	}
 	capped := mustFind(t, u, "capped")
-	if params, _ := u.Params(t.Context(), capped); !slices.Equal(params, []Param{{8, "x", "float*"}}) {
+	if params, _ := u.Params(t.Context(), capped); fmt.Sprint(params) != "[{8 x float*}]" {
 		t.Errorf("parameters from the symbol: %+v", params)
 	}
 	if free := mustBuild(t, u, capped, gpu.Bound{}).Kernel; capped.MaxRegisters != 40 || free.Resources.Registers <= 40 {
 		t.Errorf("__maxnreg__ stayed: %+v", free)
 	}
-	edits, err := u.frontend.apply(t.Context(), mustFind(t, u, "clustered"), gpu.Bound{MaxThreads: 64})
-	if err != nil || !strings.Contains(edits[0].with, "(64, 0, 4)") {
+	edits, err := u.frontend.Apply(t.Context(), mustFind(t, u, "clustered"), gpu.Bound{MaxThreads: 64})
+	if err != nil || !strings.Contains(edits[0].With, "(64, 0, 4)") {
 		t.Errorf("the cluster size is lost: %+v, %v", edits, err)
 	}
 	mustBuild(t, u, mustFind(t, u, "clustered"), gpu.Bound{MaxThreads: 64})
@@ -257,7 +249,11 @@ func TestCacheFollowsContent(t *testing.T) {
 		t.Fatal(err)
 	}
 	source := testenv.Write(t, dir, "k.cu", "#include \"n.h\"\n__global__ void k(int* x) { *x = N; }\n")
-	p := testPool(t)
+	cacheDir := t.TempDir()
+	p, err := NewPool(Options{CacheDir: cacheDir})
+	if err != nil {
+		t.Fatal(err)
+	}
 	open := func(header string, wantCompiles int) *Unit {
 		t.Helper()
 		testenv.Write(t, dir, "n.h", header)
@@ -275,7 +271,8 @@ func TestCacheFollowsContent(t *testing.T) {
 	if second := open("#define N 2\n", 2); second.SourceHash == first.SourceHash || second.Baseline.Kernels[0].CodeHash == first.Baseline.Kernels[0].CodeHash {
 		t.Error("a changed header changed neither hash")
 	}
-	if err := os.Truncate(filepath.Join(p.cacheDir, first.Baseline.Key), 100); err != nil {
+	entries, _ := filepath.Glob(filepath.Join(cacheDir, first.Baseline.Key+"*"))
+	if err := os.Truncate(entries[0], 100); err != nil {
 		t.Fatal(err)
 	}
 	open("#define N 1\n", 3)
@@ -307,10 +304,50 @@ func TestOpenErrors(t *testing.T) {
 
 func TestCompileTimeLimit(t *testing.T) {
 	t.Parallel()
-	u := openCUDA(t, Spec{Input: Input{Source: testenv.Case(t, "gemm.cu")}, Arch: testArch(t, "sm_90")})
-	u.frontend.(*cxx).dialect.(*nvcc).pool.timeout = time.Millisecond
+	p, err := NewPool(Options{CacheDir: t.TempDir(), Timeout: 2 * time.Second})
+	if err != nil {
+		t.Fatal(err)
+	}
+	spec := Spec{Input: Input{Source: testenv.Case(t, "gemm.cu")}, Arch: testArch(t, "sm_90"), Compiler: wrap(t, "nvcc", `case "$*" in *gemm*) sleep 60; esac`)}
 	var refusal *Error
-	if _, err := u.Build(t.Context(), u.Baseline.Kernels[0], gpu.Bound{MaxThreads: 256}); !errors.As(err, &refusal) || !refusal.TimedOut {
+	if _, err := p.Open(t.Context(), spec); !errors.As(err, &refusal) || !refusal.TimedOut || fault.IsInput(err) {
 		t.Errorf("got %v, want a time-out", err)
 	}
+}
+
+// wrap gives a script that runs some commands and then the compiler.
+func wrap(t *testing.T, compiler, commands string) string {
+	t.Helper()
+	path := testenv.Write(t, t.TempDir(), compiler, "#!/bin/sh\n"+commands+"\nexec "+testenv.Tool(t, compiler)+" \"$@\"\n")
+	if err := os.Chmod(path, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestAnOptionsFileIsPartOfTheCacheKey(t *testing.T) {
+	t.Parallel()
+	testenv.Tool(t, "nvcc")
+	dir, p, codes := t.TempDir(), testPool(t), map[string]bool{}
+	source := testenv.Write(t, dir, "k.cu", "__global__ void k(float* x) { x[0] = x[1] * x[2] + x[3]; }\n")
+	for _, flag := range []string{"--fmad=true", "--fmad=false"} {
+		testenv.Write(t, dir, "flags.rsp", flag+"\n")
+		u, err := p.Open(t.Context(), Spec{Input: Input{Source: source, Dir: dir, Flags: []string{"--options-file", "flags.rsp"}}, Arch: testArch(t, "sm_90")})
+		if err != nil {
+			t.Fatal(err)
+		}
+		codes[u.Baseline.Kernels[0].CodeHash] = true
+	}
+	if len(codes) != 2 {
+		t.Error("the second build came from the cache")
+	}
+}
+
+func testArch(t *testing.T, name string) gpu.Arch {
+	t.Helper()
+	arch, err := gpu.Lookup(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return arch
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"lbtune/compile/internal/cxx"
+	"lbtune/compile/internal/draft"
 	"lbtune/gpu"
 	"lbtune/internal/symbol"
 )
@@ -22,15 +24,15 @@ type Survey struct {
 	unit                  *Unit
 	oneArgument, uncapped func() (*Module, error)
 	// namesakes has the declarations that may be a kernel's, by its identifier.
-	namesakes map[string][]*site
+	namesakes map[string][]*cxx.Site
 	// marks has each declaration's max-threads in the uncapped build, which differs between namesakes.
-	marks map[*site]int
+	marks map[*cxx.Site]int
 }
 
 // Survey compiles nothing until a question needs it.
 func (u *Unit) Survey(ctx context.Context) *Survey {
-	s := &Survey{unit: u, namesakes: map[string][]*site{}, marks: map[*site]int{}}
-	c, ok := u.frontend.(*cxx)
+	s := &Survey{unit: u, namesakes: map[string][]*cxx.Site{}, marks: map[*cxx.Site]int{}}
+	c, ok := u.frontend.(*cxx.Source)
 	if !ok {
 		s.oneArgument = s.rewritten(ctx, withoutMinResident)
 		s.uncapped = s.rewritten(ctx, func(k *Kernel) gpu.Bound {
@@ -41,18 +43,18 @@ func (u *Unit) Survey(ctx context.Context) *Survey {
 		})
 		return s
 	}
-	s.groupSites(c.sites())
-	edited := func(change func(*site) []edit) func() (*Module, error) {
+	s.groupSites(c.Sites())
+	edited := func(change func(*cxx.Site) []draft.Edit) func() (*Module, error) {
 		return sync.OnceValues(func() (*Module, error) {
-			d := draft{text: c.text}
-			for _, site := range c.sites() {
-				d.edits = append(d.edits, change(site)...)
+			d := c.Text.With()
+			for _, site := range c.Sites() {
+				d.Edits = append(d.Edits, change(site)...)
 			}
-			return c.compile(ctx, d)
+			return c.Compile(ctx, d)
 		})
 	}
 	s.oneArgument = edited(dropMinResident)
-	s.uncapped = edited(func(at *site) []edit { return c.bind(at, gpu.Bound{MaxThreads: s.marks[at], MinResident: 1}) })
+	s.uncapped = edited(func(at *cxx.Site) []draft.Edit { return c.Bind(at, gpu.Bound{MaxThreads: s.marks[at], MinResident: 1}) })
 	return s
 }
 
@@ -73,12 +75,12 @@ func (s *Survey) rewritten(ctx context.Context, bound func(*Kernel) gpu.Bound) f
 	})
 }
 
-func (s *Survey) groupSites(sites []*site) {
-	byWord := map[string][]*site{} // so that each kernel need not search every declaration
+func (s *Survey) groupSites(sites []*cxx.Site) {
+	byWord := map[string][]*cxx.Site{} // so that each kernel need not search every declaration
 	for _, at := range sites {
 		s.marks[at] = roomyThreads
-		for i := range at.head.list {
-			byWord[at.head.word(i)] = append(byWord[at.head.word(i)], at)
+		for _, word := range at.Words() {
+			byWord[word] = append(byWord[word], at)
 		}
 	}
 	for _, k := range s.unit.Baseline.Kernels {
@@ -86,7 +88,7 @@ func (s *Survey) groupSites(sites []*site) {
 		if _, ok := s.namesakes[name]; ok {
 			continue
 		}
-		s.namesakes[name] = slices.DeleteFunc(slices.Compact(byWord[name]), func(at *site) bool { return at.mention(name) < 0 })
+		s.namesakes[name] = slices.DeleteFunc(slices.Compact(byWord[name]), func(at *cxx.Site) bool { return !at.Mentions(name) })
 		for i, at := range s.namesakes[name] {
 			s.marks[at] = roomyThreads - i%(roomyThreads/2)
 		}
@@ -94,19 +96,19 @@ func (s *Survey) groupSites(sites []*site) {
 }
 
 // dropMinResident keeps the expression for max-threads, so that each instantiation of a template keeps its own.
-func dropMinResident(at *site) []edit {
+func dropMinResident(at *cxx.Site) []draft.Edit {
 	var text string
-	for _, a := range at.attributes {
-		if a.name == "launch_bounds" && len(a.args) > 0 {
-			args := a.args[:1]
-			if len(a.args) > 2 { // to nvcc a zero is the same as none, which lets the cluster size be kept
-				args = []string{a.args[0], "0", a.args[2]}
+	for _, a := range at.Attributes {
+		if a.Name == "launch_bounds" && len(a.Args) > 0 {
+			args := a.Args[:1]
+			if len(a.Args) > 2 { // to nvcc a zero is the same as none, which lets the cluster size be kept
+				args = []string{a.Args[0], "0", a.Args[2]}
 			}
 			text += "__attribute__((launch_bounds(" + strings.Join(args, ", ") + "))) "
 		}
 	}
-	return at.replace(func(a attribute) bool {
-		return a.name == "launch_bounds" || strings.Trim(a.name, "_") == "amdgpu_waves_per_eu"
+	return at.Replace(func(a cxx.Attribute) bool {
+		return a.Name == "launch_bounds" || strings.Trim(a.Name, "_") == "amdgpu_waves_per_eu"
 	}, text)
 }
 
@@ -136,27 +138,21 @@ func kernelIn(build func() (*Module, error), k *Kernel) (*Kernel, error) {
 // Position gives the file and line of k's bound, or of its declaration if it has none. Where the compiler
 // cannot tell namesakes apart it gives the first of them, and failing all, the source's first line.
 func (s *Survey) Position(k *Kernel) (file string, line int) {
-	c, ok := s.unit.frontend.(*cxx)
+	c, ok := s.unit.frontend.(*cxx.Source)
 	if !ok {
-		return s.unit.Source, definitionLine(s.unit.text.bytes, k.Symbol)
+		return s.unit.Source, definitionLine(s.unit.text.Bytes, k.Symbol)
 	}
 	at := s.declaration(c, k)
 	if at == nil {
 		return s.unit.Source, 1
 	}
-	d := s.unit.declaration(c, at)
-	if i := slices.IndexFunc(at.attributes, c.isBound); i >= 0 {
-		if t := at.attributes[i].tokens.list[0]; t.file == at.head.list[at.global].file {
-			return d.File, t.line
-		}
-	}
-	return d.File, d.Line
+	return at.Place(s.unit.Dir).File, at.LineOf(c.IsBound)
 }
 
-func (s *Survey) declaration(c *cxx, k *Kernel) *site {
+func (s *Survey) declaration(c *cxx.Source, k *Kernel) *cxx.Site {
 	namesakes := s.namesakes[symbol.Identifier(k.Symbol)]
-	bounded := func(at *site) bool { return slices.ContainsFunc(at.attributes, c.isBound) }
-	suspects := slices.DeleteFunc(slices.Clone(namesakes), func(at *site) bool { return !k.Bound.IsZero() && !bounded(at) })
+	bounded := func(at *cxx.Site) bool { return slices.ContainsFunc(at.Attributes, c.IsBound) }
+	suspects := slices.DeleteFunc(slices.Clone(namesakes), func(at *cxx.Site) bool { return !k.Bound.IsZero() && !bounded(at) })
 	if len(suspects) == 0 {
 		return nil
 	}
@@ -169,13 +165,13 @@ func (s *Survey) declaration(c *cxx, k *Kernel) *site {
 		return found
 	}
 	// The mark is that of the declaration that prevails, whose bound may stand on an earlier one.
-	prevailing := slices.IndexFunc(namesakes, func(at *site) bool { return s.marks[at] == built.Bound.MaxThreads })
+	prevailing := slices.IndexFunc(namesakes, func(at *cxx.Site) bool { return s.marks[at] == built.Bound.MaxThreads })
 	if prevailing < 0 {
 		return found
 	}
 	name := symbol.Identifier(k.Symbol)
 	for _, at := range namesakes[:prevailing+1] {
-		if slices.Contains(suspects, at) && len(at.parameters(name)) == len(namesakes[prevailing].parameters(name)) {
+		if slices.Contains(suspects, at) && len(at.Parameters(name)) == len(namesakes[prevailing].Parameters(name)) {
 			found = at
 		}
 	}
@@ -189,13 +185,4 @@ func definitionLine(text []byte, symbol string) int {
 		return 1
 	}
 	return 1 + bytes.Count(text[:at[0]], []byte("\n"))
-}
-
-// OwnBlock is the block that the kernel requires, or else one of its max-threads. It is all zeros if the
-// source says neither.
-func (k *Kernel) OwnBlock() gpu.Dim {
-	if k.RequiredBlock != (gpu.Dim{}) || k.Bound.MaxThreads == 0 {
-		return k.RequiredBlock
-	}
-	return gpu.Dim{min(k.Bound.MaxThreads, gpu.MaxBlockThreads), 1, 1}
 }

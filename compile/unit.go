@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
+	"strings"
 
+	"lbtune/compile/internal/amd"
+	"lbtune/compile/internal/draft"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
 )
@@ -28,9 +30,9 @@ type Unit struct {
 	Baseline *Module
 
 	frontend frontend
-	text     *text
+	text     *draft.Text
 	// shortcut is nil unless the source is HIP.
-	shortcut *hipShortcut
+	shortcut *amd.Shortcut
 }
 
 // Build is one kernel in the module that was compiled for it.
@@ -79,15 +81,15 @@ func (u *Unit) Build(ctx context.Context, k *Kernel, b gpu.Bound) (Build, error)
 
 func (u *Unit) bounded(ctx context.Context, k *Kernel, b gpu.Bound) (*Module, error) {
 	if u.shortcut != nil {
-		if m, err := u.shortcut.build(ctx, k, b); !errors.Is(err, errNoShortcut) {
+		if m, err := u.shortcut.Build(ctx, k, b); !errors.Is(err, amd.ErrNoShortcut) {
 			return m, err
 		}
 	}
-	edits, err := u.frontend.apply(ctx, k, b)
+	edits, err := u.frontend.Apply(ctx, k, b)
 	if err != nil {
 		return nil, err
 	}
-	return u.frontend.compile(ctx, draft{u.text, edits})
+	return u.frontend.Compile(ctx, u.text.With(edits...))
 }
 
 // arrived reports whether the code has the bound asked for. A min-threads of zero leaves the source's
@@ -99,8 +101,14 @@ func arrived(asked, got gpu.Bound) bool {
 	return asked == got
 }
 
-func (u *Unit) warnf(format string, args ...any) {
-	if warning := fmt.Sprintf(format, args...); !slices.Contains(u.Warnings, warning) {
-		u.Warnings = append(u.Warnings, warning)
+func listKernels(kernels []*Kernel) string {
+	const most = 40
+	var b strings.Builder
+	for _, k := range kernels[:min(len(kernels), most)] {
+		b.WriteString("\n  " + k.Name)
 	}
+	if len(kernels) > most {
+		fmt.Fprintf(&b, "\n  and %d more", len(kernels)-most)
+	}
+	return b.String()
 }

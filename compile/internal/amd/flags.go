@@ -1,0 +1,82 @@
+package amd
+
+import (
+	"slices"
+	"strings"
+
+	"lbtune/compile/internal/tool"
+	"lbtune/gpu"
+)
+
+// hipFlags is a build's flags, less those that choose the inputs, the outputs, the phase or the targets.
+type hipFlags struct {
+	// preprocessor flags are kept from the preprocessed text, on which they would act a second time.
+	preprocessor, code []string
+	targets            []gpu.Arch
+	warnings           []string
+}
+
+var (
+	hipDroppedSwitches = strings.Fields(`-c -S -E -v -### --genco -shared -emit-llvm -xhip -M -MM -MD -MMD -MP -save-temps --save-temps
+		--cuda-device-only --cuda-host-only --offload-device-only --offload-host-only --gpu-bundle-output --no-gpu-bundle-output
+		--offload-compress --hip-link -fno-gpu-rdc -fcolor-diagnostics -fdiagnostics-color -cuid`)
+	hipDroppedOptions      = strings.Fields(`-o -x -MF -MT -MQ -MJ`)
+	hipTargetOptions       = strings.Fields(`--offload-arch --amdgpu-target --cuda-gpu-arch`)
+	hipPreprocessorOptions = strings.Fields(`-D -U -I -include -imacros -isystem -iquote -idirafter`)
+	// The value of these is another program's flag, and must not be read as the driver's.
+	hipOpaqueOptions = strings.Fields(`-mllvm -Xclang -Xlinker -Xarch_host -Xarch_device -Xoffload-linker -Xpreprocessor`)
+)
+
+func parseHIPFlags(flags []string) hipFlags {
+	var f hipFlags
+	for _, o := range tool.SplitFlags(flags, slices.Concat(hipDroppedOptions, hipTargetOptions, hipPreprocessorOptions, hipOpaqueOptions)) {
+		switch {
+		case slices.Contains(hipTargetOptions, o.Name):
+			for name := range strings.SplitSeq(o.Value, ",") {
+				if arch, err := gpu.Lookup(name); err == nil && arch.Vendor() == gpu.AMD {
+					f.targets = append(f.targets, arch)
+				}
+			}
+		case o.Name == "-fgpu-rdc":
+			f.warnings = append(f.warnings, "Under -fgpu-rdc the code is made when the whole program is linked. This is the unit compiled alone, which may differ.")
+		case slices.Contains(hipDroppedSwitches, o.Name), slices.Contains(hipDroppedOptions, o.Name):
+		case slices.ContainsFunc(hipPreprocessorOptions, func(prefix string) bool { return strings.HasPrefix(o.Name, prefix) }):
+			f.preprocessor = append(f.preprocessor, o.Words...)
+		default:
+			f.code = append(f.code, o.Words...)
+			f.warnAbout(o)
+		}
+	}
+	return f
+}
+
+func (f *hipFlags) warnAbout(o tool.Option) {
+	switch o.Name {
+	case "-O0":
+		f.warnings = append(f.warnings, "-O0 turns optimisation off and hides what a bound does: tune a release build.")
+	case "--gpu-max-threads-per-block":
+		f.warnings = append(f.warnings, "A kernel without a bound is held to "+o.Value+" threads by --gpu-max-threads-per-block.")
+	}
+}
+
+// IsHIP reports whether in is a .hip file whose flags do not ask for HIP's layer over CUDA.
+func IsHIP(in tool.Input) bool {
+	return strings.HasSuffix(strings.ToLower(in.Source), ".hip") && !strings.Contains(strings.Join(in.Flags, " "), "__HIP_PLATFORM_NV")
+}
+
+// chooseTarget gives the build's own target ID for arch, such as gfx90a:xnack- for gfx90a. A GPU names all
+// of its features, and runs code that names fewer.
+func (f hipFlags) chooseTarget(arch gpu.Arch) gpu.Arch {
+	want := strings.Split(arch.Name(), ":")
+	for _, target := range f.targets {
+		have := strings.Split(target.Name(), ":")
+		runs := !slices.ContainsFunc(have, func(part string) bool { return !slices.Contains(want, part) })
+		if runs || len(want) == 1 && have[0] == want[0] {
+			return target
+		}
+	}
+	return arch
+}
+
+// Targets lists the known architectures that the flags make code for.
+func Targets(flags []string) []gpu.Arch { return parseHIPFlags(flags).targets }

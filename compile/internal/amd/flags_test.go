@@ -1,0 +1,17 @@
+package amd
+
+import (
+	"testing"
+
+	"lbtune/gpu"
+)
+
+func TestAGPURunsTheBuildsTargetThatNamesFewerFeatures(t *testing.T) {
+	flags := []string{"--offload-arch=gfx90a:xnack-", "--offload-arch=gfx1030"}
+	for arch, want := range map[string]string{"gfx90a": "gfx90a:xnack-", "gfx90a:sramecc+:xnack-": "gfx90a:xnack-", "gfx90a:xnack+": "gfx90a:xnack+", "gfx942": "gfx942"} {
+		asked, _ := gpu.Lookup(arch)
+		if got := parseHIPFlags(flags).chooseTarget(asked).Name(); got != want {
+			t.Errorf("%s is built as %s, want %s", arch, got, want)
+		}
+	}
+}

@@ -1,0 +1,225 @@
+// Package amd compiles HIP C++ with hipcc or clang, and reads AMD code objects.
+package amd
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"lbtune/compile/internal/code"
+	"lbtune/compile/internal/cxx"
+	"lbtune/compile/internal/draft"
+	"lbtune/compile/internal/ir"
+	"lbtune/compile/internal/tool"
+	"lbtune/gpu"
+	"lbtune/internal/fault"
+	"lbtune/internal/toolchain"
+)
+
+// HIPCC is the dialect of HIP C++, compiled by hipcc or by the clang behind it.
+type HIPCC struct {
+	pool          *tool.Pool
+	path, version string
+	arch          gpu.Arch
+	input         tool.Input
+	flags         hipFlags
+}
+
+// Left to itself hipcc may choose nvcc, and asks the machine's GPUs for a target.
+var hipEnvironment = []string{"HIP_PLATFORM=amd", "HCC_AMDGPU_TARGET=gfx90a"}
+
+// NewHIPCC finds the compiler and reads the flags.
+func NewHIPCC(ctx context.Context, p *tool.Pool, u *tool.Request) (*HIPCC, error) {
+	var err error
+	if u.Compiler, u.CompilerVersion, err = Find(ctx, p, u.Compiler); err != nil {
+		return nil, err
+	}
+	if len(u.Link) > 0 {
+		return nil, fault.Inputf("linking HIP units is not supported, since -fgpu-rdc makes the code from the whole program: " +
+			"tune a source that includes the kernel's callees")
+	}
+	flags := parseHIPFlags(u.Flags)
+	u.Arch = flags.chooseTarget(u.Arch)
+	for _, warning := range flags.warnings {
+		u.Warnf("%s", warning)
+	}
+	return &HIPCC{pool: p, path: u.Compiler, version: u.CompilerVersion, arch: u.Arch, input: u.Input, flags: flags}, nil
+}
+
+var (
+	hipVersion   = regexp.MustCompile(`HIP version: ([\d.]+)`)
+	clangVersion = regexp.MustCompile(`clang version (\S+)`)
+)
+
+// Find gives the path and version of the named hipcc or clang, or of the usual hipcc if the name is empty.
+func Find(ctx context.Context, p *tool.Pool, name string) (path, version string, err error) {
+	if name != "" {
+		path, err = toolchain.Named(name)
+	} else if found := toolchain.Programs(append([]string{"hipcc"}, toolchain.InROCm("bin/hipcc")...)); len(found) > 0 {
+		path = found[0]
+	} else {
+		err = errors.New("hipcc is not on PATH or under ROCM_PATH: install ROCm or the hipcc package, or name hipcc or amdclang++ with --compiler")
+	}
+	if err != nil {
+		return "", "", err
+	}
+	banner, err := p.Version(ctx, path, hipEnvironment...)
+	if err != nil {
+		return "", "", err
+	}
+	clang := clangVersion.FindStringSubmatch(banner)
+	if clang == nil {
+		return "", "", fault.Inputf("%s is neither hipcc nor clang, which C++ for a gfx architecture needs: give --compiler hipcc or amdclang++", path)
+	}
+	if hip := hipVersion.FindStringSubmatch(banner); hip != nil {
+		return path, "hipcc " + hip[1] + ", clang " + clang[1], nil
+	}
+	return path, "clang " + clang[1], nil
+}
+
+func (h *HIPCC) run(w *tool.Workspace, args ...string) (string, error) {
+	// Without -c, hipcc adds the linker's flags.
+	target := []string{"--offload-arch=" + h.arch.Name(), "--cuda-device-only", "-c", "-Qunused-arguments"}
+	log, err := w.Run(h.input.Dir, hipEnvironment, h.path, slices.Concat(h.flags.code, target, args)...)
+	switch {
+	case err == nil:
+	case strings.Contains(log, "invalid target ID"), strings.Contains(log, "unsupported HIP gpu architecture"):
+		err = fault.Inputf("%s cannot compile for %s: choose another --arch, or a newer ROCm with --compiler", h.version, h.arch.Name())
+	case strings.Contains(log, "cannot find ROCm device library"):
+		err = fault.Inputf("%s has no device library for %s: install a ROCm that has one, or add --rocm-device-lib-path=DIR to the flags", h.version, h.arch.Name())
+	}
+	return log, err
+}
+
+// Preprocess runs the compiler with -E.
+func (h *HIPCC) Preprocess(ctx context.Context, include ...string) (src []byte, err error) {
+	err = h.pool.Work(ctx, func(w *tool.Workspace) error {
+		args := slices.Clone(h.flags.preprocessor)
+		for _, path := range include {
+			args = append(args, "-include", path)
+		}
+		if _, err := h.run(w, append(args, "-E", "-x", "hip", h.input.Source, "-o", w.Path("unit.hip"))...); err != nil {
+			return err
+		}
+		src, err = os.ReadFile(w.Path("unit.hip"))
+		return err
+	})
+	return src, err
+}
+
+// Hash identifies a text as this compiler and its flags see it.
+func (h *HIPCC) Hash(t *draft.Text) string {
+	settings := []string{h.path, h.version, h.arch.Name()}
+	for _, name := range []string{"HIPCC_COMPILE_FLAGS_APPEND", "HIP_DEVICE_LIB_PATH", "DEVICE_LIB_PATH", "ROCM_PATH"} {
+		settings = append(settings, os.Getenv(name))
+	}
+	return t.Hash(append(settings, h.flags.code...)...)
+}
+
+// translate compiles the workspace's unit.hip, which holds HIP's headers already. Expanded macros draw
+// warnings that the source does not, so only the back end's are left on for a -Werror to act on.
+func (h *HIPCC) translate(w *tool.Workspace, output string, args ...string) (string, error) {
+	fixed := []string{"-nogpuinc", "--no-gpu-bundle-output", "-cuid=lbtune", "-Wno-everything", "-Wpass-failed"}
+	return h.run(w, slices.Concat(fixed, args, []string{"-x", "hip", w.Path("unit.hip"), "-o", w.Path(output)})...)
+}
+
+// frontEnd gives the IR of the workspace's unit.hip before any optimisation.
+func (h *HIPCC) frontEnd(w *tool.Workspace, args ...string) ([]byte, error) {
+	if _, err := h.translate(w, "unit.ll", append(args, "-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes")...); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(w.Path("unit.ll"))
+}
+
+// Compile builds preprocessed text.
+func (h *HIPCC) Compile(ctx context.Context, d draft.Draft) (*code.Module, error) {
+	return h.pool.Cached(ctx, d.Key(h.Hash(d.Text)), func(w *tool.Workspace) (*code.Module, error) {
+		if err := d.Write(w.Path("unit.hip")); err != nil {
+			return nil, err
+		}
+		log, err := h.translate(w, "unit.co")
+		if err != nil {
+			return nil, err
+		}
+		asked, err := h.askedFor(w, d)
+		if err != nil {
+			return nil, err
+		}
+		return ReadOutput(w, log, asked)
+	})
+}
+
+// ReadOutput reads the workspace's unit.co.
+func ReadOutput(w *tool.Workspace, log string, asked func(symbol string) ir.Limits) (*code.Module, error) {
+	image, err := os.ReadFile(w.Path("unit.co"))
+	if err != nil {
+		return nil, fmt.Errorf("the compiler wrote no code object: %w\n%s", err, log)
+	}
+	return readModule(image, log, asked)
+}
+
+var hipBoundAttributes = []string{"amdgpu_flat_work_group_size", "amdgpu_waves_per_eu", "amdgpu_num_vgpr"}
+
+// askedFor reads the bounds from the front end's IR, since a code object records neither min-waves nor
+// whether there was a bound. Clang writes its default as if it were one, so the default is given a
+// value that no source has.
+func (h *HIPCC) askedFor(w *tool.Workspace, d draft.Draft) (func(symbol string) ir.Limits, error) {
+	const unbounded = 1<<20 + 1
+	mentioned := func(name string) bool { return bytes.Contains(d.Text.Bytes, []byte(name)) }
+	if len(d.Edits) == 0 && !slices.ContainsFunc(hipBoundAttributes, mentioned) {
+		return func(string) ir.Limits { return ir.Limits{} }, nil
+	}
+	text, err := h.frontEnd(w, "--gpu-max-threads-per-block="+strconv.Itoa(unbounded))
+	module := ir.Parse(text)
+	return func(symbol string) ir.Limits { return module.AMDLimits(symbol, unbounded) }, err
+}
+
+// IsBound also takes a register limit, which a bound replaces as it does on NVIDIA. Clang also takes __name__ for name.
+func (*HIPCC) IsBound(a cxx.Attribute) bool {
+	return slices.Contains(hipBoundAttributes, strings.Trim(a.Name, "_"))
+}
+
+// Spell writes b as HIP's macro expands.
+func (*HIPCC) Spell(b gpu.Bound, _ []cxx.Attribute) string {
+	if b.IsZero() {
+		return ""
+	}
+	text := fmt.Sprintf("__attribute__((amdgpu_flat_work_group_size(%d, %d)))", max(b.MinThreads, 1), b.MaxThreads)
+	if b.MinResident > 0 {
+		text += fmt.Sprintf(" __attribute__((amdgpu_waves_per_eu(%d)))", b.MinResident)
+	}
+	return text
+}
+
+// Arguments gives those of __launch_bounds__. Of two bounds on one declaration, the first counts.
+func (*HIPCC) Arguments(attributes []cxx.Attribute) []string {
+	var threads, waves []string
+	for _, a := range slices.Backward(attributes) {
+		switch name := strings.Trim(a.Name, "_"); {
+		case name == "amdgpu_flat_work_group_size" && len(a.Args) == 2:
+			threads = a.Args[1:]
+		case name == "amdgpu_waves_per_eu" && len(a.Args) > 0:
+			waves = a.Args[:1]
+		}
+	}
+	if threads == nil {
+		return nil
+	}
+	return slices.Concat(threads, waves)
+}
+
+// WarnOfSecondBounds tells of declarations with two bounds, as macros can give. Clang says nothing.
+func (h *HIPCC) WarnOfSecondBounds(u *tool.Request, sites []*cxx.Site) {
+	for _, s := range sites {
+		bounds := slices.DeleteFunc(slices.Clone(s.Attributes), func(a cxx.Attribute) bool { return !strings.Contains(a.Name, hipBoundAttributes[0]) })
+		if at := s.Place(u.Dir); len(bounds) > 1 {
+			u.Warnf("%s:%d gives a kernel two bounds, and the compiler keeps the first, (%s): remove one.", at.File, at.Line, strings.Join(h.Arguments(s.Attributes), ", "))
+		}
+	}
+}

@@ -1,0 +1,90 @@
+// Package code describes compiled code in the same terms for every vendor and compiler. Package compile
+// exports its types.
+package code
+
+import (
+	"regexp"
+
+	"lbtune/gpu"
+)
+
+// Module is the machine code of a translation unit.
+type Module struct {
+	// Image is what the driver loads: a cubin or an AMD code object.
+	Image []byte
+	// Kernels are in the order of their names.
+	Kernels []*Kernel
+	// Globals gives each __device__ and __constant__ variable's symbol by its demangled name.
+	Globals map[string]string
+	// Log is what the compiler printed.
+	Log string
+	// Key is a digest of all that went into the build.
+	Key string
+}
+
+// Kernel is one entry point of a module.
+type Kernel struct {
+	// Symbol is the linker's name in this module. It may differ in another build of the same source.
+	Symbol string
+	// Signature is the demangled name and parameters, less what changes with the source's path. It is
+	// the same in every build.
+	Signature string
+	// Name is the readable name, with parameters only where overloads need them.
+	Name string
+
+	// Bound is what the source asked for, whether or not the compiler honoured it.
+	Bound gpu.Bound
+	// MaxRegisters is the source's __maxnreg__, or zero. A bound takes its place, but see Unit.KeepsRegisterLimit.
+	MaxRegisters int
+	// RequiredBlock is the only block that the kernel launches with, or all zeros.
+	RequiredBlock gpu.Dim
+	// Reallocation is set when the kernel moves registers between its warps.
+	Reallocation *Reallocation
+	Params       []Param
+
+	Resources gpu.Resources
+	// CodeHash covers the instructions of the kernel and its callees, the compiler's constants, and the
+	// registers, shared memory and stack. It leaves out names and max-threads.
+	CodeHash string
+}
+
+// Reallocation is a kernel's use of setmaxnreg.
+type Reallocation struct {
+	// Release is the most registers that a warp shrinks to, and Claim the most that one grows to.
+	// Either is zero if the kernel has no such instruction.
+	Release, Claim int
+	// Dropped is set when the assembler left the instructions out.
+	Dropped bool
+}
+
+// Param is a kernel parameter.
+type Param struct {
+	// Size is in bytes.
+	Size int
+	// Name and Type are as in C++, such as "in" and "const float*". Only Unit.Params fills them, where it can.
+	Name, Type string
+}
+
+// IsPointer reports whether the parameter is known to be a pointer. A typedef can hide that it is.
+func (p Param) IsPointer() bool { return pointerType.MatchString(p.Type) }
+
+var pointerType = regexp.MustCompile(`\*[\w\s]*$`)
+
+// Kernel finds a kernel by its signature, or gives nil.
+func (m *Module) Kernel(signature string) *Kernel {
+	for _, k := range m.Kernels {
+		if k.Signature == signature {
+			return k
+		}
+	}
+	return nil
+}
+
+// OwnBlock is the block that the kernel requires, or else one of its max-threads. It is all zeros if the
+// source says neither.
+func (k *Kernel) OwnBlock() gpu.Dim {
+	if k.RequiredBlock != (gpu.Dim{}) || k.Bound.MaxThreads == 0 {
+		return k.RequiredBlock
+	}
+	return gpu.Dim{min(k.Bound.MaxThreads, gpu.MaxBlockThreads), 1, 1}
+}

@@ -1,0 +1,90 @@
+package cxx
+
+import (
+	"path/filepath"
+	"slices"
+)
+
+// Place is where a declaration stands. Line is that of __global__, and its head runs from FirstLine to LastLine.
+type Place struct {
+	File                      string
+	Line, FirstLine, LastLine int
+}
+
+// Place gives an absolute path, where dir is the compiler's working directory.
+func (s *Site) Place(dir string) Place {
+	global := s.head.list[s.global]
+	p := Place{global.file, global.line, global.line, global.line}
+	if !filepath.IsAbs(p.File) {
+		p.File = filepath.Join(dir, p.File)
+	}
+	p.File = filepath.Clean(p.File)
+	for _, t := range s.head.list {
+		if t.file == global.file {
+			p.FirstLine, p.LastLine = min(p.FirstLine, t.line), max(p.LastLine, t.line)
+		}
+	}
+	return p
+}
+
+// LineOf gives the line of the first attribute that matches, or failing that the line of __global__.
+func (s *Site) LineOf(match func(Attribute) bool) int {
+	global := s.head.list[s.global]
+	if i := slices.IndexFunc(s.Attributes, match); i >= 0 {
+		if t := s.Attributes[i].tokens.list[0]; t.file == global.file {
+			return t.line
+		}
+	}
+	return global.line
+}
+
+// Mentions reports whether name could be the declared name.
+func (s *Site) Mentions(name string) bool { return s.mention(name) >= 0 }
+
+// Words gives the tokens of the declaration's head.
+func (s *Site) Words() []string {
+	words := make([]string, len(s.head.list))
+	for i := range words {
+		words[i] = s.head.word(i)
+	}
+	return words
+}
+
+// Parameter is a parameter of a function or of a template, as written. Name may be empty.
+type Parameter struct{ Type, Name string }
+
+// Parameters gives the function parameters that follow name.
+func (s *Site) Parameters(name string) []Parameter { return describe(s.parameters(name)) }
+
+// TemplateParameters gives those of a primary template, and none for a specialisation or an instantiation.
+func (s *Site) TemplateParameters() []Parameter { return describe(s.templateParameters()) }
+
+func describe(list []tokens) []Parameter {
+	params := make([]Parameter, len(list))
+	for i, p := range list {
+		params[i].Type, params[i].Name = declared(p)
+	}
+	return params
+}
+
+// declared splits a parameter such as "const float* in = nullptr" into its type and its name, if it has one.
+func declared(parameter tokens) (typ, name string) {
+	last, array := len(parameter.list)-1, ""
+	for i := 0; i <= last; i++ {
+		switch {
+		case parameter.is(i, "="):
+			last = i - 1
+		case parameter.is(i, "["):
+			last, array = i-1, "*"
+		case parameter.opens(i), parameter.is(i, "<"):
+			i = parameter.closing(i)
+		}
+	}
+	if last < 1 || !parameter.isIdentifier(last) || parameter.is(last-1, ":") || slices.Contains(typeWords, parameter.word(last)) {
+		return parameter.slice(0, last+1).String() + array, ""
+	}
+	return parameter.slice(0, last).String() + array, parameter.word(last)
+}
+
+// typeWords can end a parameter that has no name.
+var typeWords = []string{"bool", "char", "short", "int", "long", "float", "double", "signed", "unsigned", "const", "__restrict__", "__restrict"}

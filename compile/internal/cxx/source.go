@@ -1,0 +1,126 @@
+// Package cxx finds the declarations of kernels in preprocessed CUDA or HIP C++, and writes bounds on them.
+// It knows C++ only as far as brackets: which kernel a declaration belongs to is for the compiler to say.
+package cxx
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"lbtune/compile/internal/code"
+	"lbtune/compile/internal/draft"
+	"lbtune/compile/internal/tool"
+	"lbtune/gpu"
+	"lbtune/internal/symbol"
+)
+
+// Dialect is what differs between the compilers of CUDA and HIP C++.
+type Dialect interface {
+	// Preprocess gives the device side's text, with the given files included before the source.
+	Preprocess(ctx context.Context, include ...string) ([]byte, error)
+	// Hash identifies a text as this compiler and its flags see it.
+	Hash(t *draft.Text) string
+	Compile(ctx context.Context, d draft.Draft) (*code.Module, error)
+	// IsBound reports whether a is a launch bound, or something that a bound must replace.
+	IsBound(a Attribute) bool
+	// Spell writes b as preprocessed text, keeping whatever else the old attributes said.
+	Spell(b gpu.Bound, old []Attribute) string
+	// Arguments gives the expressions that a declaration's attributes pass to __launch_bounds__.
+	Arguments(attributes []Attribute) []string
+}
+
+// Source is the front end for C++. After preprocessing, macros are gone, __global__ and any bound are plain
+// attributes, and library headers are in the same text, so one rewrite serves every way of declaring a
+// kernel. Editing PTX instead would be quicker, but gives other code: the front end reads the bound too.
+type Source struct {
+	Dialect
+	// Text and Sites are set by Read.
+	Text  *draft.Text
+	Sites func() []*Site
+
+	mu      sync.Mutex
+	located map[string][]*Site // by kernel signature
+}
+
+// Read preprocesses the source.
+func (c *Source) Read(ctx context.Context) (*draft.Text, error) {
+	src, err := c.Preprocess(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c.Text, c.located = draft.NewText(src), map[string][]*Site{}
+	c.Sites = sync.OnceValue(func() []*Site { return FindSites(src) })
+	return c.Text, nil
+}
+
+// Apply rewrites every declaration of k, since the compiler merges their bounds argument by argument.
+func (c *Source) Apply(ctx context.Context, k *code.Kernel, b gpu.Bound) ([]draft.Edit, error) {
+	sites, err := c.Locate(ctx, k)
+	var edits []draft.Edit
+	for _, s := range sites {
+		edits = append(edits, c.Bind(s, b)...)
+	}
+	return edits, err
+}
+
+// Bind gives the edits that put b on one declaration.
+func (c *Source) Bind(s *Site, b gpu.Bound) []draft.Edit {
+	return s.Replace(c.IsBound, c.Spell(b, s.Attributes))
+}
+
+// Locate gives the declarations of k, in the order of the text.
+func (c *Source) Locate(ctx context.Context, k *code.Kernel) ([]*Site, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if sites, ok := c.located[k.Signature]; ok {
+		return sites, nil
+	}
+	name := symbol.Identifier(k.Symbol)
+	sites := slices.DeleteFunc(slices.Clone(c.Sites()), func(s *Site) bool { return !s.Mentions(name) })
+	if len(sites) == 0 {
+		sites = c.Sites()
+	}
+	if len(sites) > 1 {
+		var err error
+		if sites, err = c.probe(ctx, k, sites); err != nil {
+			return nil, err
+		}
+	}
+	if len(sites) == 0 {
+		return nil, &tool.Error{Summary: fmt.Sprintf("no declaration of %s takes a bound", k.Name)}
+	}
+	c.located[k.Signature] = sites
+	return sites, nil
+}
+
+// probe asks the compiler which of the suspects declare k, and not an overload or a namesake. Each gets
+// its own number as max-threads, and k comes out with the number of the declaration that prevails. That
+// one is then left unmarked, so that the next shows, until k has no number.
+func (c *Source) probe(ctx context.Context, k *code.Kernel, suspects []*Site) ([]*Site, error) {
+	found := map[*Site]bool{}
+	for len(found) < len(suspects) {
+		var edits []draft.Edit
+		for i, s := range suspects {
+			mark := gpu.Bound{MaxThreads: i + 1}
+			if found[s] {
+				mark = gpu.Bound{}
+			}
+			edits = append(edits, c.Bind(s, mark)...)
+		}
+		m, err := c.Compile(ctx, c.Text.With(edits...))
+		if err != nil {
+			return nil, fmt.Errorf("find the declarations of %s: %w", k.Name, err)
+		}
+		marked := m.Kernel(k.Signature)
+		if marked == nil {
+			break
+		}
+		i := marked.Bound.MaxThreads - 1
+		if i < 0 || i >= len(suspects) || found[suspects[i]] {
+			break
+		}
+		found[suspects[i]] = true
+	}
+	return slices.DeleteFunc(slices.Clone(suspects), func(s *Site) bool { return !found[s] }), nil
+}

@@ -1,0 +1,98 @@
+// Package draft holds the text that a compiler reads, and the edits that make a candidate of it.
+package draft
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Text is what a compiler reads. It can run to many megabytes, so candidates share it.
+type Text struct {
+	Bytes []byte
+	sum   [sha256.Size]byte
+}
+
+// NewText takes b, which must not change afterwards.
+func NewText(b []byte) *Text { return &Text{b, sha256.Sum256(b)} }
+
+// Hash digests the text with the settings that it is compiled under. Stored studies are found by this
+// value, so neither its encoding nor a compiler's list of settings may ever change.
+func (t *Text) Hash(settings ...string) string {
+	quoted := make([]string, len(settings))
+	for i, s := range settings {
+		quoted[i] = strconv.Quote(s)
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "1 %x [%s] []compile.edit(nil)", t.sum, strings.Join(quoted, " ")))
+	return hex.EncodeToString(sum[:])
+}
+
+// With gives the text with edits that do not overlap.
+func (t *Text) With(edits ...Edit) Draft { return Draft{t, edits} }
+
+// Span is the bytes from Start up to End.
+type Span struct{ Start, End int }
+
+// Edit puts With in the place of a span.
+type Edit struct {
+	Span
+	With string
+}
+
+// Replace puts with in the place of the bytes from start up to end.
+func Replace(start, end int, with string) Edit { return Edit{Span{start, end}, with} }
+
+// Draft is a text with edits that do not overlap.
+type Draft struct {
+	Text  *Text
+	Edits []Edit
+}
+
+// Key digests the draft with all else that decides its code. It names an entry of the build cache.
+func (d Draft) Key(settings ...string) string {
+	h := sha256.New()
+	fmt.Fprintf(h, "%x %q", d.Text.sum, settings)
+	for _, e := range d.Edits {
+		fmt.Fprintf(h, " %d %d %q", e.Start, e.End, e.With)
+	}
+	return hex.EncodeToString(h.Sum(nil))
+}
+
+// Write saves the edited text.
+func (d Draft) Write(path string) error {
+	f, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	w := bufio.NewWriter(f)
+	d.print(w)
+	return errors.Join(w.Flush(), f.Close())
+}
+
+// Bytes gives the edited text.
+func (d Draft) Bytes() []byte {
+	var b bytes.Buffer
+	d.print(&b)
+	return b.Bytes()
+}
+
+// print leaves errors to the writer, which must keep them.
+func (d Draft) print(w io.Writer) {
+	at := 0
+	inOrder := func(a, b Edit) int { return cmp.Or(a.Start-b.Start, a.End-b.End) }
+	for _, e := range slices.SortedStableFunc(slices.Values(d.Edits), inOrder) {
+		_, _ = w.Write(d.Text.Bytes[at:e.Start])
+		fmt.Fprint(w, e.With)
+		at = e.End
+	}
+	_, _ = w.Write(d.Text.Bytes[at:])
+}

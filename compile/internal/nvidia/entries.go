@@ -1,0 +1,109 @@
+package nvidia
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+
+	"lbtune/compile/internal/code"
+	"lbtune/gpu"
+)
+
+// ptxEntry is what a kernel's PTX says and its cubin does not.
+type ptxEntry struct {
+	bound         gpu.Bound
+	maxRegisters  int
+	requiredBlock gpu.Dim
+	params        []code.Param
+	reallocation  *code.Reallocation
+}
+
+var (
+	ptxComment    = regexp.MustCompile(`(?s)//[^\n]*|/\*.*?\*/`)
+	ptxEntryName  = regexp.MustCompile(`^\s+([\w$%]+)\s*(?:\(([^)]*)\))?`)
+	ptxDirective  = regexp.MustCompile(`\.(maxntid|reqntid|minnctapersm|maxnreg)\s+(\w+(?:\s*,\s*\w+)*)`)
+	ptxParam      = regexp.MustCompile(`\.[bfsu](\d+)\b[^\[]*(?:\[(\d+)\])?`)
+	ptxSetMaxNReg = regexp.MustCompile(`setmaxnreg\.(inc|dec)\S*\s+(\w+)`)
+)
+
+// readPTXEntries reads the kernels that a PTX text defines, by symbol.
+func readPTXEntries(ptx []byte) map[string]ptxEntry {
+	entries := map[string]ptxEntry{}
+	for _, text := range strings.Split(ptxComment.ReplaceAllString(string(ptx), " "), ".entry")[1:] {
+		m := ptxEntryName.FindStringSubmatch(text)
+		if m == nil {
+			continue
+		}
+		directives, body, _ := strings.Cut(text[len(m[0]):], "{")
+		if strings.HasPrefix(strings.TrimSpace(ptxDirective.ReplaceAllString(directives, "")), ";") {
+			continue // only a declaration
+		}
+		e := ptxEntry{params: ptxParams(m[2]), reallocation: ptxReallocation(ptxBody(body))}
+		for _, d := range ptxDirective.FindAllStringSubmatch(directives, -1) {
+			var dim gpu.Dim
+			for i, field := range strings.SplitN(d[2], ",", len(dim)) {
+				dim[i] = ptxNumber(field)
+			}
+			switch d[1] {
+			case "maxntid":
+				e.bound.MaxThreads = dim.Count()
+			case "reqntid":
+				e.requiredBlock = dim.Axes()
+			case "minnctapersm":
+				e.bound.MinResident = dim[0]
+			case "maxnreg":
+				e.maxRegisters = dim[0]
+			}
+		}
+		entries[m[1]] = e
+	}
+	return entries
+}
+
+// ptxBody cuts text, which follows an opening brace, at the brace that closes it.
+func ptxBody(text string) string {
+	depth := 0
+	for i := range len(text) {
+		switch text[i] {
+		case '{':
+			depth++
+		case '}':
+			if depth--; depth < 0 {
+				return text[:i]
+			}
+		}
+	}
+	return text
+}
+
+func ptxParams(list string) []code.Param {
+	var params []code.Param
+	for param := range strings.SplitSeq(list, ",") {
+		if m := ptxParam.FindStringSubmatch(param); m != nil {
+			params = append(params, code.Param{Size: ptxNumber(m[1]) / 8 * max(ptxNumber(m[2]), 1)})
+		}
+	}
+	return params
+}
+
+func ptxReallocation(body string) *code.Reallocation {
+	uses := ptxSetMaxNReg.FindAllStringSubmatch(body, -1)
+	if uses == nil {
+		return nil
+	}
+	var r code.Reallocation
+	for _, m := range uses {
+		if m[1] == "inc" {
+			r.Claim = max(r.Claim, ptxNumber(m[2]))
+		} else {
+			r.Release = max(r.Release, ptxNumber(m[2]))
+		}
+	}
+	return &r
+}
+
+// ptxNumber gives zero for what is not a number; the assembler has already accepted the text.
+func ptxNumber(s string) int {
+	n, _ := strconv.ParseInt(strings.TrimSuffix(strings.TrimSpace(s), "U"), 0, 32)
+	return int(n)
+}

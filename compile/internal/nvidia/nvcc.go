@@ -1,0 +1,177 @@
+// Package nvidia compiles CUDA C++ with nvcc and PTX with ptxas, and reads what they make.
+package nvidia
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"lbtune/compile/internal/code"
+	"lbtune/compile/internal/cxx"
+	"lbtune/compile/internal/draft"
+	"lbtune/compile/internal/tool"
+	"lbtune/gpu"
+	"lbtune/internal/fault"
+	"lbtune/internal/toolchain"
+)
+
+// NVCC is the dialect of CUDA C++.
+type NVCC struct {
+	pool          *tool.Pool
+	path, version string
+	input         tool.Input
+	flags         nvccFlags
+	// linked are the other units of a relocatable build.
+	linked []linkedUnit
+}
+
+var nvccVersion = regexp.MustCompile(`Cuda compilation tools, release [\d.]+, V([\d.]+)`)
+
+// NewNVCC finds the compiler, reads the flags and compiles the linked units.
+func NewNVCC(ctx context.Context, p *tool.Pool, u *tool.Request) (*NVCC, error) {
+	var err error
+	if u.Compiler, u.CompilerVersion, err = findNVCC(ctx, p, u.Compiler); err != nil {
+		return nil, err
+	}
+	flags, err := parseNVCCFlags(u.Flags, u.Arch)
+	if err != nil {
+		return nil, fault.Input(err)
+	}
+	flags.relocatable = flags.relocatable || len(u.Link) > 0
+	u.Arch, u.VirtualArch = flags.arch, flags.virtual
+	for _, warning := range flags.warnings {
+		u.Warnf("%s", warning)
+	}
+	n := &NVCC{pool: p, path: u.Compiler, version: u.CompilerVersion, input: u.Input, flags: flags}
+	n.linked, err = n.compileLinked(ctx, u.Link)
+	return n, err
+}
+
+// findNVCC gives the path and version of the named nvcc, or of the usual one if the name is empty.
+func findNVCC(ctx context.Context, p *tool.Pool, name string) (path, version string, err error) {
+	if name == "" {
+		path, err = toolchain.CUDA("nvcc", "")
+	} else {
+		path, err = toolchain.Named(name)
+	}
+	if err != nil {
+		return "", "", err
+	}
+	banner, err := p.Version(ctx, path)
+	if err != nil {
+		return "", "", err
+	}
+	m := nvccVersion.FindStringSubmatch(banner)
+	if m == nil {
+		return "", "", fault.Inputf("%s is not nvcc, which CUDA C++ for an sm_ architecture needs: give --compiler the toolkit's nvcc", path)
+	}
+	return path, "nvcc " + m[1], nil
+}
+
+func (n *NVCC) run(w *tool.Workspace, args ...string) (string, error) {
+	log, err := w.Run(n.input.Dir, nil, n.path, slices.Concat(n.flags.arguments(), args)...)
+	if err != nil && strings.Contains(log, "Unsupported gpu architecture") {
+		return log, fault.Inputf("%s cannot compile for %s: choose another --arch, or another toolkit with --compiler", n.version, n.flags.arch.Name())
+	}
+	return log, err
+}
+
+// Preprocess runs nvcc -E.
+func (n *NVCC) Preprocess(ctx context.Context, include ...string) (src []byte, err error) {
+	err = n.pool.Work(ctx, func(w *tool.Workspace) error {
+		args := []string{"-E", "-x", "cu", n.input.Source, "-o", w.Path("unit.cup")}
+		for _, path := range include {
+			args = append(args, "-include", path)
+		}
+		if _, err := n.run(w, args...); err != nil {
+			return err
+		}
+		src, err = os.ReadFile(w.Path("unit.cup"))
+		return err
+	})
+	return src, err
+}
+
+// settings are part of the source hash, and must stay as they are.
+func (n *NVCC) settings(more ...string) []string {
+	// nvcc takes flags from these variables too.
+	environment := []string{n.version, os.Getenv("NVCC_PREPEND_FLAGS"), os.Getenv("NVCC_APPEND_FLAGS"), os.Getenv("NVCC_CCBIN")}
+	for _, path := range n.flags.files {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(n.input.Dir, path)
+		}
+		text, _ := os.ReadFile(path) // nvcc has refused one that cannot be read
+		environment = append(environment, string(text))
+	}
+	return slices.Concat(environment, n.flags.arguments(), more)
+}
+
+// Hash covers the linked units too.
+func (n *NVCC) Hash(t *draft.Text) string {
+	var linked []string
+	for _, other := range n.linked {
+		linked = append(linked, other.hash)
+	}
+	return t.Hash(n.settings(linked...)...)
+}
+
+// toCubin compiles d to unit.cubin, and keeps unit.ptx, which alone records min-blocks.
+func (n *NVCC) toCubin(w *tool.Workspace, d draft.Draft) (string, error) {
+	if err := d.Write(w.Path("unit.cup")); err != nil {
+		return "", err
+	}
+	return n.run(w, "-cubin", "-Xptxas", "-v", "--keep", "--keep-dir", w.Dir, w.Path("unit.cup"), "-o", w.Path("unit.cubin"))
+}
+
+// Compile builds preprocessed text, and links it where the code is relocatable.
+func (n *NVCC) Compile(ctx context.Context, d draft.Draft) (*code.Module, error) {
+	return n.pool.Cached(ctx, d.Key(n.Hash(d.Text)), func(w *tool.Workspace) (*code.Module, error) {
+		log, err := n.toCubin(w, d)
+		if err != nil {
+			return nil, err
+		}
+		cubin := w.Path("unit.cubin")
+		if n.flags.relocatable {
+			if cubin, log, err = n.link(w, log); err != nil {
+				return nil, err
+			}
+		}
+		image, err := os.ReadFile(cubin)
+		if err != nil {
+			return nil, err
+		}
+		ptx, err := os.ReadFile(w.Path("unit.ptx"))
+		if err != nil {
+			return nil, err
+		}
+		return readModule(image, ptx, log, n.flags.relocatable)
+	})
+}
+
+// IsBound also takes __maxnreg__: a bound cannot stand beside it, and so replaces it.
+func (*NVCC) IsBound(a cxx.Attribute) bool { return a.Name == "launch_bounds" || a.Name == "maxnreg" }
+
+// Spell keeps the third argument, the cluster size. To nvcc a zero argument is the same as none.
+func (n *NVCC) Spell(b gpu.Bound, old []cxx.Attribute) string {
+	if args := n.Arguments(old); len(args) > 2 {
+		return fmt.Sprintf("__attribute__((launch_bounds(%d, %d, %s)))", b.MaxThreads, b.MinResident, args[2])
+	}
+	if b.IsZero() || slices.ContainsFunc(old, func(a cxx.Attribute) bool { return a.Name == "block_size" }) {
+		return ""
+	}
+	return "__attribute__((launch_bounds(" + b.Arguments() + ")))"
+}
+
+// Arguments gives those of __launch_bounds__.
+func (*NVCC) Arguments(attributes []cxx.Attribute) []string {
+	for _, a := range attributes {
+		if a.Name == "launch_bounds" {
+			return a.Args
+		}
+	}
+	return nil
+}

@@ -1,0 +1,89 @@
+package nvidia
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"lbtune/compile/internal/code"
+	"lbtune/compile/internal/tool"
+	"lbtune/gpu"
+	"lbtune/internal/fault"
+)
+
+// Ptxas assembles PTX, whether the user's own or llc's.
+type Ptxas struct {
+	path, dir string
+	// Version reads like "ptxas 13.0.88".
+	Version string
+	Flags   []string
+}
+
+// NewPtxas takes the flags that say how to assemble.
+func NewPtxas(ctx context.Context, p *tool.Pool, u *tool.Request, path string, flags []string) (*Ptxas, error) {
+	banner, err := p.Version(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	m := nvccVersion.FindStringSubmatch(banner)
+	if m == nil {
+		return nil, fault.Inputf("%s is not ptxas, which PTX needs: give --compiler the toolkit's ptxas or nvcc", path)
+	}
+	a := &Ptxas{path: path, Version: "ptxas " + m[1], dir: u.Dir}
+	dropped := []string{"-o", "--output-file", "-arch", "--gpu-name"}
+	for _, o := range tool.SplitFlags(flags, append(dropped, "-Xptxas")) {
+		switch {
+		case o.Name == "-Xptxas":
+			a.Flags = append(a.Flags, strings.Split(o.Value, ",")...)
+		case !slices.Contains(dropped, o.Name):
+			a.Flags = append(a.Flags, o.Words...)
+		}
+	}
+	if slices.ContainsFunc(a.Flags, func(flag string) bool { return strings.Contains(flag, "-maxrregcount") }) {
+		u.Warnf("%s", maxrregcountWarning)
+	}
+	return a, nil
+}
+
+// Assemble builds the workspace's unit.ptx.
+func (a *Ptxas) Assemble(w *tool.Workspace, arch gpu.Arch) (*code.Module, error) {
+	args := append(slices.Clone(a.Flags), "-v", "--gpu-name", arch.Name(), w.Path("unit.ptx"), "-o", w.Path("unit.cubin"))
+	log, err := w.Run(a.dir, nil, a.path, args...)
+	if err != nil && strings.Contains(log, "is not defined for option 'gpu-name'") {
+		return nil, fault.Inputf("%s cannot assemble for %s: choose another --arch, or another toolkit with --compiler", a.Version, arch.Name())
+	}
+	if err != nil {
+		return nil, err
+	}
+	image, err := os.ReadFile(w.Path("unit.cubin"))
+	if err != nil {
+		return nil, err
+	}
+	ptx, err := os.ReadFile(w.Path("unit.ptx"))
+	if err != nil {
+		return nil, err
+	}
+	m, err := readModule(image, ptx, log, false)
+	if err != nil {
+		return nil, err
+	}
+	for _, k := range m.Kernels {
+		if k.RequiredBlock != (gpu.Dim{}) { // .reqntid does the work of .maxntid, which may not stand beside it
+			k.Bound.MaxThreads = k.RequiredBlock.Count()
+		}
+	}
+	return m, nil
+}
+
+// AssemblerBound gives what is left to write of b once .reqntid has fixed the kernel's max-threads.
+func AssemblerBound(k *code.Kernel, b gpu.Bound) (gpu.Bound, error) {
+	if k.RequiredBlock == (gpu.Dim{}) {
+		return b, nil
+	}
+	if b.MaxThreads != k.RequiredBlock.Count() {
+		return b, &tool.Error{Summary: fmt.Sprintf("%s requires a block of %s, so its max-threads can only be %d", k.Name, k.RequiredBlock, k.RequiredBlock.Count())}
+	}
+	return gpu.Bound{MinResident: b.MinResident}, nil
+}

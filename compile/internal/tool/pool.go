@@ -1,0 +1,85 @@
+// Package tool runs compilers: a bounded number at a time, each in a scratch folder and under a time limit,
+// and only where the build cache lacks the result. It knows no compiler's flags.
+package tool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"lbtune/compile/internal/cache"
+	"lbtune/compile/internal/code"
+)
+
+// Pool is safe for concurrent use.
+type Pool struct {
+	cache    *cache.Cache
+	timeout  time.Duration
+	slots    chan struct{}
+	versions sync.Map // compiler path -> what it says of its version
+}
+
+// NewPool makes a pool that runs that many tools at once.
+func NewPool(c *cache.Cache, jobs int, timeout time.Duration) *Pool {
+	return &Pool{cache: c, timeout: timeout, slots: make(chan struct{}, jobs)}
+}
+
+// Jobs is how many tools run at once.
+func (p *Pool) Jobs() int { return cap(p.slots) }
+
+// Work runs f when a slot is free. Calls must not nest, or a full pool would wait for itself.
+func (p *Pool) Work(ctx context.Context, f func(*Workspace) error) error {
+	select {
+	case p.slots <- struct{}{}:
+		defer func() { <-p.slots }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	dir, err := os.MkdirTemp("", "lbtune-")
+	if err != nil {
+		return fmt.Errorf("make a scratch folder: %w; set TMPDIR to a writable one", err)
+	}
+	defer os.RemoveAll(dir)
+	return f(&Workspace{ctx, dir, p.timeout})
+}
+
+// Cached gives the module stored under key, or builds and stores it. Failures are not stored, since a
+// full disk or a killed compiler must not be remembered.
+func (p *Pool) Cached(ctx context.Context, key string, build func(*Workspace) (*code.Module, error)) (*code.Module, error) {
+	m := &code.Module{}
+	if p.cache.Get(key, m) {
+		return m, nil
+	}
+	err := p.Work(ctx, func(w *Workspace) (err error) {
+		m, err = build(w)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	m.Key = key
+	return m, p.cache.Put(key, m)
+}
+
+// Version gives what a tool prints for --version, asking each tool once.
+func (p *Pool) Version(ctx context.Context, tool string, env ...string) (string, error) {
+	if known, ok := p.versions.Load(tool); ok {
+		return known.(string), nil
+	}
+	var out string
+	err := p.Work(ctx, func(w *Workspace) (err error) {
+		out, err = w.Run("", env, tool, "--version")
+		return err
+	})
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		return "", fmt.Errorf("run %s --version: %s", tool, refusal.Summary) // no fault of a source's
+	}
+	if err != nil {
+		return "", err
+	}
+	p.versions.Store(tool, out)
+	return out, nil
+}

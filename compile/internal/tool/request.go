@@ -1,0 +1,67 @@
+package tool
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"lbtune/gpu"
+	"lbtune/internal/fault"
+)
+
+// Input is a source file and how its build compiles it.
+type Input struct {
+	Source string
+	// Flags are the compiler's, as a build system writes them, without the source.
+	Flags []string
+	// Dir is the compiler's working directory, and the base of relative paths. Empty means this process's.
+	Dir string
+}
+
+// Request is a translation unit to compile. Its compiler settles the fields that were left open.
+type Request struct {
+	Input
+	Link []Input
+	// Arch gains a suffix where the flags ask for one.
+	Arch gpu.Arch
+	// Compiler becomes an absolute path.
+	Compiler, CompilerVersion string
+	VirtualArch               string
+	Warnings                  []string
+}
+
+// Warnf adds a warning, once.
+func (r *Request) Warnf(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(r.Warnings, warning) {
+		r.Warnings = append(r.Warnings, warning)
+	}
+}
+
+// ReadIntermediate reads PTX or IR, without the byte-order mark that their assemblers refuse.
+func ReadIntermediate(path string) ([]byte, error) {
+	src, err := os.ReadFile(path)
+	return bytes.TrimPrefix(src, []byte("\ufeff")), fault.Input(err)
+}
+
+// Option is one flag. Words is how it was written.
+type Option struct {
+	Name, Value string
+	Words       []string
+}
+
+// SplitFlags pairs each of takeValue with the word after it, unless "=" joins its value on.
+func SplitFlags(flags, takeValue []string) []Option {
+	var options []Option
+	for i := 0; i < len(flags); i++ {
+		name, value, _ := strings.Cut(flags[i], "=")
+		o := Option{name, value, flags[i : i+1]}
+		if slices.Contains(takeValue, flags[i]) && i+1 < len(flags) {
+			o.Value, o.Words = flags[i+1], flags[i:i+2]
+			i++
+		}
+		options = append(options, o)
+	}
+	return options
+}
