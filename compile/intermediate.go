@@ -2,8 +2,13 @@ package compile
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"strings"
 
+	"lbtune/compile/internal/cxx"
+	"lbtune/compile/internal/nvidia"
+	"lbtune/compile/internal/tool"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
 )
@@ -39,16 +44,25 @@ func (u *Unit) Rewrite(ctx context.Context, bounds map[*Kernel]gpu.Bound) ([]byt
 	if u.isCXX() {
 		return nil, nil, fault.Inputf("%s is C++, which takes its bounds from a header or a patch", u.Source)
 	}
-	d := u.text.With()
-	for _, k := range u.Baseline.Kernels {
-		if b, ok := bounds[k]; ok && b != k.Bound {
-			edits, err := u.frontend.Apply(ctx, k, b)
-			if err != nil {
-				return nil, nil, err
-			}
-			d.Edits = append(d.Edits, edits...)
-		}
+	d, err := u.draftWith(ctx, bounds)
+	if err != nil {
+		return nil, nil, err
 	}
 	m, err := u.frontend.Compile(ctx, d)
 	return d.Bytes(), m, err
+}
+
+// AsPTX gives a CUDA C++ unit as the PTX of its baseline, whose bounds are built by ptxas alone, with nvcc's
+// options. That is quicker, but it is not the code that the source gives, since the front end reads a bound too.
+// Both units have the same Baseline. Any other unit gives an error that is errors.ErrUnsupported.
+func (u *Unit) AsPTX(ctx context.Context) (*Unit, error) {
+	if c, ok := u.frontend.(*cxx.Source); ok {
+		if nvcc, ok := c.Dialect.(*nvidia.NVCC); ok {
+			ptx := *u
+			var err error
+			ptx.frontend, ptx.text, err = nvcc.PTX(ctx, u.text, &tool.Request{Input: u.Input, Arch: u.Arch})
+			return &ptx, err
+		}
+	}
+	return nil, fmt.Errorf("%s is not compiled by nvcc: %w", u.Source, errors.ErrUnsupported)
 }

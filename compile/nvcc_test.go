@@ -261,7 +261,7 @@ func TestCacheFollowsContent(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if log, _ := os.ReadFile(calls); strings.Count(string(log), " -cubin ") != wantCompiles {
+		if log, _ := os.ReadFile(calls); strings.Count(string(log), " -cubin ")-strings.Count(string(log), " --dryrun ") != wantCompiles {
 			t.Fatalf("want %d compiles:\n%s", wantCompiles, log)
 		}
 		return u

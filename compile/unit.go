@@ -92,6 +92,35 @@ func (u *Unit) bounded(ctx context.Context, k *Kernel, b gpu.Bound) (*Module, er
 	return u.frontend.Compile(ctx, u.text.With(edits...))
 }
 
+// errSharedDeclaration says that two instantiations of one template were asked to take different bounds.
+var errSharedDeclaration = errors.New("they share a declaration, so one compile cannot give them different bounds")
+
+// draftWith gives the source with a bound on each of the given kernels of the baseline. A bound on one
+// instantiation of a C++ template goes to all of them.
+func (u *Unit) draftWith(ctx context.Context, bounds map[*Kernel]gpu.Bound) (draft.Draft, error) {
+	d := u.text.With()
+	owners := map[draft.Span]*Kernel{}
+	for _, k := range u.Baseline.Kernels {
+		b, ok := bounds[k]
+		if !ok || b == k.Bound && !u.isCXX() {
+			continue
+		}
+		edits, err := u.frontend.Apply(ctx, k, b)
+		if err != nil {
+			return d, err
+		}
+		for _, e := range edits {
+			switch owner := owners[e.Span]; {
+			case owner == nil || !u.isCXX():
+				owners[e.Span], d.Edits = k, append(d.Edits, e)
+			case bounds[owner] != b:
+				return d, fmt.Errorf("%s and %s: %w", owner.Name, k.Name, errSharedDeclaration)
+			}
+		}
+	}
+	return d, nil
+}
+
 // arrived reports whether the code has the bound asked for. A min-threads of zero leaves the source's
 // alone, and one of 1 reads back as none.
 func arrived(asked, got gpu.Bound) bool {

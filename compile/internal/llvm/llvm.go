@@ -203,7 +203,11 @@ func (l *Source) Hash(t *draft.Text) string {
 
 // Compile runs llc, and then ptxas or the linker.
 func (l *Source) Compile(ctx context.Context, d draft.Draft) (*code.Module, error) {
-	return l.pool.Cached(ctx, d.Key(l.Hash(d.Text)), func(w *tool.Workspace) (*code.Module, error) {
+	identity := tool.Stamp(l.llc.path, l.linker)
+	if l.assembler != nil {
+		identity += l.assembler.Identity()
+	}
+	return l.pool.Cached(ctx, d.Key(l.Hash(d.Text), identity), func(w *tool.Workspace) (*code.Module, error) {
 		if err := d.Write(w.Path("unit.ll")); err != nil {
 			return nil, err
 		}

@@ -46,7 +46,7 @@ func (n *NVCC) compileOther(ctx context.Context, in tool.Input) (linkedUnit, err
 	}
 	d := draft.NewText(src).With()
 	hash := d.Text.Hash(other.settings("unlinked")...)
-	m, err := n.pool.Cached(ctx, d.Key(hash), func(w *tool.Workspace) (*code.Module, error) {
+	m, err := n.pool.Cached(ctx, d.Key(hash, n.plan.identity), func(w *tool.Workspace) (*code.Module, error) {
 		log, err := other.toCubin(w, d)
 		if err != nil {
 			return nil, err

@@ -2,12 +2,14 @@ package nvidia
 
 import (
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"lbtune/compile/internal/code"
+	"lbtune/internal/fault"
 )
 
 // nvidiaModule joins the three accounts of a build: the cubin has the code and the registers, the PTX
@@ -100,4 +102,16 @@ func readPtxasLog(log string) ptxasLog {
 		}
 	}
 	return usage
+}
+
+func readOutput(cubinPath, ptxPath, log string, linked bool) (m *code.Module, ptx []byte, err error) {
+	image, err := os.ReadFile(cubinPath)
+	if err != nil {
+		return nil, nil, fault.Toolf("the compiler reported success and wrote no cubin: %w", err)
+	}
+	if ptx, err = os.ReadFile(ptxPath); err != nil {
+		return nil, nil, fault.Toolf("the compiler reported success and kept no PTX: %w", err)
+	}
+	m, err = readModule(image, ptx, log, linked)
+	return m, ptx, err
 }

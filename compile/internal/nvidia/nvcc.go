@@ -25,6 +25,7 @@ type NVCC struct {
 	path, version string
 	input         tool.Input
 	flags         nvccFlags
+	plan          plan
 	// linked are the other units of a relocatable build.
 	linked []linkedUnit
 }
@@ -47,6 +48,9 @@ func NewNVCC(ctx context.Context, p *tool.Pool, u *tool.Request) (*NVCC, error) 
 		u.Warnf("%s", warning)
 	}
 	n := &NVCC{pool: p, path: u.Compiler, version: u.CompilerVersion, input: u.Input, flags: flags}
+	if err := n.askForPlan(ctx); err != nil {
+		return nil, tool.BlameSource(u.Source, err)
+	}
 	n.linked, err = n.compileLinked(ctx, u.Link)
 	return n, err
 }
@@ -120,36 +124,42 @@ func (n *NVCC) Hash(t *draft.Text) string {
 }
 
 // toCubin compiles d to unit.cubin, and keeps unit.ptx, which alone records min-blocks.
-func (n *NVCC) toCubin(w *tool.Workspace, d draft.Draft) (string, error) {
+func (n *NVCC) toCubin(w *tool.Workspace, d draft.Draft, more ...string) (string, error) {
 	if err := d.Write(w.Path("unit.cup")); err != nil {
 		return "", err
 	}
-	return n.run(w, "-cubin", "-Xptxas", "-v", "--keep", "--keep-dir", w.Dir, w.Path("unit.cup"), "-o", w.Path("unit.cubin"))
+	return n.run(w, append(more, "-cubin", "-Xptxas", "-v", "--keep", "--keep-dir", w.Dir, w.Path("unit.cup"), "-o", w.Path("unit.cubin"))...)
+}
+
+// key names what is made of d in the build cache.
+func (n *NVCC) key(d draft.Draft, product string) string {
+	return d.Key(n.Hash(d.Text), n.plan.identity, product)
 }
 
 // Compile builds preprocessed text, and links it where the code is relocatable.
 func (n *NVCC) Compile(ctx context.Context, d draft.Draft) (*code.Module, error) {
-	return n.pool.Cached(ctx, d.Key(n.Hash(d.Text)), func(w *tool.Workspace) (*code.Module, error) {
+	return n.pool.Cached(ctx, n.key(d, "cubin"), func(w *tool.Workspace) (*code.Module, error) {
 		log, err := n.toCubin(w, d)
 		if err != nil {
 			return nil, err
 		}
-		cubin := w.Path("unit.cubin")
-		if n.flags.relocatable {
-			if cubin, log, err = n.link(w, log); err != nil {
-				return nil, err
-			}
+		m, ptx, err := n.readOutput(w, log)
+		if err == nil && len(d.Edits) == 0 {
+			err = n.pool.Store(n.key(d, "ptx"), &code.Module{Image: ptx})
 		}
-		image, err := os.ReadFile(cubin)
-		if err != nil {
-			return nil, err
-		}
-		ptx, err := os.ReadFile(w.Path("unit.ptx"))
-		if err != nil {
-			return nil, err
-		}
-		return readModule(image, ptx, log, n.flags.relocatable)
+		return m, err
 	})
+}
+
+// readOutput reads the workspace's unit.cubin and unit.ptx.
+func (n *NVCC) readOutput(w *tool.Workspace, log string) (m *code.Module, ptx []byte, err error) {
+	cubin := w.Path("unit.cubin")
+	if n.flags.relocatable {
+		if cubin, log, err = n.link(w, log); err != nil {
+			return nil, nil, err
+		}
+	}
+	return readOutput(cubin, w.Path("unit.ptx"), log, n.flags.relocatable)
 }
 
 // IsBound also takes __maxnreg__: a bound cannot stand beside it, and so replaces it.

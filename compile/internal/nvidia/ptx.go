@@ -121,7 +121,7 @@ func (p *PTX) Hash(t *draft.Text) string {
 // Compile assembles d.
 func (p *PTX) Compile(ctx context.Context, d draft.Draft) (*code.Module, error) {
 	a, arch := p.assembler, p.unit.Arch
-	return p.pool.Cached(ctx, d.Key(p.Hash(d.Text)), func(w *tool.Workspace) (*code.Module, error) {
+	return p.pool.Cached(ctx, d.Key(p.Hash(d.Text), a.Identity()), func(w *tool.Workspace) (*code.Module, error) {
 		if err := d.Write(w.Path("unit.ptx")); err != nil {
 			return nil, err
 		}

@@ -3,11 +3,11 @@ package nvidia
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
 	"lbtune/compile/internal/code"
+	"lbtune/compile/internal/draft"
 	"lbtune/compile/internal/tool"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
@@ -19,6 +19,8 @@ type Ptxas struct {
 	// Version reads like "ptxas 13.0.88".
 	Version string
 	Flags   []string
+	// nvcc is set where the PTX is its own, and it then links the cubin.
+	nvcc *NVCC
 }
 
 // NewPtxas takes the flags that say how to assemble.
@@ -31,16 +33,7 @@ func NewPtxas(ctx context.Context, p *tool.Pool, u *tool.Request, path string, f
 	if m == nil {
 		return nil, fault.Inputf("%s is not ptxas, which PTX needs: give --compiler the toolkit's ptxas or nvcc", path)
 	}
-	a := &Ptxas{path: path, Version: "ptxas " + m[1], dir: u.Dir}
-	dropped := []string{"-o", "--output-file", "-arch", "--gpu-name"}
-	for _, o := range tool.SplitFlags(flags, append(dropped, "-Xptxas")) {
-		switch {
-		case o.Name == "-Xptxas":
-			a.Flags = append(a.Flags, strings.Split(o.Value, ",")...)
-		case !slices.Contains(dropped, o.Name):
-			a.Flags = append(a.Flags, o.Words...)
-		}
-	}
+	a := &Ptxas{path: path, Version: "ptxas " + m[1], dir: u.Dir, Flags: assemblerFlags(flags)}
 	if slices.ContainsFunc(a.Flags, func(flag string) bool { return strings.Contains(flag, "-maxrregcount") }) {
 		u.Warnf("%s", maxrregcountWarning)
 	}
@@ -57,15 +50,11 @@ func (a *Ptxas) Assemble(w *tool.Workspace, arch gpu.Arch) (*code.Module, error)
 	if err != nil {
 		return nil, err
 	}
-	image, err := os.ReadFile(w.Path("unit.cubin"))
-	if err != nil {
-		return nil, err
+	if a.nvcc != nil {
+		m, _, err := a.nvcc.readOutput(w, log)
+		return m, err
 	}
-	ptx, err := os.ReadFile(w.Path("unit.ptx"))
-	if err != nil {
-		return nil, err
-	}
-	m, err := readModule(image, ptx, log, false)
+	m, _, err := readOutput(w.Path("unit.cubin"), w.Path("unit.ptx"), log, false)
 	if err != nil {
 		return nil, err
 	}
@@ -86,4 +75,26 @@ func AssemblerBound(k *code.Kernel, b gpu.Bound) (gpu.Bound, error) {
 		return b, &tool.Error{Summary: fmt.Sprintf("%s requires a block of %s, so its max-threads can only be %d", k.Name, k.RequiredBlock, k.RequiredBlock.Count())}
 	}
 	return gpu.Bound{MinResident: b.MinResident}, nil
+}
+
+// assemblerFlags leaves out the output and the architecture.
+func assemblerFlags(flags []string) (kept []string) {
+	dropped := []string{"-o", "--output-file", "-arch", "--gpu-name"}
+	for _, o := range tool.SplitFlags(flags, append(dropped, "-Xptxas")) {
+		switch {
+		case o.Name == "-Xptxas":
+			kept = append(kept, strings.Split(o.Value, ",")...)
+		case !slices.Contains(dropped, o.Name):
+			kept = append(kept, o.Words...)
+		}
+	}
+	return kept
+}
+
+// Identity tells this assembler from another of the same version.
+func (a *Ptxas) Identity() string {
+	if a.nvcc != nil {
+		return a.nvcc.key(draft.NewText(nil).With(), "assembler")
+	}
+	return tool.Stamp(a.path)
 }

@@ -60,8 +60,13 @@ func (p *Pool) Cached(ctx context.Context, key string, build func(*Workspace) (*
 	if err != nil {
 		return nil, err
 	}
+	return m, p.Store(key, m)
+}
+
+// Store puts m in the cache, for a later Cached.
+func (p *Pool) Store(key string, m *code.Module) error {
 	m.Key = key
-	return m, p.cache.Put(key, m)
+	return p.cache.Put(key, m)
 }
 
 // Version gives what a tool prints for --version, asking each tool once.

@@ -1,0 +1,73 @@
+package nvidia
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/google/shlex"
+
+	"lbtune/compile/internal/draft"
+	"lbtune/compile/internal/tool"
+	"lbtune/internal/toolchain"
+)
+
+// plan is what nvcc says that it would run for a cubin. It shows the flags that a wrapper, an options file,
+// nvcc.profile or the environment adds, which the command line does not.
+type plan struct {
+	// identity differs between any two plans that could give different code.
+	identity string
+	// ptxas is the assembler's path, and ptxasFlags its options less the files and the architecture.
+	ptxas      string
+	ptxasFlags []string
+}
+
+var planVariable = regexp.MustCompile(`^(\w+)=(.*)`)
+
+func (n *NVCC) askForPlan(ctx context.Context) error {
+	return n.pool.Work(ctx, func(w *tool.Workspace) error {
+		log, err := n.toCubin(w, draft.NewText(nil).With(), "--dryrun")
+		n.plan = readPlan(strings.ReplaceAll(log, w.Dir+"/", ""), w.Dir)
+		n.plan.identity += tool.Stamp(n.path)
+		return err
+	})
+}
+
+// readPlan reads the lines of `nvcc --dryrun`, which set variables and then run commands.
+func readPlan(log, scratch string) plan {
+	var p plan
+	variables := map[string]string{}
+	for line := range strings.Lines(strings.ReplaceAll(log, scratch, "")) {
+		line, ok := strings.CutPrefix(strings.TrimSpace(line), "#$ ")
+		if m := planVariable.FindStringSubmatch(line); m != nil {
+			variables[m[1]] = m[2]
+			continue
+		}
+		words, _ := shlex.Split(line)
+		if !ok || len(words) == 0 {
+			continue
+		}
+		program := findProgram(os.Expand(words[0], func(name string) string { return variables[name] }), variables["PATH"])
+		p.identity += fmt.Sprintf("%q\n%s", words[1:], tool.Stamp(program))
+		if filepath.Base(program) == "ptxas" {
+			p.ptxas, p.ptxasFlags = program, assemblerFlags(slices.DeleteFunc(words[1:], func(word string) bool { return word == "unit.ptx" || word == "-v" }))
+		}
+	}
+	return p
+}
+
+// findProgram searches the PATH that nvcc gives its commands.
+func findProgram(name, path string) string {
+	var places []string
+	for _, dir := range filepath.SplitList(path) {
+		places = append(places, filepath.Join(dir, name))
+	}
+	if found := toolchain.Programs(places); len(found) > 0 {
+		return found[0]
+	}
+	return name
+}

@@ -1,0 +1,61 @@
+package compile
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"lbtune/gpu"
+	"lbtune/internal/testenv"
+)
+
+const threeKernels = `template <int N> __global__ void scale(float* x) { x[threadIdx.x] *= N; }
+template __global__ void scale<2>(float*);
+template __global__ void scale<3>(float*);
+__global__ void fused(float* x) { x[0] = x[1] * x[2] + x[3]; }
+`
+
+func TestOneDraftCarriesTheBoundsOfSeveralKernels(t *testing.T) {
+	t.Parallel()
+	u := openCUDA(t, Spec{Input: Input{Source: testenv.Write(t, t.TempDir(), "k.cu", threeKernels)}, Arch: testArch(t, "sm_90")})
+	two, three, fused := mustFind(t, u, "scale<2>"), mustFind(t, u, "scale<3>"), mustFind(t, u, "fused")
+	bounds := map[*Kernel]gpu.Bound{two: {MaxThreads: 64}, three: {MaxThreads: 64}, fused: {MaxThreads: 128, MinResident: 2}}
+	d, err := u.draftWith(t.Context(), bounds)
+	if err != nil {
+		t.Fatal(err)
+	}
+	m, err := u.frontend.Compile(t.Context(), d)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for k, b := range bounds {
+		if got := m.Kernel(k.Signature).Bound; got != b {
+			t.Errorf("%s has %s, want %s", k.Name, got, b)
+		}
+	}
+	bounds[three] = gpu.Bound{MaxThreads: 96}
+	if _, err := u.draftWith(t.Context(), bounds); !errors.Is(err, errSharedDeclaration) {
+		t.Errorf("two bounds on one template: %v", err)
+	}
+}
+
+func TestAUnitsPTXIsAssembledAsNVCCWould(t *testing.T) {
+	for _, flags := range []string{"-Xptxas -O0", "-rdc=true -lineinfo --fmad=false"} {
+		t.Run(flags, func(t *testing.T) {
+			t.Parallel()
+			u := openCUDA(t, Spec{Input: Input{Source: testenv.Write(t, t.TempDir(), "k.cu", threeKernels), Flags: strings.Fields(flags)}, Arch: testArch(t, "sm_90")})
+			ptx, err := u.AsPTX(t.Context())
+			if err != nil {
+				t.Fatal(err)
+			}
+			two, fused := mustFind(t, u, "scale<2>"), mustFind(t, u, "fused")
+			_, m, err := ptx.Rewrite(t.Context(), map[*Kernel]gpu.Bound{two: {MaxThreads: 64, MinResident: 3}})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if m.Kernel(two.Signature).Bound.MinResident != 3 || !m.Match("scale<3>")[0].Bound.IsZero() || m.Kernel(fused.Signature).CodeHash != fused.CodeHash {
+				t.Errorf("%+v and %+v; the baseline has %+v", m.Kernel(two.Signature), m.Kernel(fused.Signature), fused)
+			}
+		})
+	}
+}
