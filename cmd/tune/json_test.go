@@ -28,6 +28,7 @@ type jsonBound struct {
 
 type jsonCandidate struct {
 	jsonBound
+	ID        int64
 	Baseline  bool
 	Status    results.Status
 	Notes     []results.Note

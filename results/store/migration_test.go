@@ -14,11 +14,11 @@ import (
 	"lbtune/results"
 )
 
-// restore makes a database from a dump in testdata.
+// restore makes a database from a dump.
 func restore(t *testing.T, dump string) (path string) {
 	t.Helper()
 	path = filepath.Join(t.TempDir(), "tune.db")
-	check(t, rawSQL(t, path, testenv.Read(t, filepath.Join("testdata", dump))).Close())
+	check(t, rawSQL(t, path, testenv.Read(t, dump)).Close())
 	return path
 }
 
@@ -40,7 +40,7 @@ func everyValue(t *testing.T, s, like *Store) (rows []string) {
 	return rows
 }
 
-var version1Dumps = []string{"version1.sql"}
+var version1Dumps = []string{"testdata/version1.sql", "../../testdata/released/database.sql"}
 
 func TestVersion1IsReadAndMergedUntouched(t *testing.T) {
 	for _, dump := range version1Dumps {
@@ -84,7 +84,7 @@ func TestUpgradeByManyAtOnceLosesNothing(t *testing.T) {
 }
 
 func TestPathsAreStoredRelativeToTheProject(t *testing.T) {
-	path := restore(t, "version1.sql")
+	path := restore(t, version1Dumps[0])
 	reader, s, study := readerAt(t, path), openAt(t, path), newStudy("k") // the reader saw version 1
 	study.Build = results.Build{Root: "/p", Source: "/p/src/k.cu", Dir: "/p", Link: []results.LinkedUnit{{Source: "/p/b.cu", Dir: "/p2"}}}
 	study.Defined, study.Lambda = results.Place{File: "/usr/include/for_each.h", Line: 3}, results.Place{File: "/p/src/k.cu", Line: 9}
