@@ -54,6 +54,7 @@ the findings that the lock accepts. The status is 1 if anything needs you.`,
 		return err
 	}
 	buildFlags(cmd.Flags(), &request.Options)
+	watchedBuildFlag(cmd, &request.Options)
 	launchFlags(cmd.Flags(), &request.Launch)
 	poolFlags(cmd.Flags(), &options)
 	cmd.Flags().StringVar(&request.Lock, "lock", "", "compare with the lock in this `file`")

@@ -63,8 +63,27 @@ func buildFlags(flags *pflag.FlagSet, t *units.Options) {
 	archFlag(flags, &t.Archs, "architectures, such as sm_80,sm_90 (default: the GPU's)")
 	flags.StringVar(&t.Kernel, "kernel", "", "the kernel's `name`, with template arguments or parameters if need be")
 	flags.StringVar(&t.Compiler, "compiler", "", "the compiler's `path` (default: found on PATH or by CUDA_HOME)")
-	flags.StringVar(&t.CompileCommands, "compile-commands", "", "take the source's flags from the compile_commands.json at this `path`")
+	flags.StringVar(&t.CompileCommands, "compile-commands", "", "take the source's flags from the compile_commands.json or build.ninja at this `path`")
 	flags.StringSliceVar(&t.Link, "link", nil, "the other `sources` of an -rdc build")
+}
+
+func buildCommandFlag(flags *pflag.FlagSet, t *units.Options) {
+	flags.StringVar(&t.Build, "build", "", "run this shell `command`, such as 'make -j8', and take the sources' flags from the compiler calls that it makes")
+}
+
+// watchedBuildFlag adds --build to a command that has buildFlags. The build runs before the command does, and from
+// then on the command line reads as if --compile-commands had named its record, also for the tasks of a Slurm job.
+func watchedBuildFlag(cmd *cobra.Command, t *units.Options) {
+	buildCommandFlag(cmd.Flags(), t)
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if t.Build == "" {
+			return nil
+		}
+		if err := t.RunBuild(cmd.Context(), cmd.ErrOrStderr()); err != nil {
+			return err
+		}
+		return cmd.Flags().Set("compile-commands", t.CompileCommands)
+	}
 }
 
 // launchFlags say how a bare source's kernels are launched.

@@ -1,73 +1,136 @@
-// Package units finds the GPU translation units of a build, each with the flags that the build really uses,
-// from the command line or from compile_commands.json. It assumes POSIX quoting. It leaves the meaning of flags to package
-// compile, and knows only enough of them to find the compiler, the source and the target.
+// Package units finds the GPU translation units of a build, each with the flags that the build really uses: from the
+// command line, from compile_commands.json or build.ninja, or by watching the build run. It assumes Linux and POSIX
+// quoting. It leaves the meaning of flags to package compile, and knows only enough of them to find the compiler, the
+// sources and what is linked with what.
 package units
 
 import (
 	"bytes"
-	"encoding/json"
-	"errors"
+	"context"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"lbtune/compile"
 	"lbtune/internal/fault"
 )
 
-const (
-	fileName = "compile_commands.json"
-	// maxFileBytes is several times the database of a project the size of LLVM or PyTorch.
-	maxFileBytes = 512 << 20
-	regenerate   = "regenerate it (with CMake, configure with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON)"
-)
+// maxFileBytes is several times the database of a project the size of LLVM or PyTorch.
+const maxFileBytes = 512 << 20
 
 // Entry is one compilation of a CUDA or HIP source.
 type Entry struct {
 	// Source and Dir, the compiler's working directory, are absolute.
 	Source, Dir string
-	// Compiler is an absolute path, or a bare name to look for on PATH.
+	// Compiler is an absolute path, a bare name to look for on PATH, or empty for the usual one.
 	Compiler string
-	// Flags are the compiler's arguments less the source, with response files expanded.
+	// Flags are the compiler's arguments less the sources and the linker's inputs, with response files expanded.
 	Flags []string
 	HIP   bool
 	// Relocatable is set under -rdc or -fgpu-rdc, where device code is linked across units.
 	Relocatable bool
-	// Object is the absolute path of the output, or empty if the entry names none.
+	// Object is the absolute path of the unit's own output. It is empty if one call compiles and links.
 	Object string
-	// Binary is equal for the units of one program or library, as far as their object paths tell.
+	// Binary is equal for the units of one program or library, as far as their outputs' paths tell.
 	Binary string
-	// Stale says why the entry no longer describes the tree. Such a unit cannot be built.
+	// Stale says why the unit cannot be built, and what to do: it no longer describes the tree, or its
+	// compiler is not supported.
 	Stale error
+
+	// clang is set for CUDA that the build compiles with Clang. Flags are then the nearest that nvcc has.
+	clang bool
 }
 
-// Database is the GPU units of one compile_commands.json, in the file's order.
+// Database is the GPU units of one build.
 type Database struct {
-	Path    string
+	// Path is the file that describes the build, which Load reads. It is empty for sources named one by one.
+	Path string
+	// Origin names the build for the user, as in "the watched build `make -j8`".
+	Origin string
+	// Watched is set if Path is the record of a watched build, which lies in the cache.
+	Watched bool
 	Entries []Entry
+	// Warnings name GPU code of the build that has no entry.
+	Warnings []string
+
+	links []link
+	// renew says how to bring the database up to date.
+	renew string
 }
 
-type record struct {
-	Directory, File, Command, Output string
-	Arguments                        []string
-}
+// Load reads a compile_commands.json, a build.ninja or the record of a watched build, given the file or the folder
+// that holds it. A build with no GPU unit is an error. Units that cannot be built are not: see Entry.Stale.
+func Load(path string) (*Database, error) { return Options{}.Load(path) }
 
-// Load reads a compile_commands.json, given the file or the folder that holds it. A database with no
-// GPU unit is an error. Stale entries are not: see Entry.Stale.
-func Load(path string) (*Database, error) {
+// Load is the function Load, with o's compiler in place of the build's own.
+func (o Options) Load(path string) (*Database, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
 	}
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		path = filepath.Join(path, fileName)
+		path = append(descriptionsIn(path), filepath.Join(path, fileName))[0]
 	}
-	text, err := readText(path)
+	var db *Database
+	switch {
+	case filepath.Base(path) == recordName:
+		db, err = loadRecord(path)
+	case filepath.Ext(path) == ".ninja":
+		db, err = loadNinja(context.Background(), path)
+	default:
+		db, err = loadCompileCommands(path)
+	}
 	if err != nil {
-		return nil, fault.Inputf("%w: %s", err, regenerate)
+		return nil, err
 	}
-	return parse(path, text, readText)
+	for i := range db.Entries {
+		db.useCompiler(&db.Entries[i], o.Compiler)
+	}
+	return db, nil
+}
+
+// descriptionsIn lists the files in a folder that describe a build.
+func descriptionsIn(folder string) []string {
+	return slices.DeleteFunc([]string{filepath.Join(folder, fileName), filepath.Join(folder, ninjaName)}, gone)
+}
+
+func gone(path string) bool {
+	_, err := os.Stat(path)
+	return err != nil
+}
+
+// add takes in what one command compiles and links.
+func (db *Database) add(c command) {
+	if l, links := c.link(); links {
+		db.links = append(db.links, l)
+	}
+	for _, source := range c.sources {
+		u, isGPU := c.unit(source)
+		if !isGPU {
+			if model := c.otherModel(source); model != "" {
+				db.warnf("%s is left out: it is built as %s, and only CUDA and HIP kernels have launch bounds that tune can read.", source, model)
+			}
+			continue
+		}
+		problem := c.unread
+		for _, path := range []string{u.Dir, u.Source} {
+			if gone(path) {
+				problem = fmt.Errorf("%s is gone", path)
+			}
+		}
+		if problem != nil {
+			u.Stale = fault.Inputf("%s is stale (%w): %s", db.Origin, problem, db.renew)
+		}
+		db.Entries = append(db.Entries, u)
+	}
+}
+
+func (db *Database) warnf(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(db.Warnings, warning) {
+		db.Warnings = append(db.Warnings, warning)
+	}
 }
 
 // readText reads a file of bounded size and drops its byte-order mark.
@@ -89,40 +152,6 @@ func readText(path string) ([]byte, error) {
 	return bytes.TrimPrefix(text, []byte("\xef\xbb\xbf")), nil
 }
 
-func parse(path string, text []byte, read reader) (*Database, error) {
-	var entries []record
-	if err := json.Unmarshal(text, &entries); err != nil {
-		return nil, fault.Inputf("%s:%d: not a list of compile commands (%w): %s", path, lineOf(text, err), err, regenerate)
-	}
-	db := &Database{Path: path}
-	for i, e := range entries {
-		unit, isGPU, err := e.unit(filepath.Dir(path), read)
-		if err != nil {
-			return nil, fault.Inputf("%s: entry %d %w: %s", path, i+1, err, regenerate)
-		}
-		if unit.Stale != nil {
-			unit.Stale = fault.Inputf("%s is stale (%w): %s", path, unit.Stale, regenerate)
-		}
-		if isGPU {
-			db.Entries = append(db.Entries, unit)
-		}
-	}
-	if len(db.Entries) == 0 {
-		return nil, fault.Inputf("%s has no CUDA or HIP source among its %d entries: give the database of the build that compiles the kernels", path, len(entries))
-	}
-	return db, nil
-}
-
-func lineOf(text []byte, err error) int {
-	var offset int64
-	if e, ok := errors.AsType[*json.SyntaxError](err); ok {
-		offset = e.Offset
-	} else if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		offset = e.Offset
-	}
-	return 1 + bytes.Count(text[:min(offset, int64(len(text)))], []byte("\n"))
-}
-
 // Find gives the first unit that compiles source. Several targets may compile one source; Entries has them all.
 func (db *Database) Find(source string) (Entry, error) {
 	want, err := os.Stat(source)
@@ -138,7 +167,7 @@ func (db *Database) Find(source string) (Entry, error) {
 			namesake = ", only " + u.Source
 		}
 	}
-	return Entry{}, fault.Inputf("%s does not compile %s%s: name a source that the build compiles, or %s", db.Path, source, namesake, regenerate)
+	return Entry{}, fault.Inputf("%s does not compile %s%s: name a source that the build compiles, or %s", db.Origin, source, namesake, db.renew)
 }
 
 // Spec says how the build compiles u, with the units that are linked with it.
@@ -155,17 +184,4 @@ func (db *Database) Spec(u Entry) compile.Spec {
 
 func (u Entry) input() compile.Input {
 	return compile.Input{Source: u.Source, Flags: u.Flags, Dir: u.Dir}
-}
-
-// Link gives the other units whose device code is linked with u's. It is empty unless u is relocatable.
-func (db *Database) Link(u Entry) []Entry {
-	var units []Entry
-	seen := map[string]bool{u.Source: true}
-	for _, other := range db.Entries {
-		if u.Relocatable && other.Relocatable && other.Binary == u.Binary && other.Stale == nil && !seen[other.Source] {
-			seen[other.Source] = true
-			units = append(units, other)
-		}
-	}
-	return units
 }

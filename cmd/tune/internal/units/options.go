@@ -16,6 +16,8 @@ type Options struct {
 	Kernel                    string
 	Archs                     []gpu.Arch
 	Compiler, CompileCommands string
+	// Build is a line of shell that builds the project. RunBuild turns it into CompileCommands.
+	Build string
 	// Flags follow the job's or the build's own.
 	Flags, Link []string
 	Bounds      tuner.Bounds
@@ -32,7 +34,7 @@ func (o Options) Spec(source string) (compile.Spec, error) {
 func (o Options) JobSpec(job *configs.Job) (compile.Spec, error) {
 	spec := compile.Spec{Input: compile.Input{Source: job.Source, Dir: job.Dir}, Compiler: cmp.Or(o.Compiler, job.Compiler)}
 	if path := cmp.Or(o.CompileCommands, job.CompileCommands); path != "" && job.Source != "" {
-		db, err := Load(path)
+		db, err := Options{Compiler: spec.Compiler}.Load(path)
 		if err != nil {
 			return spec, err
 		}
@@ -41,7 +43,6 @@ func (o Options) JobSpec(job *configs.Job) (compile.Spec, error) {
 			return spec, err
 		}
 		spec = db.Spec(unit)
-		spec.Compiler = cmp.Or(o.Compiler, job.Compiler, spec.Compiler)
 	}
 	spec.Flags = slices.Concat(spec.Flags, job.Flags, o.Flags)
 	for i, in := range spec.Link {

@@ -1,0 +1,118 @@
+package units
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/google/shlex"
+)
+
+// maxResponseFiles bounds the response files of one call, which stops those that include themselves.
+const maxResponseFiles = 64
+
+type reader func(path string) ([]byte, error)
+
+// call is a program that a build runs, with its arguments.
+type call struct {
+	Dir   string   `json:"directory"`
+	Words []string `json:"arguments"`
+}
+
+var (
+	// launcher matches what may stand before the compiler: a cache, a wrapper, or an assignment for env.
+	launcher    = regexp.MustCompile(`^(\w+=.*|(.*/)?(ccache|sccache|buildcache|distcc|icecc|env|time|nice))$`)
+	redirection = regexp.MustCompile(`^\d?>`)
+)
+
+// splitCalls reads a line of shell as build systems write them: commands joined by && or a semicolon, and cd.
+func splitCalls(dir, line string) ([]call, error) {
+	words, err := shlex.Split(line)
+	if err != nil {
+		return nil, err
+	}
+	var calls []call
+	for len(words) > 0 {
+		end := slices.IndexFunc(words, func(word string) bool { return word == "&&" || word == "||" || word == ";" || word == "|" })
+		if end < 0 {
+			end = len(words)
+		}
+		own := words[:end]
+		if at := slices.IndexFunc(own, redirection.MatchString); at >= 0 {
+			own = own[:at]
+		}
+		if len(own) == 2 && own[0] == "cd" {
+			dir = resolve(dir, own[1])
+		} else if len(own) > 0 {
+			calls = append(calls, call{dir, own})
+		}
+		words = words[min(end+1, len(words)):]
+	}
+	return calls, nil
+}
+
+// withoutLaunchers gives the words from the compiler on.
+func withoutLaunchers(words []string) []string {
+	for len(words) > 1 {
+		switch {
+		case launcher.MatchString(words[0]):
+			words = words[1:]
+		case filepath.Base(words[0]) == "kokkos_launch_compiler" && len(words) > 3: // the wrapper and the compiler that it replaces come first
+			words = words[3:]
+		default:
+			return words
+		}
+	}
+	return words
+}
+
+func resolve(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
+// expand puts the words of each response file in its place. On failure it still gives every other word.
+func expand(words []string, dir string, read reader) (flags []string, failure error) {
+	for files := 0; len(words) > 0; {
+		names, used := responseFiles(words)
+		if used == 0 {
+			flags, words = append(flags, words[0]), words[1:]
+			continue
+		}
+		var inner []string
+		for _, name := range names {
+			if files++; files > maxResponseFiles {
+				return flags, fmt.Errorf("response file %s includes itself, or is one of more than %d", name, maxResponseFiles)
+			}
+			text, err := read(resolve(dir, name))
+			more, splitErr := shlex.Split(string(text))
+			if err := errors.Join(err, splitErr); err != nil {
+				failure = fmt.Errorf("response file %s: %w", name, err)
+			}
+			inner = append(inner, more...)
+		}
+		words = append(inner, words[used:]...)
+	}
+	return flags, failure
+}
+
+// responseFiles gives the files that the leading words name, and how many words name them.
+func responseFiles(words []string) (names []string, used int) {
+	flag, joined, isJoined := strings.Cut(words[0], "=")
+	switch {
+	case strings.HasPrefix(words[0], "@"):
+		return []string{words[0][1:]}, 1
+	case flag != "--options-file" && flag != "-optf":
+		return nil, 0
+	case isJoined:
+		return strings.Split(joined, ","), 1
+	case len(words) > 1:
+		return strings.Split(words[1], ","), 2
+	}
+	return nil, 0
+}

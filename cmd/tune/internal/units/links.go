@@ -1,0 +1,118 @@
+package units
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// link is a step that joins objects into a program, a library or another object.
+type link struct {
+	output string
+	inputs []string
+	// device is set if the step links relocatable device code.
+	device bool
+}
+
+func (c command) link() (link, bool) {
+	if c.stage != linked || c.tool == unknownTool || len(c.inputs)+len(c.sources) == 0 {
+		return link{}, false
+	}
+	device := (c.tool == nvcc || c.tool == nvccWrapper) && !c.has("-lib", "--lib", "-nodlink", "--no-device-link")
+	return link{c.output, c.inputs, device}, true
+}
+
+// fileSet holds absolute paths.
+type fileSet map[string]bool
+
+func (s fileSet) holds(u Entry) bool { return s[u.Object] || u.Object == "" && s[u.Binary] }
+
+// contents gives a link's output and every file that goes into it. Device code is not linked across shared libraries,
+// so those are entered only if shared is set.
+func (db *Database) contents(of link, shared bool) fileSet {
+	files := fileSet{of.output: true}
+	for queue := slices.Clone(of.inputs); len(queue) > 0; queue = queue[1:] {
+		file := queue[0]
+		if files[file] || !shared && strings.Contains(filepath.Base(file), ".so") && filepath.Ext(file) != ".o" {
+			continue
+		}
+		files[file] = true
+		for _, l := range db.links {
+			if l.output == file {
+				queue = append(queue, l.inputs...)
+			}
+		}
+	}
+	return files
+}
+
+// Link gives the other units whose device code is linked with u's: those of the first device link that takes u in,
+// or where the build shows none, those of u's target. It is empty unless u is relocatable.
+func (db *Database) Link(u Entry) []Entry {
+	if !u.Relocatable {
+		return nil
+	}
+	together := func(other Entry) bool { return other.Binary == u.Binary }
+	for _, l := range db.links {
+		if !l.device {
+			continue
+		}
+		if files := db.contents(l, false); files.holds(u) {
+			together = files.holds
+			break
+		}
+	}
+	var units []Entry
+	seen := map[string]bool{u.Source: true}
+	for _, other := range db.Entries {
+		if other.Relocatable && together(other) && other.Stale == nil && !seen[other.Source] {
+			seen[other.Source] = true
+			units = append(units, other)
+		}
+	}
+	return units
+}
+
+// filesOf gives every file that the build links into a program, and is empty if the build shows no such link.
+func (db *Database) filesOf(program string) fileSet {
+	want, err := os.Stat(program)
+	if err != nil {
+		return nil
+	}
+	var outputs []string
+	for _, l := range db.links {
+		if have, err := os.Stat(l.output); err == nil && os.SameFile(want, have) {
+			outputs = append(outputs, l.output)
+		}
+	}
+	if outputs == nil {
+		return nil
+	}
+	return db.contents(link{output: program + "/", inputs: outputs}, true)
+}
+
+// prefer puts first the units and links of the given programs, since several targets may compile one source with
+// different flags. A target that is named like a program counts as that program's.
+func (db *Database) prefer(programs []string) {
+	for _, program := range slices.Backward(programs) {
+		files := db.filesOf(program)
+		moveToFront(db.links, func(l link) bool { return files[l.output] })
+		moveToFront(db.Entries, func(u Entry) bool {
+			target := filepath.Base(u.Binary)
+			return files.holds(u) || strings.TrimSuffix(target, filepath.Ext(target)) == filepath.Base(program)
+		})
+	}
+}
+
+func moveToFront[T any](list []T, first func(T) bool) {
+	var front, back []T
+	for _, item := range list {
+		if first(item) {
+			front = append(front, item)
+		} else {
+			back = append(back, item)
+		}
+	}
+	copy(list, append(front, back...))
+}

@@ -1,0 +1,176 @@
+package units
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/google/shlex"
+)
+
+// listener hears the processes of a watched build. watcher/watch.c describes what they send.
+type listener struct {
+	socket    net.Listener
+	accepting sync.WaitGroup
+	hearing   sync.WaitGroup
+
+	mu    sync.Mutex
+	open  map[net.Conn]bool
+	calls []*call // in the order that they began; a call that failed is left empty
+}
+
+func listen(path string) (*listener, error) {
+	socket, err := net.Listen("unix", path)
+	if err != nil {
+		return nil, err
+	}
+	l := &listener{socket: socket, open: map[net.Conn]bool{}}
+	l.accepting.Go(func() {
+		for {
+			conn, err := socket.Accept()
+			if err != nil {
+				socket.Close() // so that no compiler waits for an answer
+				return
+			}
+			l.locked(func() { l.open[conn] = true })
+			l.hearing.Go(func() {
+				l.hear(conn)
+				l.locked(func() { delete(l.open, conn) })
+				conn.Close()
+			})
+		}
+	})
+	return l, nil
+}
+
+func (l *listener) locked(f func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	f()
+}
+
+func (l *listener) hear(conn net.Conn) {
+	in := bufio.NewReader(io.LimitReader(conn, maxFileBytes))
+	c, environment, err := readCall(in)
+	if err != nil {
+		return
+	}
+	c = c.standalone(environment)
+	l.locked(func() { l.calls = append(l.calls, &c) })
+	_, _ = conn.Write([]byte{0})
+	// A process that turns into another, as a compiler cache may, tells no status.
+	if status, err := readString(in); err == nil && status != "0" {
+		l.locked(func() { c = call{} })
+	}
+}
+
+// finish gives the calls that did not fail. A server that the build left running does not hold it up.
+func (l *listener) finish() []call {
+	l.socket.Close()
+	l.accepting.Wait()
+	l.locked(func() {
+		for conn := range l.open {
+			_ = conn.SetDeadline(time.Now().Add(time.Second))
+		}
+	})
+	l.hearing.Wait()
+	var calls []call
+	for _, c := range l.calls {
+		if len(c.Words) > 0 {
+			calls = append(calls, *c)
+		}
+	}
+	return calls
+}
+
+func readString(in *bufio.Reader) (string, error) {
+	text, err := in.ReadString(0)
+	return strings.TrimSuffix(text, "\x00"), err
+}
+
+func readCall(in *bufio.Reader) (c call, environment map[string]string, err error) {
+	var head [3]string
+	for i := range head {
+		if head[i], err = readString(in); err != nil {
+			return c, nil, err
+		}
+	}
+	count, err := strconv.Atoi(head[2])
+	if err != nil || !filepath.IsAbs(head[0]) {
+		return c, nil, errors.New("not a message of the watcher")
+	}
+	c, environment = call{head[0], []string{resolve(head[0], head[1])}}, map[string]string{}
+	for {
+		text, err := readString(in)
+		switch {
+		case err != nil:
+			return c, nil, err
+		case len(c.Words) <= count:
+			c.Words = append(c.Words, text)
+		case text == "":
+			return c, environment, nil
+		default:
+			name, value, _ := strings.Cut(text, "=")
+			environment[name] = value
+		}
+	}
+}
+
+// standalone gives a call that means the same after the build: without launchers, with its response files read, and
+// with flags for what the build put in the compiler's environment.
+func (c call) standalone(environment map[string]string) call {
+	words := slices.Clone(withoutLaunchers(c.Words))
+	if !strings.Contains(words[0], "/") {
+		words[0] = cmp.Or(onPath(words[0], environment["PATH"], c.Dir), words[0])
+	}
+	if flags, err := expand(words[1:], c.Dir, readText); err == nil {
+		words = append(words[:1], flags...)
+	}
+	// What tune's own environment holds reaches the compiler anyway.
+	fromBuild := func(name string) string {
+		return strings.Replace(environment[name], os.Getenv(name), "", 1)
+	}
+	tool := toolOf(words[0])
+	if tool == nvcc {
+		before, _ := shlex.Split(fromBuild("NVCC_PREPEND_FLAGS"))
+		after, _ := shlex.Split(fromBuild("NVCC_APPEND_FLAGS"))
+		words = slices.Concat(words[:1], before, words[1:], after)
+		host := fromBuild("NVCC_CCBIN")
+		if gcc := onPath("gcc", environment["PATH"], c.Dir); environment["NVCC_CCBIN"] == "" && gcc != onPath("gcc", os.Getenv("PATH"), c.Dir) {
+			host = filepath.Dir(gcc)
+		}
+		if host != "" && host != "." && !(command{flags: words}).has("-ccbin", "--compiler-bindir") {
+			words = append(words, "-ccbin", host)
+		}
+	}
+	if tool == nvcc || tool == clang {
+		for _, variable := range [][2]string{{"CPATH", "-I"}, {"CPLUS_INCLUDE_PATH", "-isystem"}} {
+			for _, folder := range filepath.SplitList(fromBuild(variable[0])) {
+				if folder != "" {
+					words = append(words, variable[1], folder)
+				}
+			}
+		}
+	}
+	return call{c.Dir, words}
+}
+
+// onPath looks for a program as a process in dir would, and gives nothing if there is none.
+func onPath(name, path, dir string) string {
+	for _, folder := range filepath.SplitList(path) {
+		if found, err := exec.LookPath(filepath.Join(resolve(dir, folder), name)); err == nil {
+			return found
+		}
+	}
+	return ""
+}

@@ -1,0 +1,169 @@
+package units
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"lbtune/internal/fault"
+)
+
+// ErrNoBuild is wrapped by the error of a search that found nothing which describes a build.
+var ErrNoBuild = errors.New("found no compile_commands.json, build.ninja or watched build")
+
+// OfProgram gives the units of the build that made a program, the program's own first. It takes them from the sources
+// named, or else from o.CompileCommands, or else by running o.Build with its output going to log, or else from
+// what Discover finds. The database's Origin says which. At least one unit can be built.
+func (o Options) OfProgram(ctx context.Context, sources, program []string, log io.Writer) (*Database, error) {
+	switch {
+	case len(sources) > 0 && o.CompileCommands+o.Build != "":
+		return nil, fault.Inputf("give only one of --source, --compile-commands and --build")
+	case len(sources) > 0:
+		return o.ofSources(sources)
+	case len(o.Flags)+len(o.Link) > 0:
+		return nil, fault.Inputf("--flags and --link go with --source; a build has its own")
+	}
+	if err := o.RunBuild(ctx, log); err != nil {
+		return nil, err
+	}
+	var db *Database
+	var err error
+	if o.CompileCommands != "" {
+		db, err = o.Load(o.CompileCommands)
+	} else {
+		db, err = o.Discover(program)
+	}
+	if err != nil {
+		return nil, err
+	}
+	db.prefer(programFiles(program))
+	if err := db.usable(); err != nil {
+		return nil, err
+	}
+	for _, u := range db.Entries {
+		if u.Stale != nil {
+			db.warnf("%s is left out: %s.", filepath.Base(u.Source), u.Stale)
+		}
+	}
+	return db, nil
+}
+
+// usable gives the first unit's problem, if all have one.
+func (db *Database) usable() error {
+	if slices.ContainsFunc(db.Entries, func(u Entry) bool { return u.Stale == nil }) {
+		return nil
+	}
+	return db.Entries[0].Stale
+}
+
+// ofSources describes a program whose sources all take the same flags.
+func (o Options) ofSources(sources []string) (*Database, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	db := &Database{Origin: "the sources named", renew: "add it with --source"}
+	relocatable := len(o.Link) > 0 || command{flags: o.Flags}.relocatable()
+	for _, source := range slices.Concat(sources, o.Link) {
+		if _, err := os.Stat(source); err != nil {
+			return nil, fault.Inputf("read the source: %w; check the path", err)
+		}
+		u := Entry{Source: resolve(dir, source), Dir: dir, Compiler: o.Compiler, Flags: o.Flags, Relocatable: relocatable, Binary: dir}
+		if !slices.ContainsFunc(db.Entries, func(other Entry) bool { return other.Source == u.Source }) {
+			db.Entries = append(db.Entries, u)
+		}
+	}
+	return db, nil
+}
+
+// Discover looks for a build's description in the folder of the program, above that, in the working folder, and in the
+// working folder's build/. The program, with its arguments, may be empty. A watched build that made the program comes
+// before all of them, and any other after the files of the folder that it ran in.
+func (o Options) Discover(program []string) (*Database, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	files := programFiles(program)
+	var paths []string
+	for _, folder := range searchFolders(dir, files) {
+		paths = append(paths, descriptionsIn(folder)...)
+		record, err := recordPath(folder)
+		if err != nil || gone(record) {
+			continue
+		}
+		db, err := o.Load(record)
+		if err == nil && db.usable() == nil && slices.ContainsFunc(files, func(file string) bool { return db.filesOf(file) != nil }) {
+			return db, nil
+		}
+		paths = append(paths, record)
+	}
+	var passedOver []error
+	for _, path := range paths {
+		db, err := o.Load(path)
+		if err == nil {
+			err = db.usable()
+		}
+		if err == nil {
+			for _, problem := range passedOver {
+				db.warnf("Another description of a build was passed over: %s.", problem)
+			}
+			return db, nil
+		}
+		passedOver = append(passedOver, err)
+	}
+	return nil, cmp.Or(errors.Join(passedOver...), fault.Inputf("%w in the program's folder, above it or in the working folder: "+
+		"give the command that builds the program, as in --build 'make -j8', or name its sources with --source", ErrNoBuild))
+}
+
+// programFiles gives the files of a command line that may have been built, or may lie in the project: the program, and
+// the programs and scripts among its arguments, as after mpirun or python3. One that is found on PATH comes last.
+func programFiles(program []string) []string {
+	var files, onPath []string
+	for i, word := range program {
+		if i == 0 && !strings.Contains(word, "/") {
+			if path, err := exec.LookPath(word); err == nil {
+				onPath = append(onPath, path)
+			}
+		} else if info, err := os.Stat(word); err == nil && info.Mode().IsRegular() && (info.Mode()&0o111 != 0 || filepath.Ext(word) == ".py") {
+			files = append(files, word)
+		}
+	}
+	files = append(files, onPath...)
+	for i, file := range files {
+		files[i], _ = filepath.Abs(file) // it fails only without a working directory
+	}
+	return files
+}
+
+func searchFolders(dir string, files []string) []string {
+	var folders []string
+	add := func(folder string) {
+		if !slices.Contains(folders, folder) {
+			folders = append(folders, folder)
+		}
+	}
+	for _, file := range files {
+		if target, err := filepath.EvalSymlinks(file); err == nil && filepath.Dir(target) != filepath.Dir(file) {
+			add(filepath.Dir(target))
+		}
+		for folder := filepath.Dir(file); folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
+			add(folder)
+		}
+	}
+	add(dir)
+	add(filepath.Join(dir, "build"))
+	entries, _ := os.ReadDir(filepath.Join(dir, "build"))
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), "temp.") { // where setuptools builds an extension
+			add(filepath.Join(dir, "build", entry.Name()))
+		}
+	}
+	return folders
+}

@@ -1,0 +1,211 @@
+package units
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"debug/elf"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"lbtune/internal/cachedir"
+	"lbtune/internal/fault"
+	"lbtune/internal/outfile"
+)
+
+const (
+	// recordsFolder, in the cache, has a folder for each working folder whose build was watched.
+	recordsFolder = "watched"
+	recordName    = "watched-build.json"
+	recordVersion = 1
+	watchAgain    = "run --build with a command that compiles everything, such as 'make -B'"
+)
+
+// record is what is remembered of the builds that were watched in one working folder.
+type record struct {
+	Version int `json:"version"`
+	// Command is the latest build's.
+	Command string `json:"command"`
+	// Calls are those of the latest build first.
+	Calls []call `json:"calls"`
+}
+
+func recordPath(dir string) (string, error) {
+	root, err := cachedir.Root()
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+		dir = resolved
+	}
+	return filepath.Join(root, recordsFolder, fmt.Sprintf("%.12x", sha256.Sum256([]byte(dir))), recordName), err
+}
+
+func readRecord(path string) (r record, err error) {
+	text, err := readText(path)
+	if err == nil {
+		err = json.Unmarshal(text, &r)
+	}
+	if err == nil && r.Version != recordVersion {
+		err = fmt.Errorf("it has version %d, and this tune reads version %d", r.Version, recordVersion)
+	}
+	if err != nil {
+		return record{}, fault.Inputf("read the watched build in %s (%w): %s", path, err, watchAgain)
+	}
+	r.Calls = slices.DeleteFunc(r.Calls, func(c call) bool { return len(c.Words) == 0 || !filepath.IsAbs(c.Dir) })
+	return r, nil
+}
+
+func loadRecord(path string) (*Database, error) {
+	r, err := readRecord(path)
+	if err != nil {
+		return nil, err
+	}
+	db := &Database{Path: path, Origin: fmt.Sprintf("the watched build `%s`", r.Command), Watched: true, renew: watchAgain}
+	for _, c := range r.Calls {
+		db.add(c.parse(readText))
+	}
+	db.Entries = slices.DeleteFunc(db.Entries, func(u Entry) bool {
+		if gone(u.Source) {
+			db.warnf("%s is left out: it was compiled by the build and has been removed. If the build generates it, make the build keep it "+
+				"(with make, add a line `.SECONDARY:`).", u.Source)
+		}
+		return gone(u.Source)
+	})
+	if len(db.Entries) == 0 {
+		return nil, fault.Inputf("%s has no CUDA or HIP source that still exists: %s\n%s", db.Origin, watchAgain, strings.Join(db.Warnings, "\n"))
+	}
+	db.warnOfUnseenObjects()
+	return db, nil
+}
+
+// warnOfUnseenObjects names GPU code that the build linked without compiling it, since it was up to date.
+func (db *Database) warnOfUnseenObjects() {
+	known := fileSet{}
+	for _, u := range db.Entries {
+		known[u.Object] = true
+	}
+	for _, l := range db.links {
+		known[l.output] = true
+	}
+	var unseen []string
+	for _, l := range db.links {
+		for _, input := range l.inputs {
+			if !known[input] && filepath.Ext(input) == ".o" && holdsGPUCode(input) {
+				unseen = append(unseen, input)
+			}
+			known[input] = true
+		}
+	}
+	const named = 5
+	if len(unseen) > named {
+		unseen = append(unseen[:named], fmt.Sprintf("%d more", len(unseen)-named))
+	}
+	if len(unseen) > 0 {
+		db.warnf("The build linked GPU code that it was not seen to compile, so those kernels are left out: %s. To include them, %s.", strings.Join(unseen, ", "), watchAgain)
+	}
+}
+
+func holdsGPUCode(object string) bool {
+	f, err := elf.Open(object)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	return slices.ContainsFunc([]string{".nv_fatbin", "__nv_relfatbin", ".hip_fatbin"}, func(name string) bool { return f.Section(name) != nil })
+}
+
+// probe matches the files with which CMake, Autoconf, Meson and makefiles try a compiler out.
+var probe = regexp.MustCompile(`/CMakeFiles/(CMakeTmp|CMakeScratch|[\d.]+[^/]*/CompilerId\w+|CheckCUDA|CheckHIP)/|/meson-private/|/conftest(\.\w+)?$|^/dev/`)
+
+// step is a call that compiles GPU code or links.
+type step struct {
+	call
+	command
+	compilesGPU bool
+}
+
+func stepsOf(calls []call) []step {
+	var steps []step
+	for _, call := range calls {
+		s := step{call: call, command: call.parse(readText)}
+		s.compilesGPU = slices.ContainsFunc(s.sources, func(source string) bool {
+			_, isGPU := s.unit(source)
+			return isGPU
+		})
+		_, links := s.link()
+		other := len(s.sources) > 0 && s.otherModel(s.sources[0]) != ""
+		if (s.compilesGPU || links || other) && !probe.MatchString(s.output) && !slices.ContainsFunc(s.sources, probe.MatchString) {
+			steps = append(steps, s)
+		}
+	}
+	return steps
+}
+
+func (s step) sharesSource(other step) bool {
+	return slices.ContainsFunc(s.sources, func(source string) bool { return slices.Contains(other.sources, source) })
+}
+
+// replaces reports whether s makes again what an earlier step made. An archive is added to, and nvcc's link
+// stands beside that of the linker which it calls.
+func (s step) replaces(earlier step) bool {
+	switch {
+	case s.output != earlier.output || (s.tool == linker) != (earlier.tool == linker):
+		return false
+	case s.tool == archiver:
+		return slices.Equal(s.inputs, earlier.inputs)
+	case s.output == "":
+		return s.dir == earlier.dir && slices.Equal(s.sources, earlier.sources)
+	}
+	return s.stage == linked || s.sharesSource(earlier)
+}
+
+// remember adds a build's calls to the record at path, and reports whether that now compiles any GPU code.
+func remember(ctx context.Context, path, line string, calls []call) (compiles bool, err error) {
+	var steps []step
+	byOutput := map[string][]step{}
+	replaced := func(earlier step) bool {
+		return slices.ContainsFunc(byOutput[earlier.output], func(s step) bool { return s.replaces(earlier) })
+	}
+	for _, s := range slices.Backward(stepsOf(calls)) {
+		if !replaced(s) {
+			steps, byOutput[s.output] = append(steps, s), append(byOutput[s.output], s)
+		}
+	}
+	// A parallel build has no order of its own.
+	slices.SortStableFunc(steps, func(a, b step) int {
+		return cmp.Or(slices.Compare(a.sources, b.sources), cmp.Compare(a.output, b.output))
+	})
+
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return false, err
+	}
+	unlock, err := outfile.Lock(ctx, path)
+	if err != nil {
+		return false, err
+	}
+	defer unlock()
+	old, _ := readRecord(path) // one that is missing or unreadable is begun again
+	latest := slices.Clone(steps)
+	for _, s := range stepsOf(old.Calls) {
+		// An output that is gone may have been renamed or put in an archive, so its step stays until its source is compiled again.
+		obsolete := gone(s.output) && (len(s.sources) == 0 || slices.ContainsFunc(latest, s.sharesSource)) && s.output != ""
+		if !replaced(s) && !obsolete && !slices.ContainsFunc(s.sources, gone) {
+			steps = append(steps, s)
+		}
+	}
+	r := record{Version: recordVersion, Command: line}
+	for _, s := range steps {
+		r.Calls, compiles = append(r.Calls, s.call), compiles || s.compilesGPU
+	}
+	if len(steps) == 0 && gone(path) {
+		return false, nil
+	}
+	text, err := json.MarshalIndent(r, "", " ")
+	if err != nil {
+		return false, err
+	}
+	return compiles, outfile.Replace(path, text)
+}
