@@ -129,7 +129,7 @@ func (c *card) fill(ctx context.Context, l *lane) (err error) {
 			if l.process, _, err = worker.Start(ctx, c.options.vendor); err != nil {
 				// The GPU was there before, so this is a failure and no reason to go on without timing.
 				if errors.Is(err, ErrNoDevice) {
-					return errors.New("the GPU is gone: " + err.Error())
+					return fault.Devicef("the GPU can no longer be found: %s", err.Error())
 				}
 				return err
 			}
@@ -158,7 +158,7 @@ func (c *card) revive(ctx context.Context, l *lane) error {
 	_, err := l.prepare(ctx, *c.baseline)
 	if failure, ok := errors.AsType[*Failure](err); ok {
 		l.stop()
-		return fmt.Errorf("the baseline failed in a new worker, though it had run before: %s", failure.Message)
+		return fault.Devicef("the baseline failed in a new worker, though it had run before: %s", failure.Message)
 	}
 	if c.baselineReleased {
 		l.release(c.baseline.Key)

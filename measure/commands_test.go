@@ -68,8 +68,29 @@ func TestFailingCommandsCostOneCode(t *testing.T) {
 	s.expectCode(script("right", "echo sum 4; echo took 2 s"), WithinTolerance, "")
 }
 
+func TestTheMachinesFailuresAreTransient(t *testing.T) {
+	t.Setenv("LC_ALL", "C")
+	s, _ := scripted(t, Options{}, `[ "$KEY" != "check killed" ] || kill -KILL $$`, "main")
+	s.expectCode(script("baseline", "echo took 1 s"), WithinTolerance, "")
+	for _, c := range []struct {
+		key, text, words string
+		transient        bool
+	}{
+		{"killed", "kill -KILL $$", "killed from outside", true},
+		{"child killed", "sh -c 'kill -KILL $$'; echo done", "killed from outside", true},
+		{"check killed", "echo took 1 s", "the check command", true},
+		{"full disk", "cp /bin/sh /dev/full", "disk or the quota was full", true},
+		{"segmentation fault", "kill -SEGV $$", "139", false},
+		{"fails", "exit 1", "exit status 1", false},
+	} {
+		if failure := s.expectFailure(script(c.key, c.text), Crashed, c.words); failure.Transient != c.transient {
+			t.Errorf("%s: got %+v", c.key, failure)
+		}
+	}
+}
+
 func TestAnOverlongCommandIsEndedWithItsChildren(t *testing.T) {
 	s, dir := scripted(t, Options{Timeout: time.Second}, "", "main")
-	s.expectFailure(script("hangs", "sleep 60 & echo $! > child; wait"), Timeout, "still running after 1s")
+	s.expectFailure(script("hangs", "setsid sleep 60 & echo $! > child; wait"), Timeout, "still running after 1s")
 	expectGone(t, string(contents(t, filepath.Join(dir, "child"))))
 }

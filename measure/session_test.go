@@ -46,7 +46,7 @@ func TestNoDeviceSaysWhy(t *testing.T) {
 	t.Setenv("STANDIN_DEVICES", "0")
 	t.Setenv("CUDA_VISIBLE_DEVICES", "")
 	_, err := Open(t.Context(), Options{vendor: gpu.NVIDIA})
-	if !errors.Is(err, ErrNoDevice) || err.Error() != `the NVIDIA driver finds no GPU (CUDA_VISIBLE_DEVICES is "")` {
+	if !errors.Is(err, ErrNoDevice) || !errors.Is(err, gpu.ErrDevice) || err.Error() != `the NVIDIA driver finds no GPU (CUDA_VISIBLE_DEVICES is "")` {
 		t.Errorf("got %v", err)
 	}
 }
@@ -102,6 +102,34 @@ func TestAWorkerOutlastsASchedulersSignal(t *testing.T) {
 	if err := syscall.Kill(workerID(s.Session), syscall.SIGTERM); err != nil {
 		t.Fatal(err)
 	}
+	s.expect("right", Identical, "")
+}
+
+func TestOnlyAWorkerKilledFromOutsideIsATransientFailure(t *testing.T) {
+	s := standIn(t, gpu.NVIDIA).open(t, Options{})
+	s.load(vectors("main", 100))
+	s.expect("right", Identical, "")
+	for signal, transient := range map[syscall.Signal]bool{syscall.SIGKILL: true, syscall.SIGABRT: false} {
+		worker := workerID(s.Session)
+		if err := syscall.Kill(worker, signal); err != nil {
+			t.Fatal(err)
+		}
+		expectGone(t, fmt.Sprint(worker))
+		if failure := s.expectFailure(s.code("nearly"), Crashed, "the GPU worker died"); failure.Transient != transient {
+			t.Errorf("%v gave %+v", signal, failure)
+		}
+		s.expect("nearly", WithinTolerance, "")
+	}
+}
+
+func TestLoadingNothingHoldsTheCardWithNoWorker(t *testing.T) {
+	s := standIn(t, gpu.NVIDIA).open(t, Options{})
+	s.load(vectors("main", 100))
+	worker, other := workerID(s.Session), &cardLock{path: s.runner.(*card).lock.path}
+	if s.load(); syscall.Kill(worker, 0) == nil || other.try() {
+		t.Fatal("the worker is still there, or the card is free")
+	}
+	s.load(vectors("main", 100))
 	s.expect("right", Identical, "")
 }
 

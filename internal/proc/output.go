@@ -58,6 +58,11 @@ func MachineCause(err error, output string) string {
 	case status == 128+int(syscall.SIGXFSZ):
 		return machineTrouble[0].cause
 	}
+	return MachineCauseIn(output)
+}
+
+// MachineCauseIn is MachineCause for a program that gave no result although its status was zero.
+func MachineCauseIn(output string) string {
 	for _, trouble := range machineTrouble {
 		if trouble.words.MatchString(output) {
 			return trouble.cause

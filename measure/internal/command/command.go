@@ -6,19 +6,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"lbtune/configs"
+	"lbtune/internal/cachedir"
 	"lbtune/internal/fault"
 	"lbtune/internal/proc"
 	"lbtune/measure/internal/timing"
@@ -33,17 +31,15 @@ var (
 	buildLimit = time.Hour
 )
 
-// searchedBytes is how much of the end of a run's output is searched for the time.
-const searchedBytes = 16 << 20
-
 // Runner builds and runs codes. It is not safe for concurrent use.
 type Runner struct {
 	timeout time.Duration
 	// root holds a folder for each code.
-	root      string
-	workloads []workload
-	builds    map[string]*build
-	baseline  *build
+	root       string
+	removeRoot func() error
+	workloads  []workload
+	builds     map[string]*build
+	baseline   *build
 }
 
 type workload struct {
@@ -78,11 +74,8 @@ func (c *Runner) Load(_ context.Context, workloads []configs.Workload) error {
 		}
 		c.workloads = append(c.workloads, workload{Command: *w.Command, name: w.Name, where: w.Where, pattern: pattern})
 	}
-	temporary, err := filepath.Abs(os.TempDir())
-	if err != nil {
-		return err
-	}
-	c.root, err = os.MkdirTemp(temporary, "lbtune-builds-")
+	var err error
+	c.root, c.removeRoot, err = cachedir.Scratch("")
 	return err
 }
 
@@ -136,9 +129,9 @@ func (c *Runner) build(ctx context.Context, code timing.Code) (*build, error) {
 		if w.Build == "" || slices.ContainsFunc(c.workloads[:i], func(o workload) bool { return o.Build == w.Build && o.Dir == w.Dir }) {
 			continue
 		}
-		_, err := b.shell(ctx, w, "build", w.Build, filepath.Join(dir, "tune-build.log"), buildLimit)
-		if failure, ok := errors.AsType[*timing.Failure](err); ok {
-			failure.Kind = timing.BuildError
+		output, err := b.shell(ctx, w, "build", w.Build, filepath.Join(dir, "tune-build.log"), buildLimit)
+		if failed, ok := errors.AsType[*timing.Failure](err); ok {
+			failed.Kind = timing.BuildError
 		}
 		if err != nil {
 			return nil, err
@@ -146,6 +139,9 @@ func (c *Runner) build(ctx context.Context, code timing.Code) (*build, error) {
 		// Builds that overwrite each other would have the race time the last one under every name.
 		const headerAndLog = 2
 		if entries, err := os.ReadDir(dir); err == nil && len(entries) <= headerAndLog {
+			if cause := proc.MachineCauseIn(lastBytes(output)); cause != "" {
+				return nil, failure(timing.BuildError, "workload "+w.name+": the build command left nothing in $TUNE_BUILD_DIR", output, cause)
+			}
 			return nil, fault.Inputf("%s: the build command left nothing in $TUNE_BUILD_DIR: each candidate must be built there, and run from there", w.where)
 		}
 	}
@@ -172,7 +168,7 @@ func (c *Runner) run(ctx context.Context, b *build, index int) (float64, error) 
 		}
 		problem = fmt.Sprintf("the pattern picks %.40q out of the output, which is not a time above zero", text)
 	}
-	return 0, &timing.Failure{Kind: timing.Crashed, Message: "workload " + w.name + ": " + problem, Log: lastBytes(output)}
+	return 0, failure(timing.Crashed, "workload "+w.name+": "+problem, output, proc.MachineCauseIn(lastBytes(output)))
 }
 
 // check runs a workload's check command, if it has one, after its run.
@@ -187,85 +183,12 @@ func (c *Runner) check(ctx context.Context, b *build, index int, trial *timing.T
 	}
 	_, err := b.shell(ctx, w, "check", w.Check, filepath.Join(b.dir, "tune-check.log"), runLimit.Baseline,
 		"TUNE_OUTPUT="+b.output(index), "TUNE_BASELINE_OUTPUT="+baseline.output(index))
-	if failure, ok := errors.AsType[*timing.Failure](err); ok && failure.Kind != timing.Timeout {
-		timing.Note(trial, timing.Wrong, failure.Message)
+	if failed, ok := errors.AsType[*timing.Failure](err); ok && failed.Kind != timing.Timeout && !failed.Transient {
+		timing.Note(trial, timing.Wrong, failed.Message)
 		return nil
 	}
 	timing.Note(trial, timing.WithinTolerance, "") // by the check command's own standard
 	return err
-}
-
-// shell runs one command with its output in a file, and gives the end of that output. A command that was
-// told to stop gets a second try, since a scheduler signals every process of a job through no fault of the code's.
-func (b *build) shell(ctx context.Context, w workload, role, line, logPath string, allowed time.Duration, env ...string) (string, error) {
-	output, signalled, err := b.shellOnce(ctx, w, role, line, logPath, allowed, env)
-	if signalled {
-		output, _, err = b.shellOnce(ctx, w, role, line, logPath, allowed, env)
-	}
-	return output, err
-}
-
-// stoppedStatuses are those of a command whose group's leader was signalled, or that SIGHUP, SIGINT or SIGTERM ended.
-var stoppedStatuses = []int{-1, 129, 130, 143}
-
-func (b *build) shellOnce(ctx context.Context, w workload, role, line, logPath string, allowed time.Duration, env []string) (output string, signalled bool, err error) {
-	log, err := os.Create(logPath)
-	if err != nil {
-		return "", false, err
-	}
-	defer log.Close()
-	limited, cancel := context.WithTimeout(ctx, allowed)
-	defer cancel()
-	cmd := proc.Command(limited, "/bin/sh", "-c", line)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = w.Dir, log, log
-	cmd.Env = slices.Concat(cmd.Environ(), b.env, env, []string{"TUNE_WORKLOAD=" + w.name})
-	runErr := cmd.Run()
-	if cmd.Process != nil {
-		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // what it left running would disturb the next run
-	}
-	output, err = readEnd(log)
-	exit, exited := errors.AsType[*exec.ExitError](runErr)
-	subject := fmt.Sprintf("workload %s: the %s command", w.name, role)
-	switch {
-	case ctx.Err() != nil:
-		return "", false, context.Cause(ctx)
-	case runErr == nil:
-		return output, false, err
-	case limited.Err() != nil:
-		return "", false, &timing.Failure{Kind: timing.Timeout, Message: fmt.Sprintf("%s was still running after %s", subject, allowed), Log: lastBytes(output)}
-	case exited:
-		failure := &timing.Failure{Kind: timing.Crashed, Message: fmt.Sprintf("%s ended with %s%s", subject, exit, telling(output)), Log: lastBytes(output)}
-		return "", slices.Contains(stoppedStatuses, exit.ExitCode()), failure
-	}
-	return "", false, fmt.Errorf("%s: %w", subject, runErr)
-}
-
-func readEnd(f *os.File) (string, error) {
-	size, err := f.Seek(0, io.SeekEnd)
-	if err != nil {
-		return "", err
-	}
-	text, err := io.ReadAll(io.NewSectionReader(f, max(0, size-searchedBytes), searchedBytes))
-	return string(text), err
-}
-
-func lastBytes(output string) string {
-	return strings.Clone(output[max(0, len(output)-timing.LogBytes):])
-}
-
-// telling gives the line of a failed command's output that most likely says why: the first that speaks of
-// an error, or else the last.
-func telling(output string) string {
-	line := ""
-	for line = range strings.Lines(strings.TrimSpace(output)) {
-		if strings.Contains(strings.ToLower(line), "error") {
-			break
-		}
-	}
-	if line == "" {
-		return ""
-	}
-	return fmt.Sprintf(": %.200s", strings.TrimSpace(line))
 }
 
 // Sample runs a prepared code once.
@@ -283,4 +206,10 @@ func (c *Runner) Release(key string) {
 }
 
 // Close removes every build.
-func (c *Runner) Close() error { return os.RemoveAll(c.root) }
+func (c *Runner) Close() error {
+	remove := c.removeRoot
+	if c.removeRoot = nil; remove == nil {
+		return nil
+	}
+	return remove()
+}

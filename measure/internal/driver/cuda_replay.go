@@ -98,7 +98,8 @@ func (c *cuda) MapRegions(regions []capture.Region) error {
 	for _, s := range spans(regions, pageBytes, false) {
 		err := c.mapSpan(s)
 		if OutOfMemory(err) {
-			return timing.Refuse("there is no room for %s more of the captured memory: free the GPU, or capture fewer --launches", humanize.IBytes(s.end-s.start))
+			message := fmt.Sprintf("there is no room for %s more of the captured memory: free the GPU, or capture fewer --launches", humanize.IBytes(s.end-s.start))
+			return &timing.Failure{Kind: timing.LaunchError, Message: message, Transient: true}
 		} else if err != nil {
 			return fmt.Errorf("mapping memory at the program's address %#x: %w", s.start, err)
 		}
@@ -108,7 +109,7 @@ func (c *cuda) MapRegions(regions []capture.Region) error {
 
 func (c *cuda) mapSpan(s span) error {
 	if s.device && s.host {
-		return timing.Refuse("host and device memory share a page")
+		return timing.Refuse("the program's pinned host memory and its device memory share a 2 MiB page, which a replay cannot map: use a command workload")
 	}
 	device := cudaLocation{cudaOnDevice, int32(c.device)}
 	allocation, access := cudaAllocation{kind: cudaAllocationPinned, location: device}, cudaAccess{device, cudaReadWrite}

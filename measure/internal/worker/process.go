@@ -5,6 +5,7 @@ import (
 	"encoding/gob"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"runtime"
@@ -15,6 +16,7 @@ import (
 
 	"lbtune/configs"
 	"lbtune/gpu"
+	"lbtune/internal/fault"
 	"lbtune/internal/proc"
 	"lbtune/measure/internal/timing"
 )
@@ -42,7 +44,7 @@ func Start(ctx context.Context, vendor gpu.Vendor) (*Process, []timing.Device, e
 	if err := p.spawn(vendor); err != nil {
 		return nil, nil, fmt.Errorf("starting the GPU worker: %w", err)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, driverStartLimit, fmt.Errorf("the GPU driver did not answer in %s", driverStartLimit))
+	ctx, cancel := context.WithTimeoutCause(ctx, driverStartLimit, fault.Devicef("the GPU driver did not answer in %s: check that nvidia-smi or rocm-smi does", driverStartLimit))
 	defer cancel()
 	r, err := p.exchange(ctx, nil)
 	if err != nil {
@@ -141,7 +143,7 @@ func (p *Process) post(q request) { _ = p.encoder.Encode(q) }
 func (p *Process) call(ctx context.Context, q request) (reply, error) {
 	r, err := p.exchange(ctx, &q)
 	if errors.Is(err, errDied) && q.Op != opLoad {
-		err = &timing.Failure{Kind: timing.Crashed, Message: err.Error()}
+		err = &timing.Failure{Kind: timing.Crashed, Message: err.Error(), Transient: errors.Is(err, errKilled)}
 	}
 	if r.Unusable {
 		p.Stop()
@@ -152,7 +154,10 @@ func (p *Process) call(ctx context.Context, q request) (reply, error) {
 	return r, err
 }
 
-var errDied = errors.New("the GPU worker died")
+var (
+	errDied   = fault.Devicef("the GPU worker died")
+	errKilled = errors.New("it was killed from outside, as happens when memory runs out")
+)
 
 func (p *Process) exchange(ctx context.Context, q *request) (r reply, err error) {
 	if ctx.Err() != nil {
@@ -169,6 +174,10 @@ func (p *Process) exchange(ctx context.Context, q *request) (r reply, err error)
 	}
 	if err != nil {
 		p.Stop()
+		// A process's status is settled before its pipes close, so this SIGKILL was not Stop's.
+		if status := p.cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signal() == syscall.SIGKILL && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)) {
+			return reply{}, fmt.Errorf("%w: %w", errDied, errKilled)
+		}
 		words, _, _ := strings.Cut(strings.TrimSpace(p.log.String()), "\n")
 		if words == "" {
 			words = p.cmd.ProcessState.String()

@@ -78,7 +78,7 @@ func (r *reply) err() error {
 	case r.NoDevice:
 		return timing.NoDevice(r.Error)
 	case r.AddressTaken:
-		return fault.Mark(errors.New(r.Error), driver.ErrAddressTaken)
+		return fault.Device(fault.Mark(errors.New(r.Error), driver.ErrAddressTaken))
 	}
-	return errors.New(r.Error)
+	return fault.Device(errors.New(r.Error))
 }

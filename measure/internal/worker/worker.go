@@ -81,7 +81,7 @@ func (b *bench) answer(q request) (r reply, err error) {
 	}
 	if _, ok := errors.AsType[*driver.Error](err); ok {
 		// A fault in a kernel poisons the context, and every later call repeats it. A refusal does not.
-		failure := &timing.Failure{Kind: timing.LaunchError, Message: err.Error()}
+		failure := &timing.Failure{Kind: timing.LaunchError, Message: err.Error(), Transient: driver.OutOfMemory(err)}
 		if b.Synchronize() != nil {
 			failure.Kind, b.unusable = timing.Crashed, true
 		}
