@@ -87,6 +87,7 @@ func standIn(t *testing.T, vendor gpu.Vendor) rig {
 		testenv.Tool(t, "hipcc")
 		library = hostLibrary(t, "hip/libamdhip64.so.7", "standin_hip.cc", "-I/opt/rocm/include")
 	}
+	t.Setenv("ROCM_PATH", "")
 	t.Setenv("LD_LIBRARY_PATH", filepath.Dir(library))
 	shared := lockDir
 	lockDir = scratch

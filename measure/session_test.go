@@ -24,7 +24,7 @@ func TestDevicesAreDescribed(t *testing.T) {
 	t.Setenv("STANDIN_DEVICES", "2")
 	for vendor, want := range map[gpu.Vendor]Device{
 		gpu.NVIDIA: {Index: 1, Name: "Stand-in", UUID: "GPU-a1a1a1a1-a1a1-a1a1-a1a1-a1a1a1a1a1a1", Arch: "sm_86", Driver: "CUDA 12.4", Multiprocessors: 4, MemoryBytes: 4 << 30},
-		gpu.AMD:    {Index: 1, Name: "Stand-in", UUID: "GPU-bbbbbbbbbbbbbbbb", Arch: "gfx90a", Driver: "HIP 6.2", Multiprocessors: 4, MemoryBytes: 4 << 30},
+		gpu.AMD:    {Index: 1, Name: "Stand-in", UUID: "GPU-bbbbbbbbbbbbbbbb", Arch: "gfx90a:sramecc+:xnack-", Driver: "HIP 6.2", Multiprocessors: 4, MemoryBytes: 4 << 30},
 	} {
 		t.Run(string(vendor), func(t *testing.T) {
 			got := standIn(t, vendor).open(t, Options{Device: 1}).Device()
@@ -57,6 +57,30 @@ func TestTheRealHIPRuntimeFindsNoDevice(t *testing.T) {
 	_, err := Open(t.Context(), Options{vendor: gpu.AMD})
 	if !errors.Is(err, ErrNoDevice) || !strings.Contains(err.Error(), "finds no AMD GPU") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheRuntimeUnderROCmPathIsTakenEvenIfOlder(t *testing.T) {
+	r := standIn(t, gpu.AMD)
+	old := hostLibrary(t, "rocm-5.2/lib/libamdhip64.so.5", "standin_hip.cc", "-I/opt/rocm/include", "-DROCM_5_2")
+	t.Setenv("ROCM_PATH", filepath.Dir(filepath.Dir(old)))
+	s := r.open(t, Options{})
+	if got := s.Device().Driver; got != "HIP 5.2" {
+		t.Fatalf("the runtime is %s, want ROCM_PATH's", got)
+	}
+	w := vectors("main", 100)
+	s.load(w)
+	s.expect("right", Identical, "")
+	w.Launch.Cooperative = true
+	s.load(w)
+	if _, err := s.Prepare(t.Context(), s.code("right")); !errors.Is(err, gpu.ErrDevice) || !strings.Contains(err.Error(), "needs ROCm 5.5") {
+		t.Errorf("a cooperative launch gave %v", err)
+	}
+
+	broken := testenv.Write(t, t.TempDir(), "lib/libamdhip64.so", "not a library")
+	t.Setenv("ROCM_PATH", filepath.Dir(filepath.Dir(broken)))
+	if _, err := Open(t.Context(), Options{vendor: gpu.AMD}); err == nil || !strings.Contains(err.Error(), broken) {
+		t.Errorf("a broken runtime under ROCM_PATH gave %v", err)
 	}
 }
 

@@ -6,10 +6,14 @@
 #include "standin.h"
 using namespace standin;
 
+#ifndef ROCM_5_2
+#define ROCM_5_2 0
+#endif
+
 #define DONE return poisoned ? hipErrorIllegalAddress : hipSuccess
 
 hipError_t hipInit(unsigned) { return devices() ? hipSuccess : hipErrorNoDevice; }
-hipError_t hipRuntimeGetVersion(int* v) { *v = 60241134; DONE; }
+hipError_t hipRuntimeGetVersion(int* v) { *v = ROCM_5_2 ? 50221153 : 60241134; DONE; }
 hipError_t hipGetDeviceCount(int* n) { *n = devices(); DONE; }
 hipError_t hipDeviceGet(hipDevice_t* d, int i) { *d = i; DONE; }
 hipError_t hipDeviceGetName(char* s, int n, hipDevice_t) { snprintf(s, n, "Stand-in"); DONE; }
@@ -62,7 +66,13 @@ hipError_t hipMemcpyDtoDAsync(hipDeviceptr_t to, hipDeviceptr_t from, size_t n, 
 // The flush is the only large one, and nothing reads it.
 hipError_t hipMemsetD8Async(hipDeviceptr_t p, unsigned char v, size_t n, hipStream_t) { if (n < 64 << 20) memset(p, v, n); DONE; }
 
-hipError_t hipEventCreateWithFlags(hipEvent_t* e, unsigned) { *e = (hipEvent_t) new double; DONE; }
+// ROCm 5.2 refuses hipEventDisableSystemFence. The later runtime insists on it here, so that its lack shows.
+hipError_t hipEventCreateWithFlags(hipEvent_t* e, unsigned flags) {
+  if (flags != (ROCM_5_2 ? 0 : 0x20000000)) return hipErrorInvalidValue;
+  *e = (hipEvent_t) new double;
+  DONE;
+}
+
 hipError_t hipEventRecord(hipEvent_t e, hipStream_t) { *(double*)e = now_ms(); DONE; }
 hipError_t hipEventElapsedTime(float* ms, hipEvent_t a, hipEvent_t b) { *ms = *(double*)b - *(double*)a; DONE; }
 
@@ -78,3 +88,10 @@ hipError_t hipModuleLaunchKernel(hipFunction_t f, unsigned gx, unsigned, unsigne
   launch((Kernel*)f, gx, bx, params);
   return hipSuccess;
 }
+
+#if !ROCM_5_2
+extern "C" hipError_t hipModuleLaunchCooperativeKernel(hipFunction_t f, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
+                                                       unsigned bz, unsigned shared, hipStream_t stream, void** params) {
+  return hipModuleLaunchKernel(f, gx, gy, gz, bx, by, bz, shared, stream, params, nullptr);
+}
+#endif

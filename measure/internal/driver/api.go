@@ -102,13 +102,17 @@ func (a *api) list(complete func(d *timing.Device, handle uintptr) error) ([]tim
 	return devices, nil
 }
 
-// equip makes the events and the pinned memory of a new context.
-func (a *api) equip() (err error) {
+func (a *api) createEvents(flags uintptr) (err error) {
 	for i := range a.events {
-		if a.events[i], err = a.get("cuEventCreate", 0); err != nil {
+		if a.events[i], err = a.get("cuEventCreate", flags); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+// allocatePinned makes the staging memory and the gate.
+func (a *api) allocatePinned() error {
 	const mappedToDevice, gateBytes = 2, 8
 	host, err := a.get("cuMemHostAlloc", StagingBytes+gateBytes, mappedToDevice)
 	if err != nil {

@@ -109,7 +109,7 @@ func (c *cuda) Start(index int) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(c.call("cuCtxSetCurrent", context), c.equip()); err != nil {
+	if err := cmp.Or(c.call("cuCtxSetCurrent", context), c.createEvents(0), c.allocatePinned()); err != nil {
 		return err
 	}
 	helpers, err := c.LoadModule(helperKernels)

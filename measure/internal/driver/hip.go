@@ -27,6 +27,9 @@ const (
 	hipInvalidDevice   = 101 // ROCm 5's answer when there is no GPU
 )
 
+// hipEventDisableSystemFence keeps an event from writing the caches back, which would be timed with the kernel.
+const hipEventDisableSystemFence = 0x20000000
+
 // hipNames has the functions whose names do not follow from CUDA's by the prefix alone.
 var hipNames = map[string]string{
 	"cuCtxSynchronize":          "hipDeviceSynchronize",
@@ -48,22 +51,38 @@ func hipName(name string) string {
 	return name
 }
 
-// hipLibraries lists where the runtime may be. ROCm is often not on the loader's path.
-func hipLibraries() []string {
-	var names []string
-	for _, dir := range []string{"", filepath.Join(cmp.Or(os.Getenv("ROCM_PATH"), "/opt/rocm"), "lib")} {
+// openHIP loads the runtime under ROCM_PATH if one is there, since that is the ROCm that the user chose and
+// compiles with. Otherwise it takes the one on the library path, or /opt/rocm's.
+func openHIP() (native.Library, error) {
+	in := func(dir string) (names []string) {
 		for _, version := range []string{".7", ".6", ".5", ""} {
 			names = append(names, filepath.Join(dir, "libamdhip64.so"+version))
 		}
+		return names
 	}
-	return names
+	if root := os.Getenv("ROCM_PATH"); root != "" {
+		for _, path := range in(filepath.Join(root, "lib")) {
+			if _, err := os.Stat(path); err == nil {
+				library, err := native.Open(path)
+				if err != nil {
+					err = fmt.Errorf("the HIP runtime under ROCM_PATH cannot be loaded (%w)", err)
+				}
+				return library, err
+			}
+		}
+	}
+	library, err := native.Open(append(in(""), in("/opt/rocm/lib")...)...)
+	if err != nil {
+		err = errors.New("no HIP runtime is installed (libamdhip64.so is neither under ROCM_PATH nor on the library path)")
+	}
+	return library, err
 }
 
 func (*hip) Vendor() gpu.Vendor { return gpu.AMD }
 
 func (h *hip) Devices() (devices []timing.Device, err error) {
-	if h.library, err = native.Open(hipLibraries()...); err != nil {
-		return nil, errors.New("no HIP runtime is installed (libamdhip64.so is neither on the library path nor under ROCM_PATH)")
+	if h.library, err = openHIP(); err != nil {
+		return nil, err
 	}
 	h.spell, h.describe = hipName, h.describeError
 	devices, err = h.list(h.complete)
@@ -83,8 +102,9 @@ func (h *hip) describeError(code uintptr) string {
 }
 
 var (
-	gfxName = regexp.MustCompile(`gfx[0-9a-f]{3,4}`)
-	hipUUID = regexp.MustCompile(`^[0-9a-f]{16}$`)
+	// targetID is a chip and the modes that it runs in. Code that was built for another mode does not load.
+	targetID = regexp.MustCompile(`gfx[0-9a-f]{3,4}(:sramecc[-+])?(:xnack[-+])?`)
+	hipUUID  = regexp.MustCompile(`^[0-9a-f]{16}$`)
 )
 
 func (h *hip) complete(d *timing.Device, handle uintptr) error {
@@ -97,8 +117,8 @@ func (h *hip) complete(d *timing.Device, handle uintptr) error {
 		getProperties = "hipGetDeviceProperties"
 	}
 	propertiesErr := h.call(getProperties, uintptr(unsafe.Pointer(&properties)), handle)
-	d.Arch = string(gfxName.Find(properties[afterNames:]))
-	d.Name = cmp.Or(d.Name, "AMD "+d.Arch)
+	d.Arch = string(targetID.Find(properties[afterNames:]))
+	d.Name = cmp.Or(d.Name, "AMD "+gpu.Chip(d.Arch))
 
 	// Some cards have no UUID, and ROCm 5.0 has no call for it.
 	bus, busErr := h.text("hipDeviceGetPCIBusId", handle)
@@ -119,7 +139,15 @@ func (h *hip) Start(index int) error {
 	h.hold = func() error {
 		return h.call("hipStreamAddCallback", 0, native.GateCallback(), uintptr(unsafe.Pointer(&h.gate[0])), 0)
 	}
-	return cmp.Or(h.call("hipSetDevice", h.device), h.equip())
+	if err := h.call("hipSetDevice", h.device); err != nil {
+		return err
+	}
+	if h.createEvents(hipEventDisableSystemFence) != nil { // a runtime from before the flag refuses it
+		if err := h.createEvents(0); err != nil {
+			return err
+		}
+	}
+	return h.allocatePinned()
 }
 
 func (h *hip) FlushBytes() (int64, error) {
@@ -145,5 +173,13 @@ func (h *hip) Hash(pieces []Piece) ([]uint64, error) {
 	return sums, nil
 }
 
-// Configure has nothing to do: AMD needs no leave for large LDS, and has no call that sizes scratch ahead.
-func (*hip) Configure(Function, gpu.Launch) error { return nil }
+// Configure has nothing to set: AMD needs no opt-in for large LDS, and has no call that sizes scratch ahead.
+func (h *hip) Configure(_ Function, l gpu.Launch) error {
+	if !l.Cooperative {
+		return nil
+	}
+	if _, ok := h.library.Find(hipName("cuLaunchCooperativeKernel")); !ok {
+		return errors.New("a cooperative launch needs ROCm 5.5 or later, and this HIP runtime is older: set ROCM_PATH to a newer one, or use a command workload")
+	}
+	return nil
+}

@@ -23,7 +23,7 @@ func NoDevice(why string) error { return fault.Device(fault.Mark(errors.New(why)
 type Device struct {
 	Index      int
 	Name, UUID string
-	// Arch is the compiler's name for it, such as sm_90 or gfx942.
+	// Arch is the compiler's name for it, with an AMD GPU's modes: sm_90, or gfx942:sramecc+:xnack-.
 	Arch            string
 	Driver          string
 	Multiprocessors int
