@@ -9,16 +9,17 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"lbtune/internal/proc"
 	"lbtune/tuner"
 )
 
-// signals turns Ctrl-C and SIGTERM into the end of a context. A command that can wind down asks for
+// signals turns Ctrl-C, SIGTERM and a hang-up into the end of a context. A command that can wind down asks for
 // the first signal to close a channel instead.
 type signals struct {
-	incoming chan os.Signal
-	stop     chan struct{}
-	gentle   atomic.Bool
-	first    atomic.Int32
+	incoming  chan os.Signal
+	stop      chan struct{}
+	windsDown atomic.Bool
+	first     atomic.Int32
 }
 
 type signalsKey struct{}
@@ -26,11 +27,11 @@ type signalsKey struct{}
 func watchSignals(ctx context.Context, stderr io.Writer) (context.Context, *signals) {
 	s := &signals{incoming: make(chan os.Signal, 2), stop: make(chan struct{})}
 	ctx, cancel := context.WithCancelCause(context.WithValue(ctx, signalsKey{}, s))
-	signal.Notify(s.incoming, os.Interrupt, syscall.SIGTERM)
+	proc.NotifyOfStop(s.incoming)
 	go func() {
 		defer cancel(tuner.ErrStopped)
 		for received := range s.incoming {
-			if !s.first.CompareAndSwap(0, int32(received.(syscall.Signal))) || !s.gentle.Load() {
+			if !s.first.CompareAndSwap(0, int32(received.(syscall.Signal))) || !s.windsDown.Load() {
 				signal.Stop(s.incoming) // a further one kills
 				return
 			}
@@ -44,7 +45,7 @@ func watchSignals(ctx context.Context, stderr io.Writer) (context.Context, *sign
 // windDown gives a channel that the first signal closes. Only a second then ends ctx.
 func windDown(ctx context.Context) <-chan struct{} {
 	s := ctx.Value(signalsKey{}).(*signals)
-	s.gentle.Store(true)
+	s.windsDown.Store(true)
 	return s.stop
 }
 
