@@ -1,11 +1,15 @@
 TOOLS := . scripts/tools.sh
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+COMMIT := $(shell git describe --always --dirty --abbrev=40 --exclude '*' 2>/dev/null)
 DIST := lbtune-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 
-.PHONY: build demo test test-gpu lint dist clean
+.PHONY: build install demo test test-quick test-race test-gpu lint dist clean
 
 build:
-	go build -o bin/tune ./cmd/tune
+	go build -ldflags '-X main.commit=$(COMMIT)' -o bin/tune ./cmd/tune
+
+install:
+	go install -ldflags '-X main.commit=$(COMMIT)' ./cmd/tune
 
 # Tunes the embedded example. Without a GPU it is compiled only.
 demo: build
@@ -13,6 +17,13 @@ demo: build
 
 test:
 	@$(TOOLS) && use_cuda && use_hip && go test -timeout 40m ./...
+
+# Needs no GPU compiler, and takes under a minute.
+test-quick:
+	go test -short ./...
+
+test-race:
+	go test -race -short ./...
 
 # One package at a time, since tests that share the GPU would disturb each other. /dev/kfd means an AMD GPU.
 test-gpu:
@@ -25,7 +36,7 @@ lint:
 # The archive carries the licences of the libraries that are linked in.
 dist:
 	rm -rf dist/$(DIST)
-	go build -trimpath -ldflags '-s -w' -o dist/$(DIST)/tune ./cmd/tune
+	go build -trimpath -ldflags '-s -w -X main.commit=$(COMMIT)' -o dist/$(DIST)/tune ./cmd/tune
 	cp -R README.md LICENSE docs dist/$(DIST)
 	go list -deps -f '{{with .Module}}{{if not .Main}}{{.Dir}}{{end}}{{end}}' ./cmd/tune | sort -u | while read -r dir; do \
 		echo "== $${dir##*/}"; find "$$dir" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) -exec cat {} +; \

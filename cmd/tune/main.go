@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"lbtune/internal/cachedir"
 	"lbtune/internal/fault"
 )
 
@@ -25,6 +27,7 @@ var commands []func() *cobra.Command
 func tune(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	ctx, signals := watchSignals(ctx, stderr)
 	defer signals.release()
+	cachedir.Sweep(os.TempDir())
 	parsed := false
 	root := rootCommand()
 	root.PersistentPreRun = func(*cobra.Command, []string) { parsed = true }
@@ -69,9 +72,24 @@ Exit status: 0 done, 1 a check or diff found something, 2 bad input, 3 a missing
 	return root
 }
 
+// commit is set by make, which can ask git even where Go was told not to.
+var commit string
+
 func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
+	info, _ := debug.ReadBuildInfo() // only a build without modules has none
+	return describeBuild(info, commit)
+}
+
+// describeBuild gives the module's version and the commit, with -dirty if the checkout had changes.
+func describeBuild(info *debug.BuildInfo, commit string) string {
+	settings := map[string]string{}
+	for _, s := range info.Settings {
+		settings[s.Key] = s.Value
 	}
-	return "(devel)"
+	if revision := settings["vcs.revision"]; commit == "" && revision != "" {
+		if commit = revision; settings["vcs.modified"] == "true" {
+			commit += "-dirty"
+		}
+	}
+	return fmt.Sprintf("%s, commit %s", info.Main.Version, cmp.Or(commit, "unknown (build with make, or with -buildvcs=true in a checkout)"))
 }

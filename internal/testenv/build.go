@@ -22,6 +22,7 @@ func Build(t testing.TB, compiler string, args ...string) string {
 // OtherNVCC gives an nvcc of another version than the one on PATH.
 func OtherNVCC(t testing.TB) string {
 	t.Helper()
+	Slow(t)
 	const variable = "LBTUNE_TEST_NVCC2"
 	if os.Getenv(variable) == "" {
 		Missing(t, "a second nvcc in "+variable)

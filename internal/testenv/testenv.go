@@ -11,15 +11,25 @@ import (
 // Missing skips the test for want of something, or fails it in CI, where everything is installed.
 func Missing(t testing.TB, what string) {
 	t.Helper()
+	Slow(t)
 	if os.Getenv("CI") != "" {
 		t.Fatalf("%s is missing; .ci/run installs all that the tests use", what)
 	}
 	t.Skipf("%s is missing; .ci/run installs all that the tests use", what)
 }
 
-// Tool gives the path of a program on PATH.
+// Slow leaves the test out of `make test-quick`, which needs no compiler and takes under a minute.
+func Slow(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("needs a compiler or takes seconds; run `make test`")
+	}
+}
+
+// Tool gives the path of a program on PATH, and makes the test Slow.
 func Tool(t testing.TB, name string) string {
 	t.Helper()
+	Slow(t)
 	path, err := exec.LookPath(name)
 	if err != nil {
 		Missing(t, name)

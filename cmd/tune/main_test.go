@@ -1,0 +1,27 @@
+package main
+
+import (
+	"runtime/debug"
+	"strings"
+	"testing"
+)
+
+func TestVersionNamesTheCommit(t *testing.T) {
+	checkout := func(modified string) []debug.BuildSetting {
+		return []debug.BuildSetting{{Key: "vcs.revision", Value: "abc123"}, {Key: "vcs.modified", Value: modified}}
+	}
+	for _, c := range []struct {
+		settings       []debug.BuildSetting
+		fromMake, want string
+	}{
+		{checkout("false"), "", "v1.2.0, commit abc123\n"},
+		{checkout("true"), "", "v1.2.0, commit abc123-dirty\n"},
+		{nil, "def456", "v1.2.0, commit def456\n"},
+		{nil, "", "v1.2.0, commit unknown (build with make"},
+	} {
+		info := &debug.BuildInfo{Main: debug.Module{Version: "v1.2.0"}, Settings: c.settings}
+		if got := describeBuild(info, c.fromMake) + "\n"; !strings.HasPrefix(got, c.want) {
+			t.Errorf("got %q, want %q", got, c.want)
+		}
+	}
+}
