@@ -76,12 +76,16 @@ func TemplateArgs(symbol string) []TemplateArg {
 }
 
 func readable(symbol string, options ...demangle.Option) string {
-	return fileScope.ReplaceAllString(demangle.Filter(withoutStaticPrefix(symbol), options...), "")
+	name := withoutStaticPrefix(symbol)
+	if node, err := demangled(symbol, options...); err == nil {
+		name = demangle.ASTToString(node, options...)
+	}
+	return fileScope.ReplaceAllString(name, "")
 }
 
 // parse gives an empty node for anything but a mangled function.
 func parse(symbol string) *demangle.Typed {
-	node, _ := demangle.ToAST(withoutStaticPrefix(symbol))
+	node, _ := demangled(symbol)
 	if function, ok := node.(*demangle.Typed); ok {
 		return function
 	}

@@ -35,9 +35,10 @@ type Dialect interface {
 // kernel. Editing PTX instead would be quicker, but gives other code: the front end reads the bound too.
 type Source struct {
 	Dialect
-	// Text and Sites are set by Read.
-	Text  *draft.Text
-	Sites func() []*Site
+	// Text, Sites and Outline are set by Read.
+	Text    *draft.Text
+	Sites   func() []*Site
+	Outline func() *Outline
 
 	mu      sync.Mutex
 	located map[string][]*Site // by kernel signature
@@ -51,6 +52,7 @@ func (c *Source) Read(ctx context.Context) (*draft.Text, error) {
 	}
 	c.Text, c.located = draft.NewText(src), map[string][]*Site{}
 	c.Sites = sync.OnceValue(func() []*Site { return FindSites(src) })
+	c.Outline = sync.OnceValue(func() *Outline { return ReadOutline(src) })
 	return c.Text, nil
 }
 

@@ -1,0 +1,160 @@
+package project
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"lbtune/results"
+)
+
+// Finder finds a study's project in the checkout that the user is working in, which need not be the one that was tuned.
+type Finder struct {
+	// Root is the project's folder as the user names it, or empty to look for it.
+	Root string
+	// DB is the database's path.
+	DB string
+	// Moved, if set, is told of each study's move.
+	Moved func(from, to string)
+}
+
+// Relocate changes the study's paths to those of the project as it is found now. It looks in the working folder, the
+// database's, and those above them. A study whose project is not found keeps its paths.
+func (f Finder) Relocate(s *results.Study) {
+	if s.Build.Source == "" {
+		return
+	}
+	from, to := f.find(s.Build)
+	if to == "" || sameFile(from, to) {
+		return
+	}
+	if f.Moved != nil {
+		f.Moved(from, to)
+	}
+	move := func(path string) string {
+		if rel, err := filepath.Rel(from, path); err == nil && filepath.IsLocal(rel) {
+			return filepath.Join(to, rel)
+		}
+		return path
+	}
+	b := &s.Build
+	b.Link = slices.Clone(b.Link)
+	for _, path := range []*string{&s.Job, &b.Compiler, &s.Defined.File, &s.Lambda.File} {
+		*path = move(*path)
+	}
+	moveUnit := func(source, dir *string, flags *[]string) {
+		*flags, *source, *dir = MapPaths(*flags, *dir, move), move(*source), move(*dir)
+		if !exists(*dir) { // a build folder that has not been made here
+			*dir = to
+		}
+	}
+	moveUnit(&b.Source, &b.Dir, &b.Flags)
+	for i := range b.Link {
+		moveUnit(&b.Link[i].Source, &b.Link[i].Dir, &b.Link[i].Flags)
+	}
+	b.Root = to
+}
+
+// find gives a folder of the tuned project, and the folder that stands for it now.
+func (f Finder) find(b results.Build) (from, to string) {
+	if f.Root != "" {
+		root, _ := filepath.Abs(f.Root)
+		// The named folder may be above or below the recorded one, and a database of version 1 records none.
+		froms := ancestors(filepath.Dir(b.Source))
+		slices.Reverse(froms)
+		for _, from := range append([]string{b.Root}, froms...) {
+			if holdsSource(root, from, b.Source) {
+				return from, root
+			}
+		}
+		return cmp.Or(b.Root, filepath.Dir(b.Source)), root
+	}
+	here, _ := os.Getwd()
+	db, _ := filepath.Abs(f.DB)
+	for _, to := range slices.Concat(ancestors(here), ancestors(filepath.Dir(db))) {
+		// A folder inside the tuned project is a copy of it only if it is a checkout or has the database.
+		inside := b.Root != to && Holds(b.Root, to) && checkout(to) != to && filepath.Dir(db) != to
+		if !inside && holdsSource(to, b.Root, b.Source) {
+			return b.Root, to
+		}
+	}
+	return "", ""
+}
+
+// holdsSource reports whether to has a file at the place that source has under from.
+func holdsSource(to, from, source string) bool {
+	rel, err := filepath.Rel(from, source)
+	return err == nil && filepath.IsLocal(rel) && exists(filepath.Join(to, rel))
+}
+
+func sameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
+}
+
+// OtherCheckout reports whether a study's source lies in another copy of the project than the one that the user is
+// working in, so that to edit it would surprise them.
+func OtherCheckout(b results.Build) bool {
+	here, _ := os.Getwd()
+	source := b.Source
+	if resolved, err := filepath.EvalSymlinks(filepath.Dir(source)); err == nil {
+		source = filepath.Join(resolved, filepath.Base(source))
+	}
+	if resolved, err := filepath.EvalSymlinks(here); err == nil {
+		here = resolved
+	}
+	if top, theirs := checkout(here), checkout(filepath.Dir(source)); top != "" && theirs != "" {
+		return !Holds(top, source)
+	}
+	// Without a recorded folder, a copy shows by having the source's file at the end of a path of its own.
+	for _, to := range ancestors(here) {
+		if b.Root != "" || Holds(to, source) {
+			break
+		}
+		if slices.ContainsFunc(ancestors(filepath.Dir(source)), func(from string) bool { return holdsSource(to, from, source) }) {
+			return true
+		}
+	}
+	return false
+}
+
+var (
+	// pathOption matches the compilers' options that take a path to headers, with any "=" that follows.
+	pathOption = regexp.MustCompile(`^(-I|-isystem|-iquote|-idirafter|-include|--include-path|--system-include|--pre-include|-optf|--options-file)=?`)
+	// absolutePath matches one that is a whole flag, or follows an option's name, a comma or a quote.
+	absolutePath = regexp.MustCompile(`(^(?:-[A-Za-z]+)?|[=,"]|,-I)(/[^,"]*)`)
+)
+
+// MapPaths gives a compiler's flags with change applied to each path in them. Paths to headers that are relative to
+// dir become absolute first.
+func MapPaths(flags []string, dir string, change func(path string) string) []string {
+	out := make([]string, len(flags))
+	for i, flag := range flags {
+		option := pathOption.FindString(flag)
+		if follows := i > 0 && flags[i-1] != "" && pathOption.FindString(flags[i-1]) == flags[i-1]; follows || option != "" && option != flag {
+			paths := strings.Split(strings.TrimPrefix(flag, option), ",")
+			for j, path := range paths {
+				// A file for -include may be one that the search path finds.
+				if full := filepath.Join(dir, path); filepath.IsAbs(path) {
+					paths[j] = change(filepath.Clean(path))
+				} else if exists(full) || exists(change(full)) {
+					paths[j] = change(full)
+				}
+			}
+			out[i] = option + strings.Join(paths, ",")
+			continue
+		}
+		out[i] = absolutePath.ReplaceAllStringFunc(flag, func(match string) string {
+			parts := absolutePath.FindStringSubmatch(match)
+			if strings.HasPrefix(flag, "-D") { // its text may be part of the code
+				return match
+			}
+			return parts[1] + change(parts[2])
+		})
+	}
+	return out
+}

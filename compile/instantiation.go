@@ -1,0 +1,123 @@
+package compile
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"lbtune/compile/internal/cxx"
+	"lbtune/internal/symbol"
+)
+
+// Lambda is where one of a kernel's lambdas is written.
+type Lambda struct {
+	// File is an absolute path. Ordinal counts the lambdas that begin before this one on its line.
+	File          string
+	Line, Ordinal int
+	// Param is the template parameter that the lambda is passed as: the kernel's for the first of a list, and for
+	// the others that of the function around the lambda before. It is empty if the lambda is only part of an argument.
+	Param string
+}
+
+// libraries are the namespaces whose lambdas are not the user's.
+var libraries = []string{"Kokkos", "RAJA", "camp", "thrust", "cub", "hipcub", "rocprim", "cuda", "std"}
+
+// Lambdas gives the lambda that k, a kernel of the baseline, was instantiated with. If that is written in a function
+// which was itself instantiated with a lambda, that one follows, so the last is the one that is particular to k.
+// A library's own lambdas are left out. It compiles only where the text leaves several lambdas to choose from.
+func (u *Unit) Lambdas(ctx context.Context, k *Kernel) ([]Lambda, error) {
+	named := symbol.Lambdas(k.Symbol)
+	c, ok := u.frontend.(*cxx.Source)
+	if !ok || len(named) == 0 {
+		return nil, nil
+	}
+	sites, err := c.Locate(ctx, k)
+	if err != nil {
+		return nil, err
+	}
+	var params []string
+	for _, s := range sites {
+		if own := templateParams(s); len(own) > 0 && (params == nil || s.Defines) {
+			params = namesBeforePacks(own)
+		}
+	}
+	var found []Lambda
+	depth := -1
+	for _, want := range named {
+		if want.Depth <= depth {
+			break
+		}
+		if namespace, _, ok := strings.Cut(want.Function, "::"); ok && slices.Contains(libraries, namespace) {
+			params = nil
+			continue
+		}
+		at, err := c.FindLambda(ctx, k, want)
+		if at == nil {
+			return found, err
+		}
+		l := Lambda{File: u.absolute(at.File), Line: at.Line, Ordinal: at.Ordinal}
+		if want.Argument >= 0 && want.Argument < len(params) {
+			l.Param = params[want.Argument]
+		}
+		found, params, depth = append(found, l), at.TemplateParams, want.Depth
+	}
+	return found, nil
+}
+
+// namesBeforePacks stops at a pack, which hides which arguments belong to it and to later parameters.
+func namesBeforePacks(params []TemplateParam) (names []string) {
+	for _, p := range params {
+		if p.Pack {
+			break
+		}
+		names = append(names, p.Name)
+	}
+	return names
+}
+
+// TemplateArg is an argument of an instantiation, as the source would write it where the template is declared.
+type TemplateArg struct {
+	// Text gives an enumerator by name. It is empty for what has no name there, such as a lambda.
+	Text string
+	// Forward is a declaration that Text needs before the template's, as in "struct Tile;", or empty.
+	Forward string
+}
+
+// TemplateArgs gives the arguments of k, a kernel of the baseline, with packs spread out.
+func (u *Unit) TemplateArgs(ctx context.Context, k *Kernel) ([]TemplateArg, error) {
+	c, err := u.cxx()
+	if err != nil {
+		return nil, err
+	}
+	sites, err := c.Locate(ctx, k)
+	if err != nil {
+		return nil, err
+	}
+	namespace := strings.TrimSuffix(symbol.Family(k.Symbol), symbol.Identifier(k.Symbol))
+	var args []TemplateArg
+	for _, arg := range symbol.TemplateArgs(k.Symbol) {
+		args = append(args, TemplateArg(c.Outline().Spell(arg, sites[0], namespace)))
+	}
+	return args, nil
+}
+
+// Files gives the absolute paths of a C++ source and of all that it includes.
+func (u *Unit) Files() []string {
+	c, ok := u.frontend.(*cxx.Source)
+	if !ok {
+		return []string{u.Source}
+	}
+	files := cxx.Files(c.Text.Bytes)
+	for i := range files {
+		files[i] = u.absolute(files[i])
+	}
+	return files
+}
+
+func (u *Unit) absolute(path string) string {
+	if !filepath.IsAbs(path) {
+		return filepath.Join(u.Dir, path)
+	}
+	return filepath.Clean(path)
+}

@@ -1,0 +1,152 @@
+package cxx
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"lbtune/compile/internal/code"
+	"lbtune/compile/internal/draft"
+	"lbtune/internal/symbol"
+)
+
+// Lambda is a lambda expression.
+type Lambda struct {
+	// File is as the line markers give it. Ordinal counts the lambdas that begin before this one on its line.
+	File          string
+	Line, Ordinal int
+	// TemplateParams are the names of those of the function that it is written in.
+	TemplateParams []string
+
+	body
+	// types are those of its parameters, as written.
+	types []string
+	// device is set if it is marked __device__, and inside is the offset after its opening brace.
+	device bool
+	inside int
+}
+
+// readLambda gives the lambda whose body the brace opens, or nil if the tokens before it do not end in the head of one.
+func readLambda(ts tokens, brace token) *Lambda {
+	depth, end := 0, 0
+	for i := len(ts.list) - 1; i >= 0 && depth >= 0; i-- {
+		switch ts.src[ts.list[i].start] {
+		case ')', ']':
+			if depth++; depth == 1 {
+				end = i
+			}
+		case '(':
+			depth--
+		case '[':
+			if depth--; depth == 0 && introduces(ts, i, end) {
+				return newLambda(ts, i, end, brace)
+			}
+		case '}', '=':
+			if depth == 0 {
+				return nil
+			}
+		}
+	}
+	return nil
+}
+
+// introduces reports whether the brackets at open and end hold captures, and not a subscript or an attribute.
+func introduces(ts tokens, open, end int) bool {
+	afterValue := open > 0 && (ts.isIdentifier(open-1) && !ts.is(open-1, "return") || ts.is(open-1, ")") || ts.is(open-1, "]") || ts.is(open-1, ">"))
+	return !afterValue && !ts.is(open+1, "[") && !ts.is(end+1, ":")
+}
+
+func newLambda(ts tokens, open, end int, brace token) *Lambda {
+	l := &Lambda{File: ts.list[open].file, Line: ts.list[open].line, inside: brace.end}
+	for i, read := end+1, false; i < len(ts.list); i++ {
+		switch {
+		case ts.is(i, "__attribute__") && ts.is(i+1, "("):
+			l.device = l.device || strings.Contains(ts.inside(i+1).String(), "device")
+			i = ts.closing(i + 1)
+		case ts.is(i, "(") && !read:
+			for _, p := range describe(ts.inside(i).split()) {
+				if p.Type != "void" {
+					l.types = append(l.types, p.Type)
+				}
+			}
+			i, read = ts.closing(i), true
+		case ts.opens(i):
+			i = ts.closing(i)
+		}
+	}
+	return l
+}
+
+// suspects gives the lambdas that could be the one that a symbol names, in the order of the text.
+func (o *Outline) suspects(want symbol.Lambda) (found []*Lambda) {
+	name, _, isOperator := strings.Cut(want.Function, "operator")
+	if isOperator && (name == "" || strings.HasSuffix(name, "::")) {
+		want.Function = name + "operator"
+	}
+	scopes := strings.Split(want.Function, "::")
+	last := len(scopes) - 1
+	for _, function := range o.functions[strings.TrimPrefix(scopes[last], "~")] {
+		if last > 0 && !slices.Contains(function.context, scopes[last-1]) {
+			continue
+		}
+		for _, l := range function.follow(want.Path) {
+			named := *l
+			named.TemplateParams = function.templateParams
+			found = append(found, &named)
+		}
+	}
+	if onDevice := slices.DeleteFunc(slices.Clone(found), func(l *Lambda) bool { return !l.device }); len(onDevice) > 0 {
+		return onDevice
+	}
+	return found
+}
+
+// follow gives the lambdas that the path could end at. The linker numbers the lambdas whose parameters have the same
+// types. Those that are spelled alike are among them, and any with as many parameters may be.
+func (b *body) follow(path []symbol.Closure) (found []*Lambda) {
+	alike, asMany := map[string]int{}, 0
+	for _, l := range b.lambdas {
+		if len(l.types) != path[0].Params {
+			continue
+		}
+		spelling := strings.Join(l.types, ",")
+		switch {
+		case path[0].Number > asMany || path[0].Number < alike[spelling] && !b.discards:
+		case len(path) == 1:
+			found = append(found, l)
+		default:
+			found = append(found, l.follow(path[1:])...)
+		}
+		alike[spelling]++
+		asMany++
+	}
+	return found
+}
+
+// FindLambda gives the expression of one of k's lambdas, or nil if it is not found. Where the text leaves several,
+// it adds a store to some of them and sees whether k's code changes, in as many compiles as halving takes.
+func (c *Source) FindLambda(ctx context.Context, k *code.Kernel, want symbol.Lambda) (*Lambda, error) {
+	suspects := c.Outline().suspects(want)
+	for len(suspects) > 1 {
+		// A lambda that k's own captures is in k's code too, but comes earlier, so the last one there is k's.
+		half := len(suspects) / 2
+		var edits []draft.Edit
+		for _, l := range suspects[half:] {
+			edits = append(edits, draft.Replace(l.inside, l.inside, " *(volatile int*)16 = 0; "))
+		}
+		m, err := c.Compile(ctx, c.Text.With(edits...))
+		if err != nil {
+			return nil, fmt.Errorf("find the lambda of %s: %w", k.Name, err)
+		}
+		if marked := m.Kernel(k.Signature); marked != nil && marked.CodeHash == k.CodeHash {
+			suspects = suspects[:half]
+		} else {
+			suspects = suspects[half:]
+		}
+	}
+	if len(suspects) == 0 {
+		return nil, nil
+	}
+	return suspects[0], nil
+}

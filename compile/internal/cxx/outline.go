@@ -1,0 +1,258 @@
+package cxx
+
+import (
+	"slices"
+	"strings"
+)
+
+// Outline lists the types, enumerators and lambdas of preprocessed C++. It is read from brackets and a few
+// keywords, so whatever is built on it is checked by compiling.
+type Outline struct {
+	// types has the first declaration of each class and enumeration, by qualified name.
+	types map[string]*declaredType
+	// functions has the bodies that hold lambdas, by unqualified name.
+	functions map[string][]*body
+}
+
+// declaredType is a class or an enumeration.
+type declaredType struct {
+	// key is "struct", "class", "union", "enum" or "enum class".
+	key string
+	// offset is that of the first declaration.
+	offset int
+	// member is set for a type inside a class, and fileLocal for one in an unnamed namespace.
+	member, fileLocal bool
+	// enumerators are the tokens between an enumeration's braces.
+	enumerators tokens
+}
+
+// body is that of a function or of a lambda.
+type body struct {
+	// context is the names of the scopes around a function, and the words before its own name.
+	context []string
+	// templateParams are the names of a function's own.
+	templateParams []string
+	lambdas        []*Lambda
+	// discards is set where an `if constexpr` may leave lambdas out of an instantiation.
+	discards bool
+}
+
+type scopeKind int
+
+const (
+	block       scopeKind = iota // statements, or extern "C"
+	initializer                  // braces that are part of an expression
+	namespace
+	class
+	enumeration
+	function
+	lambda
+)
+
+// scope is a pair of braces that the reader is inside.
+type scope struct {
+	kind scopeKind
+	// name is qualified, and that of the nearest namespace or class.
+	name              string
+	member, fileLocal bool
+	// body is that of the nearest function or lambda.
+	body *body
+	// declares is the type whose braces these are. unnamed is one just closed, which a typedef may be about to name.
+	declares, unnamed *declaredType
+	// head is the statement so far, with a "}" for each pair of braces in it. depth counts its open parentheses.
+	head  tokens
+	depth int
+}
+
+type outliner struct {
+	*Outline
+	stack []*scope
+	// onLine counts the lambdas that begin on each line.
+	onLine map[token]int
+}
+
+// ReadOutline reads preprocessed C++.
+func ReadOutline(src []byte) *Outline {
+	o := outliner{&Outline{map[string]*declaredType{}, map[string][]*body{}}, []*scope{{kind: namespace, head: tokens{src: src}}}, map[token]int{}}
+	l := lexer{src: src, line: 1}
+	for t, ok := l.next(); ok; t, ok = l.next() {
+		in := o.stack[len(o.stack)-1]
+		switch c := src[t.start]; {
+		case c == '{':
+			o.stack = append(o.stack, o.open(in, t))
+		case c == '}':
+			o.close(t)
+		case c == ';' && in.depth == 0:
+			o.declare(in)
+			in.head.list, in.unnamed = in.head.list[:0], nil
+		default:
+			in.add(t)
+		}
+	}
+	return o.Outline
+}
+
+func (s *scope) add(t token) {
+	s.head.list = append(s.head.list, t)
+	switch last := len(s.head.list) - 1; s.head.src[t.start] {
+	case '(':
+		s.depth++
+		if s.body != nil && s.head.is(last-1, "constexpr") {
+			s.body.discards = true
+		}
+	case ')':
+		s.depth = max(s.depth-1, 0)
+	}
+}
+
+// open tells from the statement so far what a brace begins.
+func (o *outliner) open(in *scope, brace token) *scope {
+	s := &scope{name: in.name, member: in.member, fileLocal: in.fileLocal, body: in.body, head: tokens{src: in.head.src}}
+	if l := readLambda(in.head, brace); l != nil {
+		line := token{file: l.File, line: l.Line}
+		l.Ordinal, s.kind, s.body = o.onLine[line], lambda, &l.body
+		if o.onLine[line]++; in.body != nil {
+			in.body.lambdas = append(in.body.lambdas, l)
+		}
+		return s
+	}
+	if in.depth > 0 || in.kind == initializer || in.kind == enumeration {
+		s.kind = initializer
+		return s
+	}
+	h := readHead(in.head)
+	switch {
+	case h.key == "namespace":
+		s.kind, s.fileLocal = namespace, s.fileLocal || h.name == ""
+		if !h.inline {
+			s.name = qualify(s.name, h.name)
+		}
+	case h.initializes:
+		s.kind = initializer
+	case h.function != "" && in.body == nil:
+		s.kind, s.body = function, &body{context: append(strings.Split(in.name, "::"), h.qualifiers...), templateParams: h.templateParams}
+		o.functions[h.function] = append(o.functions[h.function], s.body)
+	case strings.HasPrefix(h.key, "enum"):
+		s.kind, s.declares = enumeration, o.record(in, h, brace)
+	case h.key != "":
+		s.kind, s.declares = class, o.record(in, h, brace)
+		s.name, s.member, s.body = qualify(s.name, h.name), true, nil
+	}
+	return s
+}
+
+func (o *outliner) close(brace token) {
+	if len(o.stack) == 1 {
+		return
+	}
+	s, in := o.stack[len(o.stack)-1], o.stack[len(o.stack)-2]
+	o.stack = o.stack[:len(o.stack)-1]
+	if s.kind == enumeration {
+		s.declares.enumerators = s.head
+	}
+	switch s.kind {
+	case initializer, lambda, class, enumeration:
+		in.head.list, in.unnamed = append(in.head.list, brace), s.declares
+	default:
+		in.head.list = in.head.list[:0]
+	}
+}
+
+// declare notes a statement such as "struct Tile;" or "typedef struct {...} Tile;".
+func (o *outliner) declare(in *scope) {
+	last := len(in.head.list) - 1
+	if in.body != nil || last < 1 || !in.head.isIdentifier(last) {
+		return
+	}
+	name := qualify(in.name, in.head.word(last))
+	if in.unnamed != nil && in.head.is(0, "typedef") && o.types[name] == nil {
+		o.types[name] = in.unnamed
+	} else if (in.head.is(last-1, "struct") || in.head.is(last-1, "class")) && !in.head.is(last-2, "friend") {
+		o.record(in, readHead(in.head), in.head.list[last])
+	}
+}
+
+func (o *outliner) record(in *scope, h head, at token) *declaredType {
+	name := qualify(in.name, h.name)
+	if t := o.types[name]; t != nil && h.name != "" && in.body == nil {
+		return t
+	}
+	t := &declaredType{key: h.key, offset: at.start, member: in.member, fileLocal: in.fileLocal}
+	if h.name != "" && in.body == nil {
+		o.types[name] = t
+	}
+	return t
+}
+
+func qualify(scope, name string) string {
+	if scope == "" || name == "" {
+		return scope + name
+	}
+	return scope + "::" + name
+}
+
+// head is what the tokens before a brace say.
+type head struct {
+	// key is "namespace" or that of a declaredType, and name is what it declares.
+	key, name string
+	inline    bool
+	// function is the word before the parameters, and qualifiers are the words before that.
+	function                   string
+	qualifiers, templateParams []string
+	// initializes is set where the brace follows "=", or a member's name in a constructor's list.
+	initializes bool
+}
+
+// notFunctions are the words before a parenthesis that do not name a function.
+var notFunctions = []string{"__attribute__", "__declspec", "alignas", "decltype", "__typeof__", "requires", "explicit"}
+
+func readHead(ts tokens) (h head) {
+	named := false // a base class or an underlying type may follow the name
+	for i := 0; i < len(ts.list); i++ {
+		switch word := ts.word(i); {
+		case word == "template" && ts.is(i+1, "<"):
+			h.templateParams = nil
+			for _, p := range describe(ts.inside(i + 1).split()) {
+				h.templateParams = append(h.templateParams, p.Name)
+			}
+			i = ts.closing(i + 1)
+		case slices.Contains(notFunctions, word) && ts.is(i+1, "("):
+			i = ts.closing(i + 1)
+		case word == "operator":
+			h.function = word
+			return h
+		case word == "(" && len(h.qualifiers) > 0:
+			h.function, h.key, h.initializes = h.qualifiers[len(h.qualifiers)-1], "", endsInMember(ts, ts.closing(i))
+			return h
+		case word == "=":
+			h.initializes = true
+			return h
+		case word == "<" || ts.opens(i):
+			i = ts.closing(i)
+		case word == ":":
+			named = named || h.key != "" && !ts.is(i+1, ":") && !ts.is(i-1, ":")
+		case word == "inline":
+			h.inline = true
+		case h.key == "enum" && (word == "class" || word == "struct"):
+			h.key = "enum class"
+		case word == "namespace" || word == "struct" || word == "class" || word == "union" || word == "enum":
+			h.key = word
+		case ts.isIdentifier(i):
+			if h.qualifiers = append(h.qualifiers, word); h.key != "" && !named && word != "final" {
+				h.name = qualify(h.name, word)
+			}
+		}
+	}
+	return h
+}
+
+// endsInMember reports whether the head of a constructor, whose parameters end at i, stops at a member's braces.
+func endsInMember(ts tokens, i int) bool {
+	last := len(ts.list) - 1
+	for ; i < last; i++ {
+		if ts.is(i, ":") && !ts.is(i+1, ":") && !ts.is(i-1, ":") {
+			return ts.isIdentifier(last) || ts.is(last, ">")
+		}
+	}
+	return false
+}

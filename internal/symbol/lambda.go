@@ -1,0 +1,112 @@
+package symbol
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/ianlancetaylor/demangle"
+)
+
+// Lambda is a lambda among the template arguments of a kernel.
+type Lambda struct {
+	// Function is the Family of the function that it is written in.
+	Function string
+	// Path leads from that function's body, through any lambdas around it, to the lambda itself.
+	Path []Closure
+	// Depth is 0 for a lambda in the kernel's own template arguments, 1 for one in those of the function
+	// that such a lambda is written in, and so on.
+	Depth int
+	// Argument is the index of the template argument that the lambda is, or -1 if it is only part of one.
+	Argument int
+}
+
+// Closure is how the linker tells apart the lambdas of one body.
+type Closure struct {
+	// Params is how many parameters the lambda has, and Number how many with the same types come before it.
+	Params, Number int
+}
+
+// Lambdas gives the lambdas that a kernel was instantiated with. Each is followed by those that its own
+// function was instantiated with.
+func Lambdas(symbol string) []Lambda { return lambdasIn(parse(symbol).Name, 0) }
+
+func lambdasIn(function demangle.AST, depth int) (found []Lambda) {
+	var direct []demangle.AST
+	if template, ok := function.(*demangle.Template); ok {
+		direct = flattenPacks(template.Args)
+	}
+	visit := func(root demangle.AST, argument int) {
+		root.Traverse(func(node demangle.AST) bool {
+			scope, path := closurePath(node)
+			if len(path) == 0 {
+				return true
+			}
+			name, _, _ := strings.Cut(fileScope.ReplaceAllString(demangle.ASTToString(scope, demangle.NoTemplateParams), ""), "[abi:")
+			l := Lambda{Function: name, Path: path, Depth: depth, Argument: -1}
+			if node == root {
+				l.Argument = argument
+			}
+			found = append(append(found, l), lambdasIn(scope, depth+1)...)
+			return false
+		})
+	}
+	for i, arg := range direct {
+		visit(arg, i)
+	}
+	if direct == nil && function != nil {
+		visit(function, -1) // a member of a class template
+	}
+	return found
+}
+
+// closurePath gives the name of the function around a lambda's type, and the lambdas from there to it. The path is
+// empty for any other node.
+func closurePath(node demangle.AST) (function demangle.AST, path []Closure) {
+	local, ok := node.(*demangle.Qualified)
+	if !ok {
+		return nil, nil
+	}
+	name := local.Name
+	if call, ok := name.(*demangle.Qualified); ok { // {lambda}::operator(), around a nested lambda
+		name = call.Scope
+	}
+	closure, ok := name.(*demangle.Closure)
+	if !ok {
+		return nil, nil
+	}
+	function = local.Scope
+	if typed, ok := function.(*demangle.Typed); ok {
+		function = typed.Name
+	}
+	around := function
+	if generic, ok := around.(*demangle.Template); ok {
+		around = generic.Name
+	}
+	if outer, outerPath := closurePath(around); len(outerPath) > 0 {
+		function, path = outer, outerPath
+	}
+	return function, append(path, Closure{len(closure.Types), closure.Num})
+}
+
+// lambdaWrappers are the class templates that `tune apply` puts around a lambda, which is their first argument.
+var lambdaWrappers = []string{"BoundedLambda", "ForwardingLambda"}
+
+// demangled parses a symbol and leaves out the lambdas' wrappers, so that a kernel keeps its name after a patch.
+func demangled(symbol string, options ...demangle.Option) (demangle.AST, error) {
+	node, err := demangle.ToAST(withoutStaticPrefix(symbol), options...)
+	if err != nil || !slices.ContainsFunc(lambdaWrappers, func(name string) bool { return strings.Contains(symbol, name) }) {
+		return node, err
+	}
+	unwrapped := node.Copy(func(node demangle.AST) demangle.AST {
+		if t, ok := node.(*demangle.Template); ok && len(t.Args) > 1 {
+			if name, ok := t.Name.(*demangle.Name); ok && slices.Contains(lambdaWrappers, name.Name) {
+				return t.Args[0]
+			}
+		}
+		return nil
+	}, func(demangle.AST) bool { return false })
+	if unwrapped == nil {
+		return node, nil
+	}
+	return unwrapped, nil
+}
