@@ -4,7 +4,7 @@
 
 #include "forall.cuh"
 
-constexpr int width = 1024, cells = width * width, species = 32, steps = 100;
+constexpr int width = 1024, cells = width * width, species = 40, steps = 100;
 
 // Each species feeds on the one before it and is eaten by the one after.
 void react(const float* in, float* out) {
