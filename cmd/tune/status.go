@@ -48,7 +48,7 @@ func watched(cmd *cobra.Command, db string) ([]results.Study, error) {
 	}
 	queue := submission.Queue(cmd.Context())
 	if len(queue) == 0 {
-		return winners.Stored(cmd.Context(), db, store.Filter{})
+		return winners.Stored(cmd.Context(), db, store.Filter{Latest: true})
 	}
 	for _, job := range queue {
 		fmt.Fprintln(cmd.OutOrStdout(), "Slurm job", job)

@@ -2,13 +2,14 @@ package report
 
 import (
 	"fmt"
-	"slices"
 
 	"lbtune/results"
 )
 
 // layout is a format for reading from top to bottom. Each call adds a block, or none if it has no text.
 type layout interface {
+	// title names a part of the summary, and heading a study.
+	title(text string)
 	heading(text string, t tone)
 	paragraphs(t tone, texts ...string)
 	source(lines []string)
@@ -18,38 +19,69 @@ type layout interface {
 // mostTables is the most studies whose rows anyone will scroll through.
 const mostTables = 100
 
-func writeDocument(l layout, studies []results.Study) error {
-	views := viewsOf(studies)
-	if len(views) == 0 {
+// document is a report for people, before layout.
+type document struct {
+	// summary has no parts if one study's verdict says it all.
+	summary
+	// views are the studies that follow the summary.
+	views []*view
+}
+
+func newDocument(studies []results.Study, o Options) document {
+	all := studies
+	if !o.Partial {
+		all = withKernelsLeftOut(studies)
+	}
+	views := viewsOf(all)
+	for _, v := range views[len(studies):] {
+		v.standIn = true
+	}
+	if len(views) == 1 && views[0].Application == nil && o.Detail == Full && o.Format != HTML {
+		return document{views: views}
+	}
+	d := document{views: filter(views, func(v *view) bool { return v.printed(o.Detail) })}
+	for i, v := range d.views {
+		v.anchor = fmt.Sprint("study-", i)
+	}
+	d.summary = summarize(views, programsOf(all), o)
+	return d
+}
+
+// printed reports whether the study gets a section after the summary.
+func (v *view) printed(detail Detail) bool {
+	return detail == Full && !v.skipped() && !v.standIn || detail == Winners && v.is(results.Improved)
+}
+
+func writeDocument(l layout, studies []results.Study, o Options) error {
+	d := newDocument(studies, o)
+	if len(studies) == 0 {
 		l.paragraphs(neutral, "No studies.")
 	}
-	if len(views) > 1 {
-		if err := l.table(summary(views)); err != nil {
+	for _, part := range d.Parts {
+		if part.Title != "" {
+			l.title(part.Title)
+		}
+		if err := l.table(part.Grid); err != nil {
 			return err
 		}
+		l.paragraphs(strong, part.Total...)
+		l.paragraphs(neutral, part.Notes...)
 	}
-	l.paragraphs(neutral, overview(views)...)
-	brief := len(views) > mostTables
-	if brief {
-		l.paragraphs(quiet, fmt.Sprintf("With %d studies, each one's rows are left out. For them: tune report --kernel NAME, or --format csv", len(views)))
+	l.paragraphs(caution, d.Warnings...)
+	tables := o.Detail == Full && len(d.views) <= mostTables
+	if o.Detail == Full && !tables {
+		l.paragraphs(quiet, fmt.Sprintf("With %d studies, each one's rows are left out. For them: tune report --kernel NAME, or --format csv", len(d.views)))
 	}
-	for _, v := range views {
-		if len(views) > 1 && v.skipped() {
+	for _, v := range d.views {
+		writeVerdict(l, v)
+		if o.Detail != Full {
 			continue
 		}
-		if err := writeStudy(l, v, brief); err != nil {
+		if err := writeCandidates(l, v, tables); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// overview is the sentences that follow a summary.
-func overview(views []*view) []string {
-	if len(views) < 2 {
-		return nil
-	}
-	return slices.Concat(savings(views), omissions(views))
 }
 
 // skipped reports whether the summary says all there is to say, as of a library's kernel without source.
@@ -57,19 +89,22 @@ func (v *view) skipped() bool {
 	return v.Application != nil && v.Verdict != nil && v.NotTimed != "" && len(v.Candidates)+len(v.Warnings) == 0
 }
 
-func writeStudy(l layout, v *view, brief bool) error {
+func writeVerdict(l layout, v *view) {
 	l.heading(v.headline(), v.tone())
 	l.paragraphs(neutral, v.reasons()...)
 	l.source(v.paste())
 	var warnings []string
-	for _, w := range v.Warnings {
+	for _, w := range v.warnings {
 		warnings = append(warnings, "Warning: "+w)
 	}
 	l.paragraphs(caution, warnings...)
+}
+
+func writeCandidates(l layout, v *view, table bool) error {
 	if context := v.context(); context != "" {
 		l.paragraphs(quiet, context)
 	}
-	if !brief && len(v.Candidates) > 0 {
+	if table && len(v.Candidates) > 0 {
 		g := v.grid()
 		if err := l.table(g); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -95,6 +96,7 @@ func sweptStudy() results.Study {
 			}
 		}
 	}
+	s.Finished = s.Started
 	s.Verdict = &results.Verdict{Kind: results.Keep, Winner: s.Candidates[0].ID, Speedup: 1, Reason: "No bound beat the source as written."}
 	return s.Study
 }
@@ -108,6 +110,7 @@ func amdStudy() results.Study {
 	s.add(bound(256, 2), 180, 0, 0)
 	second := s.add(bound(256, 3), 168, 20, 0).ID
 	s.refuse(bound(256, 9), results.Ignored, "gfx942 holds 8 waves a SIMD, not 9")
+	s.Finished = s.Started
 	s.Verdict = &results.Verdict{Kind: results.Shortlist, Shortlist: []int64{first, second}, Reason: "(256) removes the spills."}
 	return s.Study
 }
@@ -134,4 +137,38 @@ func applicationStudies() []results.Study {
 	library.Application = &results.Application{Command: command, Share: 0.05, TotalMS: 50, Launches: 1}
 	swept.Candidates = swept.Candidates[:4]
 	return []results.Study{hot, swept, library}
+}
+
+// programStudies are a run of `tune app` that ended early, with a kernel in every state.
+func programStudies() []results.Study {
+	const seen = "Every bound allows each launch seen with this input, up to 256 threads a block. Another input may need more."
+	program := &results.Program{GPU: results.Change{BeforeMS: 1000, AfterMS: 790}, Wall: results.Change{BeforeMS: 2100, AfterMS: 1900}}
+	var studies []results.Study
+	add := func(kernel, file string, line int, share float64, kind results.Kind, replay, trial float64) *results.Study {
+		s := newStudy(int64(len(studies)+1), kernel)
+		s.Build.Root, s.Defined, s.Warnings = "/src", results.Place{File: "/src/" + file, Line: line}, []string{seen}
+		s.Application = &results.Application{Command: []string{"./simulate", "input.dat"}, Share: share, TotalMS: 1000 * share, Launches: 100, ReplaySpeedup: replay, Program: program}
+		own := s.add(bound(256, 8), 32, 0, 0.5).ID
+		best := s.add(bound(256, 1), 48, 0, 0.5/cmp.Or(replay, trial, 1.2)).ID
+		if trial > 0 {
+			s.Application.InProgram = &results.Trial{Speedup: trial, SpeedupLow: trial - 1.0/64, SpeedupHigh: trial + 1.0/64, Runs: 6}
+		}
+		if kind == results.Improved {
+			s.improve(best, cmp.Or(trial, replay))
+		} else if kind != "" {
+			s.Verdict, s.Finished = &results.Verdict{Kind: kind, Winner: own, Speedup: 1, SpeedupHigh: 1.07, Reason: "No bound was shown to be faster."}, s.Started
+		}
+		program.Kernels = append(program.Kernels, results.HotKernel{Kernel: kernel, Symbol: s.Symbol, Share: share})
+		studies = append(studies, s.Study)
+		return &studies[len(studies)-1]
+	}
+	add("each<project(float const*, float*, int)::{lambda(int)#1}>", "forall.cuh", 5, 0.3, results.Improved, 2.3, 2.29).Lambda = results.Place{File: "/src/step.cu", Line: 17}
+	add("rush_larsen", "cells.cu", 41, 0.25, results.Improved, 1.49, 1.16).Warnings = []string{seen, "The output could not be compared."}
+	add("mul_mat_vec_q<(ggml_type)12, 1, false, false, false, false>", "mmvq.cu", 140, 0.1, results.Keep, 1.1, 1.01)
+	add("mul_mat_vec_q<(ggml_type)12, 4, false, false, false, false>", "mmvq.cu", 140, 0.12, results.Improved, 0, 1.06)
+	add("halo", "halo.cu", 8, 0.06, results.Open, 0, 0).Warnings = []string{seen, "The card throttled."}
+	add("reduce<float, 256>", "reduce.cu", 23, 0.05, "", 0, 0)
+	program.Kernels = append(program.Kernels, results.HotKernel{Kernel: "sm90_xmma_gemm_f32", Symbol: "sm90_xmma_gemm_f32", Share: 0.07, Skipped: "it comes from libcublas.so, which has no source here"},
+		results.HotKernel{Kernel: "pack", Symbol: "_Zpack", Share: 0.03})
+	return studies
 }

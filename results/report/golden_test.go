@@ -28,19 +28,22 @@ func TestGolden(t *testing.T) {
 	both := []results.Study{improvedStudy(), amdStudy()}
 	for name, test := range map[string]struct {
 		format  Format
+		detail  Detail
 		studies []results.Study
 	}{
-		"improved.txt":    {Table, []results.Study{improvedStudy()}},
-		"exhaustive.txt":  {Table, []results.Study{sweptStudy()}},
-		"amd.txt":         {Table, []results.Study{amdStudy()}},
-		"unfinished.txt":  {Table, []results.Study{searchStudy(4, 2000)}},
-		"application.txt": {Table, applicationStudies()},
-		"both.md":         {Markdown, both},
-		"both.json":       {JSON, both},
-		"both.csv":        {CSV, both},
+		"improved.txt":    {Table, Full, []results.Study{improvedStudy()}},
+		"exhaustive.txt":  {Table, Full, []results.Study{sweptStudy()}},
+		"amd.txt":         {Table, Full, []results.Study{amdStudy()}},
+		"unfinished.txt":  {Table, Full, []results.Study{searchStudy(4, 2000)}},
+		"application.txt": {Table, Full, applicationStudies()},
+		"program.txt":     {Table, Winners, programStudies()},
+		"program.md":      {Markdown, Summary, programStudies()},
+		"both.md":         {Markdown, Full, both},
+		"both.json":       {JSON, Full, both},
+		"both.csv":        {CSV, Full, both},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got, path := render(t, Options{Format: test.format}, test.studies...), filepath.Join("testdata", name)
+			got, path := render(t, Options{Format: test.format, Detail: test.detail}, test.studies...), filepath.Join("testdata", name)
 			if *update {
 				if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
 					t.Fatal(err)
@@ -56,7 +59,7 @@ func TestGolden(t *testing.T) {
 func TestEveryKeyIsDocumented(t *testing.T) {
 	manual := testenv.Read(t, filepath.Join(testenv.Root(t), "docs", "report.md"))
 	keys := slices.Clone(csvColumns)
-	for _, match := range regexp.MustCompile(`"(\w+)":`).FindAllStringSubmatch(render(t, Options{Format: JSON}, applicationStudies()[0], amdStudy()), -1) {
+	for _, match := range regexp.MustCompile(`"(\w+)":`).FindAllStringSubmatch(render(t, Options{Format: JSON}, programStudies()[0], amdStudy()), -1) {
 		keys = append(keys, match[1])
 	}
 	for _, key := range keys {

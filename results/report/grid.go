@@ -22,8 +22,11 @@ type grid struct {
 type heading struct {
 	Title string
 	// Numeric columns align right. On a terminal, one that Wraps gives way when the table is too wide,
-	// and one that Cuts loses its middle.
-	Numeric, Wraps, Cuts bool
+	// down to Least columns or its longest word.
+	Numeric, Wraps bool
+	Least          int
+	// Name marks the kernels' names, which may be abbreviated, and Place the column after them.
+	Name, Place bool
 	// Param marks a tunable parameter's column. These come first.
 	Param bool
 }
@@ -31,9 +34,24 @@ type heading struct {
 type gridRow struct {
 	Cells []string
 	Tone  tone
+	// Anchor is the section that the row's name links to, if any.
+	Anchor string
 }
 
-func (g *grid) add(t tone, cells ...string) { g.Rows = append(g.Rows, gridRow{cells, t}) }
+func (g *grid) add(t tone, cells ...string) { g.Rows = append(g.Rows, gridRow{Cells: cells, Tone: t}) }
+
+func (g *grid) column(i int) (cells []string) {
+	for _, row := range g.Rows {
+		cells = append(cells, row.Cells[i])
+	}
+	return cells
+}
+
+func (g *grid) setColumn(i int, cells []string) {
+	for j, row := range g.Rows {
+		row.Cells[i] = cells[j]
+	}
+}
 
 // trim drops the columns that no row fills.
 func (g grid) trim() grid {
@@ -192,6 +210,11 @@ func (v *view) timeCells(c *results.Candidate, scale unit) []string {
 // legend explains the signs that g uses, and what it leaves out.
 func (v *view) legend(g grid) []string {
 	var lines, signs []string
+	if v.replayedAndTried() {
+		lines = append(lines, "These times and speed-ups are those of a replay of the kernel alone.")
+	} else if v.trial() != nil {
+		lines = append(lines, "Each time is the mean of a launch in the program.")
+	}
 	if len(v.shown) < len(v.codes) {
 		lines = append(lines, fmt.Sprintf("The best %d of %d rows. For all of them: tune report --format csv", len(v.shown), len(v.codes)))
 	}

@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"html/template"
 	"io"
+	"slices"
 	"sync"
 
 	"lbtune/results"
@@ -22,15 +23,13 @@ var (
 
 // page is what page.html shows. It has no script, and loads nothing.
 type page struct {
-	Style    template.CSS
-	Summary  grid
-	Overview []string
-	views    []*view
+	Style template.CSS
+	document
+	detail Detail
 }
 
 type section struct {
-	Number                                    int
-	Headline, Context                         string
+	Anchor, Headline, Context                 string
 	Tone                                      tone
 	Reasons, Paste, Warnings, Legend, Details []string
 	Timed                                     bool
@@ -39,21 +38,26 @@ type section struct {
 	Grid                                      grid
 }
 
-func writeHTML(w io.Writer, studies []results.Study) error {
-	views := viewsOf(studies)
-	return pageTemplate().Execute(w, page{Style: template.CSS(pageStyle), Summary: summary(views), Overview: overview(views), views: views})
+func writeHTML(w io.Writer, studies []results.Study, o Options) error {
+	const longest = 72
+	d := newDocument(studies, o)
+	for _, part := range d.Parts {
+		at := slices.IndexFunc(part.Grid.Columns, func(c heading) bool { return c.Name })
+		part.Grid.setColumn(at, abbreviate(part.Grid.column(at), longest))
+	}
+	return pageTemplate().Execute(w, page{template.CSS(pageStyle), d, o.Detail})
 }
 
 // Sections draws one study at a time.
 func (p page) Sections() func(yield func(section) bool) {
 	return func(yield func(section) bool) {
-		for i, v := range p.views {
-			g := v.grid()
-			if !yield(section{
-				Number: i, Headline: v.headline(), Context: v.context(), Tone: v.tone(),
-				Reasons: v.reasons(), Paste: v.paste(), Warnings: v.Warnings, Legend: v.legend(g), Details: v.details(),
-				Timed: v.timed, Charts: v.charts(), HeatMap: v.heatMap(), Grid: g,
-			}) {
+		for _, v := range p.views {
+			s := section{Anchor: v.anchor, Headline: v.headline(), Tone: v.tone(), Reasons: v.reasons(), Paste: v.paste(), Warnings: v.warnings}
+			if p.detail == Full {
+				s.Context, s.Timed, s.Charts, s.HeatMap, s.Grid = v.context(), v.timed, v.charts(), v.heatMap(), v.grid()
+				s.Legend, s.Details = v.legend(s.Grid), v.details()
+			}
+			if !yield(s) {
 				return
 			}
 		}

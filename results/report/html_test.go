@@ -31,9 +31,9 @@ const probe = `<!doctype html><pre id="out"></pre>
   const outside = (a, b) => a.left < b.left - 8 || a.right > b.right + 8 || a.top < b.top - 1 || a.bottom > b.bottom + 1;
   const winner = box(d.querySelector('.registers .winner')), baseline = box(d.querySelector('.registers .baseline'));
   return {
-    Overflow: Math.max(...all('html, .scroll:has(#summary)').map(e => e.scrollWidth - e.clientWidth)),
+    Overflow: Math.max(...all('html, .scroll:has(.summary)').map(e => e.scrollWidth - e.clientWidth)),
     Active: all('script, img, link, iframe, [src], [onerror], [href]:not([href^="#"])').length,
-    DeadLinks: all('#summary a').filter(a => !d.querySelector(a.hash)).length,
+    DeadLinks: all('.summary a').filter(a => !d.querySelector(a.hash)).length,
     Stray: all('svg').flatMap(s => all('text, .mark', s).filter(e => box(e).width > 0 && outside(box(e), box(s)))).length,
     SmallestText: Math.min(...all('svg').map(s => 12 * box(s).width / 400)),
     ChartsAcross: new Set(all('#study-0 svg').map(s => box(s).left)).size,
@@ -44,7 +44,7 @@ const probe = `<!doctype html><pre id="out"></pre>
     Refused: all('#study-0 .heat .refused').map(c => c.textContent),
     Best: d.querySelector('.heat .winner').textContent,
     Paste: d.querySelector('.paste').innerText.trim(),
-    LastName: all('#summary a').at(-1).textContent,
+    LastName: d.querySelector('[href="#study-4"]').textContent,
   };
 }))</script>`
 
@@ -80,6 +80,7 @@ func TestPageInABrowser(t *testing.T) {
 		dir = os.TempDir() // to look at
 	}
 	testenv.Write(t, dir, "report.html", render(t, Options{Format: HTML}, pageStudies()...))
+	testenv.Write(t, dir, "program.html", render(t, Options{Format: HTML}, programStudies()...))
 	dom := browse(t, testenv.Write(t, dir, "probe.html", probe))
 	var widths []layoutFacts
 	found := regexp.MustCompile(`(?s)<pre id="out">(.*?)</pre>`).FindSubmatch(dom)
@@ -88,8 +89,8 @@ func TestPageInABrowser(t *testing.T) {
 	}
 	for i, got := range widths {
 		want := layoutFacts{
-			ChartsAcross: []int{3, 1}[i], Charts: []int{3, 3, 1, 3, 0, 3}, WinnerIsLowerRight: true, Steps: 4, Spills: 1,
-			Refused: []string{"cmp", "out", "ign"}, Best: "1.60", Paste: "__launch_bounds__(256, 1)", LastName: shorten(clean(markup), 72),
+			ChartsAcross: []int{3, 1}[i], Charts: []int{3, 3, 1, 3, 3}, WinnerIsLowerRight: true, Steps: 4, Spills: 1,
+			Refused: []string{"cmp", "out", "ign"}, Best: "1.60", Paste: "__launch_bounds__(256, 1)", LastName: abbreviate([]string{clean(markup)}, 72)[0],
 			SmallestText: max(got.SmallestText, 9),
 		}
 		if fmt.Sprint(got) != fmt.Sprint(want) {

@@ -28,6 +28,8 @@ type jsonStudy struct {
 	Warnings    []string         `json:"warnings"`
 	Job         *string          `json:"job"`
 	Macro       *string          `json:"macro"`
+	Defined     *jsonPlace       `json:"defined"`
+	Lambda      *jsonPlace       `json:"lambda"`
 	Key         *string          `json:"key"`
 	Build       jsonBuild        `json:"build"`
 	Device      *jsonDevice      `json:"device"`
@@ -38,7 +40,13 @@ type jsonStudy struct {
 	Finished    *time.Time       `json:"finished"`
 }
 
+type jsonPlace struct {
+	File string `json:"file"`
+	Line int    `json:"line"`
+}
+
 type jsonBuild struct {
+	Root            *string              `json:"root"`
 	Source          *string              `json:"source"`
 	SourceHash      *string              `json:"source_hash"`
 	Dir             *string              `json:"dir"`
@@ -56,10 +64,39 @@ type jsonDevice struct {
 }
 
 type jsonApplication struct {
-	Command  []string `json:"command"`
-	Share    float64  `json:"share"`
-	TotalMS  float64  `json:"total_ms"`
-	Launches int64    `json:"launches"`
+	Command       []string   `json:"command"`
+	Share         float64    `json:"share"`
+	TotalMS       float64    `json:"total_ms"`
+	Launches      int64      `json:"launches"`
+	ReplaySpeedup *float64   `json:"replay_speedup"`
+	InProgram     *jsonTrial `json:"in_program"`
+}
+
+type jsonTrial struct {
+	Speedup     float64 `json:"speedup"`
+	SpeedupLow  float64 `json:"speedup_low"`
+	SpeedupHigh float64 `json:"speedup_high"`
+	Runs        int     `json:"runs"`
+}
+
+type jsonProgram struct {
+	Command []string        `json:"command"`
+	Arch    string          `json:"arch"`
+	GPU     jsonChange      `json:"gpu_ms"`
+	Wall    jsonChange      `json:"wall_ms"`
+	Kernels []jsonHotKernel `json:"kernels"`
+}
+
+type jsonChange struct {
+	Before *float64 `json:"before"`
+	After  *float64 `json:"after"`
+}
+
+type jsonHotKernel struct {
+	Kernel  string  `json:"kernel"`
+	Symbol  *string `json:"symbol"`
+	Share   float64 `json:"share"`
+	Skipped *string `json:"skipped"`
 }
 
 type jsonWorkload struct {
@@ -165,8 +202,24 @@ func writeJSON(out *bufio.Writer, studies []results.Study) error {
 		}
 		fmt.Fprint(out, "\n  ]\n}")
 	}
-	fmt.Fprintln(out, "]}")
-	return nil
+	programs, err := json.MarshalIndent(programsJSON(studies), "", "  ")
+	fmt.Fprintf(out, "], \"programs\": %s}\n", programs)
+	return err
+}
+
+func programsJSON(studies []results.Study) []jsonProgram {
+	change := func(c results.Change) jsonChange {
+		return jsonChange{jsonout.OrNull(c.BeforeMS), jsonout.OrNull(c.AfterMS)}
+	}
+	list := []jsonProgram{}
+	for _, p := range programsOf(studies) {
+		kernels := []jsonHotKernel{}
+		for _, k := range p.Kernels {
+			kernels = append(kernels, jsonHotKernel{k.Kernel, jsonout.OrNull(k.Symbol), k.Share, jsonout.OrNull(k.Skipped)})
+		}
+		list = append(list, jsonProgram{orEmpty(p.command), p.arch, change(p.GPU), change(p.Wall), kernels})
+	}
+	return list
 }
 
 func comma(index int) string {
@@ -198,14 +251,16 @@ func studyJSON(s *results.Study) jsonStudy {
 		ID: s.ID, Kernel: s.Kernel, Symbol: jsonout.OrNull(s.Symbol), Arch: s.Arch, VirtualArch: jsonout.OrNull(s.VirtualArch), Vendor: s.Vendor,
 		Timed: s.Timed(), NotTimed: jsonout.OrNull(s.NotTimed), Verdict: verdictJSON(s), Warnings: orEmpty(s.Warnings),
 		Job: jsonout.OrNull(s.Job), Macro: jsonout.OrNull(s.Macro), Key: jsonout.OrNull(s.Key),
+		Defined: jsonout.OrNull(jsonPlace(s.Defined)), Lambda: jsonout.OrNull(jsonPlace(s.Lambda)),
 		Build: jsonBuild{
-			jsonout.OrNull(b.Source), jsonout.OrNull(b.SourceHash), jsonout.OrNull(b.Dir), orEmpty(b.Flags), orEmpty(b.Link), jsonout.OrNull(b.Compiler), jsonout.OrNull(b.CompilerVersion),
+			jsonout.OrNull(b.Root), jsonout.OrNull(b.Source), jsonout.OrNull(b.SourceHash), jsonout.OrNull(b.Dir),
+			orEmpty(b.Flags), orEmpty(b.Link), jsonout.OrNull(b.Compiler), jsonout.OrNull(b.CompilerVersion),
 		},
 		Device: (*jsonDevice)(s.Device), Workloads: []jsonWorkload{},
 		Planned: s.Planned, Started: jsonout.OrNull(s.Started.UTC()), Finished: jsonout.OrNull(s.Finished.UTC()),
 	}
 	if a := s.Application; a != nil {
-		out.Application = &jsonApplication{a.Command, a.Share, a.TotalMS, a.Launches}
+		out.Application = &jsonApplication{a.Command, a.Share, a.TotalMS, a.Launches, jsonout.OrNull(a.ReplaySpeedup), (*jsonTrial)(a.InProgram)}
 	}
 	for _, w := range s.Workloads {
 		l := w.Launch

@@ -31,6 +31,8 @@ func (m *markdown) block(text string) {
 	fmt.Fprintln(m.out, text)
 }
 
+func (m *markdown) title(text string) { m.heading(text, neutral) }
+
 func (m *markdown) heading(text string, _ tone) { m.block("## " + escapeMarkdown(text)) }
 
 func (m *markdown) paragraphs(t tone, texts ...string) {

@@ -41,7 +41,22 @@ type Options struct {
 	Format Format
 	// Color allows ANSI colours in a table.
 	Color bool
+	// Detail is how much follows the summary. JSON and CSV always hold everything.
+	Detail Detail
+	// Partial says that the studies are a selection, so that the report gives no program's total and
+	// does not take its other kernels to be untuned.
+	Partial bool
 }
+
+// Detail is how much of a report for people is printed.
+type Detail int
+
+// The levels of detail.
+const (
+	Full    Detail = iota // the summary, then every study's verdict and candidates
+	Winners               // the summary, then the verdict of each study that found a gain
+	Summary               // the summary alone
+)
 
 // Write prints studies to w.
 func Write(w io.Writer, studies []results.Study, o Options) error {
@@ -49,11 +64,11 @@ func Write(w io.Writer, studies []results.Study, o Options) error {
 	var err error
 	switch o.Format {
 	case Table, "":
-		err = writeDocument(&terminal{out: out, color: o.Color}, studies)
+		err = writeDocument(&terminal{out: out, color: o.Color}, studies, o)
 	case Markdown:
-		err = writeDocument(&markdown{out: out}, studies)
+		err = writeDocument(&markdown{out: out}, studies, o)
 	case HTML:
-		err = writeHTML(out, studies)
+		err = writeHTML(out, studies, o)
 	case JSON:
 		err = writeJSON(out, studies)
 	case CSV:

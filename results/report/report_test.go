@@ -30,7 +30,8 @@ func hostileStudy(text string) results.Study {
 	s := improvedStudy()
 	s.Kernel, s.Symbol, s.Arch, s.NotTimed, s.Verdict.Reason, s.Warnings = text, text, text, text, text, []string{text}
 	s.Build.Source, s.Build.CompilerVersion, s.Device.Name, s.Workloads[0].Name = text, text, text, text
-	s.Application = &results.Application{Command: []string{text}, Share: 0.5, TotalMS: 1}
+	s.Defined, s.Application = results.Place{File: text, Line: 1}, &results.Application{Command: []string{text}, Share: 0.5, TotalMS: 1,
+		Program: &results.Program{Kernels: []results.HotKernel{{Kernel: text, Symbol: text + "2", Skipped: text}}}}
 	for i := range s.Candidates {
 		c := &s.Candidates[i]
 		c.Detail, c.Log, c.Params, c.Notes = text, text, results.Params{text: int64(i)}, []results.Note{results.Note(text)}

@@ -19,18 +19,17 @@ func WriteStatus(w io.Writer, studies []results.Study, running func(*results.Stu
 	t := &terminal{out: bufio.NewWriter(w), color: color}
 	views := viewsOf(studies)
 	t.paragraphs(neutral, runs(views, running)...)
-	g := grid{Columns: []heading{
-		{Title: "kernel", Cuts: true}, {Title: "arch"}, {Title: "state"}, {Title: "tried", Numeric: true},
+	g := grid{Columns: slices.Concat(kernelColumns, []heading{
+		{Title: "arch"}, {Title: "state"}, {Title: "tried", Numeric: true},
 		{Title: "best so far", Wraps: true}, {Title: "time", Numeric: true}, {Title: "speed-up", Numeric: true},
-	}}
+	})}
 	for _, v := range views {
 		state, tried := v.kind(), strconv.Itoa(len(v.Candidates))
 		if v.Verdict == nil || v.rerunning() {
-			if state = "stopped"; running(v.Study) {
+			if state = "stopped"; running(v.Study) && v.rerunning() {
+				state = "rerunning"
+			} else if running(v.Study) {
 				state = "running"
-			}
-			if v.Verdict != nil {
-				state += " (last verdict: " + v.kind() + ")"
 			}
 			if v.Planned > 0 {
 				tried += "/" + strconv.Itoa(max(v.Planned, len(v.Candidates)))
@@ -38,11 +37,11 @@ func WriteStatus(w io.Writer, studies []results.Study, running func(*results.Stu
 		}
 		var bound, ms, speedup string
 		if c := v.choice(); c != nil {
-			if bound, speedup = label(c), v.speedup(c); c.TimeMS > 0 {
+			if bound, speedup = label(c), v.gain(); c.TimeMS > 0 {
 				ms = duration(c.TimeMS)
 			}
 		}
-		g.add(v.tone(), v.name(), v.Arch, state, tried, bound, ms, speedup)
+		g.add(v.tone(), append(v.kernelCells(), v.Arch, state, tried, bound, ms, speedup)...)
 	}
 	if len(views) > 0 {
 		if err := t.table(g.trim()); err != nil {

@@ -4,32 +4,95 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"lbtune/results"
 )
 
-// summary has one row a study.
-func summary(views []*view) grid {
-	const longest = 72
-	g := grid{Columns: []heading{
-		{Title: "kernel", Cuts: true}, {Title: "arch"}, {Title: "verdict"}, {Title: "speed-up", Numeric: true},
-		{Title: "bound", Wraps: true}, {Title: "GPU time", Numeric: true}, {Title: "saves", Numeric: true},
-	}}
-	for _, v := range views {
-		var share, bound, speedup, saves string
-		if c := v.choice(); c != nil {
-			bound, speedup = label(c), v.speedup(c)
+// summary is the screen that a report opens with.
+type summary struct {
+	// Parts has a table for each program, and one for the kernels that were tuned on their own.
+	Parts    []summaryPart
+	Warnings []string
+}
+
+type summaryPart struct {
+	Title        string
+	Grid         grid
+	Total, Notes []string
+}
+
+// summarize takes the warnings that it gives out of the views.
+func summarize(views []*view, programs []*program, o Options) summary {
+	var s summary
+	for _, p := range programs {
+		var own []*view
+		for _, i := range p.studies {
+			own = append(own, views[i])
 		}
+		slices.SortStableFunc(own, func(a, b *view) int { return cmp.Compare(b.Application.Share, a.Application.Share) })
+		part := summaryPart{Title: p.name() + " on " + deviceOf(own, p.arch), Grid: summaryGrid(own), Notes: summaryNotes(own)}
+		if !o.Partial {
+			part.Total = p.total(own)
+		}
+		s.Parts = append(s.Parts, part)
+	}
+	if alone := filter(views, func(v *view) bool { return v.Application == nil }); len(alone) > 0 {
+		part := summaryPart{Grid: summaryGrid(alone), Notes: summaryNotes(alone)}
+		if len(programs) > 0 {
+			part.Title = "Kernels tuned on their own"
+		}
+		s.Parts = append(s.Parts, part)
+	}
+	s.Warnings = takeWarnings(views, o.Detail)
+	return s
+}
+
+func filter(views []*view, keep func(*view) bool) []*view {
+	return slices.DeleteFunc(slices.Clone(views), func(v *view) bool { return !keep(v) })
+}
+
+func deviceOf(views []*view, arch string) string {
+	for _, v := range views {
+		if v.Device != nil {
+			return fmt.Sprintf("%s (%s)", v.Device.Name, arch)
+		}
+	}
+	return arch
+}
+
+// atMost marks the speed-up of an open verdict.
+const atMost = "≤"
+
+// summaryGrid has one row a kernel. A program's architecture is in its title.
+func summaryGrid(views []*view) grid {
+	g := grid{Columns: slices.Concat(kernelColumns, []heading{
+		{Title: "arch"}, {Title: "verdict"}, {Title: "bound", Wraps: true},
+		{Title: "speed-up", Numeric: true}, {Title: "share", Numeric: true}, {Title: "saves", Numeric: true},
+	})}
+	for _, v := range views {
+		arch, share, saves := v.Arch, "", ""
 		if v.Application != nil {
-			share = percent(v.Application.Share)
+			arch, share = "", percent(v.Application.Share)
 		}
 		if v.savedMS() > 0 {
 			saves = duration(v.savedMS())
 		}
-		g.add(v.tone(), shorten(v.name(), longest), v.Arch, v.kind(), speedup, bound, share, saves)
+		g.add(v.tone(), append(v.kernelCells(), arch, v.kind(), v.change(), v.gain(), share, saves)...)
+		g.Rows[len(g.Rows)-1].Anchor = v.anchor
 	}
 	return g.trim()
+}
+
+// kernelColumns open each table that has a row for each study, and kernelCells fills them.
+var kernelColumns = []heading{{Title: "study", Numeric: true}, {Title: "kernel", Name: true}, {Title: "source", Place: true}}
+
+func (v *view) kernelCells() []string {
+	if v.ID == 0 {
+		return []string{"", v.name, v.place}
+	}
+	return []string{strconv.FormatInt(v.ID, 10), v.name, v.place}
 }
 
 // choice is the one candidate that a summary names, or nil.
@@ -43,72 +106,111 @@ func (v *view) choice() *results.Candidate {
 	return v.winner
 }
 
-// savedMS is the confirmed speed-up applied to the kernel's GPU time in its program.
-func (v *view) savedMS() float64 {
-	if v.Application == nil || !v.is(results.Improved) || v.Verdict.Speedup <= 1 {
-		return 0
+// change gives the source's bound and the one to put in its place. A question mark follows one that is not confirmed.
+func (v *view) change() string {
+	var own string
+	if v.baseline != nil {
+		own = v.baseline.Bound.String()
 	}
-	return v.Application.TotalMS * (1 - 1/v.Verdict.Speedup)
+	switch c := v.choice(); {
+	case c == nil || c.Baseline:
+		return own
+	case v.is(results.Improved):
+		return join(" -> ", own, label(c))
+	default:
+		return join(" -> ", own, label(c)) + "?"
+	}
 }
 
-// savings gives a sentence for each program that kernels were captured from.
-func savings(views []*view) []string {
-	type program struct{ command, arch string }
-	var programs []program
-	savedMS, share := map[program]float64{}, map[program]float64{}
-	for _, v := range views {
-		if v.Application == nil || !v.timed || v.Verdict == nil {
-			continue
-		}
-		p := program{strings.Join(v.Application.Command, " "), v.Arch}
-		if !slices.Contains(programs, p) {
-			programs = append(programs, p)
-		}
-		if saved := v.savedMS(); saved > 0 {
-			savedMS[p] += saved
-			share[p] += v.Application.Share * saved / v.Application.TotalMS
+// gain is the verdict's speed-up, or the best so far.
+func (v *view) gain() string {
+	switch c := v.choice(); {
+	case v.is(results.Improved) && v.Verdict.Speedup > 0:
+		return times(v.Verdict.Speedup)
+	case v.is(results.Open) && v.Verdict.SpeedupHigh > 0:
+		return atMost + times(v.Verdict.SpeedupHigh)
+	case c != nil && !v.is(results.Open):
+		return v.speedup(c)
+	}
+	return ""
+}
+
+// summaryNotes say what the table cannot: how each figure is known, and why a kernel has no verdict.
+func summaryNotes(views []*view) []string {
+	var notes []string
+	note := func(format string, applies func(*view) bool) {
+		if list := filter(views, applies); len(list) > 0 {
+			notes = append(notes, fmt.Sprintf(format, nameList(list)))
 		}
 	}
-	var lines []string
-	for _, p := range programs {
-		name := shorten(clean(cmp.Or(p.command, "the program")), 60)
-		if savedMS[p] == 0 {
-			lines = append(lines, fmt.Sprintf("No GPU time saved in %s.", name))
-		} else {
-			lines = append(lines, fmt.Sprintf("Total GPU time saved in %s: %s (%s), on this input.", name, duration(savedMS[p]), percent(share[p])))
+	names := shortNames(views)
+	for i, v := range views {
+		if both := v.bothFigures(); both != "" {
+			notes = append(notes, names[i]+": "+both+".")
 		}
 	}
-	return lines
+	if slices.ContainsFunc(views, func(v *view) bool { return v.trial() != nil }) {
+		note("Timed only in a replay, not in the program: %s.", func(v *view) bool { return v.is(results.Improved) && v.trial() == nil })
+	}
+	note("Open, %s: the samples ran out before a gain was shown or ruled out. Allow more time (--budget) or more runs (--runs).",
+		func(v *view) bool { return v.is(results.Open) })
+	note("Unfinished, %s: run the same command to go on.", func(v *view) bool { return v.Verdict == nil && !v.standIn })
+	note("Not started, %s: the run has not got that far. If it has ended, run the same command to go on.",
+		func(v *view) bool { return v.Verdict == nil && v.standIn })
+	return append(notes, omissions(views)...)
 }
 
 // omissions says why kernels were not timed, once for each reason.
 func omissions(views []*view) []string {
-	const mostNames, longest = 3, 40
-	var reasons, lines []string
-	names := map[string][]string{}
+	type cause struct{ what, why string }
+	var causes []cause
+	sharing := map[cause][]*view{}
 	for _, v := range views {
-		reason := v.NotTimed
-		if v.is(results.Failed) {
-			reason = cmp.Or(v.Verdict.Reason, reason)
-		}
-		if v.timed || reason == "" {
+		c := cause{"Not timed", v.NotTimed}
+		if v.skipped() {
+			c.what = "Skipped"
+		} else if v.is(results.Failed) {
+			c = cause{"Failed", cmp.Or(v.Verdict.Reason, v.NotTimed)}
+		} else if v.timed {
 			continue
 		}
-		if names[reason] == nil {
-			reasons = append(reasons, reason)
+		if sharing[c] == nil && c.why != "" {
+			causes = append(causes, c)
 		}
-		names[reason] = append(names[reason], shorten(v.name(), longest))
+		sharing[c] = append(sharing[c], v)
 	}
-	for _, reason := range reasons {
-		list := names[reason]
-		who := strings.Join(list[:min(len(list), mostNames)], ", ")
-		if len(list) == len(views) {
-			lines = append(lines, "Nothing was timed: "+reason)
-			continue
-		} else if len(list) > mostNames {
-			who += fmt.Sprintf(" and %d more", len(list)-mostNames)
+	var lines []string
+	for _, c := range causes {
+		if c.what == "Not timed" && len(sharing[c]) == len(views) {
+			lines = append(lines, "Nothing was timed: "+c.why)
+		} else {
+			lines = append(lines, c.what+", "+nameList(sharing[c])+": "+c.why)
 		}
-		lines = append(lines, "Not timed, "+who+": "+reason)
 	}
 	return lines
+}
+
+// shortNames name kernels inside a sentence.
+func shortNames(views []*view) []string {
+	const longest = 40
+	var names []string
+	for _, v := range views {
+		names = append(names, v.name)
+	}
+	names = abbreviate(names, longest)
+	for i, v := range views {
+		if v.ID != 0 {
+			names[i] += fmt.Sprintf(" (study %d)", v.ID)
+		}
+	}
+	return names
+}
+
+// nameList names a few kernels, and counts the rest.
+func nameList(views []*view) string {
+	const mostNames = 3
+	if len(views) <= mostNames {
+		return strings.Join(shortNames(views), ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(shortNames(views)[:mostNames-1], ", "), len(views)-mostNames+1)
 }

@@ -24,7 +24,7 @@ type terminal struct {
 	attached bool
 }
 
-var colors = map[tone]string{good: "\x1b[32m", caution: "\x1b[33m", bad: "\x1b[31m", quiet: "\x1b[2m"}
+var colors = map[tone]string{strong: bold, good: "\x1b[32m", caution: "\x1b[33m", bad: "\x1b[31m", quiet: "\x1b[2m"}
 
 const bold, reset = "\x1b[1m", "\x1b[0m"
 
@@ -51,6 +51,8 @@ func (t *terminal) wrapped(style, text string) {
 		t.line(style, line)
 	}
 }
+
+func (t *terminal) title(text string) { t.paragraphs(strong, text) }
 
 func (t *terminal) heading(text string, tn tone) {
 	if t.started {
@@ -81,6 +83,7 @@ func (t *terminal) source(lines []string) {
 }
 
 func (t *terminal) table(g grid) error {
+	g = fitNames(g)
 	widths, fits := fit(g)
 	if !fits && g.Columns[0].Param {
 		g = fold(g)
@@ -89,7 +92,7 @@ func (t *terminal) table(g grid) error {
 	cells := [][]string{}
 	styles := []string{}
 	for i, row := range append([]gridRow{{Cells: titles(g)}}, g.Rows...) {
-		for _, line := range breakRow(g.Columns, widths, row.Cells) {
+		for _, line := range breakRow(widths, row.Cells) {
 			cells, styles = append(cells, line), append(styles, colors[row.Tone])
 			if i == 0 {
 				styles[len(styles)-1] = bold
@@ -115,6 +118,46 @@ func titles(g grid) []string {
 	return cells
 }
 
+// fitNames abbreviates the kernels' names to the room that the other columns leave. Where that is
+// too little to read them, names and places share one column, and a long name pushes its place down a line.
+func fitNames(g grid) grid {
+	const readable, narrowest, roomToWrap = 28, 16, 24
+	at := slices.IndexFunc(g.Columns, func(c heading) bool { return c.Name })
+	if at < 0 {
+		return g
+	}
+	room := pageWidth
+	for i, c := range g.Columns {
+		if w := g.width(i); i != at && c.Wraps {
+			room -= len(gutter) + min(w, roomToWrap)
+		} else if i != at {
+			room -= len(gutter) + w
+		}
+	}
+	names, places := g.column(at), []string(nil)
+	shares := g.width(at) > narrowest && room < min(readable, g.width(at)) && at+1 < len(g.Columns) && g.Columns[at+1].Place
+	if shares {
+		room, places = room+len(gutter)+g.width(at+1), g.column(at+1)
+		g.setColumn(at+1, make([]string, len(places)))
+	}
+	room = max(room, narrowest)
+	names = abbreviate(names, room)
+	if shares {
+		g.Columns[at].Title = spread(g.Columns[at].Title, g.Columns[at+1].Title, room)
+		for i := range names {
+			names[i] = spread(names[i], places[i], room)
+		}
+	}
+	g.setColumn(at, names)
+	g.Columns[at].Least = room
+	return g.trim()
+}
+
+// spread puts two texts at either end of a line of that width.
+func spread(left, right string, columns int) string {
+	return join(strings.Repeat(" ", max(columns-width(left)-width(right), 1)), left, right)
+}
+
 // fold writes the parameters in front of the bounds, where there is no room for a column each.
 func fold(g grid) grid {
 	n := slices.IndexFunc(g.Columns, func(c heading) bool { return !c.Param })
@@ -131,24 +174,29 @@ func fold(g grid) grid {
 	return folded
 }
 
+// width is what a column takes if nothing in it wraps.
+func (g *grid) width(i int) int {
+	w := width(clean(g.Columns[i].Title))
+	for _, row := range g.Rows {
+		w = max(w, width(clean(row.Cells[i])))
+	}
+	return min(w, pageWidth)
+}
+
 // fit gives the columns' widths. It narrows the widest that can give way until the table fits, and
 // breaks a word or a number only when nothing else will do, in which case whole is false.
 func fit(g grid) (widths []int, whole bool) {
-	const shortestName, longestWord = 24, 18
+	const longestWord = 18
 	widths, floors := make([]int, len(g.Columns)), make([]int, len(g.Columns))
 	total := len(gutter) * (len(g.Columns) - 1)
 	for i, c := range g.Columns {
-		widths[i] = width(clean(c.Title))
+		widths[i] = g.width(i)
 		for _, row := range g.Rows {
-			cell := clean(row.Cells[i])
-			widths[i] = min(max(widths[i], width(cell)), pageWidth)
-			for word := range strings.FieldsSeq(cell) {
+			for word := range strings.FieldsSeq(clean(row.Cells[i])) {
 				floors[i] = min(max(floors[i], width(word)), longestWord)
 			}
 		}
-		if c.Cuts {
-			floors[i] = shortestName
-		} else if !c.Wraps {
+		if floors[i] = max(floors[i], c.Least); !c.Wraps && !c.Name {
 			floors[i] = widths[i]
 		}
 		total += widths[i]
@@ -178,13 +226,10 @@ func widest(widths, floors []int) int {
 }
 
 // breakRow turns a row into lines whose cells fit their columns.
-func breakRow(columns []heading, widths []int, cells []string) [][]string {
+func breakRow(widths []int, cells []string) [][]string {
 	var lines [][]string
 	for i, cell := range cells {
-		if cell = clean(cell); columns[i].Cuts {
-			cell = shorten(cell, widths[i])
-		}
-		for j, part := range wrap(cell, widths[i]) {
+		for j, part := range wrap(clean(cell), widths[i]) {
 			if j == len(lines) {
 				lines = append(lines, make([]string, len(cells)))
 			}

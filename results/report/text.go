@@ -66,15 +66,18 @@ func wrap(s string, columns int) []string {
 	}
 }
 
-// shorten drops the middle of long text: template names differ at either end.
+// shorten drops the middle of long text.
 func shorten(s string, columns int) string {
 	total := width(s)
 	if total <= columns {
 		return s
 	}
-	head, _ := split(s, (columns-3)*2/3)
-	_, tail := split(s, total-(columns-3-width(head))+1)
-	return head + "..." + tail
+	head, _ := split(s, (columns-1)*2/3)
+	_, tail := split(s, total-(columns-1-width(head)))
+	if width(head)+1+width(tail) > columns { // the cut fell inside a wide character
+		_, tail = split(tail, 1)
+	}
+	return head + ellipsis + tail
 }
 
 // unit is a unit of time.

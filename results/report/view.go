@@ -1,9 +1,9 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"lbtune/gpu"
@@ -20,6 +20,14 @@ type view struct {
 	codes, shown []*code
 	// timed is whether any candidate has a time.
 	timed bool
+	// name and place are the kernel's, or those of the lambda that it runs.
+	name, place string
+	// warnings are those that the summary has not given.
+	warnings []string
+	// standIn marks a program's kernel that has no study.
+	standIn bool
+	// anchor identifies the study's section, if it has one.
+	anchor string
 	speller
 }
 
@@ -30,8 +38,10 @@ func viewsOf(studies []results.Study) []*view {
 		v := &view{Study: s, baseline: s.Baseline(), winner: s.Winner(), timed: s.Timed(), speller: newSpeller(s)}
 		v.codes = codesOf(s, v.winner)
 		v.shown = best(v.codes, v.baseline, v.winner)
+		v.warnings = slices.Clone(s.Warnings)
 		views[i] = v
 	}
+	nameViews(views)
 	return views
 }
 
@@ -40,6 +50,7 @@ type tone string
 
 const (
 	neutral tone = ""
+	strong  tone = "strong"
 	good    tone = "good"
 	caution tone = "caution"
 	bad     tone = "bad"
@@ -49,6 +60,9 @@ const (
 func (v *view) is(kind results.Kind) bool { return v.Verdict != nil && v.Verdict.Kind == kind }
 
 func (v *view) kind() string {
+	if v.Verdict == nil && v.standIn {
+		return "not started"
+	}
 	if v.Verdict == nil {
 		return "unfinished"
 	}
@@ -60,7 +74,7 @@ func (v *view) kind() string {
 
 func (v *view) tone() tone {
 	switch {
-	case v.Verdict == nil:
+	case v.Verdict == nil, v.is(results.Open):
 		return caution
 	case v.skipped():
 		return quiet
@@ -72,20 +86,26 @@ func (v *view) tone() tone {
 	return neutral
 }
 
-// longestName is where a kernel's name is cut in a heading. JSON and CSV have all of it.
-const longestName = 240
-
-func (v *view) name() string {
-	return shorten(clean(cmp.Or(v.Kernel, v.Symbol, v.Job, "unnamed kernel")), longestName)
-}
-
 func (v *view) headline() string {
-	line := join(" on ", v.name(), v.Arch) + ": " + v.kind()
-	if v.is(results.Improved) && v.Verdict.Speedup > 0 {
-		line += ", " + times(v.Verdict.Speedup)
-		if v.Verdict.SpeedupHigh > 0 {
-			line += fmt.Sprintf(" (95%% interval %.2f to %.2f)", v.Verdict.SpeedupLow, v.Verdict.SpeedupHigh)
-		}
+	name := v.name
+	if v.Lambda.File != "" {
+		name += " (" + v.place + ")"
+	}
+	line := join(" on ", name, v.Arch) + ": " + v.kind()
+	if v.is(results.Open) && v.Verdict.SpeedupHigh > 0 {
+		return line + ", a gain of up to " + times(v.Verdict.SpeedupHigh) + " is not ruled out"
+	}
+	if !v.is(results.Improved) || v.Verdict.Speedup == 0 {
+		return line
+	}
+	line += ", " + times(v.Verdict.Speedup)
+	if v.trial() != nil {
+		line += " in the program"
+	} else if v.Application != nil {
+		line += " in a replay"
+	}
+	if v.Verdict.SpeedupHigh > 0 {
+		line += fmt.Sprintf(" (95%% interval %.2f to %.2f)", v.Verdict.SpeedupLow, v.Verdict.SpeedupHigh)
 	}
 	return line
 }
@@ -106,6 +126,12 @@ func (v *view) reasons() []string {
 		if !strings.Contains(strings.ToLower(reason), "nothing was timed") || !strings.Contains(reason, why) {
 			lines = append(lines, join(": ", "Nothing was timed", why)+".")
 		}
+	}
+	if both := v.bothFigures(); both != "" {
+		lines = append(lines, "The best bound gave "+both+".")
+	}
+	if v.rerunning() {
+		lines = append(lines, "A later run of this study has not finished. This verdict stands until it does.")
 	}
 	if list := v.shortlist(); len(list) > 0 {
 		lines = append(lines, "Shortlist, best first: "+strings.Join(list, ", "))
@@ -163,6 +189,8 @@ func (v *view) paste() []string {
 	switch extension := strings.ToLower(filepath.Ext(v.Build.Source)); {
 	case extension == ".ll" || extension == ".bc":
 		return []string{"tune export --format llvm"} // the spelling depends on LLVM's version
+	case v.Lambda.File != "": // the kernel is shared with other lambdas, so the bound must not go on it
+		return []string{fmt.Sprintf("tune apply --study %d   # the patch that gives this lambda alone %s", v.ID, b)}
 	case b.IsZero():
 		return append(lines, "// no launch bounds")
 	case extension == ".ptx":
@@ -190,8 +218,8 @@ func directives(from, to gpu.Bound) string {
 func (v *view) context() string {
 	const mostWorkloads = 4
 	parts := []string{valueOf(v.Device).Name, v.Build.CompilerVersion}
-	if v.Build.Source != "" {
-		parts = append(parts, filepath.Base(v.Build.Source))
+	if v.Lambda.File == "" {
+		parts = append(parts, v.place)
 	}
 	for _, w := range v.Workloads[:min(len(v.Workloads), mostWorkloads)] {
 		parts = append(parts, describeWorkload(w, len(v.Workloads) > 1))
@@ -228,6 +256,8 @@ func describeWorkload(w results.Workload, weighted bool) string {
 // speedup is c's gain over the baseline, "~" if that is noise, and nothing if c cannot be compared.
 func (v *view) speedup(c *results.Candidate) string {
 	switch {
+	case c == v.winner && v.is(results.Improved) && v.replayedAndTried():
+		return times(v.Application.ReplaySpeedup) // like the times beside it
 	case c == v.winner && v.is(results.Improved) && v.Verdict.Speedup > 0:
 		return times(v.Verdict.Speedup) // from fresh samples
 	case c.Status != results.OK || c.TimeMS == 0 || v.baseline == nil || v.baseline.TimeMS == 0:

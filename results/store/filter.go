@@ -2,23 +2,28 @@ package store
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
+	"lbtune/internal/symbol"
 	"lbtune/results"
 )
 
 // Filter picks studies. The zero Filter picks the current study of each kernel and architecture:
-// the one saved last, except that an untimed or failed study does not hide a timed verdict on the
-// same source and flags.
+// the one saved last, except that an untimed, failed, unfinished or open study does not hide a timed
+// verdict on the same source and flags.
 type Filter struct {
 	// IDs picks these studies, current or not.
 	IDs []int64
 	// Kernel is a readable name or a symbol. Namespaces and template and function arguments may be left out.
 	Kernel string
-	Arch   []string
+	// Arch picks sm_90a for sm_90, unless the kernel has a study of sm_90 itself.
+	Arch []string
 	// All includes the studies that later ones have replaced.
 	All bool
+	// Latest picks the study saved last even if it says less than an earlier one, as a view of a run's progress needs.
+	Latest bool
 	// Relocate, if set, may change each study's paths before the current ones are chosen, so that studies
 	// made in two checkouts count as being about one file. The study has no workloads or candidates yet.
 	Relocate func(*results.Study)
@@ -30,18 +35,38 @@ func (f Filter) pick(studies []results.Study) []results.Study {
 		f.Relocate(&studies[i])
 	}
 	if !f.All && len(f.IDs) == 0 {
-		studies = current(studies)
+		studies = f.current(studies)
 	}
 	studies = slices.DeleteFunc(studies, func(s results.Study) bool { return !f.matches(&s) })
+	studies = f.pickArchs(studies)
 	slices.SortFunc(studies, func(a, b results.Study) int { return cmp.Compare(a.ID, b.ID) })
 	return studies
 }
 
 func (f Filter) matches(s *results.Study) bool {
-	isArch := func(arch string) bool { return strings.EqualFold(strings.TrimSpace(arch), s.Arch) }
 	return (len(f.IDs) == 0 || slices.Contains(f.IDs, s.ID)) &&
-		(len(f.Arch) == 0 || slices.ContainsFunc(f.Arch, isArch)) &&
 		(f.Kernel == "" || f.Kernel == s.Symbol || isCalled(s.Kernel, f.Kernel))
+}
+
+// archVariant is what a target's name may add to that of its GPU: the a of sm_90a, or the modes of gfx90a:xnack+.
+var archVariant = regexp.MustCompile(`^(sm_\d+)[af]$|:.*`)
+
+func (f Filter) pickArchs(studies []results.Study) []results.Study {
+	if len(f.Arch) == 0 {
+		return studies
+	}
+	wanted := func(arch string) bool {
+		return slices.ContainsFunc(f.Arch, func(name string) bool { return strings.EqualFold(strings.TrimSpace(name), arch) })
+	}
+	stored := map[subject]bool{}
+	for i := range studies {
+		stored[subjectOf(&studies[i])] = true
+	}
+	return slices.DeleteFunc(studies, func(s results.Study) bool {
+		plain := subjectOf(&s)
+		plain.arch = archVariant.ReplaceAllString(s.Arch, "$1")
+		return !wanted(s.Arch) && (!wanted(plain.arch) || stored[plain])
+	})
 }
 
 // isCalled reports whether short is name, less any leading namespaces and trailing arguments.
@@ -59,26 +84,28 @@ func isCalled(name, short string) bool {
 	}
 }
 
-// subject is what a study is about. Without a symbol or a source, as under a command workload, the names must do.
-type subject struct{ source, symbol, arch, kernel, job string }
+// subject is what a study is about. The signature, unlike the symbol, is the same in every checkout and after a
+// lambda is patched. Without a symbol or a source, as under a command workload, the names must do.
+type subject struct{ source, signature, arch, kernel, job string }
 
 func subjectOf(s *results.Study) subject {
 	if s.Symbol == "" || s.Build.Source == "" {
 		return subject{source: s.Build.Source, arch: s.Arch, kernel: s.Kernel, job: s.Job}
 	}
-	return subject{source: s.Build.Source, symbol: s.Symbol, arch: s.Arch}
+	return subject{source: s.Build.Source, signature: symbol.Signature(s.Symbol), arch: s.Arch}
 }
 
-func current(studies []results.Study) []results.Study {
+func (f Filter) current(studies []results.Study) []results.Study {
 	chosen := map[subject]int{}
 	var out []results.Study
 	for _, s := range slices.Backward(studies) {
-		i, seen := chosen[subjectOf(&s)]
+		about := subjectOf(&s)
+		i, seen := chosen[about]
 		switch {
 		case !seen:
-			chosen[subjectOf(&s)] = len(out)
+			chosen[about] = len(out)
 			out = append(out, s)
-		case outranks(&s, &out[i]):
+		case !f.Latest && outranks(&s, &out[i]):
 			out[i] = s
 		}
 	}
@@ -87,9 +114,25 @@ func current(studies []results.Study) []results.Study {
 
 // outranks reports whether an earlier study says more than a later one about the same code.
 func outranks(earlier, later *results.Study) bool {
-	measures := func(s *results.Study) bool {
-		return s.Device != nil && (s.Verdict == nil || s.Verdict.Kind != results.Failed && s.Verdict.Kind != results.Shortlist)
-	}
-	return !measures(later) && measures(earlier) && earlier.Verdict != nil &&
+	return certaintyOf(earlier) > certaintyOf(later) &&
 		earlier.Build.SourceHash == later.Build.SourceHash && slices.Equal(earlier.Build.Flags, later.Build.Flags)
+}
+
+// certainty is how much a study says about a kernel's speed.
+type certainty int
+
+const (
+	unknown certainty = iota
+	bounded
+	decided
+)
+
+func certaintyOf(s *results.Study) certainty {
+	switch {
+	case s.Device == nil || s.Verdict == nil || s.Verdict.Kind == results.Failed || s.Verdict.Kind == results.Shortlist:
+		return unknown
+	case s.Verdict.Kind == results.Open:
+		return bounded
+	}
+	return decided
 }

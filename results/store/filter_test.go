@@ -2,6 +2,7 @@ package store
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"lbtune/results"
@@ -24,7 +25,8 @@ func TestWhichStudyIsCurrent(t *testing.T) {
 		want  []int64
 	}{
 		"timed again":           {func(*results.Study) {}, []int64{2}},
-		"being timed again":     {func(s *results.Study) { s.Verdict = nil }, []int64{2}},
+		"being timed again":     {func(s *results.Study) { s.Verdict = nil }, []int64{1}},
+		"open":                  {func(s *results.Study) { s.Verdict.Kind = results.Open }, []int64{1}},
 		"untimed":               {untimed, []int64{1}},
 		"failed":                {func(s *results.Study) { s.Verdict.Kind = results.Failed }, []int64{1}},
 		"untimed, edited":       {func(s *results.Study) { untimed(s); s.Build.SourceHash = "other" }, []int64{2}},
@@ -41,6 +43,9 @@ func TestWhichStudyIsCurrent(t *testing.T) {
 			check(t, s.SaveStudy(t.Context(), later))
 			if got := picked(t, s, Filter{}); !slices.Equal(got, test.want) {
 				t.Errorf("got %v, want %v", got, test.want)
+			}
+			if got := picked(t, s, Filter{Latest: true}); got[len(got)-1] != 2 {
+				t.Errorf("the latest are %v", got)
 			}
 			check(t, s.SaveStudy(t.Context(), earlier))
 			if got := picked(t, s, Filter{}); got[0] != 1 {
@@ -73,6 +78,34 @@ func TestFilter(t *testing.T) {
 		if got := picked(t, s, test.filter); !slices.Equal(got, test.want) {
 			t.Errorf("%+v picked %v, want %v", test.filter, got, test.want)
 		}
+	}
+}
+
+func TestArchFindsItsVariants(t *testing.T) {
+	s := fresh(t)
+	for _, of := range [][2]string{{"a", "sm_90a"}, {"b", "sm_90a"}, {"b", "sm_90"}, {"a", "sm_100f"}, {"a", "gfx90a:xnack+"}} {
+		study := newStudy(of[0])
+		study.Arch = of[1]
+		check(t, s.SaveStudy(t.Context(), study))
+	}
+	for archs, want := range map[string][]int64{
+		"sm_90": {1, 3}, "sm_90a": {1, 2}, "sm_90 sm_90a": {1, 2, 3}, "sm_100": {4}, "sm_100a": nil, "gfx90a": {5}, "gfx90": nil,
+	} {
+		if got := picked(t, s, Filter{Arch: strings.Fields(archs)}); !slices.Equal(got, want) {
+			t.Errorf("%s picked %v, want %v", archs, got, want)
+		}
+	}
+}
+
+func TestFileLocalKernelIsOneKernelInEveryBuild(t *testing.T) {
+	s := fresh(t)
+	for _, symbol := range []string{"_ZN12_GLOBAL__N_11kEPf", "_ZN36_GLOBAL__N__0a1b2c3d_4_k_cu_0a1b2c3d1kEPf"} {
+		study := newStudy("k")
+		study.Symbol = symbol
+		check(t, s.SaveStudy(t.Context(), study))
+	}
+	if got := picked(t, s, Filter{}); !slices.Equal(got, []int64{2}) {
+		t.Errorf("got %v", got)
 	}
 }
 

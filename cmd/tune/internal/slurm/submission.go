@@ -66,7 +66,7 @@ func (s *Submission) Queue(ctx context.Context) []string {
 	return strings.FieldsFunc(out, func(r rune) bool { return r == '\n' })
 }
 
-// Studies gives the current studies of the tasks that have started.
+// Studies gives the latest studies of the tasks that have started.
 func (s *Submission) Studies(ctx context.Context) ([]results.Study, error) {
 	var all []results.Study
 	var errs []error
@@ -77,7 +77,7 @@ func (s *Submission) Studies(ctx context.Context) ([]results.Study, error) {
 		db, err := store.OpenExisting(ctx, path)
 		if err == nil {
 			var studies []results.Study
-			studies, err = db.Studies(ctx, store.Filter{})
+			studies, err = db.Studies(ctx, store.Filter{Latest: true})
 			all = append(all, studies...)
 			db.Close()
 		}

@@ -1,0 +1,38 @@
+package main
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"lbtune/internal/testenv"
+)
+
+func TestReportReplacesOnlyAnEarlierReport(t *testing.T) {
+	w := releasedWorkbench(t)
+	for extension, format := range map[string]string{".txt": "table", ".MD": "markdown", ".html": "html", ".json": "json", ".csv": "csv"} {
+		path := filepath.Join(w.dir, "report"+extension)
+		for _, selection := range []string{"--study=2", "--study=2,3", "--study=1", "--all"} { // each starts in another way
+			w.tune(0, "report", selection, "-o", path)
+			if want, _ := w.tune(0, "report", selection, "--format", format); testenv.Read(t, path) != want {
+				t.Errorf("%s is not the %s report of %s", path, format, selection)
+			}
+		}
+		notes := "# My notes\n\nLast night gave this:\n\n" + testenv.Read(t, path)
+		testenv.Write(t, w.dir, filepath.Base(path), notes)
+		if _, errs := w.tune(2, "report", "-o", path); testenv.Read(t, path) != notes || !strings.Contains(errs, "--force") {
+			t.Errorf("%s was replaced, or the refusal names no way out: %s", path, errs)
+		}
+		w.tune(0, "report", "-o", path, "--force")
+		w.tune(2, "report", "--format", format, "-o", w.db)
+	}
+}
+
+func TestReportSummary(t *testing.T) {
+	w := releasedWorkbench(t)
+	summary, _ := w.tune(0, "report", "--summary")
+	if !strings.Contains(summary, "none -> (256,1)") || !strings.Contains(summary, "from replays") || strings.Contains(summary, "regs") {
+		t.Errorf("got\n%s", summary)
+	}
+	w.tune(2, "report", "--summary", "--format=json")
+}
