@@ -19,10 +19,10 @@ func WriteStatus(w io.Writer, studies []results.Study, running func(*results.Stu
 	t := &terminal{out: bufio.NewWriter(w), color: color}
 	views := viewsOf(studies)
 	t.paragraphs(neutral, runs(views, running)...)
-	g := grid{Columns: slices.Concat(kernelColumns, []heading{
-		{Title: "arch"}, {Title: "state"}, {Title: "tried", Numeric: true},
+	g := grid{Columns: []heading{
+		{Title: "study", Numeric: true}, {Title: "kernel", Name: true}, {Title: "arch"}, {Title: "state"}, {Title: "tried", Numeric: true},
 		{Title: "best so far", Wraps: true}, {Title: "time", Numeric: true}, {Title: "speed-up", Numeric: true},
-	})}
+	}}
 	for _, v := range views {
 		state, tried := v.kind(), strconv.Itoa(len(v.Candidates))
 		if v.Verdict == nil || v.rerunning() {
@@ -41,7 +41,7 @@ func WriteStatus(w io.Writer, studies []results.Study, running func(*results.Stu
 				ms = duration(c.TimeMS)
 			}
 		}
-		g.add(v.tone(), append(v.kernelCells(), v.Arch, state, tried, bound, ms, speedup)...)
+		g.add(v.tone(), v.id(), v.fullName(), v.Arch, state, tried, bound, ms, speedup)
 	}
 	if len(views) > 0 {
 		if err := t.table(g.trim()); err != nil {

@@ -24,12 +24,12 @@ func TestStatus(t *testing.T) {
 		want := "Running on node4 (process 71), with at most 9h58m left, until " + going.Deadline.Local().Format("Mon 15:04") + `; 2 more kernels to come.
 Stopped before a verdict: 1 kernel, last at work 3m20s ago. Run the same command to resume.
 
-study  kernel      source      arch   state       tried  best so far              time  speed-up
-    1  column_dot  kernels.cu  sm_90  improved       11  (256,1)             0.3125 ms     1.60x
-    4  tiled_gemm  kernels.cu  sm_90  running    50/100  (512,3) TILE_M=64    21.10 µs     5.21x
-                                                         TILE_N=32 UNROLL=3
-    2  gemm        kernels.cu  sm_90  stopped       110  none                 4.750 ms     1.00x
-    7  column_dot  kernels.cu  sm_90  rerunning      11  (256,1)             0.3125 ms     1.60x
+study  kernel      arch   state       tried  best so far                       time  speed-up
+    1  column_dot  sm_90  improved       11  (256,1)                      0.3125 ms     1.60x
+    4  tiled_gemm  sm_90  running    50/100  (512,3) TILE_M=64 TILE_N=32   21.10 µs     5.21x
+                                             UNROLL=3
+    2  gemm        sm_90  stopped       110  none                          4.750 ms     1.00x
+    7  column_dot  sm_90  rerunning      11  (256,1)                      0.3125 ms     1.60x
 `
 		if out.String() != want {
 			t.Errorf("got\n%s\nwant\n%s", &out, want)

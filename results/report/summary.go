@@ -67,10 +67,11 @@ const atMost = "≤"
 
 // summaryGrid has one row a kernel. A program's architecture is in its title.
 func summaryGrid(views []*view) grid {
-	g := grid{Columns: slices.Concat(kernelColumns, []heading{
+	g := grid{Columns: []heading{
+		{Title: "study", Numeric: true}, {Title: "kernel", Name: true}, {Title: "source", Place: true},
 		{Title: "arch"}, {Title: "verdict"}, {Title: "bound", Wraps: true},
 		{Title: "speed-up", Numeric: true}, {Title: "share", Numeric: true}, {Title: "saves", Numeric: true},
-	})}
+	}}
 	for _, v := range views {
 		arch, share, saves := v.Arch, "", ""
 		if v.Application != nil {
@@ -79,20 +80,18 @@ func summaryGrid(views []*view) grid {
 		if v.savedMS() > 0 {
 			saves = duration(v.savedMS())
 		}
-		g.add(v.tone(), append(v.kernelCells(), arch, v.kind(), v.change(), v.gain(), share, saves)...)
+		g.add(v.tone(), v.id(), v.name, v.place, arch, v.kind(), v.change(), v.gain(), share, saves)
 		g.Rows[len(g.Rows)-1].Anchor = v.anchor
 	}
 	return g.trim()
 }
 
-// kernelColumns open each table that has a row for each study, and kernelCells fills them.
-var kernelColumns = []heading{{Title: "study", Numeric: true}, {Title: "kernel", Name: true}, {Title: "source", Place: true}}
-
-func (v *view) kernelCells() []string {
+// id is empty for a study that is not stored.
+func (v *view) id() string {
 	if v.ID == 0 {
-		return []string{"", v.name, v.place}
+		return ""
 	}
-	return []string{strconv.FormatInt(v.ID, 10), v.name, v.place}
+	return strconv.FormatInt(v.ID, 10)
 }
 
 // choice is the one candidate that a summary names, or nil.

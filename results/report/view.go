@@ -86,12 +86,16 @@ func (v *view) tone() tone {
 	return neutral
 }
 
-func (v *view) headline() string {
-	name := v.name
+// fullName names the kernel where no column gives its place.
+func (v *view) fullName() string {
 	if v.Lambda.File != "" {
-		name += " (" + v.place + ")"
+		return v.name + " (" + v.place + ")"
 	}
-	line := join(" on ", name, v.Arch) + ": " + v.kind()
+	return v.name
+}
+
+func (v *view) headline() string {
+	line := join(" on ", v.fullName(), v.Arch) + ": " + v.kind()
 	if v.is(results.Open) && v.Verdict.SpeedupHigh > 0 {
 		return line + ", a gain of up to " + times(v.Verdict.SpeedupHigh) + " is not ruled out"
 	}

@@ -2,7 +2,6 @@ package report
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"lbtune/internal/phrase"
@@ -57,7 +56,7 @@ func studyList(views []*view) string {
 	}
 	var ids []string
 	for _, v := range views {
-		ids = append(ids, strconv.FormatInt(v.ID, 10))
+		ids = append(ids, v.id())
 	}
 	return "studies " + strings.Join(ids, ", ")
 }

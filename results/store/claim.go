@@ -38,7 +38,7 @@ var openStores = struct {
 // with that key, until it calls release or dies. If another has the claim, Claim calls waiting once, with
 // words for that holder such as "process 81 on node7", and waits until the claim is free or ctx ends.
 func (s *Store) Claim(ctx context.Context, key string, waiting func(holder string)) (release func(), err error) {
-	offset := firstClaimByte + int64(xxhash.Sum64String(key)%firstClaimByte)
+	offset := claimByte(key)
 	for first := true; ; first = false {
 		switch got, err := s.tryClaim(offset); {
 		case err != nil:
@@ -54,6 +54,10 @@ func (s *Store) Claim(ctx context.Context, key string, waiting func(holder strin
 		case <-time.After(claimRetryInterval):
 		}
 	}
+}
+
+func claimByte(key string) int64 {
+	return firstClaimByte + int64(xxhash.Sum64String(key)%firstClaimByte)
 }
 
 func (s *Store) tryClaim(offset int64) (got bool, err error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -16,39 +17,61 @@ type Merged struct{ Added, Replaced, Unchanged int }
 
 // Merge copies the studies of another database into s, each in a transaction of its own and under
 // IDs of s. A study that s already has is replaced, keeping its IDs, only if the other's copy went
-// further, so merging twice changes nothing.
+// further, so merging twice changes nothing. One that a run has claimed in s is left as it is, and
+// named in the error after the others are merged.
 func (s *Store) Merge(ctx context.Context, from *Store) (merged Merged, err error) {
 	var uids []string
 	if err := from.read(ctx, func(t *tx) (err error) { uids, err = t.uids(); return err }); err != nil {
 		return merged, err
 	}
+	var claimed []error
 	for _, uid := range uids {
 		var c studyCopy
 		if err := from.read(ctx, func(t *tx) (err error) { c, err = t.copyOf(uid); return err }); err != nil {
 			return merged, err
 		}
-		var counter *int
-		err := s.write(ctx, func(t *tx) error {
-			ours, err := t.version(c.uid)
-			switch {
-			case errors.Is(err, sql.ErrNoRows):
-				counter = &merged.Added
-			case err != nil:
-				return err
-			case c.isAfter(ours):
-				counter = &merged.Replaced
-			default:
-				counter = &merged.Unchanged
-				return nil
-			}
-			return t.adopt(c, ours.id)
-		})
-		if err != nil {
+		if err := s.mergeStudy(ctx, c, &merged); errors.Is(err, errClaimed) {
+			claimed = append(claimed, err)
+		} else if err != nil {
 			return merged, err
 		}
+	}
+	return merged, errors.Join(claimed...)
+}
+
+var errClaimed = errors.New("a run is working on it: merge again when that has ended")
+
+func (s *Store) mergeStudy(ctx context.Context, c studyCopy, merged *Merged) error {
+	offset := claimByte(c.study.Key)
+	free, err := s.tryClaim(offset)
+	if err != nil {
+		return s.explain(err)
+	}
+	if free {
+		defer s.release(offset)
+	}
+	var counter *int
+	err = s.write(ctx, func(t *tx) error {
+		ours, err := t.version(c.uid)
+		switch {
+		case errors.Is(err, sql.ErrNoRows):
+			counter = &merged.Added
+		case err != nil:
+			return err
+		case !c.isAfter(ours):
+			counter = &merged.Unchanged
+			return nil
+		case !free:
+			return fmt.Errorf("study %d (%s) was not replaced, since %w", ours.id, c.study.Kernel, errClaimed)
+		default:
+			counter = &merged.Replaced
+		}
+		return t.adopt(c, ours.id)
+	})
+	if err == nil {
 		*counter++
 	}
-	return merged, nil
+	return err
 }
 
 // version is how far one copy of a study went. Its uid is the same in every database.

@@ -104,6 +104,19 @@ func TestMergeNeverErasesAVerdict(t *testing.T) {
 	merge(t, into, task, Merged{Replaced: 1})
 }
 
+func TestMergeLeavesAClaimedStudyToItsRun(t *testing.T) {
+	into, task, study := fresh(t), fresh(t), newStudy("k")
+	grow(t, task, study, 2)
+	merge(t, into, task, Merged{Added: 1})
+	release := claimAtOnce(t, openAt(t, into.path), study.Key)
+	grow(t, task, study, 2)
+	grow(t, task, newStudy("other"), 1)
+	_, err := into.Merge(t.Context(), task)
+	wantError(t, err, 3, "study 1 (k) was not replaced")
+	release()
+	merge(t, into, task, Merged{Replaced: 1, Unchanged: 1})
+}
+
 func TestMergeKeepsSeparateRunsAndTheirOrder(t *testing.T) {
 	into, older, newer := fresh(t), fresh(t), fresh(t)
 	grow(t, older, newStudy("k"), 5)
