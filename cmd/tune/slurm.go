@@ -39,8 +39,12 @@ func (c *cluster) submit(cmd *cobra.Command, t *tuning, inputs []string, archs [
 		Tasks: slurm.Split(inputs, archs, append(append(sharedFlags(cmd.Flags(), t.until), "--"), compilerFlags...)),
 	})
 	if s != nil {
+		array := s.Array
+		if s.Cluster != "" {
+			array += " on cluster " + s.Cluster
+		}
 		fmt.Fprintf(cmd.OutOrStdout(), "Slurm job %s has tasks 0 to %d, and job %s merges them into %s.\nTheir logs are in %s; `tune status` follows them.\n",
-			s.Array, len(s.Databases)-1, s.Merge, t.options.DB, s.Dir)
+			array, len(s.Databases)-1, s.Merge, t.options.DB, s.Dir)
 	}
 	return err
 }

@@ -43,7 +43,7 @@ func Submit(ctx context.Context, p Plan) (*Submission, error) {
 		return nil, err
 	}
 	if _, err := exec.LookPath("sbatch"); err != nil {
-		return nil, errors.New("sbatch is not on PATH: submit from a login node of the cluster, or leave out --slurm")
+		return nil, fault.Toolf("sbatch is not on PATH: submit from a login node of the cluster, or leave out --slurm")
 	}
 	s, err := prepare(ctx, &p)
 	if err != nil {
@@ -53,17 +53,18 @@ func Submit(ctx context.Context, p Plan) (*Submission, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Array, err = sbatch(ctx, array, s.defaults("tune", "task-%a.log"), arrayOptions, fmt.Sprintf("--array=0-%d", len(p.Tasks)-1))
+	s.Array, s.Cluster, err = sbatch(ctx, array, s.defaults("tune", "task-%a.log"), arrayOptions, fmt.Sprintf("--array=0-%d", len(p.Tasks)-1))
 	if err != nil {
 		return nil, err
 	}
 	// The record comes first, since under the user's --wait the next call returns only when all is over.
 	if err = s.save(); err == nil {
 		// afterany: what a failed or cancelled task did finish is worth merging too.
-		s.Merge, err = sbatch(ctx, p.mergeScript(s.Databases), s.defaults("tune-merge", "merge.log"), mergeOptions, "--dependency=afterany:"+s.Array)
+		// The merge must go to the array's cluster, since the ID means another job on any other.
+		s.Merge, _, err = sbatch(ctx, p.mergeScript(s.Databases), s.defaults("tune-merge", "merge.log"), mergeOptions, s.onCluster("--dependency=afterany:"+s.Array)...)
 	}
 	if s.Merge == "" {
-		_, cancelErr := call(context.WithoutCancel(ctx), "", "scancel", s.Array)
+		_, cancelErr := call(context.WithoutCancel(ctx), "", "scancel", s.onCluster(s.Array)...)
 		return nil, errors.Join(fmt.Errorf("array %s is cancelled, since its merge was not queued (see --slurm-merge): %w", s.Array, err), cancelErr)
 	}
 	if err != nil {
@@ -74,7 +75,7 @@ func Submit(ctx context.Context, p Plan) (*Submission, error) {
 
 var (
 	reservedOption = regexp.MustCompile(`^(-a|--array(=|$)|--wrap(=|$))`)
-	jobID          = regexp.MustCompile(`(?m)^(\d+)(;.*)?$`)
+	jobID          = regexp.MustCompile(`(?m)^(\d+)(?:;(.*))?$`)
 )
 
 func (p Plan) options() (array, merge []string, err error) {
@@ -116,7 +117,8 @@ func prepare(ctx context.Context, p *Plan) (s *Submission, err error) {
 		return nil, err
 	}
 	if len(last.Queue(ctx)) > 0 {
-		return nil, fault.Inputf("Slurm job %s is still at work for %s: wait for it, end it with `scancel %[1]s`, or choose another --db", last.Array, p.Database)
+		return nil, fault.Inputf("Slurm job %s is still at work for %s: wait for it, end it with `scancel %s`, or choose another --db",
+			last.Array, p.Database, proc.Quote(last.onCluster(last.Array)...))
 	}
 	// A file that the merge would refuse is refused now, not next morning.
 	db, err := store.Open(ctx, p.Database)
@@ -136,16 +138,16 @@ func (s *Submission) defaults(name, log string) []string {
 	return []string{"--job-name=" + name, "--requeue", "--open-mode=append", "--output=" + filepath.Join(strings.ReplaceAll(s.Dir, "%", "%%"), log)}
 }
 
-// sbatch gives the job's ID. Under --wait, it gives an error too if the job failed.
-func sbatch(ctx context.Context, script string, defaults, options []string, fixed string) (string, error) {
-	out, err := call(ctx, script, "sbatch", slices.Concat(defaults, options, []string{"--parsable", fixed})...)
-	if id := jobID.FindStringSubmatch(out); id != nil {
-		return id[1], err
+// sbatch gives the job's ID, and its cluster if the options chose one. Under --wait, it gives an error too if the job failed.
+func sbatch(ctx context.Context, script string, defaults, options []string, fixed ...string) (id, cluster string, err error) {
+	out, err := call(ctx, script, "sbatch", slices.Concat(defaults, options, []string{"--parsable"}, fixed)...)
+	if found := jobID.FindStringSubmatch(out); found != nil {
+		return found[1], found[2], err
 	}
 	if err == nil {
 		err = fault.Inputf("sbatch queued nothing: check its options %q", options)
 	}
-	return "", err
+	return "", "", err
 }
 
 // call runs one of Slurm's clients. An error carries the client's own words.

@@ -63,6 +63,39 @@ func TestDamagedRecord(t *testing.T) {
 	}
 }
 
+// Several real clusters would need slurmdbd, so scripts stand in for the clients and print what those do.
+func TestJobsAreFollowedOnTheClusterThatTookThem(t *testing.T) {
+	dir := t.TempDir()
+	t.Chdir(dir)
+	t.Setenv("PATH", dir)
+	const log = `echo "${0##*/} $*" >> calls; `
+	testenv.Script(t, dir, "sbatch", log+`case "$*" in *nowhere*) exit 1;; *--array*) echo '17;west';; *) echo '18;west';; esac`)
+	testenv.Script(t, dir, "squeue", log+`echo 'CLUSTER: west'; [ -e ended ] || echo '17_0 RUNNING node4'`)
+	testenv.Script(t, dir, "scancel", log)
+	plan := Plan{Program: "tune", Database: "tune.db", Tasks: []Task{{Name: "a"}}, Options: "--clusters=east,west"}
+	_, err := Submit(t.Context(), plan)
+	check(t, err)
+	last, err := Last("tune.db")
+	check(t, err)
+	if got := last.Queue(t.Context()); !slices.Equal(got, []string{"17_0 RUNNING node4"}) {
+		t.Errorf("the queue is %q", got)
+	}
+	if _, err := Submit(t.Context(), plan); err == nil || !strings.Contains(err.Error(), "`scancel -M west 17`") {
+		t.Errorf("a second submission gave %v", err)
+	}
+	testenv.Write(t, dir, "ended", "")
+	plan.MergeOptions = "--partition=nowhere"
+	if _, err := Submit(t.Context(), plan); err == nil || !strings.Contains(err.Error(), "is cancelled") {
+		t.Errorf("a refused merge gave %v", err)
+	}
+	calls := testenv.Read(t, "calls")
+	for _, want := range []string{"--clusters=east,west --parsable -M west --dependency=afterany:17\n", "squeue -M west ", "scancel -M west 17\n"} {
+		if !strings.Contains(calls, want) {
+			t.Errorf("want %q in\n%s", want, calls)
+		}
+	}
+}
+
 // The program here only prints its arguments.
 func TestSubmit(t *testing.T) {
 	startCluster(t)

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/google/renameio/v2"
@@ -24,6 +25,8 @@ type Submission struct {
 	// Array and Merge are Slurm's job IDs.
 	Array string `json:"array"`
 	Merge string `json:"merge"`
+	// Cluster is where both jobs went, or empty for the one that the submitter is on.
+	Cluster string `json:"cluster,omitempty"`
 	// Databases are the tasks', in the array's order. One that has not started does not exist yet.
 	Databases []string `json:"databases"`
 	// Dir holds the tasks' databases and logs.
@@ -62,8 +65,19 @@ func (s *Submission) Queue(ctx context.Context) []string {
 	if s == nil {
 		return nil
 	}
-	out, _ := call(ctx, "", "squeue", "--noheader", "--format=%i %T %R", "--jobs="+strings.TrimSuffix(s.Array+","+s.Merge, ","))
-	return strings.FieldsFunc(out, func(r rune) bool { return r == '\n' })
+	out, _ := call(ctx, "", "squeue", s.onCluster("--noheader", "--format=%i %T %R", "--jobs="+strings.TrimSuffix(s.Array+","+s.Merge, ","))...)
+	return jobLine.FindAllString(out, -1)
+}
+
+// jobLine leaves out the line "CLUSTER: name", which some versions of squeue print even under --noheader.
+var jobLine = regexp.MustCompile(`(?m)^\d.*`)
+
+// onCluster addresses the arguments of a Slurm client to the submission's cluster.
+func (s *Submission) onCluster(args ...string) []string {
+	if s.Cluster == "" {
+		return args
+	}
+	return append([]string{"-M", s.Cluster}, args...)
 }
 
 // Studies gives the latest studies of the tasks that have started.
