@@ -2,9 +2,9 @@ package compile
 
 import (
 	"lbtune/compile/internal/amd"
-	"lbtune/compile/internal/code"
 	"lbtune/compile/internal/nvidia"
 	"lbtune/compile/internal/tool"
+	"lbtune/internal/code"
 )
 
 // Module is the machine code of a translation unit: the Image that the driver loads, its Kernels and
@@ -21,8 +21,8 @@ type Reallocation = code.Reallocation
 // Param is a kernel parameter: its Size, and where they are known its Name and Type.
 type Param = code.Param
 
-// Error is a compiler's refusal, or its overrunning the time limit. Summary is one line, and Log is what
-// the compiler printed.
+// Error is a compiler's refusal, its crash, or its overrunning a limit on time or output. Summary is one
+// line, and Log is what the compiler printed.
 type Error = tool.Error
 
 // ReadCubin lists the kernels and variables of any cubin, with their code hashes. A cubin does not record

@@ -114,25 +114,41 @@ func (p *Pool) newFrontend(ctx context.Context, u *tool.Request) (frontend, erro
 // Open reads a translation unit and compiles it as written. A source that does not compile is bad
 // input, and the error then wraps an *Error.
 func (p *Pool) Open(ctx context.Context, spec Spec) (*Unit, error) {
-	r, err := newRequest(spec)
+	u, r, err := p.read(ctx, spec)
 	if err != nil {
 		return nil, err
+	}
+	if u.Baseline, err = u.frontend.Compile(ctx, u.text.With()); err != nil {
+		return nil, tool.BlameSource(r.Source, err)
+	}
+	u.settle(r)
+	return u, nil
+}
+
+// read gives a unit with its front end and its text, and nothing compiled.
+func (p *Pool) read(ctx context.Context, spec Spec) (*Unit, *tool.Request, error) {
+	r, err := newRequest(spec)
+	if err != nil {
+		return nil, nil, err
 	}
 	u := &Unit{}
 	if u.frontend, err = p.newFrontend(ctx, r); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if u.text, err = u.frontend.Read(ctx); err == nil {
-		u.Baseline, err = u.frontend.Compile(ctx, u.text.With())
-	}
-	if err != nil {
-		return nil, tool.BlameSource(r.Source, err)
-	}
+	u.text, err = u.frontend.Read(ctx)
+	return u, r, tool.BlameSource(r.Source, err)
+}
+
+// settle fills in what is known once the baseline is compiled.
+func (u *Unit) settle(r *tool.Request) {
 	u.SourceHash = u.frontend.Hash(u.text)
 	if len(u.Baseline.Kernels) > 0 {
 		r.Arch = gpu.AsCompiled(r.Arch, u.Baseline.Kernels[0].Resources)
 	}
 	if c, ok := u.frontend.(*cxx.Source); ok {
+		for _, k := range u.Baseline.Kernels {
+			k.Enumerated = c.Enumerated(k.Name)
+		}
 		if hipcc, ok := c.Dialect.(*amd.HIPCC); ok {
 			u.shortcut = hipcc.Shortcut(u.text, u.Baseline)
 			hipcc.WarnOfSecondBounds(r, c.Sites())
@@ -140,7 +156,6 @@ func (p *Pool) Open(ctx context.Context, spec Spec) (*Unit, error) {
 	}
 	u.Spec = Spec{r.Input, r.Link, r.Arch, r.Compiler}
 	u.CompilerVersion, u.VirtualArch, u.Warnings = r.CompilerVersion, r.VirtualArch, r.Warnings
-	return u, nil
 }
 
 func newRequest(spec Spec) (r *tool.Request, err error) {

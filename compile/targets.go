@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"context"
 	"slices"
 
 	"lbtune/compile/internal/amd"
@@ -9,13 +10,33 @@ import (
 )
 
 // Targets lists the architectures that a build's flags make machine code for, as far as they are known.
-func Targets(flags []string) []gpu.Arch { return append(amd.Targets(flags), nvidia.Targets(flags)...) }
+func Targets(flags []string) []gpu.Arch {
+	archs, _ := lookUp(append(amd.TargetNames(flags), nvidia.MachineCodeNames(flags)...))
+	return archs
+}
+
+// Targets lists all that a build's flags compile for: the architectures that package gpu knows, and the names of
+// any others. PTX alone counts for its own architecture, and "native" for none. For -arch=all and all-major it asks
+// the named nvcc, or the usual one if the name is empty.
+func (p *Pool) Targets(ctx context.Context, flags []string, compiler string) (archs []gpu.Arch, unknown []string, err error) {
+	names, err := nvidia.TargetNames(ctx, p.tools, flags, compiler)
+	archs, unknown = lookUp(append(amd.TargetNames(flags), names...))
+	return archs, unknown, err
+}
+
+func lookUp(names []string) (archs []gpu.Arch, unknown []string) {
+	for _, name := range names {
+		if arch, err := gpu.Lookup(name); err != nil && !slices.Contains(unknown, name) {
+			unknown = append(unknown, name)
+		} else if err == nil && !slices.Contains(archs, arch) {
+			archs = append(archs, arch)
+		}
+	}
+	return archs, unknown
+}
 
 // OtherTargets lists what else a build's flags make from the unit's virtual architecture: other GPUs' machine
 // code, and "PTX" for the driver to compile. A macro cannot tell these from the unit's own target.
 func (u *Unit) OtherTargets() []string {
 	return slices.DeleteFunc(nvidia.TargetsFrom(u.Flags, u.VirtualArch), func(name string) bool { return name == u.Arch.Name() })
 }
-
-// Heirs is the former name of OtherTargets.
-func (u *Unit) Heirs() []string { return u.OtherTargets() }

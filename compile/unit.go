@@ -59,10 +59,10 @@ func (u *Unit) Find(name string) (*Kernel, error) {
 	return nil, fault.Inputf("%q is ambiguous in %s; choose among:%s", name, source, listKernels(found))
 }
 
-// Build compiles the unit with b written on k, a kernel of the baseline. When the compiler refuses or
-// overruns, the error is an *Error; any other error is the machine's.
+// Build compiles the unit with b written on k, a kernel of the baseline. When the compiler refuses, crashes or
+// overruns, the error is an *Error. Any other error is the machine's, and the same call may succeed later.
 func (u *Unit) Build(ctx context.Context, k *Kernel, b gpu.Bound) (Build, error) {
-	if b == k.Bound && k.MaxRegisters == 0 {
+	if b == k.Bound && k.MaxRegisters == 0 && k.MaxResident == 0 {
 		return Build{u.Baseline, k}, nil
 	}
 	m, err := u.bounded(ctx, k, b)

@@ -3,7 +3,6 @@ package gpu
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 )
@@ -13,43 +12,12 @@ import (
 type amd struct {
 	processor string
 	features  string // the rest of a target ID, such as ":xnack-"
-	wave      int
-	vgprs     int // the registers of one SIMD, for each thread of a wave,
-	step      int // given out this many at a time,
-	mostVGPRs int // and at most this many to a thread
-	waves     int // a SIMD holds this many waves
-	ldsKiB    int // a compute unit has this much LDS,
-	ldsStep   int // given out this many bytes at a time
-	rdna      bool
-	cuMode    bool // RDNA code that keeps each block on one compute unit
-}
-
-var amdArchs = []amd{
-	{processor: "gfx908", wave: 64, vgprs: 256, step: 4, mostVGPRs: 256, waves: 10, ldsKiB: 64, ldsStep: 512},
-	{processor: "gfx90a", wave: 64, vgprs: 512, step: 8, mostVGPRs: 512, waves: 8, ldsKiB: 64, ldsStep: 512},
-	{processor: "gfx942", wave: 64, vgprs: 512, step: 8, mostVGPRs: 512, waves: 8, ldsKiB: 64, ldsStep: 512},
-	{processor: "gfx950", wave: 64, vgprs: 512, step: 8, mostVGPRs: 512, waves: 8, ldsKiB: 160, ldsStep: 1280},
-	{processor: "gfx1030", wave: 32, vgprs: 1024, step: 16, mostVGPRs: 256, waves: 16, ldsKiB: 64, ldsStep: 512, rdna: true},
-	{processor: "gfx1100", wave: 32, vgprs: 1536, step: 24, mostVGPRs: 256, waves: 16, ldsKiB: 64, ldsStep: 512, rdna: true},
-	{processor: "gfx1101", wave: 32, vgprs: 1536, step: 24, mostVGPRs: 256, waves: 16, ldsKiB: 64, ldsStep: 512, rdna: true},
-	{processor: "gfx1102", wave: 32, vgprs: 1024, step: 16, mostVGPRs: 256, waves: 16, ldsKiB: 64, ldsStep: 512, rdna: true},
+	amdDesign
+	cuMode bool // RDNA code that keeps each block on one compute unit
 }
 
 // amdBarriers is how many blocks of several waves one compute unit holds.
 const amdBarriers = 16
-
-var targetFeatures = regexp.MustCompile(`^(?:(:sramecc[-+])?(:xnack[-+])?|(:xnack[-+])(:sramecc[-+]))$`)
-
-func lookupAMD(name string) (Arch, bool) {
-	for _, a := range amdArchs {
-		features, ok := strings.CutPrefix(name, a.processor)
-		if m := targetFeatures.FindStringSubmatch(features); ok && m != nil && (features == "" || !a.rdna) {
-			a.features = m[1] + m[4] + m[2] + m[3] // the compiler's order
-			return a, true
-		}
-	}
-	return nil, false
-}
 
 // AsCompiled gives the architecture as code with resources r uses it. On RDNA the compiler's flags choose
 // the wave size and whether a block may span two compute units, and the limits follow.
@@ -126,6 +94,14 @@ func (a amd) RegisterCap(b Bound) int {
 	return min(a.mostVGPRs, a.vgprs/waves/a.step*a.step)
 }
 
+// RegisterCapFor doubles n where the compiler allows as many AGPRs beside the VGPRs, or more VGPRs in their place.
+func (a amd) RegisterCapFor(n int) int {
+	if a.unified {
+		n *= 2
+	}
+	return min(n, a.mostVGPRs)
+}
+
 func (a amd) Bounds(maxThreads int) []Bound {
 	bounds := []Bound{{MaxThreads: maxThreads}}
 	for waves := max(a.wavesFor(maxThreads, 1), 1); waves <= a.waves; waves++ {
@@ -152,7 +128,7 @@ func (a amd) Ignored(b Bound) string {
 
 func (a amd) Unreachable(b Bound, r Resources, l Launch) string {
 	a = a.asCompiled(r)
-	r.Registers, r.ScalarRegisters = 0, 0
+	r.Registers, r.ScalarRegisters, r.ReservedRegisters = 0, 0, 0
 	fit := a.Occupancy(r, l)
 	waves := a.wavesFor(l.Block.Count(), fit.Blocks)
 	if b.MinResident <= waves {
@@ -164,7 +140,7 @@ func (a amd) Unreachable(b Bound, r Resources, l Launch) string {
 		cause = fmt.Sprintf("%d bytes of LDS a block, of %d KiB", a.blockLDS(r, l), a.ldsKiB*a.units())
 	case LimitBarriers:
 		cause = fmt.Sprintf("one a block, of %d", amdBarriers*a.units())
-	case LimitThreads, LimitBlocks, LimitRegisters:
+	default:
 	}
 	return fmt.Sprintf("%s (%s) leaves room for %d blocks on %s, which is %d waves a SIMD, not %d; the largest min-waves that fits is %d",
 		fit.Limit, cause, fit.Blocks, a.processor, waves, b.MinResident, waves)
@@ -190,17 +166,19 @@ func (a amd) Occupancy(r Resources, l Launch) Occupancy {
 	} else if lds > 0 {
 		o.tighten(a.ldsKiB*1024*a.units()/lds, LimitShared)
 	}
+	if r.ReservedRegisters > 0 {
+		o.tighten(a.wavesByRegisters(Resources{Registers: r.ReservedRegisters})*a.simds()/waves, LimitMaxWaves)
+	}
 	o.tighten(a.wavesByRegisters(r)*a.simds()/waves, LimitRegisters)
 	o.Fraction = float64(o.Blocks*waves) / float64(a.waves*a.simds())
 	return o
 }
 
-// wavesByRegisters is the waves that a SIMD has registers for. RDNA has scalar registers for all.
+// wavesByRegisters is the waves that a SIMD has registers for.
 func (a amd) wavesByRegisters(r Resources) int {
-	const sgprs = 800
 	waves := a.vgprs / roundUp(max(r.Registers, 1), a.step)
-	if !a.rdna {
-		waves = min(waves, sgprs/max(r.ScalarRegisters, 1))
+	if a.sgprs > 0 {
+		waves = min(waves, a.sgprs/max(r.ScalarRegisters, 1))
 	}
 	return waves
 }

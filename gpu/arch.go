@@ -14,6 +14,8 @@ type Arch interface {
 	WarpSize() int
 	// RegisterCap is the most registers a thread that the compiler allows under b.
 	RegisterCap(b Bound) int
+	// RegisterCapFor is the most registers a thread under __maxnreg__(n) or amdgpu_num_vgpr(n).
+	RegisterCapFor(n int) int
 	// Occupancy is the residency of a kernel with resources r under launch l.
 	Occupancy(r Resources, l Launch) Occupancy
 	// Bounds lists every bound that the compiler honours with the given max-threads, loosest first.
@@ -56,8 +58,8 @@ func archNames() []string {
 	for _, a := range nvidiaArchs {
 		names = append(names, a.Name())
 	}
-	for _, a := range amdArchs {
-		names = append(names, a.Name())
+	for _, f := range amdFamilies {
+		names = append(names, strings.Fields(f.processors)...)
 	}
 	return names
 }

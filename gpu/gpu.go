@@ -134,14 +134,12 @@ type Launch struct {
 	Cooperative bool
 }
 
-// Validate says why no GPU can start l, if so.
+// Validate says why no GPU can start l, if so. Arch.Occupancy holds a launch to one vendor's limits.
 func (l Launch) Validate() error {
 	block, grid := l.Block.Axes(), l.Grid.Axes()
 	switch {
 	case max(block[0], block[1], block[2]) > MaxBlockThreads || block.Count() > MaxBlockThreads:
 		return fmt.Errorf("block %s has more than the %d threads that a block can hold: make it smaller", block, MaxBlockThreads)
-	case block[2] > 64:
-		return fmt.Errorf("block %s is more than 64 threads deep: move threads to x or y", block)
 	case grid[0] > 1<<31-1 || max(grid[1], grid[2]) > 65535:
 		return fmt.Errorf("grid %s is too large: x goes up to 2147483647, y and z to 65535", grid)
 	case l.SharedBytes < 0:
@@ -162,8 +160,13 @@ type Resources struct {
 	// NVIDIA only.
 	SpillStoreBytes, SpillLoadBytes, Barriers int
 
+	// SharedSpillBytes is the part of SpillStoreBytes that goes to shared memory.
+	SharedSpillBytes int
+
 	// AMD only.
 	AccumulatorRegisters, ScalarRegisters, SpilledRegisters, SpilledScalarRegisters int
+	// ReservedRegisters is what each thread is given, where max-waves makes that more than it uses, and else zero.
+	ReservedRegisters int
 	// WaveSize is the threads of a wave as compiled; zero means the architecture's default.
 	WaveSize int
 	// CUMode is set for RDNA code that keeps each block on one compute unit.
@@ -179,9 +182,11 @@ type Limit string
 // The limits.
 const (
 	LimitThreads   Limit = "threads"
+	LimitDepth     Limit = "block depth"
 	LimitBlocks    Limit = "blocks"
 	LimitShared    Limit = "shared memory"
 	LimitBarriers  Limit = "barriers"
+	LimitMaxWaves  Limit = "max-waves"
 	LimitRegisters Limit = "registers"
 )
 

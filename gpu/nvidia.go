@@ -18,6 +18,12 @@ type nvidia struct {
 }
 
 var nvidiaArchs = []nvidia{
+	{capability: 50, threads: 2048, blocks: 32, sharedKiB: 64},
+	{capability: 52, threads: 2048, blocks: 32, sharedKiB: 96},
+	{capability: 53, threads: 2048, blocks: 32, sharedKiB: 64},
+	{capability: 60, threads: 2048, blocks: 32, sharedKiB: 64},
+	{capability: 61, threads: 2048, blocks: 32, sharedKiB: 96},
+	{capability: 62, threads: 2048, blocks: 32, sharedKiB: 64},
 	{capability: 70, threads: 2048, blocks: 32, sharedKiB: 96},
 	{capability: 72, threads: 2048, blocks: 32, sharedKiB: 96},
 	{capability: 75, threads: 1024, blocks: 16, sharedKiB: 64},
@@ -40,7 +46,9 @@ const (
 	nvidiaPartitions    = 4   // each has its own quarter of the register file
 	nvidiaLaneRegisters = 512 // the registers of one partition, for each thread of a warp
 	nvidiaRegisterStep  = 8
+	nvidiaMinRegisters  = 24 // ptxas raises a lower limit
 	nvidiaMaxRegisters  = 255
+	nvidiaMaxDepth      = 64
 )
 
 func lookupNVIDIA(name string) (Arch, bool) {
@@ -71,9 +79,30 @@ func (a nvidia) RegisterCap(b Bound) int {
 	if a.Ignored(b) != "" {
 		blocks = 1
 	}
-	warps := ceilDiv(ceilDiv(b.MaxThreads, nvidiaWarp)*blocks, nvidiaPartitions)
-	return min(nvidiaMaxRegisters, nvidiaLaneRegisters/warps/nvidiaRegisterStep*nvidiaRegisterStep)
+	registers := nvidiaMaxRegisters + 1
+	for registers > nvidiaRegisterStep && a.blocksByRegisters(registers, ceilDiv(b.MaxThreads, nvidiaWarp)) < blocks {
+		registers -= nvidiaRegisterStep
+	}
+	return min(nvidiaMaxRegisters, registers)
 }
+
+// blocksByRegisters is how many blocks of that many warps the register file holds.
+func (a nvidia) blocksByRegisters(registers, warps int) int {
+	registers = roundUp(registers, nvidiaRegisterStep)
+	partitions, forOneBlock := nvidiaPartitions, nvidiaLaneRegisters
+	switch a.capability {
+	case 53, 62: // a block may have half of the file
+		forOneBlock /= 2
+	case 60: // it has two partitions, but launches only what would fit in four
+		partitions = 2
+	}
+	if registers*ceilDiv(warps, nvidiaPartitions) > forOneBlock {
+		return 0
+	}
+	return nvidiaLaneRegisters * nvidiaPartitions / partitions / registers * partitions / warps
+}
+
+func (nvidia) RegisterCapFor(n int) int { return min(max(n, nvidiaMinRegisters), nvidiaMaxRegisters) }
 
 // mostBlocks is the largest min-blocks that ptxas accepts beside maxThreads.
 func (a nvidia) mostBlocks(maxThreads int) int {
@@ -114,7 +143,7 @@ func (a nvidia) Unreachable(b Bound, r Resources, l Launch) string {
 		cause = fmt.Sprintf("%d bytes a block of %d KiB", a.blockShared(r, l), a.sharedKiB)
 	case LimitBarriers:
 		cause = fmt.Sprintf("%d a block of %d", r.Barriers, a.barriers)
-	case LimitThreads, LimitBlocks, LimitRegisters:
+	default:
 	}
 	return fmt.Sprintf("%s (%s) leaves room for %d blocks on %s, not %d; the largest min-blocks that fits is %d",
 		fit.Limit, cause, fit.Blocks, a.Name(), b.MinResident, fit.Blocks)
@@ -134,16 +163,21 @@ func (a nvidia) Occupancy(r Resources, l Launch) Occupancy {
 	if l.Block.Count() > MaxBlockThreads {
 		o.tighten(0, LimitThreads)
 	}
+	if l.Block[2] > nvidiaMaxDepth {
+		o.tighten(0, LimitDepth)
+	}
 	o.tighten(a.threads/nvidiaWarp/warps, LimitThreads)
 	o.tighten(a.blocks, LimitBlocks)
-	if shared := a.blockShared(r, l); shared > 0 {
+	if shared := a.blockShared(r, l); a.capability < 70 && shared > 48<<10 { // a block cannot opt in to more
+		o.tighten(0, LimitShared)
+	} else if shared > 0 {
 		o.tighten(a.sharedKiB*1024/shared, LimitShared)
 	}
 	if a.barriers > 0 && r.Barriers > 0 {
 		o.tighten(a.barriers/r.Barriers, LimitBarriers)
 	}
 	if r.Registers > 0 {
-		o.tighten(nvidiaLaneRegisters/roundUp(r.Registers, nvidiaRegisterStep)*nvidiaPartitions/warps, LimitRegisters)
+		o.tighten(a.blocksByRegisters(r.Registers, warps), LimitRegisters)
 	}
 	o.Fraction = float64(o.Blocks*warps*nvidiaWarp) / float64(a.threads)
 	return o

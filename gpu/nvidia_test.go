@@ -1,12 +1,13 @@
 package gpu
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -31,7 +32,8 @@ type question struct {
 	l Launch
 }
 
-// The oracle is told only a multiprocessor's threads, which TestIgnoredBoundsAgreeWithPtxas checks.
+// The oracle is told only a multiprocessor's threads, which TestIgnoredBoundsAgreeWithPtxas checks, and before
+// sm_70 its shared memory.
 func TestOccupancyAgreesWithTheToolkit(t *testing.T) {
 	oracle := filepath.Join(t.TempDir(), "occupancy")
 	output(t, "", testenv.Tool(t, "nvcc"), "--cudart=none", "--cudadevrt=none", "--no-device-link", filepath.Join(testenv.Root(t), "gpu/testdata/occupancy.cc"), "-o", oracle)
@@ -40,7 +42,7 @@ func TestOccupancyAgreesWithTheToolkit(t *testing.T) {
 			ask := func(questions []question) []string {
 				var input strings.Builder
 				for _, q := range questions {
-					fmt.Fprintln(&input, a.capability, a.threads, q.l.Block.Count(), q.r.Registers, q.r.SharedBytes, q.l.SharedBytes, q.r.Barriers)
+					fmt.Fprintln(&input, a.capability, a.threads, a.sharedKiB, q.l.Block.Count(), q.r.Registers, q.r.SharedBytes, q.l.SharedBytes, q.r.Barriers)
 				}
 				answers := strings.Split(strings.TrimSpace(output(t, input.String(), oracle)), "\n")
 				if len(answers) != len(questions) {
@@ -87,23 +89,29 @@ func TestOccupancyAgreesWithTheToolkit(t *testing.T) {
 	}
 }
 
-// forPtxasTargets runs a test on each architecture that the toolkit compiles for, with a function that
+// forPtxasTargets runs a test on each architecture that either toolkit compiles for, with a function that
 // assembles one body under each of the bounds and gives the log. Kernel i is named ki.
 func forPtxasTargets(t *testing.T, test func(t *testing.T, a nvidia, assemble func(body string, bounds []Bound) string)) {
-	known := strings.Fields(output(t, "", testenv.Tool(t, "nvcc"), "--list-gpu-code"))
+	assemblers := map[string]string{}
+	for _, nvcc := range []string{cmp.Or(os.Getenv("LBTUNE_TEST_NVCC2"), "nvcc"), "nvcc"} {
+		nvcc = testenv.Tool(t, nvcc)
+		for _, name := range strings.Fields(output(t, "", nvcc, "--list-gpu-code")) {
+			assemblers[name] = filepath.Join(filepath.Dir(nvcc), "ptxas")
+		}
+	}
 	for _, a := range nvidiaArchs {
-		if !slices.Contains(known, a.Name()) {
+		if assemblers[a.Name()] == "" {
 			continue
 		}
 		t.Run(a.Name(), func(t *testing.T) {
 			t.Parallel()
 			test(t, a, func(body string, bounds []Bound) string {
-				ptx := ".version 7.0\n.target sm_70\n.address_size 64\n"
+				ptx := ".version 7.0\n.target sm_50\n.address_size 64\n"
 				for i, b := range bounds {
 					ptx += fmt.Sprintf(".entry k%d(.param .u64 p) .maxntid %d .minnctapersm %d {\n%s ret; }\n", i, b.MaxThreads, b.MinResident, body)
 				}
 				dir := t.TempDir()
-				return output(t, "", testenv.Tool(t, "ptxas"), "-v", "-arch", a.Name(), testenv.Write(t, dir, "k.ptx", ptx), "-o", filepath.Join(dir, "k.cubin"))
+				return output(t, "", assemblers[a.Name()], "-v", "-arch", a.Name(), testenv.Write(t, dir, "k.ptx", ptx), "-o", filepath.Join(dir, "k.cubin"))
 			})
 		})
 	}
@@ -150,7 +158,7 @@ func TestRegisterCapAgreesWithPtxas(t *testing.T) {
 }
 
 func TestNVIDIANames(t *testing.T) {
-	for name, known := range map[string]bool{"sm_70": true, "SM_90A": true, "sm_121f": true, "sm_90f": false, "sm_80a": false, "sm_61": false, "sm_900": false, "90": false} {
+	for name, known := range map[string]bool{"sm_70": true, "SM_90A": true, "sm_121f": true, "sm_90f": false, "sm_80a": false, "sm_61": true, "sm_35": false, "sm_900": false, "90": false} {
 		if _, err := Lookup(name); (err == nil) != known || err != nil && !strings.Contains(err.Error(), "sm_121") {
 			t.Errorf("Lookup(%q): %v", name, err)
 		}

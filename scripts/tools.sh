@@ -55,11 +55,17 @@ use_second_cuda() {
     export LBTUNE_TEST_NVCC2="$tools/cuda-12.9/bin/nvcc" CUPTI_PATH="${CUPTI_PATH:-$tools/cuda-12.9}"
 }
 
+# use_old_cuda gives the tests a toolkit from before 12.5, whose cubins record less.
+use_old_cuda() {
+  conda_install cuda-12.4 nvcc cuda-version=12.4 cuda-nvcc-impl cuda-cudart-dev cuda-cuobjdump cuda-nvdisasm &&
+    export LBTUNE_TEST_OLD_NVCC="$tools/cuda-12.4/bin/nvcc"
+}
+
 # use_hip installs Debian 12's hipcc and LLVM. On other systems the tests use those that are there, or skip.
 use_hip() {
   if grep -qsx VERSION_CODENAME=bookworm /etc/os-release && [ ! -d /opt/rocm ] &&
     apt_install hipcc libamdhip64-dev clang-19 lld-19 llvm-19 clang-tools-19 llvm-22; then
-    [ -x "$tools/hipcc-llvm19/bin/hipcc" ] || scripts/hipcc-llvm19 "$tools/hipcc-llvm19"
+    [ -f "$tools/hipcc-llvm19/bitcode/oclc_isa_version_1201.bc" ] || scripts/hipcc-llvm19 "$tools/hipcc-llvm19"
     export PATH="$tools/hipcc-llvm19/bin:$PATH"
   elif ! has hipcc; then
     echo "hipcc is missing, so the tests for AMD are skipped: install ROCm and LLVM 19 to run them" >&2

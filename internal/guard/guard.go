@@ -7,9 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"lbtune/compile"
 	"lbtune/gpu"
-	"lbtune/results"
+	"lbtune/internal/code"
 )
 
 // Case is a compiled kernel and what to hold it against.
@@ -20,80 +19,37 @@ type Case struct {
 	// Multiprocessors is the GPU's count, or zero without one.
 	Multiprocessors int
 
-	Kernel *compile.Kernel
+	Kernel *code.Kernel
 	// Reference is the kernel that spills, occupancy and safety are compared with: for a candidate, the
 	// source as written. It may be nil.
-	Reference *compile.Kernel
+	Reference *code.Kernel
 	// Relaxed is the kernel bounded by its block size alone. It shows over-constraint where the source's
 	// own bound spills just as much. It may be nil.
-	Relaxed *compile.Kernel
+	Relaxed *code.Kernel
 	// OneArgument is the kernel under (T) where Kernel has (T, B). It may be nil.
-	OneArgument *compile.Kernel
+	OneArgument *code.Kernel
 }
 
-// Finding is a status other than OK, or a note, with its arithmetic.
-type Finding struct {
-	Status results.Status
-	Note   results.Note
-	Detail string
-}
-
-// Judgement is what the guard makes of a case.
-type Judgement struct {
-	// Status is that of the first finding that has one, or OK.
-	Status results.Status
-	// Occupancy is for the largest block.
-	Occupancy gpu.Occupancy
-	Findings  []Finding
-}
-
-// Notes lists the notes among the findings.
-func (j Judgement) Notes() []results.Note {
-	var notes []results.Note
-	for _, f := range j.Findings {
-		if f.Note != "" {
-			notes = append(notes, f.Note)
-		}
-	}
-	return notes
-}
-
-// Detail joins the findings' details.
-func (j Judgement) Detail() string {
-	var details []string
-	for _, f := range j.Findings {
-		details = append(details, f.Detail)
-	}
-	return strings.Join(details, "; ")
-}
-
-// Judge applies every rule.
-func Judge(c Case) Judgement {
-	j := Judgement{Status: results.OK, Occupancy: c.occupancy(c.Kernel)}
+// Examine applies every rule.
+func Examine(c Case) Report {
+	r := Report{Occupancy: c.occupancy(c.Kernel)}
 	// What must never be launched comes first, since an ignored or unreachable baseline still is.
-	for _, rule := range []struct {
-		status results.Status
-		note   results.Note
-		detail string
-	}{
-		{results.Unsafe, "", c.reallocation()},
-		{results.LaunchError, "", c.cannotLaunch()},
-		{results.Unsafe, "", c.cooperative()},
-		{results.Ignored, "", c.Arch.Ignored(c.Kernel.Bound)},
-		{results.Unreachable, "", c.unreachable()},
-		{"", results.Spills, c.spills()},
-		{"", results.OverConstrained, c.overConstrained()},
-		{"", results.OccupancyLoss, c.occupancyLoss()},
+	for _, p := range []Problem{
+		{Unsafe, c.reallocation()},
+		{LaunchError, c.cannotLaunch()},
+		{Unsafe, c.cooperative()},
+		{Ignored, c.ignored()},
+		{OutOfReach, c.unreachable()},
+		{Spills, c.spills()},
+		{OverConstrained, c.overConstrained()},
+		{OccupancyLoss, c.occupancyLoss()},
+		{CompilerRemark, strings.Join(c.Kernel.Remarks, "; ")},
 	} {
-		if rule.detail == "" || rule.status != "" && j.Status != results.OK {
-			continue
+		if p.Detail != "" && (!p.Kind.Fatal() || r.Fatal() == "") {
+			r.Problems = append(r.Problems, p)
 		}
-		if rule.status != "" {
-			j.Status = rule.status
-		}
-		j.Findings = append(j.Findings, Finding{rule.status, rule.note, rule.detail})
 	}
-	return j
+	return r
 }
 
 // Largest gives the launch with the largest block, and among those the most shared memory.
@@ -117,8 +73,16 @@ func Unreachable(arch gpu.Arch, b gpu.Bound, r gpu.Resources, launches []gpu.Lau
 	return arch.Unreachable(b, r, Largest(launches))
 }
 
-func (c Case) occupancy(k *compile.Kernel) gpu.Occupancy {
+func (c Case) occupancy(k *code.Kernel) gpu.Occupancy {
 	return c.Arch.Occupancy(k.Resources, Largest(c.Launches))
+}
+
+func (c Case) ignored() string {
+	k := c.Kernel
+	if bounds := c.Arch.Bounds(1); k.MaxResident > bounds[len(bounds)-1].MinResident {
+		return fmt.Sprintf("a SIMD of %s holds %d waves, so the compiler drops both ends of %s", c.Arch.Name(), bounds[len(bounds)-1].MinResident, WavesAttribute(k))
+	}
+	return c.Arch.Ignored(k.Bound)
 }
 
 func (c Case) unreachable() string {
@@ -126,12 +90,18 @@ func (c Case) unreachable() string {
 }
 
 func (c Case) cannotLaunch() string {
-	k := c.Kernel
+	k, block := c.Kernel, BlockLimit(c.Arch, c.Kernel)
 	for _, l := range c.Launches {
 		threads, fit := l.Block.Count(), c.Arch.Occupancy(k.Resources, l)
 		switch {
-		case k.Bound.MaxThreads > 0 && threads > k.Bound.MaxThreads:
-			return fmt.Sprintf("a block of %d threads is more than max-threads %d", threads, k.Bound.MaxThreads)
+		case block.Cause == ByMaxThreads && threads > block.Most:
+			return fmt.Sprintf("a block of %d threads is more than max-threads %d", threads, block.Most)
+		case block.Cause == ByFlag && threads > block.Most:
+			return fmt.Sprintf("a block of %d threads is more than the %d that %s allows a kernel with no bound", threads, block.Most, block.Text)
+		case fit.Limit == gpu.LimitDepth:
+			return fmt.Sprintf("block %s is deeper than the 64 threads that %s allows in z", l.Block, c.Arch.Name())
+		case fit.Blocks == 0 && fit.Limit == gpu.LimitMaxWaves:
+			return fmt.Sprintf("%s reserves %d registers a thread, so %d threads do not fit a multiprocessor", WavesAttribute(k), k.Resources.ReservedRegisters, threads)
 		case threads < k.Bound.MinThreads && k.Bound.MinThreads <= k.Bound.MaxThreads: // else the compiler drops it
 			return fmt.Sprintf("a block of %d threads is less than min-threads %d", threads, k.Bound.MinThreads)
 		case k.RequiredBlock != gpu.Dim{} && l.Block.Axes() != k.RequiredBlock:
@@ -144,35 +114,6 @@ func (c Case) cannotLaunch() string {
 				k.Resources.SharedBytes, l.SharedBytes, c.Arch.Name())
 		case fit.Blocks == 0:
 			return fmt.Sprintf("a block of %d threads is past the limit on %s", threads, fit.Limit)
-		}
-	}
-	return ""
-}
-
-// reallocation checks the pool of a kernel that uses setmaxnreg. A block owns the registers that it was
-// launched with, and a warpgroup that claims more than the others release waits for ever. Which
-// warpgroups claim is not known, so a candidate must have the reference's pool or room for the worst case.
-func (c Case) reallocation() string {
-	const warpgroup = 128
-	r, registers := c.Kernel.Reallocation, c.Kernel.Resources.Registers
-	if r == nil {
-		return ""
-	}
-	if r.Dropped {
-		if c.Reference == nil || c.Reference.Reallocation == nil || c.Reference.Reallocation.Dropped {
-			return "" // the kernel runs without it already
-		}
-		return "the compiler drops setmaxnreg under this bound, which changes how the kernel runs"
-	}
-	for _, l := range c.Launches {
-		groups := max(l.Block.Count()/warpgroup, 1)
-		need := r.Claim + (groups-1)*r.Release
-		if ref := c.Reference; ref != nil && ref.Reallocation != nil && !ref.Reallocation.Dropped {
-			need = max(need, min(groups*ref.Resources.Registers, (groups-1)*r.Claim+r.Release))
-		}
-		if groups*registers < need {
-			return fmt.Sprintf("setmaxnreg needs a pool of %d registers and %d threads of %d give %d, so the kernel would hang",
-				need*warpgroup, groups*warpgroup, registers, groups*warpgroup*registers)
 		}
 	}
 	return ""
@@ -194,7 +135,7 @@ func (c Case) cooperative() string {
 	return ""
 }
 
-func (c Case) spillsMoreThan(other *compile.Kernel) bool {
+func (c Case) spillsMoreThan(other *code.Kernel) bool {
 	return other != nil && c.Kernel.Resources.Spill() > other.Resources.Spill()
 }
 
@@ -202,8 +143,13 @@ func (c Case) spills() string {
 	if !c.spillsMoreThan(c.Reference) {
 		return ""
 	}
-	return fmt.Sprintf("at %d registers it spills %s, against %s at %d", c.Kernel.Resources.Registers,
+	detail := fmt.Sprintf("at %d registers it spills %s, against %s at %d", c.Kernel.Resources.Registers,
 		SpillText(c.Kernel.Resources), SpillText(c.Reference.Resources), c.Reference.Resources.Registers)
+	// A finding is about the bound unless it says otherwise.
+	if l := RegisterLimit(c.Arch, c.Kernel); l.Cause != ByHardware && l.Cause != ByMaxThreads && l.Cause != ByMinResident {
+		detail += fmt.Sprintf(", since %s holds it to %d", l.Text, l.Most)
+	}
+	return detail
 }
 
 // SpillText gives "nothing", "484 bytes" or "82 registers".
@@ -213,12 +159,16 @@ func SpillText(r gpu.Resources) string {
 		return "nothing"
 	case r.SpilledRegisters > 0:
 		return fmt.Sprintf("%d registers", r.SpilledRegisters)
+	case r.SharedSpillBytes == r.SpillStoreBytes:
+		return fmt.Sprintf("%d bytes to shared memory", r.SpillStoreBytes)
+	case r.SharedSpillBytes > 0:
+		return fmt.Sprintf("%d bytes (%d of them to shared memory)", r.SpillStoreBytes, r.SharedSpillBytes)
 	}
 	return fmt.Sprintf("%d bytes", r.SpillStoreBytes)
 }
 
 func (c Case) overConstrained() string {
-	for _, other := range []*compile.Kernel{c.Reference, c.Relaxed} {
+	for _, other := range []*code.Kernel{c.Reference, c.Relaxed} {
 		gains := func(l gpu.Launch) bool {
 			return c.Arch.Occupancy(c.Kernel.Resources, l).Blocks > c.Arch.Occupancy(other.Resources, l).Blocks
 		}

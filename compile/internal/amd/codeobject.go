@@ -7,14 +7,14 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/vmihailenco/msgpack/v5"
 
-	"lbtune/compile/internal/code"
-	"lbtune/compile/internal/ir"
 	"lbtune/gpu"
+	"lbtune/internal/code"
 	"lbtune/internal/symbol"
 )
 
@@ -61,6 +61,8 @@ const (
 	descriptorBytes = 64
 	// The descriptor's word at resourceWord has this bit set when a block may span two compute units.
 	resourceWord, wgpMode = 48, 1 << 29
+	// These bits of it count the steps of VGPRs that a wave is given, less one.
+	registerSteps = 0x3f
 )
 
 // ReadCodeObject lists the kernels and variables of an AMD code object, with their resources and code
@@ -93,7 +95,7 @@ func readCodeObject(image []byte) (*code.Module, error) {
 	}
 	m := &code.Module{Image: image, Globals: map[string]string{}}
 	for _, note := range metadata.Kernels {
-		k, err := c.kernel(note, strings.Contains(metadata.Target, "-gfx1"))
+		k, err := c.kernel(note, metadata.Target)
 		if err != nil {
 			return nil, err
 		}
@@ -171,7 +173,7 @@ func decodeMetadata(body []byte) (*amdMetadata, error) {
 	return metadata, msgpack.Unmarshal(body, metadata)
 }
 
-func (c *codeObject) kernel(n kernelNote, rdna bool) (*code.Kernel, error) {
+func (c *codeObject) kernel(n kernelNote, target string) (*code.Kernel, error) {
 	entry, descriptor := c.byName[n.Name], c.at(c.byName[n.Descriptor].Value, descriptorBytes)
 	if len(descriptor) == 0 || len(c.at(entry.Value, entry.Size)) == 0 {
 		return nil, fmt.Errorf("it lacks the code of %s", n.Name)
@@ -181,7 +183,11 @@ func (c *codeObject) kernel(n kernelNote, rdna bool) (*code.Kernel, error) {
 		Registers: n.VGPRs, AccumulatorRegisters: n.AGPRs, ScalarRegisters: n.SGPRs,
 		SpilledRegisters: n.SpilledVGPRs, SpilledScalarRegisters: n.SpilledSGPRs,
 		SharedBytes: n.LDS, StackBytes: n.Scratch, WaveSize: n.WaveSize,
-		CUMode: rdna && le.Uint32(descriptor[resourceWord:])&wgpMode == 0,
+		CUMode: strings.Contains(target, "-gfx1") && !strings.Contains(target, "-gfx125") && le.Uint32(descriptor[resourceWord:])&wgpMode == 0,
+	}
+	step := descriptorStep(target, n.WaveSize)
+	if given := step * int(1+le.Uint32(descriptor[resourceWord:])&registerSteps); given >= max(n.VGPRs, 1)+step {
+		k.Resources.ReservedRegisters = given
 	}
 	copy(k.RequiredBlock[:], n.Required)
 	for _, arg := range n.Args {
@@ -192,20 +198,15 @@ func (c *codeObject) kernel(n kernelNote, rdna bool) (*code.Kernel, error) {
 	return k, nil
 }
 
-// amdModule joins a code object with the IR that it was made from, which alone says what was asked for.
-// Where the code disagrees with a max-threads that it could have had, the code is believed.
-func readModule(image []byte, log string, asked func(symbol string) ir.Limits) (*code.Module, error) {
-	m, err := ReadCodeObject(image)
-	if err != nil {
-		return nil, err
+var unifiedRegisters = regexp.MustCompile(`-gfx(90a|94|95|9-4)`)
+
+// descriptorStep is the unit in which a kernel's descriptor counts VGPRs.
+func descriptorStep(target string, waveSize int) int {
+	switch {
+	case strings.Contains(target, "-gfx125"):
+		return 16
+	case waveSize == 32, unifiedRegisters.MatchString(target):
+		return 8
 	}
-	m.Log = log
-	for _, k := range m.Kernels {
-		effective, limits := k.Bound.MaxThreads, asked(k.Symbol)
-		k.Bound, k.MaxRegisters = limits.Bound, limits.MaxRegisters
-		if b := k.Bound; k.RequiredBlock != (gpu.Dim{}) || b.MaxThreads > 0 && b.MaxThreads <= gpu.MaxBlockThreads && b.MinThreads <= b.MaxThreads {
-			k.Bound.MaxThreads = effective
-		}
-	}
-	return m, nil
+	return 4
 }

@@ -12,7 +12,7 @@ import (
 type hipFlags struct {
 	// preprocessor flags are kept from the preprocessed text, on which they would act a second time.
 	preprocessor, code []string
-	targets            []gpu.Arch
+	targets            []string
 	warnings           []string
 }
 
@@ -33,10 +33,12 @@ func parseHIPFlags(flags []string) hipFlags {
 		switch {
 		case slices.Contains(hipTargetOptions, o.Name):
 			for name := range strings.SplitSeq(o.Value, ",") {
-				if arch, err := gpu.Lookup(name); err == nil && arch.Vendor() == gpu.AMD {
-					f.targets = append(f.targets, arch)
+				if name != "" && name != "native" && !strings.HasPrefix(name, "sm_") {
+					f.targets = append(f.targets, name)
 				}
 			}
+		case o.Name == "--no-offload-arch":
+			f.targets = slices.DeleteFunc(f.targets, func(name string) bool { return o.Value == name || o.Value == "all" })
 		case o.Name == "-fgpu-rdc":
 			f.warnings = append(f.warnings, "Under -fgpu-rdc the code is made when the whole program is linked. This is the unit compiled alone, which may differ.")
 		case slices.Contains(hipDroppedSwitches, o.Name), slices.Contains(hipDroppedOptions, o.Name):
@@ -51,11 +53,8 @@ func parseHIPFlags(flags []string) hipFlags {
 }
 
 func (f *hipFlags) warnAbout(o tool.Option) {
-	switch o.Name {
-	case "-O0":
+	if o.Name == "-O0" {
 		f.warnings = append(f.warnings, "-O0 turns optimisation off and hides what a bound does: tune a release build.")
-	case "--gpu-max-threads-per-block":
-		f.warnings = append(f.warnings, "A kernel without a bound is held to "+o.Value+" threads by --gpu-max-threads-per-block.")
 	}
 }
 
@@ -64,19 +63,22 @@ func IsHIP(in tool.Input) bool {
 	return strings.HasSuffix(strings.ToLower(in.Source), ".hip") && !strings.Contains(strings.Join(in.Flags, " "), "__HIP_PLATFORM_NV")
 }
 
-// chooseTarget gives the build's own target ID for arch, such as gfx90a:xnack- for gfx90a. A GPU names all
-// of its features, and runs code that names fewer.
+// chooseTarget gives the build's own target ID for arch, such as gfx90a:xnack- for gfx90a, or failing that the
+// generic target that the build has for it.
 func (f hipFlags) chooseTarget(arch gpu.Arch) gpu.Arch {
-	want := strings.Split(arch.Name(), ":")
-	for _, target := range f.targets {
-		have := strings.Split(target.Name(), ":")
-		runs := !slices.ContainsFunc(have, func(part string) bool { return !slices.Contains(want, part) })
-		if runs || len(want) == 1 && have[0] == want[0] {
+	var runs []gpu.Arch
+	for _, name := range f.targets {
+		if target, err := gpu.Lookup(name); err == nil && gpu.Runs(arch, target) {
+			runs = append(runs, target)
+		}
+	}
+	for _, target := range runs {
+		if gpu.Chip(target.Name()) == gpu.Chip(arch.Name()) {
 			return target
 		}
 	}
-	return arch
+	return append(runs, arch)[0]
 }
 
-// Targets lists the known architectures that the flags make code for.
-func Targets(flags []string) []gpu.Arch { return parseHIPFlags(flags).targets }
+// TargetNames lists the target IDs that the flags name.
+func TargetNames(flags []string) []string { return parseHIPFlags(flags).targets }

@@ -4,7 +4,6 @@ package amd
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -12,12 +11,12 @@ import (
 	"strconv"
 	"strings"
 
-	"lbtune/compile/internal/code"
 	"lbtune/compile/internal/cxx"
 	"lbtune/compile/internal/draft"
 	"lbtune/compile/internal/ir"
 	"lbtune/compile/internal/tool"
 	"lbtune/gpu"
+	"lbtune/internal/code"
 	"lbtune/internal/fault"
 	"lbtune/internal/toolchain"
 )
@@ -29,6 +28,7 @@ type HIPCC struct {
 	arch          gpu.Arch
 	input         tool.Input
 	flags         hipFlags
+	identity      string
 }
 
 // Left to itself hipcc may choose nvcc, and asks the machine's GPUs for a target.
@@ -49,7 +49,8 @@ func NewHIPCC(ctx context.Context, p *tool.Pool, u *tool.Request) (*HIPCC, error
 	for _, warning := range flags.warnings {
 		u.Warnf("%s", warning)
 	}
-	return &HIPCC{pool: p, path: u.Compiler, version: u.CompilerVersion, arch: u.Arch, input: u.Input, flags: flags}, nil
+	h := &HIPCC{pool: p, path: u.Compiler, version: u.CompilerVersion, arch: u.Arch, input: u.Input, flags: flags}
+	return h, tool.BlameSource(u.Source, h.askForIdentity(ctx))
 }
 
 var (
@@ -64,7 +65,7 @@ func Find(ctx context.Context, p *tool.Pool, name string) (path, version string,
 	} else if found := toolchain.Programs(append([]string{"hipcc"}, toolchain.InROCm("bin/hipcc")...)); len(found) > 0 {
 		path = found[0]
 	} else {
-		err = errors.New("hipcc is not on PATH or under ROCM_PATH: install ROCm or the hipcc package, or name hipcc or amdclang++ with --compiler")
+		err = fault.Toolf("hipcc is not on PATH or under ROCM_PATH: install ROCm or the hipcc package, or name hipcc or amdclang++ with --compiler")
 	}
 	if err != nil {
 		return "", "", err
@@ -91,6 +92,8 @@ func (h *HIPCC) run(w *tool.Workspace, args ...string) (string, error) {
 	case err == nil:
 	case strings.Contains(log, "invalid target ID"), strings.Contains(log, "unsupported HIP gpu architecture"):
 		err = fault.Inputf("%s cannot compile for %s: choose another --arch, or a newer ROCm with --compiler", h.version, h.arch.Name())
+	case strings.Contains(log, "only available on code object version 6"):
+		err = fault.Inputf("%s compiles for %s only with -mcode-object-version=6: add that to the flags", h.version, h.arch.Name())
 	case strings.Contains(log, "cannot find ROCm device library"):
 		err = fault.Inputf("%s has no device library for %s: install a ROCm that has one, or add --rocm-device-lib-path=DIR to the flags", h.version, h.arch.Name())
 	}
@@ -122,6 +125,30 @@ func (h *HIPCC) Hash(t *draft.Text) string {
 	return t.Hash(append(settings, h.flags.code...)...)
 }
 
+// key names d in the build cache.
+func (h *HIPCC) key(d draft.Draft, more ...string) string {
+	return d.Key(append(more, h.Hash(d.Text), h.identity)...)
+}
+
+// askForIdentity notes the commands that the driver would run, which show a wrapper's flags and the device libraries.
+func (h *HIPCC) askForIdentity(ctx context.Context) error {
+	return h.pool.Work(ctx, func(w *tool.Workspace) error {
+		if err := os.WriteFile(w.Path("unit.hip"), nil, 0o644); err != nil {
+			return err
+		}
+		plan, err := h.translate(w, "unit.co", "-###")
+		h.identity = tool.Stamp(h.path)
+		for _, command := range commandsFromIR(plan, w) {
+			for _, word := range command {
+				if !strings.Contains(word, w.Dir) && !strings.Contains(word, "-compilation-dir") {
+					h.identity += word + "\n" + tool.Stamp(word)
+				}
+			}
+		}
+		return err
+	})
+}
+
 // translate compiles the workspace's unit.hip, which holds HIP's headers already. Expanded macros draw
 // warnings that the source does not, so only the back end's are left on for a -Werror to act on.
 func (h *HIPCC) translate(w *tool.Workspace, output string, args ...string) (string, error) {
@@ -139,7 +166,7 @@ func (h *HIPCC) frontEnd(w *tool.Workspace, args ...string) ([]byte, error) {
 
 // Compile builds preprocessed text.
 func (h *HIPCC) Compile(ctx context.Context, d draft.Draft) (*code.Module, error) {
-	return h.pool.Cached(ctx, d.Key(h.Hash(d.Text)), func(w *tool.Workspace) (*code.Module, error) {
+	return h.pool.Cached(ctx, h.key(d), func(w *tool.Workspace) (*code.Module, error) {
 		if err := d.Write(w.Path("unit.hip")); err != nil {
 			return nil, err
 		}
@@ -151,31 +178,43 @@ func (h *HIPCC) Compile(ctx context.Context, d draft.Draft) (*code.Module, error
 		if err != nil {
 			return nil, err
 		}
-		return ReadOutput(w, log, asked)
+		assembly := func() error { _, err := h.translate(w, "unit.s", "-S", "-fverbose-asm"); return err }
+		return Output{log, asked, assembly}.Read(w)
 	})
 }
 
-// ReadOutput reads the workspace's unit.co.
-func ReadOutput(w *tool.Workspace, log string, asked func(symbol string) ir.Limits) (*code.Module, error) {
-	image, err := os.ReadFile(w.Path("unit.co"))
-	if err != nil {
-		return nil, fmt.Errorf("the compiler wrote no code object: %w\n%s", err, log)
-	}
-	return readModule(image, log, asked)
+// Asked reads the front end's IR. It lists the functions that are not kernels too.
+func (h *HIPCC) Asked(ctx context.Context, t *draft.Text) (*code.Module, error) {
+	return h.pool.Cached(ctx, h.key(t.With(), "asked"), func(w *tool.Workspace) (*code.Module, error) {
+		if err := t.With().Write(w.Path("unit.hip")); err != nil {
+			return nil, err
+		}
+		text, err := h.frontEnd(w, unboundedFlag)
+		module, m := ir.Parse(text), &code.Module{}
+		for symbol := range module.Functions {
+			l := module.AMDLimits(symbol, unbounded)
+			m.Kernels = append(m.Kernels, &code.Kernel{Symbol: symbol, Bound: l.Bound, MaxResident: l.MaxResident, MaxRegisters: l.MaxRegisters})
+		}
+		code.NameKernels(m.Kernels)
+		return m, err
+	})
 }
+
+// Clang writes its default max-threads as if it were a bound, so the default is given a value that no source has.
+const unbounded = 1<<20 + 1
+
+var unboundedFlag = "--gpu-max-threads-per-block=" + strconv.Itoa(unbounded)
 
 var hipBoundAttributes = []string{"amdgpu_flat_work_group_size", "amdgpu_waves_per_eu", "amdgpu_num_vgpr"}
 
 // askedFor reads the bounds from the front end's IR, since a code object records neither min-waves nor
-// whether there was a bound. Clang writes its default as if it were one, so the default is given a
-// value that no source has.
+// whether there was a bound.
 func (h *HIPCC) askedFor(w *tool.Workspace, d draft.Draft) (func(symbol string) ir.Limits, error) {
-	const unbounded = 1<<20 + 1
 	mentioned := func(name string) bool { return bytes.Contains(d.Text.Bytes, []byte(name)) }
 	if len(d.Edits) == 0 && !slices.ContainsFunc(hipBoundAttributes, mentioned) {
 		return func(string) ir.Limits { return ir.Limits{} }, nil
 	}
-	text, err := h.frontEnd(w, "--gpu-max-threads-per-block="+strconv.Itoa(unbounded))
+	text, err := h.frontEnd(w, unboundedFlag)
 	module := ir.Parse(text)
 	return func(symbol string) ir.Limits { return module.AMDLimits(symbol, unbounded) }, err
 }

@@ -11,11 +11,11 @@ import (
 
 	"github.com/google/shlex"
 
-	"lbtune/compile/internal/code"
 	"lbtune/compile/internal/draft"
 	"lbtune/compile/internal/ir"
 	"lbtune/compile/internal/tool"
 	"lbtune/gpu"
+	"lbtune/internal/code"
 )
 
 // Shortcut builds candidates without parsing the C++ again, which is most of a HIP compile. Clang's
@@ -51,7 +51,7 @@ func (s *Shortcut) Build(ctx context.Context, k *code.Kernel, b gpu.Bound) (*cod
 	if b.IsZero() { // only the front end knows what it writes for no bound
 		return nil, ErrNoShortcut
 	}
-	return s.compiler.pool.Cached(ctx, s.source.With().Key(s.compiler.Hash(s.source), k.Symbol, b.String()), func(w *tool.Workspace) (*code.Module, error) {
+	return s.compiler.pool.Cached(ctx, s.compiler.key(s.source.With(), k.Symbol, b.String()), func(w *tool.Workspace) (*code.Module, error) {
 		if err := s.prepare(w); err != nil {
 			return nil, err
 		}
@@ -75,7 +75,7 @@ func (s *Shortcut) Build(ctx context.Context, k *code.Kernel, b gpu.Bound) (*cod
 func (s *Shortcut) baselineLimits(symbol string) ir.Limits {
 	for _, k := range s.baseline.Kernels {
 		if k.Symbol == symbol {
-			return ir.Limits{Bound: k.Bound, MaxRegisters: k.MaxRegisters}
+			return ir.Limits{Bound: k.Bound, MaxResident: k.MaxResident, MaxRegisters: k.MaxRegisters}
 		}
 	}
 	return ir.Limits{}
@@ -151,5 +151,5 @@ func (s *Shortcut) backEnd(w *tool.Workspace, edits []draft.Edit, asked func(sym
 		}
 		log.WriteString(out)
 	}
-	return ReadOutput(w, log.String(), asked)
+	return Output{log.String(), asked, func() error { return ErrNoShortcut }}.Read(w)
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"lbtune/compile/internal/code"
 	"lbtune/compile/internal/draft"
+	"lbtune/internal/code"
 	"lbtune/internal/symbol"
 )
 

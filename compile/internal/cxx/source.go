@@ -8,10 +8,10 @@ import (
 	"slices"
 	"sync"
 
-	"lbtune/compile/internal/code"
 	"lbtune/compile/internal/draft"
 	"lbtune/compile/internal/tool"
 	"lbtune/gpu"
+	"lbtune/internal/code"
 	"lbtune/internal/symbol"
 )
 
@@ -22,6 +22,8 @@ type Dialect interface {
 	// Hash identifies a text as this compiler and its flags see it.
 	Hash(t *draft.Text) string
 	Compile(ctx context.Context, d draft.Draft) (*code.Module, error)
+	// Asked runs only the front end, and gives the kernels with their names and what the source asks of them.
+	Asked(ctx context.Context, t *draft.Text) (*code.Module, error)
 	// IsBound reports whether a is a launch bound, or something that a bound must replace.
 	IsBound(a Attribute) bool
 	// Spell writes b as preprocessed text, keeping whatever else the old attributes said.
@@ -50,10 +52,15 @@ func (c *Source) Read(ctx context.Context) (*draft.Text, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.SetText(src)
+	return c.Text, nil
+}
+
+// SetText puts preprocessed text in the place of what was read.
+func (c *Source) SetText(src []byte) {
 	c.Text, c.located = draft.NewText(src), map[string][]*Site{}
 	c.Sites = sync.OnceValue(func() []*Site { return FindSites(src) })
 	c.Outline = sync.OnceValue(func() *Outline { return ReadOutline(src) })
-	return c.Text, nil
 }
 
 // Apply rewrites every declaration of k, since the compiler merges their bounds argument by argument.

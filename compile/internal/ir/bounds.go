@@ -27,6 +27,7 @@ const (
 // Limits is what a function's attributes ask of the AMDGPU back end.
 type Limits struct {
 	Bound        gpu.Bound
+	MaxResident  int
 	MaxRegisters int
 }
 
@@ -49,7 +50,7 @@ func (m *Module) AMDLimits(symbol string, unbounded int) Limits {
 	}
 	var l Limits
 	l.MaxRegisters, _ = pair(amdRegisters)
-	l.Bound.MinResident, _ = pair(amdWaves)
+	l.Bound.MinResident, l.MaxResident = pair(amdWaves)
 	if least, most := pair(amdThreads); most != unbounded {
 		l.Bound.MinThreads, l.Bound.MaxThreads = least, most
 	}

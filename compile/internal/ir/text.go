@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"lbtune/compile/internal/code"
+	"lbtune/internal/code"
 )
 
 // Module indexes the text of an LLVM module as far as bounds need: where each function's attributes

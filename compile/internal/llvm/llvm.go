@@ -12,12 +12,12 @@ import (
 	"strings"
 
 	"lbtune/compile/internal/amd"
-	"lbtune/compile/internal/code"
 	"lbtune/compile/internal/draft"
 	"lbtune/compile/internal/ir"
 	"lbtune/compile/internal/nvidia"
 	"lbtune/compile/internal/tool"
 	"lbtune/gpu"
+	"lbtune/internal/code"
 	"lbtune/internal/fault"
 	"lbtune/internal/toolchain"
 )
@@ -178,6 +178,9 @@ func (l *Source) arguments() []string {
 	args := []string{"-mcpu=" + l.processor()}
 	if l.assembler == nil {
 		args = append(args, "-filetype=obj")
+		if strings.HasSuffix(l.processor(), "-generic") {
+			args = append(args, "--amdhsa-code-object-version=6") // the first that has generic targets
+		}
 		for _, feature := range strings.Split(l.unit.Arch.Name(), ":")[1:] { // xnack- is -xnack to llc
 			args = append(args, "-mattr="+feature[len(feature)-1:]+feature[:len(feature)-1])
 		}
@@ -227,7 +230,15 @@ func (l *Source) Compile(ctx context.Context, d draft.Draft) (*code.Module, erro
 			return nil, explainUndefined(err)
 		}
 		edited := ir.Parse(d.Bytes())
-		return amd.ReadOutput(w, log, func(symbol string) ir.Limits { return edited.AMDLimits(symbol, 0) })
+		return amd.Output{
+			Log:   log,
+			Asked: func(symbol string) ir.Limits { return edited.AMDLimits(symbol, 0) },
+			Assembly: func() error {
+				args := slices.DeleteFunc(l.arguments(), func(arg string) bool { return arg == "-filetype=obj" })
+				_, err := w.Run(l.unit.Dir, nil, l.llc.path, append(args, w.Path("unit.ll"), "-o", w.Path("unit.s"))...)
+				return err
+			},
+		}.Read(w)
 	})
 }
 

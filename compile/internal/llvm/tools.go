@@ -3,7 +3,6 @@ package llvm
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -56,7 +55,7 @@ func findLLCs(ctx context.Context, p *tool.Pool, name string) ([]llc, error) {
 		}
 	}
 	if len(tools) == 0 {
-		return nil, errors.New("no llc or llc-N is on PATH or under ROCM_PATH: install LLVM (Debian's llvm-19, say), or name an llc with --compiler")
+		return nil, fault.Toolf("no llc or llc-N is on PATH or under ROCM_PATH: install LLVM (Debian's llvm-19, say), or name an llc with --compiler")
 	}
 	return tools, nil
 }
@@ -68,7 +67,7 @@ func (l llc) companion(name, debianPackage string) (string, error) {
 	if found := toolchain.Programs(append(places, toolchain.LLVM(name)...)); len(found) > 0 {
 		return found[0], nil
 	}
-	return "", fmt.Errorf("%s is neither beside %s nor on PATH: install it (Debian's %s package)", name, l.path, debianPackage)
+	return "", fault.Toolf("%s is neither beside %s nor on PATH: install it (Debian's %s package)", name, l.path, debianPackage)
 }
 
 // knows reports whether llc has the processor. It would only warn of one that it lacks.

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"lbtune/compile/internal/code"
 	"lbtune/gpu"
+	"lbtune/internal/code"
 	"lbtune/internal/elfimage"
 	"lbtune/internal/symbol"
 )
@@ -20,9 +20,10 @@ const (
 	attrMaxThreads    = 0x05
 	attrFrameSize     = 0x11
 	attrMinStackSize  = 0x12
+	attrMaxRegisters  = 0x1b
 	attrRegisterCount = 0x2f
 	attrBarriers      = 0x4c
-	attrReallocation  = 0x54
+	attrAnnotations   = 0x55
 )
 
 const (
@@ -34,7 +35,10 @@ var le = binary.LittleEndian
 
 // cubin is NVIDIA's ELF file. Symbols are numbered as in the file, from 1.
 type cubin struct {
-	image    []byte
+	image      []byte
+	capability int
+	// linked is set once the file is no longer relocatable.
+	linked   bool
 	sections []*elf.Section
 	byName   map[string]*elf.Section
 	symbols  []elf.Symbol
@@ -65,7 +69,7 @@ func parseCubin(image []byte) (*cubin, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the cubin's symbols: %w", err)
 	}
-	c := &cubin{image, f.Sections, map[string]*elf.Section{}, append([]elf.Symbol{{}}, symbols...), map[[2]uint32]uint32{}, map[uint32][]uint32{}}
+	c := &cubin{image, elfimage.Capability(image), f.Type != elf.ET_REL, f.Sections, map[string]*elf.Section{}, append([]elf.Symbol{{}}, symbols...), map[[2]uint32]uint32{}, map[uint32][]uint32{}}
 	for _, s := range f.Sections {
 		c.byName[s.Name] = s
 		if s.Type == elf.SHT_PROGBITS && s.FileSize > 0 && c.data(s.Name) == nil {
@@ -152,13 +156,13 @@ func (c *cubin) module() *code.Module {
 }
 
 func (c *cubin) kernel(index uint32, name string) *code.Kernel {
-	k := &code.Kernel{Symbol: name}
+	k := &code.Kernel{Symbol: name, Reallocation: c.reallocation(index)}
 	fact := func(attribute uint32) int { return int(int32(c.facts[[2]uint32{attribute, index}])) }
 	// Recursion makes the whole stack unknown, which is written as -1.
 	k.Resources = gpu.Resources{Registers: fact(attrRegisterCount), StackBytes: max(fact(attrMinStackSize), fact(attrFrameSize))}
 	if s := c.byName[".nv.shared."+name]; s != nil {
 		k.Resources.SharedBytes = int(s.Size)
-		if c.byName[".nv.shared.reserved.0"] != nil {
+		if c.linked && c.capability >= 90 { // every toolkit then lays the reserved KiB out with the kernel's own
 			k.Resources.SharedBytes = max(int(s.Size)-reservedSharedBytes, 0)
 		}
 	}
@@ -171,8 +175,6 @@ func (c *cubin) kernel(index uint32, name string) *code.Kernel {
 			k.Bound.MaxThreads = int(le.Uint32(value) * le.Uint32(value[4:]) * le.Uint32(value[8:]))
 		case attribute == attrBarriers && len(value) > 0:
 			k.Resources.Barriers = int(value[0])
-		case attribute == attrReallocation:
-			k.Reallocation = &code.Reallocation{}
 		}
 	}
 	h := sha256.New()
@@ -184,4 +186,14 @@ func (c *cubin) kernel(index uint32, name string) *code.Kernel {
 	}
 	k.CodeHash = hex.EncodeToString(h.Sum(nil)[:16])
 	return k
+}
+
+// registerLimit is the most registers that ptxas allowed a kernel, or zero if the file does not say.
+func (c *cubin) registerLimit(kernel string) int {
+	for attribute, value := range elfimage.Attributes(c.data(".nv.info." + kernel)) {
+		if attribute == attrMaxRegisters && len(value) == 2 {
+			return int(le.Uint16(value))
+		}
+	}
+	return 0
 }

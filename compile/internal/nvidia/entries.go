@@ -5,23 +5,26 @@ import (
 	"strconv"
 	"strings"
 
-	"lbtune/compile/internal/code"
 	"lbtune/gpu"
+	"lbtune/internal/code"
 )
 
 // ptxEntry is what a kernel's PTX says and its cubin does not.
 type ptxEntry struct {
-	bound         gpu.Bound
-	maxRegisters  int
-	requiredBlock gpu.Dim
-	params        []code.Param
-	reallocation  *code.Reallocation
+	bound            gpu.Bound
+	maxClusterBlocks int
+	maxRegisters     int
+	requiredBlock    gpu.Dim
+	params           []code.Param
+	reallocation     *code.Reallocation
 }
 
 var (
 	ptxComment    = regexp.MustCompile(`(?s)//[^\n]*|/\*.*?\*/`)
 	ptxEntryName  = regexp.MustCompile(`^\s+([\w$%]+)\s*(?:\(([^)]*)\))?`)
-	ptxDirective  = regexp.MustCompile(`\.(maxntid|reqntid|minnctapersm|maxnreg)\s+(\w+(?:\s*,\s*\w+)*)`)
+	ptxFunction   = regexp.MustCompile(`\.func\s+(?:\([^)]*\)\s*)?([\w$%]+)[^{;]*\{`)
+	ptxWord       = regexp.MustCompile(`[\w$%]+`)
+	ptxDirective  = regexp.MustCompile(`\.(maxntid|reqntid|minnctapersm|maxnreg|maxclusterrank)\s+(\w+(?:\s*,\s*\w+)*)`)
 	ptxParam      = regexp.MustCompile(`\.[bfsu](\d+)\b[^\[]*(?:\[(\d+)\])?`)
 	ptxSetMaxNReg = regexp.MustCompile(`setmaxnreg\.(inc|dec)\S*\s+(\w+)`)
 )
@@ -29,7 +32,12 @@ var (
 // readPTXEntries reads the kernels that a PTX text defines, by symbol.
 func readPTXEntries(ptx []byte) map[string]ptxEntry {
 	entries := map[string]ptxEntry{}
-	for _, text := range strings.Split(ptxComment.ReplaceAllString(string(ptx), " "), ".entry")[1:] {
+	whole := ptxComment.ReplaceAllString(string(ptx), " ")
+	var functions map[string]string
+	if strings.Contains(whole, "setmaxnreg") {
+		functions = ptxFunctions(whole)
+	}
+	for _, text := range strings.Split(whole, ".entry")[1:] {
 		m := ptxEntryName.FindStringSubmatch(text)
 		if m == nil {
 			continue
@@ -38,7 +46,7 @@ func readPTXEntries(ptx []byte) map[string]ptxEntry {
 		if strings.HasPrefix(strings.TrimSpace(ptxDirective.ReplaceAllString(directives, "")), ";") {
 			continue // only a declaration
 		}
-		e := ptxEntry{params: ptxParams(m[2]), reallocation: ptxReallocation(ptxBody(body))}
+		e := ptxEntry{params: ptxParams(m[2]), reallocation: ptxReallocation(withCallees(ptxBody(body), functions))}
 		for _, d := range ptxDirective.FindAllStringSubmatch(directives, -1) {
 			var dim gpu.Dim
 			for i, field := range strings.SplitN(d[2], ",", len(dim)) {
@@ -51,6 +59,8 @@ func readPTXEntries(ptx []byte) map[string]ptxEntry {
 				e.requiredBlock = dim.Axes()
 			case "minnctapersm":
 				e.bound.MinResident = dim[0]
+			case "maxclusterrank":
+				e.maxClusterBlocks = dim[0]
 			case "maxnreg":
 				e.maxRegisters = dim[0]
 			}
@@ -58,6 +68,28 @@ func readPTXEntries(ptx []byte) map[string]ptxEntry {
 		entries[m[1]] = e
 	}
 	return entries
+}
+
+// ptxFunctions gives the bodies of the functions that are not kernels, by symbol.
+func ptxFunctions(ptx string) map[string]string {
+	bodies := map[string]string{}
+	for _, i := range ptxFunction.FindAllStringSubmatchIndex(ptx, -1) {
+		bodies[ptx[i[2]:i[3]]] = ptxBody(ptx[i[1]:])
+	}
+	return bodies
+}
+
+// withCallees gives a body followed by those of all the functions that it names, and that they name.
+func withCallees(body string, functions map[string]string) string {
+	bodies, seen := []string{body}, map[string]bool{}
+	for i := 0; i < len(bodies) && len(functions) > 0; i++ {
+		for _, word := range ptxWord.FindAllString(bodies[i], -1) {
+			if callee, ok := functions[word]; ok && !seen[word] {
+				bodies, seen[word] = append(bodies, callee), true
+			}
+		}
+	}
+	return strings.Join(bodies, "\n")
 }
 
 // ptxBody cuts text, which follows an opening brace, at the brace that closes it.

@@ -1,12 +1,8 @@
 package nvidia
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"lbtune/compile/internal/tool"
@@ -45,7 +41,7 @@ var (
 	fileOptions   = strings.Fields(`-optf --options-file`)
 	// The value of these is another program's flag, or anything at all, and must not be read as nvcc's.
 	opaqueOptions = strings.Fields(`-Xcompiler --compiler-options -Xptxas --ptxas-options -Xnvlink --nvlink-options
-		-Xlinker --linker-options -Xcudafe -Xcicc -Xfatbin -D -U -I -L -isystem -include`)
+		-Xlinker --linker-options -Xcudafe -Xcicc -Xfatbin -D -U -I -L -isystem -include -ccbin --compiler-bindir`)
 )
 
 func splitNVCCFlags(flags []string) []tool.Option {
@@ -84,113 +80,4 @@ func (f *nvccFlags) warnAbout(o tool.Option) {
 	case "-maxrregcount", "--maxrregcount":
 		f.warnings = append(f.warnings, maxrregcountWarning)
 	}
-}
-
-// nvccTarget is one piece of code that a build asks for: machine code if real is set, and else PTX.
-// Both are without their prefix, as in "90a".
-type nvccTarget struct{ virtual, real string }
-
-var (
-	targetName  = regexp.MustCompile(`\b(compute|sm)_(\d+[af]?)\b`)
-	gencodeArch = regexp.MustCompile(`\barch=\W*\w+`)
-)
-
-func nvccTargets(options []tool.Option) []nvccTarget {
-	var targets []nvccTarget
-	add := func(arch, code string) {
-		virtual := targetName.FindStringSubmatch(arch)
-		if virtual == nil { // native, all and all-major build for the GPU that is there
-			return
-		}
-		for _, m := range targetName.FindAllStringSubmatch(cmp.Or(code, arch+",compute_"+virtual[2]), -1) {
-			t := nvccTarget{virtual: virtual[2]}
-			if m[1] == "sm" {
-				t.real = m[2]
-			}
-			targets = append(targets, t)
-		}
-	}
-	var arch, code string
-	for _, o := range options {
-		switch o.Name {
-		case "-arch", "--gpu-architecture":
-			arch = o.Value
-		case "-code", "--gpu-code":
-			code += o.Value + ","
-		case "-gencode", "--generate-code":
-			virtual := gencodeArch.FindString(o.Value)
-			add(virtual, strings.Replace(o.Value, virtual, "", 1))
-		}
-	}
-	add(arch, code)
-	return targets
-}
-
-// chooseTarget picks what the build would run on arch: its own machine code, or else the code of the
-// newest older architecture, whose virtual architecture then decides what the source's #ifs see.
-func (f *nvccFlags) chooseTarget(targets []nvccTarget, arch gpu.Arch) {
-	want := strings.TrimPrefix(arch.Name(), "sm_")
-	f.arch, f.virtual = arch, "compute_"+want
-	var older string
-	for _, t := range targets {
-		if t.real == want {
-			f.virtual = "compute_" + t.virtual
-			return
-		}
-		if carriesForward(t.virtual, want) && capability(t.virtual) > capability(older) {
-			older = t.virtual
-		}
-	}
-	for _, t := range targets {
-		made := cmp.Or(t.real, t.virtual)
-		if variant, err := gpu.Lookup("sm_" + made); err == nil && made != want && strings.TrimRight(made, "af") == want {
-			f.arch, f.virtual = variant, "compute_"+t.virtual
-			return
-		}
-	}
-	switch {
-	case len(targets) == 0:
-	case older == "" || capability(older) == capability(want) && older != want:
-		f.warnings = append(f.warnings, fmt.Sprintf("The flags build nothing that runs on %s; this is what they would give with it added.", arch.Name()))
-	default:
-		f.virtual = "compute_" + older
-		f.warnings = append(f.warnings, fmt.Sprintf("The flags build no %s machine code, so this is %s assembled for it. "+
-			"The code that the driver picks or compiles may differ, and it carries %s's bound: add %s to the build.", arch.Name(), f.virtual, f.virtual, arch.Name()))
-	}
-}
-
-// carriesForward reports whether code for a virtual architecture can be made for a GPU as new or newer.
-// That of "90a" is for one GPU, and that of "100f" for one family.
-func carriesForward(virtual, to string) bool {
-	inFamily := !strings.HasSuffix(virtual, "f") || capability(virtual)/10 == capability(to)/10
-	return capability(virtual) <= capability(to) && inFamily && !strings.HasSuffix(virtual, "a")
-}
-
-func capability(target string) int {
-	n, _ := strconv.Atoi(strings.TrimRight(target, "af"))
-	return n
-}
-
-// Targets lists the known architectures that nvcc's flags make machine code for.
-func Targets(flags []string) (archs []gpu.Arch) {
-	for _, t := range nvccTargets(splitNVCCFlags(flags)) {
-		if arch, err := gpu.Lookup("sm_" + t.real); err == nil && !slices.Contains(archs, arch) {
-			archs = append(archs, arch)
-		}
-	}
-	return archs
-}
-
-// TargetsFrom lists what the flags make from a virtual architecture: GPUs' machine code, and "PTX".
-func TargetsFrom(flags []string, virtual string) (names []string) {
-	for _, t := range nvccTargets(splitNVCCFlags(flags)) {
-		name := "sm_" + t.real
-		if t.real == "" {
-			name = "PTX"
-		}
-		if "compute_"+t.virtual == virtual && !slices.Contains(names, name) {
-			names = append(names, name)
-		}
-	}
-	return names
 }

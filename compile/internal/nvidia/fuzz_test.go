@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"lbtune/compile/internal/code"
 	"lbtune/compile/internal/draft"
 	"lbtune/gpu"
+	"lbtune/internal/code"
 	"lbtune/internal/testenv"
 )
 

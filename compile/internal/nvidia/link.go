@@ -7,9 +7,9 @@ import (
 	"os"
 	"strings"
 
-	"lbtune/compile/internal/code"
 	"lbtune/compile/internal/draft"
 	"lbtune/compile/internal/tool"
+	"lbtune/internal/code"
 
 	"golang.org/x/sync/errgroup"
 )

@@ -1,117 +1,112 @@
 package nvidia
 
 import (
-	"fmt"
+	"cmp"
 	"os"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
-	"lbtune/compile/internal/code"
+	"lbtune/compile/internal/tool"
+	"lbtune/gpu"
+	"lbtune/internal/code"
 	"lbtune/internal/fault"
 )
 
-// nvidiaModule joins the three accounts of a build: the cubin has the code and the registers, the PTX
-// what the source asked for, and the log of `ptxas -v` the spills. Kernels that were linked in from
-// other units are left out.
-func readModule(image, ptx []byte, log string, linked bool) (*code.Module, error) {
+// output is the three accounts of a build: the cubin has the code and the registers, the PTX what the source
+// asked for, and the log of `ptxas -v` the spills.
+type output struct {
+	cubinPath, ptxPath, log string
+	arch                    gpu.Arch
+	// flags are those that ptxas was given.
+	flags       []string
+	relocatable bool
+}
+
+// read joins the accounts. Kernels that were linked in from other units are left out.
+func (o output) read() (m *code.Module, ptx []byte, err error) {
+	image, err := os.ReadFile(o.cubinPath)
+	if err != nil {
+		return nil, nil, fault.Toolf("the compiler reported success and wrote no cubin: %w", err)
+	}
+	if ptx, err = os.ReadFile(o.ptxPath); err != nil {
+		return nil, nil, fault.Toolf("the compiler reported success and kept no PTX: %w", err)
+	}
 	c, err := parseCubin(image)
 	if err != nil {
-		return nil, err
+		return nil, nil, fault.Tool(err)
 	}
-	m, entries, usage := c.module(), readPTXEntries(ptx), readPtxasLog(log)
-	m.Log = log
+	m, entries, usage := c.module(), readPTXEntries(ptx), readPtxasLog(o.log)
+	m.Log = o.log
 	m.Kernels = slices.DeleteFunc(m.Kernels, func(k *code.Kernel) bool { _, ok := entries[k.Symbol]; return !ok })
 	indexes := map[string]uint32{}
 	c.eachKernel(func(index uint32, symbol string) { indexes[symbol] = index })
 	for _, k := range m.Kernels {
-		e := entries[k.Symbol]
-		if e.reallocation != nil {
-			e.reallocation.Dropped = k.Reallocation == nil
+		if usage.kernels[k.Symbol] == nil {
+			return nil, nil, fault.Toolf("ptxas -v did not report on %s; this toolkit's output is not understood", k.Name)
 		}
-		k.Bound, k.MaxRegisters, k.RequiredBlock, k.Params, k.Reallocation = e.bound, e.maxRegisters, e.requiredBlock, e.params, e.reallocation
+		o.addLimits(k, entries[k.Symbol], c.registerLimit(k.Symbol))
+		o.addUsage(k, usage, c.reach(indexes[k.Symbol]), c.sharedSpillBytes(k.Symbol))
+	}
+	return m, ptx, nil
+}
 
-		used := usage.kernels[k.Symbol]
-		if used == nil {
-			return nil, fmt.Errorf("ptxas -v did not report on %s; this toolkit's output is not understood", k.Name)
+// addLimits says what the source asked of k. Where the cubin has a tighter limit, that is a flag's doing.
+func (o output) addLimits(k *code.Kernel, e ptxEntry, registerLimit int) {
+	if e.bound.MaxThreads == 0 && k.Bound.MaxThreads > 0 {
+		k.ThreadFlag = code.Flag{Text: cmp.Or(o.flag("maxntid"), "a flag of ptxas"), Limit: k.Bound.MaxThreads}
+	}
+	k.Bound, k.MaxClusterBlocks, k.MaxRegisters, k.RequiredBlock, k.Params = e.bound, e.maxClusterBlocks, e.maxRegisters, e.requiredBlock, e.params
+	if k.Reallocation == nil && e.reallocation != nil {
+		k.Reallocation = &code.Reallocation{Release: e.reallocation.Release, Claim: e.reallocation.Claim, Dropped: true}
+	}
+	asked := e.bound
+	if e.requiredBlock != (gpu.Dim{}) {
+		asked.MaxThreads = e.requiredBlock.Count()
+	}
+	allowed := o.arch.RegisterCap(asked)
+	if e.maxRegisters > 0 {
+		allowed = min(allowed, o.arch.RegisterCapFor(e.maxRegisters))
+	}
+	if text := cmp.Or(o.flag("maxrregcount"), o.flag("minnctapersm")); text != "" && registerLimit > 0 && registerLimit < allowed {
+		k.RegisterFlag = code.Flag{Text: text, Limit: registerLimit}
+	}
+}
+
+// flag gives the last of ptxas's flags with that name, as in "-maxrregcount=32", or nothing.
+func (o output) flag(name string) (text string) {
+	for _, option := range tool.SplitFlags(o.flags, []string{"-" + name, "--" + name}) {
+		if strings.TrimLeft(option.Name, "-") == name {
+			text = "-" + name + "=" + option.Value
 		}
-		spilled := used.spills
-		if linked {
-			spilled = spills{}
-			for _, name := range c.reach(indexes[k.Symbol]) {
-				spilled.add(usage.functions[name])
+	}
+	return text
+}
+
+// addUsage takes in what the log says of k and of the functions that it reaches.
+func (o output) addUsage(k *code.Kernel, usage ptxasLog, reached []string, sharedSpills int) {
+	used, r := usage.kernels[k.Symbol], &k.Resources
+	spilled := used.spills
+	if o.relocatable {
+		spilled = spills{}
+		for _, name := range reached {
+			spilled.add(usage.functions[name])
+		}
+	} else {
+		r.SharedBytes, reached = used.shared, append(reached, used.callees...)
+	}
+	r.SpillStoreBytes, r.SpillLoadBytes, r.SharedSpillBytes = spilled.stores+sharedSpills, spilled.loads, sharedSpills
+	r.Barriers = max(r.Barriers, used.barriers)
+	if k.Reallocation != nil && k.Reallocation.Dropped {
+		k.Remarks = slices.DeleteFunc(slices.Clone(usage.remarks[""]), func(remark string) bool { return !strings.Contains(remark, "setmaxnreg") })
+		if len(k.Remarks) == 0 {
+			k.Remarks = []string{"ptxas left setmaxnreg out of the code"}
+		}
+	}
+	for _, name := range reached {
+		for _, remark := range usage.remarks[name] {
+			if name != "" && !slices.Contains(k.Remarks, remark) {
+				k.Remarks = append(k.Remarks, remark)
 			}
 		}
-		r := &k.Resources
-		r.SpillStoreBytes, r.SpillLoadBytes = spilled.stores, spilled.loads
-		r.Barriers = max(r.Barriers, used.barriers)
-		if !linked {
-			r.SharedBytes = used.shared
-		}
 	}
-	return m, nil
-}
-
-type spills struct{ stores, loads int }
-
-func (s *spills) add(other spills) { s.stores, s.loads = s.stores+other.stores, s.loads+other.loads }
-
-type kernelUsage struct {
-	// spills include those of the functions listed under the kernel: outside relocatable code, ptxas
-	// compiles a copy of each callee for each kernel.
-	spills           spills
-	shared, barriers int
-}
-
-type ptxasLog struct {
-	kernels   map[string]*kernelUsage
-	functions map[string]spills
-}
-
-var (
-	logEntry    = regexp.MustCompile(`Compiling entry function '([^']+)'`)
-	logFunction = regexp.MustCompile(`Function properties for (\S+)`)
-	logSpills   = regexp.MustCompile(`(\d+) bytes spill stores, (\d+) bytes spill loads`)
-	logShared   = regexp.MustCompile(`^ptxas .*Used .* (\d+) bytes smem`)
-	logBarriers = regexp.MustCompile(`^ptxas .*Used .* (\d+) barriers`)
-)
-
-func readPtxasLog(log string) ptxasLog {
-	usage := ptxasLog{map[string]*kernelUsage{}, map[string]spills{}}
-	kernel, function := &kernelUsage{}, ""
-	number := func(s string) int { n, _ := strconv.Atoi(s); return n }
-	for line := range strings.Lines(log) {
-		if m := logEntry.FindStringSubmatch(line); m != nil {
-			kernel = &kernelUsage{}
-			usage.kernels[m[1]] = kernel
-		}
-		if m := logFunction.FindStringSubmatch(line); m != nil {
-			function = m[1]
-		}
-		// A warning about spills repeats the figures, on a line that starts with the tool's name.
-		if m := logSpills.FindStringSubmatch(line); m != nil && !strings.HasPrefix(line, "ptxas") {
-			usage.functions[function] = spills{number(m[1]), number(m[2])}
-			kernel.spills.add(usage.functions[function])
-		}
-		if m := logShared.FindStringSubmatch(line); m != nil {
-			kernel.shared = number(m[1])
-		}
-		if m := logBarriers.FindStringSubmatch(line); m != nil {
-			kernel.barriers = number(m[1])
-		}
-	}
-	return usage
-}
-
-func readOutput(cubinPath, ptxPath, log string, linked bool) (m *code.Module, ptx []byte, err error) {
-	image, err := os.ReadFile(cubinPath)
-	if err != nil {
-		return nil, nil, fault.Toolf("the compiler reported success and wrote no cubin: %w", err)
-	}
-	if ptx, err = os.ReadFile(ptxPath); err != nil {
-		return nil, nil, fault.Toolf("the compiler reported success and kept no PTX: %w", err)
-	}
-	m, err = readModule(image, ptx, log, linked)
-	return m, ptx, err
 }

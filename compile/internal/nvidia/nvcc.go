@@ -10,11 +10,11 @@ import (
 	"slices"
 	"strings"
 
-	"lbtune/compile/internal/code"
 	"lbtune/compile/internal/cxx"
 	"lbtune/compile/internal/draft"
 	"lbtune/compile/internal/tool"
 	"lbtune/gpu"
+	"lbtune/internal/code"
 	"lbtune/internal/fault"
 	"lbtune/internal/toolchain"
 )
@@ -151,6 +151,25 @@ func (n *NVCC) Compile(ctx context.Context, d draft.Draft) (*code.Module, error)
 	})
 }
 
+// Asked reads the PTX, which nvcc writes before anything holds a kernel to its bound.
+func (n *NVCC) Asked(ctx context.Context, t *draft.Text) (*code.Module, error) {
+	return n.pool.Cached(ctx, n.key(t.With(), "asked"), func(w *tool.Workspace) (*code.Module, error) {
+		if err := t.With().Write(w.Path("unit.cup")); err != nil {
+			return nil, err
+		}
+		if _, err := n.run(w, "-ptx", w.Path("unit.cup"), "-o", w.Path("unit.ptx")); err != nil {
+			return nil, err
+		}
+		ptx, err := os.ReadFile(w.Path("unit.ptx"))
+		m := &code.Module{}
+		for symbol, e := range readPTXEntries(ptx) {
+			m.Kernels = append(m.Kernels, &code.Kernel{Symbol: symbol, Bound: e.bound, MaxRegisters: e.maxRegisters})
+		}
+		code.NameKernels(m.Kernels)
+		return m, err
+	})
+}
+
 // readOutput reads the workspace's unit.cubin and unit.ptx.
 func (n *NVCC) readOutput(w *tool.Workspace, log string) (m *code.Module, ptx []byte, err error) {
 	cubin := w.Path("unit.cubin")
@@ -159,7 +178,7 @@ func (n *NVCC) readOutput(w *tool.Workspace, log string) (m *code.Module, ptx []
 			return nil, nil, err
 		}
 	}
-	return readOutput(cubin, w.Path("unit.ptx"), log, n.flags.relocatable)
+	return output{cubin, w.Path("unit.ptx"), log, n.flags.arch, n.plan.ptxasFlags, n.flags.relocatable}.read()
 }
 
 // IsBound also takes __maxnreg__: a bound cannot stand beside it, and so replaces it.

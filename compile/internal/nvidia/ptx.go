@@ -7,10 +7,10 @@ import (
 	"regexp"
 	"strings"
 
-	"lbtune/compile/internal/code"
 	"lbtune/compile/internal/draft"
 	"lbtune/compile/internal/tool"
 	"lbtune/gpu"
+	"lbtune/internal/code"
 	"lbtune/internal/fault"
 	"lbtune/internal/toolchain"
 )
@@ -111,6 +111,17 @@ func (p *PTX) Apply(_ context.Context, k *code.Kernel, b gpu.Bound) ([]draft.Edi
 		edits = append(edits, draft.Replace(at.Start+i[0], at.Start+i[1], ""))
 	}
 	return edits, err
+}
+
+var ptxRegisterLimit = regexp.MustCompile(`\.maxnreg\s+\w+`)
+
+// DropRegisterLimit gives the edits that take .maxnreg off k, which Apply leaves. They do not overlap Apply's.
+func (p *PTX) DropRegisterLimit(k *code.Kernel) (edits []draft.Edit) {
+	at := p.directives[k.Symbol]
+	for _, i := range ptxRegisterLimit.FindAllIndex(p.blanked[at.Start:at.End], -1) {
+		edits = append(edits, draft.Replace(at.Start+i[0], at.Start+i[1], ""))
+	}
+	return edits
 }
 
 // Hash identifies a text as this assembler and its flags see it.

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"lbtune/compile/internal/code"
 	"lbtune/compile/internal/draft"
 	"lbtune/compile/internal/tool"
 	"lbtune/gpu"
+	"lbtune/internal/code"
 	"lbtune/internal/fault"
 )
 
@@ -54,7 +54,7 @@ func (a *Ptxas) Assemble(w *tool.Workspace, arch gpu.Arch) (*code.Module, error)
 		m, _, err := a.nvcc.readOutput(w, log)
 		return m, err
 	}
-	m, _, err := readOutput(w.Path("unit.cubin"), w.Path("unit.ptx"), log, false)
+	m, _, err := output{w.Path("unit.cubin"), w.Path("unit.ptx"), log, arch, a.Flags, false}.read()
 	if err != nil {
 		return nil, err
 	}

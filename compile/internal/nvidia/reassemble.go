@@ -4,9 +4,9 @@ import (
 	"context"
 	"os"
 
-	"lbtune/compile/internal/code"
 	"lbtune/compile/internal/draft"
 	"lbtune/compile/internal/tool"
+	"lbtune/internal/code"
 	"lbtune/internal/fault"
 )
 

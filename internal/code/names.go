@@ -30,26 +30,32 @@ func (m *Module) Match(name string) []*Kernel {
 	if name == "" {
 		return m.Kernels
 	}
-	var exact, partial []*Kernel
+	var exact, partial, unqualified []*Kernel
 	want := loosen(name)
 	for _, k := range m.Kernels {
-		spellings := []string{loosen(k.Name), loosen(k.Signature), loosen(symbol.Name(k.Symbol)), symbol.Family(k.Symbol)}
+		spellings := []string{loosen(k.Name), loosen(k.Signature), loosen(symbol.Name(k.Symbol)), symbol.Family(k.Symbol), loosen(k.Enumerated)}
 		switch {
 		case k.Symbol == name || k.Signature == symbol.Signature(name) || k.Name == name:
 			exact = append(exact, k)
 		case slices.ContainsFunc(spellings, func(s string) bool { return s == want || strings.HasSuffix(s, "::"+want) }):
 			partial = append(partial, k)
+		case k.Enumerated != "" && scope.ReplaceAllString(loosen(k.Enumerated), "") == scope.ReplaceAllString(want, ""):
+			unqualified = append(unqualified, k)
 		}
 	}
 	if len(exact) > 0 {
 		return exact
 	}
-	return partial
+	if len(partial) > 0 {
+		return partial
+	}
+	return unqualified
 }
 
 // People and the demangler differ in spacing, in where const goes and in suffixes of numbers.
 var (
 	spellingNoise = regexp.MustCompile(`^void\s|\b(const|__restrict__)\b|\s`)
+	scope         = regexp.MustCompile(`\w+::`)
 	numberSuffix  = regexp.MustCompile(`(?i)\b(\d+)[ul]+\b`)
 )
 

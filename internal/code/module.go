@@ -31,21 +31,40 @@ type Kernel struct {
 	Signature string
 	// Name is the readable name, with parameters only where overloads need them.
 	Name string
+	// Enumerated is Name with enumerators in the place of their numbers, as in attend<Kind::large, 64>. Only a
+	// baseline's kernels have it, and only where it differs.
+	Enumerated string
 
 	// Bound is what the source asked for, whether or not the compiler honoured it.
 	Bound gpu.Bound
-	// MaxRegisters is the source's __maxnreg__, or zero. A bound takes its place, but see Unit.KeepsRegisterLimit.
+	// MaxRegisters is the source's __maxnreg__ or amdgpu_num_vgpr, or zero. A bound takes its place, except in PTX.
 	MaxRegisters int
+	// MaxClusterBlocks is the third argument of __launch_bounds__, or zero.
+	MaxClusterBlocks int
+	// MaxResident is the second argument of amdgpu_waves_per_eu, or zero.
+	MaxResident int
+	// ThreadFlag and RegisterFlag are the build's flags that limit this kernel's block and registers further
+	// than its source does. Each is zero if there is none.
+	ThreadFlag, RegisterFlag Flag
 	// RequiredBlock is the only block that the kernel launches with, or all zeros.
 	RequiredBlock gpu.Dim
 	// Reallocation is set when the kernel moves registers between its warps.
 	Reallocation *Reallocation
 	Params       []Param
+	// Remarks are the compiler's own notes that it made the kernel slower than its source asks for.
+	Remarks []string
 
 	Resources gpu.Resources
 	// CodeHash covers the instructions of the kernel and its callees, the compiler's constants, and the
 	// registers, shared memory and stack. It leaves out names and max-threads.
 	CodeHash string
+}
+
+// Flag is a compiler's flag, and the limit that it puts on a kernel.
+type Flag struct {
+	// Text is as in "-maxrregcount=32".
+	Text  string
+	Limit int
 }
 
 // Reallocation is a kernel's use of setmaxnreg.

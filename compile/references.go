@@ -10,6 +10,7 @@ import (
 
 	"lbtune/compile/internal/cxx"
 	"lbtune/compile/internal/draft"
+	"lbtune/compile/internal/nvidia"
 	"lbtune/gpu"
 	"lbtune/internal/symbol"
 )
@@ -18,9 +19,9 @@ import (
 // that it can address, on each architecture.
 const roomyThreads = 256
 
-// Survey answers questions about all the kernels of a unit with at most two compiles between them, where
-// Build and Declarations take one or more a kernel. It is safe for concurrent use.
-type Survey struct {
+// References has the looser builds that a unit's kernels are compared with. It takes at most two compiles for all
+// of them, where Build and Declarations take one or more a kernel. It is safe for concurrent use.
+type References struct {
 	unit                  *Unit
 	oneArgument, uncapped func() (*Module, error)
 	// namesakes has the declarations that may be a kernel's, by its identifier.
@@ -29,13 +30,13 @@ type Survey struct {
 	marks map[*cxx.Site]int
 }
 
-// Survey compiles nothing until a question needs it.
-func (u *Unit) Survey(ctx context.Context) *Survey {
-	s := &Survey{unit: u, namesakes: map[string][]*cxx.Site{}, marks: map[*cxx.Site]int{}}
+// References compiles nothing until a question needs it.
+func (u *Unit) References(ctx context.Context) *References {
+	s := &References{unit: u, namesakes: map[string][]*cxx.Site{}, marks: map[*cxx.Site]int{}}
 	c, ok := u.frontend.(*cxx.Source)
 	if !ok {
-		s.oneArgument = s.rewritten(ctx, withoutMinResident)
-		s.uncapped = s.rewritten(ctx, func(k *Kernel) gpu.Bound {
+		s.oneArgument = s.rewritten(ctx, false, withoutMinResident)
+		s.uncapped = s.rewritten(ctx, true, func(k *Kernel) gpu.Bound {
 			if k.RequiredBlock != (gpu.Dim{}) {
 				return gpu.Bound{MaxThreads: k.RequiredBlock.Count(), MinResident: 1}
 			}
@@ -64,18 +65,26 @@ func withoutMinResident(k *Kernel) gpu.Bound {
 	return b
 }
 
-func (s *Survey) rewritten(ctx context.Context, bound func(*Kernel) gpu.Bound) func() (*Module, error) {
+func (s *References) rewritten(ctx context.Context, dropRegisterLimits bool, bound func(*Kernel) gpu.Bound) func() (*Module, error) {
 	return sync.OnceValues(func() (*Module, error) {
 		bounds := map[*Kernel]gpu.Bound{}
 		for _, k := range s.unit.Baseline.Kernels {
 			bounds[k] = bound(k)
 		}
-		_, m, err := s.unit.Rewrite(ctx, bounds)
-		return m, err
+		d, err := s.unit.draftWith(ctx, bounds)
+		if err != nil {
+			return nil, err
+		}
+		if ptx, ok := s.unit.frontend.(*nvidia.PTX); ok && dropRegisterLimits {
+			for _, k := range s.unit.Baseline.Kernels {
+				d.Edits = append(d.Edits, ptx.DropRegisterLimit(k)...)
+			}
+		}
+		return s.unit.frontend.Compile(ctx, d)
 	})
 }
 
-func (s *Survey) groupSites(sites []*cxx.Site) {
+func (s *References) groupSites(sites []*cxx.Site) {
 	byWord := map[string][]*cxx.Site{} // so that each kernel need not search every declaration
 	for _, at := range sites {
 		s.marks[at] = roomyThreads
@@ -113,7 +122,7 @@ func dropMinResident(at *cxx.Site) []draft.Edit {
 }
 
 // OneArgument gives k, a kernel of the baseline, as compiled with its max-threads alone.
-func (s *Survey) OneArgument(k *Kernel) (*Kernel, error) {
+func (s *References) OneArgument(k *Kernel) (*Kernel, error) {
 	built, err := kernelIn(s.oneArgument, k)
 	if err == nil && built.Bound != withoutMinResident(k) {
 		return nil, &Error{Summary: "the bound did not take effect: the code has " + built.Bound.String()}
@@ -122,7 +131,7 @@ func (s *Survey) OneArgument(k *Kernel) (*Kernel, error) {
 }
 
 // Uncapped gives k as compiled for a small block with no limit on registers, which shows how many it wants.
-func (s *Survey) Uncapped(k *Kernel) (*Kernel, error) { return kernelIn(s.uncapped, k) }
+func (s *References) Uncapped(k *Kernel) (*Kernel, error) { return kernelIn(s.uncapped, k) }
 
 func kernelIn(build func() (*Module, error), k *Kernel) (*Kernel, error) {
 	m, err := build()
@@ -137,7 +146,7 @@ func kernelIn(build func() (*Module, error), k *Kernel) (*Kernel, error) {
 
 // Position gives the file and line of k's bound, or of its declaration if it has none. Where the compiler
 // cannot tell namesakes apart it gives the first of them, and failing all, the source's first line.
-func (s *Survey) Position(k *Kernel) (file string, line int) {
+func (s *References) Position(k *Kernel) (file string, line int) {
 	c, ok := s.unit.frontend.(*cxx.Source)
 	if !ok {
 		return s.unit.Source, definitionLine(s.unit.text.Bytes, k.Symbol)
@@ -149,7 +158,7 @@ func (s *Survey) Position(k *Kernel) (file string, line int) {
 	return at.Place(s.unit.Dir).File, at.LineOf(c.IsBound)
 }
 
-func (s *Survey) declaration(c *cxx.Source, k *Kernel) *cxx.Site {
+func (s *References) declaration(c *cxx.Source, k *Kernel) *cxx.Site {
 	namesakes := s.namesakes[symbol.Identifier(k.Symbol)]
 	bounded := func(at *cxx.Site) bool { return slices.ContainsFunc(at.Attributes, c.IsBound) }
 	suspects := slices.DeleteFunc(slices.Clone(namesakes), func(at *cxx.Site) bool { return !k.Bound.IsZero() && !bounded(at) })

@@ -1,0 +1,62 @@
+package amd
+
+import (
+	"fmt"
+	"os"
+
+	"lbtune/compile/internal/ir"
+	"lbtune/compile/internal/tool"
+	"lbtune/gpu"
+	"lbtune/internal/code"
+	"lbtune/internal/fault"
+)
+
+// Output is the accounts of a build, whose code object is the workspace's unit.co.
+type Output struct {
+	Log string
+	// Asked gives a kernel's attributes in the IR, which alone says what the source asked for.
+	Asked func(symbol string) ir.Limits
+	// Assembly compiles again, to the workspace's unit.s. It is called only where a callee may spill.
+	Assembly func() error
+}
+
+// Read joins the accounts.
+func (o Output) Read(w *tool.Workspace) (*code.Module, error) {
+	image, err := os.ReadFile(w.Path("unit.co"))
+	if err != nil {
+		return nil, fault.Toolf("the compiler wrote no code object: %w\n%s", err, o.Log)
+	}
+	m, err := ReadCodeObject(image)
+	if err != nil {
+		return nil, fault.Tool(err)
+	}
+	m.Log = o.Log
+	for _, k := range m.Kernels {
+		addLimits(k, o.Asked(k.Symbol))
+	}
+	if !mayHideSpills(m) {
+		return m, nil
+	}
+	if err := o.Assembly(); err != nil {
+		return nil, err
+	}
+	text, err := os.ReadFile(w.Path("unit.s"))
+	symbols := readAssembly(string(text))
+	for _, k := range m.Kernels {
+		k.Resources.SpilledRegisters += calleeSpills(symbols, k.Symbol)
+	}
+	return m, err
+}
+
+// addLimits believes the code where it disagrees with a max-threads that it could have had. A limit that the
+// source did not ask for is the flag's.
+func addLimits(k *code.Kernel, asked ir.Limits) {
+	effective, b := k.Bound.MaxThreads, asked.Bound
+	k.Bound, k.MaxResident, k.MaxRegisters = b, asked.MaxResident, asked.MaxRegisters
+	switch {
+	case k.RequiredBlock != gpu.Dim{}, b.MaxThreads > 0 && b.MaxThreads <= gpu.MaxBlockThreads && b.MinThreads <= b.MaxThreads:
+		k.Bound.MaxThreads = effective
+	case b.MaxThreads == 0 && effective < gpu.MaxBlockThreads:
+		k.ThreadFlag = code.Flag{Text: fmt.Sprintf("--gpu-max-threads-per-block=%d", effective), Limit: effective}
+	}
+}
