@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"lbtune/internal/fault"
 )
 
 // CUDA gives the path of a program of the CUDA toolkit, such as nvcc or nvdisasm. It looks beside
@@ -27,14 +29,14 @@ func CUDA(name, compiler string) (string, error) {
 	if found := Programs(places); len(found) > 0 {
 		return found[0], nil
 	}
-	return "", fmt.Errorf("%s is not on PATH or under CUDA_HOME: install the CUDA toolkit, or name its nvcc with --compiler", name)
+	return "", fault.Toolf("%s is not on PATH or under CUDA_HOME: install the CUDA toolkit, or name its nvcc with --compiler", name)
 }
 
 // Named gives the absolute path of the compiler that the user named.
 func Named(name string) (string, error) {
 	path, err := exec.LookPath(name)
 	if err != nil {
-		return "", fmt.Errorf("find the compiler: %w; give --compiler the path of a program", err)
+		return "", fault.Toolf("find the compiler: %w; give --compiler the path of a program", err)
 	}
 	return filepath.Abs(path)
 }

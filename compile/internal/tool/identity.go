@@ -13,7 +13,7 @@ func Stamp(programs ...string) string {
 	var b strings.Builder
 	for _, path := range programs {
 		resolved, _ := filepath.EvalSymlinks(path)
-		if info, err := os.Stat(resolved); err == nil {
+		if info, err := os.Stat(resolved); err == nil && filepath.IsAbs(path) && info.Mode().IsRegular() {
 			fmt.Fprintf(&b, "%q %d %d\n", resolved, info.Size(), info.ModTime().UnixNano())
 		}
 	}

@@ -5,13 +5,13 @@ package tool
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
 	"sync"
 	"time"
 
 	"lbtune/compile/internal/cache"
-	"lbtune/compile/internal/code"
+	"lbtune/internal/cachedir"
+	"lbtune/internal/code"
+	"lbtune/internal/fault"
 )
 
 // Pool is safe for concurrent use.
@@ -38,11 +38,11 @@ func (p *Pool) Work(ctx context.Context, f func(*Workspace) error) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	dir, err := os.MkdirTemp("", "lbtune-")
+	dir, remove, err := cachedir.Scratch("")
 	if err != nil {
-		return fmt.Errorf("make a scratch folder: %w; set TMPDIR to a writable one", err)
+		return err
 	}
-	defer os.RemoveAll(dir)
+	defer remove()
 	return f(&Workspace{ctx, dir, p.timeout})
 }
 
@@ -80,7 +80,7 @@ func (p *Pool) Version(ctx context.Context, tool string, env ...string) (string,
 		return err
 	})
 	if refusal, ok := errors.AsType[*Error](err); ok {
-		return "", fmt.Errorf("run %s --version: %s", tool, refusal.Summary) // no fault of a source's
+		return "", fault.Toolf("run %s --version: %s", tool, refusal.Summary) // no fault of a source's
 	}
 	if err != nil {
 		return "", err
