@@ -3,15 +3,19 @@ package main
 import (
 	"errors"
 	"io"
+	"os"
 	"sync"
 
 	"github.com/spf13/cobra"
 
 	"lbtune/cmd/tune/internal/check"
+	"lbtune/cmd/tune/internal/project"
 	"lbtune/cmd/tune/internal/units"
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/results"
+	"lbtune/results/store"
 )
 
 func init() { commands = append(commands, checkCommand) }
@@ -20,16 +24,19 @@ func checkCommand() *cobra.Command {
 	var (
 		request check.Request
 		options compile.Options
+		finder  project.Finder
 	)
 	cmd := &cobra.Command{
 		Use:   "check [SOURCE...] [-- compiler flags]",
 		Short: "Find harmful bounds, and bounds that have gone stale",
 		Long: `Find bounds that are ignored, unreachable or unsafe, that cause spills or lose occupancy, and kernels
-that cannot launch. It needs no GPU and no tuning. --block defaults to each kernel's own max-threads.
+that cannot launch. It needs no GPU and no tuning. Where there is a database, each kernel is held to the
+launches that it was tuned with, and a bound that was measured to win is accepted while its code is unchanged.
 
 With --lock it also says which kernels have changed enough to be tuned again, and stays quiet about
 the findings that the lock accepts. The status is 1 if anything needs you.`,
 		Example: `  tune check kernels.cu --arch sm_80,sm_90 -- -O3 -Iinclude
+  tune check --build 'make -j8'
   tune check --compile-commands build --format sarif > tune.sarif
   tune check kernels.cu --arch sm_90 --lock tune.lock --update
   tune check --lock tune.lock`,
@@ -42,6 +49,9 @@ the findings that the lock accepts. The status is 1 if anything needs you.`,
 		request.DefaultArch = sync.OnceValues(func() ([]gpu.Arch, error) { return units.LocalArchs(cmd.Context()) })
 		pool, err := compile.NewPool(options)
 		if err != nil {
+			return err
+		}
+		if request.Studies, err = measuredStudies(cmd, finder); err != nil {
 			return err
 		}
 		report, err := check.Run(cmd.Context(), pool, request)
@@ -58,6 +68,23 @@ the findings that the lock accepts. The status is 1 if anything needs you.`,
 	launchFlags(cmd.Flags(), &request.Launch)
 	poolFlags(cmd.Flags(), &options)
 	cmd.Flags().StringVar(&request.Lock, "lock", "", "compare with the lock in this `file`")
+	cmd.Flags().BoolVar(&request.Force, "force", false, "let --update replace a file that is not a lock")
+	cmd.Flags().StringVar(&finder.Root, "root", "", "the project's `folder`, if it has moved since it was tuned and cannot be found")
+	cmd.Flags().StringVar(&finder.DB, "db", "tune.db", "take launch sizes and measured winners from this SQLite `file`, if it is there; '' for none")
 	cmd.Flags().BoolVar(&request.Update, "update", false, "write the lock, accepting the code and findings as they are")
 	return cmd
+}
+
+// measuredStudies reads the database's current studies. The default database need not be there.
+func measuredStudies(cmd *cobra.Command, finder project.Finder) ([]results.Study, error) {
+	db := finder.DB
+	if _, err := os.Stat(db); db == "" || err != nil && !cmd.Flags().Changed("db") {
+		return nil, nil
+	}
+	s, err := store.OpenExisting(cmd.Context(), db)
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close()
+	return s.Studies(cmd.Context(), store.Filter{Relocate: finder.Relocate})
 }

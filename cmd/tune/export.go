@@ -8,6 +8,8 @@ import (
 	"lbtune/cmd/tune/internal/check"
 	"lbtune/cmd/tune/internal/export"
 	"lbtune/cmd/tune/internal/header"
+	"lbtune/cmd/tune/internal/lock"
+	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/results"
@@ -46,8 +48,18 @@ func (c *choosing) open(cmd *cobra.Command) ([]results.Study, *compile.Pool, err
 // lockFlag lets a command write the lock for its choices. A lock that cannot be read stops the command before
 // it writes anything, and a command that fails leaves the lock alone.
 func (c *choosing) lockFlag(cmd *cobra.Command) {
-	path, save := cmd.Flags().String("lock", "", "also record the bounds in this lock `file`, for tune check"), func() error { return nil }
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+	path := cmd.Flags().String("lock", "", "also record the bounds in this lock `file`, for tune check")
+	forced := func() bool {
+		force, _ := cmd.Flags().GetBool("force")
+		return force
+	}
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if *path == "" {
+			return nil
+		}
+		return lock.Check(*path, forced())
+	}
+	cmd.PostRunE = func(cmd *cobra.Command, _ []string) error {
 		if *path == "" {
 			return nil
 		}
@@ -55,10 +67,17 @@ func (c *choosing) lockFlag(cmd *cobra.Command) {
 		if err != nil {
 			return err
 		}
-		save, err = check.LockStudies(cmd.Context(), pool, *path, studies, c.bound, c.compiler)
+		choices, _, err := winners.Choose(studies, c.bound) // the command has given the warnings
+		if err != nil {
+			return err
+		}
+		if err := winners.Reopen(cmd.Context(), pool, choices, c.compiler); err != nil {
+			return err
+		}
+		warnings, err := check.Record(cmd.Context(), pool, *path, forced(), choices)
+		warn(cmd, warnings)
 		return err
 	}
-	cmd.PostRunE = func(*cobra.Command, []string) error { return save() }
 }
 
 func warn(cmd *cobra.Command, warnings []string) {

@@ -4,45 +4,51 @@
 package check
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 
+	"lbtune/cmd/tune/internal/lock"
 	"lbtune/cmd/tune/internal/units"
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
-	"lbtune/internal/symbol"
+	"lbtune/results"
 )
 
-// Request says what to check. With neither Sources nor CompileCommands, it is all that the lock names.
+// Request says what to check. With neither Sources nor CompileCommands, it is all that the lock names, or else the
+// build in the working folder.
 type Request struct {
 	Sources []string
-	// Target's Flags and Link go with each of Sources, and its Flags are added to those of CompileCommands.
-	// Its Launch overrides, where it is not zero, what the lock records and each kernel's own max-threads.
+	// The Flags and Link of Options go with each of Sources, and its Flags are added to those of CompileCommands.
+	// Its Launch overrides, where it is not zero, what the lock and the studies record and each kernel's own max-threads.
 	units.Options
-	// DefaultArch is asked where neither Target, the lock nor the flags name an architecture.
+	// DefaultArch is asked where neither Options, the lock nor the flags name an architecture.
 	DefaultArch func() ([]gpu.Arch, error)
 
 	// Lock is the lock file's path, or empty. Update writes it, accepting the present code and findings.
-	Lock   string
-	Update bool
+	// Force lets it replace a file of another kind.
+	Lock          string
+	Update, Force bool
+
+	// Studies give the launches that were tuned and the code that was measured to win.
+	Studies []results.Study
 }
 
 // Report is the outcome of a check.
 type Report struct {
 	// Kernels has an entry for each kernel, architecture and translation unit.
 	Kernels []*Kernel
+	// Build names the build that was found, if the request named nothing.
+	Build string
 	// Warnings say what could not be checked.
 	Warnings []string
 	// Lock is the lock file's path, and Updated is set if it was written.
 	Lock    string
 	Updated bool
-	// Incomplete is set if some source could not be compiled.
+	// Incomplete is set if some source or architecture could not be checked.
 	Incomplete bool
 }
 
@@ -88,30 +94,25 @@ func (k *Kernel) open() []Finding {
 	return slices.DeleteFunc(slices.Clone(k.Findings), func(f Finding) bool { return f.Accepted })
 }
 
-// Run checks every unit for every architecture. A unit that does not compile does not stop the others:
+// Run checks every unit for every architecture. A unit that cannot be checked does not stop the others:
 // the report then covers those, and comes with an error.
 func Run(ctx context.Context, pool *compile.Pool, r Request) (*Report, error) {
 	if err := r.Launch.Validate(); err != nil {
 		return nil, fault.Input(err)
 	}
-	lock, err := r.openLock()
+	l, err := r.openLock()
 	if err != nil {
 		return nil, err
 	}
 	report := &Report{Lock: r.Lock}
-	targets, err := r.targets(lock, report)
+	plan, err := r.plan(l, report)
 	if err != nil {
 		return nil, err
 	}
-	var group errgroup.Group
-	group.SetLimit(pool.Jobs() + 1) // an open unit holds its whole preprocessed text
-	for _, t := range targets {
-		group.Go(func() error { t.err = t.check(ctx, pool, r); return nil })
+	if err := checkAll(ctx, pool, r, plan.planned); err != nil {
+		return nil, err
 	}
-	if _ = group.Wait(); ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	}
-	if err := report.collect(targets); err != nil {
+	if err := report.collect(plan.planned, plan.unusable); err != nil {
 		if report.Incomplete = true; len(report.Kernels) == 0 {
 			report = nil
 		}
@@ -121,10 +122,10 @@ func Run(ctx context.Context, pool *compile.Pool, r Request) (*Report, error) {
 	case len(report.Kernels) == 0 && r.Kernel != "":
 		return nil, fault.Inputf("no source has a kernel %q: leave out --kernel to check them all", r.Kernel)
 	case r.Update:
-		for _, t := range targets {
-			lock.record(t, r.Kernel == "")
+		for _, t := range plan.planned {
+			t.record(r.Kernel == "")
 		}
-		if err := lock.save(); err != nil {
+		if err := l.Save(ctx); err != nil {
 			return nil, err
 		}
 		report.Updated = true
@@ -132,13 +133,42 @@ func Run(ctx context.Context, pool *compile.Pool, r Request) (*Report, error) {
 	return report, nil
 }
 
-func (r *Report) collect(targets []*target) error {
-	var failures []error
+func (r Request) openLock() (*lock.Lock, error) {
+	switch {
+	case r.Lock == "" && r.Update:
+		return nil, fault.Inputf("--update needs --lock FILE")
+	case r.Update:
+		return lock.Open(r.Lock, r.Force)
+	case r.Lock != "":
+		return lock.Read(r.Lock)
+	}
+	return &lock.Lock{}, nil
+}
+
+// checkAll leaves each target's failure in the target.
+func checkAll(ctx context.Context, pool *compile.Pool, r Request, targets []*target) error {
+	var group errgroup.Group
+	group.SetLimit(pool.Jobs() + 1) // an open unit holds its whole preprocessed text
 	for _, t := range targets {
+		group.Go(func() error { t.err = t.check(ctx, pool, r); return nil })
+	}
+	_ = group.Wait()
+	return context.Cause(ctx)
+}
+
+func (r *Report) collect(targets []*target, unusable []error) error {
+	var failures []error
+	fail := func(failure error) {
 		// A missing compiler fails every unit with the same words.
-		if t.err != nil && !slices.ContainsFunc(failures, func(err error) bool { return err.Error() == t.err.Error() }) {
-			failures = append(failures, t.err)
+		if failure != nil && !slices.ContainsFunc(failures, func(err error) bool { return err.Error() == failure.Error() }) {
+			failures = append(failures, failure)
 		}
+	}
+	for _, err := range unusable {
+		fail(err)
+	}
+	for _, t := range targets {
+		fail(t.err)
 		r.Kernels = append(r.Kernels, t.kernels...)
 		for _, warning := range t.warnings {
 			if !slices.Contains(r.Warnings, warning) {
@@ -147,78 +177,4 @@ func (r *Report) collect(targets []*target) error {
 		}
 	}
 	return errors.Join(failures...)
-}
-
-// check compiles one unit for one architecture, and judges its kernels.
-func (t *target) check(ctx context.Context, pool *compile.Pool, r Request) error {
-	unit, err := pool.Open(ctx, t.spec)
-	if err != nil {
-		return err
-	}
-	t.compiler = unit.CompilerVersion
-	for _, warning := range unit.Warnings {
-		t.warnf("%s", warning)
-	}
-	if len(unit.Baseline.Kernels) == 0 && t.database == "" {
-		t.warnf("It has no kernel for %s; a template must be launched or instantiated in the file.", unit.Arch.Name())
-	}
-	survey := unit.Survey(ctx)
-	locked, removed := t.locked.pair(unit)
-	for _, k := range unit.Baseline.Match(r.Kernel) {
-		s := subject{target: t, arch: unit.Arch, survey: survey, kernel: k, locked: locked[k]}
-		checked, err := s.check(r)
-		if err != nil {
-			return fmt.Errorf("check %s in %s: %w", k.Name, t.spec.Source, err)
-		}
-		t.kernels = append(t.kernels, checked)
-	}
-	slices.SortStableFunc(t.kernels, func(a, b *Kernel) int { return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line) })
-	for _, old := range removed {
-		if r.Kernel == "" {
-			t.kernels = append(t.kernels, &Kernel{Name: old.Kernel, Arch: unit.Arch.Name(), Source: t.spec.Source, File: t.spec.Source, Line: 1,
-				Drift: &Drift{Verdict: Removed, Before: old.state(t.locked)}})
-		}
-	}
-	return nil
-}
-
-// subject is a kernel under check.
-type subject struct {
-	*target
-	arch   gpu.Arch
-	survey *compile.Survey
-	kernel *compile.Kernel
-	locked *lockedKernel // or nil
-	launch gpu.Launch
-}
-
-func (s *subject) check(r Request) (*Kernel, error) {
-	given := s.locked.launch()
-	given.Block, given.SharedBytes = cmp.Or(r.Launch.Block, given.Block), cmp.Or(r.Launch.SharedBytes, given.SharedBytes)
-	// With no block to go by, one warp for each partition of the register file shows every step of occupancy.
-	known := cmp.Or(given.Block, s.kernel.OwnBlock())
-	s.launch = gpu.Launch{Block: cmp.Or(known, gpu.Dim{4 * s.arch.WarpSize()}), SharedBytes: given.SharedBytes}
-
-	k := &Kernel{Name: symbol.Unversioned(s.kernel.Name), Arch: s.arch.Name(), Source: s.spec.Source}
-	k.State = newState(s.kernel.Bound, s.kernel.Resources, s.arch.Occupancy(s.kernel.Resources, s.launch), s.compiler, s.kernel.CodeHash)
-	if known != (gpu.Dim{}) {
-		k.Block = known.String()
-	}
-	var err error
-	if k.Findings, err = s.findings(); err != nil {
-		return nil, err
-	}
-	if r.Lock != "" {
-		k.Drift = s.drift(k)
-	}
-	if len(k.Findings) > 0 || k.Drift != nil && k.Drift.Verdict == Retune {
-		k.File, k.Line = s.survey.Position(s.kernel)
-	}
-	s.entries = append(s.entries, entry{s.locked, s.locked.renewed(k, given)})
-	return k, nil
-}
-
-func newState(b gpu.Bound, r gpu.Resources, fit gpu.Occupancy, compiler, codeHash string) *State {
-	const digits = 12 // enough to notice a change, and short enough for a line of the lock
-	return &State{b.String(), r.Registers, r.Spill(), fit.Blocks, fit.Fraction, compiler, codeHash[:min(len(codeHash), digits)]}
 }

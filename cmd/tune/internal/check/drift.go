@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"lbtune/cmd/tune/internal/lock"
 	"lbtune/compile"
 	"lbtune/internal/proc"
 	"lbtune/internal/symbol"
@@ -37,13 +38,17 @@ type Drift struct {
 	Command string `json:"command,omitempty"`
 }
 
+func stateOf(k *lock.Kernel, in *lock.Unit) *State {
+	return &State{k.Bound, k.Registers, k.Spilled, k.Blocks, k.Occupancy, in.Compiler, k.Code}
+}
+
 // drift asks for retuning when the trade that a bound strikes between resident blocks and spills has moved.
 // More blocks count too: some bounds win by giving blocks up.
 func (s *subject) drift(k *Kernel) *Drift {
 	if s.locked == nil {
 		return &Drift{Verdict: Added}
 	}
-	before := s.locked.state(s.target.locked)
+	before := stateOf(s.locked, s.target.locked)
 	d := &Drift{Verdict: Retune, Before: before}
 	switch same := before.CodeHash == k.CodeHash; {
 	case same && before.Bound == k.Bound && before.Blocks == k.Blocks:
@@ -73,7 +78,7 @@ func (s *subject) retuneCommand(k *Kernel) string {
 		}
 	}
 	if s.locked.Job != "" {
-		words = append(words, display(s.lock.resolve(s.locked.Job)))
+		words = append(words, display(s.lock.Resolve(s.locked.Job)))
 	} else {
 		words = append(words, display(s.spec.Source), "--kernel", s.kernel.Name, "--block", s.launch.Block.String())
 		option("--compile-commands", display(s.database))
@@ -92,7 +97,7 @@ func (s *subject) retuneCommand(k *Kernel) string {
 	if len(s.spec.Flags) > 0 {
 		words = append(append(words, "--"), s.spec.Flags...)
 	}
-	if dir := display(s.spec.Dir); dir != "." && mayNamePaths(s.spec.Flags) {
+	if dir := display(s.spec.Dir); dir != "." && lock.MayNamePaths(s.spec.Flags) {
 		return proc.Quote(words...) + " # the flags' paths start from " + proc.Quote(dir)
 	}
 	return proc.Quote(words...)
@@ -101,37 +106,37 @@ func (s *subject) retuneCommand(k *Kernel) string {
 // pair finds each kernel's entry, and the entries that are left over. A new toolkit may change the template
 // arguments of its own libraries' kernels, so under another compiler the leftovers of one template are
 // paired in order, if there are as many on each side.
-func (u *lockedUnit) pair(unit *compile.Unit) (found map[*compile.Kernel]*lockedKernel, left []*lockedKernel) {
+func pair(u *lock.Unit, unit *compile.Unit) (found map[*compile.Kernel]*lock.Kernel, left []*lock.Kernel) {
 	if u == nil {
 		return nil, nil
 	}
-	found = map[*compile.Kernel]*lockedKernel{}
+	found = map[*compile.Kernel]*lock.Kernel{}
 	byName := map[string]*compile.Kernel{}
 	for _, k := range unit.Baseline.Kernels {
 		byName[symbol.Unversioned(k.Name)] = k
 		byName[symbol.Unversioned(strings.TrimPrefix(k.Signature, "void "))] = k // it had an overload then
 	}
-	orphans := map[string][]*lockedKernel{}
+	unpaired := map[string][]*lock.Kernel{}
 	for _, old := range u.Kernels {
 		if k := byName[old.Kernel]; k != nil && found[k] == nil {
 			found[k] = old
 		} else {
-			orphans[templateOf(old.Kernel)] = append(orphans[templateOf(old.Kernel)], old)
+			unpaired[templateOf(old.Kernel)] = append(unpaired[templateOf(old.Kernel)], old)
 		}
 	}
-	heirs := map[string][]*compile.Kernel{}
+	renamed := map[string][]*compile.Kernel{}
 	for _, k := range unit.Baseline.Kernels {
 		if found[k] == nil && u.Compiler != unit.CompilerVersion {
-			heirs[templateOf(k.Name)] = append(heirs[templateOf(k.Name)], k)
+			renamed[templateOf(k.Name)] = append(renamed[templateOf(k.Name)], k)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(orphans)) {
-		if len(heirs[name]) != len(orphans[name]) {
-			left = append(left, orphans[name]...)
+	for _, name := range slices.Sorted(maps.Keys(unpaired)) {
+		if len(renamed[name]) != len(unpaired[name]) {
+			left = append(left, unpaired[name]...)
 			continue
 		}
-		for i, k := range heirs[name] {
-			found[k] = orphans[name][i]
+		for i, k := range renamed[name] {
+			found[k] = unpaired[name][i]
 		}
 	}
 	return found, left

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"lbtune/cmd/tune/internal/lock"
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/testenv"
@@ -89,7 +90,7 @@ func TestACommentOrAMovedCheckoutChangesNothing(t *testing.T) {
 			header := testenv.Read(t, testenv.Case(t, "variables.cu"))
 			testenv.Write(t, here, "include/kernels.h", header)
 			r := request(t, arch, testenv.Write(t, here, "src/k.cu", "#include <kernels.h>\n"))
-			r.Flags = []string{"-I" + absolute(here) + "/include"}
+			r.Flags = []string{"-I" + lock.Absolute(here) + "/include"}
 			update(t, pool, r, here+"/tune.lock")
 			written := testenv.Read(t, here+"/tune.lock")
 
@@ -125,10 +126,10 @@ func TestAnotherNVCCChangesTheCodeHarmlessly(t *testing.T) {
 }
 
 func TestOnlyAnotherCompilerMayRenameATemplatesArguments(t *testing.T) {
-	locked := &lockedUnit{Compiler: "old", Kernels: []*lockedKernel{{Kernel: "cub::Scan<Policy900>"}}}
+	locked := &lock.Unit{Compiler: "old", Kernels: []*lock.Kernel{{Kernel: "cub::Scan<Policy900>"}}}
 	k := &compile.Kernel{Name: "cub::detail::Scan<Policy1000>"}
 	for compiler, want := range map[string]int{"old": 0, "new": 1} {
-		found, left := locked.pair(&compile.Unit{CompilerVersion: compiler, Baseline: &compile.Module{Kernels: []*compile.Kernel{k}}})
+		found, left := pair(locked, &compile.Unit{CompilerVersion: compiler, Baseline: &compile.Module{Kernels: []*compile.Kernel{k}}})
 		if len(found) != want || len(left) != 1-want {
 			t.Errorf("%s: %d paired and %d left", compiler, len(found), len(left))
 		}

@@ -13,8 +13,11 @@ import (
 // WriteText prints findings as a compiler would, then the drift, then a summary.
 func (r *Report) WriteText(w io.Writer) error {
 	var b bytes.Buffer
-	for _, k := range r.distinct() {
-		k.writeFindings(&b, !r.Updated)
+	if r.Build != "" {
+		fmt.Fprintf(&b, "Using %s.\n", r.Build)
+	}
+	for _, line := range r.byLine() {
+		line.write(&b, !r.Updated)
 	}
 	if r.Lock != "" {
 		r.writeDrift(&b)
@@ -51,17 +54,6 @@ func (k *Kernel) subjectLine() string {
 		return fmt.Sprintf("%s, with no bound, on %s", k.title(), k.Arch)
 	}
 	return fmt.Sprintf("%s %s on %s", k.title(), k.Bound, k.Arch)
-}
-
-// writeFindings gives one cure, that of the gravest finding, since they all have one cause.
-func (k *Kernel) writeFindings(w io.Writer, withCure bool) {
-	open := k.open()
-	for _, f := range open {
-		fmt.Fprintf(w, "%s:%d: %s: %s: %s\n", display(k.File), k.Line, f.Kind, k.subjectLine(), f.Detail)
-	}
-	if len(open) > 0 && withCure {
-		fmt.Fprintf(w, "    cure: %s\n\n", open[0].Cure)
-	}
 }
 
 func (r *Report) writeDrift(w io.Writer) {
@@ -112,6 +104,9 @@ func (r *Report) writeSummary(w io.Writer) {
 		open, accepted = open+len(k.open()), accepted+len(k.Findings)-len(k.open())
 	}
 	parts := []string{phrase.Count(open, "finding")}
+	if lines := len(r.byLine()); lines > 1 && lines < open {
+		parts[0] += fmt.Sprintf(" at %d lines", lines)
+	}
 	if accepted > 0 {
 		parts = append(parts, fmt.Sprintf("%d accepted", accepted))
 	}
@@ -126,7 +121,7 @@ func (r *Report) writeSummary(w io.Writer) {
 	}
 	switch {
 	case r.Incomplete:
-		fmt.Fprintln(w, "The check is incomplete: some sources could not be compiled.")
+		fmt.Fprintln(w, "The check is incomplete: some sources or architectures could not be checked.")
 	case r.Updated:
 		fmt.Fprintf(w, "Wrote %s, which accepts all of this.\n", r.Lock)
 	case verdicts[Retune]+verdicts[Added]+verdicts[Removed] > 0:

@@ -10,21 +10,25 @@ import (
 	"slices"
 	"strings"
 
+	"lbtune/cmd/tune/internal/lock"
 	"lbtune/cmd/tune/internal/units"
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/internal/proc"
 )
 
 // target is one translation unit for one architecture, and then what the check made of it.
 type target struct {
 	// spec has absolute paths.
 	spec compile.Spec
-	// database is the compile_commands.json that the flags came from, if any, and extra the flags added to those.
+	// database is the description of the build that the flags came from, if any, and extra the flags added to those.
+	// That of a watched build is in the cache, so the lock holds the flags themselves.
 	database string
+	watched  bool
 	extra    []string
-	lock     *lock
-	locked   *lockedUnit // or nil
+	lock     *lock.Lock
+	locked   *lock.Unit // or nil
 
 	compiler string
 	kernels  []*Kernel
@@ -33,8 +37,11 @@ type target struct {
 	err      error
 }
 
+// followsBuild reports whether the lock names the target's build in place of its flags.
+func (t *target) followsBuild() bool { return t.database != "" && !t.watched }
+
 // entry is a kernel's line in the lock, as it is (or nil) and as an update would write it.
-type entry struct{ old, renewed *lockedKernel }
+type entry struct{ old, renewed *lock.Kernel }
 
 func (t *target) warnf(format string, args ...any) {
 	t.warnings = append(t.warnings, display(t.spec.Source)+": "+fmt.Sprintf(format, args...))
@@ -43,13 +50,15 @@ func (t *target) warnf(format string, args ...any) {
 // planner turns a request into targets.
 type planner struct {
 	Request
-	lock      *lock
+	lock      *lock.Lock
 	report    *Report
 	databases map[string]*units.Database
 	planned   []*target
+	// unusable has an error for each source or architecture that cannot be checked.
+	unusable []error
 }
 
-func (r Request) targets(l *lock, report *Report) ([]*target, error) {
+func (r Request) plan(l *lock.Lock, report *Report) (*planner, error) {
 	p := &planner{Request: r, lock: l, report: report, databases: map[string]*units.Database{}}
 	var err error
 	switch {
@@ -58,25 +67,36 @@ func (r Request) targets(l *lock, report *Report) ([]*target, error) {
 	case len(r.Sources) > 0:
 		err = p.fromSources()
 	case len(l.Units) == 0:
-		err = fault.Inputf("there is nothing to check: name a source or give --compile-commands")
+		err = p.fromWorkingFolder()
 	case len(r.Flags)+len(r.Link) > 0:
 		err = fault.Inputf("compiler flags and --link need a source: name it, or leave them out to use those in %s", r.Lock)
 	default:
-		err = p.fromLock(func(*lockedUnit) bool { return true })
+		err = p.fromLock(func(*lock.Unit) bool { return true })
 	}
-	if err == nil && len(p.planned) == 0 && !r.Update {
+	if err == nil && len(p.planned)+len(p.unusable) == 0 && !r.Update {
 		err = fault.Inputf("no source is built for the architectures named: change --arch")
 	}
-	return p.planned, err
+	return p, err
+}
+
+func (p *planner) fromWorkingFolder() error {
+	db, err := p.Discover(nil)
+	if errors.Is(err, units.ErrNoBuild) {
+		return fault.Inputf("there is nothing to check: name a source, or give --build or --compile-commands")
+	} else if err != nil {
+		return err
+	}
+	p.CompileCommands, p.report.Build = db.Path, db.Origin
+	return p.fromDatabase()
 }
 
 // add gives the target its entry in the lock: the first free one for its source and architecture, and by
 // preference one with the same flags.
 func (p *planner) add(t target, arch gpu.Arch) {
 	t.lock, t.spec.Arch, t.spec.Compiler = p.lock, arch, cmp.Or(p.Compiler, t.spec.Compiler)
-	for _, u := range p.lock.unitsOf(t.spec.Source) {
+	for _, u := range p.lock.UnitsOf(t.spec.Source) {
 		taken := slices.ContainsFunc(p.planned, func(other *target) bool { return other.locked == u })
-		if sameGPU(u.arch, arch) && !taken && (t.locked == nil || t.database == "" && slices.Equal(p.lock.input(u.lockedInput).Flags, t.spec.Flags)) {
+		if sameGPU(u.Target(), arch) && !taken && (t.locked == nil || !t.followsBuild() && slices.Equal(p.lock.Input(u.Input).Flags, t.spec.Flags)) {
 			t.locked = u
 		}
 	}
@@ -91,9 +111,9 @@ func (p *planner) archs(source string, flags []string) ([]gpu.Arch, error) {
 		return p.Archs, nil
 	}
 	var archs []gpu.Arch
-	for _, u := range p.lock.unitsOf(source) {
-		if !slices.Contains(archs, u.arch) {
-			archs = append(archs, u.arch)
+	for _, u := range p.lock.UnitsOf(source) {
+		if !slices.Contains(archs, u.Target()) {
+			archs = append(archs, u.Target())
 		}
 	}
 	if archs == nil {
@@ -106,19 +126,19 @@ func (p *planner) archs(source string, flags []string) ([]gpu.Arch, error) {
 }
 
 func (p *planner) fromSources() error {
-	dir := absolute(".")
+	dir := lock.Absolute(".")
 	var link []compile.Input
 	for _, source := range p.Link {
-		link = append(link, compile.Input{Source: absolute(source), Flags: p.Flags, Dir: dir})
+		link = append(link, compile.Input{Source: lock.Absolute(source), Flags: p.Flags, Dir: dir})
 	}
 	var seen []string
 	for _, source := range p.Sources {
-		if source = absolute(source); slices.Contains(seen, source) {
+		if source = lock.Absolute(source); slices.Contains(seen, source) {
 			continue
 		}
 		seen = append(seen, source)
-		if units := p.lock.unitsOf(source); len(units) > 0 && len(p.Flags)+len(p.Link) == 0 {
-			if err := p.fromLock(func(u *lockedUnit) bool { return slices.Contains(units, u) }); err != nil {
+		if units := p.lock.UnitsOf(source); len(units) > 0 && len(p.Flags)+len(p.Link) == 0 {
+			if err := p.fromLock(func(u *lock.Unit) bool { return slices.Contains(units, u) }); err != nil {
 				return err
 			}
 			continue
@@ -149,8 +169,9 @@ func ofVendor(archs []gpu.Arch, vendor gpu.Vendor) []gpu.Arch {
 
 func (p *planner) database(path string) (db *units.Database, err error) {
 	if db = p.databases[path]; db == nil {
-		db, err = units.Load(path)
-		p.databases[path] = db
+		if db, err = p.Load(path); err == nil {
+			p.databases[path], p.report.Warnings = db, append(p.report.Warnings, db.Warnings...)
+		}
 	}
 	return db, err
 }
@@ -173,9 +194,10 @@ func (p *planner) fromDatabase() error {
 			continue
 		}
 		if u.Stale != nil {
-			return fault.Input(u.Stale)
+			p.unusable = append(p.unusable, u.Stale)
+			continue
 		}
-		archs, err := p.archs(absolute(u.Source), u.Flags)
+		archs, err := p.archs(lock.Absolute(u.Source), u.Flags)
 		if err != nil {
 			return err
 		}
@@ -185,11 +207,13 @@ func (p *planner) fromDatabase() error {
 }
 
 func (p *planner) addUnit(db *units.Database, u units.Entry, extra []string, archs []gpu.Arch) {
-	t, vendor := target{spec: db.Spec(u), database: absolute(db.Path), extra: extra}, gpu.NVIDIA
+	t, vendor := target{spec: db.Spec(u), database: lock.Absolute(db.Path), watched: db.Watched, extra: extra}, gpu.NVIDIA
 	if u.HIP {
 		vendor = gpu.AMD
 	}
-	complete := func(in *compile.Input) { in.Source, in.Flags = absolute(in.Source), slices.Concat(in.Flags, extra) }
+	complete := func(in *compile.Input) {
+		in.Source, in.Flags = lock.Absolute(in.Source), slices.Concat(in.Flags, extra)
+	}
 	complete(&t.spec.Input)
 	for i := range t.spec.Link {
 		complete(&t.spec.Link[i])
@@ -201,17 +225,17 @@ func (p *planner) addUnit(db *units.Database, u units.Entry, extra []string, arc
 
 // fromLock builds the chosen units as the lock records them. An architecture that is named and that the
 // lock lacks for a source is built like the source's first of that vendor.
-func (p *planner) fromLock(chosen func(*lockedUnit) bool) error {
+func (p *planner) fromLock(chosen func(*lock.Unit) bool) error {
 	for _, u := range slices.Clone(p.lock.Units) {
 		if !chosen(u) {
 			continue
 		}
-		source := p.lock.resolve(u.Source)
+		source := p.lock.Resolve(u.Source)
 		if _, err := os.Stat(source); errors.Is(err, fs.ErrNotExist) && len(p.Sources) == 0 {
 			if !p.Update {
-				return fault.Inputf("%s names %s, which is gone: add --update to drop it", p.Lock, u.Source)
+				return fault.Inputf("%s names %s, which is not there: if the build generates it, build first; if it was deleted, add --update to drop it", p.Lock, u.Source)
 			}
-			p.lock.Units = slices.DeleteFunc(p.lock.Units, func(other *lockedUnit) bool { return other == u })
+			p.lock.Remove(u)
 			p.report.Warnings = append(p.report.Warnings, fmt.Sprintf("%s is gone, and is dropped from the lock for %s.", u.Source, u.Arch))
 			continue
 		}
@@ -222,18 +246,18 @@ func (p *planner) fromLock(chosen func(*lockedUnit) bool) error {
 	return nil
 }
 
-func (p *planner) archsOfLocked(u *lockedUnit) []gpu.Arch {
+func (p *planner) archsOfLocked(u *lock.Unit) []gpu.Arch {
 	if len(p.Archs) == 0 {
-		return []gpu.Arch{u.arch}
+		return []gpu.Arch{u.Target()}
 	}
-	siblings := p.lock.unitsOf(p.lock.resolve(u.Source))
+	siblings := p.lock.UnitsOf(p.lock.Resolve(u.Source))
 	var archs []gpu.Arch
 	for _, arch := range p.Archs {
-		locked := slices.ContainsFunc(siblings, func(s *lockedUnit) bool { return sameGPU(s.arch, arch) })
-		model := slices.IndexFunc(siblings, func(s *lockedUnit) bool { return s.arch.Vendor() == arch.Vendor() })
+		locked := slices.ContainsFunc(siblings, func(s *lock.Unit) bool { return sameGPU(s.Target(), arch) })
+		model := slices.IndexFunc(siblings, func(s *lock.Unit) bool { return s.Target().Vendor() == arch.Vendor() })
 		switch {
-		case sameGPU(u.arch, arch):
-			archs = append(archs, u.arch)
+		case sameGPU(u.Target(), arch):
+			archs = append(archs, u.Target())
 		case !locked && model >= 0 && siblings[model] == u, model < 0 && len(p.Sources) > 0 && siblings[0] == u && slices.Contains(archsFor(u.Source, p.Archs), arch):
 			archs = append(archs, arch)
 		}
@@ -241,12 +265,12 @@ func (p *planner) archsOfLocked(u *lockedUnit) []gpu.Arch {
 	return archs
 }
 
-func (p *planner) addLocked(u *lockedUnit, archs []gpu.Arch) error {
-	in := p.lock.input(u.lockedInput)
+func (p *planner) addLocked(u *lock.Unit, archs []gpu.Arch) error {
+	in := p.lock.Input(u.Input)
 	if u.CompileCommands == "" {
 		t := target{spec: compile.Spec{Input: in}}
 		for _, other := range u.Link {
-			t.spec.Link = append(t.spec.Link, p.lock.input(other))
+			t.spec.Link = append(t.spec.Link, p.lock.Input(other))
 		}
 		for _, arch := range archs {
 			p.add(t, arch)
@@ -256,38 +280,35 @@ func (p *planner) addLocked(u *lockedUnit, archs []gpu.Arch) error {
 	if len(archs) == 0 {
 		return nil
 	}
-	db, err := p.database(p.lock.resolve(u.CompileCommands))
+	path := p.lock.Resolve(u.CompileCommands)
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return fault.Inputf("%s takes the flags of %s from %s, which is not there: configure the build first, as in `cmake -B %s -DCMAKE_EXPORT_COMPILE_COMMANDS=ON`, "+
+			"or name another with --compile-commands", p.Lock, u.Source, display(path), proc.Quote(display(filepath.Dir(path))))
+	}
+	db, err := p.database(path)
 	if err != nil {
 		return fmt.Errorf("%s takes the flags of %s from its build: %w", p.Lock, u.Source, err)
 	}
 	// Several of the build's targets may compile one source, and the lock has them in the same order.
-	earlier := slices.DeleteFunc(p.lock.unitsOf(in.Source), func(s *lockedUnit) bool { return s.Arch != u.Arch })
+	earlier := slices.DeleteFunc(p.lock.UnitsOf(in.Source), func(s *lock.Unit) bool { return s.Arch != u.Arch })
 	units := slices.DeleteFunc(slices.Clone(db.Entries), func(unit units.Entry) bool {
-		return absolute(unit.Source) != in.Source || unit.HIP != (u.arch.Vendor() == gpu.AMD)
+		return lock.Absolute(unit.Source) != in.Source || unit.HIP != (u.Target().Vendor() == gpu.AMD)
 	})
 	i := slices.Index(earlier, u)
 	if i >= len(units) {
 		return fault.Inputf("%s names %s, which %s no longer builds so: delete the entry", p.Lock, u.Source, db.Path)
 	}
-	p.addUnit(db, units[i], in.Flags, archs)
-	return fault.Input(units[i].Stale)
-}
-
-// absolute also resolves links among the folders, so that the lock's relative paths hold.
-func absolute(path string) string {
-	path, _ = filepath.Abs(path) // it fails only without a working directory, and then so does all else
-	if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
-		path = filepath.Join(dir, filepath.Base(path))
+	if units[i].Stale != nil {
+		p.unusable = append(p.unusable, units[i].Stale)
+	} else {
+		p.addUnit(db, units[i], in.Flags, archs)
 	}
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		path, _ = filepath.EvalSymlinks(path)
-	}
-	return path
+	return nil
 }
 
 // display gives a path from the working directory, if it lies below that.
 func display(path string) string {
-	if relative, err := filepath.Rel(absolute("."), path); err == nil && filepath.IsLocal(relative) {
+	if relative, err := filepath.Rel(lock.Absolute("."), path); err == nil && filepath.IsLocal(relative) {
 		return relative
 	}
 	return path

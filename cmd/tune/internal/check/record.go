@@ -1,0 +1,171 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"lbtune/cmd/tune/internal/lock"
+	"lbtune/cmd/tune/internal/winners"
+	"lbtune/compile"
+	"lbtune/gpu"
+	"lbtune/internal/guard"
+	"lbtune/internal/phrase"
+	"lbtune/internal/symbol"
+	"lbtune/results"
+)
+
+// renewed gives the entry that accepts a kernel as it is now. The old entry may be nil.
+func renewed(old *lock.Kernel, now *Kernel, launch gpu.Launch) *lock.Kernel {
+	k := &lock.Kernel{Kernel: now.Name, Bound: now.Bound, SharedBytes: launch.SharedBytes, Registers: now.Registers,
+		Spilled: now.Spilled, Blocks: now.Blocks, Occupancy: math.Round(1000*now.Occupancy) / 1000, Code: now.CodeHash}
+	if launch.Block != (gpu.Dim{}) {
+		k.Block = launch.Block.String()
+	}
+	if old != nil {
+		k.Job = old.Job
+	}
+	for _, f := range now.Findings {
+		k.Accepted = append(k.Accepted, f.Kind)
+	}
+	return k
+}
+
+// record puts the target's entries in the lock. Unless they are the whole unit, its other entries are kept.
+func (t *target) record(whole bool) {
+	l := t.lock
+	u := &lock.Unit{Input: l.Portable(t.spec.Input), Arch: t.spec.Arch.Name(), Compiler: t.compiler}
+	if t.followsBuild() {
+		extra := t.spec.Input
+		extra.Flags = t.extra
+		u.Input, u.CompileCommands = l.Portable(extra), l.Relative(t.database)
+		u.Dir = ""
+	} else {
+		for _, in := range t.spec.Link {
+			u.Link = append(u.Link, l.Portable(in))
+		}
+	}
+	if t.locked != nil && !whole {
+		u.Kernels = slices.Clone(t.locked.Kernels)
+	}
+	for _, e := range t.entries {
+		u.Kernels = append(slices.DeleteFunc(u.Kernels, func(k *lock.Kernel) bool { return k == e.old }), e.renewed)
+	}
+	l.Replace(t.locked, u)
+}
+
+// Record puts in the lock at path the code of each choice, whose source has been opened again, with its real launch.
+// The other kernels of those sources go in as they are, unless the lock has them already. The warnings say what was
+// accepted unmeasured, and what is left to do before a check passes.
+func Record(ctx context.Context, pool *compile.Pool, path string, force bool, choices []winners.Choice) (warnings []string, err error) {
+	l, err := lock.Open(path, force)
+	if err != nil {
+		return nil, err
+	}
+	r := Request{Lock: path, Update: true}
+	plan := &planner{Request: r, lock: l}
+	chosen := map[*target][]winners.Choice{}
+	for _, c := range choices {
+		if c.Unit == nil || c.Candidate.Resources == nil {
+			warnings = append(warnings, fmt.Sprintf("%s is not in the lock, since it was tuned without its source", c.Study.Kernel))
+			continue
+		}
+		t := plan.targetOf(c.Unit)
+		chosen[t], r.Studies = append(chosen[t], c), append(r.Studies, *c.Study)
+	}
+	if err := checkAll(ctx, pool, r, plan.planned); err != nil {
+		return nil, err
+	}
+	var failures []error
+	for _, t := range plan.planned {
+		failures, warnings = append(failures, t.err), append(warnings, t.choose(chosen[t])...)
+		t.record(false)
+	}
+	if err := errors.Join(failures...); err != nil {
+		return nil, err
+	}
+	return warnings, l.Save(ctx)
+}
+
+// targetOf plans a unit once. It takes the place of the lock's unit with the same flags, or of one that follows its build.
+func (p *planner) targetOf(unit *compile.Unit) *target {
+	spec := unit.Spec
+	spec.Source = lock.Absolute(spec.Source)
+	for _, t := range p.planned {
+		if t.spec.Source == spec.Source && sameGPU(t.spec.Arch, spec.Arch) && slices.Equal(t.spec.Flags, spec.Flags) {
+			return t
+		}
+	}
+	p.add(target{spec: spec}, spec.Arch)
+	t := p.planned[len(p.planned)-1]
+	if t.locked != nil && t.locked.CompileCommands != "" {
+		t.database, t.extra = p.lock.Resolve(t.locked.CompileCommands), p.lock.Input(t.locked.Input).Flags
+	}
+	return t
+}
+
+// choose cuts the target's entries down to those of the choices and those that the lock lacks.
+func (t *target) choose(choices []winners.Choice) (warnings []string) {
+	var entries []entry
+	var unmeasured int
+	for _, e := range t.entries {
+		k := t.kernels[slices.IndexFunc(t.kernels, func(k *Kernel) bool { return k.Name == e.renewed.Kernel })]
+		i := slices.IndexFunc(choices, func(c winners.Choice) bool { return symbol.Unversioned(c.Kernel.Name) == k.Name })
+		switch {
+		case i >= 0:
+			c := choices[i]
+			if e.renewed = t.entryFor(c, e.renewed); c.Kernel.CodeHash != c.Candidate.CodeHash {
+				warnings = append(warnings, fmt.Sprintf("the lock holds %s to the bound %s, which %s does not have yet: `tune check --lock` fails until "+
+					"the source uses what was exported. To accept the source as it is, add --update there", k.title(), c.Candidate.Bound, display(t.spec.Source)))
+			}
+		case e.old == nil:
+			unmeasured += len(k.open())
+		default:
+			if k.Drift.Verdict == Retune || len(k.open()) > 0 {
+				warnings = append(warnings, fmt.Sprintf("%s was not tuned now, and fails the lock: `tune check --lock` says why, and --update accepts it", k.title()))
+			}
+			continue
+		}
+		entries = append(entries, e)
+	}
+	if t.entries = entries; unmeasured > 0 {
+		warnings = append(warnings, fmt.Sprintf("the lock also accepts %s in kernels of %s that were not tuned: `tune check` without the lock lists them",
+			phrase.Count(unmeasured, "finding"), display(t.spec.Source)))
+	}
+	return warnings
+}
+
+// entryFor gives a choice's entry, given that of the source as it is. It accepts the risks that the choice takes,
+// since it was measured or picked by hand with them in view.
+func (t *target) entryFor(c winners.Choice, present *lock.Kernel) *lock.Kernel {
+	var launches []gpu.Launch
+	for _, w := range c.Study.Workloads {
+		launches = append(launches, w.Launch)
+	}
+	arch, bound, resources, launch := c.Unit.Arch, c.Candidate.Bound, *c.Candidate.Resources, guard.Largest(launches)
+	if c.Kernel.CodeHash == c.Candidate.CodeHash {
+		bound = c.Kernel.Bound // another spelling may give the same code
+	}
+	fit := arch.Occupancy(resources, launch)
+	entry := renewed(present, &Kernel{Name: present.Kernel, State: newState(bound, resources, fit, "", c.Candidate.CodeHash)}, launch)
+	if c.Study.Job != "" {
+		entry.Job = t.lock.Relative(lock.Absolute(c.Study.Job))
+	}
+	if entry.Code == present.Code {
+		entry.Accepted = slices.Clone(present.Accepted)
+	}
+	accept := func(kind Kind, applies bool) {
+		if applies && !slices.Contains(entry.Accepted, kind) {
+			entry.Accepted = append(entry.Accepted, kind)
+		}
+	}
+	// The tuner judges against the source as it was, and a check against a looser bound, so any spill may show.
+	// A check without the database knows only the largest launch.
+	accept(Kind(results.Unreachable), c.Candidate.Status == results.OK && arch.Unreachable(bound, resources, launch) != "")
+	accept(Kind(results.Spills), resources.Spill() > 0)
+	accept(Kind(results.OverConstrained), resources.Spill() > 0)
+	accept(Kind(results.OccupancyLoss), entry.Code != present.Code && bound.MinResident > 0 && fit.Limit == gpu.LimitRegisters)
+	return entry
+}

@@ -1,0 +1,130 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"lbtune/cmd/tune/internal/lock"
+	"lbtune/compile"
+	"lbtune/gpu"
+	"lbtune/internal/guard"
+	"lbtune/internal/symbol"
+	"lbtune/results"
+)
+
+// check compiles one unit for one architecture, and judges its kernels.
+func (t *target) check(ctx context.Context, pool *compile.Pool, r Request) error {
+	unit, err := pool.Open(ctx, t.spec)
+	if err != nil {
+		return t.explain(err)
+	}
+	t.compiler = unit.CompilerVersion
+	for _, warning := range unit.Warnings {
+		t.warnf("%s", warning)
+	}
+	if len(unit.Baseline.Kernels) == 0 && t.database == "" {
+		t.warnf("It has no kernel for %s; a template must be launched or instantiated in the file.", unit.Arch.Name())
+	}
+	survey := unit.Survey(ctx)
+	locked, removed := pair(t.locked, unit)
+	var subjects []*subject
+	for _, k := range unit.Baseline.Match(r.Kernel) {
+		s := &subject{target: t, arch: unit.Arch, survey: survey, kernel: k, locked: locked[k]}
+		if err := s.check(r); err != nil {
+			return fmt.Errorf("check %s in %s: %w", k.Name, t.spec.Source, err)
+		}
+		subjects = append(subjects, s)
+	}
+	if err := findCures(ctx, survey, subjects); err != nil {
+		return fmt.Errorf("build the cures for %s: %w", t.spec.Source, err)
+	}
+	for _, s := range subjects {
+		t.kernels = append(t.kernels, s.checked)
+	}
+	slices.SortStableFunc(t.kernels, func(a, b *Kernel) int { return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line) })
+	for _, old := range removed {
+		if r.Kernel == "" {
+			t.kernels = append(t.kernels, &Kernel{Name: old.Kernel, Arch: unit.Arch.Name(), Source: t.spec.Source, File: t.spec.Source, Line: 1,
+				Drift: &Drift{Verdict: Removed, Before: stateOf(old, t.locked)}})
+		}
+	}
+	return nil
+}
+
+// explain adds to a locked unit's failure the paths that only a build would make, as in a fresh clone.
+func (t *target) explain(err error) error {
+	if t.locked == nil || t.followsBuild() {
+		return err
+	}
+	if missing := t.lock.Missing(t.locked.Input); len(missing) > 0 {
+		return fmt.Errorf("%w\nThe lock builds it with %s, which this checkout lacks: configure and build the project first", err, strings.Join(missing, ", "))
+	}
+	return err
+}
+
+// subject is a kernel under check.
+type subject struct {
+	*target
+	arch   gpu.Arch
+	survey *compile.Survey
+	kernel *compile.Kernel
+	locked *lock.Kernel   // or nil
+	study  *results.Study // or nil
+
+	// launches are all that the kernel is held to, and launch is the largest.
+	launches []gpu.Launch
+	launch   gpu.Launch
+	// launchedInStudy is set if they are the study's.
+	launchedInStudy bool
+
+	judged  guard.Case
+	checked *Kernel
+}
+
+func (s *subject) check(r Request) error {
+	s.study = studyOf(r.Studies, s.spec.Source, s.arch, s.kernel)
+	given := s.chooseLaunches(r.Launch)
+	k := &Kernel{Name: symbol.Unversioned(s.kernel.Name), Arch: s.arch.Name(), Source: s.spec.Source}
+	k.State = newState(s.kernel.Bound, s.kernel.Resources, s.arch.Occupancy(s.kernel.Resources, s.launch), s.compiler, s.kernel.CodeHash)
+	if known := cmp.Or(given.Block, s.kernel.OwnBlock()); known != (gpu.Dim{}) {
+		k.Block = known.String()
+	}
+	var err error
+	if k.Findings, err = s.findings(r.Update); err != nil {
+		return err
+	}
+	if r.Lock != "" {
+		k.Drift = s.drift(k)
+	}
+	if len(k.Findings) > 0 || k.Drift != nil && k.Drift.Verdict == Retune {
+		k.File, k.Line = s.survey.Position(s.kernel)
+	}
+	s.checked, s.entries = k, append(s.entries, entry{s.locked, renewed(s.locked, k, given)})
+	return nil
+}
+
+// chooseLaunches takes the command line's launch, or else the lock's, or else the study's. It gives what was so given,
+// whose block is all zeros if only the kernel itself tells one.
+func (s *subject) chooseLaunches(named gpu.Launch) gpu.Launch {
+	given := s.locked.Launch()
+	if tuned := s.tunedLaunches(); len(tuned) > 0 && named == (gpu.Launch{}) {
+		largest := guard.Largest(tuned)
+		if given.Block == (gpu.Dim{}) || given.Block.Axes() == largest.Block.Axes() && given.SharedBytes == largest.SharedBytes {
+			s.launches, s.launch, s.launchedInStudy = tuned, largest, true
+			return largest
+		}
+	}
+	given.Block, given.SharedBytes = cmp.Or(named.Block, given.Block), cmp.Or(named.SharedBytes, given.SharedBytes)
+	// With no block to go by, one warp for each partition of the register file shows every step of occupancy.
+	s.launch = gpu.Launch{Block: cmp.Or(given.Block, s.kernel.OwnBlock(), gpu.Dim{4 * s.arch.WarpSize()}), SharedBytes: given.SharedBytes}
+	s.launches = []gpu.Launch{s.launch}
+	return given
+}
+
+func newState(b gpu.Bound, r gpu.Resources, fit gpu.Occupancy, compiler, codeHash string) *State {
+	const digits = 12 // enough to notice a change, and short enough for a line of the lock
+	return &State{b.String(), r.Registers, r.Spill(), fit.Blocks, fit.Fraction, compiler, codeHash[:min(len(codeHash), digits)]}
+}

@@ -1,0 +1,108 @@
+package compile
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"lbtune/compile/internal/cxx"
+	"lbtune/gpu"
+	"lbtune/internal/symbol"
+)
+
+// Trial is a bound to build for a kernel of the baseline, and then the outcome.
+type Trial struct {
+	Kernel *Kernel
+	Bound  gpu.Bound
+	// Built is nil if the compiler refused the bound, or if the bound did not take effect.
+	Built *Kernel
+}
+
+// Try builds each trial's bound, many to a compile. It takes as many compiles as the most bounds that are tried on
+// kernels of one name, and more only where the compiler refuses one.
+func (s *Survey) Try(ctx context.Context, trials []*Trial) error {
+	var batches []batch
+	for _, t := range trials {
+		name := s.sharedName(t.Kernel)
+		i := slices.IndexFunc(batches, func(b batch) bool { return b[name] == nil || b[name][0].Bound == t.Bound })
+		if i < 0 {
+			i, batches = len(batches), append(batches, batch{})
+		}
+		batches[i][name] = append(batches[i][name], t)
+	}
+	for _, b := range batches {
+		if err := s.try(ctx, b); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// batch holds the trials of one compile by their kernels' shared names. Those of one name have one bound.
+type batch map[string][]*Trial
+
+// sharedName is equal for kernels that may have one declaration.
+func (s *Survey) sharedName(k *Kernel) string {
+	if s.unit.isCXX() {
+		return symbol.Identifier(k.Symbol)
+	}
+	return k.Symbol
+}
+
+func (s *Survey) try(ctx context.Context, b batch) error {
+	names := slices.Sorted(maps.Keys(b))
+	m, err := s.compileBatch(ctx, b, names)
+	if _, refused := errors.AsType[*Error](err); err != nil && !refused {
+		return err
+	}
+	if err != nil && len(names) > 1 {
+		halves := [2]batch{{}, {}}
+		for i, name := range names {
+			halves[2*i/len(names)][name] = b[name]
+		}
+		return errors.Join(s.try(ctx, halves[0]), s.try(ctx, halves[1]))
+	}
+	for _, name := range names {
+		for _, t := range b[name] {
+			if err == nil {
+				if built := m.Kernel(t.Kernel.Signature); built != nil && arrived(t.Bound, built.Bound) {
+					t.Built = built
+					continue
+				}
+			}
+			if err != nil && len(s.namesakes[name]) == 1 {
+				continue
+			}
+			// The refusal may be a namesake's, or the declaration may not spell the kernel's name.
+			alone, err := s.unit.Build(ctx, t.Kernel, t.Bound)
+			if _, refused := errors.AsType[*Error](err); err != nil && !refused {
+				return err
+			}
+			t.Built = alone.Kernel
+		}
+	}
+	return nil
+}
+
+// compileBatch puts each bound on every declaration of its name, which spares asking the compiler whose each one is.
+func (s *Survey) compileBatch(ctx context.Context, b batch, names []string) (*Module, error) {
+	c, ok := s.unit.frontend.(*cxx.Source)
+	if !ok {
+		bounds := map[*Kernel]gpu.Bound{}
+		for _, trials := range b {
+			bounds[trials[0].Kernel] = trials[0].Bound
+		}
+		_, m, err := s.unit.Rewrite(ctx, bounds)
+		return m, err
+	}
+	d, bound := c.Text.With(), map[*cxx.Site]bool{}
+	for _, name := range names {
+		for _, at := range s.namesakes[name] {
+			if !bound[at] {
+				bound[at], d.Edits = true, append(d.Edits, c.Bind(at, b[name][0].Bound)...)
+			}
+		}
+	}
+	return c.Compile(ctx, d)
+}
