@@ -2,6 +2,7 @@ package check
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -182,7 +183,7 @@ func writeNamesakes(t testing.TB, dir string) string {
 	return testenv.Write(t, dir, "namesakes.cu", namesakes)
 }
 
-func TestEveryKernelIsPlacedWithinThreeCompiles(t *testing.T) {
+func TestEveryKernelIsPlacedAndCuredWithinFourCompiles(t *testing.T) {
 	dir := t.TempDir()
 	r := request(t, "sm_90", writeNamesakes(t, dir))
 	r.Compiler = testenv.Script(t, dir, "nvcc", fmt.Sprintf(`echo "$@" >> '%s/calls'; exec nvcc "$@"`, dir))
@@ -195,7 +196,8 @@ func TestEveryKernelIsPlacedWithinThreeCompiles(t *testing.T) {
 			t.Errorf("%s is placed at line %d", k.Name, k.Line)
 		}
 	}
-	if compiles := strings.Count(testenv.Read(t, dir+"/calls"), " -cubin "); len(report.Kernels) != 6 || compiles > 3 {
+	calls := testenv.Read(t, dir+"/calls")
+	if compiles := strings.Count(calls, " -cubin ") - strings.Count(calls, " --dryrun "); len(report.Kernels) != 6 || compiles > 4 {
 		t.Errorf("%d kernels took %d compiles", len(report.Kernels), compiles)
 	}
 }
@@ -217,9 +219,10 @@ func TestSARIF(t *testing.T) {
 				Driver struct{ Rules []struct{ ID string } }
 			}
 			Results []struct {
-				RuleID    string
-				RuleIndex int
-				Locations []struct {
+				RuleID              string
+				RuleIndex           int
+				PartialFingerprints struct{ PrimaryLocationLineHash string }
+				Locations           []struct {
 					PhysicalLocation struct {
 						ArtifactLocation struct{ URI string }
 						Region           struct{ StartLine int }
@@ -234,8 +237,38 @@ func TestSARIF(t *testing.T) {
 	result := log.Runs[0].Results[0]
 	at := result.Locations[0].PhysicalLocation
 	if result.RuleID != "ignored" || log.Runs[0].Tool.Driver.Rules[result.RuleIndex].ID != "ignored" ||
-		at.ArtifactLocation.URI != "my%20kernels/namesakes.cu" || at.Region.StartLine != 4 {
+		at.ArtifactLocation.URI != "my%20kernels/namesakes.cu" || at.Region.StartLine != 4 ||
+		result.PartialFingerprints.PrimaryLocationLineHash != hashLines("// A new line.\r\n" + namesakes)[4] {
 		t.Errorf("got %s", &text)
+	}
+}
+
+// The expected values are from the tests of github/codeql-action.
+func TestLinesHashAsGitHubsDo(t *testing.T) {
+	if got := hashLines(""); !slices.Equal(got, []string{"c129715d7a2bc9a3:1"}) {
+		t.Errorf("an empty file gives %q", got)
+	}
+	if got := hashLines("x = 2\nx = 1\nprint(x)\nx = 3\nprint(x)\nx = 4\nprint(x)\n"); len(got) != 8 || got[0] != "e54938cc54b302f1:1" || got[1] != "bb609acbe9138d60:1" {
+		t.Errorf("got %q", got)
+	}
+	if got := hashLines(strings.Repeat("test\r\n", 30)); got[1] != strings.TrimSuffix(got[0], "1")+"2" {
+		t.Errorf("equal lines give %q", got[:2])
+	}
+}
+
+func TestFindingsAreGroupedByLine(t *testing.T) {
+	source := testenv.Write(t, t.TempDir(), "k.cu", `template <int N> __global__ void __launch_bounds__(128, 99) k(float* p) { *p = N; }
+void launch() { k<1><<<1, 1>>>(0); k<2><<<1, 1>>>(0); k<3><<<1, 1>>>(0); }`)
+	report := mustRun(t, newPool(t), request(t, "sm_80,sm_90", source))
+	var text, sarif strings.Builder
+	if err := errors.Join(report.WriteText(&text), report.WriteSARIF(&sarif)); err != nil {
+		t.Fatal(err)
+	}
+	if out := text.String(); strings.Count(out, ": ignored: ") != 1 || !strings.Contains(out, "the same for 5 more builds") || !strings.Contains(out, "6 findings") {
+		t.Errorf("got\n%s", out)
+	}
+	if out := sarif.String(); strings.Count(out, `"ruleId": "ignored"`) != 1 || strings.Count(out, " on sm_") < 6 {
+		t.Errorf("got\n%s", out)
 	}
 }
 
