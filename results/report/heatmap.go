@@ -71,7 +71,7 @@ func (v *view) heatMap() *heatMap {
 
 func (v *view) heatCaption() string {
 	caption := "Registers, in orange where the code spills."
-	if v.timed {
+	if v.timed && !v.cannotLaunch() {
 		caption = "Speed-up over the baseline: blue is faster, orange slower, ~ within noise."
 	}
 	if len(v.paramNames()) > 0 {
@@ -85,7 +85,7 @@ func (v *view) heatCell(c *results.Candidate) heatCell {
 	switch {
 	case c.Status != results.OK:
 		cell.Text, cell.Class = refusals[c.Status], "refused"
-	case !v.timed && c.Resources != nil:
+	case (!v.timed || v.cannotLaunch()) && c.Resources != nil:
 		if cell.Text = strconv.Itoa(c.Resources.Registers); c.Resources.Spill() > 0 {
 			cell.Class = "slower2"
 		}

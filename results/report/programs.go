@@ -142,7 +142,7 @@ func latestOfEachKernel(views []*view) []*view {
 
 // savedMS is the confirmed speed-up applied to the kernel's GPU time in its program.
 func (v *view) savedMS() float64 {
-	if v.Application == nil || !v.is(results.Improved) || v.Verdict.Speedup <= 1 {
+	if v.Application == nil || !v.is(results.Improved) || v.Verdict.Speedup <= 1 || v.cannotLaunch() {
 		return 0
 	}
 	return v.Application.TotalMS * (1 - 1/v.Verdict.Speedup)

@@ -124,6 +124,7 @@ func (v *view) change() string {
 // gain is the verdict's speed-up, or the best so far.
 func (v *view) gain() string {
 	switch c := v.choice(); {
+	case v.cannotLaunch():
 	case v.is(results.Improved) && v.Verdict.Speedup > 0:
 		return times(v.Verdict.Speedup)
 	case v.is(results.Open) && v.Verdict.SpeedupHigh > 0:
@@ -151,6 +152,7 @@ func summaryNotes(views []*view) []string {
 	if slices.ContainsFunc(views, func(v *view) bool { return v.trial() != nil }) {
 		note("Timed only in a replay, not in the program: %s.", func(v *view) bool { return v.is(results.Improved) && v.trial() == nil })
 	}
+	note("No speed-up can be given for %s: the source as written cannot launch.", (*view).cannotLaunch)
 	note("Open, %s: the samples ran out before a gain was shown or ruled out. Allow more time (--budget) or more runs (--runs).",
 		func(v *view) bool { return v.is(results.Open) })
 	note("Unfinished, %s: run the same command to go on.", func(v *view) bool { return v.Verdict == nil && !v.standIn })
@@ -166,11 +168,12 @@ func omissions(views []*view) []string {
 	sharing := map[cause][]*view{}
 	for _, v := range views {
 		c := cause{"Not timed", v.NotTimed}
-		if v.skipped() {
+		switch {
+		case v.skipped():
 			c.what = "Skipped"
-		} else if v.is(results.Failed) {
+		case v.is(results.Failed):
 			c = cause{"Failed", cmp.Or(v.Verdict.Reason, v.NotTimed)}
-		} else if v.timed {
+		case v.timed:
 			continue
 		}
 		if sharing[c] == nil && c.why != "" {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"html"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -80,6 +81,19 @@ func TestKernelTimedOnlyInItsProgram(t *testing.T) {
 	out := prose(t, Options{Partial: true}, programStudies()[3])
 	if strings.Contains(out, "replay") || !strings.Contains(out, "1.06x winner") || !strings.Contains(out, "mean of a launch in the program") {
 		t.Errorf("got %s", out)
+	}
+}
+
+func TestSourceThatCannotLaunchHasNoSpeedup(t *testing.T) {
+	s := programStudies()[0]
+	s.Application.InProgram, s.Application.Program = nil, nil
+	own := s.Baseline()
+	own.Status, own.TimeMS, own.LowMS, own.HighMS, own.Timings = results.LaunchError, 0, 0, 0, nil
+	for _, format := range []Format{Table, Markdown, HTML} {
+		out := prose(t, Options{Format: format}, s)
+		if bad := regexp.MustCompile(`NaN|\bInf|\d\.\d\dx|Total GPU`).FindString(out); bad != "" || !strings.Contains(out, "improved, and the source as written cannot launch") {
+			t.Errorf("%s prints %q in\n%s", format, bad, out)
+		}
 	}
 }
 

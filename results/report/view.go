@@ -59,6 +59,12 @@ const (
 
 func (v *view) is(kind results.Kind) bool { return v.Verdict != nil && v.Verdict.Kind == kind }
 
+// cannotLaunch reports whether other bounds were timed although the source as written does not run.
+// There is then no speed-up over the source, and no time saved.
+func (v *view) cannotLaunch() bool {
+	return v.timed && v.baseline != nil && v.baseline.TimeMS == 0 && v.baseline.Status != results.OK
+}
+
 func (v *view) kind() string {
 	if v.Verdict == nil && v.standIn {
 		return "not started"
@@ -96,6 +102,9 @@ func (v *view) fullName() string {
 
 func (v *view) headline() string {
 	line := join(" on ", v.fullName(), v.Arch) + ": " + v.kind()
+	if v.cannotLaunch() {
+		return line + ", and the source as written cannot launch"
+	}
 	if v.is(results.Open) && v.Verdict.SpeedupHigh > 0 {
 		return line + ", a gain of up to " + times(v.Verdict.SpeedupHigh) + " is not ruled out"
 	}
@@ -260,6 +269,8 @@ func describeWorkload(w results.Workload, weighted bool) string {
 // speedup is c's gain over the baseline, "~" if that is noise, and nothing if c cannot be compared.
 func (v *view) speedup(c *results.Candidate) string {
 	switch {
+	case v.cannotLaunch():
+		return ""
 	case c == v.winner && v.is(results.Improved) && v.replayedAndTried():
 		return times(v.Application.ReplaySpeedup) // like the times beside it
 	case c == v.winner && v.is(results.Improved) && v.Verdict.Speedup > 0:
