@@ -210,7 +210,7 @@ func (c *card) Sample(ctx context.Context, key string, workload int) (Sample, er
 			return Sample{}, err
 		}
 		if trial.Output == Wrong {
-			return Sample{}, &Failure{Kind: Crashed, Message: "its output was right once and then wrong: " + trial.Detail}
+			return Sample{}, &Failure{Kind: Crashed, Message: "its output matched the baseline's at first, and differed when it ran again in a new worker: " + trial.Detail}
 		}
 	}
 	sample, notice, err := l.process.Sample(ctx, key, place)

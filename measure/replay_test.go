@@ -105,7 +105,7 @@ func TestReplayIsNeverSilentlyWrong(t *testing.T) {
 		t.Errorf("another kernel's capture gave %v", err)
 	}
 	s.load(record(t, "clock_ticks", 5).workload())
-	s.expectCode(s.withGlobals("clock_ticks"), Unchecked, "differs from itself")
+	s.expectCode(s.withGlobals("clock_ticks"), Unchecked, "two runs of the baseline")
 
 	r := record(t, "right", 5)
 	r.Params[2] = make([]byte, 8)

@@ -17,7 +17,7 @@ var scenarios = []struct {
 }{
 	{"outputs", outputs},
 	{"restoring", restoring},
-	{"blind checks", blindChecks},
+	{"uncheckable outputs", uncheckableOutputs},
 	{"atomics", atomics},
 	{"symbols", symbols},
 	{"half types", halfTypes},
@@ -82,7 +82,7 @@ func restoring(s trials) {
 	}
 }
 
-func blindChecks(s trials) {
+func uncheckableOutputs(s trials) {
 	s.load(vectors("main", size))
 	s.expect("idle", Unchecked, "changes nothing")
 	s.expect("right", Wrong, "against the baseline's 1")
@@ -92,7 +92,7 @@ func blindChecks(s trials) {
 
 func atomics(s trials) {
 	s.load(vectors("main", size))
-	s.expect("atomic_sum", WithinTolerance, "the baseline differs from itself")
+	s.expect("atomic_sum", WithinTolerance, "two runs of the baseline")
 	s.expect("atomic_sum", WithinTolerance, "")
 	s.expect("atomic_sum_doubled", Wrong, "out[")
 
@@ -107,7 +107,7 @@ func atomics(s trials) {
 	integers.Args[0].Type = configs.Int32
 	s.load(integers)
 	s.expect("clock_ticks", Unchecked, "so out is not checked")
-	s.expect("right", Unchecked, "differs from itself")
+	s.expect("right", Unchecked, "two runs of the baseline")
 	s.expect("spoils_input", Wrong, "in[3]")
 }
 

@@ -92,7 +92,7 @@ func (c *cuda) MapRegions(regions []capture.Region) error {
 			return fmt.Errorf("reserving the program's addresses from %#x: %w", s.start, err)
 		}
 		if got != s.start {
-			return fault.Mark(fmt.Errorf("the program's addresses from %#x to %#x are taken in the replaying process", s.start, s.end), ErrAddressTaken)
+			return fault.Mark(fmt.Errorf("the program's addresses from %#x to %#x are in use in the process that replays the capture: run the same command again", s.start, s.end), ErrAddressTaken)
 		}
 	}
 	for _, s := range spans(regions, pageBytes, false) {
@@ -130,7 +130,7 @@ func (c *cuda) SetLimits(limits map[int]uint64) error {
 	for id, want := range limits {
 		if have, err := c.get("cuCtxGetLimit", uintptr(id)); err != nil || uint64(have) != want {
 			if err := c.call("cuCtxSetLimit", uintptr(id), uintptr(want)); err != nil {
-				return fmt.Errorf("setting the program's limit %d to %d: %w", id, want, err)
+				return fmt.Errorf("setting CUlimit %d to the program's %d: %w", id, want, err)
 			}
 		}
 	}
@@ -144,7 +144,7 @@ func (c *cuda) SetAttributes(f Function, launch *capture.Capture) error {
 		want := launch.FunctionAttributes[id]
 		if have, err := c.get("cuFuncGetAttribute", uintptr(id), uintptr(f)); err != nil || int(int32(have)) != want {
 			if err := c.call("cuFuncSetAttribute", uintptr(f), uintptr(id), uintptr(want)); err != nil {
-				return fmt.Errorf("setting the program's function attribute %d to %d: %w", id, want, err)
+				return fmt.Errorf("setting CUfunction_attribute %d to the program's %d: %w", id, want, err)
 			}
 		}
 	}

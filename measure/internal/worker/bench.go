@@ -76,7 +76,7 @@ func (b *bench) load(workloads []configs.Workload) error {
 		b.workloads = append(b.workloads, w)
 	}
 	for _, w := range b.workloads {
-		if err := b.settle(w); err != nil {
+		if err := b.initialise(w); err != nil {
 			return err
 		}
 	}
@@ -128,7 +128,7 @@ func (b *bench) run(c *loadedCode, index int) (float64, error) {
 	if err == nil && late {
 		// The first launch may have written what is not restored yet.
 		if _, err = b.collectVariables(c, b.workloads[index]); err == nil {
-			if err = b.mend(b.workloads[index]); err == nil {
+			if err = b.refillUntracked(b.workloads[index]); err == nil {
 				ms, _, err = b.runOnce(c, index)
 			}
 		}

@@ -74,8 +74,8 @@ const mostReplays = 6
 // what the baseline is allowed against itself. Whatever a capture missed shows here.
 func (b *bench) confirmReplay(c *loadedCode, index int, note func(timing.Output, string)) error {
 	w := b.workloads[index]
-	if _, written := w.replayed.Bytes(); written == 0 && w.blind != "" {
-		w.blind = "the captured launch changed no memory, so neither the replay nor the candidates can be checked"
+	if _, written := w.replayed.Bytes(); written == 0 && w.uncheckable != "" {
+		w.uncheckable = "the captured launch changed no memory, so neither the replay nor the candidates can be checked"
 	}
 	for try := 1; ; try++ {
 		o, err := b.observe(c, index)
@@ -101,7 +101,7 @@ func (b *bench) widen(w *workload, sums []uint64, note func(timing.Output, strin
 	for _, d := range differences {
 		known := w.unsteady(d.region)
 		if d.region.selfExcess = max(d.region.selfExcess, d.Excess); !known && w.unsteady(d.region) {
-			note(timing.Unchecked, d.region.name+" is not checked, since the baseline differs from itself there")
+			note(timing.Unchecked, d.region.name+" is not checked, since two runs of the baseline gave different output there")
 		}
 	}
 	return err

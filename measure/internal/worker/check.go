@@ -21,8 +21,8 @@ type reference struct {
 	savedSums []uint64
 	// variables has the checksums of the variables that the baseline wrote and the workload does not list.
 	variables map[string]uint64
-	// blind says why an equal output proves nothing.
-	blind string
+	// uncheckable says why an equal output proves nothing.
+	uncheckable string
 }
 
 // observation is a launch and what it left behind.
@@ -62,12 +62,12 @@ const (
 // try runs a new code on each workload and checks what it writes.
 func (b *bench) try(c *loadedCode) (timing.Trial, error) {
 	trial := timing.Trial{Output: timing.Identical, MS: make([]float64, len(b.workloads))}
-	if err := b.catchUp(); err != nil {
+	if err := b.trackSampled(); err != nil {
 		return trial, err
 	}
 	examine := b.check
 	if !b.hasReference {
-		examine = b.learn
+		examine = b.makeReference
 	}
 	for i, w := range b.workloads {
 		note := func(o timing.Output, detail string) { timing.Note(&trial, o, detail) }
@@ -78,8 +78,8 @@ func (b *bench) try(c *loadedCode) (timing.Trial, error) {
 		if trial.MS[i], c.bestMS[i] = ms, ms; err != nil {
 			return trial, err
 		}
-		if w.blind != "" {
-			note(timing.Unchecked, w.blind)
+		if w.uncheckable != "" {
+			note(timing.Unchecked, w.uncheckable)
 		}
 		if trial.Output == timing.Wrong {
 			break
@@ -106,8 +106,8 @@ func (b *bench) observe(c *loadedCode, index int) (o observation, err error) {
 	return o, err
 }
 
-// learn runs the baseline twice: for the reference, and to see how far it differs from itself.
-func (b *bench) learn(c *loadedCode, index int, note func(timing.Output, string)) (float64, error) {
+// makeReference runs the baseline twice: for the reference, and to see how far it differs from itself.
+func (b *bench) makeReference(c *loadedCode, index int, note func(timing.Output, string)) (float64, error) {
 	w := b.workloads[index]
 	o, err := b.observe(c, index)
 	if err != nil {
@@ -126,9 +126,9 @@ func (b *bench) learn(c *loadedCode, index int, note func(timing.Output, string)
 	}
 	for _, d := range differences {
 		if d.region.selfExcess = d.Excess; w.unsteady(d.region) {
-			note(timing.Unchecked, fmt.Sprintf("the baseline differs from itself (%s), so %s is not checked", d, d.region.name))
+			note(timing.Unchecked, fmt.Sprintf("two runs of the baseline gave different output (%s), so %s is not checked", d, d.region.name))
 		} else {
-			note(timing.WithinTolerance, fmt.Sprintf("the baseline differs from itself (%s)%s", d, d.region.widening()))
+			note(timing.WithinTolerance, fmt.Sprintf("two runs of the baseline gave different output (%s)%s", d, d.region.widening()))
 		}
 	}
 	w.compareVariables(o.variables, note)
@@ -148,7 +148,7 @@ func (b *bench) keep(w *workload, o observation) (err error) {
 	w.variables = o.variables
 	written := w.where(o.sums, changed)
 	checked := w.where(o.sums, func(c *chunk, sum uint64) bool { return changed(c, sum) && !c.region.unchecked })
-	if w.blind, err = b.blindness(w, checked); err != nil {
+	if w.uncheckable, err = b.whyUncheckable(w, checked); err != nil {
 		return err
 	}
 	// Backups come first when memory is short, since every sample needs them.
@@ -170,13 +170,13 @@ func (b *bench) keep(w *workload, o observation) (err error) {
 	return b.track(w, written, backups)
 }
 
-// blindness says why the chunks that the baseline has just written cannot tell right from wrong, if so.
-func (b *bench) blindness(w *workload, written []*chunk) (string, error) {
+// whyUncheckable says why the chunks that the baseline has just written cannot tell right from wrong, if so.
+func (b *bench) whyUncheckable(w *workload, written []*chunk) (string, error) {
 	if len(w.variables) > 0 {
 		return "", nil
 	}
 	if len(written) == 0 {
-		return "the kernel changes nothing that is checked, so check that its inputs are not all zeros", nil
+		return "the kernel changes nothing in the buffers that are checked, so its output cannot be compared: make sure that its inputs are not all zeros", nil
 	}
 	for _, c := range written {
 		if !c.region.element.IsFloat() {
@@ -187,7 +187,7 @@ func (b *bench) blindness(w *workload, written []*chunk) (string, error) {
 			return "", err
 		}
 	}
-	return "the kernel writes only NaN and infinities, so give it other inputs", nil
+	return "the kernel writes only NaN and infinities, so its output cannot be compared: give it other inputs", nil
 }
 
 // check runs a code and compares its output with the reference.
@@ -205,10 +205,10 @@ func (b *bench) check(c *loadedCode, index int, note func(timing.Output, string)
 		switch r := d.region; {
 		case w.wrong(d):
 			note(timing.Wrong, d.String())
-			// What only a wrong code writes is mended once, and costs the others' samples nothing.
+			// What only a wrong code writes is refilled once, and costs the others' samples nothing.
 			return o.ms, b.fill(w.where(o.sums, untracked))
 		case w.unsteady(r):
-			note(timing.Unchecked, r.name+" is not checked, since the baseline differs from itself there")
+			note(timing.Unchecked, r.name+" is not checked, since two runs of the baseline gave different output there")
 		case d.unknown:
 			note(timing.Unchecked, d.String())
 		default:
@@ -225,7 +225,7 @@ func (r *region) widening() string {
 	if r.allowance() == 1 {
 		return ""
 	}
-	return fmt.Sprintf(", with the tolerance widened %.3g times for the baseline's own spread", r.allowance())
+	return fmt.Sprintf(", with the tolerance widened %.3g times to allow for how much the baseline's runs differ", r.allowance())
 }
 
 // unsteady reports whether the baseline differs so much from itself in r that nothing can be compared.
@@ -248,8 +248,8 @@ func (w *workload) compareVariables(sums map[string]uint64, note func(timing.Out
 }
 
 // differences gives the worst difference from the reference in each region that has one. Only chunks whose
-// checksums differ cross the bus. If hasty, it stops at the first that is wrong.
-func (b *bench) differences(w *workload, sums []uint64, hasty bool) ([]difference, error) {
+// checksums differ cross the bus. If stopAtWrong is set, it stops at the first that is wrong.
+func (b *bench) differences(w *workload, sums []uint64, stopAtWrong bool) ([]difference, error) {
 	differing := w.where(sums, func(c *chunk, sum uint64) bool {
 		return sum != c.expected && !c.region.unchecked
 	})
@@ -260,7 +260,7 @@ func (b *bench) differences(w *workload, sums []uint64, hasty bool) ([]differenc
 			return nil, err
 		}
 		for _, d := range found {
-			if hasty && w.wrong(d) {
+			if stopAtWrong && w.wrong(d) {
 				return []difference{d}, nil
 			}
 			if last := len(worst) - 1; last < 0 || worst[last].region != d.region {
@@ -306,8 +306,8 @@ func (b *bench) compareChunks(w *workload, batch []*chunk) ([]difference, error)
 	})
 }
 
-// mend gives every changed chunk that is not tracked its first contents.
-func (b *bench) mend(w *workload) error {
+// refillUntracked gives every changed chunk that is not tracked its first contents.
+func (b *bench) refillUntracked(w *workload) error {
 	sums, err := b.sums(w)
 	if err != nil {
 		return err
@@ -315,8 +315,8 @@ func (b *bench) mend(w *workload) error {
 	return b.fill(w.where(sums, untracked))
 }
 
-// catchUp tracks what samples wrote beyond what their trials had, so that the next code is not blamed for it.
-func (b *bench) catchUp() error {
+// trackSampled tracks what samples wrote beyond what their trials had, so that the next code is not blamed for it.
+func (b *bench) trackSampled() error {
 	if !b.unwatched {
 		return nil
 	}

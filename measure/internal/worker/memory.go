@@ -106,8 +106,8 @@ func (b *bench) spare(chunks []*chunk) []driver.Pointer {
 	return places
 }
 
-// settle cuts a new workload into chunks and gives them their first contents.
-func (b *bench) settle(w *workload) error {
+// initialise cuts a new workload into chunks and gives them their first contents.
+func (b *bench) initialise(w *workload) error {
 	for _, r := range w.regions {
 		for offset := int64(0); offset < r.Size; offset += chunkBytes {
 			w.chunks = append(w.chunks, &chunk{Piece: driver.Piece{At: r.At + driver.Pointer(offset), Size: min(chunkBytes, r.Size-offset)}, region: r, offset: offset})
