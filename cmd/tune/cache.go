@@ -40,6 +40,7 @@ Past a limit, what was used longest ago goes first. Results are in the database,
 				{cachedir.Builds, "compiled code, up to " + humanize.IBytes(limit), clearBuilds},
 				{cachedir.Injection, "the library that `tune app` loads into programs", clearBuilds},
 				{cachedir.Captures, "launches that `tune app` recorded, up to its --capture-limit", clearCaptures},
+				{cachedir.Watched, "the compiler calls that --build saw; --clear keeps them", false},
 			} {
 				path := filepath.Join(root, part.folder)
 				if part.clear {

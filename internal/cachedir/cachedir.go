@@ -23,6 +23,7 @@ const (
 	Builds    = "builds"
 	Injection = "inject"
 	Captures  = "captures"
+	Watched   = "watched"
 )
 
 // BuildLimit gives the most bytes of compiled code to keep.
