@@ -1,9 +1,16 @@
 package main
 
 import (
+	"context"
+	"errors"
+	"io"
 	"runtime/debug"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
+
+	"lbtune/tuner"
 )
 
 func TestVersionNamesTheCommit(t *testing.T) {
@@ -23,5 +30,19 @@ func TestVersionNamesTheCommit(t *testing.T) {
 		if got := describeBuild(info, c.fromMake) + "\n"; !strings.HasPrefix(got, c.want) {
 			t.Errorf("got %q, want %q", got, c.want)
 		}
+	}
+}
+
+func TestAWindDownThatHangsIsEnded(t *testing.T) {
+	defer func(usual time.Duration) { windDownLimit = usual }(windDownLimit)
+	windDownLimit = 10 * time.Millisecond
+	ctx, signals := watchSignals(t.Context(), io.Discard)
+	defer signals.release()
+	stop := windDown(ctx)
+	signals.incoming <- syscall.SIGTERM
+	<-stop
+	eventually(t, "the context to end", func() bool { return ctx.Err() != nil })
+	if cause := context.Cause(ctx); !errors.Is(cause, tuner.ErrStopped) || signals.status() != 143 {
+		t.Errorf("ended by %v with status %d", cause, signals.status())
 	}
 }

@@ -8,13 +8,14 @@ import (
 	"os/signal"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"lbtune/internal/proc"
 	"lbtune/tuner"
 )
 
 // signals turns Ctrl-C, SIGTERM and a hang-up into the end of a context. A command that can wind down asks for
-// the first signal to close a channel instead.
+// the first signal to close a channel instead. A hang-up never waits, since nobody is left to send a second.
 type signals struct {
 	incoming  chan os.Signal
 	stop      chan struct{}
@@ -24,6 +25,9 @@ type signals struct {
 
 type signalsKey struct{}
 
+// windDownLimit ends a wind-down that waits for a long or hung run. Slurm by default kills 30 s after its SIGTERM.
+var windDownLimit = 20 * time.Second
+
 func watchSignals(ctx context.Context, stderr io.Writer) (context.Context, *signals) {
 	s := &signals{incoming: make(chan os.Signal, 2), stop: make(chan struct{})}
 	ctx, cancel := context.WithCancelCause(context.WithValue(ctx, signalsKey{}, s))
@@ -31,18 +35,23 @@ func watchSignals(ctx context.Context, stderr io.Writer) (context.Context, *sign
 	go func() {
 		defer cancel(tuner.ErrStopped)
 		for received := range s.incoming {
-			if !s.first.CompareAndSwap(0, int32(received.(syscall.Signal))) || !s.windsDown.Load() {
+			isFirst := s.first.CompareAndSwap(0, int32(received.(syscall.Signal)))
+			if received == syscall.SIGHUP {
+				return // a closing terminal sends several, and a further one must not cut the clearing up short
+			}
+			if !isFirst || !s.windsDown.Load() {
 				signal.Stop(s.incoming) // a further one kills
 				return
 			}
 			fmt.Fprintln(stderr, "\ntune: stopping with the best so far; interrupt again to stop at once")
 			close(s.stop)
+			defer time.AfterFunc(windDownLimit, func() { cancel(tuner.ErrStopped) }).Stop()
 		}
 	}()
 	return ctx, s
 }
 
-// windDown gives a channel that the first signal closes. Only a second then ends ctx.
+// windDown gives a channel that the first signal closes. Only a second, or windDownLimit, then ends ctx.
 func windDown(ctx context.Context) <-chan struct{} {
 	s := ctx.Value(signalsKey{}).(*signals)
 	s.windsDown.Store(true)
