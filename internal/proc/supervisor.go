@@ -55,8 +55,12 @@ func supervise(command []string) int {
 		case <-time.After(leftoverGrace):
 		}
 	}
-	// A process may fork while it is being killed, so this goes on until none is left that can be signalled.
-	for killDescendants() {
+	// A process may fork while it is being killed, and one that belongs to another user cannot be killed at all.
+	const mostFruitlessRounds = 10
+	for fruitless := 0; fruitless < mostFruitlessRounds; {
+		if !killDescendants() {
+			fruitless++
+		}
 		select {
 		case <-childless:
 			return status
@@ -106,8 +110,11 @@ func killDescendants() (killed bool) {
 			children[parent] = append(children[parent], pid)
 		}
 	}
-	for queue := children[os.Getpid()]; len(queue) > 0; queue = append(queue[1:], children[queue[0]]...) {
-		killed = syscall.Kill(queue[0], syscall.SIGKILL) == nil || killed
+	for queue := children[os.Getpid()]; len(queue) > 0; {
+		pid := queue[0]
+		killed = syscall.Kill(pid, syscall.SIGKILL) == nil || killed
+		queue = append(queue[1:], children[pid]...)
+		delete(children, pid) // an ID that was reused during the reading could make a cycle
 	}
 	return killed
 }
