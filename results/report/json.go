@@ -161,9 +161,10 @@ type jsonCandidate struct {
 }
 
 type nvidiaResources struct {
-	SpillStoreBytes *int `json:"spill_store_bytes"`
-	SpillLoadBytes  *int `json:"spill_load_bytes"`
-	Barriers        *int `json:"barriers"`
+	SpillStoreBytes  *int `json:"spill_store_bytes"`
+	SpillLoadBytes   *int `json:"spill_load_bytes"`
+	Barriers         *int `json:"barriers"`
+	SharedSpillBytes *int `json:"shared_spill_bytes"`
 }
 
 type amdResources struct {
@@ -173,6 +174,7 @@ type amdResources struct {
 	ScalarRegisters        *int  `json:"scalar_registers"`
 	WaveSize               *int  `json:"wave_size"`
 	CUMode                 *bool `json:"cu_mode"`
+	ReservedRegisters      *int  `json:"reserved_registers"`
 }
 
 type jsonTiming struct {
@@ -307,8 +309,11 @@ func candidateJSON(vendor gpu.Vendor, c *results.Candidate) *jsonCandidate {
 	var amd amdResources
 	if r := c.Resources; r != nil {
 		out.Registers, out.SharedBytes, out.StackBytes = &r.Registers, &r.SharedBytes, &r.StackBytes
-		nvidia = nvidiaResources{&r.SpillStoreBytes, &r.SpillLoadBytes, &r.Barriers}
-		amd = amdResources{&r.SpilledRegisters, &r.SpilledScalarRegisters, &r.AccumulatorRegisters, &r.ScalarRegisters, jsonout.OrNull(r.WaveSize), &r.CUMode}
+		nvidia = nvidiaResources{&r.SpillStoreBytes, &r.SpillLoadBytes, &r.Barriers, &r.SharedSpillBytes}
+		amd = amdResources{
+			&r.SpilledRegisters, &r.SpilledScalarRegisters, &r.AccumulatorRegisters, &r.ScalarRegisters,
+			jsonout.OrNull(r.WaveSize), &r.CUMode, jsonout.OrNull(r.ReservedRegisters),
+		}
 	}
 	if vendor == gpu.AMD {
 		out.amdResources = &amd

@@ -157,6 +157,8 @@ func candidateColumns(r *candidateRow) []column {
 		plain("accumulator_registers", &u.AccumulatorRegisters), plain("scalar_registers", &u.ScalarRegisters),
 		plain("spilled_registers", &u.SpilledRegisters), plain("spilled_scalar_registers", &u.SpilledScalarRegisters),
 		nullable("wave_size", &u.WaveSize), plain("cu_mode", &u.CUMode))...)
+	columns = append(columns, addedIn(2, r.resources.columns(
+		nullable("shared_spill_bytes", &u.SharedSpillBytes), nullable("reserved_registers", &u.ReservedRegisters))...)...)
 	return append(columns, r.occupancy.columns(
 		plain("blocks_per_sm", &o.Blocks), plain("occupancy", &o.Fraction), plain("occupancy_limit", (*string)(&o.Limit)))...)
 }

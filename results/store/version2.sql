@@ -13,3 +13,6 @@ ALTER TABLE studies ADD COLUMN program_gpu_after_ms   REAL;
 ALTER TABLE studies ADD COLUMN program_wall_before_ms REAL;
 ALTER TABLE studies ADD COLUMN program_wall_after_ms  REAL;
 ALTER TABLE studies ADD COLUMN program_kernels        TEXT;
+
+ALTER TABLE candidates ADD COLUMN shared_spill_bytes INTEGER;
+ALTER TABLE candidates ADD COLUMN reserved_registers INTEGER;
