@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -37,13 +38,14 @@ in a bound or in the source. It needs no GPU. --block defaults to the kernel's o
 		if err != nil {
 			return err
 		}
-		explanations, err := explain.Explain(cmd.Context(), pool, args[0], target)
+		explanations, err := explain.Explain(cmd.Context(), pool, args[0], target, func(warning string) { fmt.Fprintln(cmd.ErrOrStderr(), "warning:", warning) })
 		if err != nil {
 			return err
 		}
 		return (*write)(explanations, cmd.OutOrStdout())
 	}
 	buildFlags(cmd.Flags(), &target)
+	watchedBuildFlag(cmd, &target)
 	launchFlags(cmd.Flags(), &target.Launch)
 	poolFlags(cmd.Flags(), &options)
 	return cmd

@@ -50,3 +50,18 @@ func Attributes(info []byte) iter.Seq2[byte, []byte] {
 		}
 	}
 }
+
+// SpillOffsets yields where a function's spills and reloads lie in its code, from its .nv.info section.
+// Nothing else tells a spill to shared memory from the kernel's own use of it.
+func SpillOffsets(info []byte) iter.Seq[int] {
+	const annotations, spillOrReload = 0x55, 1
+	return func(yield func(int) bool) {
+		for kind, marks := range Attributes(info) {
+			for ; kind == annotations && len(marks) >= 8 && le.Uint32(marks) == spillOrReload; marks = marks[8:] {
+				if !yield(int(le.Uint32(marks[4:]))) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -40,7 +40,7 @@ func (l *Limit) tighten(most int, cause Cause, text string) {
 func BlockLimit(arch gpu.Arch, k *code.Kernel) Limit {
 	l := Limit{gpu.MaxBlockThreads, ByHardware, "the limit of " + arch.Name()}
 	if k.RequiredBlock != (gpu.Dim{}) {
-		return Limit{k.RequiredBlock.Count(), ByRequiredBlock, "its required block of " + k.RequiredBlock.String()}
+		return Limit{k.RequiredBlock.Count(), ByRequiredBlock, "a required block of " + k.RequiredBlock.String()}
 	}
 	l.tighten(k.ThreadFlag.Limit, ByFlag, k.ThreadFlag.Text)
 	if k.Bound.MaxThreads > 0 && k.Bound.MaxThreads <= l.Most {

@@ -23,7 +23,6 @@ const (
 	attrMaxRegisters  = 0x1b
 	attrRegisterCount = 0x2f
 	attrBarriers      = 0x4c
-	attrAnnotations   = 0x55
 )
 
 const (

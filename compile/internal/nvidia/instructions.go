@@ -35,16 +35,12 @@ func (c *cubin) reallocation(kernel uint32) *code.Reallocation {
 	return &r
 }
 
-// sharedSpillBytes counts the stores by which a kernel spills to shared memory, which ptxas leaves out of its
-// report. The cubin marks the offset of every spill and reload.
+// sharedSpillBytes counts the stores by which a kernel spills to shared memory, which ptxas leaves out of its report.
 func (c *cubin) sharedSpillBytes(kernel string) (bytes int) {
-	const spillOrReload = 1
 	text := c.data(".text." + kernel)
-	for attribute, marks := range elfimage.Attributes(c.data(".nv.info." + kernel)) {
-		for ; attribute == attrAnnotations && len(marks) >= 8 && le.Uint32(marks) == spillOrReload; marks = marks[8:] {
-			if at := int(le.Uint32(marks[4:])); at+instructionBytes <= len(text) && le.Uint16(text[at:])&opcodeMask == opStoreShared {
-				bytes += [8]int{1, 1, 2, 2, 4, 8, 16}[text[at+9]>>1&7] // the width is in bits 73 to 75
-			}
+	for at := range elfimage.SpillOffsets(c.data(".nv.info." + kernel)) {
+		if c.capability >= 70 && at+instructionBytes <= len(text) && le.Uint16(text[at:])&opcodeMask == opStoreShared {
+			bytes += [8]int{1, 1, 2, 2, 4, 8, 16}[text[at+9]>>1&7] // the width is in bits 73 to 75
 		}
 	}
 	return bytes

@@ -1,29 +1,16 @@
 package tool
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
-	"lbtune/gpu"
 	"lbtune/internal/fault"
 	"lbtune/internal/proc"
 )
-
-// Error is a compiler's refusal, its crash, or its overrunning a limit on time or output.
-type Error struct {
-	// Summary is one line, and Log is all that the compiler printed.
-	Summary, Log string
-	TimedOut     bool
-}
-
-func (e *Error) Error() string { return e.Summary }
 
 // Workspace is one slot of the pool: a scratch folder and a time limit.
 type Workspace struct {
@@ -38,24 +25,8 @@ func (w *Workspace) Context() context.Context { return w.ctx }
 // Path names a file in the scratch folder.
 func (w *Workspace) Path(name string) string { return filepath.Join(w.Dir, name) }
 
-// MaxOutput is the most that one run of a tool may print. ptxas prints about 400 bytes a kernel.
-const MaxOutput = 64 << 20
-
-var errFlood = errors.New("too much output")
-
-// limitedBuffer stops the tool once it has printed more than MaxOutput.
-type limitedBuffer struct {
-	text strings.Builder
-	stop context.CancelCauseFunc
-}
-
-func (b *limitedBuffer) Write(p []byte) (int, error) {
-	if b.text.Len()+len(p) > MaxOutput {
-		b.stop(errFlood)
-		return len(p), nil
-	}
-	return b.text.Write(p)
-}
+// maxOutput is the most that one run of a tool may print. ptxas prints about 400 bytes a kernel.
+const maxOutput = 64 << 20
 
 // Run runs a tool in dir and gives what it printed. The tool's own temporary files go to the workspace. The error
 // is an *Error only where the same input would fail again: where the tool refused it, crashed or overran a limit.
@@ -64,17 +35,17 @@ func (w *Workspace) Run(dir string, env []string, tool string, args ...string) (
 	defer cancel()
 	ctx, stop := context.WithCancelCause(timed)
 	defer stop(nil)
-	out := &limitedBuffer{stop: stop}
+	out := &proc.Limited{Limit: maxOutput, Stop: stop}
 	cmd := proc.Command(ctx, tool, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, out, out
 	cmd.Env = append(append(cmd.Environ(), "TMPDIR="+w.Dir, "LC_ALL=C"), env...)
 	err := cmd.Run()
-	log, name := out.text.String(), filepath.Base(tool)
+	log, name := out.String(), filepath.Base(tool)
 	switch {
-	case errors.Is(context.Cause(ctx), errFlood):
+	case errors.Is(context.Cause(ctx), proc.ErrFlood):
 		const kept = 64 << 10
 		log = strings.Clone(log[:kept])
-		return log, fault.Tool(&Error{Summary: fmt.Sprintf("%s printed more than %d MiB and was stopped; turn off the warnings or the tracing that it repeats", name, MaxOutput>>20), Log: log})
+		return log, fault.Tool(&Error{Summary: fmt.Sprintf("%s printed more than %d MiB and was stopped; turn off the warnings or the tracing that it repeats", name, maxOutput>>20), Log: log})
 	case err == nil:
 		return log, nil
 	case w.ctx.Err() != nil:
@@ -83,78 +54,4 @@ func (w *Workspace) Run(dir string, env []string, tool string, args ...string) (
 		return log, &Error{Summary: fmt.Sprintf("%s took over %s; raise --compile-timeout", name, w.timeout), Log: log, TimedOut: true}
 	}
 	return log, failure(name, err, log)
-}
-
-// What nvcc's programs and LLVM's print when they run out of memory, cannot start another, or crash.
-var (
-	outOfMemory = regexp.MustCompile(`(?im)^(?:\S+ fatal\s*: memory allocation failure|LLVM ERROR: out of memory|.*catastrophic error: out of memory|cc1\w*: out of memory|\s*what\(\):\s+std::bad_alloc)`)
-	notStarted  = regexp.MustCompile(`(?m)^(?:/bin/)?(?:ba)?sh: .*not found$|^.*error while loading shared libraries.*$`)
-	crashed     = regexp.MustCompile(`(?m)^.*(?:died due to signal \d+|error: unable to execute command|command failed due to signal|internal compiler error|Internal Compiler Error).*$|` +
-		`^(?:Segmentation fault|Aborted|Bus error|Illegal instruction).*$|^PLEASE submit a bug report`)
-)
-
-// failure tells the machine's failures, a tool's crashes and its refusals apart.
-func failure(name string, err error, log string) error {
-	exit, exited := errors.AsType[*exec.ExitError](err)
-	if !exited {
-		return fault.Toolf("run %s: %w", name, err)
-	}
-	if cause := proc.MachineCause(err, withoutSourceLines(log)); cause != "" {
-		return fault.Toolf("%s failed because %s; free memory or space, lower --jobs or set TMPDIR, and run the command again", name, cause)
-	}
-	const cannotRun, notFound, bySignal, fatalError = 126, 127, 128, 255
-	refused := strings.Contains(log, "LLVM ERROR: ") || strings.Contains(log, "error in backend: ") // LLVM aborts on some input that it has explained
-	switch status := exit.ExitCode(); {
-	case outOfMemory.MatchString(log):
-		return fault.Toolf("%s ran out of memory; lower --jobs, and run the command again", name)
-	case status == cannotRun, status == notFound:
-		return fault.Toolf("%s could not start a program (%s); check its installation", name, cmp.Or(notStarted.FindString(log), err.Error()))
-	case !refused && (status > bySignal && status < fatalError || crashed.MatchString(withoutSourceLines(log))):
-		how := strings.Join(strings.Fields(cmp.Or(crashed.FindString(withoutSourceLines(log)), err.Error())), " ")
-		return fault.Tool(&Error{Summary: fmt.Sprintf("%s crashed (%s); try another version of it with --compiler", name, how), Log: log})
-	}
-	return &Error{Summary: firstError(log, fmt.Sprintf("%s failed: %v", name, err)), Log: log}
-}
-
-// A compiler quotes the user's source on indented lines, and repeats the user's words in these diagnostics.
-var usersWords = regexp.MustCompile(`(?m)^(?:[ \t].*|.*(?:static assertion|static_assert|#error|#warning).*)$`)
-
-func withoutSourceLines(log string) string { return usersWords.ReplaceAllString(log, "") }
-
-var errorLine = regexp.MustCompile(`(?im)^.*\b(error|fatal)\b.*$`)
-
-func firstError(log, otherwise string) string {
-	if line := errorLine.FindString(log); line != "" {
-		return strings.Join(strings.Fields(line), " ")
-	}
-	return otherwise
-}
-
-// BlameSource turns the compiler's refusal of the user's own source into bad input that shows its words.
-func BlameSource(source string, err error) error {
-	var refusal *Error
-	if !errors.As(err, &refusal) || refusal.TimedOut || errors.Is(err, gpu.ErrTool) {
-		return err
-	}
-	const most = 40
-	lines := strings.Split(strings.TrimSpace(refusal.Log), "\n")
-	if len(lines) > most {
-		lines = append(lines[:most], fmt.Sprintf("(%d more lines)", len(lines)-most))
-	}
-	if len(lines) == 1 {
-		return fault.Inputf("%s does not compile: %w", source, err)
-	}
-	if strings.Join(strings.Fields(lines[0]), " ") == refusal.Summary {
-		lines = lines[1:]
-	}
-	return fault.Inputf("%s does not compile: %w\n%s", source, err, strings.Join(lines, "\n"))
-}
-
-// RenameInError makes a compiler's refusal speak of the user's file instead of its copy.
-func RenameInError(err error, copied, source string) error {
-	if refusal, ok := errors.AsType[*Error](err); ok {
-		refusal.Summary = strings.ReplaceAll(refusal.Summary, copied, source)
-		refusal.Log = strings.ReplaceAll(refusal.Log, copied, source)
-	}
-	return err
 }

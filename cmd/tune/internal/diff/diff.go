@@ -157,6 +157,7 @@ func resourceChanges(a, b *kernel) []Change {
 	return differing([]Change{
 		{"registers", x.Registers, y.Registers},
 		{"accumulator_registers", x.AccumulatorRegisters, y.AccumulatorRegisters},
+		{"reserved_registers", x.ReservedRegisters, y.ReservedRegisters},
 		{"scalar_registers", x.ScalarRegisters, y.ScalarRegisters},
 		{"spill_store_bytes", x.SpillStoreBytes, y.SpillStoreBytes},
 		{"spill_load_bytes", x.SpillLoadBytes, y.SpillLoadBytes},

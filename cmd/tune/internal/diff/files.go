@@ -2,10 +2,10 @@ package diff
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -109,15 +109,13 @@ func (o Options) read(ctx context.Context, object disasm.Object) ([]*kernel, err
 }
 
 func readModule(object disasm.Object) (*compile.Module, error) {
-	const oldest = 70
-	capability, nvidia := strings.CutPrefix(object.Arch, "sm_")
-	if !nvidia {
-		return compile.ReadCodeObject(object.Image)
+	switch {
+	case !disasm.Reads(object.Arch):
+		return nil, errors.New("code older than sm_70 is not read: name the newer architectures with --arch")
+	case strings.HasPrefix(object.Arch, "sm_"):
+		return compile.ReadCubin(object.Image)
 	}
-	if n, _ := strconv.Atoi(capability); n < oldest {
-		return nil, fmt.Errorf("code older than sm_%d is not read: name the newer architectures with --arch", oldest)
-	}
-	return compile.ReadCubin(object.Image)
+	return compile.ReadCodeObject(object.Image)
 }
 
 func newKernel(k *compile.Kernel, arch string, listing *disasm.Listing) (*kernel, error) {

@@ -7,13 +7,15 @@ package disasm
 import (
 	"context"
 	"debug/elf"
-	"fmt"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
+	"lbtune/gpu"
+	"lbtune/internal/cachedir"
 	"lbtune/internal/elfimage"
 	"lbtune/internal/fault"
 	"lbtune/internal/proc"
@@ -53,6 +55,9 @@ type Instruction struct {
 	Slots []Slot
 	// Schedule is the stall counts and barriers that NVIDIA encodes and does not print.
 	Schedule uint32
+
+	// Spill is set where the cubin marks it as a spill or a reload.
+	Spill bool
 
 	// Targets are the indexes of the instructions that it may branch to.
 	Targets []int
@@ -129,6 +134,13 @@ func (l *Listing) deviceFunctions() []*Function {
 	return functions
 }
 
+// Reads reports whether code for the named architecture can be listed. Before sm_70 it has another format.
+func Reads(arch string) bool {
+	const oldest = 70
+	capability, err := strconv.Atoi(strings.TrimPrefix(gpu.Chip(arch), "sm_"))
+	return err != nil || capability >= oldest
+}
+
 // Tools says where the disassemblers are. The zero value looks in the usual places.
 type Tools struct {
 	// Compiler is an nvcc or a hipcc whose own installation is searched first.
@@ -150,11 +162,11 @@ func (t Tools) list(ctx context.Context, image []byte, inspect bool) (*Listing, 
 	if err != nil {
 		return nil, fault.Inputf("read the machine code: %w", err)
 	}
-	dir, err := os.MkdirTemp("", "lbtune-")
+	dir, remove, err := cachedir.Scratch("")
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(dir)
+	defer remove()
 	if inspect && file.Machine == elf.EM_CUDA {
 		image = withFewerRegisters(file, image)
 	}
@@ -168,19 +180,27 @@ func (t Tools) list(ctx context.Context, image []byte, inspect bool) (*Listing, 
 	return t.listNVIDIA(ctx, file, path, inspect)
 }
 
+// maxListingBytes bounds what a disassembler may print for one file, which is some five million instructions.
+const maxListingBytes = 1 << 30
+
 // run gives a tool's standard output. Its error has the tool's last words.
 func run(ctx context.Context, dir, tool string, args ...string) (string, error) {
-	var stdout, stderr strings.Builder
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	stdout, stderr := &proc.Limited{Limit: maxListingBytes, Stop: stop}, &proc.Tail{Limit: 4 << 10}
 	cmd := proc.Command(ctx, tool, args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &stdout, &stderr
-	if err := cmd.Run(); err != nil {
-		if ctx.Err() != nil {
-			return "", context.Cause(ctx)
-		}
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, stdout, stderr
+	switch err := cmd.Run(); {
+	case errors.Is(context.Cause(ctx), proc.ErrFlood):
+		return "", fault.Toolf("%s printed more than %d GiB and was stopped; split the code into smaller files", tool, maxListingBytes>>30)
+	case err == nil:
+		return stdout.String(), nil
+	case ctx.Err() != nil:
+		return "", context.Cause(ctx)
+	default:
 		said := strings.TrimSpace(stderr.String())
-		return "", fmt.Errorf("%s: %w: %s", tool, err, strings.Join(strings.Fields(said[strings.LastIndex(said, "\n")+1:]), " "))
+		return "", fault.Toolf("%s: %w: %s", tool, err, strings.Join(strings.Fields(said[strings.LastIndex(said, "\n")+1:]), " "))
 	}
-	return stdout.String(), nil
 }
 
 // labels numbers a function's branch targets in the order that they are first mentioned, so that two

@@ -15,6 +15,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"lbtune/internal/cachedir"
 	"lbtune/internal/elfimage"
 	"lbtune/internal/fault"
 	"lbtune/internal/toolchain"
@@ -101,11 +102,11 @@ func (t Tools) cubins(ctx context.Context, path string) ([]Object, error) {
 	if path, err = filepath.Abs(path); err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp("", "lbtune-")
+	dir, remove, err := cachedir.Scratch("")
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(dir)
+	defer remove()
 	said, err := run(ctx, dir, cuobjdump, "--extract-elf", "all", path)
 	if err != nil {
 		return nil, err

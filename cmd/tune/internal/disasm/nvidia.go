@@ -99,6 +99,17 @@ func readSASS(file *elf.File, text string) (*Listing, error) {
 		for i := range f.Code {
 			f.Code[i].Schedule = uint32(le.Uint64(code[i*sassBytes+8:]) >> scheduleShift)
 		}
+		if info := file.Section(".nv.info." + name); info != nil {
+			data, err := info.Data()
+			if err != nil {
+				return nil, err
+			}
+			for at := range elfimage.SpillOffsets(data) {
+				if at/sassBytes < len(f.Code) {
+					f.Code[at/sassBytes].Spill = true
+				}
+			}
+		}
 		if err := cubin.resolve(f); err != nil {
 			return nil, err
 		}

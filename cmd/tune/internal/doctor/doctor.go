@@ -17,6 +17,8 @@ import (
 	"lbtune/cmd/tune/internal/inject"
 	"lbtune/compile"
 	"lbtune/gpu"
+	"lbtune/internal/cachedir"
+	"lbtune/internal/fault"
 	"lbtune/internal/toolchain"
 	"lbtune/measure"
 )
@@ -62,7 +64,7 @@ func Examine(ctx context.Context, pool *compile.Pool, w io.Writer) error {
 		canCompile = canCompile || c.compiler
 	}
 	if !canCompile {
-		return errors.New("no GPU compiler works here: install the CUDA toolkit or ROCm")
+		return fault.Toolf("no GPU compiler works here: install the CUDA toolkit or ROCm")
 	}
 	return nil
 }
@@ -80,11 +82,11 @@ func describeGPUs(ctx context.Context) (string, error) {
 
 // tryNVCC compiles a kernel, since an nvcc that lacks or dislikes its host compiler still tells its version.
 func tryNVCC(ctx context.Context, pool *compile.Pool) (string, error) {
-	dir, err := os.MkdirTemp("", "lbtune-")
+	dir, remove, err := cachedir.Scratch("")
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(dir)
+	defer remove()
 	source := filepath.Join(dir, "empty.cu")
 	arch, archErr := gpu.Lookup("sm_80") // every toolkit since 11.0 has it
 	if err := errors.Join(archErr, os.WriteFile(source, []byte("__global__ void empty() {}\n"), 0o600)); err != nil {

@@ -6,7 +6,6 @@ import (
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/guard"
-	"lbtune/results"
 )
 
 // Cure is where a change could help.
@@ -30,9 +29,17 @@ func (e *Explanation) advise(k *compile.Kernel, arch gpu.Arch, launch gpu.Launch
 	e.Advice = []string{}
 	u, r := e.Uniform, k.Resources
 	if e.Occupancy != nil {
-		if j := guard.Judge(guard.Case{Arch: arch, Launches: []gpu.Launch{launch}, Kernel: k}); j.Status == results.LaunchError {
-			e.say("", "It cannot launch: %s.", j.Findings[0].Detail)
+		switch report := guard.Examine(guard.Case{Arch: arch, Launches: []gpu.Launch{launch}, Kernel: k}); report.Fatal() {
+		case guard.LaunchError:
+			e.say("", "It cannot launch: %s.", report.Problems[0].Detail)
+		case guard.Unsafe:
+			e.say(InBound, "It must not be launched: %s.", report.Problems[0].Detail)
+		case guard.Ignored:
+			e.say("", "Its bound is ignored: %s.", report.Problems[0].Detail)
 		}
+	}
+	for _, remark := range k.Remarks {
+		e.say("", "%s.", remark)
 	}
 	if u.Transfers >= manyTransfers && float64(u.Transfers) >= manyTransferShare*float64(u.Uniform+u.PerThread) {
 		e.say(InSource, "The cure is in the source, not in a bound: values that %s needs in uniform registers, such as descriptors, "+
@@ -51,7 +58,7 @@ func (e *Explanation) advise(k *compile.Kernel, arch gpu.Arch, launch gpu.Launch
 	if e.Occupancy == nil {
 		e.say("", "Give --block to see what limits occupancy.")
 	} else {
-		e.adviseOnOccupancy(e.Occupancy)
+		e.adviseOnOccupancy(k, e.Occupancy)
 	}
 	if e.Cure == "" {
 		e.Cure = NoCure
@@ -68,21 +75,32 @@ func (e *Explanation) say(cure Cure, format string, args ...any) {
 func (e *Explanation) adviseOnSpills(k *compile.Kernel, arch gpu.Arch, launch gpu.Launch) {
 	loosest := gpu.Bound{MaxThreads: launch.Block.Count()}
 	if most := arch.RegisterCap(loosest); k.Resources.Registers < most {
-		e.say(InBound, "It spills at %d registers, and the hardware has room for %d a thread: `tune run` finds whether a looser bound is faster.",
-			k.Resources.Registers, most)
+		l, cause := e.RegisterLimit, ""
+		if l.Most < most {
+			cause = " because of " + l.Text
+		}
+		way := "`tune run` finds whether a looser bound is faster"
+		if guard.TakesNoBound(k) != "" {
+			way = "time it with a higher __maxnreg__, since no bound can stand beside __block_size__"
+		}
+		e.say(InBound, "It spills at %d registers%s, and the hardware has room for %d a thread: %s.", k.Resources.Registers, cause, most, way)
 		return
 	}
 	e.say(InSource, "It spills at %d registers, and no bound gives this block more. The cure is in the source: hold fewer values at once%s.",
 		k.Resources.Registers, e.culprit())
 }
 
-func (e *Explanation) adviseOnOccupancy(o *Occupancy) {
+func (e *Explanation) adviseOnOccupancy(k *compile.Kernel, o *Occupancy) {
 	switch next := o.Next; {
+	case o.Limit == gpu.LimitMaxWaves && k.MaxResident > 0:
+		e.say(InBound, "%s holds occupancy down by giving each thread %d registers: raise its second argument, or remove it.", guard.WavesAttribute(k), k.Resources.ReservedRegisters)
 	case next == nil && o.Blocks == 0:
 		e.say(InSource, "No bound gets a block of %s past the limit on %s.", o.Block, o.Limit)
 	case next == nil:
 		e.say("", "Fewer registers would add no block, since the limit is %s.", o.Limit)
 	case e.Cure != "": // a tighter bound would only add to the trouble already named
+	case guard.TakesNoBound(k) != "":
+		e.say(InSource, "No bound reaches the next step, since %s. __maxnreg__(%d) asks for it instead, and may spill.", next.Refused, next.Registers)
 	case next.Refused != "":
 		e.say(InSource, "No bound reaches the next step, so only the source can: hold %d fewer values at once%s.", e.Registers-next.Registers, e.culprit())
 	case next.Spilled > 0:

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -17,7 +18,6 @@ import (
 	"lbtune/gpu"
 	"lbtune/internal/fault"
 	"lbtune/internal/guard"
-	"lbtune/results"
 )
 
 // Explanation is the account of one kernel for one architecture.
@@ -28,6 +28,12 @@ type Explanation struct {
 	// Registers counts VGPRs on AMD, and Spilled is bytes on NVIDIA and registers on AMD.
 	Registers int `json:"registers"`
 	Spilled   int `json:"spilled"`
+
+	// Limits is all that the source and the flags ask of the kernel, and RegisterLimit the one that decides its registers.
+	Limits        []string      `json:"limits"`
+	RegisterLimit RegisterLimit `json:"register_limit"`
+	// Remarks are the compiler's own notes of a loss of speed.
+	Remarks []string `json:"compiler_remarks"`
 
 	// Peak is nil on AMD, Loop where there is none, and Occupancy where no block size is known.
 	Peak      *Peak      `json:"peak"`
@@ -43,6 +49,13 @@ type Explanation struct {
 	resources gpu.Resources
 	// callsOut is set if it calls a function that was not compiled into it.
 	callsOut bool
+}
+
+// RegisterLimit is the most registers that a thread was allowed, and why.
+type RegisterLimit struct {
+	Most  int         `json:"registers"`
+	Cause guard.Cause `json:"cause"`
+	Text  string      `json:"set_by"`
 }
 
 // Occupancy is what limits the resident blocks.
@@ -69,8 +82,8 @@ type Step struct {
 
 // Explain gives an account of the target's kernel, or of every kernel, for each of its architectures: those
 // named, or else those that the flags build for, or else the GPU's. A launch with no block stands for each
-// kernel's own max-threads.
-func Explain(ctx context.Context, pool *compile.Pool, source string, t units.Options) ([]*Explanation, error) {
+// kernel's own max-threads. Warn is told of each of the flags' targets that is left out.
+func Explain(ctx context.Context, pool *compile.Pool, source string, t units.Options, warn func(string)) ([]*Explanation, error) {
 	if err := t.Launch.Validate(); err != nil {
 		return nil, fault.Input(err)
 	}
@@ -79,7 +92,9 @@ func Explain(ctx context.Context, pool *compile.Pool, source string, t units.Opt
 		return nil, err
 	}
 	if len(t.Archs) == 0 {
-		t.Archs = compile.Targets(spec.Flags)
+		if t.Archs, err = targetsOfFlags(ctx, pool, spec, warn); err != nil {
+			return nil, err
+		}
 	}
 	if len(t.Archs) == 0 {
 		if t.Archs, err = units.LocalArchs(ctx); err != nil {
@@ -88,6 +103,9 @@ func Explain(ctx context.Context, pool *compile.Pool, source string, t units.Opt
 	}
 	var all []*Explanation
 	for _, spec.Arch = range t.Archs {
+		if !disasm.Reads(spec.Arch.Name()) {
+			return nil, fault.Inputf("the machine code of %s cannot be read: give --arch sm_70 or later", spec.Arch.Name())
+		}
 		explanations, err := explainUnit(ctx, pool, spec, t)
 		if err != nil {
 			return nil, err
@@ -95,6 +113,25 @@ func Explain(ctx context.Context, pool *compile.Pool, source string, t units.Opt
 		all = append(all, explanations...)
 	}
 	return all, nil
+}
+
+func targetsOfFlags(ctx context.Context, pool *compile.Pool, spec compile.Spec, warn func(string)) (readable []gpu.Arch, err error) {
+	archs, leftOut, err := pool.Targets(ctx, spec.Flags, spec.Compiler)
+	for _, arch := range archs {
+		if disasm.Reads(arch.Name()) {
+			readable = append(readable, arch)
+		} else {
+			leftOut = append(leftOut, arch.Name())
+		}
+	}
+	switch names := strings.Join(leftOut, ", "); {
+	case names == "":
+	case readable == nil:
+		return nil, fault.Inputf("the flags build only for %s, whose machine code cannot be read: name another architecture with --arch", names)
+	default:
+		warn("The flags also build for " + names + ", whose machine code cannot be read.")
+	}
+	return readable, err
 }
 
 // explainUnit compiles with line information, and once more for each kernel that has a next step.
@@ -147,6 +184,7 @@ func explainKernel(ctx context.Context, unit *compile.Unit, k *compile.Kernel, l
 	e := &Explanation{
 		Kernel: k.Name, Arch: unit.Arch.Name(), Bound: k.Bound.String(), Registers: k.Resources.Registers, Spilled: k.Resources.Spill(),
 		Peak: p.peak(), Loop: p.hottestLoop(), Spills: p.spills(k.Resources), Uniform: p.uniform(),
+		Limits: append([]string{}, guard.Limits(unit.Arch, k)...), RegisterLimit: RegisterLimit(guard.RegisterLimit(unit.Arch, k)), Remarks: append([]string{}, k.Remarks...),
 		vendor: unit.Arch.Vendor(), resources: k.Resources, callsOut: len(functions) > 1,
 	}
 	if launch.Block == (gpu.Dim{}) {
@@ -174,6 +212,9 @@ func nextStep(ctx context.Context, unit *compile.Unit, k *compile.Kernel, launch
 	}
 	bound := unit.Arch.BoundForBlocks(launch.Block.Count(), blocks(fewer))
 	step := &Step{Registers: fewer.Registers, Blocks: blocks(fewer), Bound: bound.String()}
+	if step.Refused = guard.TakesNoBound(k); step.Refused != "" {
+		return step, nil
+	}
 	built, err := unit.Build(ctx, k, bound)
 	if refusal, ok := errors.AsType[*compile.Error](err); ok {
 		step.Refused = refusal.Summary
@@ -182,8 +223,10 @@ func nextStep(ctx context.Context, unit *compile.Unit, k *compile.Kernel, launch
 		return nil, err
 	}
 	step.resources, step.Spilled = built.Kernel.Resources, built.Kernel.Resources.Spill()
-	if j := guard.Judge(guard.Case{Arch: unit.Arch, Launches: []gpu.Launch{launch}, Kernel: built.Kernel, Reference: k}); j.Status == results.Unsafe {
-		step.Refused = j.Findings[0].Detail
+	if r := guard.Examine(guard.Case{Arch: unit.Arch, Launches: []gpu.Launch{launch}, Kernel: built.Kernel, Reference: k}); r.Fatal() == guard.Unsafe {
+		step.Refused = r.Problems[0].Detail
+	} else if len(built.Kernel.Remarks) > len(k.Remarks) {
+		step.Refused = strings.Join(built.Kernel.Remarks, "; ")
 	} else if blocks(step.resources) < step.Blocks {
 		step.Refused = fmt.Sprintf("the compiler still uses %d registers", step.resources.Registers)
 	}

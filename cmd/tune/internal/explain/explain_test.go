@@ -23,7 +23,7 @@ func explainOne(t *testing.T, source, arch string, target units.Options) (*Expla
 	if target.Archs, err = units.ParseArchs([]string{arch}); err != nil {
 		t.Fatal(err)
 	}
-	all, err := Explain(t.Context(), pool, source, target)
+	all, err := Explain(t.Context(), pool, source, target, func(warning string) { t.Error(warning) })
 	var text strings.Builder
 	if err != nil || len(all) != 1 || WriteText(all, &text) != nil {
 		t.Fatalf("%d explanations: %v", len(all), err)

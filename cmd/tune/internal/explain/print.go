@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"lbtune/gpu"
@@ -66,6 +67,13 @@ func (p *printer) heading(e *Explanation) {
 		registers = fmt.Sprintf("%d VGPRs (%d of them AGPRs), %d SGPRs", r.Registers, r.AccumulatorRegisters, r.ScalarRegisters)
 	}
 	fmt.Fprintf(p, "%s on %s, bound %s: %s, %d bytes of shared memory, spills %s\n", e.Kernel, e.Arch, e.Bound, registers, r.SharedBytes, guard.SpillText(r))
+	if l := e.RegisterLimit; l.Cause != guard.ByHardware {
+		fmt.Fprintf(p, "A thread may have %d registers, because of %s.", l.Most, l.Text)
+		if others := slices.DeleteFunc(slices.Clone(e.Limits), func(text string) bool { return text == l.Text }); len(others) > 0 {
+			fmt.Fprintf(p, " It also has %s.", strings.Join(others, " and "))
+		}
+		p.WriteByte('\n')
+	}
 }
 
 func (p *printer) registers(e *Explanation) {

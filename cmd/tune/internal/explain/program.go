@@ -46,7 +46,7 @@ type Loop struct {
 	Idle    []Share `json:"idle"`
 }
 
-// Spill is the stack traffic of one line, inside loops or outside them.
+// Spill is what one line spills to the stack or to shared memory, inside loops or outside them.
 type Spill struct {
 	Line
 	Stores int  `json:"stores"`
@@ -257,7 +257,7 @@ func (p *program) spills(r gpu.Resources) []Spill {
 		if r.Spill() == 0 {
 			break
 		}
-		store, load := p.store.MatchString(in.Text), p.load.MatchString(in.Text)
+		store, load := p.store.MatchString(in.Text) || in.Spill && in.Opcode == "STS", p.load.MatchString(in.Text) || in.Spill && in.Opcode == "LDS"
 		if !store && !load {
 			continue
 		}

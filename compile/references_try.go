@@ -21,7 +21,7 @@ type Trial struct {
 
 // Try builds each trial's bound, many to a compile. It takes as many compiles as the most bounds that are tried on
 // kernels of one name, and more only where the compiler refuses one.
-func (s *Survey) Try(ctx context.Context, trials []*Trial) error {
+func (s *References) Try(ctx context.Context, trials []*Trial) error {
 	var batches []batch
 	for _, t := range trials {
 		name := s.sharedName(t.Kernel)
@@ -43,14 +43,14 @@ func (s *Survey) Try(ctx context.Context, trials []*Trial) error {
 type batch map[string][]*Trial
 
 // sharedName is equal for kernels that may have one declaration.
-func (s *Survey) sharedName(k *Kernel) string {
+func (s *References) sharedName(k *Kernel) string {
 	if s.unit.isCXX() {
 		return symbol.Identifier(k.Symbol)
 	}
 	return k.Symbol
 }
 
-func (s *Survey) try(ctx context.Context, b batch) error {
+func (s *References) try(ctx context.Context, b batch) error {
 	names := slices.Sorted(maps.Keys(b))
 	m, err := s.compileBatch(ctx, b, names)
 	if _, refused := errors.AsType[*Error](err); err != nil && !refused {
@@ -86,7 +86,7 @@ func (s *Survey) try(ctx context.Context, b batch) error {
 }
 
 // compileBatch puts each bound on every declaration of its name, which spares asking the compiler whose each one is.
-func (s *Survey) compileBatch(ctx context.Context, b batch, names []string) (*Module, error) {
+func (s *References) compileBatch(ctx context.Context, b batch, names []string) (*Module, error) {
 	c, ok := s.unit.frontend.(*cxx.Source)
 	if !ok {
 		bounds := map[*Kernel]gpu.Bound{}
