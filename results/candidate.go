@@ -78,8 +78,12 @@ const (
 	Spills          Note = "spills"
 	OverConstrained Note = "over-constrained"
 	OccupancyLoss   Note = "occupancy-loss"
-	// Pruned marks a point of a joint search that spills too much to be worth timing.
+	// CompilerRemark marks code of which ptxas said that it will be slow.
+	CompilerRemark Note = "compiler-remark"
+	// Pruned marks a candidate that spills too much to be worth timing.
 	Pruned Note = "pruned"
+	// Transient marks a failure that was the machine's, such as a full disk. A rerun tries the candidate again.
+	Transient Note = "transient"
 )
 
 // Output is how a candidate's output compares with the baseline's. It is empty if the code never ran.

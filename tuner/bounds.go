@@ -21,8 +21,13 @@ type Bounds struct {
 	Exhaustive bool
 }
 
-// list gives the bounds for a kernel, the most telling first.
-func (b Bounds) list(arch gpu.Arch, launches []gpu.Launch, r gpu.Resources) []gpu.Bound {
+// chosen reports whether the user said which bounds to try.
+func (b Bounds) chosen() bool {
+	return b.MaxThreads != nil || b.MinBlocks != nil || b.MinResident != nil || b.Exhaustive
+}
+
+// list gives the bounds for a kernel, the most telling first. Stated is the max-threads in its source, or zero.
+func (b Bounds) list(arch gpu.Arch, stated int, launches []gpu.Launch, r gpu.Resources) []gpu.Bound {
 	block := guard.Largest(launches).Block.Count()
 	var bounds []gpu.Bound
 	switch {
@@ -32,6 +37,13 @@ func (b Bounds) list(arch gpu.Arch, launches []gpu.Launch, r gpu.Resources) []gp
 		bounds = append(representatives(arch, launches, r), everyBound(arch, block)...)
 	default:
 		bounds = representatives(arch, launches, r)
+		if stated > block { // a winner should not have to lower the source's limit
+			for _, kept := range arch.Bounds(stated) {
+				if guard.Unreachable(arch, kept, r, launches) == "" {
+					bounds = append(bounds, kept)
+				}
+			}
+		}
 	}
 	if b.MinThreads != nil {
 		bounds = withMinThreads(bounds, b.MinThreads)

@@ -3,16 +3,20 @@ package tuner
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
+
+	"lbtune/internal/fault"
+	"lbtune/tuner/internal/race"
 )
 
 // stopGrace is the time for the race and the confirmation after Stop.
-const stopGrace = 5 * time.Second
+var stopGrace = 5 * time.Second
 
 // The reasons for which a search ends early.
 var (
 	// ErrStopped is why Tune gave no verdict when Stop left too little time for one.
-	ErrStopped = errors.New("the run was interrupted")
+	ErrStopped = fault.Interrupted(errors.New("the run was interrupted"))
 	// ErrOutOfTime is the same for the deadline.
 	ErrOutOfTime = errors.New("the budget ran out")
 )
@@ -29,20 +33,27 @@ type clock struct {
 	searchEnd *time.Timer
 }
 
+// confirmSamples is what the shortest confirmation takes.
+const confirmSamples = 2 * race.FewestRounds
+
+func newClock(deadline time.Time, stop <-chan struct{}) *clock {
+	return &clock{started: time.Now(), deadline: deadline, stop: stop}
+}
+
 // searching gives a context that ends at Stop, or when only the time kept for the verdict is left.
-func (c *clock) searching(ctx context.Context) (context.Context, context.CancelCauseFunc) {
+func (c *clock) searching(ctx context.Context, background *sync.WaitGroup) (context.Context, context.CancelCauseFunc) {
 	ctx, end := context.WithCancelCause(ctx)
 	if !c.deadline.IsZero() {
 		c.searchEnd = time.AfterFunc(c.searchLeft(), func() { end(ErrOutOfTime) })
 	}
 	stop := c.stop // allows clears the field
-	go func() {
+	background.Go(func() {
 		select {
 		case <-stop:
 			end(ErrStopped)
 		case <-ctx.Done():
 		}
-	}()
+	})
 	return ctx, end
 }
 
@@ -53,9 +64,9 @@ func (c *clock) learn(sampleCost time.Duration) {
 	}
 }
 
-// searchLeft keeps back enough for a short race and two looks at the winner, but at most half of the time.
+// searchLeft keeps back enough for a short race and a confirmation, but at most half of the time.
 func (c *clock) searchLeft() time.Duration {
-	const samples = 12*minRaceRounds + 4*firstLook
+	const samples = 12*race.MinRounds + 2*confirmSamples
 	return time.Until(c.deadline) - min(time.Second+samples*c.sampleCost, c.deadline.Sub(c.started)/2)
 }
 
@@ -88,3 +99,6 @@ func (c *clock) allows(samples int) bool {
 	}
 	return c.deadline.IsZero() || time.Until(c.deadline) > time.Duration(samples)*c.sampleCost*5/4
 }
+
+// budgeted reports whether a deadline bounds the study.
+func (c *clock) budgeted() bool { return !c.deadline.IsZero() }

@@ -2,177 +2,208 @@ package tuner
 
 import (
 	"context"
-	"errors"
-	"math"
 	"slices"
 	"time"
 
+	"lbtune/gpu"
 	"lbtune/results"
 )
 
+// explorer takes a study through its plan: it has candidates built and hands each to the judge.
+type explorer struct {
+	source *source
+	record *record
+	judge  judge
+	clock  *clock
+	// extra are the bounds that were asked for beyond the plan.
+	extra []gpu.Bound
+}
+
+func (x *explorer) timed() bool { return x.record.study.Device != nil }
+
+// begin stores the study, or takes up the stored one that has its key.
+func (x *explorer) begin(ctx context.Context) error {
+	r, plan := x.record, x.source.plan
+	r.study.Key = studyKey(r.study, r.task)
+	if err := r.claim(ctx); err != nil {
+		return err
+	}
+	if !r.task.Fresh {
+		if err := r.resume(ctx); err != nil {
+			return err
+		}
+	}
+	for _, c := range r.rows {
+		if !c.Baseline {
+			plan.claim(plan.locate(c))
+		}
+	}
+	if err := x.judge.restore(ctx, x.source); err != nil {
+		return err
+	}
+	r.study.Planned = x.planned(0)
+	if err := r.saveProgress(ctx); err != nil {
+		return err
+	}
+	r.store.Heartbeat(ctx, r.study.ID)
+	r.log.Info("study begun", "id", r.study.ID, "stored", len(r.rows), "planned", r.study.Planned)
+	return nil
+}
+
 // explore builds, judges and screens candidates until the plan or the search's time is used up. Builds
 // run ahead of the GPU. The search's context ends only them: a sample in hand is finished under ctx.
-func (r *run) explore(ctx, searching context.Context, loaded func() error) error {
-	q := newQueue(r)
-	if r.field != nil && r.task.Space == nil { // every build is timed anyway, so the GPU need not wait for a slow one
+func (x *explorer) explore(ctx, searching context.Context, loaded func() error) error {
+	q, r := newQueue(x.source), x.record
+	if x.timed() && r.task.Space == nil { // every build is timed anyway, so the GPU need not wait for a slow one
 		q.unordered = make(chan built)
 	}
 	building, stop := context.WithCancel(searching)
 	defer q.close()
 	defer stop()
 
-	baseline := r.baselinePoint()
-	q.push(building, request{point: baseline, baseline: true, id: r.storedBaseline()})
-	if baseline.bound.IsZero() {
-		r.plan.claim(baseline) // no second row for no bound
-	}
-	for _, c := range r.candidates {
-		if r.pending(c) {
-			q.push(building, request{point: r.plan.locate(c), id: c.ID})
-		}
-	}
+	first := x.pushFirst(building, q)
 	for added := 0; ; added++ {
-		q.fill(building, added)
+		x.fill(building, q, added)
 		b, ok := q.pop()
 		switch {
-		case searching.Err() != nil && added == 0:
+		case searching.Err() != nil && added < first:
 			return context.Cause(searching)
 		case !ok || searching.Err() != nil:
-			return r.endSearch(ctx, context.Cause(searching))
+			return x.end(ctx, context.Cause(searching))
 		case added == 0 && b.err == nil:
 			b.err = loaded()
 		}
 		if b.err != nil {
 			return b.err
 		}
-		if err := r.admit(ctx, b); err != nil {
+		c := b.candidate
+		if err := r.add(ctx, c); err != nil {
 			return err
 		}
-		if err := r.track(ctx, added); err != nil {
+		if err := x.judge.admit(ctx, x.source, b); err != nil {
+			return err
+		}
+		r.log.Info("candidate", "id", c.ID, "bound", c.Bound.String(), "params", c.Params.String(), "status", c.Status, "ms", c.TimeMS, "detail", c.Detail)
+		if err := x.track(ctx, added); err != nil {
 			return err
 		}
 		// Such a bound wins only if it beats its one-argument form, which must therefore be timed.
-		if alone := oneArgument(b.point.bound); r.field != nil && b.candidate.Has(results.OccupancyLoss) && r.plan.task.Space == nil {
-			q.pushOnce(building, r.plan.locate(&results.Candidate{Bound: alone}))
+		if x.timed() && c.Has(results.OccupancyLoss) && r.task.Space == nil {
+			x.pushOnce(building, q, oneArgument(c.Bound))
 		}
 	}
 }
 
-func (r *run) baselinePoint() point {
-	c := results.Candidate{Params: r.written.params}
-	if r.kernel != nil {
-		c.Bound = r.kernel.Bound
+// pushFirst asks for the baseline, any reference that stands in for it, and the stored rows that have yet to run.
+// It gives how many of them a verdict cannot do without.
+func (x *explorer) pushFirst(ctx context.Context, q *queue) (needed int) {
+	s, rows := x.source, x.record.rows
+	push := func(c *results.Candidate, is func(*results.Candidate) bool) {
+		if i := slices.IndexFunc(rows, is); i >= 0 {
+			c.ID = rows[i].ID
+		}
+		pt := s.plan.locate(c)
+		if !c.Baseline || c.Bound.IsZero() { // no second row for it
+			s.plan.claim(pt)
+			x.extra = append(x.extra, c.Bound)
+		}
+		q.push(ctx, request{point: pt, baseline: c.Baseline, first: true, id: c.ID})
+		needed++
 	}
-	return r.plan.locate(&c)
-}
-
-// storedBaseline gives the ID of the baseline's row, or zero if it has none yet.
-func (r *run) storedBaseline() int64 {
-	if len(r.candidates) == 0 {
-		return 0
+	push(&results.Candidate{Baseline: true, Bound: s.kernel.Bound, Params: s.written.params}, func(c *results.Candidate) bool { return c.Baseline })
+	if !s.reference.IsZero() {
+		push(&results.Candidate{Bound: s.reference, Params: s.written.params}, s.isReference)
 	}
-	return r.candidates[0].ID
-}
-
-// admit records a built candidate, and screens its code unless the guard or an earlier screen has settled it.
-func (r *run) admit(ctx context.Context, b built) error {
-	c := b.candidate
-	if i := slices.IndexFunc(r.candidates, func(old *results.Candidate) bool { return c.ID != 0 && old.ID == c.ID }); i >= 0 {
-		c.Output, c.Timings, c.TimeMS, c.LowMS, c.HighMS = r.candidates[i].Output, r.candidates[i].Timings, r.candidates[i].TimeMS, r.candidates[i].LowMS, r.candidates[i].HighMS
-		r.candidates[i] = c
-	} else {
-		r.candidates = append(r.candidates, c)
-	}
-	// The baseline runs whatever the guard thinks of its bound: it is what the user has.
-	runs := r.field != nil && (c.Status == results.OK || c.Baseline)
-	if runs && !c.Baseline && !r.plan.sweeping && c.Resources != nil && r.field.entries[b.code.Key] == nil && r.gate.Hopeless(c.Resources.Spill()) {
-		c.Notes, runs = append(c.Notes, results.Pruned), false
-	}
-	if err := r.Store.SaveCandidates(ctx, r.study.ID, c); err != nil {
-		return err
-	}
-	if runs {
-		if err := errors.Join(r.field.enter(ctx, b.code, c), r.flush(ctx)); err != nil {
-			return err
+	for _, c := range rows {
+		if x.judge.awaits(c) && !s.isReference(c) {
+			q.push(ctx, request{point: s.plan.locate(c), id: c.ID})
 		}
 	}
-	r.learn(b.point, c)
-	r.log.Info("candidate", "id", c.ID, "bound", c.Bound.String(), "params", c.Params.String(), "status", c.Status, "ms", c.TimeMS, "detail", c.Detail)
-	return nil
+	return needed
 }
 
-// learn tells the search how a candidate did.
-func (r *run) learn(pt point, c *results.Candidate) {
-	if r.field == nil || r.task.Space == nil || pt.at == nil {
-		return
+// fill keeps the compilers busy while the GPU works. A model learns only from points that are done, so
+// it is asked for fewer ahead.
+func (x *explorer) fill(ctx context.Context, q *queue, added int) {
+	plan, ahead := x.source.plan, x.source.pool.Jobs()+2
+	if plan.sweeps(x.clock.affordable(added)) {
+		ahead *= 3
 	}
-	score := math.Inf(1)
-	if e := r.field.entryOf[c]; e != nil && e.screen.own != nil && e.failure == nil {
-		if score = r.field.score(e); c.Resources != nil && e.candidates[0] == c {
-			r.gate.Observe(c.Resources.Spill(), score)
+	for len(q.waiting) < ahead && ctx.Err() == nil && takesBounds(x.source.kernel) {
+		pt, ok := plan.next(x.clock.affordable(added), x.timed())
+		if !ok {
+			return
 		}
+		q.push(ctx, request{point: pt})
 	}
-	r.plan.search.Tell(pt.at, score)
 }
 
-// flush commits the samples and the outcomes that the field has gathered.
-func (r *run) flush(ctx context.Context) error {
-	samples, changed := r.field.drain()
-	if err := r.Store.AddSamples(ctx, r.study.ID, samples); err != nil {
-		return err
+// pushOnce adds a bound that the plan lacks, unless the study has it.
+func (x *explorer) pushOnce(ctx context.Context, q *queue, b gpu.Bound) {
+	pt, has := x.source.plan.locate(&results.Candidate{Bound: b}), func(c *results.Candidate) bool { return c.Bound == b }
+	if pt.at == nil && x.source.canBuild(b) && !slices.Contains(x.extra, b) && !slices.ContainsFunc(x.record.rows, has) {
+		x.extra = append(x.extra, b)
+		q.push(ctx, request{point: pt})
 	}
-	return r.Store.SaveCandidates(ctx, r.study.ID, changed...)
 }
 
-// track reports progress, and now and then stores the expected total, which a budget makes drift.
-func (r *run) track(ctx context.Context, added int) error {
-	const storeEvery = 64
-	rows := len(r.candidates) + r.forgotten
-	r.study.Planned = max(r.planned(added), rows)
-	r.report("trying bounds", rows, r.study.Planned)
-	if added%storeEvery == storeEvery-1 {
-		r.forget()
-		return r.Store.SaveStudy(ctx, r.study)
+// planned is the rows that the study expects to end with, given how many this run has added.
+func (x *explorer) planned(added int) int {
+	plan, affordable := x.source.plan, x.clock.affordable(added)
+	left := plan.left(affordable)
+	if left < 0 {
+		left = affordable
+	} else if affordable >= 0 && added > 0 && !plan.sweeping {
+		left = min(left, affordable)
 	}
-	return nil
+	return plan.tried + left + 1
 }
 
-// maxRemembered is how many candidates a timed search holds before it leaves the losers to the store.
+// maxRemembered is how many candidates a timed search holds before it leaves the losers to the store. That keeps
+// memory flat. Its price is that a losing code may be timed again, should another bound give it much later.
 var maxRemembered = 4096
 
-// forget keeps memory flat over a long search. Its price is that a losing code may be timed again, should
-// another bound give it much later.
-func (r *run) forget() {
-	if r.field == nil || len(r.candidates) < maxRemembered {
-		return
+// track reports progress, and now and then stores the expected total, which a budget makes drift.
+func (x *explorer) track(ctx context.Context, added int) error {
+	const storeEvery = 64
+	r := x.record
+	rows := len(r.rows) + r.forgotten
+	r.study.Planned = max(x.planned(added), rows)
+	r.report("trying bounds", rows, r.study.Planned)
+	if added%storeEvery != storeEvery-1 {
+		return nil
 	}
-	r.field.forgetLosers()
-	before := len(r.candidates)
-	r.candidates = slices.DeleteFunc(r.candidates, func(c *results.Candidate) bool { return r.field.entryOf[c] == nil && !r.pending(c) })
-	r.forgotten += before - len(r.candidates)
+	if len(r.rows) >= maxRemembered {
+		r.rows = slices.DeleteFunc(r.rows, x.judge.forget())
+		r.forgotten = rows - len(r.rows)
+	}
+	return r.saveProgress(ctx)
 }
 
-func (r *run) endSearch(ctx context.Context, cause error) error {
+// end says how much of the plan the verdict will rest on.
+func (x *explorer) end(ctx context.Context, cause error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if r.plan.err != nil { // a space too large to walk beforehand shows its slips only now
-		r.warnf("Some points were left out: %v.", r.plan.err)
+	r, plan := x.record, x.source.plan
+	if plan.err != nil { // a space too large to walk beforehand shows its slips only now
+		r.warnf("Some points were left out: %v.", plan.err)
 	}
 	done := r.forgotten
-	for _, c := range r.candidates {
-		if (!c.Baseline || c.Bound.IsZero()) && !r.pending(c) && r.plan.locate(c).at != nil {
+	for _, c := range r.rows {
+		if (!c.Baseline || c.Bound.IsZero()) && !x.judge.awaits(c) && plan.locate(c).at != nil {
 			done++
 		}
 	}
-	switch part := r.plan.coverage(done); {
-	case part == "":
+	switch part := plan.coverage(done); {
+	case part == "" || !takesBounds(x.source.kernel):
 	case cause != nil:
 		r.cutShort = true
 		r.warnf("This is the best of %s: %v. The same command goes on from here.", part, cause)
 	default:
 		r.warnf("This is the best of %s. A larger --trials or a --budget goes on from here.", part)
 	}
-	r.log.Info("search ended", "candidates", len(r.candidates)+r.forgotten, "after", time.Since(r.clock.started))
+	x.source.warnOfIdleParams(r)
+	r.log.Info("search ended", "candidates", len(r.rows)+r.forgotten, "after", time.Since(x.clock.started))
 	return nil
 }

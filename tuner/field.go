@@ -12,6 +12,7 @@ import (
 
 	"lbtune/measure"
 	"lbtune/results"
+	"lbtune/tuner/internal/race"
 )
 
 // A disturbed sample is taken again this often, after a pause that doubles, before it is accepted.
@@ -20,9 +21,6 @@ const (
 	retakePause  = 20 * time.Millisecond
 	shortestTime = 1e-6 // ms; keeps ratios finite where a timer reads zero
 )
-
-// times has one time a workload, in milliseconds.
-type times []float64
 
 // entry is one distinct code, and the candidates that share it.
 type entry struct {
@@ -33,10 +31,9 @@ type entry struct {
 
 	output  results.Output
 	failure *failure
-	screen  screen
-	// raced and confirmed have an element a round. Out is set when the race drops the entry.
-	raced, confirmed []times
-	out              bool
+	screen  race.Screen
+	// rounds are its samples in the race and the confirmation.
+	rounds []race.Times
 }
 
 func (e *entry) failed() bool { return e.failure != nil }
@@ -45,6 +42,8 @@ func (e *entry) failed() bool { return e.failure != nil }
 type failure struct {
 	status      results.Status
 	detail, log string
+	// transient is set if the cause was the machine's.
+	transient bool
 }
 
 // baselineError ends a study: without the baseline there is nothing to compare with.
@@ -60,7 +59,9 @@ type field struct {
 	workloads []results.Workload
 	clock     *clock
 	random    *rand.Rand
+	rules     race.Rules
 
+	// baseline is the entry that the others are timed against.
 	baseline *entry
 	entries  map[string]*entry
 	entryOf  map[*results.Candidate]*entry
@@ -78,8 +79,12 @@ type field struct {
 }
 
 func newField(bench Bench, workloads []results.Workload, c *clock) *field {
+	var weights []float64
+	for _, w := range workloads {
+		weights = append(weights, w.Weight)
+	}
 	return &field{
-		bench: bench, workloads: workloads, clock: c, random: rand.New(rand.NewPCG(rand.Uint64(), 0)),
+		rules: race.Rules{Weights: weights}, bench: bench, workloads: workloads, clock: c, random: rand.New(rand.NewPCG(rand.Uint64(), 0)),
 		entries: map[string]*entry{}, entryOf: map[*results.Candidate]*entry{}, retaken: map[string]int{}, accepted: map[string]int{},
 	}
 }
@@ -94,33 +99,8 @@ func (f *field) join(key string, c *results.Candidate) (e *entry, isNew bool) {
 	return e, isNew
 }
 
-// weighted gives the one time that candidates are ranked by.
-func (f *field) weighted(t times) float64 {
-	sum := 0.0
-	for i, w := range f.workloads {
-		sum += w.Weight * t[i]
-	}
-	return sum
-}
-
-func (f *field) weightedRounds(rounds []times) []float64 {
-	out := make([]float64, len(rounds))
-	for i, t := range rounds {
-		out[i] = f.weighted(t)
-	}
-	return out
-}
-
-func column(rounds []times, workload int) []float64 {
-	out := make([]float64, len(rounds))
-	for i, t := range rounds {
-		out[i] = t[workload]
-	}
-	return out
-}
-
 // prepare loads e and checks its output. It gives nil times if e failed.
-func (f *field) prepare(ctx context.Context, e *entry, code measure.Code) (times, error) {
+func (f *field) prepare(ctx context.Context, e *entry, code measure.Code) (race.Times, error) {
 	trial, err := f.bench.Prepare(ctx, code)
 	if err != nil {
 		return nil, f.lose(e, err)
@@ -146,11 +126,11 @@ func (f *field) lose(e *entry, err error) error {
 	if lost.Kind == measure.BuildError {
 		status = results.CompileError
 	}
-	return f.drop(e, failure{status, lost.Message, lost.Log})
+	return f.drop(e, failure{status, lost.Message, lost.Log, lost.Transient})
 }
 
 func (f *field) drop(e *entry, why failure) error {
-	e.failure, e.out = &why, true
+	e.failure = &why
 	f.changed = append(f.changed, e)
 	f.release(e)
 	if e == f.baseline {
@@ -167,8 +147,8 @@ func (f *field) release(e *entry) {
 }
 
 // sample times e once on each workload. It gives nil times if e failed.
-func (f *field) sample(ctx context.Context, e *entry, phase results.Phase) (times, error) {
-	t := make(times, len(f.workloads))
+func (f *field) sample(ctx context.Context, e *entry, phase results.Phase) (race.Times, error) {
+	t := make(race.Times, len(f.workloads))
 	for w := range t {
 		for try := 0; ; try++ {
 			s, err := f.bench.Sample(ctx, e.code.Key, w)
@@ -177,7 +157,7 @@ func (f *field) sample(ctx context.Context, e *entry, phase results.Phase) (time
 			}
 			t[w] = max(s.MS, shortestTime)
 			// A disturbance that outlasts many retakes is how the card is, and waiting will not help.
-			if s.Disturbed == "" || try == retakes || f.accepted[s.Disturbed] >= retakes || !f.clock.allows(2*firstLook) {
+			if s.Disturbed == "" || try == retakes || f.accepted[s.Disturbed] >= retakes || !f.clock.allows(confirmSamples) {
 				if s.Disturbed != "" {
 					f.accepted[s.Disturbed]++
 				}
@@ -191,6 +171,39 @@ func (f *field) sample(ctx context.Context, e *entry, phase results.Phase) (time
 	}
 	f.changed = append(f.changed, e)
 	return t, nil
+}
+
+// round samples each entry once, in a new order, and gives the times in the order of entries, the baseline
+// first, with nil for one that failed. A round in which the baseline was off its level is run again, once.
+func (f *field) round(ctx context.Context, entries []*entry, phase results.Phase) ([]race.Times, error) {
+	for again := false; ; again = true {
+		round, from := make([]race.Times, len(entries)), len(f.samples)
+		for _, i := range f.random.Perm(len(entries)) {
+			if entries[i].failed() {
+				continue
+			}
+			var err error
+			if round[i], err = f.sample(ctx, entries[i], phase); err != nil {
+				return nil, err
+			}
+		}
+		if f.offLevel(round[0]) && !again && f.clock.allows(len(entries)+confirmSamples) {
+			for i := range f.samples[from:] {
+				f.samples[from+i].Discarded = drifted
+			}
+			f.retaken[drifted] += len(f.samples) - from
+			continue
+		}
+		if f.offLevel(round[0]) { // rounds are compared only within themselves, so a new level does no harm
+			f.level.times = round[0]
+		}
+		for i, e := range entries {
+			if round[i] != nil {
+				e.rounds = append(e.rounds, round[i])
+			}
+		}
+		return round, nil
+	}
 }
 
 func (f *field) record(e *entry, workload int, phase results.Phase, ms float64, discarded string) {
@@ -214,23 +227,26 @@ func (f *field) drain() (samples []results.Sample, changed []*results.Candidate)
 
 // publish copies an entry's outcome to its candidates.
 func (f *field) publish(e *entry) {
-	rounds := slices.Concat(e.raced, e.confirmed)
-	if len(rounds) == 0 && e.screen.own != nil {
-		rounds = []times{e.screen.own}
+	rounds := e.rounds
+	for i := 0; len(e.rounds) == 0 && i < len(e.screen); i++ {
+		rounds = append(rounds, e.screen[i].Own)
 	}
 	var timings []results.Timing
-	var total interval
+	var total race.Interval
 	for i, w := range f.workloads {
 		if len(rounds) > 0 && e.failure == nil {
-			t := summarize(column(rounds, i), 0.95)
-			timings = append(timings, results.Timing{Workload: w.Name, MedianMS: t.median, LowMS: t.low, HighMS: t.high, Samples: len(rounds)})
-			total = interval{total.median + w.Weight*t.median, total.low + w.Weight*t.low, total.high + w.Weight*t.high}
+			t := race.Median(race.Column(rounds, i))
+			timings = append(timings, results.Timing{Workload: w.Name, MedianMS: t.Mid, LowMS: t.Low, HighMS: t.High, Samples: len(rounds)})
+			total = race.Interval{Mid: total.Mid + w.Weight*t.Mid, Low: total.Low + w.Weight*t.Low, High: total.High + w.Weight*t.High}
 		}
 	}
 	for _, c := range e.candidates {
-		c.Output, c.Timings, c.TimeMS, c.LowMS, c.HighMS = e.output, timings, total.median, total.low, total.high
+		c.Output, c.Timings, c.TimeMS, c.LowMS, c.HighMS = e.output, timings, total.Mid, total.Low, total.High
 		if e.failure != nil {
 			c.Status, c.Detail, c.Log = e.failure.status, e.failure.detail, e.failure.log
+			if e.failure.transient && !c.Has(results.Transient) {
+				c.Notes = append(c.Notes, results.Transient)
+			}
 		}
 	}
 }

@@ -26,6 +26,12 @@ func TestMain(m *testing.M) {
 func sharedPool(t testing.TB) *compile.Pool {
 	t.Helper()
 	testenv.Tool(t, "nvcc")
+	return anyPool(t)
+}
+
+// anyPool is for a test that compiles nothing.
+func anyPool(t testing.TB) *compile.Pool {
+	t.Helper()
 	pool, err := compile.NewPool(compile.Options{CacheDir: cacheDir})
 	if err != nil {
 		t.Fatal(err)

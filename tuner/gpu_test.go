@@ -15,22 +15,13 @@ import (
 // raceCopies enters one code under several names, so that each is loaded and timed apart, and gives the verdict.
 func raceCopies(t *testing.T, bench Bench, arch gpu.Arch, w configs.Workload, code measure.Code, copies int) *results.Verdict {
 	t.Helper()
-	r := newRun(&Tuner{Bench: bench, Store: nowhere{}}, Task{Spec: compile.Spec{Arch: arch}, Workloads: []configs.Workload{w}})
-	r.written = &variant{}
-	if err := bench.Load(t.Context(), r.task.Workloads); err != nil {
-		t.Fatal(err)
-	}
+	var codes []measure.Code
+	var rows []*results.Candidate
 	for i := range copies + 1 {
-		c := &results.Candidate{ID: int64(i + 1), Baseline: i == 0, Bound: gpu.Bound{MaxThreads: 32 * i}, Status: results.OK}
-		code.Key, r.candidates = fmt.Sprint("copy", i), append(r.candidates, c)
-		if err := r.field.enter(t.Context(), code, c); err != nil {
-			t.Fatal(err)
-		}
+		code.Key = fmt.Sprint("copy", i)
+		codes, rows = append(codes, code), append(rows, &results.Candidate{Bound: gpu.Bound{MaxThreads: 32 * i}})
 	}
-	verdict, err := r.decide(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
+	_, verdict := judgeCodes(t, bench, arch, []configs.Workload{w}, codes, rows)
 	return verdict
 }
 

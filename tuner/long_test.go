@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"lbtune/results"
+	"lbtune/tuner/internal/race"
 )
 
 // endless is a study of 10^12 points that needs no compiler, and a bench that gives each its own time.
@@ -47,7 +48,7 @@ func TestALongSearchOfAVastSpaceLosesNoRowAndRepeatsNone(t *testing.T) {
 	if len(s.Candidates) < trials || len(points) != len(s.Candidates) {
 		t.Errorf("%d rows hold %d points of %d", len(s.Candidates), len(points), trials)
 	}
-	if best := s.Winner().TimeMS; slices.ContainsFunc(s.Candidates, func(c results.Candidate) bool { return c.TimeMS*(1+2*tieMargin) < best }) {
+	if best := s.Winner().TimeMS; slices.ContainsFunc(s.Candidates, func(c results.Candidate) bool { return c.TimeMS*(1+2*race.TieMargin) < best }) {
 		t.Errorf("the winner, at %g ms, is not among the fastest", best)
 	}
 }

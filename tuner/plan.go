@@ -54,10 +54,11 @@ type point struct {
 // plan is the grid of a study: an axis for each parameter, and a last one that indexes the bounds which
 // the parameters' block size allows. A study without parameters is the grid of that axis alone.
 type plan struct {
-	task   *Task
+	task *Task
+	// list gives the bounds for a kernel with those launches and that use of shared memory.
+	list   func([]gpu.Launch, gpu.Resources) []gpu.Bound
 	space  Space
 	params []configs.Param
-	arch   gpu.Arch
 	// resources are the baseline's where every candidate shares its shared memory, and else zero.
 	resources gpu.Resources
 	bounds    map[gpu.Launch][]gpu.Bound
@@ -68,17 +69,17 @@ type plan struct {
 	err      error
 }
 
-func newPlan(task *Task, arch gpu.Arch, baseline gpu.Resources) (*plan, error) {
+func newPlan(task *Task, arch gpu.Arch, baseline gpu.Resources, list func([]gpu.Launch, gpu.Resources) []gpu.Bound) (*plan, error) {
 	if b := task.Bounds; max(len(b.MaxThreads), 1)*max(len(b.MinBlocks)+len(b.MinResident), 1)*max(len(b.MinThreads), 1) > maxBounds {
 		return nil, fault.Inputf("the lists name more than %d bounds: give their ranges a step, as in 128-1024:32", maxBounds)
 	}
-	p := &plan{task: task, arch: arch, resources: baseline, bounds: map[gpu.Launch][]gpu.Bound{}, space: Space{Method: Sweep}}
+	p := &plan{task: task, list: list, resources: baseline, bounds: map[gpu.Launch][]gpu.Bound{}, space: Space{Method: Sweep}}
 	longest := 0
 	if task.Space != nil {
 		p.space, p.params, p.resources = *task.Space, task.Space.Job.Params, gpu.Resources{}
 		for threads := arch.WarpSize(); threads <= gpu.MaxBlockThreads; threads += arch.WarpSize() {
 			// A block just short of whole warps has the most bounds.
-			longest = max(longest, len(task.Bounds.list(arch, []gpu.Launch{{Block: gpu.Dim{threads - 1}}}, p.resources)))
+			longest = max(longest, len(list([]gpu.Launch{{Block: gpu.Dim{threads - 1}}}, p.resources)))
 		}
 	}
 	var sizes []int
@@ -155,7 +156,7 @@ func (p *plan) boundsAt(params results.Params) []gpu.Bound {
 	largest := guard.Largest(launches)
 	largest.Grid = gpu.Dim{}
 	if p.bounds[largest] == nil {
-		p.bounds[largest] = p.task.Bounds.list(p.arch, launches, p.resources)
+		p.bounds[largest] = p.list(launches, p.resources)
 	}
 	return p.bounds[largest]
 }

@@ -3,28 +3,23 @@ package tuner
 import (
 	"context"
 	"maps"
-	"slices"
 	"sync"
-
-	"lbtune/gpu"
-	"lbtune/results"
 )
 
 // queue is the builds in flight. They are taken in the order planned, so that a seed gives the same rows on any machine.
 type queue struct {
-	*run
+	source  *source
 	waiting []chan built
-	// unordered, if set, has all but the baseline taken as they come instead. Closed lets go of those not taken.
+	// unordered, if set, has the builds taken as they come instead. Closed lets go of those not taken.
 	unordered chan built
 	closed    chan struct{}
 	workers   sync.WaitGroup
 	// last is kept for the next point, which in a sweep mostly has the same parameters.
-	last  *variant
-	extra []gpu.Bound
+	last *variant
 }
 
-func newQueue(r *run) *queue {
-	return &queue{run: r, last: r.written, closed: make(chan struct{})}
+func newQueue(s *source) *queue {
+	return &queue{source: s, last: s.written, closed: make(chan struct{})}
 }
 
 // close waits for the builds, whose context must have ended.
@@ -33,63 +28,39 @@ func (q *queue) close() {
 	q.workers.Wait()
 }
 
-// fill keeps the compilers busy while the GPU works. A model learns only from points that are done, so
-// it is asked for fewer ahead.
-func (q *queue) fill(ctx context.Context, added int) {
-	ahead := q.Pool.Jobs() + 2
-	if q.plan.sweeps(q.clock.affordable(added)) {
-		ahead *= 3
-	}
-	// A kernel that requires its block size takes no bound, unless that size counts as its max-threads.
-	for len(q.waiting) < ahead && ctx.Err() == nil && (q.kernel == nil || q.kernel.RequiredBlock == gpu.Dim{} || q.kernel.Bound.MaxThreads > 0) {
-		pt, ok := q.plan.next(q.clock.affordable(added), q.field != nil)
-		if !ok {
-			return
-		}
-		q.push(ctx, request{point: pt})
-	}
-}
-
 // request is a build to make.
 type request struct {
 	point
 	baseline bool
+	// first is set for a build that must be taken in its turn.
+	first bool
 	// id is that of a stored row to build again, or zero.
 	id int64
 }
 
 func (q *queue) push(ctx context.Context, pt request) {
 	done := make(chan built, 1)
-	if !pt.baseline && q.unordered != nil {
+	if !pt.first && q.unordered != nil {
 		done = q.unordered
 	}
 	q.waiting = append(q.waiting, done)
 	if !maps.Equal(pt.params, q.last.params) {
-		launches, err := q.plan.launches(pt.params)
+		launches, err := q.source.plan.launches(pt.params)
 		if err != nil {
 			done <- built{err: err}
 			return
 		}
-		q.last = q.newVariant(ctx, pt.params, launches)
+		q.last = q.source.newVariant(ctx, pt.params, launches)
 	}
 	v := q.last
 	q.workers.Go(func() {
-		b := q.build(ctx, v, pt.point, pt.baseline)
+		b := q.source.build(ctx, v, pt.point, pt.baseline)
 		b.candidate.ID = pt.id
 		select {
 		case done <- b:
 		case <-q.closed:
 		}
 	})
-}
-
-// pushOnce adds a point that the plan lacks, unless the study has it.
-func (q *queue) pushOnce(ctx context.Context, pt point) {
-	has := func(c *results.Candidate) bool { return c.Bound == pt.bound }
-	if pt.at == nil && !slices.Contains(q.extra, pt.bound) && !slices.ContainsFunc(q.candidates, has) {
-		q.extra = append(q.extra, pt.bound)
-		q.push(ctx, request{point: pt})
-	}
 }
 
 func (q *queue) pop() (built, bool) {

@@ -1,10 +1,8 @@
 package tuner
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
 	"lbtune/gpu"
@@ -32,10 +30,15 @@ func label(c *results.Candidate) string {
 	return name
 }
 
+// reasons words the verdicts of a study.
+type reasons struct{ baseline *results.Candidate }
+
 // reason opens with what the guard has against the source's own bound, since that matters most.
-func (r *run) reason(format string, args ...any) string {
+func (r reasons) reason(format string, args ...any) string {
 	text := sentence(fmt.Sprintf(format, args...))
-	switch c := r.candidates[0]; {
+	switch c := r.baseline; {
+	case c.Status == results.LaunchError:
+		return fmt.Sprintf("The source as written cannot be launched: %s. %s", c.Detail, text)
 	case c.Status != results.OK:
 		return fmt.Sprintf("The source's own %s is %s: %s. %s", c.Bound, c.Status, c.Detail, text)
 	case c.Has(results.OverConstrained):
@@ -47,10 +50,10 @@ func (r *run) reason(format string, args ...any) string {
 }
 
 // change says what c does to the baseline's resources.
-func (r *run) change(c *results.Candidate) string {
-	from := r.candidates[0]
+func (r reasons) change(c *results.Candidate) string {
+	from := r.baseline
 	if c.Resources == nil {
-		return "its code was not examined"
+		return "its registers and spills are not known, since the job names no `source`"
 	}
 	var parts []string
 	if a, b := from.Resources.Registers, c.Resources.Registers; a != b {
@@ -71,63 +74,82 @@ func (r *run) change(c *results.Candidate) string {
 	return strings.Join(parts[:len(parts)-1], ", ") + " and " + parts[len(parts)-1]
 }
 
-func (r *run) reasonImproved(winner *results.Candidate) string {
+func (r reasons) improved(winner *results.Candidate) string {
 	lesson := ""
 	switch {
 	case winner.Has(results.Spills):
 		lesson = ". It beats every candidate that spills less, so freeing registers in the source may gain more"
-	case winner.Has(results.OccupancyLoss) && winner.Resources.Registers > r.candidates[0].Resources.Registers:
+	case winner.Has(results.OccupancyLoss) && winner.Resources.Registers > r.baseline.Resources.Registers:
 		lesson = ". Here registers are worth more than occupancy"
 	}
 	return r.reason("use %s: %s%s", label(winner), r.change(winner), lesson)
 }
 
-func (r *run) warnOfWinner(winner *results.Candidate) {
-	was, now := r.candidates[0].Bound.MaxThreads, winner.Bound.MaxThreads
-	if was == 0 && r.task.Application != nil { // its blocks come from one input, not from its author
+func (r reasons) keep(format string, args ...any) string {
+	return r.reason("keep the source as it is: "+format, args...)
+}
+
+func (r reasons) noneFaster(nearest *results.Candidate, margin float64) string {
+	return r.keep("no other bound is clearly faster, by %.0f%% or more. The nearest is %s, where %s", 100*(margin-1), label(nearest), r.change(nearest))
+}
+
+func (r reasons) open(challenger *results.Candidate, most float64, cure string) string {
+	return r.reason("the verdict is open: the samples ran out before %s was shown to gain or not to, and it may be up to %.1f%% faster. %s",
+		label(challenger), 100*max(most-1, 0), cure)
+}
+
+func (r reasons) noEffect() string {
+	return r.reason("every bound tried gives the same machine code, with %d registers: any gain must come from the source", r.baseline.Resources.Registers)
+}
+
+func (r reasons) shortlist(list []*results.Candidate) string {
+	if len(list) == 0 {
+		return r.reason("no usable bound gives other code than the source as written")
+	}
+	return r.reason("time %s first: %s. Only a GPU can tell which is fastest", label(list[0]), r.change(list[0]))
+}
+
+func (r *record) warnOfWinner(winner *results.Candidate) {
+	r.study.Warnings = append(r.study.Warnings, winnerWarnings(r.study, r.baseline(), winner, r.task.PassBound == nil)...)
+}
+
+// winnerWarnings tells what else a winner changes. Compared is false where a check command tells no more than "passed".
+func winnerWarnings(s *results.Study, baseline, winner *results.Candidate, compared bool) (warnings []string) {
+	was, now := baseline.Bound.MaxThreads, winner.Bound.MaxThreads
+	if was == 0 && s.Application != nil { // its blocks come from one input, not from its author
 		was = gpu.MaxBlockThreads
 	}
 	if now > 0 && now < was {
-		r.warnf("The winner lowers max-threads from %d to %d: a launch with a larger block will fail.", was, now)
+		warnings = append(warnings, fmt.Sprintf("The winner lowers max-threads from %d to %d: a launch with a larger block will fail.", was, now))
 	}
-	if winner.Output == results.WithinTolerance && r.task.Dress == nil { // a check command tells no more than "passed"
-		r.warnf("The winner's output is within tolerance of the baseline's, not identical to it.")
+	if winner.Output == results.WithinTolerance && compared {
+		warnings = append(warnings, "The winner's output is within tolerance of the baseline's, not identical to it.")
 	}
-}
-
-// warnOfSlowReplay notices a program whose launches find their data and code in the cache, as a replay does not.
-func (r *run) warnOfSlowReplay(baseline *results.Candidate) {
-	const ratio, eventsMS = 1.15, 0.005 // timing a lone launch by events adds a few microseconds
-	if a := r.task.Application; a != nil && a.Launches > 0 {
-		if ms := a.TotalMS / float64(a.Launches); baseline.TimeMS > ratio*ms+eventsMS {
-			r.warnf("A launch took %.3g ms in the program and %.3g ms alone, so the program's gain may differ. "+
-				"If it works on the same data again and again, tune with --warm-cache.", ms, baseline.TimeMS)
-		}
-	}
+	return warnings
 }
 
 // warnOfIdleParams names the parameters whose values changed neither the code nor the launch, as after a misspelling.
-func (r *run) warnOfIdleParams() {
-	if !r.guarded() || r.task.Dress != nil { // a command's host code is out of sight
+func (s *source) warnOfIdleParams(r *record) {
+	if !s.visible() || s.task.PassBound != nil { // a command's host code is out of sight
 		return
 	}
-	for _, param := range r.plan.params {
+	for _, param := range s.plan.params {
 		type result struct {
 			value int64
 			key   string
 		}
 		first, compared, differs := map[string]result{}, false, false
-		for _, c := range r.candidates {
+		for _, c := range r.rows {
 			if differs {
 				break
 			}
-			launches, err := r.plan.launches(c.Params)
+			launches, err := s.plan.launches(c.Params)
 			if err != nil || c.CodeHash == "" {
 				continue
 			}
 			others := maps.Clone(c.Params)
 			delete(others, param.Name)
-			rest, own := fmt.Sprint(others, c.Bound), result{c.Params[param.Name], r.codeKey(c, launches)}
+			rest, own := fmt.Sprint(others, c.Bound), result{c.Params[param.Name], s.codeKey(c, launches)}
 			if other, seen := first[rest]; !seen {
 				first[rest] = own
 			} else if other.value != own.value {
@@ -138,39 +160,4 @@ func (r *run) warnOfIdleParams() {
 			r.warnf("The parameter %s changes nothing: check its spelling, and that the source defines it only under #ifndef.", param.Name)
 		}
 	}
-}
-
-func (r *run) reasonKeep(challenger *results.Candidate, c confirmation) string {
-	const keep = "keep the source as it is"
-	switch {
-	case r.kernel != nil && r.kernel.RequiredBlock != gpu.Dim{} && len(r.candidates) == 1:
-		return r.reason("%s: it requires a block of %s, and no bound can stand beside that", keep, r.kernel.RequiredBlock)
-	case challenger != nil && c.slowed >= 0:
-		return r.reason("%s: %s led the race, but slows workload %s by over %.0f%%", keep, label(challenger), r.study.Workloads[c.slowed].Name, 100*workloadTolerance)
-	case challenger != nil:
-		return r.reason("%s: %s led the race, but on fresh samples its speed-up of %.3f to %.3f is no sure gain", keep, label(challenger), c.speedup.low, c.speedup.high)
-	}
-	f := r.field
-	others := slices.DeleteFunc(slices.Clone(r.candidates), func(c *results.Candidate) bool { return c.TimeMS == 0 || f.entryOf[c] == f.baseline })
-	if len(others) == 0 {
-		return r.reason("%s: no other code ran; the rows say why", keep)
-	}
-	best := slices.MinFunc(others, func(a, b *results.Candidate) int { return cmp.Compare(a.TimeMS, b.TimeMS) })
-	if e := f.entryOf[best]; e != nil && len(e.raced) > 0 && best.TimeMS*f.margin(minGain) < r.candidates[0].TimeMS {
-		if w := f.slowed(e.raced, f.baseline.raced); w >= 0 {
-			return r.reason("%s: %s is faster overall, but slows workload %s by over %.0f%%", keep, label(best), r.study.Workloads[w].Name, 100*workloadTolerance)
-		}
-	}
-	return r.reason("%s: no other bound is clearly faster, by %.0f%% or more. The nearest is %s, where %s", keep, 100*(f.margin(minGain)-1), label(best), r.change(best))
-}
-
-func (r *run) reasonNoEffect() string {
-	return r.reason("every bound tried gives the same machine code, with %d registers: any gain must come from the source", r.candidates[0].Resources.Registers)
-}
-
-func (r *run) reasonShortlist(list []*results.Candidate) string {
-	if len(list) == 0 {
-		return r.reason("no usable bound gives other code than the source as written")
-	}
-	return r.reason("time %s first: %s. Only a GPU can tell which is fastest", label(list[0]), r.change(list[0]))
 }

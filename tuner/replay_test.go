@@ -13,6 +13,7 @@ import (
 	"lbtune/configs"
 	"lbtune/gpu"
 	"lbtune/internal/testenv"
+	"lbtune/tuner/internal/race"
 	"lbtune/tuner/internal/search"
 )
 
@@ -64,7 +65,7 @@ func (s sweep) replay(t testing.TB, seed uint64, guided bool) (behind float64, c
 	const ahead = 18
 	task, space := s.task, *s.task.Space
 	task.Space, space.Seed, space.Trials = &space, seed, len(s.points)
-	p, err := newPlan(&task, mustArch(t, "sm_90"), gpu.Resources{})
+	p, err := newPlan(&task, mustArch(t, "sm_90"), gpu.Resources{}, (&source{task: &task, arch: mustArch(t, "sm_90")}).bounds)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -100,7 +101,7 @@ func (s sweep) replaySeeds(t testing.TB, seeds int, guided bool) outcome {
 		behind, compiled = append(behind, 100*b), append(compiled, float64(c))
 	}
 	slices.Sort(behind)
-	return outcome{summarize(behind, 0.95).median, behind[seeds*9/10], summarize(compiled, 0.95).median}
+	return outcome{race.Median(behind).Mid, behind[seeds*9/10], race.Median(compiled).Mid}
 }
 
 func TestTheSearchBeatsRandomOnARecordedSweep(t *testing.T) {

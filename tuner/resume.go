@@ -1,86 +1,82 @@
 package tuner
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
+	"lbtune/internal/fault"
 	"lbtune/results"
+	"lbtune/tuner/internal/race"
 )
 
-// resume takes over the candidates of a stored study with the same key. Their stored times only decide
-// which of them are finalists: those are timed afresh.
-func (r *run) resume(ctx context.Context) error {
-	stored, err := r.Store.FindStudy(ctx, r.study.Key)
+// claim keeps other tuners off the study until release. A second one is refused and not kept waiting, since it
+// may hold the GPU that the first is waiting for.
+func (r *record) claim(ctx context.Context) error {
+	store, ok := r.store.(interface {
+		Claim(ctx context.Context, key string, waiting func(holder string)) (func(), error)
+	})
+	if !ok {
+		return nil
+	}
+	ctx, refuse := context.WithCancelCause(ctx)
+	defer refuse(nil)
+	release, err := store.Claim(ctx, r.study.Key, func(holder string) {
+		refuse(fault.Inputf("%s: %s is tuning %s for %s in this database; wait until it ends (`tune status` shows how far it is), or name another --db",
+			cmp.Or(r.task.Job, r.task.Spec.Source), holder, r.study.Kernel, r.study.Arch))
+	})
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	r.release = release
+	return nil
+}
+
+// resume takes over the rows of a stored study with the same key. One that the machine failed is as if it had not run.
+func (r *record) resume(ctx context.Context) error {
+	stored, err := r.store.FindStudy(ctx, r.study.Key)
 	if err != nil || stored == nil {
 		return err
 	}
 	r.study.ID, r.study.Started = stored.ID, stored.Started
-	if stored.Winner() != nil {
-		r.earlier = stored.Verdict
+	if stored.Winner() != nil && stored.Timed() {
+		r.earlier = stored
 	}
-	screens, err := r.storedScreens(ctx, stored)
-	if err != nil {
-		return err
+	for _, c := range stored.Candidates {
+		if r.earlier != nil && (c.TimeMS > 0 || c.Baseline) {
+			r.held[c.ID] = nil
+		}
+		if c.Has(results.Transient) {
+			c.Status, c.Notes, c.Timings = results.OK, nil, nil
+		}
+		r.rows = append(r.rows, &c)
 	}
-	for i := range stored.Candidates {
-		c := &stored.Candidates[i]
-		r.candidates = append(r.candidates, c)
-		if c.Baseline {
-			continue
+	if stored.Timed() && r.study.Device != nil {
+		card := ""
+		if stored.Device.UUID != r.study.Device.UUID {
+			card = " on another card"
 		}
-		pt := r.plan.locate(c)
-		r.plan.claim(pt)
-		if r.field == nil {
-			continue
-		}
-		launches, err := r.plan.launches(c.Params)
-		if err != nil {
-			return err
-		}
-		if c.Status == results.OK && len(c.Timings) > 0 {
-			r.field.restore(r.codeKey(c, launches), c, screens[c.ID])
-		}
-	}
-	for _, c := range r.candidates {
-		if !c.Baseline && !r.pending(c) {
-			r.learn(r.plan.locate(c), c)
-		}
-	}
-	if r.field != nil && len(screens) > 0 {
-		r.warnf("This study goes on from an earlier run%s. Only finalists are timed afresh; the other rows keep their earlier times.",
-			otherCard(stored.Device, r.study.Device))
+		r.warnf("This study goes on from an earlier run%s. Only finalists are timed afresh; the other rows keep their earlier times.", card)
 	}
 	return nil
 }
 
-func otherCard(then, now *results.Device) string {
-	if then.UUID == now.UUID {
-		return ""
-	}
-	return " on another card"
-}
-
-// pending reports whether a stored candidate was built and still awaits its first run.
-func (r *run) pending(c *results.Candidate) bool {
-	return r.field != nil && !c.Baseline && c.Status == results.OK && len(c.Timings) == 0 && !c.Has(results.Pruned)
-}
-
-// storedScreens gives each screened code's time beside the baseline's that was taken last before it,
+// storedScreens gives each screened code's samples beside the reference's that was taken last before each,
 // so that no two cards' or nights' times are ever compared.
-func (r *run) storedScreens(ctx context.Context, stored *results.Study) (map[int64]screen, error) {
-	samples, err := r.Store.Samples(ctx, stored.ID)
-	screens, baseline := map[int64]screen{}, make(times, len(stored.Workloads))
+func (r *record) storedScreens(ctx context.Context, reference int64) (map[int64]race.Screen, error) {
+	samples, err := r.store.Samples(ctx, r.study.ID)
+	workloads := r.study.Workloads
+	screens, baseline, own := map[int64]race.Screen{}, make(race.Times, len(workloads)), race.Times(nil)
 	for _, s := range samples {
-		w := slices.IndexFunc(stored.Workloads, func(w results.Workload) bool { return w.Name == s.Workload })
+		w := slices.IndexFunc(workloads, func(w results.Workload) bool { return w.Name == s.Workload })
 		switch {
 		case s.Phase != results.Screen || s.Discarded != "" || w < 0:
-		case s.Candidate == stored.Candidates[0].ID:
+		case s.Candidate == reference:
 			baseline[w] = s.MS
-		default:
-			if screens[s.Candidate].own == nil {
-				screens[s.Candidate] = screen{make(times, len(baseline)), make(times, len(baseline))}
+		default: // a sample's workloads are stored in order
+			if own = append(own[:min(w, len(own)):min(w, len(own))], s.MS); len(own) == len(workloads) && !slices.Contains(baseline, 0) {
+				screens[s.Candidate] = append(screens[s.Candidate], race.Pair{Own: own, Baseline: slices.Clone(baseline)})
 			}
-			screens[s.Candidate].own[w], screens[s.Candidate].baseline[w] = s.MS, baseline[w]
 		}
 	}
 	return screens, err

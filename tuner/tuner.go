@@ -6,6 +6,7 @@ package tuner
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 
 	"lbtune/compile"
@@ -24,7 +25,8 @@ type Bench interface {
 	Release(key string)
 }
 
-// Store keeps results. It is a *store.Store, whose methods say more.
+// Store keeps results. It is a *store.Store, whose methods say more. Where a Store also has that type's
+// Claim and SaveVerdict, they keep two tuners off one study and replace a verdict in one transaction.
 type Store interface {
 	FindStudy(ctx context.Context, key string) (*results.Study, error)
 	SaveStudy(ctx context.Context, study *results.Study) error
@@ -69,7 +71,11 @@ type Task struct {
 	NotTimed string
 	// Digest covers whatever else the results depend on, such as the workloads' data.
 	Digest string
-	// Dress, if set, adds to a code what carries its bound to a command workload.
+	// PassBound, if set, adds to a code what carries its bound to a command workload.
+	PassBound func(code *measure.Code, candidate *results.Candidate) error
+	// Dress is used where PassBound is nil.
+	//
+	// Deprecated: set PassBound.
 	Dress func(code *measure.Code, candidate *results.Candidate) error
 
 	Bounds Bounds
@@ -87,32 +93,69 @@ type Task struct {
 	// Application and Warnings are copied into the study.
 	Application *results.Application
 	Warnings    []string
+	// Describe, if set, may add to the study what else is known of its kernel, before it is first stored.
+	Describe func(ctx context.Context, study *results.Study, unit *compile.Unit, kernel *compile.Kernel)
 }
 
 // Tune runs a study to its verdict, going on with a stored one if nothing that it depends on has changed.
-// A bad candidate is a row, not an error. With an error the study is nil, with two exceptions: it has a
-// Failed verdict if the source as written failed on the GPU, and none if time ran out after it had run.
+// A bad candidate is a row, not an error, and an error can be classified as package gpu says. With an error
+// the study is nil, with two exceptions: it has a Failed verdict if the source as written failed on the GPU,
+// and none if time ran out after it had run. A stored verdict stays until a new one replaces it.
 func (t *Tuner) Tune(ctx context.Context, task Task) (*results.Study, error) {
+	var background sync.WaitGroup
+	defer background.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	r := newRun(t, task)
-	searching, endSearch := r.clock.searching(ctx)
+	if task.PassBound == nil {
+		task.PassBound = task.Dress
+	}
+	clock := newClock(task.Deadline, t.Stop)
+	searching, endSearch := clock.searching(ctx, &background)
 	defer endSearch(nil)
 
-	loaded := r.load(searching) // the GPU fills its buffers while the baseline compiles
-	if err := r.open(searching); err != nil {
+	record := newRecord(t, &task)
+	defer func() { record.release() }()
+	judge := newJudge(t.Bench, &task, record, clock)
+	loaded := sync.OnceValue(func() error { return judge.load(searching) })
+	background.Go(func() { _ = loaded() }) // the GPU fills its buffers while the baseline compiles
+
+	source, err := openSource(searching, t.Pool, &task, record)
+	if err != nil {
 		return nil, err
 	}
-	if err := r.begin(ctx); err != nil {
+	search := &explorer{source: source, record: record, judge: judge, clock: clock}
+	if err := search.begin(ctx); err != nil {
 		return nil, err
 	}
-	if err := r.explore(ctx, searching, loaded); err != nil {
-		return r.fail(ctx, err)
+	if err := search.explore(ctx, searching, loaded); err != nil {
+		return record.fail(ctx, judge, err)
 	}
 	endSearch(nil)
-	verdict, err := r.decide(ctx)
+	verdict, err := judge.decide(ctx, source)
 	if err != nil {
-		return r.fail(ctx, err)
+		return record.fail(ctx, judge, err)
 	}
-	return r.finish(ctx, verdict)
+	return record.finish(ctx, judge, verdict)
+}
+
+// judge is what a study does with the codes that it builds. It times them, or without a bench only lists them.
+type judge interface {
+	load(ctx context.Context) error
+	// restore takes up the rows of a stored study.
+	restore(ctx context.Context, s *source) error
+	// awaits reports whether a stored row was built and has yet to run.
+	awaits(c *results.Candidate) bool
+	// admit takes a candidate that has just been built and stored.
+	admit(ctx context.Context, s *source, b built) error
+	// forget lets go of the candidates that cannot win, and reports for each whether it did.
+	forget() func(*results.Candidate) bool
+	decide(ctx context.Context, s *source) (*results.Verdict, error)
+	warnings() []string
+}
+
+func newJudge(bench Bench, task *Task, r *record, c *clock) judge {
+	if bench == nil {
+		return untimed{r}
+	}
+	return &timed{task: task, record: r, field: newField(bench, r.study.Workloads, c)}
 }

@@ -53,7 +53,9 @@ func moreRegistersAreFaster(code loadedCode, _ int) float64 { return 100 / float
 
 func mustTune(t testing.TB, tuner Tuner, task Task) *results.Study {
 	t.Helper()
-	tuner.Pool = sharedPool(t)
+	if tuner.Pool = anyPool(t); task.Spec.Source != "" {
+		tuner.Pool = sharedPool(t)
+	}
 	s, err := tuner.Tune(t.Context(), task)
 	if err != nil {
 		t.Fatal(err)
@@ -220,49 +222,36 @@ func TestArgumentsAreChecked(t *testing.T) {
 	}
 }
 
-func TestAReplaySlowerThanTheProgramIsToldOf(t *testing.T) {
-	for programMS, want := range map[float64]bool{0.7: true, 0.95: false} {
-		task := columnDot(t)
-		task.Application = &results.Application{TotalMS: 10 * programMS, Launches: 10}
-		s := mustTune(t, Tuner{Store: testStore(t), Bench: &standIn{ms: func(loadedCode, int) float64 { return 1 }}}, task)
-		if strings.Contains(strings.Join(s.Warnings, " "), "--warm-cache") != want {
-			t.Errorf("1 ms against the program's %v gave %q", programMS, s.Warnings)
-		}
-	}
-}
-
-func TestRunningOutOfTimeIsNeverAKeep(t *testing.T) {
-	db, task := testStore(t), columnDot(t)
-	// The deadline passes as the contest begins.
-	hurried := func() (*results.Study, error) {
-		r := newRun(&Tuner{Pool: sharedPool(t), Store: db, Bench: &standIn{ms: moreRegistersAreFaster}}, task)
-		ctx := t.Context()
-		loaded := r.load(ctx)
-		if err := errors.Join(r.open(ctx), r.begin(ctx), r.explore(ctx, ctx, loaded)); err != nil {
-			t.Fatal(err)
-		}
-		r.clock.deadline = time.Now()
-		verdict, err := r.decide(ctx)
-		if err == nil {
-			t.Fatalf("without time, the verdict is %+v", verdict)
-		}
-		return r.fail(ctx, err)
-	}
-	if s, err := hurried(); !errors.Is(err, ErrOutOfTime) || s.Verdict != nil || !s.Finished.IsZero() {
-		t.Fatalf("a first run: %v, %+v", err, s.Verdict)
-	}
-	won := mustTune(t, Tuner{Store: db, Bench: &standIn{ms: moreRegistersAreFaster}}, task)
-	s, err := hurried()
-	stored, findErr := db.FindStudy(t.Context(), won.Key)
-	if err != nil || findErr != nil || s.Verdict.Kind != results.Improved || stored.Verdict.Winner != won.Verdict.Winner {
-		t.Errorf("a rerun: %v, %v, %+v", err, findErr, stored.Verdict)
-	}
-}
-
 func TestAParameterThatChangesNothingIsNamed(t *testing.T) {
 	source := testenv.Write(t, t.TempDir(), "k.cu", "__global__ void k(int* x) { *x = TILE; }\n")
 	task := jobTask(t, fmt.Sprintf("source: %q\nparams: {TILE: [1, 2], TLIE: [1, 2]}\nworkloads: [{block: '16,2'}]\n", source), Bounds{MinBlocks: []int{0}})
 	if s := mustTune(t, Tuner{Store: testStore(t)}, task); len(s.Warnings) != 1 || !strings.Contains(s.Warnings[0], "TLIE changes nothing") {
 		t.Errorf("warnings: %q", s.Warnings)
+	}
+}
+
+func TestASourceThatCannotLaunchGetsTheBoundsThatCan(t *testing.T) {
+	source := testenv.Write(t, t.TempDir(), "k.cu", strings.Replace(testenv.Read(t, testenv.Case(t, "column_dot.cu")), "__global__ void", "__global__ void __launch_bounds__(64)", 1))
+	task := jobTask(t, fmt.Sprintf(columnDotJob, source, 64), Bounds{MinBlocks: []int{1, 12}})
+	for want, ms := range map[string]func(loadedCode, int) float64{"(128,1)": moreRegistersAreFaster, "(128)": func(loadedCode, int) float64 { return 1 }} {
+		db := testStore(t)
+		for range 2 { // and once more, resumed
+			s := mustTune(t, Tuner{Store: db, Bench: &standIn{ms: ms}}, task)
+			if s.Verdict.Kind != results.Improved || s.Winner().Bound.String() != want || s.Baseline().Status != results.LaunchError ||
+				s.Baseline().TimeMS != 0 || len(s.Candidates) != 4 || !strings.Contains(s.Verdict.Reason, "cannot be launched") {
+				t.Fatalf("rows %q, verdict %+v; want %s", rows(s), s.Verdict, want)
+			}
+		}
+	}
+	if s := mustTune(t, Tuner{Store: testStore(t)}, task); s.Verdict.Kind != results.Shortlist || len(s.Verdict.Shortlist) != 3 {
+		t.Errorf("without a bench: rows %q, verdict %+v", rows(s), s.Verdict)
+	}
+}
+
+func TestATieDoesNotLowerTheLimitThatTheSourceStates(t *testing.T) {
+	source := testenv.Write(t, t.TempDir(), "k.cu", strings.Replace(testenv.Read(t, testenv.Case(t, "column_dot.cu")), "__global__ void", "__global__ void __launch_bounds__(256)", 1))
+	s := mustTune(t, Tuner{Store: testStore(t), Bench: &standIn{ms: moreRegistersAreFaster}}, jobTask(t, fmt.Sprintf(columnDotJob, source, 64), Bounds{}))
+	if got := s.Winner().Bound.String(); got != "(256,1)" {
+		t.Errorf("the winner is %s, of %q", got, rows(s))
 	}
 }

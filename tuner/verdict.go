@@ -4,210 +4,175 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"math"
 	"slices"
 	"time"
 
 	"lbtune/internal/guard"
-	"lbtune/internal/order"
 	"lbtune/results"
+	"lbtune/tuner/internal/race"
+	"lbtune/tuner/internal/search"
 )
 
-// shortlistLength is how many candidates an untimed study recommends.
-const shortlistLength = 6
-
-// decide gives the verdict on the candidates that the search left.
-func (r *run) decide(ctx context.Context) (*results.Verdict, error) {
-	baseline := r.candidates[0]
-	r.warnOfIdleParams()
-	if r.field == nil {
-		if r.noEffect() {
-			return &results.Verdict{Kind: results.NoEffect, Winner: baseline.ID, Reason: r.reasonNoEffect()}, nil
-		}
-		list := r.shortlist()
-		verdict := &results.Verdict{Kind: results.Shortlist, Reason: r.reasonShortlist(list)}
-		for _, c := range list {
-			verdict.Shortlist = append(verdict.Shortlist, c.ID)
-		}
-		return verdict, nil
-	}
-	winner, c, err := r.contest(ctx)
-	if err = errors.Join(err, r.flush(ctx)); err != nil {
-		return nil, err
-	}
-	verdict := &results.Verdict{Kind: results.Keep, Winner: baseline.ID, Speedup: 1, SpeedupLow: 1, SpeedupHigh: 1}
-	switch {
-	case c.holds:
-		verdict = &results.Verdict{Kind: results.Improved, Winner: winner.ID, Reason: r.reasonImproved(winner),
-			Speedup: c.speedup.median, SpeedupLow: c.speedup.low, SpeedupHigh: c.speedup.high}
-		r.warnOfWinner(winner)
-	case winner != nil && c.rounds < firstLook, r.unheard():
-		return nil, r.clock.cause()
-	case r.noEffect():
-		verdict.Kind, verdict.Reason = results.NoEffect, r.reasonNoEffect()
-	default:
-		verdict.Reason = r.reasonKeep(winner, c)
-	}
-	r.warnOfSlowReplay(baseline)
-	return verdict, nil
+// timed is the judge of a study that has a bench.
+type timed struct {
+	task    *Task
+	record  *record
+	field   *field
+	gate    search.SpillGate
+	flushed time.Time
 }
 
-// unheard reports whether time kept a finalist, or every code but the baseline's, from being timed.
-func (r *run) unheard() bool {
-	f := r.field
-	return slices.ContainsFunc(f.contenders, func(e *entry) bool { return len(e.raced) == 0 }) && !r.clock.allows(4*firstLook) ||
-		r.cutShort && len(f.entries) == 1 && r.forgotten == 0
-}
+func (t *timed) load(ctx context.Context) error { return t.field.bench.Load(ctx, t.task.Workloads) }
 
-// contest races the finalists and confirms the one chosen, which is nil if none looked better than the
-// baseline. If a finalist fails on the way, those that it pushed out get their turn in a new race.
-func (r *run) contest(ctx context.Context) (winner *results.Candidate, c confirmation, err error) {
-	f := r.field
-	if err := f.checkLevel(ctx); err != nil {
-		return nil, c, err
-	}
-	for {
-		if winner, c, err = r.heat(ctx); err != nil || !slices.ContainsFunc(f.contenders, (*entry).failed) {
-			return winner, c, err
-		}
-		f.reopen()
-	}
-}
+func (t *timed) warnings() []string { return t.field.warnings() }
 
-func (r *run) heat(ctx context.Context) (*results.Candidate, confirmation, error) {
-	f := r.field
-	if err := r.revive(ctx); err != nil {
-		return nil, confirmation{}, err
+// restore lets stored times decide only which candidates are finalists: those are timed afresh.
+func (t *timed) restore(ctx context.Context, s *source) error {
+	reference := slices.IndexFunc(t.record.rows, s.isReference)
+	if reference < 0 {
+		return nil
 	}
-	err := f.race(ctx, func(round int) error {
-		r.report("racing", round, 0)
-		return r.flush(ctx)
-	})
+	screens, err := t.record.storedScreens(ctx, t.record.rows[reference].ID)
 	if err != nil {
-		return nil, confirmation{}, err
+		return err
 	}
-	r.log.Info("race ended", "codes", len(f.contenders)+1, "rounds", len(f.baseline.raced), "after", time.Since(r.clock.started))
-	winner := r.choose()
-	if winner == nil {
-		return nil, confirmation{}, nil
-	}
-	r.report("confirming", 0, 0)
-	c, err := f.confirm(ctx, f.entryOf[winner])
-	return winner, c, err
-}
-
-// revive loads the finalists that the bench does not hold, as after a resume. Their builds mostly come from
-// the cache, but not on another machine, so they are made at once.
-func (r *run) revive(ctx context.Context) error {
-	q := newQueue(r)
-	building, stop := context.WithCancel(ctx)
-	defer q.close()
-	defer stop()
-	absent := slices.DeleteFunc(slices.Clone(r.field.contenders), func(e *entry) bool { return e.loaded })
-	for _, e := range absent {
-		q.push(building, request{point: r.plan.locate(e.candidates[0])})
-	}
-	for _, e := range absent {
-		if e.out = !r.clock.allows(4 * firstLook); e.out {
-			continue // and unheard tells
-		}
-		b, _ := q.pop()
-		if b.err != nil {
-			return b.err
-		}
-		if e.out = b.code.Key != e.code.Key; e.out {
-			continue // the compiler did not repeat itself
-		}
-		if _, err := r.field.prepare(ctx, e, b.code); err != nil {
+	others := slices.DeleteFunc(slices.Clone(t.record.rows), func(c *results.Candidate) bool { return c.Baseline || s.isReference(c) })
+	for _, c := range others {
+		launches, err := s.plan.launches(c.Params)
+		if err != nil {
 			return err
+		}
+		if c.Status == results.OK && len(c.Timings) > 0 {
+			t.field.restore(s.codeKey(c, launches), c, screens[c.ID])
+		}
+	}
+	for _, c := range others {
+		if !t.awaits(c) {
+			t.learn(s, s.plan.locate(c), c)
 		}
 	}
 	return nil
 }
 
-// choose gives the candidate to confirm: of those tied for the lead that the guard's notes let win, the
-// one most preferred. It gives nil if none of them seems enough of a gain.
-func (r *run) choose() *results.Candidate {
-	f := r.field
-	var eligible []*results.Candidate
-	var entries []*entry
-	for _, e := range f.running() {
-		for _, c := range e.candidates {
-			if e != f.baseline && f.slowed(e.raced, f.baseline.raced) < 0 && r.earnsItsNotes(c, e) {
-				eligible, entries = append(eligible, c), append(entries, e)
-			}
+func (t *timed) awaits(c *results.Candidate) bool {
+	return !c.Baseline && c.Status == results.OK && len(c.Timings) == 0 && !c.Has(results.Pruned)
+}
+
+// admit screens a candidate's code, unless the guard or an earlier screen has settled it.
+func (t *timed) admit(ctx context.Context, s *source, b built) (err error) {
+	c := b.candidate
+	switch {
+	case s.isReference(c): // it runs whatever the guard thinks of its bound: it is what the user has
+		err = t.field.enterReference(ctx, b.code, c)
+	case c.Status != results.OK:
+	case !s.plan.sweeping && c.Resources != nil && t.field.entries[b.code.Key] == nil && t.gate.Hopeless(c.Resources.Spill()):
+		c.Notes = append(c.Notes, results.Pruned)
+		err = t.record.save(ctx, c)
+	default:
+		err = t.field.enter(ctx, b.code, c)
+	}
+	if err = errors.Join(err, t.flush(ctx)); err == nil {
+		t.learn(s, b.point, c)
+	}
+	return err
+}
+
+// learn tells the search how a candidate did.
+func (t *timed) learn(s *source, pt point, c *results.Candidate) {
+	if t.task.Space == nil || pt.at == nil {
+		return
+	}
+	score := math.Inf(1)
+	if e := t.field.entryOf[c]; e != nil && len(e.screen) > 0 && !e.failed() {
+		if score = t.field.rules.Score(e.screen); c.Resources != nil && e.candidates[0] == c {
+			t.gate.Observe(c.Resources.Spill(), score)
 		}
 	}
-	leader := f.fastest(entries)
-	eligible = slices.DeleteFunc(eligible, func(c *results.Candidate) bool {
-		e := f.entryOf[c]
-		gain := summarize(ratios(f.weightedRounds(f.baseline.raced), f.weightedRounds(e.raced)), 0.95)
-		return gain.median <= f.margin(minGain) || f.clearlyFaster(leader, e)
-	})
-	if len(eligible) == 0 {
-		return nil
-	}
-	return slices.MinFunc(eligible, r.preference)
+	s.plan.search.Tell(pt.at, score)
 }
 
-// earnsItsNotes applies the guard's conditions: spills must clearly beat the best code without them, and
-// lost occupancy the same max-threads alone.
-func (r *run) earnsItsNotes(c *results.Candidate, e *entry) bool {
-	f := r.field
-	for _, rival := range f.running() {
-		for _, other := range rival.candidates {
-			mustBeat := c.Has(results.Spills) && !other.Has(results.Spills) && f.slowed(rival.raced, f.baseline.raced) < 0 ||
-				c.Has(results.OccupancyLoss) && other.Bound == oneArgument(c.Bound) && other.Params.String() == c.Params.String()
-			if mustBeat && rival != e && !f.clearlyFaster(e, rival) {
-				return false
-			}
+// flush commits the samples and the outcomes that the field has gathered.
+func (t *timed) flush(ctx context.Context) error {
+	samples, changed := t.field.drain()
+	if t.flushed = time.Now(); len(samples) > 0 {
+		if err := t.record.store.AddSamples(ctx, t.record.study.ID, samples); err != nil {
+			return err
 		}
 	}
-	return true
+	return t.record.save(ctx, changed...)
 }
 
-// preference orders candidates that are equally fast: the baseline, its parameters, the one-argument form,
-// no bound, and then the bound that constrains least. The last keys only make the order the same in every run.
-func (r *run) preference(a, b *results.Candidate) int {
-	changed := func(c *results.Candidate) bool { return c.Params.String() != r.written.params.String() }
-	return cmp.Or(
-		order.FalseFirst(!a.Baseline, !b.Baseline),
-		order.FalseFirst(changed(a), changed(b)),
-		order.FalseFirst(a.Bound.MinResident > 0, b.Bound.MinResident > 0),
-		order.FalseFirst(a.Bound.IsZero(), b.Bound.IsZero()),
-		r.arch.RegisterCap(b.Bound)-r.arch.RegisterCap(a.Bound),
-		a.Bound.MaxThreads-b.Bound.MaxThreads,
-		a.Bound.MinResident-b.Bound.MinResident,
-		a.Bound.MinThreads-b.Bound.MinThreads,
-		cmp.Compare(a.Params.String(), b.Params.String()),
-	)
+func (t *timed) forget() func(*results.Candidate) bool {
+	t.field.forgetLosers()
+	return func(c *results.Candidate) bool { return !c.Baseline && t.field.entryOf[c] == nil && !t.awaits(c) }
 }
 
-// noEffect reports whether bounds were tried and all gave the baseline's code.
-func (r *run) noEffect() bool {
-	differs := func(c *results.Candidate) bool {
-		return c.CodeHash == "" || c.CodeHash != r.candidates[0].CodeHash || c.Params.String() != r.written.params.String()
+// decide races the finalists and gives the verdict.
+func (t *timed) decide(ctx context.Context, s *source) (*results.Verdict, error) {
+	f, r := t.field, t.record
+	c := &contest{field: f, source: s, record: r, afterRound: func(stage string, round int) error {
+		if r.report(stage, round, 0); time.Since(t.flushed) < time.Second {
+			return nil
+		}
+		return t.flush(ctx)
+	}}
+	err := c.run(ctx)
+	if err = errors.Join(err, t.flush(ctx)); err != nil {
+		return nil, err
 	}
-	usable := func(c *results.Candidate) bool { return c.Status == results.OK }
-	return r.forgotten == 0 && slices.ContainsFunc(r.candidates[1:], usable) && !slices.ContainsFunc(r.candidates, differs) && r.plan.left(-1) == 0
+	why, reference := reasons{r.baseline()}, f.baseline.candidates[0]
+	verdict := &results.Verdict{Kind: results.Keep, Winner: reference.ID, Speedup: 1, SpeedupLow: 1, SpeedupHigh: 1}
+	switch {
+	case c.decision == race.Faster:
+		gain := c.confirmation.Gain()
+		verdict = &results.Verdict{Kind: results.Improved, Winner: c.challenger.ID, Reason: why.improved(c.challenger),
+			Speedup: gain.Mid, SpeedupLow: gain.Low, SpeedupHigh: gain.High}
+		r.warnOfWinner(c.challenger)
+	case c.decision == race.Undecided && c.hidden == 0, r.cutShort && len(f.entries) == 1 && r.forgotten == 0:
+		return nil, f.clock.cause()
+	case !s.reference.IsZero():
+		verdict.Kind, verdict.Reason = results.Improved, why.improved(reference)
+	case c.decision == race.Undecided:
+		verdict.Kind, verdict.SpeedupHigh = results.Open, c.hidden
+		verdict.Reason = why.open(c.challenger, c.hidden, "Run it again with a longer --budget, or make the workload less noisy")
+	case s.noEffect(r):
+		verdict.Kind, verdict.Reason = results.NoEffect, why.noEffect()
+	default:
+		verdict.Reason = c.whyKeep(why)
+	}
+	if !s.reference.IsZero() {
+		verdict.Reason += fmt.Sprintf(" The bounds that can be launched were timed against %s, and this one is %.2f times as fast.", s.reference, verdict.Speedup)
+	}
+	if slices.ContainsFunc(r.rows, func(c *results.Candidate) bool { return c.Has(results.Transient) }) {
+		r.warnf("This machine failed some candidates, as their rows say. The same command tries them again.")
+	}
+	return verdict, nil
 }
 
-// shortlist gives one candidate for each code worth timing: those that spill least first, and the
-// over-constrained last. Nothing here predicts a time.
-func (r *run) shortlist() []*results.Candidate {
-	list := slices.DeleteFunc(slices.Clone(r.candidates[1:]), func(c *results.Candidate) bool { return c.Status != results.OK || c.Resources == nil })
-	block := guard.Largest(r.written.launches).Block.Count()
-	slices.SortStableFunc(list, func(a, b *results.Candidate) int {
-		return cmp.Or(
-			order.FalseFirst(a.Has(results.OverConstrained), b.Has(results.OverConstrained)),
-			a.Resources.Spill()-b.Resources.Spill(),
-			order.FalseFirst(a.Bound.MaxThreads != block, b.Bound.MaxThreads != block),
-			r.preference(a, b),
-		)
-	})
-	seen := map[string]bool{r.candidates[0].CodeHash: true}
-	list = slices.DeleteFunc(list, func(c *results.Candidate) bool {
-		defer func() { seen[c.CodeHash] = true }()
-		return seen[c.CodeHash]
-	})
-	return list[:min(len(list), shortlistLength)]
+// whyKeep says what kept the nearest candidate from winning.
+func (c *contest) whyKeep(why reasons) string {
+	f, rows := c.field, c.record.rows
+	tooSlow := func(candidate *results.Candidate, how string, workload int) string {
+		return why.keep("%s %s, but slows workload %s by over %.0f%%", label(candidate), how, f.workloads[workload].Name, 100*race.WorkloadTolerance)
+	}
+	switch {
+	case !takesBounds(c.source.kernel):
+		return why.keep("%s", guard.TakesNoBound(c.source.kernel))
+	case c.challenger != nil && c.confirmation.Slowed() >= 0:
+		return tooSlow(c.challenger, "led the race", c.confirmation.Slowed())
+	case c.challenger != nil:
+		gain := c.confirmation.Gain()
+		return why.keep("%s led the race, but on fresh samples its speed-up of %.3f to %.3f is no sure gain", label(c.challenger), gain.Low, gain.High)
+	}
+	others := slices.DeleteFunc(slices.Clone(rows), func(c *results.Candidate) bool { return c.TimeMS == 0 || f.entryOf[c] == f.baseline })
+	if len(others) == 0 {
+		return why.keep("no other code ran; the rows say why")
+	}
+	best, margin := slices.MinFunc(others, func(a, b *results.Candidate) int { return cmp.Compare(a.TimeMS, b.TimeMS) }), f.rules.Margin(race.MinGain)
+	if i := slices.Index(c.entrants, f.entryOf[best]); i >= 0 && best.TimeMS*margin < rows[0].TimeMS && c.race.Slowed(i) >= 0 {
+		return tooSlow(best, "is faster overall", c.race.Slowed(i))
+	}
+	return why.noneFaster(best, margin)
 }

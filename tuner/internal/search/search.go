@@ -121,7 +121,7 @@ func (s *Search) Propose() Point {
 	if len(s.taken)%2 == 0 {
 		from = s.model.leader(s.random)
 	} else {
-		from = s.model.suggest()
+		from = s.model.suggest(s.random)
 	}
 	if p := s.near(from); p != nil {
 		return p

@@ -16,9 +16,9 @@ const (
 	startupPoints = 24
 	// maxHistory keeps the time and memory of a suggestion flat over a long run.
 	maxHistory = 400
-	// maxChoices is the size from which goptuna samples a categorical axis instead of weighing each
-	// value. Such an axis is modelled as a real interval; goptuna's integer samplers never reach the top.
-	maxChoices = 24
+	// maxChoices is the most values of a categorical axis that goptuna weighs one by one. For any other axis it
+	// draws from the global generator, which no seed fixes. So a longer axis is modelled as this many ranges.
+	maxChoices = 23
 	// leaders is how many of the best points have their neighbours tried.
 	leaders = 6
 )
@@ -50,7 +50,8 @@ func (m *model) ready() bool { return len(m.trials) >= startupPoints }
 func (m *model) tell(p Point, score float64) {
 	trial := goptuna.FrozenTrial{State: goptuna.TrialStateComplete, Value: min(score, math.MaxFloat32), InternalParams: map[string]float64{}}
 	for axis, index := range p {
-		trial.InternalParams[strconv.Itoa(axis)] = float64(index)
+		trial.InternalParams[strconv.Itoa(axis)] = float64(index * m.choices(axis) / m.sizes[axis])
+		trial.InternalParams[indexName(axis)] = float64(index)
 	}
 	m.trials = append(m.trials, trial)
 	if len(m.trials) > maxHistory {
@@ -65,16 +66,19 @@ func (m *model) ranked() []goptuna.FrozenTrial {
 	return slices.SortedStableFunc(slices.Values(m.trials), func(a, b goptuna.FrozenTrial) int { return cmp.Compare(a.Value, b.Value) })
 }
 
-func (m *model) suggest() Point {
+func (m *model) choices(axis int) int { return min(m.sizes[axis], maxChoices) }
+
+// indexName is where a trial keeps its exact index on an axis, of which the sampler sees only the range.
+func indexName(axis int) string { return "index" + strconv.Itoa(axis) }
+
+func (m *model) suggest(random *rand.Rand) Point {
 	p := make(Point, len(m.sizes))
 	for axis, size := range m.sizes {
-		var distribution any = goptuna.UniformDistribution{Low: -0.5, High: float64(size) - 0.5}
-		if size < maxChoices {
-			distribution = goptuna.CategoricalDistribution{Choices: make([]string, size)}
-		}
+		choices := m.choices(axis)
 		// Its only errors are the storage's and an unknown distribution.
-		index, _ := m.sampler.Sample(m.study, goptuna.FrozenTrial{}, strconv.Itoa(axis), distribution)
-		p[axis] = min(max(int(math.Round(index)), 0), size-1)
+		choice, _ := m.sampler.Sample(m.study, goptuna.FrozenTrial{}, strconv.Itoa(axis), goptuna.CategoricalDistribution{Choices: make([]string, choices)})
+		start := func(choice int) int { return (choice*size + choices - 1) / choices }
+		p[axis] = start(int(choice)) + random.IntN(start(int(choice)+1)-start(int(choice)))
 	}
 	return p
 }
@@ -87,7 +91,7 @@ func (m *model) leader(random *rand.Rand) Point {
 	trial := best[min(random.IntN(n), random.IntN(n))]
 	p := make(Point, len(m.sizes))
 	for axis := range p {
-		p[axis] = int(trial.InternalParams[strconv.Itoa(axis)])
+		p[axis] = int(trial.InternalParams[indexName(axis)])
 	}
 	return p
 }

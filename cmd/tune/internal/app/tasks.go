@@ -24,7 +24,7 @@ func (r *recorder) recording(targets []*target) *recording {
 		if t.unit == nil {
 			recorded.skipped = append(recorded.skipped, r.skipped(t))
 		} else {
-			recorded.items = append(recorded.items, runner.Item{Task: r.task(t), Archs: []gpu.Arch{t.unit.Arch}, Excuse: t.excuse})
+			recorded.items = append(recorded.items, runner.Item{Task: r.task(t), Archs: []gpu.Arch{t.unit.Arch}, WhyNotReplayed: t.whyNotReplayed})
 		}
 	}
 	return recorded
@@ -93,8 +93,8 @@ func (t *target) has(test func(capture.Region) bool) bool {
 	return slices.ContainsFunc(t.captured, func(c captured) bool { return slices.ContainsFunc(c.Regions, test) })
 }
 
-// excuse explains a failed replay, and names what the captures may have missed.
-func (t *target) excuse(cause string) string {
+// whyNotReplayed explains a failed replay, and names what the captures may have missed.
+func (t *target) whyNotReplayed(cause string) string {
 	var list []string
 	if codeWarning(t.unit, t.rebuilt, t.ran) != "" {
 		list = append(list, "the rebuilt code may not be the program's")

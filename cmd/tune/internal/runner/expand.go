@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"lbtune/cmd/tune/internal/project"
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
@@ -34,7 +35,7 @@ func (r *Runner) expand(ctx context.Context, item Item) ([]*work, error) {
 	var works []*work
 	for _, arch := range archs {
 		task := item.Task
-		task.Spec.Arch, task.Fresh = arch, r.Fresh
+		task.Spec.Arch, task.Fresh, task.Describe = arch, task.Fresh || r.Fresh, describe
 		if !isAMD(arch) {
 			task.Bounds.MinResident, task.Bounds.MinThreads = nil, nil
 		}
@@ -44,7 +45,8 @@ func (r *Runner) expand(ctx context.Context, item Item) ([]*work, error) {
 			}
 		}
 		// Results taken under other limits are not this run's: a longer one may cure a timeout.
-		task.Digest = fmt.Sprint(task.Digest, r.Measure.WarmCache, r.Measure.Timeout, r.Compile.Timeout)
+		// The text is part of a stored study's key, and must stay as it is.
+		task.Digest = fmt.Sprintf("%s%t %s %s", task.Digest, r.Measure.WarmCache, r.Measure.Timeout, r.Compile.Timeout)
 		if task.Workloads[0].Command != nil {
 			if err := r.forCommands(ctx, &task, len(archs)); err != nil {
 				return works, err
@@ -57,10 +59,16 @@ func (r *Runner) expand(ctx context.Context, item Item) ([]*work, error) {
 			return works, err
 		}
 		for _, task.Kernel = range kernels {
-			works = append(works, &work{task: task, excuse: item.Excuse})
+			works = append(works, &work{task: task, whyNotReplayed: item.WhyNotReplayed})
 		}
 	}
 	return works, nil
+}
+
+// describe adds where a study's kernel is written, and the project that this is in.
+func describe(ctx context.Context, s *results.Study, unit *compile.Unit, kernel *compile.Kernel) {
+	s.Build.Root = project.Root(unit.Source)
+	s.Defined, s.Lambda = project.Places(ctx, unit, kernel)
 }
 
 func isAMD(arch gpu.Arch) bool { return arch.Vendor() == gpu.AMD }
@@ -111,7 +119,12 @@ func (r *Runner) whyNotTimed(task tuner.Task) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if d := sessions[0].Device(); gpu.Chip(d.Arch) != gpu.Chip(task.Spec.Arch.Name()) {
+	d := sessions[0].Device()
+	runs := gpu.Chip(d.Arch) == gpu.Chip(task.Spec.Arch.Name())
+	if here, err := gpu.Lookup(d.Arch); err == nil && isAMD(here) { // which has modes and generic targets
+		runs = gpu.Runs(here, task.Spec.Arch)
+	}
+	if !runs {
 		return fmt.Sprintf("the GPU here, %s, is %s", d.Name, d.Arch), nil
 	}
 	return "", nil

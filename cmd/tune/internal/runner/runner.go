@@ -59,8 +59,8 @@ type Item struct {
 	Fallback gpu.Arch
 	// EveryKernel tunes each kernel of the source in turn.
 	EveryKernel bool
-	// Excuse, if set, lets a kernel that cannot be run be compiled only. It gives NotTimed from the cause.
-	Excuse func(cause string) string
+	// WhyNotReplayed, if set, lets a kernel whose capture cannot be replayed be compiled only. It gives NotTimed from the cause.
+	WhyNotReplayed func(cause string) string
 }
 
 // name says which item an error is about.

@@ -32,6 +32,9 @@ type variant struct {
 type opened struct {
 	unit   *compile.Unit
 	kernel *compile.Kernel
+	build  func(context.Context, gpu.Bound) (compile.Build, error)
+	// only, unless nil, is all the bounds that build takes.
+	only []gpu.Bound
 }
 
 // built is a judged candidate, and its code if it has any.
@@ -52,15 +55,16 @@ func Defines(params results.Params) []string {
 	return flags
 }
 
-func (r *run) newVariant(ctx context.Context, params results.Params, launches []gpu.Launch) *variant {
+func (s *source) newVariant(ctx context.Context, params results.Params, launches []gpu.Launch) *variant {
 	v := &variant{params: params, launches: launches, oneArgument: map[gpu.Bound]func() (compile.Build, error){}}
 	v.open = sync.OnceValues(func() (opened, error) {
-		unit, err := r.Pool.Open(ctx, WithParams(r.task.Spec, params))
+		unit, err := s.pool.Open(ctx, WithParams(s.task.Spec, params))
 		if err != nil {
 			return opened{}, err
 		}
-		kernel, err := unit.Find(r.task.Kernel)
-		return opened{unit, kernel}, err
+		kernel, err := unit.Find(s.task.Kernel)
+		build := func(ctx context.Context, b gpu.Bound) (compile.Build, error) { return unit.Build(ctx, kernel, b) }
+		return opened{unit: unit, kernel: kernel, build: build}, err
 	})
 	return v
 }
@@ -77,11 +81,11 @@ func WithParams(spec compile.Spec, params results.Params) compile.Spec {
 
 func (v *variant) compile(ctx context.Context, o opened, b gpu.Bound) (compile.Build, error) {
 	if b.MinResident > 0 {
-		return o.unit.Build(ctx, o.kernel, b)
+		return o.build(ctx, b)
 	}
 	v.mu.Lock()
 	if v.oneArgument[b] == nil {
-		v.oneArgument[b] = sync.OnceValues(func() (compile.Build, error) { return o.unit.Build(ctx, o.kernel, b) })
+		v.oneArgument[b] = sync.OnceValues(func() (compile.Build, error) { return o.build(ctx, b) })
 	}
 	once := v.oneArgument[b]
 	v.mu.Unlock()
@@ -89,53 +93,42 @@ func (v *variant) compile(ctx context.Context, o opened, b gpu.Bound) (compile.B
 }
 
 // build compiles and judges one point of v, or the source as written.
-func (r *run) build(ctx context.Context, v *variant, pt point, baseline bool) built {
+func (s *source) build(ctx context.Context, v *variant, pt point, baseline bool) built {
 	c := &results.Candidate{Bound: pt.bound, Params: pt.params, Baseline: baseline, Status: results.OK}
 	b := built{point: pt, candidate: c}
-	if r.guarded() {
+	if s.visible() {
 		var build compile.Build
-		if build, b.err = r.judge(ctx, v, c); build.Module != nil {
+		if build, b.err = s.compile(ctx, v, c); build.Module != nil {
 			b.code = measure.Code{Image: build.Module.Image, Symbol: build.Kernel.Symbol, Globals: build.Module.Globals}
 		}
-	} else if reason := r.arch.Ignored(pt.bound); reason != "" {
+	} else if reason := s.arch.Ignored(pt.bound); reason != "" {
 		c.Status, c.Detail = results.Ignored, reason
 	} else if block := guard.Largest(v.launches).Block.Count(); !pt.bound.IsZero() && pt.bound.MaxThreads < block {
 		// A program that does not check its launches would print a splendid time.
 		c.Status, c.Detail = results.LaunchError, fmt.Sprintf("a block has %d threads, more than max-threads", block)
 	}
-	b.code.Key = r.codeKey(c, v.launches)
-	if r.task.Space != nil && r.task.Workloads[0].Capture == "" {
-		b.code.Launches = v.launches[:len(r.task.Workloads)]
+	b.code.Key = s.codeKey(c, v.launches)
+	if s.task.Space != nil && s.task.Workloads[0].Capture == "" {
+		b.code.Launches = v.launches[:len(s.task.Workloads)]
 	}
-	if r.task.Dress != nil && b.err == nil {
-		b.err = r.task.Dress(&b.code, c)
+	if s.task.PassBound != nil && b.err == nil {
+		b.err = s.task.PassBound(&b.code, c)
 	}
 	return b
 }
 
-// codeKey is equal for candidates that must take the same time.
-func (r *run) codeKey(c *results.Candidate, launches []gpu.Launch) string {
-	switch {
-	case !r.guarded():
-		return fmt.Sprint(c.Bound, c.Params)
-	case r.task.Dress != nil: // parameters may change a program's host code too
-		return fmt.Sprint(c.CodeHash, c.Params)
-	}
-	return fmt.Sprint(c.CodeHash, launches[:len(r.task.Workloads)])
-}
-
-// judge fills in what the compiler and the guard make of c.
-func (r *run) judge(ctx context.Context, v *variant, c *results.Candidate) (compile.Build, error) {
+// compile fills in what the compiler and the guard make of c.
+func (s *source) compile(ctx context.Context, v *variant, c *results.Candidate) (compile.Build, error) {
 	o, err := v.open()
 	if err != nil {
-		return compile.Build{}, r.refused(c, err)
+		return compile.Build{}, s.refused(c, err)
 	}
 	build := compile.Build{Module: o.unit.Baseline, Kernel: o.kernel}
-	judged := guard.Case{Arch: r.arch, Launches: v.launches, Multiprocessors: r.multiprocessors}
+	judged := guard.Case{Launches: v.launches}
 	if !c.Baseline {
 		judged.Reference = o.kernel
 		if build, err = v.compile(ctx, o, c.Bound); err != nil {
-			return build, r.refused(c, err)
+			return build, s.refused(c, err)
 		}
 	}
 	judged.Kernel = build.Kernel
@@ -143,15 +136,20 @@ func (r *run) judge(ctx context.Context, v *variant, c *results.Candidate) (comp
 	// The comparisons cost a compile each, so make only those that could find something.
 	largest := guard.Largest(v.launches)
 	var errs [2]error
-	if c.Bound.MinResident > 0 && r.arch.Occupancy(build.Kernel.Resources, largest).Limit == gpu.LimitRegisters {
+	if c.Bound.MinResident > 0 && s.arch.Occupancy(build.Kernel.Resources, largest).Limit == gpu.LimitRegisters {
 		judged.OneArgument, errs[0] = v.comparison(ctx, o, oneArgument(c.Bound))
 	}
 	if build.Kernel.Resources.Spill() > 0 && o.kernel.Resources.Spill() > 0 && !o.kernel.Bound.IsZero() {
 		judged.Relaxed, errs[1] = v.comparison(ctx, o, gpu.Bound{MaxThreads: largest.Block.Count()})
 	}
-	j := guard.Judge(judged)
+	j := s.examine(judged)
 	resources := build.Kernel.Resources
-	c.Status, c.Notes, c.Detail = j.Status, j.Notes(), j.Detail()
+	c.Status, c.Detail = statusOf(j), j.Detail()
+	for _, p := range j.Problems {
+		if !p.Kind.Fatal() {
+			c.Notes = append(c.Notes, results.Note(p.Kind))
+		}
+	}
 	c.Resources, c.Occupancy, c.CodeHash = &resources, &j.Occupancy, build.Kernel.CodeHash
 	return build, errors.Join(errs[:]...)
 }
@@ -161,8 +159,11 @@ func oneArgument(b gpu.Bound) gpu.Bound {
 	return b
 }
 
-// comparison gives nil for a bound that does not compile.
+// comparison gives nil for a bound that does not compile, or may not be built.
 func (v *variant) comparison(ctx context.Context, o opened, b gpu.Bound) (*compile.Kernel, error) {
+	if o.only != nil && !slices.Contains(o.only, b) {
+		return nil, nil
+	}
 	build, err := v.compile(ctx, o, b)
 	if errors.As(err, new(*compile.Error)) {
 		return nil, nil
@@ -171,7 +172,7 @@ func (v *variant) comparison(ctx context.Context, o opened, b gpu.Bound) (*compi
 }
 
 // refused makes a row of the compiler's refusal, and gives back any other error.
-func (r *run) refused(c *results.Candidate, err error) error {
+func (s *source) refused(c *results.Candidate, err error) error {
 	var refusal *compile.Error
 	if !errors.As(err, &refusal) {
 		if !fault.IsInput(err) {
@@ -180,7 +181,7 @@ func (r *run) refused(c *results.Candidate, err error) error {
 		refusal = &compile.Error{Summary: err.Error()}
 	}
 	c.Status, c.Detail, c.Log = results.CompileError, refusal.Summary, refusal.Log
-	if reason := r.arch.Ignored(c.Bound); reason != "" {
+	if reason := s.arch.Ignored(c.Bound); reason != "" {
 		c.Status, c.Detail = results.Ignored, reason // -Werror turns the compiler's warning into an error
 	} else if refusal.TimedOut {
 		c.Status = results.Timeout

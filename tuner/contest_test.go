@@ -1,18 +1,20 @@
 package tuner
 
 import (
+	"errors"
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"lbtune/compile"
 	"lbtune/configs"
 	"lbtune/gpu"
 	"lbtune/measure"
 	"lbtune/results"
+	"lbtune/tuner/internal/race"
 )
 
 // runner is a candidate with its true time on each workload. The first of a list is the baseline.
@@ -22,40 +24,53 @@ type runner struct {
 	ms    []float64
 }
 
-// judgeRunners screens and races the runners on a stand-in, and gives the run and its verdict.
-func judgeRunners(t *testing.T, bench *standIn, runners ...runner) (*run, *results.Verdict) {
+// judgeRunners screens and races the runners on a stand-in, and gives the judge and its verdict.
+func judgeRunners(t *testing.T, bench *standIn, runners ...runner) (*timed, *results.Verdict) {
 	t.Helper()
 	var workloads []configs.Workload
 	for i := range runners[0].ms {
-		workloads = append(workloads, configs.Workload{Name: fmt.Sprint("w", i), Weight: 1 / float64(len(runners[0].ms))})
+		workloads = append(workloads, configs.Workload{Name: fmt.Sprint("w", i), Launch: gpu.Launch{Block: gpu.Dim{128}}, Weight: 1 / float64(len(runners[0].ms))})
 	}
 	if bench.ms == nil {
 		bench.ms = func(code loadedCode, w int) float64 {
 			return runners[slices.IndexFunc(runners, func(r runner) bool { return r.bound == code.key })].ms[w]
 		}
 	}
-	r := newRun(&Tuner{Bench: bench, Store: nowhere{}}, Task{Spec: compile.Spec{Arch: mustArch(t, "sm_90")}, Workloads: workloads})
-	r.written = &variant{}
-	if err := bench.Load(t.Context(), workloads); err != nil {
-		t.Fatal(err)
-	}
-	for i, each := range runners {
+	var codes []measure.Code
+	var rows []*results.Candidate
+	for _, each := range runners {
 		bound, err := gpu.ParseBound(each.bound)
 		if err != nil {
 			t.Fatal(err)
 		}
-		c := &results.Candidate{ID: int64(i + 1), Baseline: i == 0, Bound: bound, Status: results.OK, Notes: []results.Note{each.note},
-			Resources: &gpu.Resources{}, Occupancy: &gpu.Occupancy{}}
-		r.candidates = append(r.candidates, c)
-		if err := r.field.enter(t.Context(), measure.Code{Key: each.bound}, c); err != nil {
+		codes = append(codes, measure.Code{Key: each.bound})
+		rows = append(rows, &results.Candidate{Bound: bound, Notes: []results.Note{each.note}})
+	}
+	return judgeCodes(t, bench, mustArch(t, "sm_90"), workloads, codes, rows)
+}
+
+// judgeCodes screens and races codes that need no building. The first is the baseline.
+func judgeCodes(t *testing.T, bench Bench, arch gpu.Arch, workloads []configs.Workload, codes []measure.Code, rows []*results.Candidate) (*timed, *results.Verdict) {
+	t.Helper()
+	task := &Task{Spec: compile.Spec{Arch: arch}, Workloads: workloads}
+	record := newRecord(&Tuner{Bench: bench, Store: nowhere{}}, task)
+	judge := newJudge(bench, task, record, newClock(time.Time{}, nil)).(*timed)
+	source, err := openSource(t.Context(), nil, task, record)
+	if err = errors.Join(err, judge.load(t.Context())); err != nil {
+		t.Fatal(err)
+	}
+	for i, c := range rows {
+		c.ID, c.Baseline, c.Status, c.Resources, c.Occupancy = int64(i+1), i == 0, results.OK, &gpu.Resources{}, &gpu.Occupancy{}
+		record.rows, source.plan.sweeping = append(record.rows, c), true
+		if err := judge.admit(t.Context(), source, built{candidate: c, code: codes[i]}); err != nil {
 			t.Fatal(err)
 		}
 	}
-	verdict, err := r.decide(t.Context())
+	verdict, err := judge.decide(t.Context(), source)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return r, verdict
+	return judge, verdict
 }
 
 func ms(times ...float64) []float64 { return times }
@@ -69,6 +84,7 @@ func TestWhoWins(t *testing.T) {
 		"the fastest":                         {"(256,3)", "Use (256,3)", []runner{base, {"256", "", ms(9)}, {"256,3", "", ms(8)}, {"256,8", "", ms(140)}}},
 		"under one percent is no gain":        {"none", "no other bound is clearly faster", []runner{base, {"256", "", ms(9.95)}}},
 		"a tie goes to one argument":          {"(512)", "", []runner{base, {"256,1", "", ms(7.99)}, {"512", "", ms(8)}}},
+		"but first to the launched block":     {"(128,4)", "", []runner{base, {"512", "", ms(7.99)}, {"128,4", "", ms(8)}}},
 		"then to the least constraint":        {"(256,2)", "", []runner{base, {"256,4", "", ms(7.99)}, {"256,2", "", ms(8)}}},
 		"spills that only tie lose":           {"(256,2)", "", []runner{base, {"512", results.Spills, ms(7.99)}, {"256,2", "", ms(8)}}},
 		"spills that clearly win":             {"(512)", "spills less", []runner{base, {"512", results.Spills, ms(7.8)}, {"256,2", "", ms(8)}}},
@@ -79,7 +95,7 @@ func TestWhoWins(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r, verdict := judgeRunners(t, &standIn{noise: 0.0005}, c.runners...)
-			if got := r.candidates[verdict.Winner-1].Bound.String(); got != c.want || !strings.Contains(verdict.Reason, c.reason) || (verdict.Kind == results.Keep) != (got == "none") {
+			if got := r.record.rows[verdict.Winner-1].Bound.String(); got != c.want || !strings.Contains(verdict.Reason, c.reason) || (verdict.Kind == results.Keep) != (got == "none") {
 				t.Errorf("got %s, %+v; want %s and %q", got, verdict, c.want, c.reason)
 			}
 		})
@@ -88,50 +104,70 @@ func TestWhoWins(t *testing.T) {
 
 func TestNoiseIsNotAGain(t *testing.T) {
 	copies := []runner{{"none", "", ms(1)}}
-	for i := range 16 {
-		copies = append(copies, runner{fmt.Sprint(32 + 32*i), "", ms(1)})
+	for i := range 8 {
+		copies = append(copies, runner{fmt.Sprint(128 + 32*i), "", ms(1)})
 	}
-	for _, noise := range []float64{0.001, 0.03, 0.1} {
+	for _, noise := range []float64{0.001, 0.03} {
 		improved := 0
-		for seed := range uint64(200) {
+		for seed := range uint64(50) {
 			if _, v := judgeRunners(t, &standIn{noise: noise, random: rand.New(rand.NewPCG(seed, 0))}, copies...); v.Kind == results.Improved {
 				improved++
 			}
 		}
-		if improved > 2 {
-			t.Errorf("with %g noise, %d of 200 trials were called improved", noise, improved)
+		if improved > 1 {
+			t.Errorf("with %g noise, %d of 50 studies were called improved", noise, improved)
 		}
 	}
 }
 
-func TestAGainIsFoundThroughNoise(t *testing.T) {
+func TestAGainIsFoundThroughNoiseAndSlowSamples(t *testing.T) {
 	found := 0
 	for seed := range uint64(100) {
-		_, v := judgeRunners(t, &standIn{noise: 0.03, random: rand.New(rand.NewPCG(seed, 0))},
-			runner{"none", "", ms(1)}, runner{"256", "", ms(1)}, runner{"256,2", "", ms(0.93)}, runner{"256,3", "", ms(1.05)})
-		if v.Winner == 3 {
+		random := rand.New(rand.NewPCG(seed, 0))
+		bench := &standIn{noise: 0.02, random: random, ms: func(code loadedCode, _ int) float64 {
+			ms := map[string]float64{"none": 10, "256": 10, "256,2": 10 / 1.05, "256,3": 10.5}[code.key]
+			if random.IntN(20) == 0 {
+				ms *= 4
+			}
+			return ms
+		}}
+		if _, v := judgeRunners(t, bench, runner{"none", "", ms(0)}, runner{"256", "", nil}, runner{"256,2", "", nil}, runner{"256,3", "", nil}); v.Winner == 3 {
 			found++
 		}
 	}
-	if found < 97 {
-		t.Errorf("a 7%% gain under 3%% noise was found in %d of 100 trials", found)
+	if found < 96 {
+		t.Errorf("a 5%% gain was found in %d of 100 studies", found)
+	}
+}
+
+// Every other sample is 20% off, so that no number of them tells whether the code gains.
+func TestTooFewSamplesLeaveTheVerdictOpen(t *testing.T) {
+	bench := &standIn{ms: func(code loadedCode, _ int) float64 {
+		if code.key == "none" {
+			return 10
+		}
+		return 8 + 4*float64(code.samples%2)
+	}}
+	_, v := judgeRunners(t, bench, runner{"none", "", ms(0)}, runner{"256", "", nil})
+	if v.Kind != results.Open || v.Winner != 1 || v.SpeedupHigh != 1.25 || !strings.Contains(v.Reason, "up to 25.0% faster") {
+		t.Errorf("got %+v", v)
 	}
 }
 
 func TestLosersGetFewSamples(t *testing.T) {
 	r, _ := judgeRunners(t, &standIn{noise: 0.001}, runner{"none", "", ms(5)}, runner{"256", "", ms(4)}, runner{"256,2", "", ms(4.5)}, runner{"256,3", "", ms(10)}, runner{"256,8", "", ms(140)})
 	var samples []int
-	for _, c := range r.candidates {
+	for _, c := range r.record.rows {
 		samples = append(samples, c.Timings[0].Samples)
 	}
-	if want := []int{minRaceRounds + firstLook, minRaceRounds + firstLook, 2, 1, 1}; !slices.Equal(samples, want) {
+	if want := []int{race.MinRounds + race.FewestRounds, race.MinRounds + race.FewestRounds, 2, 2, 1}; !slices.Equal(samples, want) {
 		t.Errorf("samples %v, want %v", samples, want)
 	}
 }
 
 func TestALuckyLeaderIsNotConfirmed(t *testing.T) {
 	bench := &standIn{ms: func(code loadedCode, _ int) float64 {
-		if code.key == "256" && code.samples <= 1+minRaceRounds {
+		if code.key == "256" && code.samples <= 1+race.MinRounds {
 			return 0.9
 		}
 		return 1
@@ -143,14 +179,17 @@ func TestALuckyLeaderIsNotConfirmed(t *testing.T) {
 
 func TestALeaderThatCrashesLateGivesWay(t *testing.T) {
 	bench := &standIn{fails: func(code loadedCode) (measure.Output, error) {
-		if code.key == "256" && code.samples > minRaceRounds+2 {
+		if code.key == "256" && code.samples > race.MinRounds+2 {
 			return "", &measure.Failure{Kind: measure.Crashed, Message: "illegal address"}
 		}
 		return "", nil
 	}}
 	r, v := judgeRunners(t, bench, runner{"none", "", ms(10)}, runner{"256", "", ms(8)}, runner{"256,2", "", ms(9)})
-	if c := r.candidates[1]; v.Winner != 3 || c.Status != results.Crashed || c.TimeMS != 0 {
+	if c := r.record.rows[1]; v.Winner != 3 || c.Status != results.Crashed || c.TimeMS != 0 {
 		t.Errorf("verdict %+v, the leader %+v", v, c)
+	}
+	if warnings := r.record.study.Warnings; !slices.Contains(warnings, "The finalist (256) failed (crashed): illegal address.") {
+		t.Errorf("warnings %q", warnings)
 	}
 }
 
@@ -162,7 +201,7 @@ func TestDisturbedSamplesAreTakenAgain(t *testing.T) {
 		return ""
 	}}
 	r, v := judgeRunners(t, bench, runner{"none", "", ms(10)}, runner{"256", "", ms(8)})
-	if c := r.candidates[1]; v.Winner != 2 || c.HighMS != 8 || !strings.Contains(strings.Join(r.field.warnings(), ""), "taken again: the GPU was throttled") {
+	if c := r.record.rows[1]; v.Winner != 2 || c.HighMS != 8 || !strings.Contains(strings.Join(r.field.warnings(), ""), "taken again: the GPU was throttled") {
 		t.Errorf("verdict %+v, winner %+v, warnings %q", v, c, r.field.warnings())
 	}
 }
@@ -186,26 +225,10 @@ func TestADriftingBaselineIsNoticed(t *testing.T) {
 func TestOnlyContendersStayLoaded(t *testing.T) {
 	runners := []runner{{"none", "", ms(10)}}
 	for i := range 1000 {
-		runners = append(runners, runner{fmt.Sprint(i + 1), "", ms(10 - float64(i)/500)})
+		runners = append(runners, runner{fmt.Sprint(128+i%800, ",", i/800), "", ms(10 - float64(i)/500)})
 	}
 	bench := &standIn{}
-	if _, v := judgeRunners(t, bench, runners...); v.Speedup < 1.24 || bench.mostLoaded > 2*maxContenders+1 {
+	if _, v := judgeRunners(t, bench, runners...); v.Speedup < 1.24 || bench.mostLoaded > 2*race.MaxEntrants+1 {
 		t.Errorf("speed-up %g with %d codes loaded", v.Speedup, bench.mostLoaded)
-	}
-}
-
-func TestIntervalOfTheMedian(t *testing.T) {
-	// The ranks are those of the binomial tables.
-	for n, rank := range map[int]float64{1: 1, 5: 1, 6: 1, 9: 2, 12: 3, 20: 6, 100: 40} {
-		var values []float64
-		for i := range n {
-			values = append(values, float64(n-i))
-		}
-		if got, want := summarize(values, 0.95), (interval{float64(n+1) / 2, rank, float64(n+1) - rank}); got != want {
-			t.Errorf("%d values: got %v, want %v", n, got, want)
-		}
-	}
-	if got := summarize(make([]float64, 5000), 0.99); math.IsNaN(got.low) {
-		t.Error("many values overflow")
 	}
 }

@@ -1,0 +1,195 @@
+package tuner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"lbtune/compile"
+	"lbtune/gpu"
+	"lbtune/internal/fault"
+	"lbtune/internal/guard"
+	"lbtune/results"
+)
+
+// source is the kernel of a study as it is written, and the plan of its candidates. Its builds are safe for concurrent use.
+type source struct {
+	task            *Task
+	pool            *compile.Pool
+	arch            gpu.Arch
+	multiprocessors int
+	written         *variant
+	// kernel is what the compiler made of it. Where the tuner cannot see the code, it is a kernel with no bound.
+	kernel *compile.Kernel
+	// reference is the bound that stands in for a source that cannot be launched as written, and is otherwise zero.
+	reference gpu.Bound
+	// only, unless nil, is all the bounds that may be built.
+	only []gpu.Bound
+	plan *plan
+}
+
+// visible reports whether the tuner can see the kernel's code.
+func (s *source) visible() bool { return s.task.Spec.Source != "" }
+
+// block is the threads of the largest block that the source is launched with.
+func (s *source) block() int { return guard.Largest(s.written.launches).Block.Count() }
+
+// openSource compiles the source as written, checks the job against it, and plans the candidates.
+func openSource(ctx context.Context, pool *compile.Pool, task *Task, r *record) (*source, error) {
+	r.report("compiling", 0, 0)
+	s := &source{task: task, pool: pool, arch: task.Spec.Arch, kernel: &compile.Kernel{}}
+	if r.study.Device != nil {
+		s.multiprocessors = r.study.Device.Multiprocessors
+	}
+	var defaults results.Params
+	if task.Space != nil {
+		defaults = task.Space.Job.Defaults()
+	}
+	s.written = s.newVariant(ctx, defaults, launchesOf(task.Workloads, task.Launches))
+	if s.visible() {
+		o, err := s.written.open()
+		if err != nil {
+			return nil, err
+		}
+		s.arch, s.kernel, s.only = o.unit.Arch, o.kernel, o.only
+		s.describe(ctx, r, o.unit)
+		if err := cmp.Or(s.checkArguments(ctx, o), s.checkLaunch(ctx, o, r.study.Device != nil)); err != nil {
+			return nil, err
+		}
+	} else {
+		r.warnf("The job names no `source`, so the tuner cannot see the machine code: it cannot tell which bounds spill, and times each even where two give the same code. Add `source` and `kernel` to the job.")
+	}
+	r.study.Arch, r.study.Vendor = s.arch.Name(), s.arch.Vendor()
+	r.log = r.log.With("kernel", r.study.Kernel, "arch", r.study.Arch)
+	s.settleBounds(r)
+	var err error
+	s.plan, err = newPlan(task, s.arch, s.kernel.Resources, s.bounds)
+	return s, err
+}
+
+func (s *source) bounds(launches []gpu.Launch, r gpu.Resources) []gpu.Bound {
+	switch {
+	case s.only != nil:
+		return s.only
+	case s.task.Space != nil: // the source's own bound may follow a parameter
+		return s.task.Bounds.list(s.arch, 0, launches, r)
+	}
+	return s.task.Bounds.list(s.arch, s.kernel.Bound.MaxThreads, launches, r)
+}
+
+func takesBounds(k *compile.Kernel) bool { return guard.TakesNoBound(k) == "" }
+
+// forKernel holds max-threads to a block that the kernel requires.
+func (b Bounds) forKernel(k *compile.Kernel) Bounds {
+	if k.RequiredBlock != (gpu.Dim{}) && k.Bound.MaxThreads > 0 && b.MaxThreads == nil {
+		b.MaxThreads = []int{k.Bound.MaxThreads}
+	}
+	return b
+}
+
+// settleBounds fits the task's bounds to the kernel, and shows how min-blocks is converted.
+func (s *source) settleBounds(r *record) {
+	const shown = 4 // the rest follow the same rule
+	s.task.Bounds = s.task.Bounds.forKernel(s.kernel)
+	threads := s.task.Bounds.MaxThreads
+	if threads == nil {
+		threads = []int{s.block()}
+	}
+	for _, t := range threads[:min(len(threads), shown)] {
+		if conversion := gpu.ExplainBlocks(s.arch, t, s.task.Bounds.MinBlocks); conversion != "" {
+			r.warnf("%s.", conversion)
+		}
+	}
+}
+
+// describe records how the study is built. The flags are the user's, without the parameters.
+func (s *source) describe(ctx context.Context, r *record, u *compile.Unit) {
+	study, k := r.study, s.kernel
+	study.Kernel, study.Symbol, study.VirtualArch = k.Name, k.Symbol, u.VirtualArch
+	study.Build = results.Build{Source: u.Source, Dir: u.Dir, SourceHash: u.SourceHash, Flags: s.task.Spec.Flags, Compiler: u.Compiler, CompilerVersion: u.CompilerVersion}
+	for i, in := range u.Link {
+		study.Build.Link = append(study.Build.Link, results.LinkedUnit{Source: in.Source, Dir: in.Dir, Flags: s.task.Spec.Link[i].Flags})
+	}
+	study.Warnings = append(study.Warnings, u.Warnings...)
+	if k.MaxRegisters > 0 && u.KeepsRegisterLimit() {
+		r.warnf("The source's .maxnreg of %d stays under every bound; remove it to let a bound allow more.", k.MaxRegisters)
+	} else if k.MaxRegisters > 0 {
+		r.warnf("A bound cannot stand beside the source's limit of %d registers, so each candidate takes its place.", k.MaxRegisters)
+	}
+	if k.MaxResident > 0 {
+		r.warnf("Each candidate takes the place of the source's %s.", guard.WavesAttribute(k))
+	}
+	if s.task.Describe != nil {
+		s.task.Describe(ctx, study, u, k)
+	}
+}
+
+func (s *source) checkArguments(ctx context.Context, o opened) error {
+	for _, w := range s.task.Workloads {
+		if w.Runs() && w.Capture == "" && w.Command == nil {
+			params, err := o.unit.Params(ctx, o.kernel)
+			if err != nil {
+				return err
+			}
+			if err := checkArguments(w, o.kernel.Name, params, o.unit.Baseline.Globals); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// checkLaunch refuses a source that cannot be launched, unless a bound of its block size is the cure. That
+// bound is then the reference for the others.
+func (s *source) checkLaunch(ctx context.Context, o opened, runs bool) error {
+	j := s.examine(guard.Case{Launches: s.written.launches, Kernel: o.kernel})
+	if statusOf(j) != results.LaunchError && (statusOf(j) != results.Unsafe || !runs) {
+		return nil
+	}
+	if cure := (gpu.Bound{MaxThreads: s.block()}); statusOf(j) == results.LaunchError && takesBounds(o.kernel) {
+		k, err := s.written.comparison(ctx, o, cure)
+		if err != nil {
+			return err
+		}
+		if k != nil && statusOf(s.examine(guard.Case{Launches: s.written.launches, Kernel: k})) == results.OK {
+			s.reference = cure
+			return nil
+		}
+	}
+	return fault.Inputf("%s: %s as written cannot be launched on %s: %s; change the launch or the source",
+		cmp.Or(s.task.Workloads[0].Where, o.unit.Source), o.kernel.Name, s.arch.Name(), j.Detail())
+}
+
+func statusOf(r guard.Report) results.Status { return cmp.Or(results.Status(r.Fatal()), results.OK) }
+
+func (s *source) examine(c guard.Case) guard.Report {
+	c.Arch, c.Multiprocessors = s.arch, s.multiprocessors
+	return guard.Examine(c)
+}
+
+// isReference reports whether c is the candidate that the others are timed against.
+func (s *source) isReference(c *results.Candidate) bool {
+	if s.reference.IsZero() {
+		return c.Baseline
+	}
+	return !c.Baseline && c.Bound == s.reference && !s.changesParams(c)
+}
+
+func (s *source) changesParams(c *results.Candidate) bool {
+	return c.Params.String() != s.written.params.String()
+}
+
+// canBuild reports whether b may be built beyond the plan.
+func (s *source) canBuild(b gpu.Bound) bool { return s.only == nil || slices.Contains(s.only, b) }
+
+// codeKey is equal for candidates that must take the same time.
+func (s *source) codeKey(c *results.Candidate, launches []gpu.Launch) string {
+	switch {
+	case !s.visible():
+		return fmt.Sprint(c.Bound, c.Params)
+	case s.task.PassBound != nil: // parameters may change a program's host code too
+		return fmt.Sprint(c.CodeHash, c.Params)
+	}
+	return fmt.Sprint(c.CodeHash, launches[:len(s.task.Workloads)])
+}
