@@ -267,7 +267,9 @@ func TestCacheFollowsContent(t *testing.T) {
 		return u
 	}
 	first := open("#define N 1\n", 1)
-	open("#define N 1\n", 1)
+	if again := open("#define N 1\n", 1); again.Baseline.CPU != first.Baseline.CPU || first.Baseline.CPU == 0 {
+		t.Errorf("the build took %s, and the cache says %s", first.Baseline.CPU, again.Baseline.CPU)
+	}
 	if second := open("#define N 2\n", 2); second.SourceHash == first.SourceHash || second.Baseline.Kernels[0].CodeHash == first.Baseline.Kernels[0].CodeHash {
 		t.Error("a changed header changed neither hash")
 	}

@@ -4,6 +4,7 @@ package code
 
 import (
 	"regexp"
+	"time"
 
 	"lbtune/gpu"
 )
@@ -20,6 +21,8 @@ type Module struct {
 	Log string
 	// Key is a digest of all that went into the build.
 	Key string
+	// CPU is the processor time that its tools took, also where it comes from the cache.
+	CPU time.Duration
 }
 
 // Kernel is one entry point of a module.

@@ -43,7 +43,7 @@ func (p *Pool) Work(ctx context.Context, f func(*Workspace) error) error {
 		return err
 	}
 	defer remove()
-	return f(&Workspace{ctx, dir, p.timeout})
+	return f(&Workspace{ctx: ctx, Dir: dir, timeout: p.timeout})
 }
 
 // Cached gives the module stored under key, or builds and stores it. Failures are not stored, since a
@@ -54,7 +54,9 @@ func (p *Pool) Cached(ctx context.Context, key string, build func(*Workspace) (*
 		return m, nil
 	}
 	err := p.Work(ctx, func(w *Workspace) (err error) {
-		m, err = build(w)
+		if m, err = build(w); err == nil {
+			m.CPU = w.cpu
+		}
 		return err
 	})
 	if err != nil {

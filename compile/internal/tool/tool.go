@@ -17,6 +17,8 @@ type Workspace struct {
 	ctx     context.Context
 	Dir     string
 	timeout time.Duration
+	// cpu is the processor time of the tools run so far.
+	cpu time.Duration
 }
 
 // Context is that of the work.
@@ -40,6 +42,9 @@ func (w *Workspace) Run(dir string, env []string, tool string, args ...string) (
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, out, out
 	cmd.Env = append(append(cmd.Environ(), "TMPDIR="+w.Dir, "LC_ALL=C"), env...)
 	err := cmd.Run()
+	if state := cmd.ProcessState; state != nil {
+		w.cpu += state.UserTime() + state.SystemTime()
+	}
 	log, name := out.String(), filepath.Base(tool)
 	switch {
 	case errors.Is(context.Cause(ctx), proc.ErrFlood):
