@@ -88,6 +88,7 @@ func TestExplainTakesFlagsAndGivesJSON(t *testing.T) {
 
 func TestCheckRefusesBadCommandLines(t *testing.T) {
 	w := newWorkbench(t)
+	t.Chdir(w.dir)
 	for want, args := range map[string][]string{
 		"nothing to check":  {},
 		"needs --lock":      {"k.cu", "--update"},
@@ -99,4 +100,26 @@ func TestCheckRefusesBadCommandLines(t *testing.T) {
 			t.Errorf("%q: got %s, want %q", args, out, want)
 		}
 	}
+}
+
+func TestCheckTakesAWatchedBuildAndCMakesArchitectures(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	t.Chdir(w.dir)
+	testenv.Write(t, w.dir, "k.cu", "__global__ void __launch_bounds__(THREADS, 8) k() {}\n")
+	out := w.withoutDB(1, "check", "--build=nvcc -DTHREADS=256 -arch=sm_86 -ptx k.cu", "--format=json")
+	wantJSON(t, out, "findings", "arch bound kind", "sm_86 (256,8) ignored")
+	wantJSON(t, w.withoutDB(0, "check", "--arch=80-real;90-virtual", "--format=json"), "kernels", "arch", "sm_80; sm_90")
+	if out := w.withoutDB(1, "check", "--arch=all-major"); !strings.Contains(out, "Using the watched build") || !strings.Contains(out, "sm_80, sm_90") {
+		t.Errorf("got %s", out)
+	}
+}
+
+func TestCheckReadsTheDatabaseBesideIt(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	t.Chdir(w.dir)
+	testenv.Write(t, w.dir, "k.cu", "__global__ void k() {}\n")
+	w.withoutDB(0, "run", "k.cu", "--block=8,8", "--arch=sm_90", "--max-threads=64", "--min-blocks=0")
+	wantJSON(t, w.withoutDB(0, "check", "k.cu", "--arch=sm_90", "--format=json"), "kernels", "block", "8x8")
+	wantJSON(t, w.withoutDB(0, "check", "k.cu", "--arch=sm_90", "--format=json", "--db="), "kernels", "block", "<nil>")
+	w.withoutDB(2, "check", "k.cu", "--arch=sm_90", "--db=absent.db")
 }

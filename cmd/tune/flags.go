@@ -53,14 +53,29 @@ func dbFlag(flags *pflag.FlagSet, path *string) {
 func archFlag(flags *pflag.FlagSet, archs *[]gpu.Arch, usage string) {
 	var names []string
 	parsedVar(flags, archs, "arch", "list", func(text string) ([]gpu.Arch, error) {
-		names = append(names, strings.Split(text, ",")...)
+		names = append(names, archNames(text)...)
 		return units.ParseArchs(names)
 	}, usage)
 }
 
-// buildFlags say how a source is compiled.
+// archNames splits a list at commas, or at semicolons as CMake does.
+func archNames(list string) []string {
+	return strings.Split(strings.ToLower(strings.ReplaceAll(list, ";", ",")), ",")
+}
+
+// buildFlags say how a source is compiled. The command needs watchedBuildFlag too.
 func buildFlags(flags *pflag.FlagSet, t *units.Options) {
-	archFlag(flags, &t.Archs, "architectures, such as sm_80,sm_90 (default: the GPU's)")
+	var names []string
+	parsedVar(flags, &t.Archs, "arch", "list", func(text string) ([]gpu.Arch, error) {
+		for _, name := range archNames(text) {
+			if units.IsArchSet(name) {
+				t.ArchSets = append(t.ArchSets, name)
+			} else {
+				names = append(names, name)
+			}
+		}
+		return units.ParseArchs(names)
+	}, "architectures, such as sm_80,sm_90 or all-major (default: the GPU's)")
 	flags.StringVar(&t.Kernel, "kernel", "", "the kernel's `name`, with template arguments or parameters if need be")
 	flags.StringVar(&t.Compiler, "compiler", "", "the compiler's `path` (default: found on PATH or by CUDA_HOME)")
 	flags.StringVar(&t.CompileCommands, "compile-commands", "", "take the source's flags from the compile_commands.json or build.ninja at this `path`")
@@ -73,9 +88,19 @@ func buildCommandFlag(flags *pflag.FlagSet, t *units.Options) {
 
 // watchedBuildFlag adds --build to a command that has buildFlags. The build runs before the command does, and from
 // then on the command line reads as if --compile-commands had named its record, also for the tasks of a Slurm job.
+// The compiler is asked what --arch all stands for at the same point.
 func watchedBuildFlag(cmd *cobra.Command, t *units.Options) {
 	buildCommandFlag(cmd.Flags(), t)
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if len(t.ArchSets) > 0 {
+			pool, err := compile.NewPool(compile.Options{})
+			if err != nil {
+				return err
+			}
+			if err := t.ExpandArchSets(cmd.Context(), pool); err != nil {
+				return err
+			}
+		}
 		if t.Build == "" {
 			return nil
 		}

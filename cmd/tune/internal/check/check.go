@@ -65,7 +65,7 @@ type Kernel struct {
 	Block string `json:"block,omitempty"`
 	// State is nil for a kernel that only the lock knows.
 	*State
-	// Drift is nil without a lock.
+	// Drift is nil without a lock, and for a kernel whose bound stops the build.
 	Drift    *Drift    `json:"drift"`
 	Findings []Finding `json:"-"`
 }
@@ -89,6 +89,12 @@ func (r *Report) Found() bool {
 	})
 }
 
+func (r *Report) warn(warning string) {
+	if !slices.Contains(r.Warnings, warning) {
+		r.Warnings = append(r.Warnings, warning)
+	}
+}
+
 // open lists the findings that are not accepted.
 func (k *Kernel) open() []Finding {
 	return slices.DeleteFunc(slices.Clone(k.Findings), func(f Finding) bool { return f.Accepted })
@@ -105,7 +111,7 @@ func Run(ctx context.Context, pool *compile.Pool, r Request) (*Report, error) {
 		return nil, err
 	}
 	report := &Report{Lock: r.Lock}
-	plan, err := r.plan(l, report)
+	plan, err := r.plan(ctx, pool, l, report)
 	if err != nil {
 		return nil, err
 	}
@@ -171,9 +177,7 @@ func (r *Report) collect(targets []*target, unusable []error) error {
 		fail(t.err)
 		r.Kernels = append(r.Kernels, t.kernels...)
 		for _, warning := range t.warnings {
-			if !slices.Contains(r.Warnings, warning) {
-				r.Warnings = append(r.Warnings, warning)
-			}
+			r.warn(warning)
 		}
 	}
 	return errors.Join(failures...)

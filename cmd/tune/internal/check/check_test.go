@@ -154,6 +154,53 @@ func TestAMD(t *testing.T) {
 	}
 }
 
+func TestRegisterLimitsOtherThanTheBound(t *testing.T) {
+	dir := t.TempDir()
+	testenv.Write(t, dir, "mix.cuh", testenv.Read(t, testenv.Case(t, "mix.cuh")))
+	r := request(t, "sm_90", testenv.Write(t, dir, "k.cu", `#include "mix.cuh"
+__global__ void __maxnreg__(40) attribute(float* p) { *p = mix<64>(p, 9); }
+__global__ void flag(float* p) { *p = mix<64>(p, 9); }
+__global__ void __launch_bounds__(128) bounded(float* p) { *p = mix<64>(p, 9); }`))
+	r.Flags = []string{"-maxrregcount=48"}
+	report := mustRun(t, newPool(t), r)
+	wantFindings(t, report, map[string]string{"attribute": "spills", "flag": "spills", "bounded": ""})
+	for name, limit := range map[string]string{"attribute": "__maxnreg__(40)", "flag": "-maxrregcount=48"} {
+		if f := named(t, report, name).Findings[0]; !strings.Contains(f.Detail, limit) {
+			t.Errorf("%+v does not name %s", f, limit)
+		}
+	}
+}
+
+func TestARemarkOfTheCompilerIsAFinding(t *testing.T) {
+	r := request(t, "sm_90a", testenv.Case(t, "setmaxnreg.cu"))
+	r.Flags = []string{"-rdc=true"}
+	wantFindings(t, mustRun(t, newPool(t), r), map[string]string{"specialised": "compiler-remark"})
+}
+
+func TestABoundThatStopsTheBuildIsNeverLocked(t *testing.T) {
+	dir, pool := t.TempDir(), newPool(t)
+	r := request(t, "sm_86", testenv.Write(t, dir, "k.cu", "__global__ void fine() {}\n__global__ void __launch_bounds__(256, 8) k() {}\n"))
+	r.Flags = []string{"-Xptxas", "-Werror"}
+	report := mustRun(t, pool, r)
+	wantFindings(t, report, map[string]string{"fine": "", "k": "ignored"})
+	if k := named(t, report, "k"); k.Line != 2 || !strings.Contains(k.Findings[0].Detail, "stops the build") {
+		t.Errorf("got %+v", k)
+	}
+	r.Lock, r.Update = filepath.Join(dir, "tune.lock"), true
+	if _, err := Run(t.Context(), pool, r); !fault.IsInput(err) {
+		t.Errorf("the update gave %v", err)
+	}
+}
+
+func TestATargetThatIsNotKnownFailsTheCheck(t *testing.T) {
+	r := Request{Sources: []string{testenv.Case(t, "column_dot.cu")}}
+	r.Flags = strings.Fields("-gencode arch=compute_80,code=compute_80 -gencode arch=compute_990,code=sm_990")
+	report, err := Run(t.Context(), newPool(t), r)
+	if !fault.IsInput(err) || !strings.Contains(err.Error(), "sm_990") || !report.Incomplete || len(report.Kernels) != 1 || report.Kernels[0].Arch != "sm_80" {
+		t.Errorf("got %+v, %v", report, err)
+	}
+}
+
 func TestPTX(t *testing.T) {
 	ptx := testenv.Read(t, testenv.Build(t, "nvcc", "-ptx", "-arch=sm_86", testenv.Case(t, "shared_limit.cu")))
 	report := mustRun(t, newPool(t), request(t, "sm_86", testenv.Write(t, t.TempDir(), "k.ptx", ptx)))

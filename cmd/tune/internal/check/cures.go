@@ -1,139 +1,15 @@
 package check
 
 import (
-	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/guard"
 	"lbtune/internal/phrase"
-	"lbtune/results"
 )
-
-// cure is something to do about a finding.
-type cure struct {
-	text string
-	// trial is the bound to write. It is nil for advice, which changes no bound and is taken as it stands.
-	trial *compile.Trial
-	// block is the block to launch in place of the kernel's own, or zero.
-	block int
-}
-
-// search is the cures that are left to try for a kernel's finding, the best first.
-type search struct {
-	*subject
-	finding *Finding
-	left    []cure
-}
-
-// findCures gives each finding that lacks one the first cure that builds and removes it. Each round tries one cure of
-// every kernel, so that they share their compiles.
-func findCures(ctx context.Context, survey *compile.Survey, subjects []*subject) error {
-	var searches []*search
-	for _, s := range subjects {
-		searches = append(searches, &search{subject: s})
-	}
-	for {
-		if searches = slices.DeleteFunc(searches, func(s *search) bool { return !s.advance() }); len(searches) == 0 {
-			return nil
-		}
-		var trials []*compile.Trial
-		for _, s := range searches {
-			if trial := s.left[0].trial; !s.builtAlready(trial) {
-				trials = append(trials, trial)
-			}
-		}
-		if err := survey.Try(ctx, trials); err != nil {
-			return err
-		}
-		for _, s := range searches {
-			if err := s.judge(s.left[0]); err != nil {
-				return err
-			}
-			s.left = s.left[1:]
-		}
-	}
-}
-
-// advance reports whether there is a cure to build. It goes on to the next finding when one is settled.
-func (s *search) advance() bool {
-	for {
-		if s.finding == nil || s.finding.Cure != "" {
-			i := slices.IndexFunc(s.checked.Findings, func(f Finding) bool { return f.Cure == "" })
-			if i < 0 {
-				return false
-			}
-			s.finding = &s.checked.Findings[i]
-			s.left = s.cures(s.finding.Kind)
-		}
-		if s.left[0].trial != nil {
-			return true
-		}
-		s.finding.Cure = s.left[0].text
-	}
-}
-
-// builtAlready fills in a trial of the one-argument form from the survey, which builds that for the whole unit at once.
-func (s *search) builtAlready(trial *compile.Trial) bool {
-	own := s.kernel.Bound
-	if own.MinResident > 0 && trial.Bound == (gpu.Bound{MaxThreads: own.MaxThreads}) && s.registerLimit() == "" {
-		trial.Built, _ = s.survey.OneArgument(s.kernel) // if another kernel spoils that build, the trial has one of its own
-	}
-	return trial.Built != nil
-}
-
-// judge takes a cure that removes the finding and brings no new fault, and gives it to each other finding that it removes.
-func (s *search) judge(c cure) error {
-	if c.trial.Built == nil {
-		return nil
-	}
-	remaining, err := s.findingsAfter(c)
-	isNew := func(kind Kind) bool {
-		fault := !isRisk(kind) || kind == Kind(results.Unreachable)
-		return fault && !slices.ContainsFunc(s.checked.Findings, func(f Finding) bool { return f.Kind == kind })
-	}
-	if err != nil || slices.Contains(remaining, s.finding.Kind) || slices.ContainsFunc(remaining, isNew) {
-		return err
-	}
-	for i, f := range s.checked.Findings {
-		if f.Cure == "" && !slices.Contains(remaining, f.Kind) {
-			s.checked.Findings[i].Cure = c.text
-		}
-	}
-	return nil
-}
-
-// findingsAfter judges the code that a cure gives against the builds that the kernel itself was judged against.
-func (s *subject) findingsAfter(c cure) ([]Kind, error) {
-	built := c.trial.Built
-	after := guard.Case{Arch: s.arch, Launches: s.launches, Kernel: built}
-	if c.block > 0 {
-		after.Launches = []gpu.Launch{{Block: gpu.Dim{c.block}, SharedBytes: s.launch.SharedBytes}}
-	}
-	if alone := s.judged.OneArgument; alone != nil && built.Bound.MinResident > 0 && built.Bound.MaxThreads == alone.Bound.MaxThreads {
-		after.OneArgument = alone
-	}
-	if spills := built.Resources.Spill() > 0 && !s.spillsByChoice(built); spills || dropsReallocation(built) {
-		uncapped, err := s.other(s.survey.Uncapped)
-		if err != nil {
-			return nil, err
-		}
-		if spills && relieves(built, after.OneArgument) {
-			after.Reference = withoutReallocation(after.OneArgument)
-		} else if dropsReallocation(built) {
-			after.Reference = uncapped
-		} else if relieves(built, uncapped) {
-			after.Reference = withoutReallocation(uncapped)
-		}
-	}
-	var kinds []Kind
-	for _, f := range guard.Judge(after).Findings {
-		kinds = append(kinds, kindOf(f))
-	}
-	return kinds, nil
-}
 
 // orMeasure ends the cure of a finding that is a risk and not a fault.
 const orMeasure = "; or accept it in a lock, if timing favours it"
@@ -145,27 +21,39 @@ func (s *subject) cures(kind Kind) []cure {
 	}
 	var cures []cure
 	threads, own := s.launch.Block.Count(), min(s.kernel.Bound.MaxThreads, gpu.MaxBlockThreads)
-	last := "no bound that was built removes this: `tune explain` shows where the kernel's registers go"
+	last := fmt.Sprintf("no bound that was built removes this. Its registers are limited by %s, and `tune explain` shows where they go",
+		guard.RegisterLimit(s.arch, s.kernel).Text)
 	switch kind {
-	case Kind(results.LaunchError):
+	case guard.LaunchError:
 		return s.curesForLaunch()
-	case Kind(results.Unsafe):
+	case guard.Unsafe:
 		cures = s.writing(", which gives the block the largest pool", s.arch.BoundForBlocks(threads, 1))
 		last = "make the setmaxnreg counts of the warpgroups add up to no more than the pool"
-	case Kind(results.Ignored):
+	case guard.Ignored:
 		// A bound ported from CUDA counts blocks where HIP counts waves.
 		blocks := s.kernel.Bound.MinResident
+		if own == 0 {
+			cures = s.removing("")
+			break
+		}
 		if meant := s.arch.BoundForBlocks(own, blocks); meant.MinResident > blocks && s.arch.Ignored(meant) == "" {
 			cures = s.writing(fmt.Sprintf(" if it means %s, as in CUDA; or drop the second argument", phrase.Count(blocks, "block")), meant)
 		}
 		cures = append(cures, s.writing(", or let `tune run` choose the second argument", s.loosest(own)...)...)
-	case Kind(results.Unreachable):
-		cures = s.writing("", append(s.tightestReachable(), s.loosest(own)...)...)
-	case Kind(results.OccupancyLoss):
+	case guard.OutOfReach:
+		if cures = s.removing(""); own > 0 {
+			cures = s.writing("", append(s.tightestReachable(), s.loosest(own)...)...)
+		}
+	case guard.OccupancyLoss:
 		last = fmt.Sprintf("time it against %s with `tune app` or `tune run`, since either can be the faster; "+
 			"a check then accepts the winner, and --lock FILE --update accepts it untimed", s.judged.OneArgument.Bound)
+	case breaksBuild:
+		cures = s.moreRegisters("")
+	case guard.CompilerRemark:
+		cures = s.moreRegisters(orMeasure)
+		last = "no bound that was built removes this, so the cause is in the source or the flags (under -rdc, ptxas drops setmaxnreg)" + orMeasure
 	default:
-		cures = s.curesForSpills()
+		cures = s.moreRegisters(orMeasure)
 	}
 	return append(cures, cure{text: last})
 }
@@ -180,42 +68,47 @@ func (s *subject) loosest(threads int) []gpu.Bound {
 func (s *subject) writing(ending string, bounds ...gpu.Bound) []cure {
 	var cures []cure
 	for i, b := range bounds {
-		if (b != s.kernel.Bound || s.registerLimit() != "") && !slices.Contains(bounds[:i], b) {
-			cures = append(cures, cure{text: s.write(b) + ending, trial: &compile.Trial{Kernel: s.kernel, Bound: b}})
+		if b == s.kernel.Bound && s.replaced() == "" || b.MaxThreads == 0 || slices.Contains(bounds[:i], b) || guard.TakesNoBound(s.kernel) != "" {
+			continue
 		}
+		text := "write " + guard.Spell(s.kernel, b)
+		if s.replaced() != "" {
+			text += " in place of " + s.replaced()
+		}
+		cures = append(cures, cure{text: text + ending, trial: &compile.Trial{Kernel: s.kernel, Bound: b}})
 	}
 	return cures
 }
 
-// write says how to give the kernel a bound.
-func (s *subject) write(b gpu.Bound) string {
-	text := "write __launch_bounds__(" + b.Arguments() + ")"
-	if limit := s.registerLimit(); limit != "" {
-		text += " in place of " + limit
+// removing gives the cure, if there is one, for a kernel whose only limit is an attribute other than a bound.
+func (s *subject) removing(ending string) []cure {
+	if s.kernel.Bound.MaxThreads > 0 || s.replaced() == "" {
+		return nil
 	}
-	return text
+	return []cure{{text: "remove " + s.replaced() + ending, trial: &compile.Trial{Kernel: s.kernel}}}
 }
 
-// registerLimit spells the attribute that limits the kernel's registers, if it has one.
-func (s *subject) registerLimit() string {
-	switch n := s.kernel.MaxRegisters; {
-	case n == 0:
-		return ""
-	case s.arch.Vendor() == gpu.AMD:
-		return fmt.Sprintf("amdgpu_num_vgpr(%d)", n)
-	default:
-		return fmt.Sprintf("__maxnreg__(%d)", n)
+// replaced spells the kernel's attributes that go when a bound is written.
+func (s *subject) replaced() string {
+	attributes := guard.Limits(s.arch, &compile.Kernel{MaxRegisters: s.kernel.MaxRegisters})
+	if k := s.kernel; k.MaxResident > 0 {
+		attributes = append(attributes, guard.WavesAttribute(k))
+	} else if k.Bound.MaxThreads == 0 && k.Bound.MinResident > 0 {
+		attributes = append(attributes, fmt.Sprintf("amdgpu_waves_per_eu(%d)", k.Bound.MinResident))
 	}
+	return strings.Join(attributes, " and ")
 }
 
 func (s *subject) curesForLaunch() []cure {
 	k, threads := s.kernel, s.launch.Block.Count()
 	withoutRegisters := k.Resources
-	withoutRegisters.Registers = 0
+	withoutRegisters.Registers, withoutRegisters.ReservedRegisters = 0, 0
 	if k.RequiredBlock != (gpu.Dim{}) && k.RequiredBlock != s.launch.Block.Axes() {
 		return []cure{{text: "launch it with a block of " + k.RequiredBlock.String()}}
 	}
-	if fit := s.arch.Occupancy(withoutRegisters, s.launch); fit.Blocks == 0 {
+	if fit := s.arch.Occupancy(withoutRegisters, s.launch); fit.Limit == gpu.LimitDepth {
+		return []cure{{text: "move threads from the block's z to its x or y"}}
+	} else if fit.Blocks == 0 && fit.Limit != gpu.LimitMaxWaves {
 		return []cure{{text: fmt.Sprintf("give a block less %s", fit.Limit)}}
 	}
 	change := "change the block"
@@ -234,7 +127,7 @@ func (s *subject) largestBlock() int {
 	threads := s.launch.Block.Count() / s.arch.WarpSize() * s.arch.WarpSize()
 	for ; threads > 0; threads -= s.arch.WarpSize() {
 		launch := gpu.Launch{Block: gpu.Dim{threads}, SharedBytes: s.launch.SharedBytes}
-		if guard.Judge(guard.Case{Arch: s.arch, Launches: []gpu.Launch{launch}, Kernel: s.kernel}).Status != results.LaunchError {
+		if guard.Examine(guard.Case{Arch: s.arch, Launches: []gpu.Launch{launch}, Kernel: s.kernel}).Fatal() != guard.LaunchError {
 			break
 		}
 	}
@@ -251,20 +144,21 @@ func (s *subject) tightestReachable() []gpu.Bound {
 	return nil
 }
 
-// curesForSpills loosens the bound, then fits it to the block, and last makes the block smaller. It leaves out bounds
+// moreRegisters loosens the bound, then fits it to the block, and last makes the block smaller. It leaves out bounds
 // that cannot give the kernel more registers.
-func (s *subject) curesForSpills() []cure {
+func (s *subject) moreRegisters(ending string) []cure {
 	k, threads, warp := s.kernel, s.launch.Block.Count(), s.arch.WarpSize()
 	room := func(threads int) int { return s.arch.RegisterCap(gpu.Bound{MaxThreads: threads}) }
-	var cures []cure
-	if own := k.Bound.MaxThreads; own > 0 && own <= gpu.MaxBlockThreads && room(own) > k.Resources.Registers {
-		cures = s.writing(orMeasure, s.loosest(own)...)
+	have := min(k.Resources.Registers, guard.RegisterLimit(s.arch, k).Most)
+	cures := s.removing(ending)
+	if own := k.Bound.MaxThreads; own > 0 && own <= gpu.MaxBlockThreads && room(own) > have {
+		cures = s.writing(ending, s.loosest(own)...)
 	}
 	blockKnown := s.checked.Block != ""
-	if blockKnown && threads != k.Bound.MaxThreads && room(threads) > k.Resources.Registers {
-		cures = append(cures, s.writing(fmt.Sprintf(", which allows %d registers", room(threads))+orMeasure, s.loosest(threads)...)...)
+	if blockKnown && threads != k.Bound.MaxThreads && room(threads) > have {
+		cures = append(cures, s.writing(fmt.Sprintf(", which allows %d registers", room(threads))+ending, s.loosest(threads)...)...)
 	}
-	roomiest, _ := s.survey.Uncapped(k) // without it, the reference is the most that is known
+	roomiest, _ := s.references.Uncapped(k) // without it, the reference is the most that is known
 	if roomiest == nil {
 		roomiest = s.judged.Reference
 	}
@@ -281,11 +175,11 @@ func (s *subject) curesForSpills() []cure {
 		smallest -= warp
 	}
 	for _, block := range slices.Compact([]int{largest, smallest}) {
-		ending := fmt.Sprintf(", or a smaller one, if no block has more than %d threads", block)
+		condition := fmt.Sprintf(" if no block has more than %d threads", block)
 		if blockKnown {
-			ending = fmt.Sprintf(" and launch at most %d threads, since %d leave each only %d registers", block, threads, room(threads))
+			condition = fmt.Sprintf(" and launch at most %d threads, since %d leave each only %d registers", block, threads, room(threads))
 		}
-		for _, c := range s.writing(ending+orMeasure, s.loosest(block)...) {
+		for _, c := range s.writing(condition+ending, s.loosest(block)...) {
 			if c.block = block; !blockKnown || block < threads {
 				cures = append(cures, c)
 			}

@@ -1,20 +1,21 @@
 package check
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
-	"lbtune/cmd/tune/internal/lock"
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/guard"
 	"lbtune/results"
 )
 
-// Kind names a rule: a status or a note of the guard.
-type Kind = lock.Kind
+// Kind names a rule.
+type Kind = guard.Kind
+
+// breaksBuild is the finding for a bound that the compiler or the linker refuses.
+const breaksBuild = Kind(results.CompileError)
 
 // rule describes a kind of finding to people, and to SARIF's readers.
 type rule struct {
@@ -24,14 +25,16 @@ type rule struct {
 }
 
 var rules = []rule{
-	{Kind(results.Unsafe), "error", "The bound would make the kernel hang or change how it runs."},
-	{Kind(results.LaunchError), "error", "The kernel cannot launch at its block size."},
-	{Kind(results.Ignored), "warning", "The compiler drops the bound."},
-	{Kind(results.Unreachable), "warning", "Something other than registers keeps the residency that the bound asks for out of reach."},
-	{Kind(results.Spills), "warning", "The kernel spills more than it does under a looser bound."},
-	{Kind(results.OverConstrained), "warning", "The bound adds spills and no resident block."},
-	{Kind(results.OccupancyLoss), "warning", "The second argument lets registers grow, so fewer blocks fit than without it."},
+	{guard.Unsafe, "error", "The bound would make the kernel hang or change how it runs."},
+	{guard.LaunchError, "error", "The kernel cannot launch at its block size."},
+	{guard.Ignored, "warning", "The compiler drops the bound."},
+	{guard.OutOfReach, "warning", "Something other than registers keeps the residency that the bound asks for out of reach."},
+	{guard.Spills, "warning", "The kernel spills more than it does under a looser bound."},
+	{guard.OverConstrained, "warning", "The bound adds spills and no resident block."},
+	{guard.OccupancyLoss, "warning", "The second argument lets registers grow, so fewer blocks fit than without it."},
 	{Kind(Retune), "warning", "The kernel's occupancy, spills or bound changed since the lock was written."},
+	{guard.CompilerRemark, "warning", "The compiler says that it made the kernel slower than its source asks for."},
+	{breaksBuild, "error", "The bound keeps the source from compiling or linking."},
 }
 
 func ruleIndex(kind Kind) int {
@@ -48,11 +51,27 @@ type Finding struct {
 	Accepted bool
 }
 
-func kindOf(f guard.Finding) Kind { return Kind(cmp.Or(string(f.Status), string(f.Note))) }
-
 // isRisk tells the findings that timing can overrule from those that are faults at any speed.
 func isRisk(kind Kind) bool {
-	return !slices.Contains([]Kind{Kind(results.Unsafe), Kind(results.LaunchError), Kind(results.Ignored)}, kind)
+	return !slices.Contains([]Kind{breaksBuild, guard.Unsafe, guard.LaunchError, guard.Ignored}, kind)
+}
+
+// problems leaves out the compiler's remark that it dropped setmaxnreg, where the guard has said so already.
+func problems(c guard.Case) []guard.Problem {
+	r := guard.Examine(c)
+	return slices.DeleteFunc(r.Problems, func(p guard.Problem) bool {
+		return p.Kind == guard.CompilerRemark && r.Fatal() == guard.Unsafe && dropsReallocation(c.Kernel)
+	})
+}
+
+// refusal gives the one finding of a kernel that does not build as written.
+func (s *subject) refusal() Finding {
+	if why := s.arch.Ignored(s.kernel.Bound); why != "" {
+		return Finding{Kind: guard.Ignored, Detail: why + "; and that stops the build: " + s.refused}
+	}
+	limit := guard.RegisterLimit(s.arch, s.kernel)
+	return Finding{Kind: breaksBuild, Detail: fmt.Sprintf("%s allows %d registers, and it builds with %d; the compiler says: %s",
+		limit.Text, limit.Most, s.kernel.Resources.Registers, s.refused)}
 }
 
 func (s *subject) findings(updating bool) ([]Finding, error) {
@@ -61,15 +80,15 @@ func (s *subject) findings(updating bool) ([]Finding, error) {
 		return nil, err
 	}
 	var findings []Finding
-	for _, judged := range guard.Judge(s.judged).Findings {
-		f := Finding{Kind: kindOf(judged), Detail: judged.Detail}
-		if f.Kind == Kind(results.LaunchError) && s.launchedInStudy {
+	for _, judged := range problems(s.judged) {
+		f := Finding{Kind: judged.Kind, Detail: judged.Detail}
+		if f.Kind == guard.LaunchError && s.launchedInStudy {
 			f.Detail += fmt.Sprintf(" (it was launched so in study %d)", s.study.ID)
 		}
 		switch won := s.measuredWin(); {
 		case won != "" && isRisk(f.Kind):
 			f.Accepted, f.Cure = true, "none is needed: "+won
-		case f.Kind == Kind(results.OccupancyLoss) && s.gridFits():
+		case f.Kind == guard.OccupancyLoss && s.gridFits():
 			f.Accepted, f.Cure = true, fmt.Sprintf("none is needed: in study %d the whole grid was resident at once", s.study.ID)
 		case s.locked != nil && s.locked.Bound == s.kernel.Bound.String() && slices.Contains(s.locked.Accepted, f.Kind):
 			f.Accepted, f.Cure = true, "none is needed: the lock accepts it"
@@ -86,7 +105,7 @@ func (s *subject) chooseReferences(c *guard.Case) error {
 	k := s.kernel
 	spills := k.Resources.Spill() > 0 && !s.spillsByChoice(k)
 	if k.Bound.MinResident > 0 && (spills || s.arch.Occupancy(k.Resources, s.launch).Limit == gpu.LimitRegisters) {
-		alone, err := s.other(s.survey.OneArgument)
+		alone, err := s.other(s.references.OneArgument)
 		if err != nil {
 			return err
 		}
@@ -99,9 +118,9 @@ func (s *subject) chooseReferences(c *guard.Case) error {
 		}
 	}
 	// An NVIDIA kernel with no bound has every register already, while AMD's default is itself a bound.
-	capped := !k.Bound.IsZero() || s.arch.RegisterCap(k.Bound) < s.arch.RegisterCap(gpu.Bound{MaxThreads: 1})
+	capped := !k.Bound.IsZero() || guard.RegisterLimit(s.arch, k).Cause != guard.ByHardware
 	if c.Reference == nil && spills && capped || dropsReallocation(k) {
-		uncapped, err := s.other(s.survey.Uncapped)
+		uncapped, err := s.other(s.references.Uncapped)
 		if err != nil {
 			return err
 		}
@@ -132,7 +151,7 @@ func relieves(k, other *compile.Kernel) bool {
 func (s *subject) spillsByChoice(k *compile.Kernel) bool {
 	const fewBytes = 64
 	r := k.Resources
-	return k.Bound.MinResident == 0 && r.SpillStoreBytes > 0 && r.SpillStoreBytes <= fewBytes && r.Registers < s.arch.RegisterCap(k.Bound)
+	return k.Bound.MinResident == 0 && r.SpillStoreBytes > 0 && r.SpillStoreBytes <= fewBytes && r.Registers < guard.RegisterLimit(s.arch, k).Most
 }
 
 func dropsReallocation(k *compile.Kernel) bool {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"lbtune/internal/jsonout"
@@ -60,7 +61,7 @@ func (r *Report) writeDrift(w io.Writer) {
 	const fewKernels = 20 // past this, those with nothing to say are only counted
 	for _, k := range r.Kernels {
 		d := k.Drift
-		if d.Verdict == Added && r.Updated || (d.Verdict == Unchanged || d.Verdict == Added) && len(r.Kernels) > fewKernels {
+		if d == nil || d.Verdict == Added && r.Updated || (d.Verdict == Unchanged || d.Verdict == Added) && len(r.Kernels) > fewKernels {
 			continue
 		}
 		fmt.Fprintf(w, "%-9s  %s  %s  %s\n", d.Verdict, k.Arch, display(k.Source), k.title())
@@ -89,8 +90,12 @@ func (k *Kernel) movement() string {
 
 func (r *Report) writeSummary(w io.Writer) {
 	var checked, blockless, open, accepted int
+	var archs []string
 	verdicts := map[Verdict]int{}
 	for _, k := range r.Kernels {
+		if !slices.Contains(archs, k.Arch) {
+			archs = append(archs, k.Arch)
+		}
 		if k.Drift != nil {
 			verdicts[k.Drift.Verdict]++
 		}
@@ -116,6 +121,9 @@ func (r *Report) writeSummary(w io.Writer) {
 		}
 	}
 	fmt.Fprintf(w, "Checked %s: %s.\n", phrase.Count(checked, "kernel build"), strings.Join(parts, ", "))
+	if len(archs) > 1 {
+		fmt.Fprintf(w, "The architectures were %s.\n", strings.Join(archs, ", "))
+	}
 	if blockless > 0 {
 		fmt.Fprintf(w, "Give --block to check that a kernel with no bound can launch (%s).\n", phrase.Count(blockless, "such build"))
 	}

@@ -163,9 +163,9 @@ func (t *target) entryFor(c winners.Choice, present *lock.Kernel) *lock.Kernel {
 	}
 	// The tuner judges against the source as it was, and a check against a looser bound, so any spill may show.
 	// A check without the database knows only the largest launch.
-	accept(Kind(results.Unreachable), c.Candidate.Status == results.OK && arch.Unreachable(bound, resources, launch) != "")
-	accept(Kind(results.Spills), resources.Spill() > 0)
-	accept(Kind(results.OverConstrained), resources.Spill() > 0)
-	accept(Kind(results.OccupancyLoss), entry.Code != present.Code && bound.MinResident > 0 && fit.Limit == gpu.LimitRegisters)
+	accept(guard.OutOfReach, c.Candidate.Status == results.OK && arch.Unreachable(bound, resources, launch) != "")
+	accept(guard.Spills, resources.Spill() > 0)
+	accept(guard.OverConstrained, resources.Spill() > 0)
+	accept(guard.OccupancyLoss, entry.Code != present.Code && bound.MinResident > 0 && fit.Limit == gpu.LimitRegisters)
 	return entry
 }

@@ -2,6 +2,7 @@ package check
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -53,13 +54,18 @@ type planner struct {
 	lock      *lock.Lock
 	report    *Report
 	databases map[string]*units.Database
+	// targetsOf is Pool.Targets.
+	targetsOf func(flags []string, compiler string) (archs []gpu.Arch, unknown []string, err error)
 	planned   []*target
 	// unusable has an error for each source or architecture that cannot be checked.
 	unusable []error
 }
 
-func (r Request) plan(l *lock.Lock, report *Report) (*planner, error) {
+func (r Request) plan(ctx context.Context, pool *compile.Pool, l *lock.Lock, report *Report) (*planner, error) {
 	p := &planner{Request: r, lock: l, report: report, databases: map[string]*units.Database{}}
+	p.targetsOf = func(flags []string, compiler string) ([]gpu.Arch, []string, error) {
+		return pool.Targets(ctx, flags, compiler)
+	}
 	var err error
 	switch {
 	case r.CompileCommands != "":
@@ -106,23 +112,37 @@ func (p *planner) add(t target, arch gpu.Arch) {
 func sameGPU(a, b gpu.Arch) bool { return gpu.Chip(a.Name()) == gpu.Chip(b.Name()) }
 
 // archs gives the architectures named, or else the source's in the lock, or else those that the flags build for.
-func (p *planner) archs(source string, flags []string) ([]gpu.Arch, error) {
+// Unless some were named, a target of the flags that is left out is reported.
+func (p *planner) archs(source string, flags []string, compiler string) ([]gpu.Arch, error) {
 	if len(p.Archs) > 0 {
 		return p.Archs, nil
 	}
-	var archs []gpu.Arch
+	built, unknown, err := p.targetsOf(flags, cmp.Or(p.Compiler, compiler))
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range unknown {
+		p.unusable = append(p.unusable, fault.Inputf("the flags build for %s, whose limits this tune does not know, so it is not checked: "+
+			"name the other architectures with --arch, or use a newer tune", name))
+	}
+	var locked []gpu.Arch
 	for _, u := range p.lock.UnitsOf(source) {
-		if !slices.Contains(archs, u.Target()) {
-			archs = append(archs, u.Target())
+		if !slices.Contains(locked, u.Target()) {
+			locked = append(locked, u.Target())
 		}
 	}
-	if archs == nil {
-		archs = compile.Targets(flags)
-	}
-	if len(archs) == 0 {
+	switch {
+	case len(locked)+len(built)+len(unknown) == 0:
 		return p.DefaultArch()
+	case len(locked) == 0:
+		return built, nil
 	}
-	return archs, nil
+	for _, arch := range built {
+		if !slices.ContainsFunc(locked, func(other gpu.Arch) bool { return sameGPU(arch, other) }) {
+			p.report.warn(fmt.Sprintf("The flags also build for %s, which is not checked where the lock lacks it: add it with --arch %[1]s --update.", arch.Name()))
+		}
+	}
+	return locked, nil
 }
 
 func (p *planner) fromSources() error {
@@ -143,7 +163,7 @@ func (p *planner) fromSources() error {
 			}
 			continue
 		}
-		archs, err := p.archs(source, p.Flags)
+		archs, err := p.archs(source, p.Flags, "")
 		if err != nil {
 			return err
 		}
@@ -197,7 +217,7 @@ func (p *planner) fromDatabase() error {
 			p.unusable = append(p.unusable, u.Stale)
 			continue
 		}
-		archs, err := p.archs(lock.Absolute(u.Source), u.Flags)
+		archs, err := p.archs(lock.Absolute(u.Source), slices.Concat(u.Flags, p.Flags), u.Compiler)
 		if err != nil {
 			return err
 		}

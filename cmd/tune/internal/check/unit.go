@@ -17,7 +17,7 @@ import (
 
 // check compiles one unit for one architecture, and judges its kernels.
 func (t *target) check(ctx context.Context, pool *compile.Pool, r Request) error {
-	unit, err := pool.Open(ctx, t.spec)
+	unit, refused, err := t.open(ctx, pool, r.Update)
 	if err != nil {
 		return t.explain(err)
 	}
@@ -28,17 +28,23 @@ func (t *target) check(ctx context.Context, pool *compile.Pool, r Request) error
 	if len(unit.Baseline.Kernels) == 0 && t.database == "" {
 		t.warnf("It has no kernel for %s; a template must be launched or instantiated in the file.", unit.Arch.Name())
 	}
-	survey := unit.Survey(ctx)
+	references := unit.References(ctx)
 	locked, removed := pair(t.locked, unit)
 	var subjects []*subject
 	for _, k := range unit.Baseline.Match(r.Kernel) {
-		s := &subject{target: t, arch: unit.Arch, survey: survey, kernel: k, locked: locked[k]}
+		s := &subject{target: t, arch: unit.Arch, references: references, kernel: k, locked: locked[k]}
+		if refusal, loosened := refused[k]; loosened {
+			if s.kernel, s.refused = refusal.Written, refusal.Summary; s.refused == "" {
+				t.warnf("Instantiations that share a declaration with a kernel that does not build are not checked until it does.")
+				continue
+			}
+		}
 		if err := s.check(r); err != nil {
 			return fmt.Errorf("check %s in %s: %w", k.Name, t.spec.Source, err)
 		}
 		subjects = append(subjects, s)
 	}
-	if err := findCures(ctx, survey, subjects); err != nil {
+	if err := findCures(ctx, references, subjects); err != nil {
 		return fmt.Errorf("build the cures for %s: %w", t.spec.Source, err)
 	}
 	for _, s := range subjects {
@@ -52,6 +58,15 @@ func (t *target) check(ctx context.Context, pool *compile.Pool, r Request) error
 		}
 	}
 	return nil
+}
+
+// open gets past bounds that stop the build, unless the lock is to be written: that must hold code which builds.
+func (t *target) open(ctx context.Context, pool *compile.Pool, updating bool) (*compile.Unit, map[*compile.Kernel]compile.Refusal, error) {
+	if updating {
+		unit, err := pool.Open(ctx, t.spec)
+		return unit, nil, err
+	}
+	return pool.OpenLoosened(ctx, t.spec)
 }
 
 // explain adds to a locked unit's failure the paths that only a build would make, as in a fresh clone.
@@ -68,11 +83,13 @@ func (t *target) explain(err error) error {
 // subject is a kernel under check.
 type subject struct {
 	*target
-	arch   gpu.Arch
-	survey *compile.Survey
-	kernel *compile.Kernel
-	locked *lock.Kernel   // or nil
-	study  *results.Study // or nil
+	arch       gpu.Arch
+	references *compile.References
+	kernel     *compile.Kernel
+	locked     *lock.Kernel   // or nil
+	study      *results.Study // or nil
+	// refused is the compiler's line on a kernel that does not build as written. The kernel's code is then a looser build's.
+	refused string
 
 	// launches are all that the kernel is held to, and launch is the largest.
 	launches []gpu.Launch
@@ -92,6 +109,11 @@ func (s *subject) check(r Request) error {
 	if known := cmp.Or(given.Block, s.kernel.OwnBlock()); known != (gpu.Dim{}) {
 		k.Block = known.String()
 	}
+	if s.checked = k; s.refused != "" {
+		k.State, k.Findings = &State{Bound: k.Bound, Compiler: k.Compiler}, []Finding{s.refusal()}
+		k.File, k.Line = s.references.Position(s.kernel)
+		return nil
+	}
 	var err error
 	if k.Findings, err = s.findings(r.Update); err != nil {
 		return err
@@ -100,9 +122,9 @@ func (s *subject) check(r Request) error {
 		k.Drift = s.drift(k)
 	}
 	if len(k.Findings) > 0 || k.Drift != nil && k.Drift.Verdict == Retune {
-		k.File, k.Line = s.survey.Position(s.kernel)
+		k.File, k.Line = s.references.Position(s.kernel)
 	}
-	s.checked, s.entries = k, append(s.entries, entry{s.locked, renewed(s.locked, k, given)})
+	s.entries = append(s.entries, entry{s.locked, renewed(s.locked, k, given)})
 	return nil
 }
 
@@ -119,7 +141,8 @@ func (s *subject) chooseLaunches(named gpu.Launch) gpu.Launch {
 	}
 	given.Block, given.SharedBytes = cmp.Or(named.Block, given.Block), cmp.Or(named.SharedBytes, given.SharedBytes)
 	// With no block to go by, one warp for each partition of the register file shows every step of occupancy.
-	s.launch = gpu.Launch{Block: cmp.Or(given.Block, s.kernel.OwnBlock(), gpu.Dim{4 * s.arch.WarpSize()}), SharedBytes: given.SharedBytes}
+	usual := gpu.Dim{min(4*s.arch.WarpSize(), guard.BlockLimit(s.arch, s.kernel).Most)}
+	s.launch = gpu.Launch{Block: cmp.Or(given.Block, s.kernel.OwnBlock(), usual), SharedBytes: given.SharedBytes}
 	s.launches = []gpu.Launch{s.launch}
 	return given
 }

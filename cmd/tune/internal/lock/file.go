@@ -17,6 +17,7 @@ import (
 
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/internal/guard"
 	"lbtune/internal/outfile"
 )
 
@@ -120,7 +121,7 @@ func (u *Unit) validate() error {
 			return fmt.Errorf("%s: %w", k.Kernel, err)
 		}
 		for i, kind := range k.Accepted {
-			if k.Accepted[i] = Kind(strings.ToLower(string(kind))); !slices.Contains(acceptable, k.Accepted[i]) {
+			if k.Accepted[i] = guard.Kind(strings.ToLower(string(kind))); !slices.Contains(acceptable, k.Accepted[i]) {
 				return fmt.Errorf("%s accepts %q, which is not a kind of finding", k.Kernel, kind)
 			}
 		}

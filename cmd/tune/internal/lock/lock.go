@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"lbtune/gpu"
-	"lbtune/results"
+	"lbtune/internal/guard"
 )
 
 // Lock is the content of a lock file. The zero Lock stands for having none.
@@ -51,24 +51,21 @@ type Kernel struct {
 	Kernel string `yaml:"kernel"`
 	Bound  string `yaml:"bound"`
 	// Block and SharedBytes are kept only where they were given.
-	Block       string  `yaml:"block,omitempty"`
-	SharedBytes int     `yaml:"shared_bytes,omitempty"`
-	Registers   int     `yaml:"registers"`
-	Spilled     int     `yaml:"spilled"`
-	Blocks      int     `yaml:"blocks_per_sm"`
-	Occupancy   float64 `yaml:"occupancy"`
-	Code        string  `yaml:"code"`
-	Job         string  `yaml:"job,omitempty"`
-	Accepted    []Kind  `yaml:"accepted,flow,omitempty"`
+	Block       string       `yaml:"block,omitempty"`
+	SharedBytes int          `yaml:"shared_bytes,omitempty"`
+	Registers   int          `yaml:"registers"`
+	Spilled     int          `yaml:"spilled"`
+	Blocks      int          `yaml:"blocks_per_sm"`
+	Occupancy   float64      `yaml:"occupancy"`
+	Code        string       `yaml:"code"`
+	Job         string       `yaml:"job,omitempty"`
+	Accepted    []guard.Kind `yaml:"accepted,flow,omitempty"`
 }
 
-// Kind names a finding: a status or a note of the guard.
-type Kind string
-
 // acceptable lists the findings that a lock can accept.
-var acceptable = []Kind{
-	Kind(results.Unsafe), Kind(results.LaunchError), Kind(results.Ignored), Kind(results.Unreachable),
-	Kind(results.Spills), Kind(results.OverConstrained), Kind(results.OccupancyLoss),
+var acceptable = []guard.Kind{
+	guard.Unsafe, guard.LaunchError, guard.Ignored, guard.OutOfReach,
+	guard.Spills, guard.OverConstrained, guard.OccupancyLoss, guard.CompilerRemark,
 }
 
 // Launch gives what the entry records of the launch. The entry may be nil.

@@ -3,8 +3,11 @@ package units
 import (
 	"context"
 	"errors"
+	"regexp"
 	"slices"
+	"strings"
 
+	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
 	"lbtune/measure"
@@ -22,11 +25,14 @@ func LocalArchs(ctx context.Context) ([]gpu.Arch, error) {
 	return ParseArchs([]string{session.Device().Arch})
 }
 
-// ParseArchs looks up architectures by name, each once.
+// cmakeArch matches an item of CMAKE_CUDA_ARCHITECTURES.
+var cmakeArch = regexp.MustCompile(`(?i)^(?:sm_|compute_)?(\d+[af]?)(?:-real|-virtual)?$`)
+
+// ParseArchs looks up architectures by name, each once. It also takes CMake's spellings, such as 90-virtual.
 func ParseArchs(names []string) ([]gpu.Arch, error) {
 	var archs []gpu.Arch
 	for _, name := range names {
-		arch, err := gpu.Lookup(name)
+		arch, err := gpu.Lookup(cmakeArch.ReplaceAllString(strings.TrimSpace(name), "sm_$1"))
 		if err != nil {
 			return nil, fault.Input(err)
 		}
@@ -35,4 +41,23 @@ func ParseArchs(names []string) ([]gpu.Arch, error) {
 		}
 	}
 	return archs, nil
+}
+
+// IsArchSet reports whether a name stands for a set of architectures that only the compiler can list.
+func IsArchSet(name string) bool { return name == "all" || name == "all-major" }
+
+// ExpandArchSets adds the architectures of o.ArchSets to o.Archs.
+func (o *Options) ExpandArchSets(ctx context.Context, pool *compile.Pool) error {
+	for _, set := range o.ArchSets {
+		archs, unknown, err := pool.Targets(ctx, []string{"-arch=" + set}, o.Compiler)
+		if err != nil {
+			return err
+		}
+		if len(unknown) > 0 {
+			return fault.Inputf("--arch %s includes %s, whose limits this tune does not know: name the other architectures, or use a newer tune", set, strings.Join(unknown, ", "))
+		}
+		o.Archs = append(o.Archs, slices.DeleteFunc(archs, func(arch gpu.Arch) bool { return slices.Contains(o.Archs, arch) })...)
+	}
+	o.ArchSets = nil
+	return nil
 }

@@ -13,8 +13,10 @@ import (
 
 // Options is what the command line says of the kernels. What it sets overrides a job file.
 type Options struct {
-	Kernel                    string
-	Archs                     []gpu.Arch
+	Kernel string
+	Archs  []gpu.Arch
+	// ArchSets holds "all" or "all-major", until ExpandArchSets.
+	ArchSets                  []string
 	Compiler, CompileCommands string
 	// Build is a line of shell that builds the project. RunBuild turns it into CompileCommands.
 	Build string

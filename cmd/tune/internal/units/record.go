@@ -19,8 +19,6 @@ import (
 )
 
 const (
-	// recordsFolder, in the cache, has a folder for each working folder whose build was watched.
-	recordsFolder = "watched"
 	recordName    = "watched-build.json"
 	recordVersion = 1
 	watchAgain    = "run --build with a command that compiles everything, such as 'make -B'"
@@ -40,7 +38,7 @@ func recordPath(dir string) (string, error) {
 	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
 		dir = resolved
 	}
-	return filepath.Join(root, recordsFolder, fmt.Sprintf("%.12x", sha256.Sum256([]byte(dir))), recordName), err
+	return filepath.Join(root, cachedir.Watched, fmt.Sprintf("%.12x", sha256.Sum256([]byte(dir))), recordName), err
 }
 
 func readRecord(path string) (r record, err error) {

@@ -104,10 +104,10 @@ func buildWatcher(ctx context.Context) (library string, remove func() error, err
 	if err != nil {
 		return "", nil, err
 	}
-	if err := os.MkdirAll(filepath.Join(root, recordsFolder), 0o755); err != nil {
+	if err := os.MkdirAll(filepath.Join(root, cachedir.Watched), 0o755); err != nil {
 		return "", nil, fmt.Errorf("make the cache folder: %w; set %s to a writable one", err, cachedir.Variable)
 	}
-	dir, remove, err := cachedir.Scratch(filepath.Join(root, recordsFolder))
+	dir, remove, err := cachedir.Scratch(filepath.Join(root, cachedir.Watched))
 	if err != nil {
 		return "", nil, err
 	}

@@ -1,0 +1,132 @@
+package check
+
+import (
+	"context"
+	"slices"
+
+	"lbtune/compile"
+	"lbtune/gpu"
+	"lbtune/internal/guard"
+)
+
+// cure is something to do about a finding.
+type cure struct {
+	text string
+	// trial is the bound to write. It is nil for advice, which changes no bound and is taken as it stands.
+	trial *compile.Trial
+	// block is the block to launch in place of the kernel's own, or zero.
+	block int
+}
+
+// search is the cures that are left to try for a kernel's finding, the best first.
+type search struct {
+	*subject
+	finding *Finding
+	left    []cure
+}
+
+// findCures gives each finding that lacks one the first cure that builds and removes it. Each round tries one cure of
+// every kernel, so that they share their compiles.
+func findCures(ctx context.Context, references *compile.References, subjects []*subject) error {
+	var searches []*search
+	for _, s := range subjects {
+		searches = append(searches, &search{subject: s})
+	}
+	for {
+		if searches = slices.DeleteFunc(searches, func(s *search) bool { return !s.advance() }); len(searches) == 0 {
+			return nil
+		}
+		var trials []*compile.Trial
+		for _, s := range searches {
+			if trial := s.left[0].trial; !s.builtAlready(trial) {
+				trials = append(trials, trial)
+			}
+		}
+		if err := references.Try(ctx, trials); err != nil {
+			return err
+		}
+		for _, s := range searches {
+			if err := s.judge(s.left[0]); err != nil {
+				return err
+			}
+			s.left = s.left[1:]
+		}
+	}
+}
+
+// advance reports whether there is a cure to build. It goes on to the next finding when one is settled.
+func (s *search) advance() bool {
+	for {
+		if s.finding == nil || s.finding.Cure != "" {
+			i := slices.IndexFunc(s.checked.Findings, func(f Finding) bool { return f.Cure == "" })
+			if i < 0 {
+				return false
+			}
+			s.finding = &s.checked.Findings[i]
+			s.left = s.cures(s.finding.Kind)
+		}
+		if s.left[0].trial != nil {
+			return true
+		}
+		s.finding.Cure = s.left[0].text
+	}
+}
+
+// builtAlready fills in a trial of the one-argument form from the references, which have that for the whole unit at once.
+func (s *search) builtAlready(trial *compile.Trial) bool {
+	own := s.kernel.Bound
+	if own.MinResident > 0 && trial.Bound == (gpu.Bound{MaxThreads: own.MaxThreads}) && s.replaced() == "" && s.refused == "" {
+		trial.Built, _ = s.references.OneArgument(s.kernel) // if another kernel spoils that build, the trial has one of its own
+	}
+	return trial.Built != nil
+}
+
+// judge takes a cure that removes the finding and brings no new fault, and gives it to each other finding that it removes.
+func (s *search) judge(c cure) error {
+	if c.trial.Built == nil {
+		return nil
+	}
+	remaining, err := s.findingsAfter(c)
+	isNew := func(kind Kind) bool {
+		return kind.Fatal() && !slices.ContainsFunc(s.checked.Findings, func(f Finding) bool { return f.Kind == kind })
+	}
+	if err != nil || slices.Contains(remaining, s.finding.Kind) || slices.ContainsFunc(remaining, isNew) {
+		return err
+	}
+	for i, f := range s.checked.Findings {
+		if f.Cure == "" && !slices.Contains(remaining, f.Kind) {
+			s.checked.Findings[i].Cure = c.text
+		}
+	}
+	return nil
+}
+
+// findingsAfter judges the code that a cure gives against the builds that the kernel itself was judged against.
+func (s *subject) findingsAfter(c cure) ([]Kind, error) {
+	built := c.trial.Built
+	after := guard.Case{Arch: s.arch, Launches: s.launches, Kernel: built}
+	if c.block > 0 {
+		after.Launches = []gpu.Launch{{Block: gpu.Dim{c.block}, SharedBytes: s.launch.SharedBytes}}
+	}
+	if alone := s.judged.OneArgument; alone != nil && built.Bound.MinResident > 0 && built.Bound.MaxThreads == alone.Bound.MaxThreads {
+		after.OneArgument = alone
+	}
+	if spills := built.Resources.Spill() > 0 && !s.spillsByChoice(built); spills || dropsReallocation(built) {
+		uncapped, err := s.other(s.references.Uncapped)
+		if err != nil {
+			return nil, err
+		}
+		if spills && relieves(built, after.OneArgument) {
+			after.Reference = withoutReallocation(after.OneArgument)
+		} else if dropsReallocation(built) {
+			after.Reference = uncapped
+		} else if relieves(built, uncapped) {
+			after.Reference = withoutReallocation(uncapped)
+		}
+	}
+	var kinds []Kind
+	for _, p := range problems(after) {
+		kinds = append(kinds, p.Kind)
+	}
+	return kinds, nil
+}
