@@ -3,6 +3,7 @@ package measure
 import (
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -118,6 +119,19 @@ func TestReplayIsNeverSilentlyWrong(t *testing.T) {
 	}
 	if err := s.Load(t.Context(), []configs.Workload{r.workload()}); !fault.IsInput(err) || !strings.Contains(err.Error(), "is damaged") {
 		t.Errorf("a damaged capture gave %v", err)
+	}
+}
+
+func TestACaptureThatCannotBeMappedIsNotTheDevicesFault(t *testing.T) {
+	for variable, words := range map[string]string{"STANDIN_ALL_TAKEN": "are in use", "STANDIN_MEMORY": "there is no room"} {
+		t.Run(variable, func(t *testing.T) {
+			t.Setenv(variable, "2000000")
+			s := standIn(t, gpu.NVIDIA).open(t, Options{WarmCache: true})
+			err := s.Load(t.Context(), []configs.Workload{record(t, "right", 5).workload()})
+			if !fault.IsInput(err) || errors.Is(err, gpu.ErrDevice) || !strings.Contains(err.Error(), words) {
+				t.Errorf("got %v, want bad input with %q", err, words)
+			}
+		})
 	}
 }
 

@@ -1,8 +1,8 @@
 // What the stand-in libcuda needs to replay a capture: memory at chosen addresses, and launch attributes.
 
-// The file that STANDIN_TAKEN names stands for an address that is taken in one process.
+// The file that STANDIN_TAKEN names stands for an address that is taken in one process, and STANDIN_ALL_TAKEN in all.
 CUresult cuMemAddressReserve(CUdeviceptr* p, size_t n, size_t, CUdeviceptr wish, unsigned long long) {
-  if (wish % (32 << 20) || getenv("STANDIN_TAKEN") && unlink(getenv("STANDIN_TAKEN")) == 0) wish = 0;
+  if (wish % (32 << 20) || getenv("STANDIN_ALL_TAKEN") || getenv("STANDIN_TAKEN") && unlink(getenv("STANDIN_TAKEN")) == 0) wish = 0;
   *p = (CUdeviceptr)mmap((void*)wish, n, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   DONE;
 }

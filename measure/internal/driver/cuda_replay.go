@@ -13,7 +13,6 @@ import (
 
 	"lbtune/internal/capture"
 	"lbtune/internal/fault"
-	"lbtune/measure/internal/timing"
 )
 
 const (
@@ -98,8 +97,7 @@ func (c *cuda) MapRegions(regions []capture.Region) error {
 	for _, s := range spans(regions, pageBytes, false) {
 		err := c.mapSpan(s)
 		if OutOfMemory(err) {
-			message := fmt.Sprintf("there is no room for %s more of the captured memory: free the GPU, or capture fewer --launches", humanize.IBytes(s.end-s.start))
-			return &timing.Failure{Kind: timing.LaunchError, Message: message, Transient: true}
+			return fmt.Errorf("there is no room for %s more of the captured memory: free the GPU, or capture fewer --launches", humanize.IBytes(s.end-s.start))
 		} else if err != nil {
 			return fmt.Errorf("mapping memory at the program's address %#x: %w", s.start, err)
 		}
@@ -109,7 +107,7 @@ func (c *cuda) MapRegions(regions []capture.Region) error {
 
 func (c *cuda) mapSpan(s span) error {
 	if s.device && s.host {
-		return timing.Refuse("the program's pinned host memory and its device memory share a 2 MiB page, which a replay cannot map: use a command workload")
+		return errors.New("the program's pinned host memory and its device memory share a 2 MiB page, which a replay cannot map: use a command workload")
 	}
 	device := cudaLocation{cudaOnDevice, int32(c.device)}
 	allocation, access := cudaAllocation{kind: cudaAllocationPinned, location: device}, cudaAccess{device, cudaReadWrite}

@@ -33,6 +33,10 @@ func (b *bench) replay(c configs.Workload) (*workload, error) {
 	}
 	launch, err := replay.Open(replayer, c.Capture)
 	if err != nil {
+		// If the GPU still answers, the trouble is with this capture, and another kind of workload may do.
+		if !fault.IsInput(err) && b.Synchronize() == nil {
+			err = fault.Inputf("%s cannot be replayed: %w", c.Capture, err)
+		}
 		return nil, err
 	}
 	p := &replayed{launch, map[*region]*capture.Region{}}

@@ -73,12 +73,12 @@ func (r *reply) err() error {
 		return r.Failure
 	case r.Error == "":
 		return nil
+	case r.AddressTaken:
+		return fault.Input(fault.Mark(errors.New(r.Error), driver.ErrAddressTaken))
 	case r.Input:
 		return fault.Input(errors.New(r.Error))
 	case r.NoDevice:
 		return timing.NoDevice(r.Error)
-	case r.AddressTaken:
-		return fault.Device(fault.Mark(errors.New(r.Error), driver.ErrAddressTaken))
 	}
 	return fault.Device(errors.New(r.Error))
 }
