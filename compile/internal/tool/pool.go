@@ -42,7 +42,7 @@ func (p *Pool) Work(ctx context.Context, f func(*Workspace) error) error {
 	if err != nil {
 		return err
 	}
-	defer remove()
+	defer func() { _ = remove() }() // the next run sweeps what is left
 	return f(&Workspace{ctx: ctx, Dir: dir, timeout: p.timeout})
 }
 

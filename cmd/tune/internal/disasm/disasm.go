@@ -166,7 +166,7 @@ func (t Tools) list(ctx context.Context, image []byte, inspect bool) (*Listing, 
 	if err != nil {
 		return nil, err
 	}
-	defer remove()
+	defer func() { _ = remove() }() // the next run sweeps what is left
 	if inspect && file.Machine == elf.EM_CUDA {
 		image = withFewerRegisters(file, image)
 	}

@@ -106,7 +106,7 @@ func (t Tools) cubins(ctx context.Context, path string) ([]Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer remove()
+	defer func() { _ = remove() }() // the next run sweeps what is left
 	said, err := run(ctx, dir, cuobjdump, "--extract-elf", "all", path)
 	if err != nil {
 		return nil, err

@@ -86,7 +86,7 @@ func tryNVCC(ctx context.Context, pool *compile.Pool) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer remove()
+	defer func() { _ = remove() }() // the next run sweeps what is left
 	source := filepath.Join(dir, "empty.cu")
 	arch, archErr := gpu.Lookup("sm_80") // every toolkit since 11.0 has it
 	if err := errors.Join(archErr, os.WriteFile(source, []byte("__global__ void empty() {}\n"), 0o600)); err != nil {

@@ -73,6 +73,10 @@ func (e *Explanation) say(cure Cure, format string, args ...any) {
 }
 
 func (e *Explanation) adviseOnSpills(k *compile.Kernel, arch gpu.Arch, launch gpu.Launch) {
+	if e.vendor == gpu.AMD && e.callsOut && k.Resources.Registers < e.RegisterLimit.Most {
+		e.say(InSource, "It has registers to spare, so its spills are those that a function saves when it is called. Inline the callee to be rid of them.")
+		return
+	}
 	loosest := gpu.Bound{MaxThreads: launch.Block.Count()}
 	if most := arch.RegisterCap(loosest); k.Resources.Registers < most {
 		l, cause := e.RegisterLimit, ""
