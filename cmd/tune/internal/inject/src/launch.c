@@ -51,35 +51,65 @@ void print_shape(FILE *file, const struct shape *s) {
           s->block[0], s->block[1], s->block[2], s->shared_bytes);
 }
 
-// Gives the size of an attribute that shapes how a lone kernel runs, and zero for those that order it
-// among other work, which a replay does not have.
-static size_t attribute_size(const CUlaunchAttribute *a) {
+// The launch attributes that older headers lack. The library may be built against any of them.
+enum {
+  PREFERRED_CLUSTER_DIMENSION = 11,
+  LAUNCH_COMPLETION_EVENT = 12,
+  DEVICE_UPDATABLE_KERNEL_NODE = 13,
+  PREFERRED_SHARED_MEMORY_CARVEOUT = 14,
+  NVLINK_UTIL_CENTRIC_SCHEDULING = 16,
+  PORTABLE_CLUSTER_SIZE_MODE = 17,
+  SHARED_MEMORY_MODE = 18,
+};
+
+enum { NOT_NEEDED = 0, UNKNOWN = -1 };
+
+// Gives the size of an attribute that shapes how a lone kernel runs. A replay has no other work, so it
+// does not need those that only order a launch among other work.
+static int attribute_size(const CUlaunchAttribute *a) {
   switch ((int)a->id) {
   case CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW:
     return sizeof a->value.accessPolicyWindow;
   case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
-  case 11: // the preferred cluster dimension, since CUDA 12.8
+  case PREFERRED_CLUSTER_DIMENSION:
     return sizeof a->value.clusterDim;
+  case CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP:
+    return sizeof a->value.memSyncDomainMap;
   case CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE:
   case CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN:
-  case 14: // the preferred shared-memory carve-out, since CUDA 12.5
+  case PREFERRED_SHARED_MEMORY_CARVEOUT:
+  case NVLINK_UTIL_CENTRIC_SCHEDULING:
+  case PORTABLE_CLUSTER_SIZE_MODE:
+  case SHARED_MEMORY_MODE:
     return sizeof(int);
+  case CU_LAUNCH_ATTRIBUTE_IGNORE:
+  case CU_LAUNCH_ATTRIBUTE_COOPERATIVE: // the manifest has a key of its own for it
+  case CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY:
+  case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
+  case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT:
+  case CU_LAUNCH_ATTRIBUTE_PRIORITY:
+  case LAUNCH_COMPLETION_EVENT:
+  case DEVICE_UPDATABLE_KERNEL_NODE:
+    return NOT_NEEDED;
   default:
-    return 0;
+    return UNKNOWN;
   }
 }
 
-static void print_launch_attributes(FILE *file, const struct launch *launch) {
+static bool print_launch_attributes(FILE *file, const struct launch *launch) {
   const char *comma = "";
   fputs("\"launch_attributes\": {", file);
   for (unsigned i = 0; i < launch->attribute_count; i++) {
     const CUlaunchAttribute *a = &launch->attributes[i];
-    if (attribute_size(a) == 0) continue;
+    int size = attribute_size(a);
+    if (size == UNKNOWN) return fail("it is launched with attribute %d of CUlaunchAttributeID, which a replay cannot carry over", a->id);
+    if (size == NOT_NEEDED) continue;
     fprintf(file, "%s\"%d\": ", comma, a->id);
-    print_hex(file, &a->value, attribute_size(a));
+    print_hex(file, &a->value, size);
     comma = ", ";
   }
   fputs("},\n", file);
+  return true;
 }
 
 static void print_function_attributes(FILE *file, CUfunction function) {
@@ -134,7 +164,7 @@ bool print_launch(FILE *file, const struct launch *launch, int cache_config) {
     print_hex(file, bytes, size);
   }
   fputs("],\n", file);
-  print_launch_attributes(file, launch);
+  if (!print_launch_attributes(file, launch)) return false;
   print_function_attributes(file, launch->function);
   print_limits(file);
   return true;
