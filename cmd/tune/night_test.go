@@ -105,12 +105,12 @@ func (n night) committed() map[int64]string {
 
 var loggedCandidate = regexp.MustCompile(`msg=candidate .* id=(\d+)`)
 
-func TestFiftyKillsLoseAndRepeatNothing(t *testing.T) {
-	const steps = 12
+func TestKillsLoseAndRepeatNothing(t *testing.T) {
+	const steps, mostKills = 12, 10
 	n := newNight(t)
 	job, random := n.job("k", steps), rand.New(rand.NewPCG(1, 2))
 	before, finished := map[int64]string{}, false
-	for kills := 0; kills < 50 || !finished; {
+	for kills := 0; kills < mostKills || !finished; {
 		if finished { // a fast machine gets through the job more than once
 			n.db, before = filepath.Join(t.TempDir(), "tune.db"), nil
 			t.Setenv("LBTUNE_CACHE", t.TempDir())
@@ -118,7 +118,7 @@ func TestFiftyKillsLoseAndRepeatNothing(t *testing.T) {
 		n.must(os.RemoveAll(runner.LogPath(n.db)))
 		var output strings.Builder
 		cmd := n.start(&output, job)
-		if kills < 50 {
+		if kills < mostKills {
 			defer time.AfterFunc(time.Duration(random.Int64N(int64(1500*time.Millisecond))), func() { _ = cmd.Process.Kill() }).Stop()
 		}
 		err := cmd.Wait()

@@ -51,18 +51,18 @@ func eachValue(t *testing.T, document string, index func(int) string, visit func
 }
 
 // releasedWorkbench has a database that the first release wrote.
-func releasedWorkbench(t *testing.T) workbench {
+func releasedWorkbench(t *testing.T, dump string) workbench {
 	w := newWorkbench(t)
 	db, err := sql.Open("sqlite3", w.db)
 	w.must(err)
-	_, err = db.Exec(releasedFile(t, "database.sql"))
+	_, err = db.Exec(releasedFile(t, dump))
 	w.must(err)
 	w.must(db.Close())
 	return w
 }
 
 func TestReleasedDatabaseGivesEveryReleasedValue(t *testing.T) {
-	w := releasedWorkbench(t)
+	w := releasedWorkbench(t, "database.sql")
 	values := func(document string) map[string]any {
 		found := map[string]any{}
 		eachValue(t, document, func(i int) string { return fmt.Sprint([]int{i}) }, func(path string, value any) { found[path] = value })

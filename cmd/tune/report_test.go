@@ -9,7 +9,7 @@ import (
 )
 
 func TestReportReplacesOnlyAnEarlierReport(t *testing.T) {
-	w := releasedWorkbench(t)
+	w := releasedWorkbench(t, "database.sql")
 	for extension, format := range map[string]string{".txt": "table", ".MD": "markdown", ".html": "html", ".json": "json", ".csv": "csv"} {
 		path := filepath.Join(w.dir, "report"+extension)
 		for _, selection := range []string{"--study=2", "--study=2,3", "--study=1", "--all"} { // each starts in another way
@@ -29,7 +29,7 @@ func TestReportReplacesOnlyAnEarlierReport(t *testing.T) {
 }
 
 func TestReportSummary(t *testing.T) {
-	w := releasedWorkbench(t)
+	w := releasedWorkbench(t, "database.sql")
 	summary, _ := w.tune(0, "report", "--summary")
 	if !strings.Contains(summary, "none -> (256,1)") || !strings.Contains(summary, "from replays") || strings.Contains(summary, "regs") {
 		t.Errorf("got\n%s", summary)
