@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"lbtune/compile"
 	"lbtune/internal/fault"
@@ -56,6 +57,9 @@ type Database struct {
 	Warnings []string
 
 	links []link
+	// deviceLinks has the files of each device link, worked out when Link first needs them.
+	deviceLinks     []fileSet
+	deviceLinksOnce sync.Once
 	// renew says how to bring the database up to date.
 	renew string
 }

@@ -1,6 +1,7 @@
 package units
 
 import (
+	"bufio"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,7 +13,7 @@ import (
 	"lbtune/internal/testenv"
 )
 
-const project = `cmake_minimum_required(VERSION 3.20)
+const twoPrograms = `cmake_minimum_required(VERSION 3.20)
 project(p CUDA CXX)
 add_executable(sim a.cu sub/b.cu c.cpp)
 set_target_properties(sim PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
@@ -24,7 +25,7 @@ set_target_properties(other PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
 
 func TestReadsWhatCMakeWrites(t *testing.T) {
 	cmake, nvcc, dir := testenv.Tool(t, "cmake"), testenv.Tool(t, "nvcc"), t.TempDir()
-	testenv.Write(t, dir, "CMakeLists.txt", project)
+	testenv.Write(t, dir, "CMakeLists.txt", twoPrograms)
 	for _, name := range []string{"a.cu", "sub/b.cu", "c.cpp", "d.cu", "inc dir/h.h"} {
 		testenv.Write(t, dir, name, "")
 	}
@@ -130,6 +131,22 @@ func FuzzParse(f *testing.F) {
 		}
 		for _, u := range db.Entries {
 			if !filepath.IsAbs(u.Source) || !filepath.IsAbs(u.Dir) || slices.Contains(u.Flags, u.Source) || len(db.Link(u)) >= len(db.Entries) {
+				t.Fatalf("bad unit %+v", u)
+			}
+		}
+	})
+}
+
+func FuzzWatcherMessage(f *testing.F) {
+	f.Add("/b\x00/bin/ccache\x002\x00nvcc\x00k.cu\x00NVCC_APPEND_FLAGS=-DA\x00\x000\x00")
+	f.Fuzz(func(t *testing.T, message string) {
+		c, _, err := readCall(bufio.NewReader(strings.NewReader(message)))
+		if err != nil {
+			return
+		}
+		parsed := c.parse(func(string) ([]byte, error) { return nil, os.ErrNotExist })
+		for _, source := range parsed.sources {
+			if u, isGPU := parsed.unit(source); isGPU && !filepath.IsAbs(u.Source) {
 				t.Fatalf("bad unit %+v", u)
 			}
 		}

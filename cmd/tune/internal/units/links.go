@@ -3,6 +3,7 @@ package units
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -28,21 +29,26 @@ type fileSet map[string]bool
 
 func (s fileSet) holds(u Entry) bool { return s[u.Object] || u.Object == "" && s[u.Binary] }
 
+var sharedLibrary = regexp.MustCompile(`\.so(\.\d+)*$`)
+
+func (db *Database) inputsByOutput() map[string][]string {
+	inputs := map[string][]string{}
+	for _, l := range db.links {
+		inputs[l.output] = append(inputs[l.output], l.inputs...)
+	}
+	return inputs
+}
+
 // contents gives a link's output and every file that goes into it. Device code is not linked across shared libraries,
 // so those are entered only if shared is set.
-func (db *Database) contents(of link, shared bool) fileSet {
-	files := fileSet{of.output: true}
-	for queue := slices.Clone(of.inputs); len(queue) > 0; queue = queue[1:] {
+func (l link) contents(inputs map[string][]string, shared bool) fileSet {
+	files := fileSet{l.output: true}
+	for queue := slices.Clone(l.inputs); len(queue) > 0; queue = queue[1:] {
 		file := queue[0]
-		if files[file] || !shared && strings.Contains(filepath.Base(file), ".so") && filepath.Ext(file) != ".o" {
+		if files[file] || !shared && sharedLibrary.MatchString(file) {
 			continue
 		}
-		files[file] = true
-		for _, l := range db.links {
-			if l.output == file {
-				queue = append(queue, l.inputs...)
-			}
-		}
+		files[file], queue = true, append(queue, inputs[file]...)
 	}
 	return files
 }
@@ -54,14 +60,16 @@ func (db *Database) Link(u Entry) []Entry {
 		return nil
 	}
 	together := func(other Entry) bool { return other.Binary == u.Binary }
-	for _, l := range db.links {
-		if !l.device {
-			continue
+	db.deviceLinksOnce.Do(func() {
+		inputs := db.inputsByOutput()
+		for _, l := range db.links {
+			if l.device {
+				db.deviceLinks = append(db.deviceLinks, l.contents(inputs, false))
+			}
 		}
-		if files := db.contents(l, false); files.holds(u) {
-			together = files.holds
-			break
-		}
+	})
+	if i := slices.IndexFunc(db.deviceLinks, func(files fileSet) bool { return files.holds(u) }); i >= 0 {
+		together = db.deviceLinks[i].holds
 	}
 	var units []Entry
 	seen := map[string]bool{u.Source: true}
@@ -80,16 +88,13 @@ func (db *Database) filesOf(program string) fileSet {
 	if err != nil {
 		return nil
 	}
-	var outputs []string
+	inputs := db.inputsByOutput()
 	for _, l := range db.links {
 		if have, err := os.Stat(l.output); err == nil && os.SameFile(want, have) {
-			outputs = append(outputs, l.output)
+			return link{output: l.output, inputs: inputs[l.output]}.contents(inputs, true)
 		}
 	}
-	if outputs == nil {
-		return nil
-	}
-	return db.contents(link{output: program + "/", inputs: outputs}, true)
+	return nil
 }
 
 // prefer puts first the units and links of the given programs, since several targets may compile one source with

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"lbtune/cmd/tune/internal/project"
 	"lbtune/internal/cachedir"
 	"lbtune/internal/fault"
 	"lbtune/internal/outfile"
@@ -63,20 +64,33 @@ func loadRecord(path string) (*Database, error) {
 	}
 	db := &Database{Path: path, Origin: fmt.Sprintf("the watched build `%s`", r.Command), Watched: true, renew: watchAgain}
 	for _, c := range r.Calls {
-		db.add(c.parse(readText))
+		db.add(c.parse(readText).outsideItsFolder())
 	}
+	seen := map[[3]string]bool{} // a later call may have compiled some of an earlier one's sources
 	db.Entries = slices.DeleteFunc(db.Entries, func(u Entry) bool {
 		if gone(u.Source) {
 			db.warnf("%s is left out: it was compiled by the build and has been removed. If the build generates it, make the build keep it "+
 				"(with make, add a line `.SECONDARY:`).", u.Source)
+			return true
 		}
-		return gone(u.Source)
+		id := [3]string{u.Source, u.Object, u.Binary}
+		again := seen[id]
+		seen[id] = true
+		return again
 	})
 	if len(db.Entries) == 0 {
 		return nil, fault.Inputf("%s has no CUDA or HIP source that still exists: %s\n%s", db.Origin, watchAgain, strings.Join(db.Warnings, "\n"))
 	}
 	db.warnOfUnseenObjects()
 	return db, nil
+}
+
+// outsideItsFolder moves a compilation beside its source if its working folder is gone, as pip's is after each build.
+func (c command) outsideItsFolder() command {
+	if len(c.sources) > 0 && gone(c.dir) {
+		c.flags, c.dir = project.MapPaths(c.flags, c.dir, filepath.Clean), filepath.Dir(c.sources[0])
+	}
+	return c
 }
 
 // warnOfUnseenObjects names GPU code that the build linked without compiling it, since it was up to date.

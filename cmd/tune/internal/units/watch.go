@@ -44,12 +44,19 @@ func (o *Options) RunBuild(ctx context.Context, log io.Writer) error {
 	case buildErr != nil || err != nil:
 		return errors.Join(buildErr, err)
 	case !compiles:
-		return fault.Inputf("`%s` compiled no CUDA or HIP source. If the build was up to date, make it compile everything once, as with "+
-			"--build 'make -B', --build 'cmake --build build --clean-first' or --build 'python setup.py build_ext --inplace --force'. "+
-			"If it compiles in a container, on another machine or through a server, give its compile_commands.json with --compile-commands", o.Build)
+		return o.compiledNothing()
 	}
 	o.Build, o.CompileCommands = "", path
 	return nil
+}
+
+func (o Options) compiledNothing() error {
+	otherwise := "If it compiles in a container, on another machine or through a server, give its compile_commands.json with --compile-commands"
+	if db, err := o.Discover(nil); err == nil {
+		otherwise = "Or leave out --build, to use " + db.Origin
+	}
+	return fault.Inputf("`%s` compiled no CUDA or HIP source. If the build was up to date, make it compile everything once, as with "+
+		"--build 'make -B' or --build 'cmake --build build --clean-first', or by removing the build/ that setup.py made. %s", o.Build, otherwise)
 }
 
 // watch runs a line of shell, and gives the calls that did not fail, even beside an error.

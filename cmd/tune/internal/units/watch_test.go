@@ -174,6 +174,25 @@ func TestWatchedLinksSayWhichUnitsGoTogether(t *testing.T) {
 	}
 }
 
+// As under pip, the extension is compiled by Ninja in a temporary folder, and the program is the interpreter.
+func TestWatchesAPythonExtensionsBuild(t *testing.T) {
+	testenv.Tool(t, "nvcc")
+	testenv.Tool(t, "ninja")
+	inProject(t, map[string]string{"csrc/k.cu": "#include <k.h>\n", "include/k.h": boundedKernel, "train.py": "", "build/temp.linux/build.ninja": `
+rule cuda_compile
+  command = nvcc --generate-dependencies-with-compile --dependency-output $out.d -I../../include -ptx $in -o $out --compiler-options ''"'"'-fPIC'"'"'' -DTHREADS=64
+build k.o: cuda_compile ../../csrc/k.cu
+`})
+	if _, err := (Options{Build: "true"}).OfProgram(t.Context(), nil, nil, nil); err == nil || !strings.Contains(err.Error(), "leave out --build, to use") {
+		t.Errorf("a build that did nothing gave %v", err)
+	}
+	for _, build := range []string{"", "ninja -C build/temp.linux && rm -r build", ""} {
+		if db := watched(t, build, "python3", "train.py"); onlyKernel(t, db, "csrc/k.cu", "sm_80").Bound.MaxThreads != 64 {
+			t.Errorf("after %q got %+v", build, db.Entries)
+		}
+	}
+}
+
 func TestWatchesClangBehindHipcc(t *testing.T) {
 	testenv.Tool(t, "hipcc")
 	inProject(t, map[string]string{"k.cpp": "#include <hip/hip_runtime.h>\n" + boundedKernel})
