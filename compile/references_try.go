@@ -11,19 +11,19 @@ import (
 	"lbtune/internal/symbol"
 )
 
-// Trial is a bound to build for a kernel of the baseline, and then the outcome.
-type Trial struct {
+// Attempt is a bound to build for a kernel of the baseline, and then the outcome.
+type Attempt struct {
 	Kernel *Kernel
 	Bound  gpu.Bound
 	// Built is nil if the compiler refused the bound, or if the bound did not take effect.
 	Built *Kernel
 }
 
-// Try builds each trial's bound, many to a compile. It takes as many compiles as the most bounds that are tried on
+// Try builds each attempt's bound, many to a compile. It takes as many compiles as the most bounds that are tried on
 // kernels of one name, and more only where the compiler refuses one.
-func (s *References) Try(ctx context.Context, trials []*Trial) error {
+func (s *References) Try(ctx context.Context, attempts []*Attempt) error {
 	var batches []batch
-	for _, t := range trials {
+	for _, t := range attempts {
 		name := s.sharedName(t.Kernel)
 		i := slices.IndexFunc(batches, func(b batch) bool { return b[name] == nil || b[name][0].Bound == t.Bound })
 		if i < 0 {
@@ -39,8 +39,8 @@ func (s *References) Try(ctx context.Context, trials []*Trial) error {
 	return nil
 }
 
-// batch holds the trials of one compile by their kernels' shared names. Those of one name have one bound.
-type batch map[string][]*Trial
+// batch holds the attempts of one compile by their kernels' shared names. Those of one name have one bound.
+type batch map[string][]*Attempt
 
 // sharedName is equal for kernels that may have one declaration.
 func (s *References) sharedName(k *Kernel) string {
@@ -90,8 +90,8 @@ func (s *References) compileBatch(ctx context.Context, b batch, names []string) 
 	c, ok := s.unit.frontend.(*cxx.Source)
 	if !ok {
 		bounds := map[*Kernel]gpu.Bound{}
-		for _, trials := range b {
-			bounds[trials[0].Kernel] = trials[0].Bound
+		for _, attempts := range b {
+			bounds[attempts[0].Kernel] = attempts[0].Bound
 		}
 		_, m, err := s.unit.Rewrite(ctx, bounds)
 		return m, err

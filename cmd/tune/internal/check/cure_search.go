@@ -12,8 +12,8 @@ import (
 // cure is something to do about a finding.
 type cure struct {
 	text string
-	// trial is the bound to write. It is nil for advice, which changes no bound and is taken as it stands.
-	trial *compile.Trial
+	// attempt is the bound to write. It is nil for advice, which changes no bound and is taken as it stands.
+	attempt *compile.Attempt
 	// block is the block to launch in place of the kernel's own, or zero.
 	block int
 }
@@ -36,13 +36,13 @@ func findCures(ctx context.Context, references *compile.References, subjects []*
 		if searches = slices.DeleteFunc(searches, func(s *search) bool { return !s.advance() }); len(searches) == 0 {
 			return nil
 		}
-		var trials []*compile.Trial
+		var attempts []*compile.Attempt
 		for _, s := range searches {
-			if trial := s.left[0].trial; !s.builtAlready(trial) {
-				trials = append(trials, trial)
+			if attempt := s.left[0].attempt; !s.builtAlready(attempt) {
+				attempts = append(attempts, attempt)
 			}
 		}
-		if err := references.Try(ctx, trials); err != nil {
+		if err := references.Try(ctx, attempts); err != nil {
 			return err
 		}
 		for _, s := range searches {
@@ -65,25 +65,25 @@ func (s *search) advance() bool {
 			s.finding = &s.checked.Findings[i]
 			s.left = s.cures(s.finding.Kind)
 		}
-		if s.left[0].trial != nil {
+		if s.left[0].attempt != nil {
 			return true
 		}
 		s.finding.Cure = s.left[0].text
 	}
 }
 
-// builtAlready fills in a trial of the one-argument form from the references, which have that for the whole unit at once.
-func (s *search) builtAlready(trial *compile.Trial) bool {
+// builtAlready fills in an attempt of the one-argument form from the references, which have that for the whole unit at once.
+func (s *search) builtAlready(attempt *compile.Attempt) bool {
 	own := s.kernel.Bound
-	if own.MinResident > 0 && trial.Bound == (gpu.Bound{MaxThreads: own.MaxThreads}) && s.replaced() == "" && s.refused == "" {
-		trial.Built, _ = s.references.OneArgument(s.kernel) // if another kernel spoils that build, the trial has one of its own
+	if own.MinResident > 0 && attempt.Bound == (gpu.Bound{MaxThreads: own.MaxThreads}) && s.replaced() == "" && s.refused == "" {
+		attempt.Built, _ = s.references.OneArgument(s.kernel) // if another kernel spoils that build, the attempt has one of its own
 	}
-	return trial.Built != nil
+	return attempt.Built != nil
 }
 
 // judge takes a cure that removes the finding and brings no new fault, and gives it to each other finding that it removes.
 func (s *search) judge(c cure) error {
-	if c.trial.Built == nil {
+	if c.attempt.Built == nil {
 		return nil
 	}
 	remaining, err := s.findingsAfter(c)
@@ -103,7 +103,7 @@ func (s *search) judge(c cure) error {
 
 // findingsAfter judges the code that a cure gives against the builds that the kernel itself was judged against.
 func (s *subject) findingsAfter(c cure) ([]Kind, error) {
-	built := c.trial.Built
+	built := c.attempt.Built
 	after := guard.Case{Arch: s.arch, Launches: s.launches, Kernel: built}
 	if c.block > 0 {
 		after.Launches = []gpu.Launch{{Block: gpu.Dim{c.block}, SharedBytes: s.launch.SharedBytes}}

@@ -75,7 +75,7 @@ func (s *subject) writing(ending string, bounds ...gpu.Bound) []cure {
 		if s.replaced() != "" {
 			text += " in place of " + s.replaced()
 		}
-		cures = append(cures, cure{text: text + ending, trial: &compile.Trial{Kernel: s.kernel, Bound: b}})
+		cures = append(cures, cure{text: text + ending, attempt: &compile.Attempt{Kernel: s.kernel, Bound: b}})
 	}
 	return cures
 }
@@ -85,7 +85,7 @@ func (s *subject) removing(ending string) []cure {
 	if s.kernel.Bound.MaxThreads > 0 || s.replaced() == "" {
 		return nil
 	}
-	return []cure{{text: "remove " + s.replaced() + ending, trial: &compile.Trial{Kernel: s.kernel}}}
+	return []cure{{text: "remove " + s.replaced() + ending, attempt: &compile.Attempt{Kernel: s.kernel}}}
 }
 
 // replaced spells the kernel's attributes that go when a bound is written.
