@@ -89,3 +89,24 @@ template __global__ void attend<Kind::large, 64, columns>(int*);
 		t.Errorf("an enumerator that does not exist: %v", err)
 	}
 }
+
+func TestEachGenerationsHashFollowsCalleesAndNotAddresses(t *testing.T) {
+	t.Parallel()
+	const module = `target triple = "amdgcn-amd-amdhsa"
+@g = protected addrspace(1) global i32 0
+define internal i32 @callee(i32 %%x) noinline { %%y = mul i32 %%x, %d
+  ret i32 %%y }
+%s
+define amdgpu_kernel void @k(i32 %%x) { %%y = call i32 @callee(i32 %%x)
+  store i32 %%y, ptr addrspace(1) @g
+  ret void }`
+	for _, arch := range []string{"gfx906", "gfx1100", "gfx1201", "gfx1250"} {
+		hash := func(factor int, between string) string {
+			source := testenv.Write(t, t.TempDir(), "k.ll", fmt.Sprintf(module, factor, between))
+			return mustFind(t, mustOpenSpec(t, Spec{Input: Input{Source: source}, Arch: testArch(t, arch), Compiler: testenv.Tool(t, "llc-22")}), "k").CodeHash
+		}
+		if first := hash(77, ""); first == hash(79, "") || first != hash(77, "define amdgpu_kernel void @other() { ret void }") {
+			t.Errorf("%s: the hash misses a changed callee, or changes with another kernel", arch)
+		}
+	}
+}

@@ -35,30 +35,57 @@ func (c *codeObject) hash(entry elf.Symbol, descriptor []byte, dynamicStack bool
 // since distances change with the size of the metadata and of other kernels. It notes the sections reached.
 func (c *codeObject) hashFunction(h io.Writer, function elf.Symbol, reached map[string]bool) {
 	code := slices.Clone(c.at(function.Value, function.Size))
-	for i := 0; i+addressSequenceBytes <= len(code); i += 4 {
-		distance, ok := relativeAddress(code[i:])
+	for i := 0; i+4 <= len(code); i += 4 {
+		distance, literals := relativeAddress(code[i:])
+		if literals == nil {
+			continue
+		}
 		target := function.Value + uint64(i) + 4 + distance
-		if section := c.sectionAt(target); ok && section != nil && target-function.Value >= function.Size {
+		if section := c.sectionAt(target); section != nil && target-function.Value >= function.Size {
 			reached[section.Name] = true
 			fmt.Fprintln(h, i, c.describe(target, section))
-			clear(code[i+8 : i+12])
-			clear(code[i+16 : i+20])
+			for _, literal := range literals {
+				clear(literal)
+			}
 		}
 	}
 	fmt.Fprintf(h, "%d\n%s", len(code), code)
 }
 
-const addressSequenceBytes = 20
-
-// relativeAddress reads the compiler's way of taking an address, which gives the distance from its second
-// instruction: s_getpc_b64 s[n:n+1]; s_add_u32 sn, sn, LOW; s_addc_u32 sn+1, sn+1, HIGH. The first
-// opcode differs between generations, so only its format is checked.
-func relativeAddress(code []byte) (distance uint64, ok bool) {
-	const sop1, add, addCarry = 0xbe800000, 0x8000ff00, 0x8200ff00
+// relativeAddress reads the compiler's way of taking an address. It gives the distance from the second word, and
+// the parts of code that hold it, or none if code does not start so:
+//
+//	s_getpc_b64 s[n:n+1]; s_add_u32 sn, sn, LOW; s_addc_u32 sn+1, sn+1, HIGH
+//
+// gfx12 puts waits and a sign extension between these, and gfx125x adds all 64 bits at once. The first opcode
+// differs between generations, so only its format is checked.
+func relativeAddress(code []byte) (distance uint64, literals [][]byte) {
+	const (
+		sop1, wait, signExtend = 0xbe800000, 0xbf800000, 0xbe800f00
+		add, addCarry, add64   = 0x8000ff00, 0x8200ff00, 0xa980fe00
+		mostBytes              = 40
+	)
 	first := le.Uint32(code)
-	n := first >> 16 & 0x7f
-	ok = first&0xff8000ff == sop1 && le.Uint32(code[4:]) == add|n<<16|n && le.Uint32(code[12:]) == addCarry|(n+1)<<16|(n+1)
-	return uint64(le.Uint32(code[16:]))<<32 | uint64(le.Uint32(code[8:])), ok
+	low := first >> 16 & 0x7f * 0x10001 // sn as both destination and source
+	high := low + 0x10001
+	if first&0xff8000ff != sop1 {
+		return 0, nil
+	}
+	for rest := code[4:min(len(code), mostBytes)]; len(rest) >= 8; {
+		switch word := le.Uint32(rest); {
+		case word&0xff800000 == wait, word == signExtend|high:
+			rest = rest[4:]
+		case word == add|low && literals == nil:
+			distance, literals, rest = uint64(le.Uint32(rest[4:])), [][]byte{rest[4:8]}, rest[8:]
+		case word == addCarry|high && literals != nil:
+			return uint64(le.Uint32(rest[4:]))<<32 | distance, append(literals, rest[4:8])
+		case word == add64|low && len(rest) >= 12:
+			return le.Uint64(rest[4:]), [][]byte{rest[4:12]}
+		default:
+			return 0, nil
+		}
+	}
+	return 0, nil
 }
 
 // describe names an address by the symbol that covers it, or else by its section.

@@ -76,9 +76,13 @@ func (o Options) nothingFound(r *Report, objects []disasm.Object) error {
 	return fault.Inputf("neither %s nor %s has a kernel: compare the linked programs", r.Before, r.After)
 }
 
-// wants takes sm_90a for sm_90, and gfx90a for gfx90a:xnack-.
+// wants takes sm_90a for sm_90, and gfx90a for gfx90a:xnack-, but not a mode that is set the other way.
 func (o Options) wants(arch string) bool {
 	return len(o.Arch) == 0 || slices.ContainsFunc(o.Arch, func(name string) bool {
+		wanted, _ := gpu.Lookup(name)
+		if have, _ := gpu.Lookup(arch); wanted != nil && have != nil && wanted.Vendor() == gpu.AMD {
+			return gpu.Runs(wanted, have)
+		}
 		return gpu.Chip(strings.ToLower(strings.TrimSpace(name))) == gpu.Chip(arch)
 	})
 }

@@ -6,6 +6,8 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
+	"math"
+	"math/big"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -152,18 +154,18 @@ func (o *codeObject) function(s elf.Symbol) (*Function, error) {
 		opcode, _, _ := strings.Cut(line.text, " ")
 		indexes[address] = len(f.Code)
 		f.Code = append(f.Code, Instruction{Address: address, Opcode: opcode, Text: line.text, Lines: line.lines,
-			Ends: opcode == "s_endpgm" || opcode == "s_branch" || opcode == "s_setpc_b64"})
+			Ends: opcode == "s_endpgm" || opcode == "s_branch" || opcode == "s_setpc_b64" || opcode == "s_set_pc_i64"})
 		address += line.size
 	}
 	named := map[int]bool{}
 	holdsCallee := map[string]bool{} // by register pair
 	for i := range f.Code {
 		switch in := &f.Code[i]; {
-		case in.Opcode == "s_getpc_b64":
+		case in.Opcode == "s_getpc_b64", in.Opcode == "s_get_pc_i64":
 			if callee, ok := o.functions[o.nameAddress(f.Code[i:])]; ok {
 				f.Callees, holdsCallee[lastOperand(in.Text)] = append(f.Callees, callee), true
 			}
-		case in.Opcode == "s_swappc_b64":
+		case in.Opcode == "s_swappc_b64", in.Opcode == "s_swap_pc_i64":
 			f.Indirect = f.Indirect || !holdsCallee[lastOperand(in.Text)]
 		case in.Opcode == "s_branch" || strings.HasPrefix(in.Opcode, "s_cbranch"):
 			// The operand counts words from the next instruction, and is printed without its sign.
@@ -195,22 +197,22 @@ func labelAMD(code []Instruction, named map[int]bool) {
 }
 
 var (
-	amdLowHalf  = regexp.MustCompile(`^(s_add(?:_co)?_u32 s\d+, s\d+, )(\S+)$`)
+	amdLowHalf  = regexp.MustCompile(`^(s_add(?:_co)?_u32 s\d+, s\d+, |s_add_nc_u64 \S+ \S+ )(?:lit(?:64)?\()?([^\s)]+)\)?$`)
 	amdHighHalf = regexp.MustCompile(`^(s_add(?:c|_co_ci)_u32 s\d+, s\d+, )(\S+)$`)
 )
 
-// nameAddress rewrites the two additions that turn the program counter, which code reads first, into an
+// nameAddress rewrites the additions that turn the program counter, which code reads first, into an
 // address. It gives that address, or zero.
 func (o *codeObject) nameAddress(code []Instruction) (address uint64) {
 	const window = 6 // newer targets put waits and a sign extension between them
 	for i := range code[:min(len(code), window)] {
 		in := &code[i]
 		if m := amdLowHalf.FindStringSubmatch(in.Text); m != nil && address == 0 {
-			distance, err := strconv.ParseInt(m[2], 0, 64)
-			if err != nil {
+			distance, ok := new(big.Int).SetString(m[2], 0) // printed with a sign, or as 64 bits without one
+			if !ok {
 				break
 			}
-			address = code[0].Address + 4 + uint64(int32(distance))
+			address = code[0].Address + 4 + uint64(int32(distance.And(distance, big.NewInt(math.MaxUint32)).Uint64()))
 			in.Text = m[1] + "lo(" + o.describe(address) + ")"
 		} else if m := amdHighHalf.FindStringSubmatch(in.Text); m != nil && address != 0 {
 			in.Text = m[1] + "hi"
