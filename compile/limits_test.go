@@ -128,15 +128,37 @@ KERNEL(dropped, 8, __launch_bounds__(256) __attribute__((amdgpu_waves_per_eu(2, 
 }
 
 func TestACalleesSpillsCountOnAMD(t *testing.T) {
-	t.Parallel()
-	u := openText(t, "k.hip", `static __device__ __attribute__((noinline)) float heavy(const float* in, int r) { return mix<140>(in, r); }
+	for _, arch := range []string{"gfx942", "gfx1030"} { // RDNA groups its stores, which hides them in assembly
+		t.Run(arch, func(t *testing.T) {
+			t.Parallel()
+			u := openText(t, "k.hip", `static __device__ __attribute__((noinline)) float heavy(const float* in, int r) { return mix<140>(in, r); }
 __device__ __attribute__((noinline)) float between(const float* in, int r) { return 2 * heavy(in, r); }
 __global__ void __launch_bounds__(1024) calls(const float* in, float* out, int r) { out[threadIdx.x] = between(in, r); }
-KERNEL(alone, 8, )`, "gfx942", "hipcc")
-	calls := mustFind(t, u, "calls")
-	looser := mustBuild(t, u, calls, gpu.Bound{MaxThreads: 256}).Kernel
-	if calls.Resources.Spill() <= looser.Resources.Spill() || mustFind(t, u, "alone").Resources.Spill() > 0 {
-		t.Errorf("(1024) gives %+v, and (256) %+v", calls.Resources, looser.Resources)
+KERNEL(alone, 8, )`, arch, "hipcc")
+			calls := mustFind(t, u, "calls")
+			// With room to spare, all that is left is where a function keeps its return address during a call.
+			looser := mustBuild(t, u, calls, gpu.Bound{MaxThreads: 256}).Kernel
+			if calls.Resources.Spill() < 140-128 || looser.Resources.Spill() >= calls.Resources.Spill() || arch == "gfx942" && looser.Resources.Spill() > 1 || mustFind(t, u, "alone").Resources.Spill() > 0 {
+				t.Errorf("(1024) gives %+v, and (256) %+v", calls.Resources, looser.Resources)
+			}
+		})
+	}
+}
+
+func TestACalleesSpillsCountInIR(t *testing.T) {
+	t.Parallel()
+	text := `target triple = "amdgcn-amd-amdhsa"
+define internal void @heavy(ptr addrspace(1) %p) noinline "amdgpu-flat-work-group-size"="1,1024" {
+  %v = load volatile <96 x i32>, ptr addrspace(1) %p
+  store volatile <96 x i32> %v, ptr addrspace(1) %p
+  ret void }
+define amdgpu_kernel void @k(ptr addrspace(1) %p) { call void @heavy(ptr addrspace(1) %p)
+  ret void }`
+	for _, llc := range []string{"llc-15", "llc-22"} {
+		u := mustOpenSpec(t, Spec{Input: Input{Source: testenv.Write(t, t.TempDir(), "k.ll", text)}, Arch: testArch(t, "gfx906"), Compiler: testenv.Tool(t, llc)})
+		if r := mustFind(t, u, "k").Resources; r.Spill() < 96-64 {
+			t.Errorf("%s: %+v", llc, r)
+		}
 	}
 }
 

@@ -11,42 +11,60 @@ import (
 	"lbtune/internal/code"
 )
 
-// A code object counts only the spills in a kernel's own body. Those of the functions that it calls show in the
-// compiler's assembly, which marks each one.
+// StopAtMachineIR makes LLVM's back end write its machine IR once the stack is laid out. A code object counts only
+// the spills in a kernel's own body, and assembly leaves many unmarked, but this names the slot of every store.
+const StopAtMachineIR = "-stop-after=prologepilog"
+
 var (
-	asmDefinition = regexp.MustCompile(`^"?([^\s":;]+)"?:`)
-	asmReference  = regexp.MustCompile(`([\w.$]+)"?@(?:rel32|rel64|gotpcrel|abs32|abs64)|^\s*\.quad\s+"?([\w.$]+)`)
-	asmSpill      = regexp.MustCompile(`; (\d+)-byte Folded Spill`)
+	mirName     = regexp.MustCompile(`(?m)^name: +'?([^'\n]+)`)
+	mirVariable = regexp.MustCompile(`(?m)^  @"?([\w.$]+)"? = (.*)`)
+	mirSymbol   = regexp.MustCompile(`@"?([\w.$]+)`)
+	// A slot that holds a caller's register is the price of the call, under any bound.
+	mirSpillSlot = regexp.MustCompile(`\{ id: (\d+), name: '',\s+type: spill-slot,[^}]*callee-saved-register: ''`)
+	mirStore     = regexp.MustCompile(`store \(s(\d+)\) into %stack\.(\d+)`)
 )
 
-// asmSymbol is a function, or a variable that may hold the addresses of some.
-type asmSymbol struct {
+// definition is a function, or a variable that may hold the addresses of some.
+type definition struct {
 	spilled    int // registers
 	references []string
 }
 
-func readAssembly(text string) map[string]*asmSymbol {
-	const registerBytes = 4
-	symbols, current := map[string]*asmSymbol{}, &asmSymbol{}
-	for line := range strings.Lines(text) {
-		if m := asmDefinition.FindStringSubmatch(line); m != nil && !asmLabel.MatchString(m[1]) {
-			current = &asmSymbol{}
-			symbols[m[1]] = current
-		} else if m := asmReference.FindStringSubmatch(line); m != nil {
-			current.references = append(current.references, m[1]+m[2])
-		} else if m := asmSpill.FindStringSubmatch(line); m != nil {
-			bytes, _ := strconv.Atoi(m[1])
-			current.spilled += bytes / registerBytes
+// readMachineIR reads a series of YAML documents: the module, and then each function.
+func readMachineIR(text string) map[string]*definition {
+	const registerBits = 32
+	symbols := map[string]*definition{}
+	for document := range strings.SplitSeq(text, "\n---\n") {
+		name := mirName.FindStringSubmatch(document)
+		if name == nil {
+			for _, m := range mirVariable.FindAllStringSubmatch(document, -1) {
+				symbols[m[1]] = &definition{references: symbolsIn(m[2])}
+			}
+			continue
 		}
+		function, isSpillSlot := &definition{references: symbolsIn(document)}, map[string]bool{}
+		for _, m := range mirSpillSlot.FindAllStringSubmatch(document, -1) {
+			isSpillSlot[m[1]] = true
+		}
+		for _, m := range mirStore.FindAllStringSubmatch(document, -1) {
+			if bits, _ := strconv.Atoi(m[1]); isSpillSlot[m[2]] {
+				function.spilled += bits / registerBits
+			}
+		}
+		symbols[name[1]] = function
 	}
 	return symbols
 }
 
-// asmLabel is a place inside a function.
-var asmLabel = regexp.MustCompile(`^(\.L(BB|tmp|func_|post_getpc)|BB\d)|\$local$`)
+func symbolsIn(text string) (names []string) {
+	for _, m := range mirSymbol.FindAllStringSubmatch(text, -1) {
+		names = append(names, m[1])
+	}
+	return names
+}
 
 // calleeSpills counts the registers spilled by every function that a kernel reaches.
-func calleeSpills(symbols map[string]*asmSymbol, kernel string) (registers int) {
+func calleeSpills(symbols map[string]*definition, kernel string) (registers int) {
 	for reached, i := []string{kernel}, 0; i < len(reached); i++ {
 		s := symbols[reached[i]]
 		if s == nil {

@@ -5,32 +5,51 @@ import (
 	"testing"
 )
 
-const assembly = `leaf:
-	scratch_store_dwordx2 off, v[0:1], s32 ; 8-byte Folded Spill
-.LBB0_1:
-	scratch_store_dword off, v2, s32 offset:8 ; 4-byte Folded Spill
-	scratch_load_dword v2, off, s32 offset:8 ; 4-byte Folded Reload
-	s_add_u32 s4, s4, leaf@rel32@lo+4
-direct:
-direct$local:
-	scratch_store_dword off, v2, s32 ; 4-byte Folded Spill
-	s_add_u32 s4, s4, leaf@rel32@lo+4
-indirect:
-	s_add_u32 s4, s4, table@gotpcrel32@lo+4
-alone:
-	s_add_u32 s4, s4, absent@rel32@lo+4
-table:
-	.quad	leaf
+const machineIR = `--- |
+  @table = addrspace(1) global [1 x ptr] [ptr @leaf]
+...
+---
+name:            leaf
+stack:
+  - { id: 0, name: '', type: spill-slot, offset: 0, size: 12,
+      stack-id: default, callee-saved-register: '', callee-saved-restored: true }
+  - { id: 1, name: '', type: spill-slot, offset: 12, size: 4,
+      stack-id: default, callee-saved-register: '$vgpr40', callee-saved-restored: true }
+  - { id: 2, name: '', type: default, offset: 16, size: 4,
+      stack-id: default, callee-saved-register: '', callee-saved-restored: true }
+body: |
+    STORE :: (store (s64) into %stack.0, addrspace 5)
+    STORE :: (store (s32) into %stack.0 + 8, addrspace 5)
+    STORE :: (store (s32) into %stack.1, addrspace 5)
+    STORE :: (store (s32) into %stack.2, addrspace 5)
+    LOAD :: (load (s32) from %stack.0, addrspace 5)
+    CALL @leaf
+...
+---
+name:            direct
+stack:
+  - { id: 0, name: '', type: spill-slot, callee-saved-register: '' }
+body: |
+    STORE :: (store (s32) into %stack.0, addrspace 5)
+    CALL @leaf
+...
+---
+name:            indirect
+body: ADDRESS target-flags(amdgpu-gotprel32-lo) @table
+...
+---
+name:            alone
+body: CALL @absent
 `
 
-// A kernel's own spills are left out, recursion counts once, and a table of pointers leads to its functions.
+// A kernel's own spills, saved registers and variables are left out, recursion counts once, and a table of pointers leads to its functions.
 func FuzzCalleeSpills(f *testing.F) {
 	f.Add("")
-	f.Add("other:\n\t.quad other\n; 99999999999999999999-byte Folded Spill")
-	f.Fuzz(func(t *testing.T, before string) {
-		symbols := readAssembly(before + "\n" + assembly)
+	f.Add("@other store (s99999999999999999999) into %stack.0")
+	f.Fuzz(func(t *testing.T, after string) {
+		symbols := readMachineIR(machineIR + "\n---\nname: other\n" + strings.ReplaceAll(after, "---", ""))
 		for kernel, want := range map[string]int{"direct": 3, "indirect": 3, "alone": 0} {
-			if got := calleeSpills(symbols, kernel); got != want && !strings.Contains(before, "absent") {
+			if got := calleeSpills(symbols, kernel); got != want {
 				t.Errorf("%s: %d registers, want %d", kernel, got, want)
 			}
 		}

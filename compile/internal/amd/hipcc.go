@@ -178,8 +178,8 @@ func (h *HIPCC) Compile(ctx context.Context, d draft.Draft) (*code.Module, error
 		if err != nil {
 			return nil, err
 		}
-		assembly := func() error { _, err := h.translate(w, "unit.s", "-S", "-fverbose-asm"); return err }
-		return Output{log, asked, assembly}.Read(w)
+		machineIR := func() error { _, err := h.translate(w, "unit.mir", "-S", "-mllvm", StopAtMachineIR); return err }
+		return Output{log, asked, machineIR}.Read(w)
 	})
 }
 

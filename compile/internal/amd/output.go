@@ -16,8 +16,9 @@ type Output struct {
 	Log string
 	// Asked gives a kernel's attributes in the IR, which alone says what the source asked for.
 	Asked func(symbol string) ir.Limits
-	// Assembly compiles again, to the workspace's unit.s. It is called only where a callee may spill.
-	Assembly func() error
+	// MachineIR compiles again with StopAtMachineIR, to the workspace's unit.mir.
+	// It is called only where a callee may spill.
+	MachineIR func() error
 }
 
 // Read joins the accounts.
@@ -37,11 +38,11 @@ func (o Output) Read(w *tool.Workspace) (*code.Module, error) {
 	if !mayHideSpills(m) {
 		return m, nil
 	}
-	if err := o.Assembly(); err != nil {
+	if err := o.MachineIR(); err != nil {
 		return nil, err
 	}
-	text, err := os.ReadFile(w.Path("unit.s"))
-	symbols := readAssembly(string(text))
+	text, err := os.ReadFile(w.Path("unit.mir"))
+	symbols := readMachineIR(string(text))
 	for _, k := range m.Kernels {
 		k.Resources.SpilledRegisters += calleeSpills(symbols, k.Symbol)
 	}

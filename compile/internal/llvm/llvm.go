@@ -233,9 +233,9 @@ func (l *Source) Compile(ctx context.Context, d draft.Draft) (*code.Module, erro
 		return amd.Output{
 			Log:   log,
 			Asked: func(symbol string) ir.Limits { return edited.AMDLimits(symbol, 0) },
-			Assembly: func() error {
+			MachineIR: func() error {
 				args := slices.DeleteFunc(l.arguments(), func(arg string) bool { return arg == "-filetype=obj" })
-				_, err := w.Run(l.unit.Dir, nil, l.llc.path, append(args, w.Path("unit.ll"), "-o", w.Path("unit.s"))...)
+				_, err := w.Run(l.unit.Dir, nil, l.llc.path, append(args, amd.StopAtMachineIR, w.Path("unit.ll"), "-o", w.Path("unit.mir"))...)
 				return err
 			},
 		}.Read(w)

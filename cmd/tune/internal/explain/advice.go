@@ -49,7 +49,7 @@ func (e *Explanation) advise(k *compile.Kernel, arch gpu.Arch, launch gpu.Launch
 	if r.Spill() > 0 {
 		e.adviseOnSpills(k, arch, launch)
 	} else if r.StackBytes > 0 {
-		e.say("", "The %d bytes of stack are not spills. They hold a local array that is indexed at run time, or the arguments of a call, and no bound changes that.", r.StackBytes)
+		e.say("", "The %d bytes of stack are not spills. They hold a local array that is indexed at run time, or what a call passes and saves, and no bound changes that.", r.StackBytes)
 	}
 	if e.callsOut && e.Peak != nil && 3*e.Peak.Live < 2*r.Registers {
 		e.say(InSource, "Only %d of its %d registers are live at once: a call to a separately compiled function sets the rest aside. "+
