@@ -17,7 +17,7 @@ const (
 	OutOfReach  Kind = "unreachable"
 )
 
-// These are risks, which timing may excuse.
+// These are risks. A bound that has one may still be the fastest.
 const (
 	Spills          Kind = "spills"
 	OverConstrained Kind = "over-constrained"
