@@ -51,8 +51,10 @@ the findings that the lock accepts. The status is 1 if anything needs you.`,
 		if err != nil {
 			return err
 		}
-		if request.Studies, err = measuredStudies(cmd, finder); err != nil {
+		if request.Studies, err = measuredStudies(cmd, finder); err != nil && cmd.Flags().Changed("db") {
 			return err
+		} else if err != nil {
+			warn(cmd, []string{"the check goes on without measurements: " + err.Error()})
 		}
 		report, err := check.Run(cmd.Context(), pool, request)
 		if report != nil {

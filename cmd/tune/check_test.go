@@ -122,4 +122,8 @@ func TestCheckReadsTheDatabaseBesideIt(t *testing.T) {
 	wantJSON(t, w.withoutDB(0, "check", "k.cu", "--arch=sm_90", "--format=json"), "kernels", "block", "8x8")
 	wantJSON(t, w.withoutDB(0, "check", "k.cu", "--arch=sm_90", "--format=json", "--db="), "kernels", "block", "<nil>")
 	w.withoutDB(2, "check", "k.cu", "--arch=sm_90", "--db=absent.db")
+	testenv.Write(t, w.dir, "tune.db", "another program's file")
+	if out := w.withoutDB(0, "check", "k.cu", "--arch=sm_90"); !strings.Contains(out, "without measurements") {
+		t.Errorf("got %s", out)
+	}
 }

@@ -333,8 +333,8 @@ func TestOneBrokenSourceHidesNoOtherAndWritesNoLock(t *testing.T) {
 }
 
 // BenchmarkCheck reports the processor time of a check with an empty cache, in plain compiles of the same file:
-// `nvcc -c`, as a build runs it, and `nvcc -cubin`, which leaves out the host's code. The file is the worst
-// case: every kernel has findings, and both further builds are needed.
+// `nvcc -c`, as a build runs it, and `nvcc -cubin`, which leaves out the host's code. Every kernel of the
+// file has findings, and both reference builds and one for cures are needed.
 func BenchmarkCheck(b *testing.B) {
 	for _, copies := range []int{1, 20} {
 		b.Run(fmt.Sprintf("kernels=%d", 6*copies), func(b *testing.B) {

@@ -116,11 +116,12 @@ func (s *subject) findingsAfter(c cure) ([]Kind, error) {
 		if err != nil {
 			return nil, err
 		}
-		if spills && relieves(built, after.OneArgument) {
+		switch {
+		case spills && relieves(built, after.OneArgument):
 			after.Reference = withoutReallocation(after.OneArgument)
-		} else if dropsReallocation(built) {
+		case dropsReallocation(built):
 			after.Reference = uncapped
-		} else if relieves(built, uncapped) {
+		case relieves(built, uncapped):
 			after.Reference = withoutReallocation(uncapped)
 		}
 	}

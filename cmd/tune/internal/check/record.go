@@ -2,7 +2,6 @@ package check
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -78,13 +77,12 @@ func Record(ctx context.Context, pool *compile.Pool, path string, force bool, ch
 	if err := checkAll(ctx, pool, r, plan.planned); err != nil {
 		return nil, err
 	}
-	var failures []error
 	for _, t := range plan.planned {
-		failures, warnings = append(failures, t.err), append(warnings, t.choose(chosen[t])...)
+		if t.err != nil {
+			return nil, t.err
+		}
+		warnings = append(warnings, t.choose(chosen[t])...)
 		t.record(false)
-	}
-	if err := errors.Join(failures...); err != nil {
-		return nil, err
 	}
 	return warnings, l.Save(ctx)
 }

@@ -65,12 +65,12 @@ func watch(ctx context.Context, line string, log io.Writer) ([]call, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer remove()
+	defer remove() //nolint:errcheck // the next run sweeps up what is left
 	library, removeLibrary, err := buildWatcher(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer removeLibrary()
+	defer removeLibrary() //nolint:errcheck // as above
 	preload, socket := filepath.Join(scratch, "watch.so"), filepath.Join(scratch, "socket")
 	if err := os.Symlink(library, preload); err != nil {
 		return nil, err

@@ -1,0 +1,100 @@
+package check
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"lbtune/cmd/tune/internal/lock"
+	"lbtune/cmd/tune/internal/units"
+	"lbtune/compile"
+	"lbtune/gpu"
+	"lbtune/internal/fault"
+	"lbtune/internal/proc"
+)
+
+// fromLock builds the chosen units as the lock records them. An architecture that is named and that the
+// lock lacks for a source is built like the source's first of that vendor.
+func (p *planner) fromLock(chosen func(*lock.Unit) bool) error {
+	for _, u := range slices.Clone(p.lock.Units) {
+		if !chosen(u) {
+			continue
+		}
+		source := p.lock.Resolve(u.Source)
+		if _, err := os.Stat(source); errors.Is(err, fs.ErrNotExist) && len(p.Sources) == 0 {
+			if !p.Update {
+				return fault.Inputf("%s names %s, which is not there: if the build generates it, build first; if it was deleted, add --update to drop it", p.Lock, u.Source)
+			}
+			p.lock.Remove(u)
+			p.report.Warnings = append(p.report.Warnings, fmt.Sprintf("%s is gone, and is dropped from the lock for %s.", u.Source, u.Arch))
+			continue
+		}
+		if err := p.addLocked(u, p.archsOfLocked(u)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *planner) archsOfLocked(u *lock.Unit) []gpu.Arch {
+	if len(p.Archs) == 0 {
+		return []gpu.Arch{u.Target()}
+	}
+	siblings := p.lock.UnitsOf(p.lock.Resolve(u.Source))
+	var archs []gpu.Arch
+	for _, arch := range p.Archs {
+		locked := slices.ContainsFunc(siblings, func(s *lock.Unit) bool { return sameGPU(s.Target(), arch) })
+		model := slices.IndexFunc(siblings, func(s *lock.Unit) bool { return s.Target().Vendor() == arch.Vendor() })
+		switch {
+		case sameGPU(u.Target(), arch):
+			archs = append(archs, u.Target())
+		case !locked && model >= 0 && siblings[model] == u, model < 0 && len(p.Sources) > 0 && siblings[0] == u && slices.Contains(archsFor(u.Source, p.Archs), arch):
+			archs = append(archs, arch)
+		}
+	}
+	return archs
+}
+
+func (p *planner) addLocked(u *lock.Unit, archs []gpu.Arch) error {
+	in := p.lock.Input(u.Input)
+	if u.CompileCommands == "" {
+		t := target{spec: compile.Spec{Input: in}}
+		for _, other := range u.Link {
+			t.spec.Link = append(t.spec.Link, p.lock.Input(other))
+		}
+		for _, arch := range archs {
+			p.add(t, arch)
+		}
+		return nil
+	}
+	if len(archs) == 0 {
+		return nil
+	}
+	path := p.lock.Resolve(u.CompileCommands)
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return fault.Inputf("%s takes the flags of %s from %s, which is not there: configure the build first, as in `cmake -B %s -DCMAKE_EXPORT_COMPILE_COMMANDS=ON`, "+
+			"or name another with --compile-commands", p.Lock, u.Source, display(path), proc.Quote(display(filepath.Dir(path))))
+	}
+	db, err := p.database(path)
+	if err != nil {
+		return fmt.Errorf("%s takes the flags of %s from its build: %w", p.Lock, u.Source, err)
+	}
+	// Several of the build's targets may compile one source, and the lock has them in the same order.
+	earlier := slices.DeleteFunc(p.lock.UnitsOf(in.Source), func(s *lock.Unit) bool { return s.Arch != u.Arch })
+	units := slices.DeleteFunc(slices.Clone(db.Entries), func(unit units.Entry) bool {
+		return lock.Absolute(unit.Source) != in.Source || unit.HIP != (u.Target().Vendor() == gpu.AMD)
+	})
+	i := slices.Index(earlier, u)
+	if i >= len(units) {
+		return fault.Inputf("%s names %s, which %s no longer builds so: delete the entry", p.Lock, u.Source, db.Path)
+	}
+	if units[i].Stale != nil {
+		p.unusable = append(p.unusable, units[i].Stale)
+	} else {
+		p.addUnit(db, units[i], in.Flags, archs)
+	}
+	return nil
+}
