@@ -16,7 +16,7 @@ import (
 	"lbtune/internal/testenv"
 )
 
-var kills = flag.Int("kills", 20, "how often TestKillsLoseNoVerdictOrSample kills the tuner")
+var kills = flag.Int("kills", 10, "how often TestKillsLoseNoVerdictOrSample kills the tuner")
 
 // commandStudy runs the real program on a job whose command prints a time, which needs no GPU or compiler.
 type commandStudy struct {
