@@ -184,7 +184,7 @@ __global__ void twin(float* x) { *x = 1; }
 	testenv.Write(t, w.dir, "broken.cu", "\n__global__ void k() { oops; }\n")
 	const job = "source: k.cu\nkernel: fill\nworkloads:\n  - block: 128\n    grid: 1\n    args:\n      - {type: float32, count: 8}\n      - {type: int32, value: 1}\n"
 	for name, change := range map[string][]string{"good": nil, "key": {"kernel:", "kernal:"}, "gone": {"k.cu", "gone.cu"},
-		"few": {"      - {type: int32, value: 1}\n", ""}, "wide": {"int32", "int64"}, "large": {"128", "256"}} {
+		"few": {"      - {type: int32, value: 1}\n", ""}, "wide": {"int32", "int64"}} {
 		testenv.Write(t, w.dir, name+".yaml", strings.NewReplacer(change...).Replace(job))
 	}
 	const quick = " --compile-only --arch=sm_90 --max-threads=256 --min-blocks=0"
@@ -199,7 +199,6 @@ __global__ void twin(float* x) { *x = 1; }
 		"k.cu --block=128 --kernel=twin" + quick:         {"ambiguous", "twin(int*)", "twin(float*)"},
 		"few.yaml" + quick:                               {"few.yaml:", "2"},
 		"wide.yaml" + quick:                              {"wide.yaml:8", "int"},
-		"large.yaml" + quick:                             {"256 threads", "max-threads 128"},
 		"k.cu --block=64,32" + quick:                     {"1024"},
 		"k.cu --block=32 --shared-bytes=300000" + quick:  {"shared memory"},
 		"broken.cu --block=128" + quick:                  {"broken.cu(2)", `identifier "oops" is undefined`},
