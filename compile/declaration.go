@@ -21,6 +21,8 @@ type Declaration struct {
 	Defines bool
 	// Bound is the arguments of its __launch_bounds__, with macros expanded.
 	Bound []string
+	// BoundLine is the line of that bound, or of a register limit in its place. It is zero if there is neither.
+	BoundLine int
 	// TemplateParams is empty unless this declares a primary template.
 	TemplateParams []TemplateParam
 }
@@ -50,8 +52,12 @@ func (u *Unit) Declarations(ctx context.Context, k *Kernel) ([]Declaration, erro
 
 func (u *Unit) declaration(c *cxx.Source, s *cxx.Site) Declaration {
 	at := s.Place(u.Dir)
-	return Declaration{File: at.File, Line: at.Line, FirstLine: at.FirstLine, LastLine: at.LastLine,
+	d := Declaration{File: at.File, Line: at.Line, FirstLine: at.FirstLine, LastLine: at.LastLine,
 		Defines: s.Defines, Bound: c.Arguments(s.Attributes), TemplateParams: templateParams(s)}
+	if slices.ContainsFunc(s.Attributes, c.IsBound) {
+		d.BoundLine = s.LineOf(c.IsBound)
+	}
+	return d
 }
 
 func templateParams(s *cxx.Site) (params []TemplateParam) {

@@ -12,6 +12,7 @@ import (
 
 	"lbtune/compile/internal/cxx"
 	"lbtune/compile/internal/draft"
+	"lbtune/internal/cachedir"
 )
 
 // Use puts a macro of a header on a kernel of the baseline.
@@ -75,11 +76,11 @@ func (u *Unit) WithHeader(ctx context.Context, header []byte, uses []Use) (*Modu
 
 // expand preprocesses the source with the header before it, and has the preprocessor expand each use.
 func expand(ctx context.Context, c *cxx.Source, header []byte, uses []Use) (src []byte, expansions []string, err error) {
-	dir, err := os.MkdirTemp("", "lbtune-")
+	dir, remove, err := cachedir.Scratch("")
 	if err != nil {
 		return nil, nil, err
 	}
-	defer os.RemoveAll(dir)
+	defer remove()
 	prelude := bytes.NewBuffer(slices.Clone(header))
 	prelude.WriteString(lendHIPMacro)
 	for _, use := range uses {

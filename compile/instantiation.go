@@ -15,9 +15,24 @@ type Lambda struct {
 	// File is an absolute path. Ordinal counts the lambdas that begin before this one on its line.
 	File          string
 	Line, Ordinal int
-	// Param is the template parameter that the lambda is passed as: the kernel's for the first of a list, and for
-	// the others that of the function around the lambda before. It is empty if the lambda is only part of an argument.
+	// Param is the template parameter that the lambda is passed as: for the first of a list that of the kernel's
+	// definition, and for the others that of the function around the lambda before.
+	// It is empty if the lambda is only part of an argument.
 	Param string
+}
+
+// Definition gives the declaration of k, a kernel of the baseline, that has its body, or the zero Declaration if the
+// unit has none. To tell namesakes with bodies apart it compiles once for the unit.
+func (u *Unit) Definition(ctx context.Context, k *Kernel) (Declaration, error) {
+	c, err := u.cxx()
+	if err != nil {
+		return Declaration{}, err
+	}
+	s, err := c.Definition(ctx, u.Baseline.Kernels, k)
+	if s == nil {
+		return Declaration{}, err
+	}
+	return u.declaration(c, s), nil
 }
 
 // libraries are the namespaces whose lambdas are not the user's.
@@ -25,22 +40,20 @@ var libraries = []string{"Kokkos", "RAJA", "camp", "thrust", "cub", "hipcub", "r
 
 // Lambdas gives the lambda that k, a kernel of the baseline, was instantiated with. If that is written in a function
 // which was itself instantiated with a lambda, that one follows, so the last is the one that is particular to k.
-// A library's own lambdas are left out. It compiles only where the text leaves several lambdas to choose from.
+// A library's own lambdas are left out. Where the text leaves several to choose from, it compiles once for the unit.
 func (u *Unit) Lambdas(ctx context.Context, k *Kernel) ([]Lambda, error) {
 	named := symbol.Lambdas(k.Symbol)
 	c, ok := u.frontend.(*cxx.Source)
 	if !ok || len(named) == 0 {
 		return nil, nil
 	}
-	sites, err := c.Locate(ctx, k)
+	definition, err := c.Definition(ctx, u.Baseline.Kernels, k)
 	if err != nil {
 		return nil, err
 	}
 	var params []string
-	for _, s := range sites {
-		if own := templateParams(s); len(own) > 0 && (params == nil || s.Defines) {
-			params = namesBeforePacks(own)
-		}
+	if definition != nil {
+		params = namesBeforePacks(templateParams(definition))
 	}
 	var found []Lambda
 	depth := -1
@@ -52,7 +65,7 @@ func (u *Unit) Lambdas(ctx context.Context, k *Kernel) ([]Lambda, error) {
 			params = nil
 			continue
 		}
-		at, err := c.FindLambda(ctx, k, want)
+		at, err := c.FindLambda(ctx, u.Baseline.Kernels, k, want)
 		if at == nil {
 			return found, err
 		}

@@ -1,74 +1,124 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"math"
 	"os"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"lbtune/cmd/tune/internal/apply"
 	"lbtune/cmd/tune/internal/winners"
+	"lbtune/internal/fault"
 )
 
 func init() { commands = append(commands, applyCommand) }
 
 func applyCommand() *cobra.Command {
 	var (
-		c     choosing
-		write bool
+		c       choosing
+		write   bool
+		options = apply.Options{Style: apply.Guarded}
 	)
 	cmd := &cobra.Command{
 		Use:   "apply",
 		Short: "Print a patch that writes the winners into the source",
-		Long: `Print a patch that writes the winners into the source, for the tuned architectures only.
+		Long: `Print a patch that writes the winners into the source. A lambda's bound goes where the lambda is written.
 
-With --write the files are edited and compiled again, and put back unless they give the measured code.`,
+The guarded style changes only the tuned architectures. The plain style writes just the attribute, for all of them.
+A patch is compiled first, in a private copy, and holds only edits that give the measured code.
+The status is 1 if a winner had to be left out.`,
 		Example: `  tune apply
-  tune apply --write
-  tune apply --kernel gemm > gemm.patch`,
+  tune apply --write --lock tune.lock
+  tune apply --style plain --min-gain 3 > bounds.patch`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if c.lock != "" && !write {
+				return fault.Inputf("--lock records the source as patched: add --write")
+			}
 			studies, pool, err := c.open(cmd)
 			if err != nil {
 				return err
 			}
-			choices, leftOut, err := winners.Choose(studies, c.bound)
+			choices, without, err := winners.Choose(studies, c.bound)
 			if err != nil {
 				return err
 			}
-			warn(cmd, leftOut)
-			plan, err := apply.New(cmd.Context(), pool, choices, c.compiler)
+			warn(cmd, without)
+			options.Compiler, options.RootNamed = c.compiler, c.root != ""
+			plan, err := apply.New(cmd.Context(), pool, choices, options)
 			if err != nil {
 				return err
 			}
-			warn(cmd, plan.Warnings)
-			dir, err := os.Getwd()
-			if err != nil {
+			if err := carryOut(cmd, plan, write); err != nil {
 				return err
 			}
-			patch, root, err := plan.Patch(dir)
-			if err != nil {
-				return err
-			}
-			if write {
-				warnings, err := plan.Write(cmd.Context())
-				if warn(cmd, warnings); err != nil {
-					return err
+			if c.lock != "" {
+				if choices, err = plan.Written(cmd.Context()); err == nil {
+					err = c.record(cmd, pool, choices)
 				}
 			}
-			switch {
-			case patch == "":
-				fmt.Fprintln(cmd.ErrOrStderr(), "There is nothing to patch.")
-			case write:
-				fmt.Fprintln(cmd.ErrOrStderr(), "The files are edited as below, and compile to the measured code.")
-			default:
-				fmt.Fprintf(cmd.ErrOrStderr(), "To apply this, add --write, or give it to `patch -p1` in %s.\n", root)
+			if err == nil && len(plan.LeftOut) > 0 {
+				return fault.ErrFound
 			}
-			_, err = fmt.Fprint(cmd.OutOrStdout(), patch)
 			return err
 		},
 	}
 	c.flags(cmd)
 	cmd.Flags().BoolVar(&write, "write", false, "edit the files")
+	parsedVar(cmd.Flags(), &options.Style, "style", "name", apply.ParseStyle, "guarded (default), for the tuned architectures alone, or plain, for all")
+	parsedVar(cmd.Flags(), &options.MinGain, "min-gain", "percent", parseGain, "leave out winners that are less than this much faster")
 	return cmd
+}
+
+func parseGain(text string) (float64, error) {
+	percent, err := strconv.ParseFloat(strings.TrimSuffix(text, "%"), 64)
+	if err != nil || !(percent >= 0) || math.IsInf(percent, 0) {
+		return 0, errors.New("give a percentage, such as 3 or 2.5")
+	}
+	return percent, nil
+}
+
+// carryOut writes the plan's edits if asked, prints them, and says last what became of each winner.
+func carryOut(cmd *cobra.Command, plan *apply.Plan, write bool) error {
+	dir, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	patch, root, err := plan.Patch(dir)
+	if err != nil {
+		return err
+	}
+	var warnings []string
+	if write {
+		if warnings, err = plan.Write(cmd.Context()); err != nil {
+			return err
+		}
+	}
+	if _, err := fmt.Fprint(cmd.OutOrStdout(), patch); err != nil {
+		return err
+	}
+	warn(cmd, slices.Concat(plan.Warnings, warnings, plan.LeftOut))
+	say := func(text string) { fmt.Fprintln(cmd.ErrOrStderr(), text) }
+	for _, note := range plan.Notes {
+		say(note)
+	}
+	switch {
+	case patch != "" && write:
+		say("The files are edited as above, and compile to the measured code.")
+	case patch != "":
+		say("To apply this, add --write, or give it to `patch -p1` in " + root + ".")
+	case len(plan.LeftOut) == 0:
+		say("There is nothing to patch.")
+	}
+	if n := len(plan.LeftOut); n == 1 {
+		say("1 winner was left out, and needs the change by hand that its warning gives.")
+	} else if n > 1 {
+		say(fmt.Sprintf("%d winners were left out, and need the changes by hand that their warnings give.", n))
+	}
+	return nil
 }

@@ -4,12 +4,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
-	"lbtune/compile"
-	"lbtune/gpu"
 	"lbtune/internal/testenv"
+	"lbtune/results"
 )
 
 const appliedSource = `// A licence, caf` + "\xe9" + `.
@@ -73,7 +73,8 @@ func TestApplyWritesTheWinnersForTheirArchitectureAlone(t *testing.T) {
 		!strings.HasPrefix(written, "\ufeff// A licence, caf\xe9.") || strings.Count(written, "\n") != strings.Count(written, "\r\n") {
 		t.Errorf("the file is not the patch's, or lost its mode, opening or line ends:\n%s", written)
 	}
-	wantAll(t, written, "#endif\r\n/** Its own bound", "__global__ void kept(", "void TUNED_BOUNDS_apart space::apart(")
+	wantAll(t, written, "every GPU. */\r\n#if ", "__launch_bounds__(512, /* blocks */ 2)\r\n#endif\r\nstatic __global__\r\n", "\n__global__ void kept(",
+		"std::is_same<T, Wide>::value && Fast")
 	wantAll(t, testenv.Read(t, header), "{ __global__ void apart(int*); }", "template <class, bool> __global__ void renamed();")
 	w.wantPlainBuild(source, "sm_90", bounds{"bounded": "", "apart": "64,3", "twinPi": "96", "twinPf": "160,2", "kept": "",
 		"scaledIiLb1": "192,2", "scaledIiLb0": "128", "scaledI4Wide": "224", "renamed": "32"}, hashes)
@@ -100,7 +101,7 @@ template __global__ void sized<2>(int*);
 	w.tune(0, "apply", "--write")
 	w.wantPlainBuild(source, "sm_90", bounds{"plain": "128,4", "sizedILi1": "96,2", "sizedILi2": "160"}, nil)
 	w.wantPlainBuild(source, "sm_80", bounds{"plain": "256,1", "sizedILi1": ""}, nil)
-	if text := testenv.Read(t, source); strings.Contains(text, "(64)") || strings.Count(text, "#ifndef TUNED_BOUNDS_plain") != 1 {
+	if text := testenv.Read(t, source); strings.Contains(text, "(64)") || strings.Count(text, "(512)") != 1 {
 		t.Errorf("the old definition stays:\n%s", text)
 	}
 }
@@ -115,59 +116,169 @@ __global__ void __launch_bounds__(512) plain(int* x) { *x = 2; }
 `)
 	w.win(source, "gfx942", bounds{"later<int>": "128,3", "plain": "64"})
 	w.tune(0, "apply", "--write")
-	pool, err := compile.NewPool(compile.Options{})
-	w.must(err)
-	for name, want := range map[string]string{"gfx942": "(1024)(128,3)(64)", "gfx90a": "nonenone(512)"} {
-		arch, _ := gpu.Lookup(name)
-		u, err := pool.Open(t.Context(), compile.Spec{Input: compile.Input{Source: source}, Arch: arch})
-		w.must(err)
-		got := ""
-		for _, k := range u.Baseline.Kernels {
-			got += k.Bound.String()
-		}
-		if got != want {
-			t.Errorf("%s has the bounds %s, want %s", name, got, want)
+	for arch, want := range map[string]string{"gfx942": "(1024) (128,3) (64)", "gfx90a": "none none (512)"} {
+		if got := boundsOf(w.compiled(source, arch)); got != want {
+			t.Errorf("%s has the bounds %s, want %s", arch, got, want)
 		}
 	}
 }
 
-func TestApplySaysWhatItCannotEdit(t *testing.T) {
+func TestApplySaysWhatItCannotEditAndEditsTheRest(t *testing.T) {
 	w := newWorkbench(t, "nvcc")
 	library := testenv.Write(t, w.dir, "system/library.cuh", "\n__global__ void installed(int* x) { *x = 1; }\n")
-	source := testenv.Write(t, w.dir, "k.cu", `#include <library.cuh>
+	const text = `#include <library.cuh>
 #define PAIR(a, b) __global__ void a(int* x) { *x = 2; } __global__ void b(int* x) { *x = 3; }
-#define BOUNDS __launch_bounds__(256)
+#define KERNEL __global__ __launch_bounds__(256)
 PAIR(first, second)
-__global__ void BOUNDS shared(int* x) { *x = 4; }
-template <class F> __global__ void each(F f) { f(); }
-void launch() { each<<<1, 1>>>([] __device__() {}); each<<<1, 1>>>([] __device__() { __syncthreads(); }); }
-__global__ void easy(int* x) { *x = 5; }
-`)
-	w.win(source, "sm_90", bounds{"installed": "64", "first": "96,2", "second": "128", "shared": "none", "each<launch()::{lambda()#1}>": "32", "easy": "160"})
-	_, warnings := w.tune(0, "apply", "--write")
+KERNEL void shared(int* x) { *x = 4; }
+__global__ void breaks(int* x) { *x = 5; }
+static_assert(__LINE__ == 7, "moved");
+__global__ void changed(int* x) { *x = 6; }
+__global__ void easy(int* x) { *x = 7; }
+`
+	source := testenv.Write(t, w.dir, "k.cu", text)
+	w.win(source, "sm_90", bounds{"installed": "64", "first": "96,2", "shared": "none", "breaks": "32", "changed": "64", "easy": "160"})
+	testenv.Write(t, w.dir, "k.cu", strings.Replace(text, "= 6", "= 66", 1))
+	_, warnings := w.tune(1, "apply", "--write")
 	wantAll(t, warnings,
 		library+":2: installed on sm_90 is not changed, since it is declared in a system header. By hand, give it __launch_bounds__(64).",
 		source+":4: first on sm_90 is not changed, since a macro generates its declaration. By hand, give it __launch_bounds__(96, 2).",
-		source+":4: second on sm_90", source+":5: shared on sm_90 is not changed, since its bound comes from a macro", "By hand, take its bound off.",
-		source+":6: each<", "cannot tell the two apart")
-	w.wantPlainBuild(source, "sm_90", bounds{"installed": "", "first": "", "shared": "256", "easy": "160"}, nil)
+		source+":5: shared on sm_90 is not changed, since its bound comes from a macro", "By hand, take its bound off.",
+		source+":6: breaks on sm_90 is not changed, since "+source+" would not compile",
+		source+":8: changed on sm_90 is not changed: ", "tune it again", "5 winners were left out")
+	w.wantPlainBuild(source, "sm_90", bounds{"installed": "", "first": "", "shared": "256", "breaks": "", "changed": "", "easy": "160"}, nil)
+}
+
+func TestAPlainKernelsPatchIsShort(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	source := testenv.Write(t, w.dir, "k.cu", "__global__ void __launch_bounds__(512) own(int* x) { *x = 1; }\n\n__global__ void bare(int* x) { *x = 2; }\n")
+	w.win(source, "sm_80", bounds{"own": "256,2", "bare": "64"}, func(s *results.Study) { s.Build.CompilerVersion = "nvcc" })
+	for args, want := range map[string]string{
+		"--kernel=own --style=plain": `-__global__ void __launch_bounds__(512) own(int* x) { *x = 1; }
++__global__ void __launch_bounds__(256, 2) own(int* x) { *x = 1; }
+`,
+		"--kernel=bare --style=plain": `-__global__ void bare(int* x) { *x = 2; }
++__global__ void __launch_bounds__(64) bare(int* x) { *x = 2; }
+`,
+		"--kernel=own": `-__global__ void __launch_bounds__(512) own(int* x) { *x = 1; }
++#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ == 800
++__launch_bounds__(256, 2)  // 2.00x faster (Test GPU, nvcc)
++#else
++__launch_bounds__(512)
++#endif
++__global__ void own(int* x) { *x = 1; }
+`,
+		"--kernel=bare": `+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ == 800
++__launch_bounds__(64)  // 2.00x faster (Test GPU, nvcc)
++#endif
+`,
+	} {
+		patch, said := w.tune(0, "apply", strings.Fields(args)...)
+		if got := changedLines(patch); got != want || strings.Contains(said, "every target") != strings.Contains(args, "plain") {
+			t.Errorf("%s gives:\n%s%s", args, got, said)
+		}
+	}
+}
+
+func changedLines(patch string) string {
+	return strings.Join(regexp.MustCompile(`(?m)^[-+](?:[^-+].*)?\n`).FindAllString(patch, -1), "")
+}
+
+func TestAConditionIsSpelledAsTheSourceWould(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	source := testenv.Write(t, w.dir, "k.cu", `typedef enum { F32, Q4_0 = 1 << 1, Q4_K = Q4_0 + 10, Q5_K } quant;
+namespace ops {
+enum class Mode : char { slow, fast };
+template <quant Q, Mode M, bool Fused>
+__launch_bounds__(128, 1)
+__global__ void product(int* x) { *x = Q; }
+template <class Op> __global__ void map(int* x) { *x = sizeof(Op); }
+struct Late {};
+void launch(int* x) {
+  product<Q5_K, Mode::fast, false><<<1, 1>>>(x), product<Q4_K, Mode::fast, false><<<1, 1>>>(x);
+  map<Late><<<1, 1>>>(x), map<int><<<1, 1>>>(x);
+}
+}
+`)
+	hashes := w.win(source, "sm_90", bounds{"product<(quant)13, (ops::Mode)1, false>": "128,8", "map<ops::Late>": "64,2"})
+	_, said := w.tune(0, "apply", "--write", "--style=plain")
+	wantAll(t, said, "map: its other instantiations get a max-threads of 0")
+	wantAll(t, testenv.Read(t, source), "#include <type_traits>\n", "\n__launch_bounds__(128, Q == Q5_K && M == Mode::fast && !Fused ? 8 : 1)\n", `
+struct Late;
+template <class Op>
+#define MAP_TUNED (std::is_same<Op, Late>::value)
+__launch_bounds__(MAP_TUNED ? 64 : 0, MAP_TUNED ? 2 : 0)
+#undef MAP_TUNED
+__global__ void map(`)
+	w.wantPlainBuild(source, "sm_90", bounds{"quant12": "128,1", "mapIi": ""}, hashes)
+}
+
+func TestMarginalAndOpenVerdictsAreNamedAndNotWritten(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	source := testenv.Write(t, w.dir, "k.cu", "__global__ void slight() {}\n__global__ void enough() {}\n__global__ void unsettled() {}\n")
+	w.win(source, "sm_90", bounds{"slight": "64", "enough": "96", "unsettled": "keep"})
+	w.rejudge(map[string]results.Verdict{"slight": {Kind: results.Improved, Speedup: 1.02}, "enough": {Kind: results.Improved, Speedup: 1.03}, "unsettled": {Kind: results.Open, Speedup: 1}})
+	patch, said := w.tune(0, "apply", "--min-gain=3")
+	wantAll(t, said, "slight on sm_90 keeps its bound, since (64) gains 2.0%", "unsettled on sm_90 keeps its bound, though its verdict is open")
+	if strings.Contains(patch, "(64)") || !strings.Contains(patch, "(96)") {
+		t.Errorf("got:\n%s", patch)
+	}
+	w.tune(2, "apply", "--min-gain=-1")
+}
+
+func TestTheFirstReleasesPatchIsUpdated(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	source := testenv.Write(t, w.dir, "k.cu", releasedPatch(t, "patched.cu"))
+	hashes := w.win(source, "sm_90", bounds{"plain": "256,4", "scan<Wide, 1, (Mode)1>": "256,4", "scan<int, 2, (Mode)0>": "64"})
+	w.tune(0, "apply", "--write")
+	w.wantPlainBuild(source, "sm_90", bounds{"plain": "256,4", "bare": "128,3", "4Wide": "256,4", "IiLi1": "128,3", "IiLi2": "64"}, hashes)
+	w.wantPlainBuild(source, "sm_80", bounds{"plain": "128,3", "4Wide": "128,3", "IiLi2": "128,3"}, nil)
+	w.wantPlainBuild(source, "sm_86", bounds{"plain": "512,2", "bare": "", "4Wide": "256,2"}, nil)
+	if text := testenv.Read(t, source); regexp.MustCompile(`TUNED_BOUNDS_(plain|scan)|type_key|ULL`).MatchString(text) || !strings.Contains(text, "TUNED_BOUNDS_bare bare(") {
+		t.Errorf("the tuned kernels are not in today's style, or another is:\n%s", text)
+	}
+	if patch, _ := w.tune(0, "apply"); patch != "" {
+		t.Errorf("the same winners again give:\n%s", patch)
+	}
+}
+
+func releasedPatch(t *testing.T, name string) string {
+	return testenv.Read(t, filepath.Join(testenv.Root(t), "testdata", "released", "patch", name))
+}
+
+func TestCommandsAreToldWhenTheirHeaderDoesNothing(t *testing.T) {
+	const overridable = "#ifndef TUNED_BOUNDS_plain\n#define TUNED_BOUNDS_plain\n#endif\n__global__ void TUNED_BOUNDS_plain plain(int* x) { *x = 1; }\n"
+	for name, text := range map[string]string{"overridable": overridable, "literal": "__global__ void plain(int* x) { *x = 1; }\n", "released": releasedPatch(t, "patched.cu")} {
+		w := newWorkbench(t, "nvcc")
+		if source := testenv.Write(t, w.dir, "k.cu", text); name != "released" {
+			w.win(source, "sm_90", bounds{"plain": "64,2"})
+			w.tune(0, "apply", "--write")
+			w.wantPlainBuild(source, "sm_90", bounds{"plain": "64,2"}, nil)
+		}
+		s := w.study("--compile-only", testenv.Write(t, w.dir, "job.yaml",
+			"source: k.cu\nkernel: plain\narch: sm_90\nmax_threads: 64\nmin_blocks: 2\nworkloads:\n  - block: 64\n    command: {run: 'echo 1', pattern: '(1)'}\n"))
+		if warned := strings.Contains(strings.Join(s.Warnings, ""), "times the same code"); warned != (name != "overridable") {
+			t.Errorf("%s: the warnings are %q", name, s.Warnings)
+		}
+	}
 }
 
 func TestApplyLeavesTheFilesUnlessTheyGiveTheMeasuredCode(t *testing.T) {
 	w := newWorkbench(t, "nvcc")
-	// Only the real edit, which moves lines, breaks this source.
-	const text = "#include \"k.cuh\"\n__global__ void k(int* x) { *x = 1; }\nstatic_assert(__LINE__ == 3, \"moved\");\n"
-	const headerText = "__global__ void h(int* x) { *x = 2; }\n"
-	source, header := testenv.Write(t, w.dir, "k.cu", text), testenv.Write(t, w.dir, "k.cuh", headerText)
-	w.win(source, "sm_90", bounds{"k": "64", "h": "96"})
+	// The patch is checked in a copy that has no hard links, so only the real edit breaks this source.
+	const text = "__global__ void k(int* x) { *x = 1; }\nconstexpr int line = __LINE__;\n"
+	header := testenv.Write(t, w.dir, "k.cuh", text)
+	w.must(os.Link(header, filepath.Join(w.dir, "linked.cuh")))
+	source := testenv.Write(t, w.dir, "k.cu", "#include \"k.cuh\"\nnamespace other {\n#include \"linked.cuh\"\n}\nstatic_assert(other::line == 2, \"moved\");\n")
+	w.win(source, "sm_90", bounds{"other::k": "keep", "k": "64"})
 	patch, refusal := w.tune(2, "apply", "--write")
-	if wantAll(t, refusal, "moved", "the files are as they were"); patch != "" || testenv.Read(t, source) != text || testenv.Read(t, header) != headerText {
-		t.Errorf("the files were not put back:\n%s%s", testenv.Read(t, source), testenv.Read(t, header))
+	if wantAll(t, refusal, "moved", "the files are as they were"); patch != "" || testenv.Read(t, header) != text {
+		t.Errorf("the file was not put back:\n%s", testenv.Read(t, header))
 	}
 	changed := strings.Replace(text, "= 1", "= 7", 1)
-	testenv.Write(t, w.dir, "k.cu", changed)
-	_, refusal = w.tune(2, "apply", "--write", "--kernel=k")
-	if wantAll(t, refusal, "not the code that was recorded", "tune it again"); testenv.Read(t, source) != changed {
+	testenv.Write(t, w.dir, "k.cuh", changed)
+	_, refusal = w.tune(2, "apply", "--write")
+	if wantAll(t, refusal, "not the code that was recorded", "tune it again"); testenv.Read(t, header) != changed {
 		t.Error("a source that has changed was edited")
 	}
 }
@@ -178,7 +289,7 @@ func TestApplyMovesTheLineOfAnAssert(t *testing.T) {
 	w.win(source, "sm_90", bounds{"k": "64"})
 	_, warning := w.tune(0, "apply", "--write")
 	wantAll(t, warning, "holds line numbers")
-	wantAll(t, testenv.Read(t, source), "#define TUNED_BOUNDS_k __maxnreg__(48)\n")
+	wantAll(t, testenv.Read(t, source), "#else\n__maxnreg__(48)\n#endif\n")
 }
 
 func TestNamesakesAppliedApartKeepTheirOwnBounds(t *testing.T) {

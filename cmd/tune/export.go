@@ -2,16 +2,18 @@ package main
 
 import (
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"lbtune/cmd/tune/internal/check"
 	"lbtune/cmd/tune/internal/export"
-	"lbtune/cmd/tune/internal/header"
 	"lbtune/cmd/tune/internal/lock"
+	"lbtune/cmd/tune/internal/project"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/gpu"
+	"lbtune/internal/fault"
 	"lbtune/results"
 )
 
@@ -20,23 +22,44 @@ func init() { commands = append(commands, exportCommand) }
 // choosing is what `tune export` and `tune apply` share: which candidates, and how to compile them again.
 type choosing struct {
 	selection
-	bound    *gpu.Bound
-	compiler string
-	pool     compile.Options
+	bound                *gpu.Bound
+	compiler, root, lock string
+	force                bool
+	pool                 compile.Options
 }
 
 func (c *choosing) flags(cmd *cobra.Command) {
-	c.selection.flags(cmd.Flags())
-	poolFlags(cmd.Flags(), &c.pool)
-	parsedVar(cmd.Flags(), &c.bound, "bound", "T[,B]", func(text string) (*gpu.Bound, error) {
+	flags := cmd.Flags()
+	c.selection.flags(flags)
+	poolFlags(flags, &c.pool)
+	parsedVar(flags, &c.bound, "bound", "T[,B]", func(text string) (*gpu.Bound, error) {
 		b, err := gpu.ParseBound(text)
 		return &b, err
 	}, "take the candidate with this bound in place of the winner")
-	cmd.Flags().StringVar(&c.compiler, "compiler", "", "the compiler's `path` (default: the one that the study used)")
+	flags.StringVar(&c.compiler, "compiler", "", "the compiler's `path` (default: the one that the study used)")
+	flags.StringVar(&c.root, "root", "", "the project's `folder`, if it is not where it was tuned (default: found from here)")
+	flags.StringVar(&c.lock, "lock", "", "also record the bounds in this lock `file`, for tune check")
+	flags.BoolVar(&c.force, "force", false, "replace an output file even if it is not an earlier output of that kind")
 }
 
-// open reads the studies, and makes the pool that compiles them again.
+// open reads the studies, with the paths of this checkout, and makes the pool that compiles them again. A lock that
+// could not be written stops the command here, before it writes anything.
 func (c *choosing) open(cmd *cobra.Command) ([]results.Study, *compile.Pool, error) {
+	if c.lock != "" {
+		if err := lock.Check(c.lock, c.force); err != nil {
+			return nil, nil, err
+		}
+	}
+	if info, err := os.Stat(c.root); c.root != "" && (err != nil || !info.IsDir()) {
+		return nil, nil, fault.Inputf("--root %s is not a folder: name the top of the project", c.root)
+	}
+	said := map[string]bool{}
+	c.filter.Relocate = project.Finder{Root: c.root, DB: c.db, Moved: func(from, to string) {
+		if !said[from] && c.root == "" {
+			said[from] = true
+			fmt.Fprintf(cmd.ErrOrStderr(), "Taking %s for the project that was tuned in %s. To name another folder, use --root.\n", to, from)
+		}
+	}}.Relocate
 	studies, err := c.studies(cmd)
 	if err != nil {
 		return nil, nil, err
@@ -45,39 +68,11 @@ func (c *choosing) open(cmd *cobra.Command) ([]results.Study, *compile.Pool, err
 	return studies, pool, err
 }
 
-// lockFlag lets a command write the lock for its choices. A lock that cannot be read stops the command before
-// it writes anything, and a command that fails leaves the lock alone.
-func (c *choosing) lockFlag(cmd *cobra.Command) {
-	path := cmd.Flags().String("lock", "", "also record the bounds in this lock `file`, for tune check")
-	forced := func() bool {
-		force, _ := cmd.Flags().GetBool("force")
-		return force
-	}
-	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if *path == "" {
-			return nil
-		}
-		return lock.Check(*path, forced())
-	}
-	cmd.PostRunE = func(cmd *cobra.Command, _ []string) error {
-		if *path == "" {
-			return nil
-		}
-		studies, pool, err := c.open(cmd)
-		if err != nil {
-			return err
-		}
-		choices, _, err := winners.Choose(studies, c.bound) // the command has given the warnings
-		if err != nil {
-			return err
-		}
-		if err := winners.Reopen(cmd.Context(), pool, choices, c.compiler); err != nil {
-			return err
-		}
-		warnings, err := check.Record(cmd.Context(), pool, *path, forced(), choices)
-		warn(cmd, warnings)
-		return err
-	}
+// record puts reopened choices in the lock.
+func (c *choosing) record(cmd *cobra.Command, pool *compile.Pool, choices []winners.Choice) error {
+	warnings, err := check.Record(cmd.Context(), pool, c.lock, c.force, choices)
+	warn(cmd, warnings)
+	return err
 }
 
 func warn(cmd *cobra.Command, warnings []string) {
@@ -114,21 +109,26 @@ For other sources they give lines to paste, as julia, numba and kokkos do.`,
 			if err != nil {
 				return err
 			}
-			text, warnings, err := export.Text(cmd.Context(), pool, studies, export.Request{Format: format, Bound: c.bound, Compiler: c.compiler, Output: output})
+			request := export.Request{Format: format, Bound: c.bound, Compiler: c.compiler, Output: output, Force: c.force}
+			warnings, err := export.Run(cmd.Context(), pool, studies, request, cmd.OutOrStdout())
 			if err != nil {
 				return err
 			}
-			warn(cmd, warnings)
-			if output != "" {
-				return header.Save(output, text)
+			if warn(cmd, warnings); c.lock == "" {
+				return nil
 			}
-			_, err = cmd.OutOrStdout().Write(text)
-			return err
+			choices, _, err := winners.Choose(studies, c.bound) // the export has given the warnings
+			if err == nil {
+				err = winners.Reopen(cmd.Context(), pool, choices, c.compiler)
+			}
+			if err != nil {
+				return err
+			}
+			return c.record(cmd, pool, choices)
 		},
 	}
 	c.flags(cmd)
 	parsedVar(cmd.Flags(), &format, "format", "name", export.ParseFormat, "header (default), json, ptx, llvm, julia, numba or kokkos")
-	c.lockFlag(cmd)
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write to this `file` (default: standard output)")
 	return cmd
 }

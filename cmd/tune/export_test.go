@@ -1,10 +1,12 @@
 package main
 
 import (
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"lbtune/internal/testenv"
@@ -44,7 +46,7 @@ void launch(int* x, float* y) {
 	w.wantExport(0, "-o "+filepath.Join(w.dir, "tuned_bounds.h"), "", "")
 	testenv.Write(t, w.dir, "k.cu", after)
 	w.wantPlainBuild(source, "sm_90", bounds{"Lin3EL4Mode1": "", "Lin3EL4Mode0": "256,2", "4Late": "96,3", "EUliE_": "", "EUliE0_": "160"}, hashes)
-	w.wantPlainBuild(source, "sm_80", bounds{"Lin3EL4Mode1": "256", "4Late": "512", "EUliE0_": ""}, nil)
+	w.wantPlainBuild(source, "sm_80", bounds{"Lin3EL4Mode1": "256,2", "4Late": "512,2", "EUliE0_": ""}, nil)
 }
 
 func TestHeaderKnowsThrustsTypesInABuildForSeveralGPUs(t *testing.T) {
@@ -103,8 +105,8 @@ __global__ void «TUNED_BOUNDS_capped|__maxnreg__(48)» capped(int* x) { *x = 3;
 
 	testenv.Write(t, w.dir, "k.cu", after)
 	w.wantPlainBuild(source, "sm_90", bounds{"won": "256,4", "kept": "128,3", "capped": ".maxnreg48"}, hashes)
-	w.wantPlainBuild(source, "sm_80", bounds{"won": "", "kept": "128"}, nil)
-	w.wantPlainBuild(source, "sm_90a", bounds{"won": "512"}, nil)
+	w.wantPlainBuild(source, "sm_80", bounds{"won": "", "kept": "128,3", "capped": ".maxnreg48"}, nil)
+	w.wantPlainBuild(source, "sm_90a", bounds{"won": "512,2"}, nil)
 	// The source's own bound is now the header's, which must not become every target's.
 	if w.wantExport(0, "--kernel=won -o "+header, "", ""); testenv.Read(t, header) != whole {
 		t.Errorf("exporting again gives:\n%s", testenv.Read(t, header))
@@ -150,10 +152,86 @@ template __global__ void pair(float*, int);
 	wantAll(t, testenv.Read(t, header), "#define FLOAT_TWIN __launch_bounds__(128)", "#define TUNED_BOUNDS_twin __launch_bounds__(64)")
 }
 
-func TestUntunedTargetsCanStillLaunchWhereMaxThreadsDependsOnTheTarget(t *testing.T) {
+func TestAHeaderKeepsTheSourcesWholeBoundForAllThatWasNotTuned(t *testing.T) {
 	w := newWorkbench(t, "nvcc")
-	source := testenv.Write(t, w.dir, "k.cu", "#if __CUDA_ARCH__ >= 900\n#define NT 512\n#else\n#define NT 256\n#endif\n"+
-		"__global__ void __launch_bounds__(NT) k(int* x) { *x = 1; }\n")
+	before, after := withMacros(`#if __CUDA_ARCH__ >= 900
+#define NT 512
+#elif !defined(NT)
+#define NT 256
+#endif
+__global__ void «TUNED_BOUNDS_a|__launch_bounds__(NT, 2)» a(int* x) { *x = 1; }
+«TUNED_BOUNDS_b|#if __CUDA_ARCH__ >= 900
+__launch_bounds__(128, 3, 4)
+#else
+__launch_bounds__(64, 5)
+#endif»
+__global__ void b(int* x) { *x = 2; }
+`)
+	source, header := testenv.Write(t, w.dir, "k.cu", before), filepath.Join(w.dir, "tuned_bounds.h")
+	w.win(source, "sm_80", bounds{"a": "128,8", "b": "32"})
+	w.wantExport(0, "-o "+header, "", "")
+	w.wantExport(0, "--format=kokkos --kernel=a", "<128, 8>", "cannot keep the source's bound (256,2) for other architectures")
+	testenv.Write(t, w.dir, "k.cu", after)
+	w.wantExport(0, "", testenv.Read(t, header), "")
+	w.wantPlainBuild(source, "sm_90", bounds{"1aP": "512,2", "1bP": "128,3.maxclusterrank4"}, nil)
+	for flag, want := range map[string]string{"-DOTHER": "(128,8) (32)", "-DNT=384": "(384,2) (32)"} {
+		if got := boundsOf(w.compiled(source, "sm_80", flag)); got != want {
+			t.Errorf("with %s the bounds are %s, want %s", flag, got, want)
+		}
+	}
+}
+
+func TestAHeaderWarnsOfABoundThatItCannotFollow(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	source := testenv.Write(t, w.dir, "k.cu", "#if __CUDA_ARCH__ >= 900\n#define BOUNDS __launch_bounds__(512, 2)\n#else\n#define BOUNDS __launch_bounds__(256)\n#endif\n"+
+		"__global__ void BOUNDS k(int* x) { *x = 1; }\n")
 	w.win(source, "sm_80", bounds{"k": "128,8"})
-	w.wantExport(0, "", "#ifndef TUNED_BOUNDS_k\n#define TUNED_BOUNDS_k __launch_bounds__(512)\n", "depends on the architecture")
+	w.wantExport(0, "", "#ifndef TUNED_BOUNDS_k\n#define TUNED_BOUNDS_k __launch_bounds__(512, 2)\n", "every untuned architecture gets __launch_bounds__(512, 2)")
+}
+
+func TestTheFirstReleasesHeaderIsUpdated(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	before, header := releasedPatch(t, "before.cu"), testenv.Write(t, w.dir, "tuned_bounds.h", releasedPatch(t, "tuned_bounds.h"))
+	after := `#include "tuned_bounds.h"` + "\n" + strings.NewReplacer("__launch_bounds__(512, 2)", "TUNED_BOUNDS_plain", "bare(", "TUNED_BOUNDS_bare bare(",
+		"__launch_bounds__(256, 2)", "TUNED_BOUNDS_scan(T, N, M)").Replace(before)
+	source := testenv.Write(t, w.dir, "k.cu", after)
+	hashes := w.win(source, "sm_90", bounds{"plain": "256,4", "scan<Wide, 1, (Mode)1>": "64"})
+	w.wantExport(0, "-o "+header, "", "plain: the header is from a release that recorded only the source's max-threads")
+	w.wantPlainBuild(source, "sm_90", bounds{"plain": "256,4", "bare": "128,3", "4Wide": "64", "IiLi2": "128,3"}, hashes)
+	w.wantPlainBuild(source, "sm_80", bounds{"plain": "128,3", "4Wide": "128,3"}, nil)
+	// The warning's cure.
+	testenv.Write(t, w.dir, "k.cu", before)
+	w.wantExport(0, "--kernel=plain -o "+header, "", "")
+	w.wantPlainBuild(testenv.Write(t, w.dir, "k.cu", after), "sm_86", bounds{"plain": "512,2", "bare": "", "4Wide": "256,2"}, nil)
+}
+
+func TestAnExportReplacesOnlyItsOwnKind(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	w.win(testenv.Write(t, w.dir, "k.cu", "__global__ void k(int* x) { *x = 1; }\n"), "sm_90", bounds{"k": "64,2"})
+	for _, format := range []string{"header", "json", "ptx", "llvm", "julia", "numba", "kokkos"} {
+		export := "--format=" + format + " -o "
+		w.wantExport(2, export+w.db, "", "--force")
+		path := testenv.Write(t, w.dir, format, "int mine;\n")
+		w.wantExport(2, export+path, "", "--force")
+		w.wantExport(0, export+path+" --force", "", "")
+		w.wantExport(0, export+path, "", "")
+		if format != "header" && format != "json" {
+			w.wantExport(2, export+testenv.Write(t, w.dir, format, testenv.Read(t, path)+"int pasted;\n"), "", "--force")
+		}
+	}
+	wantAll(t, testenv.Read(t, filepath.Join(w.dir, "numba")), "numba-cuda 0.14 or later")
+}
+
+func TestExportsAtOnceBothReachTheHeader(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	w.win(testenv.Write(t, w.dir, "k.cu", "__global__ void a() {}\n__global__ void b() {}\n"), "sm_90", bounds{"a": "64", "b": "96"})
+	header := filepath.Join(w.dir, "tuned_bounds.h")
+	var exports sync.WaitGroup
+	for _, kernel := range []string{"a", "b"} {
+		exports.Go(func() {
+			tune(t.Context(), []string{"export", "--db", w.db, "--kernel", kernel, "-o", header}, io.Discard, io.Discard)
+		})
+	}
+	exports.Wait()
+	wantAll(t, testenv.Read(t, header), "TUNED_BOUNDS_a __launch_bounds__(64)", "TUNED_BOUNDS_b __launch_bounds__(96)")
 }

@@ -60,6 +60,7 @@ func (w workbench) win(source, arch string, winners bounds, adjust ...func(*resu
 		k := tried[0]
 		s := &results.Study{Key: u.SourceHash + k.Signature + tried[len(tried)-1].Bound.String(), Kernel: k.Name, Symbol: k.Symbol,
 			Arch: arch, VirtualArch: u.VirtualArch, Vendor: target.Vendor(), Device: &results.Device{Name: "Test GPU"},
+			Workloads: []results.Workload{{Name: "one warp", Weight: 1, Launch: gpu.Launch{Block: gpu.Dim{32, 1, 1}}}},
 			Build: results.Build{Source: u.Source, Dir: u.Dir, Flags: u.Flags, SourceHash: u.SourceHash, Compiler: u.Compiler, CompilerVersion: u.CompilerVersion}}
 		for _, f := range adjust {
 			f(s)
@@ -122,4 +123,46 @@ func wantAll(t *testing.T, text string, parts ...string) {
 			t.Errorf("%q is missing from:\n%s", part, text)
 		}
 	}
+}
+
+// rejudge gives the named kernels' verdicts another kind and speed-up.
+func (w workbench) rejudge(verdicts map[string]results.Verdict) {
+	w.t.Helper()
+	db, err := store.Open(w.t.Context(), w.db)
+	w.must(err)
+	defer db.Close()
+	studies, err := db.Studies(w.t.Context(), store.Filter{})
+	w.must(err)
+	for _, s := range studies {
+		if v, ok := verdicts[s.Kernel]; ok {
+			s.Verdict.Kind, s.Verdict.Speedup = v.Kind, v.Speedup
+			w.must(db.SaveStudy(w.t.Context(), &s))
+		}
+	}
+}
+
+// compiled gives the kernels of a source as it now is.
+func (w workbench) compiled(source, arch string, flags ...string) *compile.Module {
+	w.t.Helper()
+	pool, err := compile.NewPool(compile.Options{})
+	w.must(err)
+	target, err := gpu.Lookup(arch)
+	w.must(err)
+	if target.Vendor() == gpu.NVIDIA {
+		flags = append(flags, nvccFlags...)
+	}
+	u, err := pool.Open(w.t.Context(), compile.Spec{Input: compile.Input{Source: source, Dir: w.dir, Flags: flags}, Arch: target})
+	if err != nil {
+		w.t.Fatalf("%v in:\n%s", err, testenv.Read(w.t, source))
+	}
+	return u.Baseline
+}
+
+// boundsOf lists a module's bounds in the order of its kernels' names.
+func boundsOf(m *compile.Module) string {
+	var all []string
+	for _, k := range m.Kernels {
+		all = append(all, k.Bound.String())
+	}
+	return strings.Join(all, " ")
 }

@@ -1,8 +1,15 @@
 package cxx
 
 import (
+	"context"
+	"fmt"
 	"path/filepath"
 	"slices"
+
+	"lbtune/compile/internal/draft"
+	"lbtune/gpu"
+	"lbtune/internal/code"
+	"lbtune/internal/symbol"
 )
 
 // Place is where a declaration stands. Line is that of __global__, and its head runs from FirstLine to LastLine.
@@ -88,3 +95,41 @@ func declared(parameter tokens) (typ, name string) {
 
 // typeWords can end a parameter that has no name.
 var typeWords = []string{"bool", "char", "short", "int", "long", "float", "double", "signed", "unsigned", "const", "__restrict__", "__restrict"}
+
+// Definition gives the declaration of k that has its body, or nil. Unlike Locate it compiles only to tell namesakes
+// with bodies apart, and then once for all of the unit's kernels.
+func (c *Source) Definition(ctx context.Context, all []*code.Kernel, k *code.Kernel) (*Site, error) {
+	namesakes := func(k *code.Kernel) []*Site {
+		name := symbol.Identifier(k.Symbol)
+		return slices.DeleteFunc(slices.Clone(c.Sites()), func(s *Site) bool { return !s.Defines || !s.Mentions(name) })
+	}
+	suspects := namesakes(k)
+	if len(suspects) == 0 {
+		return nil, nil
+	}
+	if len(suspects) == 1 {
+		return suspects[0], nil
+	}
+	// Each definition gets its place among its namesakes as max-threads, and the other declarations lose their bounds.
+	marks, done := map[*Site]int{}, map[string]bool{}
+	for _, other := range all {
+		if name := symbol.Identifier(other.Symbol); !done[name] {
+			done[name] = true
+			for i, s := range namesakes(other) {
+				marks[s] = i + 1
+			}
+		}
+	}
+	var edits []draft.Edit
+	for _, s := range c.Sites() {
+		edits = append(edits, c.Bind(s, gpu.Bound{MaxThreads: marks[s]})...)
+	}
+	m, err := c.Compile(ctx, c.Text.With(edits...))
+	if err != nil {
+		return nil, fmt.Errorf("find the definition of %s: %w", k.Name, err)
+	}
+	if marked := m.Kernel(k.Signature); marked != nil && marked.Bound.MaxThreads >= 1 && marked.Bound.MaxThreads <= len(suspects) {
+		return suspects[marked.Bound.MaxThreads-1], nil
+	}
+	return suspects[0], nil
+}

@@ -1,13 +1,16 @@
 package cxx
 
 import (
+	"bytes"
 	"context"
+	"encoding/binary"
 	"fmt"
 	"slices"
 	"strings"
 
 	"lbtune/compile/internal/draft"
 	"lbtune/internal/code"
+	"lbtune/internal/elfimage"
 	"lbtune/internal/symbol"
 )
 
@@ -124,29 +127,62 @@ func (b *body) follow(path []symbol.Closure) (found []*Lambda) {
 	return found
 }
 
-// FindLambda gives the expression of one of k's lambdas, or nil if it is not found. Where the text leaves several,
-// it adds a store to some of them and sees whether k's code changes, in as many compiles as halving takes.
-func (c *Source) FindLambda(ctx context.Context, k *code.Kernel, want symbol.Lambda) (*Lambda, error) {
+// lambdaMark, plus a lambda's number, is a constant that no kernel is likely to hold.
+const lambdaMark = 0x6c2b0000
+
+// FindLambda gives the expression of one of k's lambdas, or nil if it is not found. Where the text leaves several, it
+// has each store a constant of its own, and looks for those in k's code. One such compile serves all of the unit's kernels.
+func (c *Source) FindLambda(ctx context.Context, all []*code.Kernel, k *code.Kernel, want symbol.Lambda) (*Lambda, error) {
 	suspects := c.Outline().suspects(want)
-	for len(suspects) > 1 {
-		// A lambda that k's own captures is in k's code too, but comes earlier, so the last one there is k's.
-		half := len(suspects) / 2
-		var edits []draft.Edit
-		for _, l := range suspects[half:] {
-			edits = append(edits, draft.Replace(l.inside, l.inside, " *(volatile int*)16 = 0; "))
-		}
-		m, err := c.Compile(ctx, c.Text.With(edits...))
-		if err != nil {
-			return nil, fmt.Errorf("find the lambda of %s: %w", k.Name, err)
-		}
-		if marked := m.Kernel(k.Signature); marked != nil && marked.CodeHash == k.CodeHash {
-			suspects = suspects[:half]
-		} else {
-			suspects = suspects[half:]
-		}
-	}
 	if len(suspects) == 0 {
 		return nil, nil
 	}
-	return suspects[0], nil
+	if len(suspects) == 1 {
+		return suspects[0], nil
+	}
+	var marked []int
+	var edits []draft.Edit
+	for _, other := range all {
+		for _, named := range symbol.Lambdas(other.Symbol) {
+			if doubtful := c.Outline().suspects(named); len(doubtful) > 1 {
+				for _, l := range doubtful {
+					if !slices.Contains(marked, l.inside) {
+						edits = append(edits, draft.Replace(l.inside, l.inside, fmt.Sprintf(" *(volatile int*)16 = %d; ", lambdaMark+len(marked))))
+						marked = append(marked, l.inside)
+					}
+				}
+			}
+		}
+	}
+	m, err := c.Compile(ctx, c.Text.With(edits...))
+	if err != nil {
+		return nil, fmt.Errorf("find the lambda of %s: %w", k.Name, err)
+	}
+	instructions := instructionsOf(m, k.Signature)
+	// A lambda that k's own captures is in k's code too, but comes earlier, so the last one there is k's.
+	for _, l := range slices.Backward(suspects) {
+		if bytes.Contains(instructions, binary.LittleEndian.AppendUint32(nil, uint32(lambdaMark+slices.Index(marked, l.inside)))) {
+			return l, nil
+		}
+	}
+	return nil, nil
+}
+
+// instructionsOf gives a kernel's machine code, or nothing if the module does not show it.
+func instructionsOf(m *code.Module, signature string) []byte {
+	k := m.Kernel(signature)
+	file, err := elfimage.Open(m.Image)
+	if k == nil || err != nil {
+		return nil
+	}
+	symbols, _ := file.Symbols()
+	for _, s := range symbols {
+		if s.Name == k.Symbol && int(s.Section) < len(file.Sections) {
+			section := file.Sections[s.Section]
+			data, _ := section.Data()
+			start := min(s.Value-section.Addr, uint64(len(data)))
+			return data[start:min(start+s.Size, uint64(len(data)))]
+		}
+	}
+	return nil
 }

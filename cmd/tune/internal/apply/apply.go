@@ -1,5 +1,5 @@
-// Package apply writes winning bounds into the user's source. Each kernel gets a macro, defined just
-// above it, that is the winner on the tuned architectures and the source's own text on all others.
+// Package apply writes winning bounds into the user's source, as a patch for a reviewer who has never heard of
+// lbtune. No edit is offered until a copy of the project with that edit has compiled to the measured code.
 package apply
 
 import (
@@ -7,226 +7,194 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
-
-	"lbtune/cmd/tune/internal/header"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
-	"lbtune/gpu"
 	"lbtune/internal/fault"
-	"lbtune/internal/symbol"
+	"lbtune/results"
 )
+
+// Style is a way of writing a winner.
+type Style string
+
+// The styles.
+const (
+	// Guarded writes the winner under an #if for the tuned target, and keeps the source's own text for all else.
+	Guarded Style = "guarded"
+	// Plain writes just the attribute, for every target.
+	Plain Style = "plain"
+)
+
+// ParseStyle finds a style by name, in any letter case.
+func ParseStyle(name string) (Style, error) {
+	if s := Style(strings.ToLower(name)); s == Guarded || s == Plain {
+		return s, nil
+	}
+	return "", fault.Inputf("choose guarded or plain")
+}
+
+// Options say which winners are written, and how.
+type Options struct {
+	Style Style
+	// MinGain is the least speed-up that is worth an edit, in per cent.
+	MinGain float64
+	// Compiler takes the place of the recorded one.
+	Compiler string
+	// RootNamed is set if the user has said where the project is, which may then be another checkout than this one.
+	RootNamed bool
+}
 
 // Plan is the edits for a set of winners.
 type Plan struct {
-	// Warnings say what to change and where for each winner that cannot be written for the user, and
-	// where the build carries a bound to other GPUs.
-	Warnings []string
+	// LeftOut says, for each winner that cannot be written for the user, what to change and where.
+	LeftOut []string
+	// Notes name the kernels that get no edit on purpose, and Warnings say where a bound reaches further than was tuned.
+	Notes, Warnings []string
 
-	pool     *compile.Pool
-	compiler string
-	choices  []winners.Choice
-	files    map[string]*file
+	options Options
+	pool    *compile.Pool
+	// kept are the choices that need no edit, and changes those that the edits give their bounds.
+	kept    []winners.Choice
+	changes []*change
+	edited  []editedFile
+	// outdated counts the winners that were left out because the source is gone or is no longer the one tuned.
+	outdated int
 }
 
-// New plans the edits, and checks by compiling that the macros give the measured code. The choices that
-// keep the baseline need none.
-func New(ctx context.Context, pool *compile.Pool, choices []winners.Choice, compiler string) (*Plan, error) {
-	p := &Plan{pool: pool, compiler: compiler, files: map[string]*file{}}
-	choices = slices.DeleteFunc(slices.Clone(choices), func(c winners.Choice) bool { return c.Candidate.Baseline })
-	if err := winners.Reopen(ctx, pool, choices, compiler); err != nil {
+// New plans the edits, and checks them by compiling. A winner that cannot be written never holds up another,
+// but it is an error if the source has changed under all of them.
+func New(ctx context.Context, pool *compile.Pool, choices []winners.Choice, o Options) (*Plan, error) {
+	p := &Plan{options: o, pool: pool}
+	choices = p.worthAnEdit(choices)
+	changes, err := p.examine(ctx, choices)
+	if err != nil {
 		return nil, err
 	}
-	// A source has room for namesakes, so each declaration is planned apart from the rest.
-	var groups []*group
-	for _, c := range choices {
-		if why := unfit(c); why != "" {
-			p.byHand(c, cmp.Or(c.Study.Build.Source, c.Study.Job), why)
-			continue
-		}
-		declarations, err := c.Unit.Declarations(ctx, c.Kernel)
-		if err != nil {
-			return nil, err
-		}
-		own := &group{home: header.Home(declarations), identifier: symbol.Identifier(c.Kernel.Symbol)}
-		i := slices.IndexFunc(groups, func(g *group) bool { return where(g.home) == where(own.home) && g.identifier == own.identifier })
-		if i < 0 {
-			i, groups = len(groups), append(groups, own)
-		}
-		groups[i].choices, groups[i].declarations = append(groups[i].choices, c), append(groups[i].declarations, declarations...)
+	if err := p.admit(ctx, byPlace(changes)); err != nil {
+		return nil, err
 	}
-	for _, g := range groups {
-		err := p.add(ctx, g)
-		if limit, ok := errors.AsType[header.Inexpressible](err); ok {
-			err = &cannotEdit{g.home, limit.Error()}
-		}
-		if refusal, ok := errors.AsType[*cannotEdit](err); ok {
-			for _, c := range g.choices {
-				p.byHand(c, where(refusal.at), refusal.why)
-			}
-		} else if err != nil {
-			return nil, err
-		}
+	if p.outdated > 0 && p.outdated == len(choices) {
+		return nil, fault.Inputf("%s", strings.Join(p.LeftOut, "\n"))
 	}
-	for _, c := range p.choices {
-		p.Warnings = append(p.Warnings, c.Warnings()...)
-	}
+	p.warn()
 	return p, nil
 }
 
-// group is the choices that share one kernel or template, with the declarations of them all.
-type group struct {
-	home         compile.Declaration
-	identifier   string
-	choices      []winners.Choice
-	declarations []compile.Declaration
-}
-
-func where(d compile.Declaration) string { return fmt.Sprintf("%s:%d", d.File, d.Line) }
-
-func unfit(c winners.Choice) string {
-	switch {
-	case c.Unit == nil:
-		return "it was tuned without its source; use `tune export`"
-	case compile.LanguageOf(c.Unit.Source) != compile.CXX:
-		return "it is not C++; use `tune export --format`"
-	case len(c.Candidate.Params) > 0:
-		return fmt.Sprintf("it also needs %s, which the header of `tune export` sets", c.Candidate.Params)
-	}
-	return ""
-}
-
-func (p *Plan) byHand(c winners.Choice, place, why string) {
-	change := "give it __launch_bounds__(" + c.Candidate.Bound.Arguments() + ")"
-	if c.Candidate.Bound.IsZero() {
-		change = "take its bound off"
-	}
-	p.Warnings = append(p.Warnings, fmt.Sprintf("%s: %s on %s is not changed, since %s. By hand, %s.", place, c.Study.Kernel, c.Study.Arch, why, change))
-}
-
-func (p *Plan) add(ctx context.Context, g *group) error {
-	home, err := p.file(g.home)
-	if err != nil {
-		return err
-	}
-	name := p.macroName(home, g.home, header.MacroName(g.choices[0].Study.Macro, g.choices[0].Study.Symbol))
-	for i, c := range g.choices {
-		named := *c.Study
-		named.Macro = name
-		g.choices[i].Study = &named
-	}
-	// A declaration that cannot be edited is the plainer reason, and costs no compile to find.
-	if _, err := p.edits(g, &header.Macro{Name: name}); err != nil {
-		return err
-	}
-	var set header.Macros
-	uses, err := set.Build(ctx, g.choices)
-	if err != nil {
-		return err
-	}
-	if err := set.Verify(ctx, []byte(set.Preamble()+definitions(set[0])), g.choices, uses); err != nil {
-		return err
-	}
-	edits, err := p.edits(g, set[0])
-	for f, more := range edits {
-		f.edits, f.macros = append(f.edits, more...), append(f.macros, set[0])
-	}
-	p.choices = append(p.choices, g.choices...)
-	return err
-}
-
-// macroName gives the macro that the declaration already has, or else name, numbered if a namesake has it.
-func (p *Plan) macroName(home *file, d compile.Declaration, name string) string {
-	head, _ := home.head(d)
-	if has := regexp.MustCompile(`\b` + regexp.QuoteMeta(name) + `(_\d+)?\b`).FindString(head); has != "" {
-		return has
-	}
-	free := name
-	for n := 2; word(free).MatchString(home.code) || slices.ContainsFunc(p.choices, func(c winners.Choice) bool { return c.Study.Macro == free }); n++ {
-		free = name + "_" + strconv.Itoa(n)
-	}
-	return free
-}
-
-// edits puts the macro on the group's home and on each declaration that has a bound. HIP needs it on all
-// of them, since clang instantiates a template's attributes from the declaration that a launch sees.
-func (p *Plan) edits(g *group, m *header.Macro) (map[*file][]udiff.Edit, error) {
-	edits, done := map[*file][]udiff.Edit{}, map[string]bool{}
-	hip := slices.ContainsFunc(g.choices, func(c winners.Choice) bool { return c.Study.Vendor == gpu.AMD })
-	capped := slices.ContainsFunc(g.choices, func(c winners.Choice) bool { return c.Kernel.MaxRegisters > 0 })
-	for _, d := range g.declarations {
-		f, err := p.file(d)
-		if err != nil {
-			return nil, err
-		}
-		head, _ := f.head(d)
-		bounded := len(d.Bound) > 0 || word(m.Name).MatchString(head) || literalBound.MatchString(head)
-		alike := slices.Equal(d.TemplateParams, g.home.TemplateParams)
+func (p *Plan) worthAnEdit(choices []winners.Choice) (worthy []winners.Choice) {
+	for _, c := range choices {
+		s, gain := c.Study, 100*(c.Speedup()-1)
 		switch {
-		case done[where(d)], !bounded && where(d) != where(g.home) && (!hip || !alike):
-			continue
-		case isSystemHeader(f.path, g.choices[0].Unit):
-			return nil, &cannotEdit{d, "it is declared in a system header"}
-		case !alike && len(d.TemplateParams) == 0:
-			return nil, &cannotEdit{d, "this instantiation has a bound of its own"}
-		case !alike, len(d.Bound) > 0 && !slices.Equal(d.Bound, g.home.Bound) && !word(m.Name).MatchString(head):
-			return nil, &cannotEdit{d, "this declaration and the one at " + where(g.home) + " spell their bounds or template parameters differently"}
+		case c.Candidate.Baseline:
+			if p.kept = append(p.kept, c); s.Verdict != nil && s.Verdict.Kind == results.Open {
+				p.Notes = append(p.Notes, fmt.Sprintf("%s on %s keeps its bound, though its verdict is open; tune it with a larger budget to settle that.", s.Kernel, s.Arch))
+			}
+		case c.Speedup() > 0 && p.options.MinGain > 0 && gain < p.options.MinGain-1e-9:
+			p.Notes = append(p.Notes, fmt.Sprintf("%s on %s keeps its bound, since %s gains %.1f%%, which is under --min-gain.", s.Kernel, s.Arch, c.Candidate.Bound, gain))
+		default:
+			worthy = append(worthy, c)
 		}
-		done[where(d)] = true
-		more, err := f.bind(d, g.identifier, m, edits[f] == nil)
-		if err != nil {
-			return nil, err
-		}
-		edits[f], capped = append(edits[f], more...), capped && !bounded
 	}
-	if capped {
-		return nil, &cannotEdit{g.home, "a macro gives it __maxnreg__, which must make way for the bound"}
-	}
-	return edits, nil
+	return worthy
 }
 
-// isSystemHeader reports whether path belongs to the toolkit, the system, or a library named with -isystem.
-func isSystemHeader(path string, u *compile.Unit) bool {
-	dirs := []string{"/usr/include", "/usr/local/include", "/usr/local/cuda", "/opt/rocm"}
-	target, _ := filepath.EvalSymlinks(u.Compiler)
-	for _, compiler := range []string{u.Compiler, target} {
-		toolkit := filepath.Dir(filepath.Dir(compiler))
-		dirs = append(dirs, filepath.Join(toolkit, "include"), filepath.Join(toolkit, "targets"))
-	}
-	for i, flag := range u.Flags {
-		if dir, ok := strings.CutPrefix(flag, "-isystem"); ok && dir == "" && i+1 < len(u.Flags) {
-			dirs = append(dirs, u.Flags[i+1])
-		} else if ok {
-			dirs = append(dirs, strings.TrimPrefix(dir, "="))
+// byPlace groups the changes that are one edit, because one lambda of a function template is behind them all.
+func byPlace(changes []*change) (groups [][]*change) {
+	for _, c := range changes {
+		i := slices.IndexFunc(groups, func(g []*change) bool {
+			return len(c.lambdas) > 0 && len(g[0].lambdas) > 0 && g[0].lambda() == c.lambda() && g[0].target == c.target
+		})
+		if i < 0 {
+			i, groups = len(groups), append(groups, nil)
 		}
+		groups[i] = append(groups[i], c)
 	}
-	return slices.ContainsFunc(dirs, func(dir string) bool {
-		if !filepath.IsAbs(dir) {
-			dir = filepath.Join(u.Dir, dir)
-		}
-		dir, err := filepath.EvalSymlinks(dir)
-		return err == nil && strings.HasPrefix(path, dir+"/")
-	})
+	return groups
 }
 
-func (p *Plan) file(d compile.Declaration) (*file, error) {
-	path, err := filepath.EvalSymlinks(d.File)
-	if err != nil {
-		return nil, &cannotEdit{d, "a #line directive puts it in a file that is not there"}
+// admit adds to the plan those of the groups that work beside its changes so far. It tries all at once, and only
+// where a failure does not show whose it is, each half.
+func (p *Plan) admit(ctx context.Context, groups [][]*change) error {
+	if len(groups) == 0 {
+		return nil
 	}
-	if p.files[path] == nil {
-		text, err := os.ReadFile(path)
-		if err != nil {
-			return nil, fault.Input(err)
+	added := slices.Concat(groups...)
+	edited, err := p.try(ctx, slices.Concat(p.changes, added))
+	refused, isRefusal := errors.AsType[*refusal](err)
+	switch {
+	case err == nil:
+		p.changes, p.edited = append(p.changes, added...), edited
+		return nil
+	case !isRefusal:
+		return err
+	case slices.Contains(added, refused.change):
+		p.leaveOut(refused.change, refused)
+		return p.admit(ctx, byPlace(slices.DeleteFunc(added, func(c *change) bool { return c == refused.change })))
+	case len(groups) == 1:
+		for _, c := range added {
+			p.leaveOut(c, refused)
 		}
-		p.files[path] = newFile(path, string(text))
+		return nil
 	}
-	return p.files[path], nil
+	if err := p.admit(ctx, groups[:len(groups)/2]); err != nil {
+		return err
+	}
+	return p.admit(ctx, groups[len(groups)/2:])
+}
+
+// refusal says why a winner cannot be written.
+type refusal struct {
+	// change is the one at fault, or nil if that is not known.
+	change *change
+	// why ends the sentence "It is not changed, since ...".
+	why string
+	// place and advice are set where they are not the change's own place, and writing its bound by hand.
+	place, advice string
+	// outdated is set where the source is no longer the one that was tuned.
+	outdated bool
+}
+
+func (r *refusal) Error() string { return r.why }
+
+func (p *Plan) leaveOut(c *change, r *refusal) {
+	place, advice := cmp.Or(r.place, c.place()), r.advice
+	switch b := c.Candidate.Bound; {
+	case r.outdated:
+		p.outdated++
+		p.LeftOut = append(p.LeftOut, fmt.Sprintf("%s: %s on %s is not changed: %s", place, c.Study.Kernel, c.Study.Arch, r.why))
+		return
+	case advice != "":
+	case b.IsZero():
+		advice = "By hand, take its bound off."
+	case len(c.lambdas) > 0:
+		advice = "By hand, launch this lambda from a kernel of its own, with __launch_bounds__(" + b.Arguments() + ")."
+	default:
+		advice = "By hand, give it __launch_bounds__(" + b.Arguments() + ")."
+	}
+	p.LeftOut = append(p.LeftOut, fmt.Sprintf("%s: %s on %s is not changed, since %s. %s", place, c.Study.Kernel, c.Study.Arch, r.why, advice))
+}
+
+func (p *Plan) warn() {
+	if p.options.Style == Guarded {
+		p.Warnings = winners.Warnings(p.applied())
+		return
+	}
+	var archs []string
+	for _, c := range p.changes {
+		archs = append(archs, c.Study.Arch)
+	}
+	if slices.Sort(archs); len(p.edited) > 0 {
+		p.Notes = append(p.Notes, fmt.Sprintf("The plain style gives these bounds to every target, though they were tuned only on %s.", strings.Join(slices.Compact(archs), " and ")))
+	}
+	for _, f := range p.edited {
+		p.Warnings = append(p.Warnings, f.warnings...)
+	}
+}
+
+func (p *Plan) applied() (choices []winners.Choice) {
+	for _, c := range p.changes {
+		choices = append(choices, c.Choice)
+	}
+	return choices
 }

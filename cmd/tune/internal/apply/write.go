@@ -4,54 +4,35 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"lbtune/cmd/tune/internal/header"
-	"lbtune/cmd/tune/internal/winners"
-
 	"github.com/aymanbagabas/go-udiff"
+
+	"lbtune/cmd/tune/internal/project"
+	"lbtune/cmd/tune/internal/winners"
+	"lbtune/internal/fault"
+	"lbtune/internal/outfile"
 )
-
-// change is a file whose text the plan alters.
-type change struct{ path, before, after string }
-
-func (p *Plan) changes() ([]change, error) {
-	var changes []change
-	for _, path := range slices.Sorted(maps.Keys(p.files)) {
-		after, err := p.files[path].result()
-		if err != nil {
-			return nil, err
-		}
-		if after != p.files[path].text {
-			changes = append(changes, change{path, p.files[path].text, after})
-		}
-	}
-	return changes, nil
-}
 
 // Patch gives the edits as a unified diff, which is empty if there are none. It is for `patch -p1` in root,
 // the nearest folder at or above dir that holds all the files, since patch refuses a path that climbs.
 func (p *Plan) Patch(dir string) (patch, root string, err error) {
-	changes, err := p.changes()
-	if err != nil {
-		return "", "", err
-	}
 	if root, err = filepath.EvalSymlinks(dir); err != nil {
 		return "", "", err
 	}
 	prefix := func() string { return strings.TrimSuffix(root, "/") + "/" }
-	for slices.ContainsFunc(changes, func(c change) bool { return !strings.HasPrefix(c.path, prefix()) }) {
+	for slices.ContainsFunc(p.edited, func(f editedFile) bool { return !strings.HasPrefix(f.path, prefix()) }) {
 		root = filepath.Dir(root)
 	}
-	for _, c := range changes {
-		name := strings.TrimPrefix(c.path, prefix())
+	for _, f := range p.edited {
+		name := strings.TrimPrefix(f.path, prefix())
 		if strings.Contains(name, " ") {
 			name += "\t" // else patch takes the name to end at the space
 		}
-		patch += udiff.Unified("a/"+name, "b/"+name, c.before, c.after)
+		patch += udiff.Unified("a/"+name, "b/"+name, f.before, f.after)
 	}
 	return patch, root, nil
 }
@@ -59,30 +40,42 @@ func (p *Plan) Patch(dir string) (patch, root string, err error) {
 // Write edits the files and compiles them as they then are. If that is not the measured code, it puts
 // them back. It gives warnings.
 func (p *Plan) Write(ctx context.Context) ([]string, error) {
-	changes, err := p.changes()
-	var written []change
-	for _, c := range changes {
-		if err == nil {
-			if err = header.Save(c.path, []byte(c.after)); err == nil {
-				written = append(written, c)
-			}
+	for _, c := range p.changes {
+		if b := c.Study.Build; len(p.edited) > 0 && !p.options.RootNamed && project.OtherCheckout(b) {
+			return nil, fault.Inputf("%s was tuned in %s, which is not in this checkout; name the folder of the one to edit with --root", c.Study.Kernel, b.Source)
 		}
 	}
-	var warnings []string
-	if err == nil {
-		warnings, err = p.confirm(ctx)
+	var written []editedFile
+	for _, f := range p.edited {
+		unlock, err := outfile.Lock(ctx, f.path)
+		if err == nil {
+			defer unlock()
+			err = f.write()
+		}
+		if err != nil {
+			return nil, putBack(written, err)
+		}
+		written = append(written, f)
 	}
+	warnings, err := p.confirm(ctx)
 	if err != nil {
 		return nil, putBack(written, err)
 	}
 	return warnings, nil
 }
 
-// putBack undoes the changes, and adds to the reason for that how the files now stand.
-func putBack(written []change, reason error) error {
+func (f editedFile) write() error {
+	if now, err := os.ReadFile(f.path); err != nil || string(now) != f.before {
+		return fault.Inputf("%s was changed while its patch was being checked, so run the command again", f.path)
+	}
+	return outfile.Replace(f.path, []byte(f.after))
+}
+
+// putBack undoes the edits, and adds to the reason for that how the files now stand.
+func putBack(written []editedFile, reason error) error {
 	var errs []error
-	for _, c := range written {
-		errs = append(errs, header.Save(c.path, []byte(c.before)))
+	for _, f := range written {
+		errs = append(errs, outfile.Replace(f.path, []byte(f.before)))
 	}
 	if err := errors.Join(errs...); err != nil {
 		return fmt.Errorf("%w; these files are still edited, since they could not be put back:\n%w", reason, err)
@@ -91,14 +84,15 @@ func putBack(written []change, reason error) error {
 }
 
 func (p *Plan) confirm(ctx context.Context) (warnings []string, err error) {
-	if err := winners.Reopen(ctx, p.pool, p.choices, p.compiler); err != nil {
+	choices := p.applied()
+	if err := winners.Reopen(ctx, p.pool, choices, p.options.Compiler); err != nil {
 		return nil, err
 	}
-	for _, c := range p.choices {
+	for _, c := range choices {
 		err := c.Confirm(c.Unit.Baseline)
-		// The macros gave the very code when they moved no line, so only __LINE__ can differ now.
-		if err != nil && sameBuild(c) {
-			warnings, err = append(warnings, c.Study.Kernel+" has its bound and resources as measured, but holds line numbers (an assert, say), which have moved"), nil
+		if err != nil && sameResources(c.Kernel, c) {
+			warnings, err = append(warnings, c.Study.Kernel+" has its bound and resources as measured, but not the very same code, "+
+				"as when it holds line numbers (an assert, say) that the patch has moved"), nil
 		}
 		if err != nil {
 			return nil, err
@@ -107,7 +101,16 @@ func (p *Plan) confirm(ctx context.Context) (warnings []string, err error) {
 	return warnings, nil
 }
 
-func sameBuild(c winners.Choice) bool {
-	got, want := c.Kernel, c.Candidate
-	return got.Bound == want.Bound && got.Resources.Registers == want.Resources.Registers && got.Resources.Spill() == want.Resources.Spill()
+// Written gives the choices that the source now follows, kept ones included, reopened on it as Write left it.
+func (p *Plan) Written(ctx context.Context) ([]winners.Choice, error) {
+	choices := slices.Concat(p.applied(), p.kept)
+	var found []winners.Choice
+	for i, err := range winners.ReopenEach(ctx, p.pool, choices, p.options.Compiler) {
+		if err == nil {
+			found = append(found, choices[i])
+		} else if !isTheSources(err) { // a kernel that was kept may be gone by now
+			return nil, err
+		}
+	}
+	return found, nil
 }

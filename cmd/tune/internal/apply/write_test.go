@@ -11,9 +11,9 @@ import (
 
 func TestAFileThatCannotBePutBackIsNamed(t *testing.T) {
 	dir := t.TempDir()
-	lost := change{path: filepath.Join(dir, "gone", "a.cu")}
-	kept := change{path: testenv.Write(t, dir, "b.cu", "edited"), before: "as written"}
-	message := putBack([]change{lost, kept}, errors.New("other code")).Error()
+	lost := editedFile{path: filepath.Join(dir, "gone", "a.cu")}
+	kept := editedFile{path: testenv.Write(t, dir, "b.cu", "edited"), before: "as written"}
+	message := putBack([]editedFile{lost, kept}, errors.New("other code")).Error()
 	if !strings.Contains(message, lost.path) || strings.Contains(message, "as they were") {
 		t.Errorf("got %q", message)
 	}

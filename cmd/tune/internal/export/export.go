@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +17,7 @@ import (
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/internal/outfile"
 	"lbtune/results"
 )
 
@@ -52,15 +54,33 @@ type Request struct {
 	Bound *gpu.Bound
 	// Compiler takes the place of the recorded one.
 	Compiler string
-	// Output is the file that the text is for, if any. Text does not write it.
+	// Output is the file to write, if any. Force lets it be one that is no earlier export in the format.
 	Output string
+	Force  bool
 }
 
-// Text gives the studies' choices in the request's format, with a warning for all that it leaves out.
-func Text(ctx context.Context, pool *compile.Pool, studies []results.Study, r Request) (text []byte, warnings []string, err error) {
-	if err := r.checkOutput(studies); err != nil {
-		return nil, nil, err
+// Run writes the studies' choices in the request's format, to its output or else to stdout. It gives a warning
+// for all that it leaves out.
+func Run(ctx context.Context, pool *compile.Pool, studies []results.Study, r Request, stdout io.Writer) (warnings []string, err error) {
+	if r.Output == "" {
+		text, warnings, err := r.text(ctx, pool, studies, nil)
+		if err == nil {
+			_, err = stdout.Write(text)
+		}
+		return warnings, err
 	}
+	if err := r.checkOutput(studies); err != nil {
+		return nil, err
+	}
+	err = outfile.File{Path: r.Output, Kind: r.Format.kind(), Force: r.Force}.Update(ctx, func(old []byte) (text []byte, err error) {
+		text, warnings, err = r.text(ctx, pool, studies, old)
+		return text, err
+	})
+	return warnings, err
+}
+
+// text gives the export. old is the earlier one that it replaces, if any.
+func (r Request) text(ctx context.Context, pool *compile.Pool, studies []results.Study, old []byte) (text []byte, warnings []string, err error) {
 	if studies, warnings, err = r.Format.expressible(studies); err != nil {
 		return nil, nil, err
 	}
@@ -78,37 +98,48 @@ func Text(ctx context.Context, pool *compile.Pool, studies []results.Study, r Re
 	switch more = nil; {
 	case whole:
 		text, err = rewrite(ctx, choices)
+		text = r.Format.marked(text)
 	case r.Format == FormatHeader:
-		text, more, err = header.Verified(ctx, pool, choices, r.Output)
+		text, more, err = header.Verified(ctx, pool, choices, r.Output, old)
 	case r.Format == FormatJSON:
 		text, err = asJSON(choices)
 	default:
+		// Lines to paste need no source. Where it is at hand, it tells what else its bound holds.
+		winners.ReopenEach(ctx, pool, choices, r.Compiler)
 		text, more = spellings[r.Format].snippets(choices)
 	}
-	return text, append(warnings, more...), err
+	return text, append(warnings, more...), cmp.Or(err, ctx.Err())
 }
 
-// checkOutput keeps a slip in -o from costing a source, or a header that holds other machines' results.
+// rewrittenMark is the comment that opens a PTX or IR file with its bounds written in.
+const rewrittenMark = " Written by `tune export`, with tuned launch bounds.\n"
+
+func (f Format) marked(text []byte) []byte {
+	mark := []byte(spellings[f].comment + rewrittenMark)
+	return append(mark, bytes.TrimPrefix(text, mark)...)
+}
+
+// kind tells an earlier export in the format from any other file, such as a source that has lines pasted into it.
+func (f Format) kind() outfile.Kind {
+	pattern := `\A\{\s*"schema": 1,\s*"bounds":`
+	if f == FormatHeader {
+		return header.Kind
+	} else if s, ok := spellings[f]; ok {
+		pattern = `\A` + s.comment + regexp.QuoteMeta(rewrittenMark) + `|\A` + s.comment + ` ` + regexp.QuoteMeta(snippetsTitle) +
+			`(?:\n(?:(?:` + s.comment + ` |\.m|"|!\{|@|Kokkos::LaunchBounds<).*)?)*\z`
+	}
+	return outfile.Kind{Name: "an export in the format " + string(f), Pattern: regexp.MustCompile(pattern)}
+}
+
+// checkOutput keeps a slip in -o from costing a source that is itself an earlier export.
 func (r Request) checkOutput(studies []results.Study) error {
 	output, err := os.Stat(r.Output)
-	if err != nil || !output.Mode().IsRegular() {
-		return nil //nolint:nilerr // nothing is there to lose
-	}
 	for _, s := range studies {
-		if source, err := os.Stat(s.Build.Source); err == nil && os.SameFile(source, output) {
-			return fault.Inputf("%s is the source of %s and would be lost: name another file", r.Output, s.Kernel)
+		if source, missing := os.Stat(s.Build.Source); !r.Force && err == nil && missing == nil && os.SameFile(source, output) {
+			return fault.Inputf("%s is the source of %s and would be lost: name another file, or add --force to replace it", r.Output, s.Kernel)
 		}
 	}
-	f, err := os.Open(r.Output)
-	if err != nil {
-		return fault.Input(err)
-	}
-	defer f.Close()
-	head, err := io.ReadAll(io.LimitReader(f, int64(2*len(header.Title))))
-	if r.Format != FormatHeader && bytes.Contains(head, []byte(strings.TrimSpace(header.Title))) {
-		return fault.Inputf("%s is an exported header and would be lost: name another file for --format %s", r.Output, r.Format)
-	}
-	return fault.Input(err)
+	return nil
 }
 
 func (f Format) rewrites(s results.Study) bool {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"lbtune/cmd/tune/internal/header"
+	"lbtune/cmd/tune/internal/spell"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/gpu"
 	"lbtune/internal/jsonout"
@@ -16,27 +16,32 @@ import (
 // spelling writes a bound as another ecosystem does.
 type spelling struct {
 	comment string
-	// spell gives the lines for a bound that is not zero.
-	spell func(c winners.Choice, b gpu.Bound) string
+	// write gives the lines for a bound that is not zero.
+	write func(c winners.Choice, b gpu.Bound) string
 	// AMD's bounds have parts that some ecosystems have no word for.
 	lacksWaves, lacksMinThreads bool
+	// needs is the release that first has the spelling, where that is recent.
+	needs map[gpu.Vendor]string
 }
 
 var spellings = map[Format]spelling{
-	FormatPTX:    {comment: "//", spell: spellPTX},
-	FormatLLVM:   {comment: ";", spell: spellLLVM},
-	FormatJulia:  {comment: "#", spell: spellJulia, lacksWaves: true, lacksMinThreads: true},
-	FormatNumba:  {comment: "#", spell: spellNumba},
-	FormatKokkos: {comment: "//", spell: spellKokkos, lacksMinThreads: true},
+	FormatPTX:  {comment: "//", write: spellPTX},
+	FormatLLVM: {comment: ";", write: spellLLVM},
+	FormatJulia: {comment: "#", write: spellJulia, lacksWaves: true, lacksMinThreads: true,
+		needs: map[gpu.Vendor]string{gpu.AMD: "an AMDGPU.jl later than 2.8.0, which has no maxthreads yet"}},
+	FormatNumba:  {comment: "#", write: spellNumba, needs: map[gpu.Vendor]string{gpu.NVIDIA: "numba-cuda 0.14 or later"}},
+	FormatKokkos: {comment: "//", write: spellKokkos, lacksMinThreads: true},
 }
+
+const snippetsTitle = "Launch bounds from lbtune. A result from one compiler is only a starting point for another."
 
 // snippets gives lines to paste, each under a comment that says where it came from and what it lacks.
 func (s spelling) snippets(choices []winners.Choice) (text []byte, warnings []string) {
 	var out bytes.Buffer
 	remark := func(format string, args ...any) {
-		fmt.Fprintln(&out, s.comment, header.Comment(fmt.Sprintf(format, args...)))
+		fmt.Fprintln(&out, s.comment, spell.Comment(fmt.Sprintf(format, args...)))
 	}
-	remark("Launch bounds from lbtune. A result from one compiler is only a starting point for another.")
+	remark(snippetsTitle)
 	for _, c := range choices {
 		b, name := c.Candidate.Bound, c.Study.Kernel+" on "+c.Study.Arch
 		out.WriteString("\n")
@@ -45,10 +50,17 @@ func (s spelling) snippets(choices []winners.Choice) (text []byte, warnings []st
 			remark("Left out: %s.", lost)
 			warnings = append(warnings, fmt.Sprintf("%s: the format cannot express %s, so the code may differ from the one recorded", name, lost))
 		}
+		if own := c.Study.Baseline(); own != nil && !own.Bound.IsZero() && own.Bound != b {
+			warnings = append(warnings, fmt.Sprintf("%s: the format cannot keep the source's bound %s for other architectures, so use these lines for %s alone",
+				name, own.Bound, c.Study.Arch))
+		}
+		if needs := s.needs[c.Study.Vendor]; needs != "" && !b.IsZero() {
+			remark("This needs %s.", needs)
+		}
 		if b.IsZero() {
 			remark("Give it no bound.")
 		} else {
-			fmt.Fprintln(&out, s.spell(c, b))
+			fmt.Fprintln(&out, s.write(c, b))
 		}
 	}
 	return out.Bytes(), warnings
@@ -62,6 +74,9 @@ func (s spelling) lacks(c winners.Choice) []string {
 	}
 	if s.lacksMinThreads && b.MinThreads > 1 {
 		lost = append(lost, fmt.Sprintf("min-threads %d", b.MinThreads))
+	}
+	if c.Kernel != nil && c.Kernel.MaxClusterBlocks > 0 {
+		lost = append(lost, fmt.Sprintf("the source's limit of %d blocks a cluster", c.Kernel.MaxClusterBlocks))
 	}
 	if len(c.Candidate.Params) > 0 {
 		lost = append(lost, "the parameters "+c.Candidate.Params.String())

@@ -3,69 +3,176 @@ package header
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"os"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
-	"sync"
 
+	"lbtune/cmd/tune/internal/source"
+	"lbtune/cmd/tune/internal/spell"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/gpu"
+	"lbtune/internal/symbol"
 )
+
+// readOwn gives the macro of one choice the source's own bound, for all that was not tuned.
+func (m *Macro) readOwn(ctx context.Context, pool *compile.Pool, c winners.Choice, known Macros) {
+	target, macros := &m.Targets[0], source.ReadMacros(c.Unit.Files())
+	head, taken, err := m.readHead(c, macros)
+	old := m.recorded(known, macros)
+	switch literal := err == nil && (head.Form == source.Direct || head.Form == source.Conditional); {
+	case old != nil && !literal:
+		// The source has given up its bound for the macro, so only the record still has it.
+		m.Otherwise, m.MaxThreads, target.Own = old.Otherwise, old.MaxThreads, old.ownOn(target.Arch)
+	case err != nil:
+		m.unreadable, target.Own = err, m.expanded
+		m.Otherwise = []Fallback{{Attribute: roomiest(ctx, pool, c, m.expanded)}}
+	default:
+		m.Otherwise = nil
+		for _, b := range head.Branches {
+			m.Otherwise = append(m.Otherwise, Fallback{b.If, oneLine(b.Attribute, m.home.TemplateParams)})
+		}
+		target.Own = spell.Parse(head.Branches[taken].Attribute, m.home.TemplateParams).Arguments()
+	}
+	if m.unreadable == nil {
+		target.Bounds[0].Guard = m.guard(c, old)
+	}
+}
+
+// compilerName matches the names that mean the same at the top of a file as at the kernel.
+var compilerName = regexp.MustCompile(`\b(defined|__\w+|\d\w*)\b`)
+
+// readHead gives the kernel's declaration as written, and the branch of it that the choice's target takes.
+func (m *Macro) readHead(c winners.Choice, macros source.Macros) (head *source.Head, taken int, err error) {
+	f, err := source.Read(m.home.File)
+	if err == nil {
+		head, err = f.ReadHead(m.home, symbol.Identifier(c.Kernel.Symbol), m.Name, macros)
+	}
+	switch {
+	case err != nil:
+		return nil, 0, err
+	case slices.ContainsFunc(head.Branches, func(b source.Branch) bool { return identifier.MatchString(compilerName.ReplaceAllString(b.If, "")) }):
+		return nil, 0, errors.New("an #if on the project's own macros chooses it")
+	case len(m.home.Bound) < len(m.expanded) && m.expanded[len(m.home.Bound)] != "":
+		return nil, 0, errors.New("several declarations each give a part of it")
+	}
+	return head, f.Taken(head, m.home, m.Targets[0].Arch.IsTestedBy), nil
+}
+
+var identifier = regexp.MustCompile(`\w`)
+
+// recorded gives the macro as an earlier export recorded it, if the unit includes a header that defines it.
+func (m *Macro) recorded(known Macros, macros source.Macros) *Macro {
+	if !macros.Exported(m.Name) {
+		return nil
+	}
+	for _, path := range macros.Headers {
+		text, _ := os.ReadFile(path) // it was read a moment ago, and a damaged one has no record to give
+		included, _ := parseHeader(path, text)
+		known = append(slices.Clip(known), included...)
+	}
+	return known.find(m.Name)
+}
+
+// ownOn gives the source's own arguments on a target, from the macro's record.
+func (m *Macro) ownOn(arch spell.Target) []string {
+	if t := m.target(arch); t != nil && len(t.Own) >= 2 {
+		return t.Own
+	}
+	i := slices.IndexFunc(m.Otherwise, func(f Fallback) bool { return f.If == "" || arch.IsTestedBy(f.If) })
+	return spell.Parse(m.Otherwise[i].Attribute, nil).Arguments()
+}
+
+// guard tests those of the source's own arguments that another build could give other values.
+func (m *Macro) guard(c winners.Choice, old *Macro) string {
+	target, now := m.Targets[0], c.Kernel.Bound
+	if old != nil && old.target(target.Arch) != nil {
+		for _, e := range old.target(target.Arch).Bounds {
+			if e.Kernel == c.Kernel.Name && e.MaxThreads == now.MaxThreads && e.MinResident == now.MinResident {
+				return e.Guard // the kernel has this entry's bound, which hides the values of its own
+			}
+		}
+	}
+	var tests []string
+	for arg, value := range []int{now.MaxThreads, now.MinResident} {
+		if len(spell.OtherNames(target.Own[arg], m.home.TemplateParams)) > 0 {
+			tests = append(tests, spell.OwnTest(target.Own[arg], strconv.Itoa(value)))
+		}
+	}
+	return strings.Join(tests, " && ")
+}
+
+// oneLine gives an attribute as the body of a macro.
+func oneLine(attribute string, params []compile.TemplateParam) string {
+	if !source.ConditionMacro.MatchString(attribute) {
+		return source.Squeeze(source.Blank(attribute))
+	}
+	return launchBounds(spell.Parse(attribute, params).Arguments())
+}
+
+var number = regexp.MustCompile(`^\d+$`)
+
+// launchBounds writes the attribute with those arguments, or nothing if all are empty.
+func launchBounds(args []string) string {
+	for len(args) > 0 && args[len(args)-1] == "" {
+		args = args[:len(args)-1]
+	}
+	if len(args) == 0 {
+		return ""
+	}
+	written := make([]string, len(args))
+	for i, arg := range args {
+		if written[i] = cmp.Or(arg, "0"); !number.MatchString(written[i]) {
+			written[i] = "(" + arg + ")"
+		}
+	}
+	return "__launch_bounds__(" + strings.Join(written, ", ") + ")"
+}
 
 // otherTargets span each vendor's architectures, as an #if in a source is likely to divide them.
 var otherTargets = map[gpu.Vendor][]string{gpu.NVIDIA: {"sm_75", "sm_90", "sm_120"}, gpu.AMD: {"gfx90a", "gfx1030"}}
 
-// serves reports whether m is the macro of a choice that has a source.
-func (m *Macro) serves(c winners.Choice) bool {
-	return c.Unit != nil && m.Name == MacroName(c.Study.Macro, c.Study.Symbol)
-}
-
-// suitOtherTargets raises the max-threads that untuned targets keep to the most that the source gives on any
-// of a few others. The tuned target's may be too small to launch with elsewhere, as after `tune apply`.
-func (m *Macro) suitOtherTargets(ctx context.Context, pool *compile.Pool, c winners.Choice) (warnings []string) {
-	if m.MaxThreads == "" || isLiteral(m.home, m.MaxThreads) {
-		return nil
+// roomiest gives the kernel's own bound after the preprocessor, on whichever of a few targets it allows the largest
+// block. The tuned target's may be too small to launch with elsewhere.
+func roomiest(ctx context.Context, pool *compile.Pool, c winners.Choice, own []string) string {
+	if k := c.Kernel; k.Bound.IsZero() && k.MaxRegisters > 0 {
+		return fmt.Sprintf("__maxnreg__(%d)", k.MaxRegisters)
 	}
-	allowed := func(k *compile.Kernel) int { return cmp.Or(k.Bound.MaxThreads, math.MaxInt) }
-	names := otherTargets[c.Unit.Arch.Vendor()]
-	others := make([]winners.Choice, len(names))
-	var opening sync.WaitGroup
-	for i, name := range names {
-		opening.Go(func() {
-			spec, err := winners.Spec(c.Study, c.Candidate.Params, c.Unit.Compiler)
-			if spec.Arch, _ = gpu.Lookup(name); err == nil {
-				// A source that does not compile for a target needs no bound there.
-				if unit, err := pool.Open(ctx, spec); err == nil {
-					others[i] = winners.Choice{Unit: unit, Kernel: unit.Baseline.Kernel(c.Kernel.Signature)}
-				}
-			}
-		})
-	}
-	opening.Wait()
-	for _, other := range others {
-		if other.Kernel == nil || allowed(other.Kernel) <= allowed(c.Kernel) {
+	most := cmp.Or(c.Kernel.Bound.MaxThreads, math.MaxInt)
+	for _, name := range otherTargets[c.Unit.Arch.Vendor()] {
+		spec, err := winners.Spec(c.Study, c.Candidate.Params, c.Unit.Compiler)
+		if spec.Arch, _ = gpu.Lookup(name); err != nil || most == math.MaxInt {
+			break
+		}
+		other, err := pool.Open(ctx, spec)
+		if err != nil {
+			continue // a source that does not compile for a target needs no bound there
+		}
+		kernel := other.Baseline.Kernel(c.Kernel.Signature)
+		if kernel == nil || cmp.Or(kernel.Bound.MaxThreads, math.MaxInt) <= most {
 			continue
 		}
-		if declarations, err := other.Unit.Declarations(ctx, other.Kernel); err == nil {
-			m.MaxThreads, c.Kernel = ownArguments(primary(declarations))[0], other.Kernel
-			warnings = []string{fmt.Sprintf("%s: the source's own max-threads depends on the architecture, so every untuned one gets that of %s, the largest found",
-				c.Study.Kernel, other.Unit.Arch.Name())}
+		if declarations, err := other.Declarations(ctx, kernel); err == nil {
+			own, most = ownArguments(spell.Primary(declarations)), cmp.Or(kernel.Bound.MaxThreads, math.MaxInt)
 		}
 	}
-	return warnings
+	return launchBounds(own)
 }
 
-// isLiteral reports whether a declaration spells out its max-threads, with no part left to the preprocessor.
-func isLiteral(d compile.Declaration, maxThreads string) bool {
-	text, _ := os.ReadFile(d.File) // what cannot be read is not known to be literal
-	lines := strings.Split(string(text), "\n")
-	if d.FirstLine < 1 || d.LastLine > len(lines) {
-		return false
+// warnings tell where untuned targets may not get the source's whole bound.
+func (m *Macro) warnings() []string {
+	switch last := m.Otherwise[len(m.Otherwise)-1].Attribute; {
+	case m.MaxThreads != "":
+		return []string{fmt.Sprintf("%s: the header is from a release that recorded only the source's max-threads, so untuned architectures get no min-blocks; "+
+			"to give it back, write the kernel's own bound in the place of %s and export again", m.Kernel, m.Name)}
+	case m.unreadable != nil && strings.Join(m.expanded, "") != "":
+		return []string{fmt.Sprintf("%s: the header cannot follow the source's own bound from build to build, since %v; every untuned architecture gets %s",
+			m.Kernel, m.unreadable, cmp.Or(last, "no bound"))}
 	}
-	squeeze := func(text string) string { return strings.Join(strings.Fields(text), "") }
-	head := squeeze(strings.Join(lines[d.FirstLine-1:d.LastLine], ""))
-	return !strings.Contains(head, "#") && regexp.MustCompile(`__launch_bounds__\(`+regexp.QuoteMeta(squeeze(maxThreads))+`[,)]`).MatchString(head)
+	return nil
 }

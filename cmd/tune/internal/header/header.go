@@ -5,56 +5,57 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
-
+	"lbtune/cmd/tune/internal/source"
+	"lbtune/cmd/tune/internal/spell"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/internal/fault"
+	"lbtune/internal/outfile"
 	"lbtune/results"
 )
 
 const (
-	// Title is the first line of every header.
-	Title = "// Launch bounds from lbtune. Do not edit: `tune export -o` this file to add kernels and targets.\n"
+	title = "// Launch bounds from lbtune. Do not edit: `tune export -o` this file to add kernels and targets.\n"
 	// A header ends with one such line a macro, from which a later export reads it back.
-	recordPrefix   = "// lbtune-record-1 "
-	maxHeaderBytes = 64 << 20
+	recordPrefix = source.ExportedMark + "2 "
 )
 
+// Kind is what an exported header is among the files that -o may name.
+var Kind = outfile.Kind{Name: "an exported header",
+	Pattern: regexp.MustCompile(`\A(?:\s|//.*\n|<<<<<<< .*\n|/\*(?s:.*?)\*/)*// Launch bounds from lbtune\. Do not edit`)}
+
+// Check refuses a path that Write would refuse, for a command that exports only after long work.
+func Check(path string) error {
+	old, err := outfile.File{Path: path, Kind: Kind}.Read()
+	if err == nil {
+		_, err = parseHeader(path, old)
+	}
+	return err
+}
+
 // Verified gives a verified header for the choices, which must have been reopened. It keeps the other
-// kernels and targets of the header at path, if there is one. It does not write the file.
-func Verified(ctx context.Context, pool *compile.Pool, choices []winners.Choice, path string) (header []byte, warnings []string, err error) {
-	set, err := readHeader(path)
+// kernels and targets of old, which is the header at path so far, if there is one.
+func Verified(ctx context.Context, pool *compile.Pool, choices []winners.Choice, path string, old []byte) (header []byte, warnings []string, err error) {
+	set, err := parseHeader(path, old)
 	if err != nil {
 		return nil, nil, err
 	}
-	old := slices.Clone(set)
-	uses, err := set.Build(ctx, choices)
+	singles, err := set.add(ctx, pool, choices)
 	if err != nil {
 		return nil, nil, err
-	}
-	for _, m := range set {
-		if i := slices.IndexFunc(choices, m.serves); i >= 0 && !slices.Contains(old, m) {
-			warnings = append(warnings, m.suitOtherTargets(ctx, pool, choices[i])...)
-		}
 	}
 	if header, err = set.header(); err != nil {
 		return nil, nil, err
 	}
-	for _, c := range choices {
-		warnings = append(warnings, c.Warnings()...)
-	}
+	warnings = winners.Warnings(choices)
 	for _, m := range set {
+		warnings = append(warnings, m.warnings()...)
 		for _, t := range m.Targets {
 			if !maps.Equal(t.Params, m.Params) {
 				warnings = append(warnings, fmt.Sprintf("%s: host code can have only one set of parameters, so the header gives %s; for %s, build with -D for %s",
@@ -62,7 +63,7 @@ func Verified(ctx context.Context, pool *compile.Pool, choices []winners.Choice,
 			}
 		}
 	}
-	return header, warnings, set.Verify(ctx, header, choices, uses)
+	return header, warnings, set.verify(ctx, choices, singles)
 }
 
 // Write exports the winners of a run's own studies to the header at path.
@@ -74,35 +75,22 @@ func Write(ctx context.Context, pool *compile.Pool, studies []results.Study, pat
 	if err := winners.Reopen(ctx, pool, choices, ""); err != nil {
 		return nil, err
 	}
-	header, more, err := Verified(ctx, pool, choices, path)
-	if err != nil {
-		return nil, err
-	}
-	return append(warnings, more...), Save(path, header)
-}
-
-// Save replaces a file whole or not at all. It keeps the file's permissions, and a symbolic link to it.
-func Save(path string, data []byte) error {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
-		return fault.Inputf("%s is not a regular file: name another, or leave out -o to print", path)
-	}
-	if err := renameio.WriteFile(path, data, 0o644); err != nil {
-		return fault.Inputf("write %s: %w; check that its folder exists and has room", path, err)
-	}
-	return nil
+	err = outfile.File{Path: path, Kind: Kind}.Update(ctx, func(old []byte) ([]byte, error) {
+		header, more, err := Verified(ctx, pool, choices, path, old)
+		warnings = append(warnings, more...)
+		return header, err
+	})
+	return warnings, err
 }
 
 func (set Macros) header() ([]byte, error) {
 	var b bytes.Buffer
-	b.WriteString(Title)
-	b.WriteString(set.Preamble())
+	b.WriteString(title)
+	b.WriteString(set.preamble())
 	params := results.Params{}
 	for _, m := range set {
 		name, _, _ := strings.Cut(m.Kernel, "(")
-		fmt.Fprintf(&b, "\n// __global__ void %s %s(...)\n", m.Use(), Comment(name))
+		fmt.Fprintf(&b, "\n// __global__ void %s %s(...)\n", m.Use(), spell.Comment(name))
 		if len(m.Params) > 0 {
 			b.WriteString("// Include this before the source's own defaults, in host code too.\n")
 		}
@@ -114,16 +102,9 @@ func (set Macros) header() ([]byte, error) {
 			fmt.Fprintf(&b, "#ifndef %s\n#define %[1]s %d\n#endif\n", name, m.Params[name])
 		}
 		for _, t := range m.Targets {
-			b.WriteString(m.Definition(t))
+			b.WriteString(m.definition(t))
 		}
-		otherwise := ""
-		if m.MaxThreads != "" {
-			otherwise = "__launch_bounds__((" + m.MaxThreads + "))"
-			if number.MatchString(m.MaxThreads) {
-				otherwise = "__launch_bounds__(" + m.MaxThreads + ")"
-			}
-		}
-		b.WriteString(m.Otherwise(otherwise))
+		b.WriteString(m.otherwise())
 	}
 	b.WriteString("\n// clang-format off\n")
 	for _, m := range set {
@@ -137,25 +118,7 @@ func (set Macros) header() ([]byte, error) {
 	return b.Bytes(), nil
 }
 
-var (
-	number     = regexp.MustCompile(`^\d+$`)
-	recordLine = regexp.MustCompile(`^// lbtune-record-(\d+) `)
-)
-
-func readHeader(path string) (Macros, error) {
-	info, err := os.Stat(path)
-	if path == "" || errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	if err == nil && (!info.Mode().IsRegular() || info.Size() > maxHeaderBytes) {
-		return nil, fault.Inputf("%s is not a header of at most %d MiB: name another file", path, maxHeaderBytes>>20)
-	}
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fault.Input(err)
-	}
-	return parseHeader(path, text)
-}
+var recordLine = regexp.MustCompile(`^` + source.ExportedMark + `(\d+) `)
 
 func parseHeader(path string, text []byte) (Macros, error) {
 	var set Macros
@@ -167,24 +130,39 @@ func parseHeader(path string, text []byte) (Macros, error) {
 		if version == nil {
 			continue
 		}
-		record, current := strings.CutPrefix(line, recordPrefix)
-		if !current {
-			return nil, fault.Inputf("%s:%d: this tune reads version 1 headers, not version %s; upgrade it", path, i+1, version[1])
+		if version[1] != "1" && version[1] != "2" {
+			return nil, fault.Inputf("%s:%d: this tune reads headers of versions 1 and 2, not version %s; upgrade it", path, i+1, version[1])
 		}
 		m := new(Macro)
-		if err := json.Unmarshal([]byte(record), m); err != nil || !m.whole() {
+		err := json.Unmarshal([]byte(line[len(version[0]):]), m)
+		if version[1] == "1" {
+			m.upgrade()
+		}
+		if err != nil || !m.whole() {
 			return nil, fault.Inputf("%s:%d: the record is damaged; restore the line, or delete the header and export again", path, i+1)
 		}
-		if slices.ContainsFunc(set, func(other *Macro) bool { return other.Name == m.Name }) {
+		if set.find(m.Name) != nil {
 			return nil, fault.Inputf("%s:%d: %s has a second record, as after a merge; delete either line, and export again", path, i+1, m.Name)
 		}
 		set = append(set, m)
 	}
 	if len(set) == 0 && len(bytes.TrimSpace(text)) > 0 {
-		return nil, fault.Inputf("%s was not written by `tune export` and would be lost: name another file", path)
+		return nil, fault.Inputf("%s has lost its records and would be lost too: restore its last lines, or delete it and export again", path)
 	}
 	slices.SortStableFunc(set, func(a, b *Macro) int { return strings.Compare(a.Name, b.Name) })
 	return set, nil
+}
+
+// upgrade completes a record of version 1, which has the source's whole bound only for a template or with a third argument.
+func (m *Macro) upgrade() {
+	own := []string{m.MaxThreads}
+	for _, t := range m.Targets {
+		if len(t.Own) >= 2 && t.Own[0] == m.MaxThreads {
+			own, m.MaxThreads = t.Own, ""
+			break
+		}
+	}
+	m.Otherwise = []Fallback{{Attribute: launchBounds(own)}}
 }
 
 // whole reports whether a record has all its parts, and no line break in those that are written as code.
@@ -194,10 +172,13 @@ func (m *Macro) whole() bool {
 		if len(t.Bounds) == 0 {
 			return false
 		}
-		code = slices.Concat(code, []string{t.Arch}, t.Own, slices.Collect(maps.Keys(t.Params)))
+		code = slices.Concat(code, []string{string(t.Arch)}, t.Own, slices.Collect(maps.Keys(t.Params)))
 		for _, e := range t.Bounds {
-			code = append(code, e.When)
+			code = append(code, e.When, e.Guard)
 		}
 	}
-	return m.Name != "" && len(m.Targets) > 0 && !strings.ContainsAny(strings.Join(code, ""), "\r\n")
+	for _, f := range m.Otherwise {
+		code = append(code, f.If, f.Attribute)
+	}
+	return m.Name != "" && len(m.Otherwise) > 0 && m.Otherwise[len(m.Otherwise)-1].If == "" && len(m.Targets) > 0 && !strings.ContainsAny(strings.Join(code, ""), "\r\n")
 }

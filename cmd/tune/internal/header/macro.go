@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"lbtune/cmd/tune/internal/spell"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
-	"lbtune/internal/fault"
 	"lbtune/internal/symbol"
 	"lbtune/results"
 )
@@ -22,7 +22,9 @@ type Macro struct {
 	Kernel string `json:"kernel"`
 	// Args are the template's parameters as its declaration passes them, such as "T" and "Rest...".
 	Args []string `json:"args,omitempty"`
-	// MaxThreads is the source's own first argument, which other targets keep.
+	// Otherwise is the source's own bound, which other targets keep. The last has no condition.
+	Otherwise []Fallback `json:"otherwise,omitempty"`
+	// MaxThreads is set where it is all that is known of that bound, because a record of version 1 held no more.
 	MaxThreads string `json:"max_threads,omitempty"`
 	// Params are the values that the header gives the job's parameters.
 	Params  results.Params `json:"params,omitempty"`
@@ -30,21 +32,21 @@ type Macro struct {
 
 	// home is the declaration that Args and the source's own bound were read from. A header does not record it.
 	home compile.Declaration
+	// expanded is that bound's arguments after the preprocessor.
+	expanded []string
+	// unreadable says why the bound could only be had after the preprocessor, if so.
+	unreadable error
 }
 
-// Inexpressible is bad input of one kind: no macro can give the kernel its bound and leave the others alone.
-type Inexpressible struct{ error }
-
-func (e Inexpressible) Unwrap() error { return e.error }
-
-func inexpressiblef(format string, args ...any) error {
-	return Inexpressible{fault.Inputf(format, args...)}
+// Fallback is a bound of the source's, with the condition that the source puts it under.
+type Fallback struct {
+	If        string `json:"if,omitempty"`
+	Attribute string `json:"attribute"`
 }
 
 // Target is a macro's bounds on one architecture.
 type Target struct {
-	// Arch is what the preprocessor can tell: the virtual architecture on NVIDIA, and the processor on AMD.
-	Arch string `json:"arch"`
+	Arch spell.Target `json:"arch"`
 	// File is the name of the file that declares the kernel, which tells namesakes apart.
 	File string `json:"file,omitempty"`
 	// Params are the values of the job's parameters that the bounds hold for.
@@ -58,7 +60,9 @@ type Target struct {
 type Entry struct {
 	Kernel string `json:"kernel"`
 	// When is the C++ condition on the template's parameters that picks the instantiation.
-	When        string `json:"when,omitempty"`
+	When string `json:"when,omitempty"`
+	// Guard is the C++ condition that the source's own arguments have the values that they had when it was tuned.
+	Guard       string `json:"guard,omitempty"`
 	MaxThreads  int    `json:"max_threads"`
 	MinResident int    `json:"min"`
 	// MaxRegisters is the source's __maxnreg__, where that is kept in the place of a bound.
@@ -81,61 +85,44 @@ func (m *Macro) Use() string {
 	return m.Name + "(" + strings.Join(m.Args, ", ") + ")"
 }
 
-// newMacro gives the macro that holds just this choice, which must have been reopened.
-func newMacro(ctx context.Context, c winners.Choice) (*Macro, error) {
+// newMacro gives the macro that holds just this choice, which must have been reopened. known is the header so far.
+func newMacro(ctx context.Context, pool *compile.Pool, c winners.Choice, known Macros) (*Macro, error) {
 	s, b := c.Study, c.Candidate.Bound
-	m := &Macro{Name: MacroName(s.Macro, s.Symbol), Kernel: s.Kernel, Params: c.Candidate.Params}
-	target := Target{Arch: targetOf(s), Params: c.Candidate.Params}
-	entry := Entry{Kernel: s.Kernel, MaxThreads: b.MaxThreads, MinResident: b.MinResident, Evidence: c.Evidence()}
-	if c.Unit != nil {
-		declarations, err := c.Unit.Declarations(ctx, c.Kernel)
+	m := &Macro{Name: MacroName(s.Macro, s.Symbol), Kernel: s.Kernel, Params: c.Candidate.Params, Otherwise: []Fallback{{}}}
+	m.Targets = []Target{{Arch: spell.TargetOf(s), Params: c.Candidate.Params,
+		Bounds: []Entry{{Kernel: s.Kernel, MaxThreads: b.MaxThreads, MinResident: b.MinResident, Evidence: c.Evidence()}}}}
+	if c.Unit == nil {
+		if old := known.find(m.Name); old != nil {
+			m.Otherwise, m.MaxThreads = old.Otherwise, old.MaxThreads
+		}
+		return m, nil
+	}
+	declarations, err := c.Unit.Declarations(ctx, c.Kernel)
+	if err != nil {
+		return nil, err
+	}
+	target, entry := &m.Targets[0], &m.Targets[0].Bounds[0]
+	m.home, m.expanded = spell.Home(declarations), ownArguments(spell.Primary(declarations))
+	target.File, entry.Kernel = filepath.Base(m.home.File), c.Kernel.Name
+	if c.Candidate.Baseline {
+		entry.MaxRegisters = c.Kernel.MaxRegisters
+	}
+	if params := m.home.TemplateParams; len(params) > 0 {
+		in, err := spell.Condition(ctx, c.Unit, c.Kernel, params, spell.Declared)
 		if err != nil {
 			return nil, err
 		}
-		m.home = Home(declarations)
-		target.File, entry.Kernel = filepath.Base(m.home.File), c.Kernel.Name
-		own := ownArguments(primary(declarations))
-		m.MaxThreads = own[0]
-		if c.Candidate.Baseline {
-			entry.MaxRegisters = c.Kernel.MaxRegisters
-		}
-		if len(m.home.TemplateParams) > 0 {
-			m.Kernel, target.Own = symbol.Family(c.Kernel.Symbol), own
-			if m.Args, entry.When, err = instantiation(ctx, c, m.home.TemplateParams); err != nil {
-				return nil, err
+		m.Kernel, entry.When = symbol.Family(c.Kernel.Symbol), cmp.Or(macroParameter(strings.Join(in.Tests, " && ")), "true")
+		for _, p := range params {
+			if p.Name != "" && p.Pack {
+				m.Args = append(m.Args, p.Name+"...")
+			} else if p.Name != "" {
+				m.Args = append(m.Args, p.Name)
 			}
-		} else if len(own) > 2 {
-			target.Own = own
 		}
 	}
-	target.Bounds = []Entry{entry}
-	m.Targets = []Target{target}
+	m.readOwn(ctx, pool, c, known)
 	return m, nil
-}
-
-func targetOf(s *results.Study) string {
-	processor, _, _ := strings.Cut(s.Arch, ":")
-	return cmp.Or(s.VirtualArch, strings.Replace(processor, "sm_", "compute_", 1))
-}
-
-// primary gives the declarations that take the macro: those of the primary template, if there is one.
-func primary(declarations []compile.Declaration) []compile.Declaration {
-	templates := slices.DeleteFunc(slices.Clone(declarations), func(d compile.Declaration) bool { return len(d.TemplateParams) == 0 })
-	if len(templates) > 0 {
-		return templates
-	}
-	return declarations
-}
-
-// Home gives the declaration that a kernel's bound belongs on: the last that has one, or else the definition.
-func Home(declarations []compile.Declaration) compile.Declaration {
-	declarations = primary(declarations)
-	for _, d := range slices.Backward(declarations) {
-		if len(d.Bound) > 0 {
-			return d
-		}
-	}
-	return declarations[max(slices.IndexFunc(declarations, func(d compile.Declaration) bool { return d.Defines }), 0)]
 }
 
 // ownArguments merges the declarations' bounds argument by argument, as the compiler does. It gives at

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"lbtune/cmd/tune/internal/spell"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/internal/fault"
@@ -17,6 +18,20 @@ import (
 // Macros is a set of macros in the order of their names.
 type Macros []*Macro
 
+func (set Macros) find(name string) *Macro {
+	if i := slices.IndexFunc(set, func(m *Macro) bool { return m.Name == name }); i >= 0 {
+		return set[i]
+	}
+	return nil
+}
+
+func (m *Macro) target(arch spell.Target) *Target {
+	if i := slices.IndexFunc(m.Targets, func(t Target) bool { return t.Arch == arch }); i >= 0 {
+		return &m.Targets[i]
+	}
+	return nil
+}
+
 // merge takes in a macro of one entry. It replaces what the set had for that kernel and target.
 func (set *Macros) merge(add *Macro) error {
 	i, found := slices.BinarySearchFunc(*set, add.Name, func(m *Macro, name string) int { return cmp.Compare(m.Name, name) })
@@ -25,7 +40,7 @@ func (set *Macros) merge(add *Macro) error {
 		return nil
 	}
 	m, target := (*set)[i], add.Targets[0]
-	t, known := slices.BinarySearchFunc(m.Targets, target.Arch, func(t Target, arch string) int { return cmp.Compare(t.Arch, arch) })
+	t, known := slices.BinarySearchFunc(m.Targets, target.Arch, func(t Target, arch spell.Target) int { return cmp.Compare(t.Arch, arch) })
 	if m.Kernel != add.Kernel || known && m.Targets[t].File != target.File {
 		other := m.Targets[min(t, len(m.Targets)-1)]
 		return sharedName(m.Name, other.Bounds[0].Kernel, other.File, target.Bounds[0].Kernel, target.File)
@@ -33,13 +48,13 @@ func (set *Macros) merge(add *Macro) error {
 	if !slices.Equal(m.Args, add.Args) {
 		return fault.Inputf("%s has other template parameters than when the header was written: delete the header and export again", add.Use())
 	}
-	// MaxThreads and Own stay as first seen: by now the source's own may be this macro.
+	m.Otherwise, m.MaxThreads, m.expanded, m.unreadable = add.Otherwise, add.MaxThreads, add.expanded, add.unreadable
 	if m.Params = add.Params; !known {
 		m.Targets = slices.Insert(m.Targets, t, target)
 		return nil
 	}
 	old, entry := &m.Targets[t], target.Bounds[0]
-	if !maps.Equal(old.Params, target.Params) {
+	if old.Own = target.Own; !maps.Equal(old.Params, target.Params) {
 		old.Params, old.Bounds = target.Params, nil
 	}
 	// Instantiations that the condition cannot tell apart may stay together only while they agree.
@@ -54,15 +69,15 @@ func sharedName(macro, kernel, place, other, otherPlace string) error {
 	if place == "" && otherPlace == "" {
 		place, otherPlace = "one job", "another"
 	}
-	return inexpressiblef("%s in %s and %s in %s would share the macro %s: give one another name with the job key `macro`, or export it to a header of its own",
+	return spell.Inexpressiblef("%s in %s and %s in %s would share the macro %s: give one another name with the job key `macro`, or export it to a header of its own",
 		kernel, place, other, otherPlace, macro)
 }
 
-// Build merges the choices into the set, and gives the use of its macro that each makes.
-func (set *Macros) Build(ctx context.Context, choices []winners.Choice) ([]compile.Use, error) {
+// add merges the choices into the set, and gives the macro of each alone.
+func (set *Macros) add(ctx context.Context, pool *compile.Pool, choices []winners.Choice) ([]*Macro, error) {
 	singles := make([]*Macro, len(choices))
 	err := winners.Each(ctx, choices, func(ctx context.Context, i int, c winners.Choice) (err error) {
-		singles[i], err = newMacro(ctx, c)
+		singles[i], err = newMacro(ctx, pool, c, *set)
 		return err
 	})
 	if err != nil {
@@ -75,14 +90,35 @@ func (set *Macros) Build(ctx context.Context, choices []winners.Choice) ([]compi
 			}
 		}
 	}
-	uses := make([]compile.Use, len(choices))
-	for i, m := range singles {
-		uses[i] = compile.Use{Kernel: choices[i].Kernel, Text: m.Use(), TemplateParams: m.home.TemplateParams}
-		if err := set.merge(m); err != nil {
+	for _, m := range singles {
+		if err := set.merge(m.clone()); err != nil {
 			return nil, err
 		}
 	}
-	return uses, nil
+	return singles, nil
+}
+
+func (m *Macro) clone() *Macro {
+	copied := *m
+	copied.Targets = slices.Clone(m.Targets)
+	for i := range copied.Targets {
+		copied.Targets[i].Bounds = slices.Clone(copied.Targets[i].Bounds)
+	}
+	return &copied
+}
+
+// expandedFor gives the set with the source's own bound, in one choice's macro, as that choice's build expands it.
+// That is the same code, and can be compiled from preprocessed text, where the source's macros are gone.
+func (set Macros) expandedFor(single *Macro) Macros {
+	set = slices.Clone(set)
+	i := slices.Index(set, set.find(single.Name))
+	set[i] = set[i].clone()
+	t := set[i].target(single.Targets[0].Arch)
+	t.Own = single.expanded
+	for j := range t.Bounds {
+		t.Bounds[j].Guard = ""
+	}
+	return set
 }
 
 // conflict says why two choices cannot both have their macros, m and n, if so.
@@ -98,22 +134,27 @@ func conflict(a, b winners.Choice, m, n *Macro) error {
 	case place(a, m) != place(b, n):
 		return sharedName(m.Name, a.Study.Kernel, place(a, m), b.Study.Kernel, place(b, n))
 	case m.Kernel == n.Kernel && m.Targets[0].Bounds[0].When == n.Targets[0].Bounds[0].When && a.Candidate.Bound != b.Candidate.Bound:
-		return inexpressiblef("the preprocessor cannot tell %s on %s (study %d) from %s on %s (study %d), and their bounds differ: pick one with --study",
+		return spell.Inexpressiblef("the preprocessor cannot tell %s on %s (study %d) from %s on %s (study %d), and their bounds differ: pick one with --study",
 			a.Study.Kernel, a.Study.Arch, a.Study.ID, b.Study.Kernel, b.Study.Arch, b.Study.ID)
 	}
 	return nil
 }
 
-// Verify compiles each choice's source with definitions of the set included and its use in place. It refuses
+// verify compiles each choice's source with definitions of the set included and its use in place. It refuses
 // unless the kernel is the recorded code, and the instantiations that the set does not name keep their bounds.
-func (set Macros) Verify(ctx context.Context, definitions []byte, choices []winners.Choice, uses []compile.Use) error {
+func (set Macros) verify(ctx context.Context, choices []winners.Choice, singles []*Macro) error {
 	return winners.Each(ctx, choices, func(ctx context.Context, i int, c winners.Choice) error {
 		if c.Unit == nil {
 			return nil
 		}
-		m, err := c.Unit.WithHeader(ctx, definitions, uses[i:i+1])
+		definitions, err := set.expandedFor(singles[i]).header()
+		if err != nil {
+			return err
+		}
+		use := compile.Use{Kernel: c.Kernel, Text: singles[i].Use(), TemplateParams: singles[i].home.TemplateParams}
+		m, err := c.Unit.WithHeader(ctx, definitions, []compile.Use{use})
 		if refusal, ok := errors.AsType[*compile.Error](err); ok && !refusal.TimedOut {
-			return inexpressiblef("%s does not compile with %s: %w", c.Unit.Source, uses[i].Text, err)
+			return spell.Inexpressiblef("%s does not compile with %s: %w", c.Unit.Source, use.Text, err)
 		}
 		if err != nil {
 			return err
@@ -123,11 +164,11 @@ func (set Macros) Verify(ctx context.Context, definitions []byte, choices []winn
 			switch after := m.Kernel(before.Signature); {
 			case after == nil:
 			case before.MaxRegisters != after.MaxRegisters && (!named || before == c.Kernel && c.Candidate.Baseline):
-				return inexpressiblef("%s would take __maxnreg__ off %s, since a template cannot have that beside a bound: write the bound by hand",
-					uses[i].Text, before.Name)
+				return spell.Inexpressiblef("%s would take __maxnreg__ off %s, since a template cannot have that beside a bound: write the bound by hand",
+					use.Text, before.Name)
 			case !named && (!winners.SameMaxThreads(c.Unit.Arch, before.Bound, after.Bound) || before.Bound.MinResident != after.Bound.MinResident):
-				return inexpressiblef("%s would change the bound of %s too, from %s to %s, since it cannot tell the two apart: tune both, or write the bound by hand",
-					uses[i].Text, before.Name, before.Bound, after.Bound)
+				return spell.Inexpressiblef("%s would change the bound of %s too, from %s to %s, since it cannot tell the two apart: tune both, or write the bound by hand",
+					use.Text, before.Name, before.Bound, after.Bound)
 			}
 		}
 		return c.Confirm(m)
@@ -138,7 +179,7 @@ func (set Macros) Verify(ctx context.Context, definitions []byte, choices []winn
 func (set Macros) names(s *results.Study, kernel string) bool {
 	return slices.ContainsFunc(set, func(m *Macro) bool {
 		return slices.ContainsFunc(m.Targets, func(t Target) bool {
-			return t.Arch == targetOf(s) && slices.ContainsFunc(t.Bounds, func(e Entry) bool { return e.Kernel == kernel })
+			return t.Arch == spell.TargetOf(s) && slices.ContainsFunc(t.Bounds, func(e Entry) bool { return e.Kernel == kernel })
 		})
 	})
 }

@@ -59,19 +59,15 @@ func exists(path string) bool {
 }
 
 // Places gives where k, a kernel of the unit's baseline, is defined, and where the user wrote the lambda that it runs.
-// Either is zero if it is not known. Only namesakes and lambdas that look alike cost a compile, which the cache keeps.
+// Either is zero if it is not known. Overloads cost the unit one compile, and lambdas that look alike another.
 func Places(ctx context.Context, u *compile.Unit, k *compile.Kernel) (defined, lambda results.Place) {
 	if compile.LanguageOf(u.Source) != compile.CXX {
-		file, line := u.Survey(ctx).Position(k)
+		file, line := u.References(ctx).Position(k)
 		return results.Place{File: file, Line: line}, lambda
 	}
 	// A place is only for the reader: what fails here fails again, with its message, when the kernel is built.
-	declarations, _ := u.Declarations(ctx, k)
-	for _, d := range declarations {
-		if d.Defines || defined.File == "" {
-			defined = results.Place{File: d.File, Line: d.Line}
-		}
-	}
+	d, _ := u.Definition(ctx, k)
+	defined = results.Place{File: d.File, Line: d.Line}
 	if lambdas, _ := u.Lambdas(ctx, k); len(lambdas) > 0 {
 		own := lambdas[len(lambdas)-1]
 		lambda = results.Place{File: own.File, Line: own.Line}

@@ -83,6 +83,8 @@ namespace two { void run(int* p) {
   each<19><<<1, 1>>>(held);
   forward<22>([=] __device__(long, int = 0) { *p = 22; });
 } }
+template <int Line> __global__ void each() {}
+template __global__ void each<0>();
 `)
 	pool, err := compile.NewPool(compile.Options{CacheDir: t.TempDir()})
 	if err != nil {
@@ -95,7 +97,11 @@ namespace two { void run(int* p) {
 	}
 	for _, k := range u.Baseline.Kernels {
 		defined, lambda := Places(t.Context(), u, k)
-		if defined != (results.Place{File: source, Line: 2}) || lambda.File != source || !strings.HasPrefix(k.Name, fmt.Sprintf("each<%d,", lambda.Line)) {
+		if k.Name == "each<0>" {
+			if defined.Line != 24 || lambda.Line != 0 {
+				t.Errorf("the overload is at %v, with a lambda at %v", defined, lambda)
+			}
+		} else if defined != (results.Place{File: source, Line: 2}) || lambda.File != source || !strings.HasPrefix(k.Name, fmt.Sprintf("each<%d,", lambda.Line)) {
 			t.Errorf("%s is at %v, with its lambda at %v", k.Name, defined, lambda)
 		}
 	}

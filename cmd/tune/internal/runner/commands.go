@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -12,9 +11,11 @@ import (
 	"strings"
 
 	"lbtune/cmd/tune/internal/header"
+	"lbtune/cmd/tune/internal/spell"
 	"lbtune/compile"
 	"lbtune/configs"
 	"lbtune/gpu"
+	"lbtune/internal/cachedir"
 	"lbtune/internal/fault"
 	"lbtune/internal/symbol"
 	"lbtune/measure"
@@ -50,11 +51,11 @@ func (r *Runner) forCommands(ctx context.Context, task *tuner.Task, archs int) e
 	c := carrier{arch: task.Spec.Arch}
 	var err error
 	if task.Spec.Source == "" {
-		err = c.blind(task)
+		err = c.withoutSource(task)
 	} else {
 		err = c.examine(ctx, r.Pool, task)
 	}
-	task.Dress = c.dress
+	task.PassBound = c.describe
 	return err
 }
 
@@ -66,8 +67,8 @@ func (r *Runner) anyGPU() *measure.Session {
 	return nil
 }
 
-// blind names a kernel that has no source.
-func (c *carrier) blind(task *tuner.Task) error {
+// withoutSource names a kernel that has no source.
+func (c *carrier) withoutSource(task *tuner.Task) error {
 	if task.NotTimed != "" {
 		return fault.Inputf("%s has no source to compile, and its commands will not run for %s (%s): give `source` and `kernel`",
 			task.Job, c.arch.Name(), task.NotTimed)
@@ -105,17 +106,61 @@ func (c *carrier) examine(ctx context.Context, pool *compile.Pool, task *tuner.T
 		return nil
 	}
 	declarations, err := unit.Declarations(ctx, kernel)
-	used := false
-	for _, d := range declarations {
-		text, _ := os.ReadFile(d.File) // a #line directive may name any file
-		used, c.template = used || bytes.Contains(text, []byte(c.macro)), c.template || len(d.TemplateParams) > 0
+	if err != nil {
+		return err
 	}
-	if !used {
-		warnf(task, "%s is not declared with %s, so the times mean something only if the build takes the bound from the TUNE_ variables.", kernel.Name, c.macro)
-	} else if c.template {
+	c.template = len(spell.Home(declarations).TemplateParams) > 0
+	switch reaches, err := c.reaches(ctx, pool, unit, kernel); {
+	case err != nil:
+		return err
+	case !reaches:
+		warnf(task, "Including $TUNE_HEADER does not change the bound of %s, so unless the build takes the bound from the TUNE_ variables, every candidate "+
+			"times the same code. Declare the kernel with %s in the place of its bound, give that macro a default only under #ifndef, and do not #undef it.", kernel.Name, c.macro)
+	case c.template:
 		warnf(task, "In the builds that were timed, every instantiation of %s had the candidate's bound.", symbol.Family(kernel.Symbol))
 	}
-	return err
+	return nil
+}
+
+// reaches asks the compiler whether a candidate's header, included first, gives the kernel its bound. The macro's name
+// in the source does not show that, since the source may define it again, as a patch from the first release does.
+func (c *carrier) reaches(ctx context.Context, pool *compile.Pool, unit *compile.Unit, kernel *compile.Kernel) (bool, error) {
+	dir, remove, err := cachedir.Scratch("")
+	if err != nil {
+		return false, err
+	}
+	defer remove()
+	probe := gpu.Bound{MaxThreads: gpu.MaxBlockThreads}
+	if kernel.Bound.MaxThreads == probe.MaxThreads {
+		probe.MaxThreads /= 2
+	}
+	path := filepath.Join(dir, "candidate.h")
+	if err := os.WriteFile(path, c.definition(probe), 0o600); err != nil {
+		return false, err
+	}
+	spec := unit.Spec
+	spec.Flags = append([]string{"-include", path}, spec.Flags...)
+	probed, err := pool.Open(ctx, spec)
+	if fault.IsInput(err) {
+		return true, nil // only a bound that arrives can break the build, and the candidates' rows will say how
+	}
+	if err != nil {
+		return false, err
+	}
+	k := probed.Baseline.Kernel(kernel.Signature)
+	return k != nil && k.Bound == probe, nil
+}
+
+// definition gives the start of a candidate's header.
+func (c carrier) definition(b gpu.Bound) []byte {
+	attribute, parameters := "", ""
+	if !b.IsZero() {
+		attribute = " __launch_bounds__(" + b.Arguments() + ")"
+	}
+	if c.template {
+		parameters = "(...)"
+	}
+	return fmt.Appendf(nil, "// One candidate of a tuning run.\n#undef %s\n#define %[1]s%s%s\n", c.macro, parameters, attribute)
 }
 
 // assumeBlock gives a block to the workloads that have none: the least max-threads listed, or else
@@ -146,14 +191,11 @@ func warnf(task *tuner.Task, format string, args ...any) {
 	task.Warnings = append(slices.Clip(task.Warnings), fmt.Sprintf(format, args...))
 }
 
-func (c carrier) dress(code *measure.Code, candidate *results.Candidate) error {
-	b, arguments, attribute, parameters := candidate.Bound, "", "", ""
+// describe gives a candidate's code the header and the variables that tell the commands of it.
+func (c carrier) describe(code *measure.Code, candidate *results.Candidate) error {
+	b, arguments := candidate.Bound, ""
 	if !b.IsZero() {
 		arguments = b.Arguments()
-		attribute = " __launch_bounds__(" + arguments + ")"
-	}
-	if c.template {
-		parameters = "(...)"
 	}
 	minimum := "TUNE_MIN_BLOCKS"
 	if isAMD(c.arch) {
@@ -163,7 +205,7 @@ func (c carrier) dress(code *measure.Code, candidate *results.Candidate) error {
 		"TUNE_ARCH=" + c.arch.Name(), "TUNE_BOUND=" + arguments, "TUNE_DEFINES=" + strings.Join(tuner.Defines(candidate.Params), " "),
 		fmt.Sprint("TUNE_MAX_THREADS=", b.MaxThreads), fmt.Sprint("TUNE_MIN_THREADS=", b.MinThreads), fmt.Sprint(minimum+"=", b.MinResident),
 	}
-	code.Header = fmt.Appendf(nil, "// One candidate of a tuning run.\n#undef %s\n#define %[1]s%s%s\n", c.macro, parameters, attribute)
+	code.Header = c.definition(b)
 	for _, name := range slices.Sorted(maps.Keys(candidate.Params)) {
 		code.Env = append(code.Env, fmt.Sprintf("TUNE_PARAM_%s=%d", name, candidate.Params[name]))
 		code.Header = fmt.Appendf(code.Header, "#undef %s\n#define %[1]s %d\n", name, candidate.Params[name])

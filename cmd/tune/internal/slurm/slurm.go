@@ -17,6 +17,7 @@ import (
 
 	"github.com/google/shlex"
 
+	"lbtune/cmd/tune/internal/header"
 	"lbtune/internal/fault"
 	"lbtune/internal/proc"
 	"lbtune/results/store"
@@ -109,6 +110,9 @@ func prepare(ctx context.Context, p *Plan) (s *Submission, err error) {
 	}
 	if p.Header != "" {
 		if p.Header, err = filepath.Abs(p.Header); err != nil {
+			return nil, err
+		}
+		if err := header.Check(p.Header); err != nil {
 			return nil, err
 		}
 	}

@@ -7,7 +7,10 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
+	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 
@@ -102,18 +105,25 @@ func Spec(s *results.Study, params results.Params, compiler string) (compile.Spe
 
 // Reopen compiles each choice's source as it is now, with the named compiler or else the recorded one.
 func Reopen(ctx context.Context, pool *compile.Pool, choices []Choice, compiler string) error {
+	return cmp.Or(ReopenEach(ctx, pool, choices, compiler)...)
+}
+
+// ReopenEach is Reopen with an error, or nil, for each choice.
+func ReopenEach(ctx context.Context, pool *compile.Pool, choices []Choice, compiler string) []error {
 	var units sync.Map // the kernels of one source share its unit
-	return Each(ctx, choices, func(ctx context.Context, i int, _ Choice) error {
-		c := &choices[i]
-		if c.Study.Build.Source == "" {
-			return nil
-		}
+	reopen := func(c *Choice) error {
 		spec, err := Spec(c.Study, c.Candidate.Params, compiler)
 		if err != nil {
 			return err
 		}
+		if _, err := os.Stat(spec.Source); err != nil {
+			return fault.Inputf("its source %s is not here; if the project has moved, name its folder with --root", spec.Source)
+		}
 		open, _ := units.LoadOrStore(fmt.Sprintf("%#v", spec), sync.OnceValues(func() (*compile.Unit, error) { return pool.Open(ctx, spec) }))
 		if c.Unit, err = open.(func() (*compile.Unit, error))(); err != nil {
+			if fault.IsInput(err) && missingHeader.MatchString(err.Error()) {
+				return fmt.Errorf("%w; if the build makes that header, configure and build the project here first", err)
+			}
 			return err
 		}
 		if c.Kernel = c.Unit.Baseline.Kernel(symbol.Signature(c.Study.Symbol)); c.Kernel == nil {
@@ -121,8 +131,18 @@ func Reopen(ctx context.Context, pool *compile.Pool, choices []Choice, compiler 
 			c.Kernel, err = c.Unit.Find(symbol.Family(c.Study.Symbol))
 		}
 		return err
+	}
+	errs := make([]error, len(choices))
+	_ = Each(ctx, choices, func(_ context.Context, i int, c Choice) error {
+		if c.Study.Build.Source != "" {
+			errs[i] = reopen(&choices[i])
+		}
+		return nil
 	})
+	return errs
 }
+
+var missingHeader = regexp.MustCompile(`No such file or directory|file not found`)
 
 // Each calls f for all the choices at once.
 func Each(ctx context.Context, choices []Choice, f func(context.Context, int, Choice) error) error {
@@ -158,6 +178,18 @@ func SameMaxThreads(arch gpu.Arch, a, b gpu.Bound) bool {
 	return a.MaxThreads == b.MaxThreads
 }
 
+// Speedup gives the baseline's time over the choice's, or zero if it was not timed.
+func (c Choice) Speedup() float64 {
+	s := c.Study
+	switch {
+	case s.Winner() != nil && s.Winner().ID == c.Candidate.ID:
+		return s.Verdict.Speedup
+	case c.Candidate.TimeMS > 0 && s.Baseline() != nil:
+		return s.Baseline().TimeMS / c.Candidate.TimeMS
+	}
+	return 0
+}
+
 // Evidence says in one line what is known of the choice's speed.
 func (c Choice) Evidence() string {
 	s, where := c.Study, c.Study.Build.CompilerVersion
@@ -169,12 +201,14 @@ func (c Choice) Evidence() string {
 		return fmt.Sprintf("%.2fx faster (%s)", s.Verdict.Speedup, where)
 	case won && s.Verdict.Kind == results.NoEffect:
 		return fmt.Sprintf("kept, as every bound gave one code (%s)", where)
+	case won && s.Verdict.Kind == results.Open:
+		return fmt.Sprintf("kept, as the samples ran out before a gain was shown (%s)", where)
 	case won:
 		return fmt.Sprintf("kept, as nothing was faster (%s)", where)
 	case c.Shortlisted:
 		return fmt.Sprintf("first of the shortlist, not timed (%s)", where)
-	case c.Candidate.TimeMS > 0 && s.Baseline() != nil:
-		return fmt.Sprintf("chosen by hand, %.2fx the baseline's speed (%s)", s.Baseline().TimeMS/c.Candidate.TimeMS, where)
+	case c.Speedup() > 0:
+		return fmt.Sprintf("chosen by hand, %.2fx the baseline's speed (%s)", c.Speedup(), where)
 	}
 	return fmt.Sprintf("chosen by hand, not timed (%s)", where)
 }
@@ -188,14 +222,26 @@ func (c Choice) Warnings() []string {
 	if least := c.Candidate.Bound.MinThreads; least > 1 {
 		out = append(out, fmt.Sprintf("%s: __launch_bounds__ cannot express the source's min-threads of %d, so the macro leaves it out", c.Study.Kernel, least))
 	}
-	virtual := c.Unit.VirtualArch
+	virtual, source := c.Unit.VirtualArch, filepath.Base(c.Unit.Source)
 	if virtual != "" && strings.TrimPrefix(virtual, "compute_") != strings.TrimPrefix(c.Study.Arch, "sm_") {
-		out = append(out, fmt.Sprintf("%s: the build makes %s code from %s, so every GPU that uses %[3]s gets this bound; add %[2]s to the build and tune again",
-			c.Study.Kernel, c.Study.Arch, virtual))
+		out = append(out, fmt.Sprintf("%s: the build makes %s code from %s, so every GPU that uses %[3]s gets its bounds; add %[2]s to the build and tune again",
+			source, c.Study.Arch, virtual))
 	}
-	if heirs := c.Unit.Heirs(); len(heirs) > 0 && !c.Candidate.Baseline {
-		out = append(out, fmt.Sprintf("%s: the build also makes %s from %s, which carries this bound to GPUs that it was not tuned on",
-			c.Study.Kernel, strings.Join(heirs, " and "), virtual))
+	if others := c.Unit.OtherTargets(); len(others) > 0 && !c.Candidate.Baseline {
+		out = append(out, fmt.Sprintf("%s: the build also makes %s from %s, which carries its bounds to GPUs that they were not tuned on",
+			source, strings.Join(others, " and "), virtual))
 	}
 	return out
+}
+
+// Warnings gives those of all the choices, each once.
+func Warnings(choices []Choice) (all []string) {
+	for _, c := range choices {
+		for _, warning := range c.Warnings() {
+			if !slices.Contains(all, warning) {
+				all = append(all, warning)
+			}
+		}
+	}
+	return all
 }

@@ -1,0 +1,192 @@
+package apply
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"lbtune/cmd/tune/internal/source"
+	"lbtune/cmd/tune/internal/spell"
+)
+
+// writeBounds puts the kernel's attributes on one of its declarations, in the way that suits what is there.
+func (e *editor) writeBounds(k *kernel, d *declaration) {
+	if d.Form == source.Patched {
+		d.file.replace(d.Definitions, "")
+	}
+	switch {
+	case d.Form == source.Overridable:
+		d.redefine(k)
+	case e.style == Plain:
+		d.writePlain(k)
+	case d.Form == source.Conditional:
+		d.extendLadder(k)
+	default:
+		d.writeLadder(k)
+	}
+}
+
+// lines gives the text of an attribute that has lines to itself.
+func (d *declaration) lines(k *kernel, a *spell.Attribute, layout spell.Layout) string {
+	layout.Indent, layout.Kernel = d.file.Indent(d.Specifiers), k.identifier
+	var text strings.Builder
+	for _, line := range a.Lines(layout) {
+		text.WriteString(line + "\n")
+	}
+	return text.String()
+}
+
+// test gives the condition of a target's branch.
+func (k *kernel) test(t spell.Target) string {
+	c := k.changes[slices.IndexFunc(k.changes, func(c *change) bool { return c.target == t })]
+	return t.ShortTest(c.Unit.CompilerVersion)
+}
+
+// targets gives those of the kernel's that see the declaration.
+func (d *declaration) targets(k *kernel) []spell.Target {
+	return slices.DeleteFunc(slices.Sorted(slices.Values(k.targets)), func(t spell.Target) bool { _, ok := d.taken[t]; return !ok })
+}
+
+// writePlain changes the one line that has the bound, or the name, unless the attribute needs more room.
+func (d *declaration) writePlain(k *kernel) {
+	f, a := d.file, k.attributes[""].WithoutNotes()
+	if a.LeavesUnbounded() && k.layout("").Unbounded == 0 && d == k.declarations[0] {
+		f.warnings = append(f.warnings, fmt.Sprintf("%s: its other instantiations get a max-threads of 0, which nvcc takes for none and hipcc refuses; "+
+			"if hipcc builds this source too, use --style guarded", k.identifier))
+	}
+	text := d.lines(k, a, k.layout(""))
+	inline, at := strings.TrimSpace(text), d.Bound
+	if at.Start == at.End {
+		at, inline = source.Span{Start: d.Name, End: d.Name}, inline+" "
+	}
+	line := f.Text[f.LineStart(at.Start):at.Start] + inline + strings.TrimRight(f.Text[at.End:f.LineEnd(at.End)], "\r\n")
+	if text != "" && d.Form != source.Conditional && strings.Count(text, "\n") == 1 && source.Fits(line) {
+		f.replace(at, inline)
+	} else {
+		d.putLines(text)
+	}
+}
+
+// writeLadder writes an #if with a branch for each target, and the source's own text in its #else. The branches of a
+// patch from the first release come along.
+func (d *declaration) writeLadder(k *kernel) {
+	f, own := d.file, d.Branches[len(d.Branches)-1].Text
+	var ladder strings.Builder
+	branch := func(condition, body string) {
+		if ladder.Len() == 0 {
+			ladder.WriteString("#if " + condition + "\n" + body)
+		} else {
+			ladder.WriteString("#elif " + condition + "\n" + body)
+		}
+	}
+	for _, b := range d.Branches[:len(d.Branches)-1] {
+		if !slices.ContainsFunc(d.targets(k), func(t spell.Target) bool { return t.IsTestedBy(b.If) }) {
+			a := spell.Parse(b.Attribute, k.params)
+			for _, c := range k.changes {
+				a.Respell(c.firstRelease, c.instantiation.Tests)
+			}
+			branch(b.If, d.lines(k, a, spell.Layout{HIP: strings.Contains(b.If, "gfx")}))
+		}
+	}
+	for _, t := range d.targets(k) {
+		branch(k.test(t), d.lines(k, k.attributes[t], k.layout(t)))
+	}
+	switch lines, alone := d.boundsLines(); {
+	case own == "":
+		d.putLines(ladder.String() + "#endif\n")
+	case alone && d.Form == source.Direct:
+		f.insert(lines.Start, ladder.String()+"#else\n")
+		f.insert(lines.End, "#endif\n")
+	default:
+		d.putLines(ladder.String() + "#else\n" + f.Indent(d.Specifiers) + own + "\n#endif\n")
+	}
+}
+
+// extendLadder rewrites each target's own branch of an #if, or adds one that holds only where the branch that the
+// target takes now does.
+func (d *declaration) extendLadder(k *kernel) {
+	for i, b := range d.Branches {
+		keyword := "#elif "
+		if i == 0 {
+			keyword = "#if "
+		}
+		added := ""
+		for _, t := range d.targets(k) {
+			switch body := d.lines(k, k.attributes[t], k.layout(t)); {
+			case d.taken[t] != i:
+			case t.IsTestedBy(b.If):
+				d.file.replace(b.Body, body)
+			case b.If == "":
+				added += keyword + k.test(t) + "\n" + body
+			default:
+				added, keyword = added+keyword+k.test(t)+" && ("+b.If+")\n"+body, "#elif "
+			}
+		}
+		if i == 0 && added != "" {
+			d.file.replace(b.Directive, added+"#elif "+b.If+"\n")
+		} else if added != "" {
+			d.file.insert(b.Directive.Start, added)
+		}
+	}
+}
+
+// redefine gives the kernel's own macro a definition for each target, and so leaves a build free to define it first,
+// as the builds of a command workload do.
+func (d *declaration) redefine(k *kernel) {
+	use := strings.ReplaceAll(source.Squeeze(d.file.Code[d.Bound.Start:d.Bound.End]), "...", "_pack")
+	name, _, _ := strings.Cut(use, "(")
+	for _, t := range d.targets(k) {
+		layout := k.layout(t)
+		body := strings.Join(k.attributes[t].WithoutNotes().Lines(layout), " \\\n")
+		definition := strings.TrimSpace("#define "+use+" "+strings.ReplaceAll(body, "...>", "_pack>")) + "\n#endif\n"
+		if t == "" {
+			d.file.replace(d.Definitions, "#ifndef "+name+"\n"+definition)
+			continue
+		}
+		text := fmt.Sprintf("#if !defined(%s) && %s\n%s", name, k.test(t), definition)
+		if b := d.Branches[d.taken[t]]; t.IsTestedBy(b.If) {
+			d.file.replace(b.Body, text)
+		} else {
+			d.file.insert(d.Branches[len(d.Branches)-1].Body.Start, text)
+		}
+	}
+}
+
+// boundsLines gives the whole lines of the bound, and whether it has them to itself before the kernel's name.
+func (d *declaration) boundsLines() (lines source.Span, alone bool) {
+	f, b := d.file, d.Bound
+	if b.Start == b.End {
+		return b, false
+	}
+	lines = source.Span{Start: f.LineStart(b.Start), End: f.LineEnd(b.End - 1)}
+	return lines, f.BeginsLine(b.Start) && b.End <= d.Name && strings.TrimSpace(f.Code[b.End:lines.End]) == ""
+}
+
+// putLines takes the bound off, and gives text lines of its own where the bound's were, or else before the specifiers.
+func (d *declaration) putLines(text string) {
+	f, b, at := d.file, d.Bound, d.Specifiers
+	if lines, alone := d.boundsLines(); alone {
+		if comment := strings.TrimSpace(f.Text[b.End:lines.End]); comment != "" {
+			text = f.Indent(b.Start) + comment + "\n" + text
+		}
+		f.replace(lines, text)
+		return
+	}
+	switch before := len(strings.TrimRight(f.Text[:at], " \t")); {
+	case text == "":
+	case f.BeginsLine(at):
+		f.insert(f.LineStart(at), text)
+	default:
+		f.replace(source.Span{Start: before, End: at}, "\n"+text+f.Indent(at))
+	}
+	if b.Start == b.End {
+		return
+	}
+	// The bound takes one of the gaps beside it along.
+	if after := strings.TrimLeft(f.Text[b.End:], " \t"); b.Start == at || after != "" && !strings.ContainsAny(after[:1], ";\r\n") {
+		b.End = len(f.Text) - len(after)
+	} else {
+		b.Start = len(strings.TrimRight(f.Text[:b.Start], " \t\r\n"))
+	}
+	f.replace(b, "")
+}

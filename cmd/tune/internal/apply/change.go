@@ -1,0 +1,157 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"lbtune/cmd/tune/internal/header"
+	"lbtune/cmd/tune/internal/source"
+	"lbtune/cmd/tune/internal/spell"
+	"lbtune/cmd/tune/internal/winners"
+	"lbtune/compile"
+	"lbtune/internal/fault"
+	"lbtune/internal/symbol"
+)
+
+// change is a winner, with all that the compiler says of where it goes.
+type change struct {
+	winners.Choice
+	target spell.Target
+	// home is the one of the declarations that the bound belongs on.
+	home         compile.Declaration
+	declarations []compile.Declaration
+	macros       source.Macros
+	// lambdas lead from the kernel to the lambda that takes the bound. Without them, instantiation picks the kernel.
+	lambdas       []compile.Lambda
+	instantiation spell.Instantiation
+	// firstRelease are the instantiation's tests as a patch from the first release has them, if there is one.
+	firstRelease []string
+}
+
+func (c *change) lambda() compile.Lambda { return c.lambdas[len(c.lambdas)-1] }
+
+func (c *change) place() string {
+	switch {
+	case len(c.lambdas) > 0:
+		return fmt.Sprintf("%s:%d", c.lambda().File, c.lambda().Line)
+	case c.home.File != "":
+		return where(c.home)
+	}
+	return cmp.Or(c.Study.Build.Source, c.Study.Job)
+}
+
+func where(d compile.Declaration) string { return fmt.Sprintf("%s:%d", d.File, d.Line) }
+
+func (c *change) refuse(format string, args ...any) *refusal {
+	return &refusal{change: c, why: fmt.Sprintf(format, args...)}
+}
+
+func (c *change) readHead(f *source.File, d compile.Declaration) (*source.Head, error) {
+	return f.ReadHead(d, symbol.Identifier(c.Kernel.Symbol), header.MacroName(c.Study.Macro, c.Study.Symbol), c.macros)
+}
+
+// examine finds each choice's kernel in the source as it is now, and leaves out those that no edit can reach.
+func (p *Plan) examine(ctx context.Context, choices []winners.Choice) (changes []*change, err error) {
+	all, errs := make([]*change, len(choices)), winners.ReopenEach(ctx, p.pool, choices, p.options.Compiler)
+	var macros sync.Map // the kernels of one unit share them
+	_ = winners.Each(ctx, choices, func(ctx context.Context, i int, choice winners.Choice) error {
+		c := &change{Choice: choice, target: spell.TargetOf(choice.Study)}
+		if all[i] = c; errs[i] == nil && c.Unit != nil {
+			read, _ := macros.LoadOrStore(c.Unit, sync.OnceValue(func() source.Macros { return source.ReadMacros(c.Unit.Files()) }))
+			c.macros = read.(func() source.Macros)()
+		}
+		if fault.IsInput(errs[i]) {
+			errs[i] = &refusal{why: errs[i].Error(), outdated: true}
+		} else if errs[i] == nil {
+			errs[i] = c.examine(ctx)
+		}
+		return nil
+	})
+	for i, c := range all {
+		refused, isRefusal := errors.AsType[*refusal](errs[i])
+		switch {
+		case isRefusal:
+			p.leaveOut(c, refused)
+		case isTheSources(errs[i]):
+			p.leaveOut(c, c.refuse("%v", errs[i]))
+		case errs[i] != nil:
+			return nil, errs[i]
+		default:
+			changes = append(changes, c)
+		}
+	}
+	return changes, nil
+}
+
+// isTheSources tells a failure that the source causes from one of the machine's.
+func isTheSources(err error) bool {
+	refused, ok := errors.AsType[*compile.Error](err)
+	return fault.ExitStatus(err) == 2 || ok && !refused.TimedOut
+}
+
+func (c *change) examine(ctx context.Context) (err error) {
+	switch {
+	case c.Unit == nil:
+		return c.refuse("it was tuned without its source; use `tune export`")
+	case compile.LanguageOf(c.Unit.Source) != compile.CXX:
+		return c.refuse("it is not C++; use `tune export --format`")
+	case len(c.Candidate.Params) > 0:
+		return c.refuse("it also needs %s, which the header of `tune export` sets", c.Candidate.Params)
+	}
+	if c.declarations, err = c.Unit.Declarations(ctx, c.Kernel); err != nil {
+		return err
+	}
+	c.home = spell.Home(c.declarations)
+	if c.lambdas, err = c.Unit.Lambdas(ctx, c.Kernel); err != nil {
+		return err
+	}
+	if refused := c.inLibrary(); refused != nil {
+		return refused
+	}
+	if len(c.lambdas) > 0 {
+		return c.examineLambdas()
+	}
+	if len(symbol.Lambdas(c.Kernel.Symbol)) > 0 {
+		return c.refuse("the lambda that it runs was not found in the source")
+	}
+	if c.instantiation, err = spell.Condition(ctx, c.Unit, c.Kernel, c.home.TemplateParams, spell.Declarable); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(c.home.Bound, spell.HasNumberedTest) || c.hasReleasedPatch() {
+		old, err := spell.Condition(ctx, c.Unit, c.Kernel, c.home.TemplateParams, spell.BuiltIn)
+		c.firstRelease = old.Tests
+		return err
+	}
+	return nil
+}
+
+// examineLambdas keeps the lambdas that a bound can travel through: each must be a whole template argument of the one before.
+func (c *change) examineLambdas() error {
+	switch reach := slices.IndexFunc(c.lambdas, func(l compile.Lambda) bool { return l.Param == "" }); {
+	case reach == 0:
+		return c.refuse("its lambda reaches the kernel inside another type or a parameter pack, where the kernel cannot see a bound on it")
+	case reach > 0:
+		c.lambdas = c.lambdas[:reach]
+	}
+	// The bound may stand on a declaration that names the parameter differently from the definition.
+	for _, d := range c.declarations {
+		i := slices.IndexFunc(d.TemplateParams, func(p compile.TemplateParam) bool { return p.Name == c.lambdas[0].Param })
+		if d.Defines && i >= 0 && i < len(c.home.TemplateParams) {
+			c.lambdas[0].Param = c.home.TemplateParams[i].Name
+		}
+	}
+	return nil
+}
+
+func (c *change) hasReleasedPatch() bool {
+	f, err := source.Read(c.home.File)
+	if err != nil {
+		return false
+	}
+	head, err := c.readHead(f, c.home)
+	return err == nil && head.Form == source.Patched
+}

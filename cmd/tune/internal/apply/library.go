@@ -1,0 +1,158 @@
+package apply
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"lbtune/cmd/tune/internal/project"
+	"lbtune/cmd/tune/internal/source"
+	"lbtune/compile"
+	"lbtune/internal/symbol"
+)
+
+// library is one whose kernels run the user's code, and which is not the user's to edit.
+type library struct {
+	name string
+	// calls matches where a user's source calls it.
+	calls *regexp.Regexp
+	// advice says what to write at such a call.
+	advice func(*change) string
+}
+
+var (
+	kokkos = library{"Kokkos", regexp.MustCompile(`\bparallel_(?:for|reduce|scan)\s*\(`), kokkosAdvice}
+	raja   = library{"RAJA", regexp.MustCompile(`\bRAJA::(?:expt::)?(?:forall|kernel|kernel_param|launch)\s*<`), rajaAdvice}
+	cub    = library{"Thrust and CUB", regexp.MustCompile(`\b(?:thrust::\w+|(?:hip)?cub::Device\w+::\w+)\s*\(`), cubAdvice}
+
+	libraries = map[string]library{"Kokkos": kokkos, "RAJA": raja, "cub": cub, "thrust": cub, "hipcub": cub, "rocprim": cub}
+)
+
+// inLibrary refuses a kernel that is a library's, with the user's own call and what to write there.
+func (c *change) inLibrary() *refusal {
+	namespace, _, _ := strings.Cut(symbol.Family(c.Kernel.Symbol), "::")
+	l, ok := libraries[namespace]
+	if !ok || namespace == symbol.Family(c.Kernel.Symbol) {
+		return nil
+	}
+	r := c.refuse("the kernel belongs to %s", l.name)
+	if r.advice = l.advice(c); len(c.lambdas) > 0 {
+		return r
+	}
+	if calls := c.callsOf(l); len(calls) > 0 {
+		if r.place = calls[0]; len(calls) > 1 {
+			r.advice += " The call may instead be at " + strings.Join(calls[1:min(len(calls), 4)], " or ") + "."
+		}
+	}
+	return r
+}
+
+// algorithms are the words that a library's kernel shares with the calls that launch it.
+var algorithms = []string{"scan", "sort", "reduce", "select", "partition", "histogram", "merge", "unique", "transform", "for"}
+
+var capitalised = regexp.MustCompile(`\b[A-Z]\w+`)
+
+// callsOf gives the lines of the user's files that could launch the kernel: those calls that have most in common with its name.
+func (c *change) callsOf(l library) (places []string) {
+	name, best := strings.ToLower(c.Kernel.Name), 0
+	for _, path := range c.Unit.Files() {
+		f, err := source.Read(path)
+		if err != nil || isSystemHeader(f.Path, c.Unit) || libraryFile.MatchString(path) {
+			continue
+		}
+		for _, at := range l.calls.FindAllStringIndex(f.Code, -1) {
+			callee, score := strings.ToLower(f.Code[at[0]:at[1]]), 1
+			for _, word := range algorithms {
+				if strings.Contains(callee, word) && strings.Contains(name, word) {
+					score++
+				}
+			}
+			statement, _, _ := strings.Cut(f.Code[at[1]:], ";")
+			for _, functor := range capitalised.FindAllString(statement, -1) {
+				if source.Word(functor).MatchString(c.Kernel.Name) {
+					score += 2
+				}
+			}
+			if score > best {
+				places, best = nil, score
+			}
+			if score == best {
+				places = append(places, fmt.Sprintf("%s:%d", path, 1+strings.Count(f.Text[:at[0]], "\n")))
+			}
+		}
+	}
+	return places
+}
+
+// libraryFile matches the headers of those libraries where a project keeps a copy.
+var libraryFile = regexp.MustCompile(`/Kokkos_\w+\.hpp$|/(RAJA|thrust|cub|hipcub|rocprim)/.*\.(h|hpp|cuh|inl)$`)
+
+func kokkosAdvice(c *change) string {
+	if c.Candidate.Bound.IsZero() {
+		return "Take Kokkos::LaunchBounds out of this call's execution policy."
+	}
+	policy := cmp.Or(regexp.MustCompile(`\b(Range|MDRange|Team)Policy\b`).FindString(c.Kernel.Name), "RangePolicy")
+	bounds := "Kokkos::LaunchBounds<" + c.Candidate.Bound.Arguments() + ">"
+	return fmt.Sprintf("Add %s to the template arguments of this call's execution policy, as in Kokkos::%s<%[1]s>. That holds for every target.", bounds, policy)
+}
+
+// rajaAdvice allows for the policies' one number for both the block and max-threads.
+func rajaAdvice(c *change) string {
+	b, block := c.Candidate.Bound, 0
+	for _, w := range c.Study.Workloads {
+		block = max(block, w.Launch.Block.Count())
+	}
+	if c.target.IsAMD() || b.IsZero() {
+		return fmt.Sprintf("RAJA has no spelling for %s here: its policies make the block size the max-threads, and on AMD set no minimum.", b)
+	}
+	args := fmt.Sprintf("%d, %d", b.MaxThreads, b.MinResident)
+	policy := "RAJA::cuda_exec_explicit<" + args + ">"
+	switch kernel := symbol.Identifier(c.Kernel.Symbol); {
+	case strings.Contains(kernel, "Launcher"):
+		policy = "RAJA::statement::CudaKernelFixedSM<" + args + ", ...>"
+	case strings.Contains(kernel, "launch"):
+		policy = "RAJA::cuda_launch_explicit_t<Async, " + args + ">"
+	}
+	advice := "Give this call the policy " + policy + ". That holds for every target."
+	if block > 0 && block != b.MaxThreads {
+		advice += fmt.Sprintf(" It may also change the block from the %d threads that were timed, so time it again.", block)
+	}
+	return advice
+}
+
+func cubAdvice(c *change) string {
+	return fmt.Sprintf("They take their bounds from their own tuning policies, and a call has no way to set one. "+
+		"To get the gain, do this call's work in a kernel of your own, and tune that, starting from %s.", c.Candidate.Bound)
+}
+
+// isSystemHeader reports whether path belongs to the toolkit, the system, or a library named with -isystem.
+func isSystemHeader(path string, u *compile.Unit) bool {
+	dirs := []string{"/usr/include", "/usr/lib/gcc", "/usr/local/include", "/usr/local/cuda", "/opt/rocm"}
+	target, _ := filepath.EvalSymlinks(u.Compiler)
+	for _, compiler := range []string{u.Compiler, target} {
+		toolkit := filepath.Dir(filepath.Dir(compiler))
+		for _, name := range []string{"include", "targets", "lib"} {
+			// A wrapper among the project's own scripts is not in a toolkit.
+			if !project.Holds(toolkit, u.Source) {
+				dirs = append(dirs, filepath.Join(toolkit, name))
+			}
+		}
+	}
+	for i, flag := range u.Flags {
+		if dir, ok := strings.CutPrefix(flag, "-isystem"); ok && dir == "" && i+1 < len(u.Flags) {
+			dirs = append(dirs, u.Flags[i+1])
+		} else if ok {
+			dirs = append(dirs, strings.TrimPrefix(dir, "="))
+		}
+	}
+	return slices.ContainsFunc(dirs, func(dir string) bool {
+		if !filepath.IsAbs(dir) {
+			dir = filepath.Join(u.Dir, dir)
+		}
+		dir, err := filepath.EvalSymlinks(dir)
+		return err == nil && strings.HasPrefix(path, dir+"/")
+	})
+}

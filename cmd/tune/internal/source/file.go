@@ -1,0 +1,220 @@
+// Package source reads CUDA and HIP C++ as its author wrote it, before the preprocessor. The compiler says on which
+// lines a kernel or a lambda stands, and this package finds the very text there, so that a patch can keep it.
+package source
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"lbtune/internal/fault"
+)
+
+// Columns is the width that no written line passes.
+const Columns = 120
+
+const byteOrderMark = "\ufeff"
+
+// File is a source file.
+type File struct {
+	// Path has no symbolic link in it.
+	Path, Text string
+	// Code is the text with its comments, literals and line splices blanked, so its lines are the preprocessor's.
+	Code string
+	// statements is Code with the directives blanked too.
+	statements string
+}
+
+// Span is the bytes of a file from Start up to End.
+type Span struct{ Start, End int }
+
+var (
+	// A number comes first, for the sake of the quote in 1'000.
+	notCode   = regexp.MustCompile(`(?s)\b\d[\w']*|//(?:\\\r?\n|[^\n])*|/\*.*?\*/|\bR"\w*\(.*?\)\w*"|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\\\r?\n|\A\x{feff}`)
+	directive = regexp.MustCompile(`(?m)^[ \t]*#[ \t]*(\w*)(.*)\n?`)
+)
+
+// Read reads the file at path.
+func Read(path string) (*File, error) {
+	path, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return nil, fault.Input(err)
+	}
+	text, err := os.ReadFile(path)
+	return New(path, string(text)), fault.Input(err)
+}
+
+// New takes a file's text.
+func New(path, text string) *File {
+	code := Blank(text)
+	return &File{Path: path, Text: text, Code: code, statements: directive.ReplaceAllStringFunc(code, spaces)}
+}
+
+// Blank puts spaces in the place of comments, literals and line splices.
+func Blank(text string) string {
+	return notCode.ReplaceAllStringFunc(text, func(s string) string {
+		if s[0] >= '0' && s[0] <= '9' {
+			return s
+		}
+		return spaces(s)
+	})
+}
+
+func spaces(s string) string { return strings.Repeat(" ", len(s)) }
+
+// Comments gives the spans of the // comments in text.
+func Comments(text string) (found []Span) {
+	for _, at := range notCode.FindAllStringIndex(text, -1) {
+		if strings.HasPrefix(text[at[0]:], "//") {
+			found = append(found, Span{at[0], at[1]})
+		}
+	}
+	return found
+}
+
+// Squeeze gives text on one line, with single spaces.
+func Squeeze(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+// Closing gives the offset after the bracket that closes the one at open, or the length of the code if none does.
+// Angle brackets count only when that is one, and then only outside other brackets.
+func Closing(code string, open int) int {
+	angles, depth := 0, 0
+	for i := open; i < len(code); i++ {
+		switch c := code[i]; {
+		case c == '(' || c == '[' || c == '{':
+			depth++
+		case c == ')' || c == ']' || c == '}':
+			depth--
+		case c == '<' && depth == 0:
+			angles++
+		case c == '>' && depth == 0:
+			angles--
+		}
+		if depth <= 0 && angles <= 0 {
+			return i + 1
+		}
+	}
+	return len(code)
+}
+
+// templateArguments matches where a "<" opens a bracket, as people space it: straight after a name.
+var templateArguments = regexp.MustCompile(`^\w<[^<=]`)
+
+// Split cuts a part of some code at each separator outside brackets.
+func Split(code string, part Span, separator string) (pieces []Span) {
+	from := part.Start
+	for i := from; i < part.End; i++ {
+		switch c := code[i]; {
+		case c == '(' || c == '[' || c == '{':
+			i = Closing(code[:part.End], i) - 1
+		case c == '<' && i > 0 && templateArguments.MatchString(code[i-1:min(i+2, len(code))]):
+			if end := Closing(code[:part.End], i); code[end-1] == '>' {
+				i = end - 1
+			}
+		case strings.HasPrefix(code[i:part.End], "::"):
+			i++
+		case strings.HasPrefix(code[i:part.End], separator):
+			pieces, from = append(pieces, Span{from, i}), i+len(separator)
+			i = from - 1
+		}
+	}
+	return append(pieces, Span{from, part.End})
+}
+
+// Word matches a name where it stands whole.
+func Word(name string) *regexp.Regexp {
+	return regexp.MustCompile(`\b` + regexp.QuoteMeta(name) + `\b`)
+}
+
+// lineOffset gives the offset of a line, counted from 1.
+func (f *File) lineOffset(line int) int {
+	at := f.LineStart(0)
+	for ; line > 1; line-- {
+		next := strings.IndexByte(f.Text[at:], '\n')
+		if next < 0 {
+			return len(f.Text)
+		}
+		at += next + 1
+	}
+	return at
+}
+
+// LineStart gives the offset of the line that an offset is on.
+func (f *File) LineStart(at int) int {
+	return max(strings.LastIndexByte(f.Text[:at], '\n')+1, len(f.Text)-len(strings.TrimPrefix(f.Text, byteOrderMark)))
+}
+
+// LineEnd gives the offset of the line after the one that an offset is on.
+func (f *File) LineEnd(at int) int {
+	if next := strings.IndexByte(f.Text[at:], '\n'); next >= 0 {
+		return at + next + 1
+	}
+	return len(f.Text)
+}
+
+// Indent gives the white space that begins the line of an offset.
+func (f *File) Indent(at int) string {
+	line := f.Text[f.LineStart(at):]
+	return line[:len(line)-len(strings.TrimLeft(line, " \t"))]
+}
+
+// BeginsLine reports whether only white space comes before an offset on its line.
+func (f *File) BeginsLine(at int) bool { return f.LineStart(at)+len(f.Indent(at)) >= at }
+
+// WithLineEnds gives text the file's own line endings.
+func (f *File) WithLineEnds(text string) string {
+	if text = strings.ReplaceAll(text, "\r\n", "\n"); 2*strings.Count(f.Text, "\r\n") > strings.Count(f.Text, "\n") {
+		return strings.ReplaceAll(text, "\n", "\r\n")
+	}
+	return text
+}
+
+// Above gives the start of the line of an offset, or of the comment that stands directly above that line.
+func (f *File) Above(at int) int {
+	start := func(at int) int { return max(strings.LastIndexByte(f.Code[:at], '\n')+1, f.LineStart(0)) }
+	top := start(at)
+	for top > f.LineStart(0) {
+		previous := start(top - 1)
+		if strings.TrimSpace(f.Code[previous:top]) != "" || strings.TrimSpace(f.Text[previous:top]) == "" {
+			break
+		}
+		top = previous
+	}
+	return top
+}
+
+var includeGuard = regexp.MustCompile(`\A\s*#\s*(?:ifndef\s+|if\s*!\s*defined\s*\(?\s*)(\w+)\W*?#\s*define\s+(\w+)[ \t\r]*\n`)
+
+// TopLevelBefore gives the last place before a declaration that is outside all braces and all #if but an include
+// guard. What goes there is seen by every build of the file, also one without a GPU compiler.
+func (f *File) TopLevelBefore(declaration int) int {
+	from := f.LineStart(0)
+	if m := includeGuard.FindStringSubmatch(f.Code); m != nil && m[1] == m[2] {
+		from = len(m[0])
+	}
+	best, braces, conditionals, ended := from, 0, 0, true
+	for at := from; at <= declaration && at < len(f.Code); {
+		line, _, _ := strings.Cut(f.Code[at:], "\n")
+		trimmed := strings.TrimSpace(line)
+		if trimmed != "" && braces == 0 && conditionals == 0 && ended {
+			best = max(f.Above(at), from)
+		}
+		switch m := directive.FindStringSubmatch(line); {
+		case m != nil && strings.HasPrefix(m[1], "if"):
+			conditionals++
+		case m != nil && m[1] == "endif":
+			conditionals--
+		case m == nil && trimmed != "":
+			braces += strings.Count(line, "{") - strings.Count(line, "}")
+			ended = strings.HasSuffix(trimmed, ";") || strings.HasSuffix(trimmed, "}")
+		}
+		at += len(line) + 1
+	}
+	return best
+}
+
+// FirstStatement gives the offset of the first code that is not a directive.
+func (f *File) FirstStatement() int {
+	return len(f.statements) - len(strings.TrimLeft(f.statements, " \t\r\n"))
+}
