@@ -58,6 +58,9 @@ func Defines(params results.Params) []string {
 func (s *source) newVariant(ctx context.Context, params results.Params, launches []gpu.Launch) *variant {
 	v := &variant{params: params, launches: launches, oneArgument: map[gpu.Bound]func() (compile.Build, error){}}
 	v.open = sync.OnceValues(func() (opened, error) {
+		if s.task.Group != nil {
+			return s.task.Group.open(ctx, s.task.Spec.Source, s.task.Kernel)
+		}
 		unit, err := s.pool.Open(ctx, WithParams(s.task.Spec, params))
 		if err != nil {
 			return opened{}, err

@@ -56,7 +56,8 @@ func (c *contest) run(ctx context.Context) error {
 		}
 		for _, e := range f.contenders {
 			if e.failed() {
-				c.record.warnf("The finalist %s failed (%s): %s.", label(e.candidates[0]), e.failure.status, e.failure.detail)
+				f.publish(e)
+				c.record.warnf("%s", finalistFailed(e.candidates[0]))
 			}
 		}
 		f.reopen()

@@ -46,6 +46,13 @@ type failure struct {
 	transient bool
 }
 
+func (f failure) applyTo(c *results.Candidate) {
+	c.Status, c.Detail, c.Log = f.status, f.detail, f.log
+	if f.transient && !c.Has(results.Transient) {
+		c.Notes = append(c.Notes, results.Transient)
+	}
+}
+
 // baselineError ends a study: without the baseline there is nothing to compare with.
 type baselineError struct{ failure }
 
@@ -243,10 +250,7 @@ func (f *field) publish(e *entry) {
 	for _, c := range e.candidates {
 		c.Output, c.Timings, c.TimeMS, c.LowMS, c.HighMS = e.output, timings, total.Mid, total.Low, total.High
 		if e.failure != nil {
-			c.Status, c.Detail, c.Log = e.failure.status, e.failure.detail, e.failure.log
-			if e.failure.transient && !c.Has(results.Transient) {
-				c.Notes = append(c.Notes, results.Transient)
-			}
+			e.failure.applyTo(c)
 		}
 	}
 }

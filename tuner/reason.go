@@ -109,9 +109,16 @@ func (r reasons) shortlist(list []*results.Candidate) string {
 	return r.reason("time %s first: %s. Only a GPU can tell which is fastest", label(list[0]), r.change(list[0]))
 }
 
+func finalistFailed(c *results.Candidate) string {
+	return fmt.Sprintf("The finalist %s failed (%s): %s.", label(c), c.Status, c.Detail)
+}
+
 func (r *record) warnOfWinner(winner *results.Candidate) {
 	r.study.Warnings = append(r.study.Warnings, winnerWarnings(r.study, r.baseline(), winner, r.task.PassBound == nil)...)
 }
+
+// aboutWinner opens each of winnerWarnings.
+const aboutWinner = "The winner"
 
 // winnerWarnings tells what else a winner changes. Compared is false where a check command tells no more than "passed".
 func winnerWarnings(s *results.Study, baseline, winner *results.Candidate, compared bool) (warnings []string) {
@@ -120,10 +127,10 @@ func winnerWarnings(s *results.Study, baseline, winner *results.Candidate, compa
 		was = gpu.MaxBlockThreads
 	}
 	if now > 0 && now < was {
-		warnings = append(warnings, fmt.Sprintf("The winner lowers max-threads from %d to %d: a launch with a larger block will fail.", was, now))
+		warnings = append(warnings, fmt.Sprintf(aboutWinner+" lowers max-threads from %d to %d: a launch with a larger block will fail.", was, now))
 	}
 	if winner.Output == results.WithinTolerance && compared {
-		warnings = append(warnings, "The winner's output is within tolerance of the baseline's, not identical to it.")
+		warnings = append(warnings, aboutWinner+"'s output is within tolerance of the baseline's, not identical to it.")
 	}
 	return warnings
 }

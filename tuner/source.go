@@ -120,6 +120,9 @@ func (s *source) describe(ctx context.Context, r *record, u *compile.Unit) {
 	if k.MaxResident > 0 {
 		r.warnf("Each candidate takes the place of the source's %s.", guard.WavesAttribute(k))
 	}
+	if all := len(s.task.Bounds.forKernel(k).list(s.arch, k.Bound.MaxThreads, s.written.launches, k.Resources)); s.only != nil && len(s.only) < all {
+		r.warnf("The source is slow to compile, so only the most promising bounds were built. --max-threads and --min-blocks name others, and --exhaustive builds all.")
+	}
 	if s.task.Describe != nil {
 		s.task.Describe(ctx, study, u, k)
 	}

@@ -81,6 +81,8 @@ type Task struct {
 	Bounds Bounds
 	// Space is the parameters to search together with the bound, or nil.
 	Space *Space
+	// Group, if set, holds the kernel, and builds its candidates together with those of its program's other kernels.
+	Group *Group
 
 	// Deadline is when the verdict must be in, or zero.
 	Deadline time.Time

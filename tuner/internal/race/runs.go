@@ -2,6 +2,7 @@ package race
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
@@ -59,4 +60,24 @@ func (r Runs) Decision() Decision {
 		return NoFaster
 	}
 	return Undecided
+}
+
+// Lead sifts codes of which each has had a run or two. It gives those that are tied for the lead and may gain on the
+// baseline, and those that should first have another run, since they are behind by no more than runs have differed.
+func Lead(baseline []float64, codes [][]float64) (leaders, again []int) {
+	noise, best := slices.Max(baseline)/slices.Min(baseline)-1, math.Inf(1)
+	for _, runs := range codes {
+		noise, best = max(noise, slices.Max(runs)/slices.Min(runs)-1), min(best, slices.Min(runs))
+	}
+	mayGain := func(ms float64) bool { return ms*(1+MinGain) < slices.Min(baseline)*(1+2*noise) }
+	for i, runs := range codes {
+		switch ms := slices.Min(runs); {
+		case !mayGain(ms):
+		case ms <= best*(1+TieMargin):
+			leaders = append(leaders, i)
+		case len(runs) == 1 && ms <= best*(1+3*noise):
+			again = append(again, i)
+		}
+	}
+	return leaders, again
 }

@@ -1,0 +1,212 @@
+package compile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"lbtune/compile/internal/cxx"
+	"lbtune/compile/internal/draft"
+	"lbtune/compile/internal/nvidia"
+	"lbtune/gpu"
+	"lbtune/internal/symbol"
+)
+
+// Mixer builds what a CUDA program loads as one module, which is a unit or those of one device link, with a bound of
+// its own on any of its kernels and the source's on the rest. One run of nvcc's front end serves many kernels, and
+// what it made of each is kept, so another choice among the same bounds costs only ptxas. It is safe for concurrent use.
+type Mixer struct {
+	units []*mixedUnit
+	// Baseline has no bound changed.
+	Baseline *Module
+
+	mu      sync.Mutex
+	entries map[choice]nvidia.Entry
+}
+
+type choice struct {
+	kernel *Kernel
+	bound  gpu.Bound
+}
+
+type mixedUnit struct {
+	*Unit
+	source  *cxx.Source
+	nvcc    *nvidia.NVCC
+	ptx     *nvidia.PTX
+	ptxText *draft.Text
+	stubs   []draft.Edit
+}
+
+// NewMixer takes units that nvcc compiles; those after the first must be among its Link. Unless launched is nil, the
+// kernels that it refuses are built as stubs that fault, provided that this leaves the code of the others as it is.
+func NewMixer(ctx context.Context, units []*Unit, launched func(*Kernel) bool) (*Mixer, error) {
+	m := &Mixer{entries: map[choice]nvidia.Entry{}, Baseline: units[0].Baseline}
+	for _, u := range units {
+		asPTX, err := u.AsPTX(ctx)
+		if err != nil {
+			return nil, err
+		}
+		source := u.frontend.(*cxx.Source)
+		mixed := &mixedUnit{Unit: u, source: source, nvcc: source.Dialect.(*nvidia.NVCC), ptx: asPTX.frontend.(*nvidia.PTX), ptxText: asPTX.text}
+		for _, k := range u.Baseline.Kernels {
+			if launched != nil && !launched(k) {
+				mixed.stubs = append(mixed.stubs, mixed.ptx.Splice(k, nvidia.Stub))
+			}
+		}
+		m.units = append(m.units, mixed)
+	}
+	if launched == nil && len(units) == 1 {
+		return m, nil
+	}
+	var err error
+	if m.Baseline, err = m.Build(ctx, nil); launched != nil && (errors.As(err, new(*Error)) || err == nil && !m.sameCode(launched)) {
+		return NewMixer(ctx, units, nil)
+	}
+	return m, err
+}
+
+func (m *Mixer) sameCode(launched func(*Kernel) bool) bool {
+	return !slices.ContainsFunc(m.units, func(u *mixedUnit) bool {
+		return slices.ContainsFunc(u.Baseline.Kernels, func(k *Kernel) bool {
+			built := m.Find(m.Baseline, k)
+			return launched(k) && (built == nil || built.CodeHash != k.CodeHash)
+		})
+	})
+}
+
+// Find gives what a kernel of a unit's baseline became in a module of this Mixer.
+func (*Mixer) Find(module *Module, k *Kernel) *Kernel {
+	if i := slices.IndexFunc(module.Kernels, func(built *Kernel) bool { return built.Symbol == k.Symbol }); i >= 0 {
+		return module.Kernels[i]
+	}
+	return module.Kernel(k.Signature) // a file-local name differs between compiles
+}
+
+// Together reports whether one run of the front end gives two kernels of a unit the same bound, as it does the
+// instantiations of a template unless the source gives them different max-threads.
+func (*Mixer) Together(a, b *Kernel) bool {
+	return symbol.Identifier(a.Symbol) == symbol.Identifier(b.Symbol) && a.Bound.MaxThreads == b.Bound.MaxThreads
+}
+
+// Build gives the module with those bounds on those kernels of the units' baselines. Each gets the code that the source
+// would give it with its bound written there. When the compiler refuses or overruns, the error is an *Error.
+func (m *Mixer) Build(ctx context.Context, bounds map[*Kernel]gpu.Bound) (*Module, error) {
+	return m.assemble(ctx, bounds, func(u *mixedUnit, own []choice) ([]draft.Edit, error) {
+		var edits []draft.Edit
+		err := m.makeEntries(ctx, u, own)
+		for _, c := range own {
+			entry, _ := m.entry(c)
+			edits = append(edits, u.ptx.Splice(c.kernel, entry))
+		}
+		return edits, err
+	})
+}
+
+// Estimate is Build by ptxas alone, with the bounds written into the baseline's PTX. Its registers and spills are near
+// those of Build, but its code is not what the source would give.
+func (m *Mixer) Estimate(ctx context.Context, bounds map[*Kernel]gpu.Bound) (*Module, error) {
+	return m.assemble(ctx, bounds, func(u *mixedUnit, own []choice) (all []draft.Edit, err error) {
+		for _, c := range own {
+			edits, err := u.ptx.Apply(ctx, c.kernel, c.bound)
+			if all = append(all, edits...); err != nil {
+				return nil, err
+			}
+		}
+		return all, nil
+	})
+}
+
+func (m *Mixer) assemble(ctx context.Context, bounds map[*Kernel]gpu.Bound, edit func(*mixedUnit, []choice) ([]draft.Edit, error)) (*Module, error) {
+	var parts []nvidia.Part
+	for _, u := range m.units {
+		var own []choice
+		for _, k := range u.Baseline.Kernels {
+			if b, ok := bounds[k]; ok && (b != k.Bound || k.MaxRegisters > 0) {
+				own = append(own, choice{k, b})
+			}
+		}
+		edits, err := edit(u, own)
+		if err != nil {
+			return nil, err
+		}
+		parts = append(parts, nvidia.Part{NVCC: u.nvcc, Source: u.text, PTX: u.ptxText.With(append(edits, u.stubs...)...)})
+	}
+	return nvidia.AssembleParts(ctx, parts)
+}
+
+func (m *Mixer) entry(c choice) (nvidia.Entry, bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	entry, ok := m.entries[c]
+	return entry, ok
+}
+
+// makeEntries runs the front end until every choice has its entry, with as many as it can carry each time.
+func (m *Mixer) makeEntries(ctx context.Context, u *mixedUnit, choices []choice) error {
+	made := func(c choice) bool { _, ok := m.entry(c); return ok }
+	for {
+		var batch []choice
+		for _, c := range choices {
+			if !made(c) && !slices.ContainsFunc(batch, func(other choice) bool { return m.Together(c.kernel, other.kernel) && c.bound != other.bound }) {
+				batch = append(batch, c)
+			}
+		}
+		if len(batch) == 0 {
+			return nil
+		}
+		if err := m.runFrontEnd(ctx, u, batch, u.bindNamesakes(batch)); err != nil && !errors.As(err, new(*Error)) {
+			return err
+		}
+		// A kernel that a namesake or another kernel kept from its bound is built alone, on its own declarations.
+		for _, c := range slices.DeleteFunc(batch, made) {
+			edits, err := u.source.Apply(ctx, c.kernel, c.bound)
+			if err == nil {
+				err = m.runFrontEnd(ctx, u, []choice{c}, edits)
+			}
+			if err == nil && !made(c) {
+				err = &Error{Summary: fmt.Sprintf("the bound %s did not take effect on %s", c.bound, c.kernel.Name)}
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// bindNamesakes writes each bound on every declaration that has its kernel's name. That spares the compiles which would
+// tell overloads apart, and does no harm, since only the chosen kernels' entries are used.
+func (u *mixedUnit) bindNamesakes(batch []choice) []draft.Edit {
+	var edits []draft.Edit
+	for _, site := range u.source.Sites() {
+		bounds := map[int]gpu.Bound{}
+		for _, c := range batch {
+			if site.Mentions(symbol.Identifier(c.kernel.Symbol)) {
+				bounds[c.kernel.Bound.MaxThreads] = c.bound
+			}
+		}
+		if len(bounds) > 0 {
+			edits = append(edits, u.nvcc.BindEach(site, bounds)...)
+		}
+	}
+	return edits
+}
+
+// runFrontEnd keeps the entries that came out with the bound asked for.
+func (m *Mixer) runFrontEnd(ctx context.Context, u *mixedUnit, batch []choice, edits []draft.Edit) error {
+	wanted := map[string]choice{}
+	for _, c := range batch {
+		wanted[c.kernel.Signature] = c
+	}
+	entries, err := u.nvcc.Entries(ctx, u.text.With(edits...), u.ptx, func(signature string) bool { return wanted[signature].kernel != nil })
+	maps.DeleteFunc(entries, func(signature string, e nvidia.Entry) bool { return !arrived(wanted[signature].bound, e.Bound) })
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for signature, entry := range entries {
+		m.entries[wanted[signature]] = entry
+	}
+	return err
+}

@@ -1,0 +1,214 @@
+package tuner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"lbtune/compile"
+	"lbtune/gpu"
+	"lbtune/internal/guard"
+)
+
+// slowCompile is the processor time of a unit's device code from which its bounds are rationed. The whole compile,
+// with its preprocessing and its host code, takes two to three times as long.
+var slowCompile = 1200 * time.Millisecond
+
+const (
+	// A slow unit gets mostBatches compiles for its candidates. With the baseline, the estimates and the modules
+	// for the trial, that is under ten.
+	mostBatches = 7
+	// estimateCompiles is what its estimates may cost, in compiles.
+	estimateCompiles = 1.0
+)
+
+// plan chooses each member's bounds, and packs them into batches.
+func (m *module) plan(ctx context.Context, bounds Bounds, launched func(*compile.Kernel) bool) (err error) {
+	var cost time.Duration
+	for _, u := range m.units {
+		cost += u.Baseline.CPU
+	}
+	if cost < slowCompile {
+		launched = nil
+	}
+	if m.mixer, err = compile.NewMixer(ctx, m.units, launched); err != nil {
+		return err
+	}
+	for _, k := range m.members {
+		if takesBounds(k.Kernel) {
+			k.bounds = bounds.forKernel(k.Kernel).list(k.Unit.Arch, k.Kernel.Bound.MaxThreads, k.Launches, k.Kernel.Resources)
+		}
+	}
+	ranked, most := map[*member][]gpu.Bound{}, math.MaxInt
+	for _, k := range m.members {
+		ranked[k] = slices.DeleteFunc(slices.Clone(k.bounds), k.isOwn)
+	}
+	if cost >= slowCompile && !bounds.chosen() {
+		if most, err = m.rank(ctx, ranked, cost); err != nil {
+			return err
+		}
+	}
+	m.pack(ranked, most)
+	return nil
+}
+
+// pack gives each set of kernels that must take one bound at a time those that its members rank highest.
+func (m *module) pack(ranked map[*member][]gpu.Bound, most int) {
+	for rest := slices.Clone(m.members); len(rest) > 0; {
+		first := rest[0]
+		together := func(k *member) bool { return k.Unit == first.Unit && m.mixer.Together(k.Kernel, first.Kernel) }
+		var order []gpu.Bound
+		votes := map[gpu.Bound]float64{}
+		for _, k := range rest {
+			for rank, b := range ranked[k] {
+				if together(k) && !slices.Contains(order, b) {
+					order = append(order, b)
+				}
+				if together(k) {
+					votes[b] += k.Share / float64(rank+2)
+				}
+			}
+		}
+		slices.SortStableFunc(order, func(a, b gpu.Bound) int { return cmp.Compare(votes[b], votes[a]) })
+		order = order[:min(len(order), most)]
+		for len(m.batches) < len(order) {
+			m.batches = append(m.batches, &batch{bounds: map[*compile.Kernel]gpu.Bound{}, built: make(chan struct{})})
+		}
+		for _, k := range rest {
+			if together(k) {
+				k.take(order)
+			}
+		}
+		rest = slices.DeleteFunc(rest, together)
+	}
+}
+
+// take puts the member into the batch of each bound that it has a use for, and leaves it with those, in that order.
+func (k *member) take(order []gpu.Bound) {
+	taken := slices.DeleteFunc(slices.Clone(k.bounds), func(b gpu.Bound) bool { return !k.isOwn(b) })
+	for i, b := range order {
+		if slices.Contains(k.bounds, b) && !k.isOwn(b) {
+			k.module.batches[i].bounds[k.Kernel], taken = b, append(taken, b)
+		}
+	}
+	k.bounds = taken
+}
+
+// rank puts each member's bounds in the order of their promise, and gives how many batches the unit can afford.
+// Estimates by ptxas alone show how many registers a kernel wants, which bounds repeat a code and which spill.
+// They only choose what to build.
+func (m *module) rank(ctx context.Context, ranked map[*member][]gpu.Bound, compileCost time.Duration) (batches int, err error) {
+	guesses := map[*member]*guess{}
+	for _, k := range m.members {
+		guesses[k] = &guess{member: k, estimates: map[gpu.Bound]*compile.Kernel{}}
+	}
+	estimate := func(rounds int, bound func(k *member, round int) (gpu.Bound, bool)) (cost time.Duration, err error) {
+		modules, asked := make([]*compile.Module, rounds), make([]map[*compile.Kernel]gpu.Bound, rounds)
+		var estimating errgroup.Group
+		for round := range rounds {
+			asked[round] = map[*compile.Kernel]gpu.Bound{}
+			for _, k := range m.members {
+				if b, ok := bound(k, round); ok {
+					asked[round][k.Kernel] = b
+				}
+			}
+			estimating.Go(func() (err error) {
+				if modules[round], err = m.mixer.Estimate(ctx, asked[round]); errors.As(err, new(*compile.Error)) {
+					return nil // those bounds are ranked without
+				}
+				return err
+			})
+		}
+		err = estimating.Wait()
+		for round, module := range modules {
+			for _, k := range m.members {
+				if b, ok := asked[round][k.Kernel]; ok && module != nil {
+					guesses[k].estimates[b], cost = m.mixer.Find(module, k.Kernel), max(cost, module.CPU)
+				}
+			}
+		}
+		return cost, err
+	}
+	assembly, err := estimate(1, func(k *member, _ int) (gpu.Bound, bool) { return k.loosest(), len(ranked[k]) > 0 })
+	if err != nil {
+		return 0, err
+	}
+	rounds := 0
+	for k, g := range guesses {
+		ranked[k] = g.order(ranked[k])
+		rounds = max(rounds, len(ranked[k])-1)
+	}
+	// A batch costs about one compile, and each module for the trial one assembly.
+	part := min(max(assembly.Seconds(), 1e-3)/compileCost.Seconds(), 1)
+	rounds = min(rounds, max(int(estimateCompiles/part)-1, 0))
+	_, err = estimate(rounds, func(k *member, round int) (gpu.Bound, bool) {
+		if round+1 < len(ranked[k]) {
+			return ranked[k][round+1], true
+		}
+		return gpu.Bound{}, false
+	})
+	for k := range maps.Keys(guesses) {
+		ranked[k] = guesses[k].order(ranked[k])
+	}
+	return mostBatches - int(2*part), err
+}
+
+// loosest is the bound that lets a kernel take every register that it wants.
+func (k *member) loosest() gpu.Bound {
+	return gpu.Bound{MaxThreads: max(guard.Largest(k.Launches).Block.Count(), k.Kernel.RequiredBlock.Count()), MinResident: 1}
+}
+
+// guess is what the estimates tell of a member's bounds.
+type guess struct {
+	*member
+	estimates map[gpu.Bound]*compile.Kernel
+}
+
+// order sorts bounds by their promise, and leaves out those whose estimate repeats a code.
+func (g *guess) order(bounds []gpu.Bound) []gpu.Bound {
+	bounds = slices.Clone(bounds)
+	slices.SortStableFunc(bounds, func(a, b gpu.Bound) int { return cmp.Compare(g.doubt(a), g.doubt(b)) })
+	seen := map[string]bool{g.Kernel.CodeHash: true}
+	return slices.DeleteFunc(bounds, func(b gpu.Bound) bool {
+		e := g.estimates[b]
+		if e == nil {
+			return false
+		}
+		repeats := seen[e.CodeHash] && b != g.loosest() // the front end changes most under that one
+		seen[e.CodeHash] = true
+		return repeats
+	})
+}
+
+// doubt is low for a bound that is likely to win. Winners have about as many registers as the source as written, or
+// more, and spill little more.
+func (g *guess) doubt(b gpu.Bound) float64 {
+	if b == g.loosest() {
+		return 0
+	}
+	own, limit := g.Kernel.Resources, g.Unit.Arch.RegisterCap(b)
+	wanted := max(own.Registers, 1)
+	if e := g.estimates[g.loosest()]; e != nil {
+		wanted = max(wanted, e.Resources.Registers)
+	}
+	doubt := 0.1 + max(math.Log2(float64(own.Registers)/float64(limit)), 0)
+	e := g.estimates[b]
+	switch {
+	case e != nil:
+		doubt += 0.1 * math.Log2(1+float64(max(e.Resources.Spill()-own.Spill(), 0))/32)
+	case limit >= wanted && b.MinResident > 0: // probably the code of the loosest
+		doubt += 0.6
+	case limit >= wanted && b.MaxThreads != g.loosest().MaxThreads: // probably that of the block size alone
+		doubt += 0.3
+	}
+	if b.MinResident == 0 {
+		doubt += 0.1
+	}
+	return doubt
+}

@@ -1,0 +1,172 @@
+package tuner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"lbtune/compile"
+	"lbtune/gpu"
+)
+
+// Member is a kernel of a CUDA program.
+type Member struct {
+	// Kernel is one of the baseline of Unit.
+	Unit   *compile.Unit
+	Kernel *compile.Kernel
+	// Launches are all the ways that the program launches it.
+	Launches []gpu.Launch
+	// Share is its part of the program's GPU time.
+	Share float64
+}
+
+// Group is the kernels of one program that are tuned together. A compile of a unit carries a candidate for each of
+// its kernels, and a run of the program tries one of each.
+type Group struct {
+	members []*member
+	modules []*module
+	stop    context.CancelFunc
+	working sync.WaitGroup
+}
+
+// member is a kernel and its part in the group's builds.
+type member struct {
+	Member
+	module *module
+	// bounds are those that it gets, once its module is planned.
+	bounds []gpu.Bound
+}
+
+// module is what the program loads as one: a unit, or those of one device link.
+type module struct {
+	units   []*compile.Unit
+	members []*member
+	// planned is closed once the rest is set.
+	planned chan struct{}
+	mixer   *compile.Mixer
+	batches []*batch
+	err     error
+}
+
+// batch is one compile, with at most one bound for each member.
+type batch struct {
+	bounds map[*compile.Kernel]gpu.Bound
+	built  chan struct{}
+	module *compile.Module
+	err    error
+}
+
+// NewGroup starts to build the members' candidates, in the order given. Launched, which may be nil, tells the kernels
+// that the program launches from those that it never does, whose code a slow unit need not build again.
+// The group must be closed.
+func NewGroup(ctx context.Context, pool *compile.Pool, members []Member, bounds Bounds, launched func(*compile.Kernel) bool) *Group {
+	g := &Group{}
+	ctx, g.stop = context.WithCancel(ctx)
+	for _, m := range members {
+		g.add(&member{Member: m})
+	}
+	for _, m := range g.modules {
+		g.working.Go(func() {
+			m.err = m.plan(ctx, bounds, launched)
+			close(m.planned)
+		})
+	}
+	g.working.Go(func() {
+		// No more are begun than can run, so that a hot unit's ptxas does not wait behind a cold one's front end.
+		var building errgroup.Group
+		building.SetLimit(pool.Jobs())
+		for _, m := range g.modules {
+			<-m.planned
+			for _, b := range m.batches {
+				building.Go(func() error {
+					b.module, b.err = m.mixer.Build(ctx, b.bounds)
+					close(b.built)
+					return nil
+				})
+			}
+		}
+		_ = building.Wait() // each batch has its own error
+	})
+	return g
+}
+
+// Close ends the builds that are under way, and waits for them.
+func (g *Group) Close() {
+	g.stop()
+	g.working.Wait()
+}
+
+func (g *Group) add(m *member) {
+	linked := func(in compile.Input) bool { return in.Source == m.Unit.Source }
+	i := slices.IndexFunc(g.modules, func(to *module) bool {
+		return slices.Contains(to.units, m.Unit) || slices.ContainsFunc(to.units[0].Link, linked)
+	})
+	if i < 0 {
+		i, g.modules = len(g.modules), append(g.modules, &module{planned: make(chan struct{})})
+	}
+	m.module = g.modules[i]
+	if !slices.Contains(m.module.units, m.Unit) {
+		m.module.units = append(m.module.units, m.Unit)
+	}
+	g.members, m.module.members = append(g.members, m), append(m.module.members, m)
+}
+
+func (g *Group) find(source, symbol string) *member {
+	if i := slices.IndexFunc(g.members, func(m *member) bool { return m.Unit.Source == source && m.Kernel.Symbol == symbol }); i >= 0 {
+		return g.members[i]
+	}
+	return nil
+}
+
+// open waits until a member's bounds are known.
+func (g *Group) open(ctx context.Context, source, symbol string) (opened, error) {
+	m := g.find(source, symbol)
+	if m == nil {
+		return opened{}, fmt.Errorf("the group has no kernel %s in %s", symbol, source)
+	}
+	if err := await(ctx, m.module.planned); err != nil {
+		return opened{}, err
+	}
+	return opened{unit: m.Unit, kernel: m.Kernel, build: m.build, only: append([]gpu.Bound{}, m.bounds...)}, m.module.err
+}
+
+func await(ctx context.Context, done <-chan struct{}) error {
+	select {
+	case <-done:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// build gives the member's part of the batch that has its bound. If the compiler refused that, the cause may be
+// another kernel's, so the bound is then built alone.
+func (m *member) build(ctx context.Context, bound gpu.Bound) (compile.Build, error) {
+	if m.isOwn(bound) {
+		return compile.Build{Module: m.Unit.Baseline, Kernel: m.Kernel}, nil
+	}
+	var module *compile.Module
+	var err error
+	i := slices.IndexFunc(m.module.batches, func(b *batch) bool { has, ok := b.bounds[m.Kernel]; return ok && has == bound })
+	if i >= 0 {
+		b := m.module.batches[i]
+		if err := await(ctx, b.built); err != nil {
+			return compile.Build{}, err
+		}
+		module, err = b.module, b.err
+	}
+	if i < 0 || errors.As(err, new(*compile.Error)) && len(m.module.batches[i].bounds) > 1 {
+		module, err = m.module.mixer.Build(ctx, map[*compile.Kernel]gpu.Bound{m.Kernel: bound})
+	}
+	if err != nil {
+		return compile.Build{}, err
+	}
+	return compile.Build{Module: module, Kernel: m.module.mixer.Find(module, m.Kernel)}, nil
+}
+
+// isOwn reports whether a bound gives the source as written.
+func (m *member) isOwn(b gpu.Bound) bool { return b == m.Kernel.Bound && m.Kernel.MaxRegisters == 0 }

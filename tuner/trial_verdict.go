@@ -1,0 +1,168 @@
+package tuner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"lbtune/internal/guard"
+	"lbtune/results"
+	"lbtune/tuner/internal/race"
+)
+
+// programWorkload names the one workload of a kernel that only its program has timed, and the samples of any trial.
+const programWorkload = "program"
+
+// conclude gives the kernels that were on trial their verdicts, and every study the program's totals, and stores them.
+func (x *trial) conclude(ctx context.Context, store Store, tried []*kernelTrial) error {
+	var errs []error
+	for _, k := range tried {
+		x.judge(k)
+		for i := range k.samples {
+			k.samples[i].Device = x.Program.Device().UUID
+		}
+		errs = append(errs, store.AddSamples(ctx, k.study.ID, k.samples))
+	}
+	for _, s := range x.Studies {
+		x.addTotals(s.Application.Program, tried)
+		warnOfSlowReplay(s)
+		var rows []*results.Candidate
+		for i := range s.Candidates {
+			rows = append(rows, &s.Candidates[i])
+		}
+		errs = append(errs, saveVerdict(ctx, store, s, rows))
+	}
+	return errors.Join(errs...)
+}
+
+// addTotals takes the totals from runs that had every winner and no other candidate.
+func (x *trial) addTotals(p *results.Program, tried []*kernelTrial) {
+	after, winners := x.after, 0
+	for _, k := range tried {
+		switch improved := k.study.Verdict.Kind == results.Improved; {
+		case improved && k.study.Application.InProgram == nil, k.finalist != nil && k.decision == race.Undecided:
+			return
+		case improved:
+			winners++
+		}
+	}
+	if winners == 0 {
+		after = x.before
+	}
+	if p == nil || len(after) == 0 {
+		return
+	}
+	change := func(ms func(ProgramRun) float64) results.Change {
+		median := func(runs []ProgramRun) float64 {
+			var values []float64
+			for _, run := range runs {
+				values = append(values, ms(run))
+			}
+			return race.Median(values).Mid
+		}
+		return results.Change{BeforeMS: median(x.before), AfterMS: median(after)}
+	}
+	p.GPU, p.Wall = change(func(r ProgramRun) float64 { return r.GPUMS }), change(func(r ProgramRun) float64 { return r.WallMS })
+}
+
+// judge replaces a study's verdict, unless the trial has too little to go on.
+func (x *trial) judge(k *kernelTrial) {
+	s, why := k.study, reasons{k.study.Baseline()}
+	warn := func(format string, args ...any) { s.Warnings = append(s.Warnings, fmt.Sprintf(format, args...)) }
+	k.chooseFinalist()
+	enough := k.finalist == nil || min(len(k.baselineRuns()), len(k.codeOf(k.finalist).confirmed)) >= race.FewestRuns
+	if k.excluded != "" || !enough || !k.replayed && !k.screened() && len(k.rivals()) > 0 {
+		warn("It was not timed in the program: %s.", cmp.Or(k.excluded, x.shortOf()))
+		if winner := s.Winner(); winner != nil && winner.Status != results.OK {
+			s.Verdict = &results.Verdict{Kind: results.Open, Winner: why.baseline.ID, Speedup: 1, SpeedupLow: 1, SpeedupHigh: s.Verdict.SpeedupHigh,
+				Reason: why.reason("the verdict is open: %s failed in the program, and no runs were left for the next best", label(winner))}
+		}
+		return
+	}
+	if !k.replayed {
+		x.publish(k)
+	} else if s.Verdict.Kind == results.Improved && k.finalist == s.Winner() {
+		s.Application.ReplaySpeedup = s.Verdict.Speedup
+	} else if k.finalist != nil {
+		s.Application.ReplaySpeedup = why.baseline.TimeMS / k.finalist.TimeMS
+	}
+	s.Warnings = slices.DeleteFunc(s.Warnings, func(w string) bool { return strings.HasPrefix(w, aboutWinner) })
+	s.Verdict, s.Finished = &results.Verdict{Kind: results.Keep, Winner: why.baseline.ID, Speedup: 1, SpeedupLow: 1, SpeedupHigh: 1}, time.Now()
+	if left := len(slices.DeleteFunc(k.rivals(), func(c *results.Candidate) bool { return !k.awaits(c) })); left > 0 {
+		warn("%d of its bounds were not timed: %s.", left, x.shortOf())
+	}
+	if k.finalist == nil {
+		s.Verdict.Reason = why.keep("no other code ran in the program; the rows say why")
+		if timed := slices.DeleteFunc(k.rivals(), func(c *results.Candidate) bool { return c.TimeMS == 0 }); len(timed) > 0 {
+			s.Verdict.Reason = why.noneFaster(slices.MinFunc(timed, func(a, b *results.Candidate) int { return cmp.Compare(a.TimeMS, b.TimeMS) }), 1+race.MinGain)
+		}
+		return
+	}
+	runs := k.runs()
+	gain := runs.Gain()
+	s.Application.InProgram = &results.Trial{Speedup: gain.Mid, SpeedupLow: gain.Low, SpeedupHigh: gain.High, Runs: len(runs.Baseline) + len(runs.Own)}
+	switch k.decide() {
+	case race.Faster:
+		s.Verdict = &results.Verdict{Kind: results.Improved, Winner: k.finalist.ID, Speedup: gain.Mid, SpeedupLow: gain.Low, SpeedupHigh: gain.High, Reason: why.improved(k.finalist)}
+		s.Warnings = append(s.Warnings, winnerWarnings(s, why.baseline, k.finalist, true)...)
+		if k.finalist.Output == results.Unchecked && !(x.repeats && k.codeOf(k.finalist).identical) {
+			warn(aboutWinner + "'s output was not compared: the program copies nothing back from the GPU, or other bytes in each run. Run its own tests after applying the bound.")
+		}
+	case race.NoFaster:
+		s.Verdict.Reason = why.keep("%s gains nothing in the program", label(k.finalist))
+	default:
+		s.Verdict.Kind, s.Verdict.SpeedupHigh = results.Open, max(gain.High, 1)
+		s.Verdict.Reason = why.open(k.finalist, gain.High, sentence(x.shortOf()))
+	}
+}
+
+// shortOf says what ended the trial early.
+func (x *trial) shortOf() string {
+	if x.clock.allows(3*race.FewestRuns + 1) {
+		return fmt.Sprintf("the program may be run only %d times; raise --runs", x.Runs)
+	}
+	return x.clock.cause().Error()
+}
+
+// publish gives a study that no replay has timed the program's times, as those of a mean launch.
+func (x *trial) publish(k *kernelTrial) {
+	s, d := k.study, x.Program.Device()
+	s.Device, s.NotTimed = &results.Device{Name: d.Name, UUID: d.UUID, Driver: d.Driver, Multiprocessors: d.Multiprocessors}, ""
+	s.Workloads = []results.Workload{{Name: programWorkload, Weight: 1, Launch: guard.Largest(k.Launches)}}
+	launches := float64(max(s.Application.Launches, 1))
+	for i := range s.Candidates {
+		c := &s.Candidates[i]
+		code := k.codeOf(c)
+		runs := code.confirmed
+		if len(runs) == 0 {
+			runs = code.screened
+		}
+		if len(runs) == 0 || c.Status != results.OK && !c.Baseline {
+			continue
+		}
+		t := race.Median(runs)
+		c.TimeMS, c.LowMS, c.HighMS, c.Output = t.Mid/launches, t.Low/launches, t.High/launches, results.Unchecked
+		c.Timings = []results.Timing{{Workload: programWorkload, MedianMS: c.TimeMS, LowMS: c.LowMS, HighMS: c.HighMS, Samples: len(runs)}}
+		if x.repeats && (code.identical || c.CodeHash == s.Baseline().CodeHash) {
+			c.Output = results.Identical
+		}
+	}
+}
+
+// warnOfSlowReplay notices a program whose launches find their data and code in the cache, as a replay does not.
+// That matters where the replay has the last word.
+func warnOfSlowReplay(s *results.Study) {
+	const ratio, eventsMS = 1.15, 0.005 // timing a lone launch by events adds a few microseconds
+	a, baseline := s.Application, s.Baseline()
+	if a.Launches == 0 || a.InProgram != nil || baseline == nil || s.Verdict == nil || s.Verdict.Kind != results.Improved {
+		return
+	}
+	if ms := a.TotalMS / float64(a.Launches); baseline.TimeMS > ratio*ms+eventsMS {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("A launch took %.3g ms in the program and %.3g ms alone, so the program's gain may differ. "+
+			"If it works on the same data again and again, tune with --warm-cache.", ms, baseline.TimeMS))
+	}
+}
