@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 
 	"lbtune/compile"
 	"lbtune/configs"
@@ -49,7 +50,8 @@ func (b *standIn) Load(_ context.Context, workloads []configs.Workload) error {
 func (b *standIn) Prepare(_ context.Context, code measure.Code) (measure.Trial, error) {
 	loaded := loadedCode{key: code.Key}
 	if m, err := compile.ReadCubin(code.Image); err == nil {
-		loaded.registers = m.Kernels[0].Resources.Registers
+		i := slices.IndexFunc(m.Kernels, func(k *compile.Kernel) bool { return k.Symbol == code.Symbol })
+		loaded.registers = m.Kernels[i].Resources.Registers
 	}
 	if len(code.Launches) > 0 {
 		loaded.threads = code.Launches[0].Block.Count()

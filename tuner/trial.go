@@ -65,6 +65,9 @@ func (t *Tuner) Try(ctx context.Context, task Trial) error {
 	}
 	all := slices.Clone(x.kernels)
 	err := x.run(ctx)
+	if errors.Is(err, ErrOutOfTime) { // the verdicts say so
+		err = nil
+	}
 	return errors.Join(err, x.conclude(context.WithoutCancel(ctx), t.Store, all))
 }
 

@@ -126,7 +126,7 @@ func (x *trial) execute(ctx context.Context, kernels []*kernelTrial, codes lineu
 		return ProgramRun{}, err
 	}
 	if x.runs++; x.progress != nil {
-		x.progress(Progress{Kernel: "the program", Arch: x.Program.Device().Arch, Stage: "trial run", Done: x.runs})
+		x.progress(Progress{Kernel: "trying bounds in the program", Stage: "run", Done: x.runs})
 	}
 	run, err := x.Program.Run(ctx, swaps)
 	x.log.Info("trial run", "number", x.runs, "candidates", len(codes), "gpu_ms", run.GPUMS, "wall_ms", run.WallMS, "output", run.Output, "error", err)

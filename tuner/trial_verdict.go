@@ -21,6 +21,9 @@ const programWorkload = "program"
 func (x *trial) conclude(ctx context.Context, store Store, tried []*kernelTrial) error {
 	var errs []error
 	for _, k := range tried {
+		if x.Runs == 0 { // the caller has said so
+			break
+		}
 		x.judge(k)
 		for i := range k.samples {
 			k.samples[i].Device = x.Program.Device().UUID

@@ -2,7 +2,9 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,54 +16,69 @@ import (
 
 	"lbtune/cmd/tune/internal/app"
 	"lbtune/cmd/tune/internal/units"
+	"lbtune/configs"
 	"lbtune/internal/fault"
+	"lbtune/internal/proc"
+	"lbtune/results"
+	"lbtune/results/report"
 )
 
 func init() { commands = append(commands, appCommand) }
 
 func appCommand() *cobra.Command {
 	var (
-		t       tuning
-		o       = app.Options{Coverage: 0.9, Launches: 3, SurveyTime: time.Minute, LimitBytes: 32 << 30}
+		t       = tuning{detail: report.Winners}
+		dryRun  bool
+		o       = app.Options{Coverage: 0.9, Launches: 3, SurveyTime: time.Minute, LimitBytes: 32 << 30, Runs: 40}
 		build   units.Options
 		sources []string
 	)
 	cmd := &cobra.Command{
-		Use:   "app (--compile-commands PATH | --source FILE) -- PROGRAM [ARGS]",
+		Use:   "app [--build COMMAND | --compile-commands PATH | --source FILE] -- PROGRAM [ARGS]",
 		Short: "Tune the hot kernels of an unmodified CUDA program on its own data",
 		Long: `Tune the hot kernels of an unmodified CUDA program on its own data.
 
-The program runs twice: once to rank its kernels by GPU time, and once to capture a few launches of
-each. Those are replayed under every candidate bound. "tune apply" then writes the winners into the source.`,
-		Example: `  tune app --compile-commands build -- ./build/simulate input.dat
+The program is run once to rank its kernels by GPU time, and once to capture a few launches, whose
+replays choose the finalists. It is then run several times with those swapped in, which decides the
+verdicts. "tune apply" writes the winners into the source.
+
+With none of the three flags, the build is the compile_commands.json or build.ninja near the program.`,
+		Example: `  tune app -- build/simulate input.dat
+  tune app --build 'make -j8' -- ./simulate input.dat
   tune app --source main.cu --flags '-O3 -arch=sm_90' -- ./main 4096
-  tune app --compile-commands build --kernel advect --survey-time 20s -- ./build/simulate`,
-		RunE: func(cmd *cobra.Command, args []string) error {
+  tune app --kernel advect --survey-time 20s --runs 8 -- build/simulate`,
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			stray, program := splitAtDash(cmd, args)
-			switch {
-			case len(stray) > 0 || len(program) == 0:
-				return fault.Inputf("give the program and its arguments after --, as in `tune app --source main.cu -- ./main 4096`")
-			case (len(sources) == 0) == (o.CompileCommands == ""):
-				return fault.Inputf("say how the program is built, with either --compile-commands or --source")
-			case o.CompileCommands != "" && len(build.Flags)+len(build.Link) > 0:
-				return fault.Inputf("--flags and --link go with --source; --compile-commands has the build's own")
-			}
-			for _, source := range sources {
-				spec, err := build.Spec(source)
-				if o.Sources = append(o.Sources, spec); err != nil {
-					return err
-				}
+			if len(stray) > 0 || len(program) == 0 {
+				return fault.Inputf("give the program and its arguments after --, as in `tune app --build make -- ./main 4096`")
 			}
 			o.Program.Args = program
 			if info, err := os.Stdin.Stat(); err == nil && info.Mode().IsRegular() {
 				o.Program.Stdin = "/dev/stdin" // opening it again reads a file from its start
 			}
+			if err := t.validate(); err != nil {
+				return err
+			}
+			if o.Build, err = build.OfProgram(cmd.Context(), sources, program, cmd.ErrOrStderr()); err != nil {
+				return err
+			}
 			r, err := t.open(cmd)
 			if err != nil {
 				return err
 			}
+			if dryRun {
+				return errors.Join(app.Preview(cmd.Context(), r, o, cmd.OutOrStdout()), r.Close())
+			}
 			studies, err := app.Tune(cmd.Context(), r, o)
-			return t.finish(cmd, r, studies, err)
+			err = t.finish(cmd, r, studies, err)
+			if slices.ContainsFunc(studies, func(s results.Study) bool { return s.Verdict != nil && s.Verdict.Kind == results.Improved }) {
+				db := ""
+				if cmd.Flags().Changed("db") {
+					db = " --db " + proc.Quote(t.options.DB)
+				}
+				fmt.Fprintf(cmd.ErrOrStderr(), "\n`tune apply%s` shows the patch, and with --write makes it.\n", db)
+			}
+			return err
 		},
 	}
 	flags := cmd.Flags()
@@ -71,8 +88,10 @@ each. Those are replayed under every candidate bound. "tune apply" then writes t
 	flags.StringArrayVar(&sources, "source", nil, "a CUDA `file` of the program; may be repeated")
 	parsedVar(flags, &build.Flags, "flags", "text", shlex.Split, "the nvcc flags that each --source is built with")
 	flags.StringSliceVar(&build.Link, "link", nil, "the other `sources` of an -rdc build")
-	flags.StringVar(&o.CompileCommands, "compile-commands", "", "the `path` of the build's compile_commands.json, or its folder")
-	flags.StringVar(&o.Compiler, "compiler", "", "the `path` of nvcc (default: the build's, or found on PATH or by CUDA_HOME)")
+	flags.StringVar(&build.CompileCommands, "compile-commands", "", "the `path` of the build's compile_commands.json or build.ninja, or its folder")
+	buildCommandFlag(flags, &build)
+	flags.BoolVar(&dryRun, "dry-run", false, "only survey the program: list its hot kernels, their sources and what would be compiled")
+	flags.StringVar(&build.Compiler, "compiler", "", "the `path` of nvcc (default: the build's, or found on PATH or by CUDA_HOME)")
 	return cmd
 }
 
@@ -81,6 +100,8 @@ func recordingFlags(flags *pflag.FlagSet, o *app.Options) {
 	parsedVar(flags, &o.Coverage, "coverage", "percent", parsePercent, "tune the hottest kernels until they make up this much GPU time; 0 takes one (default 90)")
 	parsedVar(flags, &o.Launches, "launches", "count", parseCount, "the most launches to capture of one kernel (default 3)")
 	parsedVar(flags, &o.SurveyTime, "survey-time", "duration", parseDuration, "stop the program after this long (default 1m)")
+	parsedVar(flags, &o.Runs, "runs", "count", parseRuns, "the most runs of the program for trials; 0 leaves the verdicts to the replays (default 40)")
+	parsedVar(flags, &o.Program.AllowedExits, "allow-exit", "list", configs.ParseList, "exit statuses of the program that count as success, such as 1,3")
 	flags.StringVar(&o.Folder, "captures", "", "keep the captures under this `folder` (default: the cache)")
 	parsedVar(flags, &o.LimitBytes, "capture-limit", "size", humanize.ParseBytes, "the most disk space that the captures may take (default 32GiB)")
 	flags.BoolVar(&o.AllMemory, "all-memory", false, "capture all device memory, even what no pointer leads to")
@@ -92,4 +113,13 @@ func parsePercent(text string) (float64, error) {
 		return 0, errors.New("give a number from 0 to 100")
 	}
 	return percent / 100, nil
+}
+
+func parseRuns(text string) (int, error) {
+	const fewest = 4
+	runs, err := strconv.Atoi(text)
+	if err != nil || runs < fewest && runs != 0 {
+		return 0, fmt.Errorf("give 0, or %d or more: a trial needs two runs with a bound and two without", fewest)
+	}
+	return runs, nil
 }

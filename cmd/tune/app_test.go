@@ -13,7 +13,8 @@ func TestAppRefusesBadCommandLinesBeforeRunningAnything(t *testing.T) {
 	hip := testenv.Write(t, w.dir, "compile_commands.json", `[{"directory": ".", "file": "main.cu", "command": "hipcc -c main.cu"}]`)
 	for want, args := range map[string][]string{
 		"after --":             {"--source", source, "true"},
-		"either":               {"--", "true"},
+		"only one of":          {"--source", source, "--build=true", "--", "true"},
+		"--runs":               {"--source", source, "--runs=2", "--", "true"},
 		"go with --source":     {"--compile-commands", hip, "--flags=-O3", "--", "true"},
 		"command workload":     {"--compile-commands", hip, "--", "true"},
 		"check the path":       {"--source", source + "x", "--", "true"},

@@ -59,6 +59,7 @@ func initCommand() *cobra.Command {
 		},
 	}
 	buildFlags(cmd.Flags(), &target)
+	watchedBuildFlag(cmd, &target)
 	launchFlags(cmd.Flags(), &target.Launch)
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write to this new `file` (default: standard output)")
 	cmd.Flags().StringVar(&example, "example", "", "write out the embedded example with this `name`: "+exampleNames())

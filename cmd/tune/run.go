@@ -68,6 +68,7 @@ Results go to the database as they arrive, and the same command goes on where it
 	t.searchFlags(cmd)
 	queue.flags(cmd.Flags())
 	buildFlags(cmd.Flags(), &target)
+	watchedBuildFlag(cmd, &target)
 	launchFlags(cmd.Flags(), &target.Launch)
 	boundFlags(cmd.Flags(), &target.Bounds)
 	cmd.Flags().StringVar(&example, "example", "", "run the embedded example with this `name`: "+exampleNames())

@@ -20,6 +20,7 @@ import (
 type tuning struct {
 	options runner.Options
 	format  report.Format
+	detail  report.Detail
 	budget  time.Duration
 	until   time.Time
 }
@@ -97,7 +98,8 @@ func (t *tuning) open(cmd *cobra.Command) (*runner.Runner, error) {
 func (t *tuning) finish(cmd *cobra.Command, r *runner.Runner, studies []results.Study, tuneErr error) error {
 	var err error
 	if len(studies) > 0 {
-		err = printStudies(cmd.OutOrStdout(), studies, t.format)
+		w := cmd.OutOrStdout()
+		err = report.Write(w, studies, report.Options{Format: t.format, Color: wantsColor(w), Detail: t.detail})
 	}
 	return errors.Join(tuneErr, cmp.Or(err, r.Close()))
 }

@@ -1,6 +1,6 @@
 // Package app is the workflow of `tune app`, which tunes an unmodified CUDA program. It runs the program once to see
-// which kernels take its GPU time, finds their translation units, and runs it again to capture launches that
-// stand for the rest. It assumes that the two runs launch much the same kernels.
+// which kernels take its GPU time, finds their translation units, and runs it again to capture launches, on whose replays
+// the finalists are chosen. Those are then tried in the program itself. It assumes that all runs launch much the same kernels.
 package app
 
 import (
@@ -14,7 +14,7 @@ import (
 	"lbtune/cmd/tune/internal/inject"
 	"lbtune/cmd/tune/internal/runner"
 	"lbtune/cmd/tune/internal/units"
-	"lbtune/compile"
+	"lbtune/gpu"
 	"lbtune/internal/fault"
 	"lbtune/measure"
 	"lbtune/results"
@@ -24,11 +24,8 @@ import (
 // Options say what to run and which of its kernels to tune.
 type Options struct {
 	Program inject.Program
-	// CompileCommands is the build's database. Without one, Sources are the program's translation units.
-	CompileCommands string
-	Sources         []compile.Spec
-	// Compiler, if set, is used in place of the build's own.
-	Compiler string
+	// Build has the program's translation units.
+	Build *units.Database
 
 	// Kernels names the kernels to tune. Without names, the hottest are taken until they make up Coverage,
 	// from 0 to 1, of the GPU time that has a source.
@@ -38,6 +35,8 @@ type Options struct {
 	Launches int
 	// SurveyTime cuts the program short, unless it is zero.
 	SurveyTime time.Duration
+	// Runs is the most runs of the program for trials. Zero leaves the verdicts to the replays.
+	Runs int
 
 	// Folder holds a folder for each recording. Empty means the cache, where older ones give way to LimitBytes.
 	Folder     string
@@ -53,44 +52,78 @@ type Options struct {
 
 // Tune records the program and tunes its hot kernels. It gives their studies, the hottest first, even beside an error.
 func Tune(ctx context.Context, r *runner.Runner, o Options) ([]results.Study, error) {
-	o.fresh, o.notify = r.Fresh, r.Notify
-	sources, err := o.sources()
-	if err = cmp.Or(o.Program.Check(), err); err != nil {
-		return nil, err
+	if r.CompileOnly {
+		o.Runs = 0
 	}
-	device, err := firstDevice(ctx, r.Devices)
-	if err != nil {
-		return nil, err
-	}
-	recordCtx, cancel := until(ctx, r.Stop, r.Deadline)
+	recording, cancel := until(ctx, r.Stop, r.Deadline)
 	defer cancel()
-	recorded, err := record(recordCtx, o, sources, r.Pool, device)
+	rec, locator, err := begin(recording, r, o)
 	if err != nil {
 		return nil, err
 	}
-	studies, err := r.Tune(ctx, recorded.items)
-	for _, study := range recorded.skipped {
+	defer locator.close()
+	rec.announce()
+	var group *tuner.Group
+	err = rec.record(recording, locator, func() { group = tuner.NewGroup(ctx, r.Pool, rec.members(), o.Bounds, rec.launched()) })
+	if group != nil {
+		defer group.Close()
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	items, skipped := rec.items(group, rec.replayDeadline(r.Deadline))
+	studies, err := r.Tune(ctx, items)
+	for _, study := range skipped {
 		err = errors.Join(err, r.Record(ctx, study))
 		studies = append(studies, *study)
 	}
 	slices.SortStableFunc(studies, func(a, b results.Study) int { return cmp.Compare(b.Application.Share, a.Application.Share) })
-	if err == nil && recordCtx.Err() == nil { // or the same command goes on with these captures
-		err = recorded.folder.markFinished()
+	if err = errors.Join(err, rec.try(ctx, r, group, studies)); err == nil && recording.Err() == nil { // or the same command goes on with these captures
+		err = rec.folder.markFinished()
 	}
 	return studies, err
 }
 
-// firstDevice describes the GPU to tune on without making a context there, which could keep the program out.
-func firstDevice(ctx context.Context, chosen []int) (measure.Device, error) {
-	devices, err := measure.Devices(ctx)
+// begin checks what can be checked without running the program, and takes the GPU.
+func begin(ctx context.Context, r *runner.Runner, o Options) (*recorder, *locator, error) {
+	o.fresh, o.notify = r.Fresh, r.Notify
+	sources := sourcesOf(o.Build)
+	if len(sources) == 0 {
+		return nil, nil, fault.Inputf("%s compiles only HIP, and only CUDA programs can be watched: %s", o.Build.Origin, inject.HIPAdvice)
+	}
+	if err := o.Program.Check(); err != nil {
+		return nil, nil, err
+	}
+	o.notify("Using " + o.Build.Origin + ".")
+	for _, warning := range o.Build.Warnings {
+		o.notify("tune: warning: " + warning)
+	}
+	device, err := r.HoldGPUs(ctx)
+	if errors.Is(err, measure.ErrNoDevice) {
+		err = fmt.Errorf("`tune app` runs the program, and so needs a GPU: %w. Without one, use `tune run SOURCE --block N` or `tune check`", err)
+	}
 	if err != nil {
-		return measure.Device{}, fmt.Errorf("`tune app` runs the program, and so needs a GPU: %w. Without one, use `tune run SOURCE --block N` or `tune check`", err)
+		return nil, nil, err
 	}
-	index := append(slices.Clone(chosen), 0)[0]
-	if index >= len(devices) {
-		return measure.Device{}, fault.Inputf("there is no GPU %d: choose from 0 to %d", index, len(devices)-1)
+	arch, err := gpu.Lookup(device.Arch)
+	if err != nil {
+		return nil, nil, err
 	}
-	return devices[index], nil
+	if arch.Vendor() != gpu.NVIDIA {
+		return nil, nil, fault.Inputf("only CUDA programs can be watched, and this is a %s: %s", device.Name, inject.HIPAdvice)
+	}
+	rec, err := newRecorder(ctx, o, device, sources[0].spec.Compiler)
+	if err != nil {
+		return nil, nil, err
+	}
+	return rec, newLocator(ctx, r.Pool, sources, arch), nil
+}
+
+func (o Options) announce() {
+	const surveyAndCaptures = 3
+	o.notify(fmt.Sprintf("%s may be run up to %d times: once to survey it, once or twice to capture launches, and up to %d times to try bounds in it (--runs).",
+		o.Program.Args[0], surveyAndCaptures+o.Runs, o.Runs))
 }
 
 // until gives a context that also ends when the user asks to stop, or at a deadline other than zero.
@@ -105,40 +138,9 @@ func until(ctx context.Context, stop <-chan struct{}, deadline time.Time) (conte
 		case <-stop:
 			cancel(tuner.ErrStopped)
 		case <-late:
-			cancel(fault.Inputf("the time ran out while the program was running: allow more, or lower --survey-time"))
+			cancel(fault.Inputf("%w before any bound was timed: allow more time, or lower --survey-time", tuner.ErrOutOfTime))
 		case <-ctx.Done():
 		}
 	}()
 	return ctx, func() { cancel(nil) }
-}
-
-func (o Options) sources() ([]*source, error) {
-	var sources []*source
-	for _, spec := range o.Sources {
-		sources = append(sources, &source{spec: spec, stale: missing(spec.Source)})
-	}
-	if o.CompileCommands != "" {
-		db, err := units.Load(o.CompileCommands)
-		if err != nil {
-			return nil, err
-		}
-		if sources = sourcesOf(db, o.Program.Args[0]); len(sources) == 0 {
-			return nil, fault.Inputf("%s compiles only HIP, and only CUDA launches can be captured: %s", db.Path, inject.HIPAdvice)
-		}
-	}
-	usable := 0
-	for _, s := range sources {
-		if o.Compiler != "" {
-			s.spec.Compiler = o.Compiler
-		}
-		if s.stale == nil {
-			usable++
-		} else if o.CompileCommands == "" {
-			return nil, s.stale
-		}
-	}
-	if usable == 0 {
-		return nil, sources[0].stale
-	}
-	return sources, nil
 }

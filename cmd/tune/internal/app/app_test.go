@@ -9,10 +9,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"lbtune/cmd/tune/internal/inject"
 	"lbtune/cmd/tune/internal/inject/injecttest"
 	"lbtune/cmd/tune/internal/runner"
+	"lbtune/cmd/tune/internal/units"
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/capture"
@@ -44,13 +46,13 @@ func newRig(t *testing.T) *rig {
 	if r.pool, err = compile.NewPool(compile.Options{}); err != nil {
 		t.Fatal(err)
 	}
-	r.Sources = r.source("step.cu", fmt.Sprintf(stepSource, 3))
+	r.Build = r.source("step.cu", fmt.Sprintf(stepSource, 3))
 	t.Setenv("STANDIN_MODULE", r.cubin("step.cu", "sm_90"))
 	return r
 }
 
-func (r *rig) source(name, text string) []compile.Spec {
-	return []compile.Spec{{Input: compile.Input{Source: testenv.Write(r.t, r.dir, name, text)}}}
+func (r *rig) source(name, text string) *units.Database {
+	return buildOf(r.t, units.Options{}, testenv.Write(r.t, r.dir, name, text))
 }
 
 func (r *rig) cubin(name, arch string) string {
@@ -66,11 +68,24 @@ func (r *rig) try(edit func(*Options)) (*recording, error) {
 	o := r.Options
 	o.fresh, r.said = true, nil
 	edit(&o)
-	sources, err := o.sources()
+	arch, _ := gpu.Lookup("sm_90")
+	rec, err := newRecorder(r.t.Context(), o, measure.Device{Arch: arch.Name(), MemoryBytes: 1 << 30}, "")
 	if err != nil {
 		return nil, err
 	}
-	return record(r.t.Context(), o, sources, r.pool, measure.Device{Arch: "sm_90", MemoryBytes: 1 << 30})
+	locator := newLocator(r.t.Context(), r.pool, sourcesOf(o.Build), arch)
+	defer locator.close()
+	if err := rec.record(r.t.Context(), locator, func() {}); err != nil {
+		return nil, err
+	}
+	items, skipped := rec.items(nil, time.Time{})
+	return &recording{rec, items, skipped}, nil
+}
+
+type recording struct {
+	*recorder
+	items   []runner.Item
+	skipped []*results.Study
 }
 
 func (r *rig) record(edit func(*Options)) *recording {
@@ -108,7 +123,7 @@ func testTasks(r *rig) {
 	if len(task.Workloads) != 2 || task.Launches[0].Block.Count() != 256 || task.Application.Launches != 6 || math.Abs(task.Application.Share-0.9) > 1e-9 {
 		r.t.Fatalf("got %+v", task)
 	}
-	if len(task.Warnings) != 2 || !mentions(task.Warnings, "up to 256 threads") || !mentions(task.Warnings, "managed memory") {
+	if len(task.Warnings) != 3 || !mentions(task.Warnings, "--runs 0") || !mentions(task.Warnings, "managed memory") {
 		r.t.Errorf("got warnings %q", task.Warnings)
 	}
 }
@@ -143,7 +158,7 @@ func testResume(r *rig) {
 }
 
 func testOtherCode(r *rig) {
-	edited := r.record(func(o *Options) { o.Sources = r.source("edited.cu", fmt.Sprintf(stepSource, 5)) })
+	edited := r.record(func(o *Options) { o.Build = r.source("edited.cu", fmt.Sprintf(stepSource, 5)) })
 	if !mentions(edited.items[0].Task.Warnings, "Its build is stale") {
 		r.t.Errorf("an edited source gave %q", edited.items[0].Task.Warnings)
 	}
@@ -163,13 +178,9 @@ func testCompileCommands(r *rig) {
 	}
 	entries := []string{fmt.Sprintf(entry, "broken", ""), fmt.Sprintf(entry, "gone", ""), fmt.Sprintf(entry, "step", "-arch=sm_90"), fmt.Sprintf(entry, "idle", "-dlto")}
 	testenv.Write(r.t, r.dir, "compile_commands.json", "["+strings.Join(entries, ",")+"]")
-	recorded := r.record(func(o *Options) { o.Sources, o.CompileCommands = nil, r.dir })
+	recorded := r.record(func(o *Options) { o.Build = buildOf(r.t, units.Options{CompileCommands: r.dir}) })
 	if len(recorded.items) != 1 || !slices.Contains(recorded.items[0].Task.Spec.Flags, "-arch=sm_90") || !strings.Contains(recorded.skipped[0].NotTimed, "-dlto") {
 		r.t.Errorf("got %+v and %+v", recorded.items, recorded.skipped[0])
-	}
-	testenv.Write(r.t, r.dir, "compile_commands.json", "["+entries[1]+"]")
-	if _, err := r.try(func(o *Options) { o.Sources, o.CompileCommands = nil, r.dir }); !fault.IsInput(err) || !strings.Contains(err.Error(), "is stale") {
-		r.t.Errorf("a stale database gave %v", err)
 	}
 }
 
@@ -186,10 +197,10 @@ func testRefusals(r *rig) {
 		r.t.Errorf("got %+v, want the compile-only report", s)
 	}
 	idle := r.source("idle.cu", `extern "C" __global__ void idle(void*) {}`)
-	if task := r.record(func(o *Options) { o.Sources = idle }).items[0].Task; !mentions(task.Warnings, "occupancy") {
+	if task := r.record(func(o *Options) { o.Build = idle }).items[0].Task; !mentions(task.Warnings, "occupancy") {
 		r.t.Errorf("an occupancy query gave %q", task.Warnings)
 	}
-	erratic := r.record(func(o *Options) { o.Sources, o.Program.Args = idle, []string{r.Program.Args[0], "erratic"} })
+	erratic := r.record(func(o *Options) { o.Build, o.Program.Args = idle, []string{r.Program.Args[0], "erratic"} })
 	if task := erratic.items[0].Task; task.NotTimed != "" || task.Workloads[0].Capture == "" {
 		r.t.Errorf("a program that never repeats a launch gave %+v", task)
 	}
@@ -201,8 +212,7 @@ func testBadInput(r *rig) {
 	for want, edit := range map[string]func(*Options){
 		"choose among:\n   90.0%        6 x  step": func(o *Options) { o.Kernels = []string{"stop"} },
 		"hold none of the kernels":                 func(o *Options) { o.Kernels = []string{"idle"} },
-		"does not compile":                         func(o *Options) { o.Sources = r.source("broken.cu", "not C++") },
-		"check the path":                           func(o *Options) { o.Sources = []compile.Spec{{Input: compile.Input{Source: "gone.cu"}}} },
+		"does not compile":                         func(o *Options) { o.Build = r.source("broken.cu", "not C++") },
 		"no input file":                            func(o *Options) { o.Program.Args = []string{r.Program.Args[0], "fail"} },
 	} {
 		if _, err := r.try(edit); !fault.IsInput(err) || !strings.Contains(err.Error(), want) {
@@ -222,7 +232,7 @@ extern "C" __global__ void fetches(cudaTextureObject_t t, float* p) { *p = tex1D
 extern "C" __global__ void stores(cudaSurfaceObject_t s) { surf2Dwrite(1.f, s, 0, 0); }`)
 	path := r.cubin("k.cu", "sm_90")
 	for name, want := range map[string]bool{"plain": false, "fetches": true, "stores": true} {
-		if got, err := usesTextures(t.Context(), modulesWith(name, []string{path})[0], ""); got != want || err != nil {
+		if got, err := usesTextures(t.Context(), readModules([]string{path}).with(name)[0], ""); got != want || err != nil {
 			t.Errorf("%s: got %v, %v", name, got, err)
 		}
 	}

@@ -17,8 +17,11 @@ import (
 
 const (
 	// takeAllBytes is the device memory up to which a program's is captured whole. That is quick, and safe
-	// from pointers that do not look like pointers.
-	takeAllBytes = 256 << 20
+	// from pointers that do not look like pointers. Where a trial can time what a replay cannot, less is worth taking.
+	takeAllBytes, takeAllBeforeTrial = 256 << 20, 32 << 20
+	// Before a trial, capturing may take as long as the runs that would screen a kernel in the program, or at least
+	// leastCaptureTime. It saves and replays about captureRate bytes a second.
+	screeningRuns, leastCaptureTime, captureRate = 8, 8 * time.Second, 1 << 30
 	// The capturing run may take this many times the survey's time, and this much for writing.
 	captureSlowdown, captureAllowance = 3, 10 * time.Minute
 	// replayShare is the part of the GPU's memory that the captures of one kernel may fill together.
@@ -32,18 +35,18 @@ type captured struct {
 	name string
 }
 
-// wish is a launch to capture for a target. Any of its requests will do, and the first is best.
-type wish struct {
-	target   *target
+// wantedLaunch is a launch of a kernel to capture. Any of its requests will do, and the first is best.
+type wantedLaunch struct {
+	kernel   *hotKernel
 	pick     representative
 	requests []inject.Request
 }
 
 var notInNames = regexp.MustCompile(`\W`)
 
-// wishFor names each capture after what it holds, so that a resumed run finds it.
-func wishFor(t *target, pick representative, shape capture.Shape, skips ...int64) wish {
-	w := wish{target: t, pick: pick}
+// launchToCapture names each capture after what it holds, so that a resumed run finds it.
+func launchToCapture(t *hotKernel, pick representative, shape capture.Shape, skips ...int64) wantedLaunch {
+	w := wantedLaunch{kernel: t, pick: pick}
 	for _, skip := range slices.Compact(skips) {
 		digest := sha256.Sum256(fmt.Append(nil, t.Symbol, shape, skip))
 		name := fmt.Sprintf("%.40s-%x", notInNames.ReplaceAllString(symbol.Identifier(t.Symbol), "_"), digest[:3])
@@ -52,46 +55,46 @@ func wishFor(t *target, pick representative, shape capture.Shape, skips ...int64
 	return w
 }
 
-// capture gives each target that has a unit its captures, or a refusal.
-func (r *recorder) capture(ctx context.Context, targets []*target) error {
-	var wishes, retries []wish
-	for _, t := range targets {
+// capture gives each kernel that has a unit its captures, or a refusal.
+func (r *recorder) capture(ctx context.Context, kernels []*hotKernel) error {
+	var launches, retries []wantedLaunch
+	for _, t := range kernels {
 		if t.unit == nil {
 			continue
 		}
 		if t.refusal = r.cannotReplay(ctx, t); t.refusal == "" {
 			for _, pick := range representatives(t.sorts, t.Time, r.Launches) {
-				wishes = append(wishes, wishFor(t, pick, pick.shape, pick.later, pick.early))
+				launches = append(launches, launchToCapture(t, pick, pick.shape, pick.later, pick.early))
 			}
 		}
 	}
-	if err := r.grant(ctx, wishes); err != nil {
+	if err := r.captureLaunches(ctx, launches); err != nil {
 		return err
 	}
 	// A program that sizes its work by chance or by the clock may never repeat a launch. Its first will do.
-	for _, t := range targets {
+	for _, t := range kernels {
 		if t.unit != nil && len(t.captured) == 0 && t.refusal == "" {
-			retries = append(retries, wishFor(t, t.sorts[0], capture.Shape{}, 0))
+			retries = append(retries, launchToCapture(t, t.sorts[0], capture.Shape{}, 0))
 		}
 	}
-	err := r.grant(ctx, retries)
+	err := r.captureLaunches(ctx, retries)
 	for _, w := range retries {
-		w.target.refusal = cmp.Or(w.target.refusal, "the program did not launch it when it was run again, or only while recording a CUDA graph")
+		w.kernel.refusal = cmp.Or(w.kernel.refusal, "the program did not launch it when it was run again, or only while recording a CUDA graph")
 	}
 	return err
 }
 
-// grant gives each wish a capture. It runs the program for those that the folder cannot answer yet.
-func (r *recorder) grant(ctx context.Context, wishes []wish) error {
+// captureLaunches gives each launch a capture. It runs the program for those that the folder cannot answer yet.
+func (r *recorder) captureLaunches(ctx context.Context, launches []wantedLaunch) error {
 	var requests []inject.Request
-	owners := map[string]*target{}
-	for _, w := range wishes {
+	owners := map[string]*hotKernel{}
+	for _, w := range launches {
 		if r.best(w) != nil {
 			continue
 		}
 		for _, q := range w.requests {
 			if owners[q.Name] == nil { // two sorts of launch may have one reserve
-				requests, owners[q.Name] = append(requests, q), w.target
+				requests, owners[q.Name] = append(requests, q), w.kernel
 			}
 		}
 	}
@@ -102,16 +105,18 @@ func (r *recorder) grant(ctx context.Context, wishes []wish) error {
 	for i, o := range outcomes {
 		if name := requests[i].Name; o.Refusal != "" {
 			owners[name].refusal = "no launch could be captured: " + o.Refusal
-			r.notifyf("%s was not captured: %s.", name, o.Refusal)
+			if r.Runs == 0 {
+				r.notifyf("%s was not captured: %s.", name, o.Refusal)
+			}
 		} else if o.Path != "" {
 			if _, err := capture.Open(o.Path); err != nil {
 				return err
 			}
 		}
 	}
-	for _, w := range wishes {
+	for _, w := range launches {
 		if c := r.best(w); c != nil {
-			r.accept(w.target, *c)
+			r.accept(w.kernel, *c)
 		}
 	}
 	return nil
@@ -123,18 +128,19 @@ func (r *recorder) runAgain(ctx context.Context, requests []inject.Request) ([]i
 	}
 	// A program that ran to its end does so again: stopping it could leave its own output files half written.
 	limits := inject.Limits{DiskBytes: r.LimitBytes, TakeAllBytes: takeAllBytes, StopEarly: r.survey.Stopped, Time: captureSlowdown*r.survey.Wall + captureAllowance}
-	if r.AllMemory {
+	switch {
+	case r.AllMemory:
 		limits.TakeAllBytes = math.MaxUint64
+	case r.Runs > 0 && r.Folder == "": // captures in a folder of the user's are wanted for their own sake
+		limits.TakeAllBytes = takeAllBeforeTrial
+		limits.LaunchBytes = uint64(max(screeningRuns*r.survey.Wall, leastCaptureTime).Seconds()*captureRate) / uint64(len(requests))
 	}
 	r.notifyf("Running it again to capture launches in %s.", r.folder)
-	start := time.Now()
-	outcomes, err := r.library.Capture(ctx, r.Program, string(r.folder), requests, limits)
-	r.notifyf("It ran for %.2f s.", time.Since(start).Seconds())
-	return outcomes, err
+	return r.library.Capture(ctx, r.Program, string(r.folder), requests, limits)
 }
 
-// best gives the first of a wish's whole captures that has an output to check, or else the first of all, or nil.
-func (r *recorder) best(w wish) (found *captured) {
+// best gives the first of a launch's whole captures that has an output to check, or else the first of all, or nil.
+func (r *recorder) best(w wantedLaunch) (found *captured) {
 	for _, q := range w.requests {
 		c, err := capture.Open(r.folder.file(q.Name + capture.Extension))
 		if err != nil {
@@ -149,8 +155,8 @@ func (r *recorder) best(w wish) (found *captured) {
 	return found
 }
 
-// accept adds a capture to a target, unless it is there or would not fit on the GPU beside those before it.
-func (r *recorder) accept(t *target, c captured) {
+// accept adds a capture to a kernel, unless it is there or would not fit on the GPU beside those before it.
+func (r *recorder) accept(t *hotKernel, c captured) {
 	if slices.ContainsFunc(t.captured, func(other captured) bool { return other.name == c.name }) {
 		return
 	}

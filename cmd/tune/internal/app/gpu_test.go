@@ -16,23 +16,28 @@ import (
 	"lbtune/cmd/tune/internal/run"
 	"lbtune/cmd/tune/internal/runner"
 	"lbtune/cmd/tune/internal/units"
-	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/cachedir"
 	"lbtune/internal/capture"
 	"lbtune/internal/testenv"
+	"lbtune/measure"
 	"lbtune/results"
 	"lbtune/results/report"
 	"lbtune/tuner"
 )
 
-// nvidiaArch skips the test on any other GPU.
-func nvidiaArch(t *testing.T) string {
-	testenv.GPU(t)
-	device, err := firstDevice(t.Context(), nil)
+func firstDevice(t *testing.T) measure.Device {
+	devices, err := measure.Devices(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
+	return devices[0]
+}
+
+// nvidiaArch skips the test on any other GPU.
+func nvidiaArch(t *testing.T) string {
+	testenv.GPU(t)
+	device := firstDevice(t)
 	if !strings.HasPrefix(device.Arch, "sm_") {
 		t.Skip("needs an NVIDIA GPU")
 	}
@@ -54,7 +59,16 @@ func execute(t *testing.T, tool string, args ...string) {
 func singleSource(t *testing.T, name string, kernels ...string) Options {
 	source, program, flags := testdata(t, name), filepath.Join(t.TempDir(), "program"), []string{"-arch=" + nvidiaArch(t)}
 	execute(t, "nvcc", append(flags, source, "-o", program)...)
-	return Options{Program: inject.Program{Args: []string{program}}, Sources: []compile.Spec{{Input: compile.Input{Source: source, Flags: flags}}}, Kernels: kernels}
+	return Options{Program: inject.Program{Args: []string{program}}, Build: buildOf(t, units.Options{Flags: flags}, source), Kernels: kernels}
+}
+
+func buildOf(t *testing.T, o units.Options, sources ...string) *units.Database {
+	t.Helper()
+	db, err := o.OfProgram(t.Context(), sources, []string{"program"}, t.Output())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return db
 }
 
 // withRunner gives the studies of one run, and logs their report.
@@ -113,7 +127,7 @@ func TestGPUEveryKindOfLaunchAndMemory(t *testing.T) {
 
 	// The captures outlive the run, and a job can name one.
 	paths, _ := filepath.Glob(filepath.Join(captures, "*", "globals-*"+capture.Extension))
-	job := fmt.Sprintf("source: %q\nkernel: globals\nmin_blocks: 1\nworkloads:\n  - {name: kept, capture: %q}\n", o.Sources[0].Source, strings.Join(paths, ""))
+	job := fmt.Sprintf("source: %q\nkernel: globals\nmin_blocks: 1\nworkloads:\n  - {name: kept, capture: %q}\n", o.Build.Entries[0].Source, strings.Join(paths, ""))
 	items, err := run.Items(units.Options{}, []string{testenv.Write(t, t.TempDir(), "job.yaml", job)})
 	if err != nil {
 		t.Fatal(err)
@@ -125,7 +139,7 @@ func TestGPUCMakeProject(t *testing.T) {
 	arch, build := strings.TrimPrefix(nvidiaArch(t), "sm_"), t.TempDir()
 	execute(t, "cmake", "-S", testdata(t, "project"), "-B", build, "-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_CUDA_ARCHITECTURES=75-real;"+arch)
 	execute(t, "cmake", "--build", build, "--parallel")
-	o := Options{Program: inject.Program{Args: []string{filepath.Join(build, "pipeline")}}, CompileCommands: build, Kernels: []string{"for_each", "walk"}}
+	o := Options{Program: inject.Program{Args: []string{filepath.Join(build, "pipeline")}}, Build: buildOf(t, units.Options{CompileCommands: build}), Kernels: []string{"for_each", "walk"}}
 	studies, _ := tune(t, o)
 	if len(studies) != 3 {
 		t.Fatalf("got %d studies, want two lambdas and the walk", len(studies))
@@ -165,7 +179,7 @@ func tunerMemory() (kiB int) {
 
 func TestGPUTenGiBCapture(t *testing.T) {
 	o := singleSource(t, "large.cu", "fold")
-	if device, _ := firstDevice(t.Context(), nil); device.MemoryBytes < 14<<30 {
+	if firstDevice(t).MemoryBytes < 14<<30 {
 		t.Skip("needs a GPU with 14 GiB")
 	}
 	o.Bounds = tuner.Bounds{MaxThreads: []int{256}, MinBlocks: []int{0, 1}}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"lbtune/cmd/tune/internal/inject"
 	"lbtune/compile"
@@ -20,8 +21,8 @@ const (
 	mostRanked, mostListed = 100, 10
 )
 
-// target is a kernel to tune.
-type target struct {
+// hotKernel is a kernel to tune.
+type hotKernel struct {
 	*inject.Kernel
 	// ran is the kernel's code in the program, and rebuilt its code in unit. Without a unit, noUnit says why.
 	ran     []loaded
@@ -38,38 +39,57 @@ type target struct {
 func share(k *inject.Kernel, s *inject.Survey) float64 { return k.Time.Seconds() / s.Time().Seconds() }
 
 // chooseKernels gives the kernels to tune with their units, and among them the hot ones that have none.
-func (r *recorder) chooseKernels(ctx context.Context, l locator) ([]*target, error) {
-	kernels, err := named(r.survey, r.Kernels)
+func (r *recorder) chooseKernels(ctx context.Context, l *locator) ([]*hotKernel, error) {
+	ranked, err := named(r.survey, r.Kernels)
 	if err != nil {
 		return nil, err
 	}
-	var targets []*target
-	tunable, covered := 1.0, 0.0
-	for i, k := range kernels {
-		minor := share(k, r.survey) < leastKernelShare
-		if len(r.Kernels) == 0 && (i == mostRanked || covered > 0 && (minor || covered >= r.Coverage*tunable)) {
-			break
-		}
-		t := &target{Kernel: k, ran: modulesWith(k.Symbol, r.survey.Modules), sorts: sortsOfLaunch(k)}
-		if t.unit, t.rebuilt, t.noUnit = l.find(k.Symbol, t.ran); t.unit != nil {
-			covered += share(k, r.survey)
-		} else {
-			tunable -= share(k, r.survey)
-		}
-		if t.unit != nil || !minor || len(r.Kernels) > 0 {
-			targets = append(targets, t)
-		}
+	// The units that seem to be needed are compiled side by side, before any is waited for.
+	for _, k := range r.hottest(ranked, func(k *inject.Kernel) bool { return len(l.holders(k.Symbol)) > 0 }) {
+		l.start(l.holders(k.Symbol))
 	}
-	if err := context.Cause(ctx); err != nil || slices.ContainsFunc(targets, func(t *target) bool { return t.unit != nil }) {
-		return targets, err
+	found := map[*inject.Kernel]*hotKernel{}
+	var kernels []*hotKernel
+	for _, k := range r.hottest(ranked, func(k *inject.Kernel) bool {
+		t := &hotKernel{Kernel: k, ran: r.modules.with(k.Symbol), sorts: sortsOfLaunch(k)}
+		t.unit, t.rebuilt, t.noUnit = l.find(k.Symbol, t.ran, r.survey.Images)
+		found[k] = t
+		return t.unit != nil
+	}) {
+		kernels = append(kernels, found[k])
 	}
-	for _, t := range targets {
+	if err := context.Cause(ctx); err != nil || slices.ContainsFunc(kernels, func(t *hotKernel) bool { return t.unit != nil }) {
+		return kernels, err
+	}
+	for _, t := range kernels {
 		if !errors.Is(t.noUnit, errNoSource) {
 			return nil, t.noUnit
 		}
 	}
-	return nil, fault.Inputf("the given sources hold none of the kernels to tune: name the program's own with --source or --compile-commands, "+
-		"and rebuild it if they have changed. It launched:\n%s", ranking(r.survey))
+	return nil, fault.Inputf("the units of %s hold none of the kernels to tune: name the program's own build with --build, --compile-commands or --source, "+
+		"and rebuild it if its sources have changed. It launched:\n%s", r.Build.Origin, ranking(r.survey))
+}
+
+// hottest gives the kernels that make up the coverage of the GPU time that has a source, and among them the hot ones that
+// have none. Kernels that were named are all taken.
+func (r *recorder) hottest(ranked []*inject.Kernel, hasSource func(*inject.Kernel) bool) (hot []*inject.Kernel) {
+	tunable, covered := 1.0, 0.0
+	for i, k := range ranked {
+		minor := share(k, r.survey) < leastKernelShare
+		if len(r.Kernels) == 0 && (i == mostRanked || covered > 0 && (minor || covered >= r.Coverage*tunable)) {
+			break
+		}
+		found := hasSource(k)
+		if found {
+			covered += share(k, r.survey)
+		} else {
+			tunable -= share(k, r.survey)
+		}
+		if found || !minor || len(r.Kernels) > 0 {
+			hot = append(hot, k)
+		}
+	}
+	return hot
 }
 
 // named gives the kernels that the names stand for, or all without names. A template's name stands for each
@@ -112,12 +132,14 @@ func ranking(s *inject.Survey) string {
 }
 
 // cannotReplay says what, if anything, rules a capture out before one is tried.
-func (r *recorder) cannotReplay(ctx context.Context, t *target) string {
+func (r *recorder) cannotReplay(ctx context.Context, t *hotKernel) string {
 	switch {
 	case t.Time == 0:
 		return "no launch of it finished before the program ended"
 	case len(t.sorts) == 0:
 		return "it runs only as a node of a CUDA graph, and those launches cannot be captured"
+	case r.Runs > 0 && graphTime(t.Kernel) > t.Time/2:
+		return "it runs mostly as a node of a CUDA graph, and those launches cannot be captured"
 	case !r.survey.Textures:
 		return ""
 	}
@@ -129,4 +151,15 @@ func (r *recorder) cannotReplay(ctx context.Context, t *target) string {
 		}
 	}
 	return ""
+}
+
+func graphTime(k *inject.Kernel) (total time.Duration) {
+	for _, s := range k.Series {
+		for _, b := range s.Bins {
+			if s.Graph {
+				total += b.Time
+			}
+		}
+	}
+	return total
 }

@@ -2,14 +2,14 @@ package app
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
+	"lbtune/cmd/tune/internal/inject"
 	"lbtune/cmd/tune/internal/units"
 	"lbtune/compile"
 	"lbtune/gpu"
@@ -17,8 +17,7 @@ import (
 	"lbtune/internal/symbol"
 )
 
-// mostEagerUnits is the size of a build that is compiled while the program runs, before it is known which
-// units hold the hot kernels.
+// mostEagerUnits is how many units are compiled before it is known whether they hold a hot kernel.
 const mostEagerUnits = 4
 
 // source is a translation unit that may hold a kernel.
@@ -26,39 +25,34 @@ type source struct {
 	spec compile.Spec
 	// object is the build's own output. It names the unit's kernels, which spares compiling a whole project.
 	object string
-	stale  error
-	open   func() (*compile.Unit, error)
+	// own is set where that file is the unit's alone.
+	own   bool
+	stale error
+	open  func() (*compile.Unit, error)
 }
 
-// sourcesOf lists the CUDA units of a build. Those of the target named like the program come first, since
-// several targets may compile one file with different flags.
-func sourcesOf(db *units.Database, program string) []*source {
-	var own, others []*source
+// sourcesOf lists the CUDA units of a build, the program's own first.
+func sourcesOf(db *units.Database) []*source {
+	var sources []*source
 	for _, u := range db.Entries {
-		if u.HIP {
-			continue
-		}
-		s := &source{spec: db.Spec(u), object: u.Object, stale: u.Stale}
-		if target := filepath.Base(u.Binary); strings.TrimSuffix(target, filepath.Ext(target)) == filepath.Base(program) {
-			own = append(own, s)
-		} else {
-			others = append(others, s)
+		if !u.HIP {
+			sources = append(sources, &source{spec: db.Spec(u), object: cmp.Or(u.Object, u.Binary), own: u.Object != "", stale: u.Stale})
 		}
 	}
-	return append(own, others...)
-}
-
-func missing(source string) error {
-	if _, err := os.Stat(source); err != nil {
-		return fault.Inputf("read the source: %w; check the path", err)
-	}
-	return nil
+	return sources
 }
 
 // locator finds the units that hold a program's kernels, and compiles each at most once.
-type locator struct{ sources []*source }
+type locator struct {
+	sources   []*source
+	held      map[string][]*source // by kernel symbol
+	stop      context.CancelFunc
+	compiling sync.WaitGroup
+}
 
-func newLocator(ctx context.Context, pool *compile.Pool, sources []*source, arch gpu.Arch) locator {
+func newLocator(ctx context.Context, pool *compile.Pool, sources []*source, arch gpu.Arch) *locator {
+	l := &locator{sources: sources, held: map[string][]*source{}}
+	ctx, l.stop = context.WithCancel(ctx)
 	for _, s := range sources {
 		s.spec.Arch = arch
 		s.open = sync.OnceValues(func() (*compile.Unit, error) {
@@ -67,40 +61,97 @@ func newLocator(ctx context.Context, pool *compile.Pool, sources []*source, arch
 			}
 			return pool.Open(ctx, s.spec)
 		})
-		if len(sources) <= mostEagerUnits {
-			go s.open() //nolint:errcheck // find gets the same answer
-		}
 	}
-	return locator{sources}
+	return l
 }
 
-var errNoSource = errors.New("its source is not among those given, as for a library's kernel")
+// close ends the compiling of units that nobody asked for.
+func (l *locator) close() {
+	l.stop()
+	l.compiling.Wait()
+}
 
-// find gives the unit that holds a kernel, preferring one that compiles to code that the program ran.
-func (l locator) find(name string, ran []loaded) (unit *compile.Unit, kernel *compile.Kernel, err error) {
-	err = errNoSource
+func (l *locator) startIfFew() {
+	if len(l.sources) <= mostEagerUnits {
+		l.start(l.sources)
+	}
+}
+
+// start compiles the first few of the sources in the background.
+func (l *locator) start(sources []*source) {
+	for _, s := range sources[:min(len(sources), mostEagerUnits)] {
+		l.compiling.Go(func() { _, _ = s.open() }) // find gets the same answer
+	}
+}
+
+// holders gives the units whose objects name a kernel, and then those whose objects cannot be read. Of those, the
+// ones whose own text has the kernel's name come first.
+func (l *locator) holders(name string) []*source {
+	if held, ok := l.held[name]; ok {
+		return held
+	}
+	var sure, likely, unknown []*source
 	for _, s := range l.sources {
-		object, objectErr := os.ReadFile(s.object)
-		if objectErr == nil && !bytes.Contains(object, []byte(name)) {
-			continue
+		object, err := os.ReadFile(s.object)
+		text, _ := os.ReadFile(s.spec.Source) // compiling it tells of a failure
+		switch {
+		case err == nil && !bytes.Contains(object, []byte(name)):
+		case err == nil && s.own:
+			sure = append(sure, s)
+		case bytes.Contains(text, []byte(symbol.Identifier(name))):
+			likely = append(likely, s)
+		default:
+			unknown = append(unknown, s)
 		}
+	}
+	l.held[name] = slices.Concat(sure, likely, unknown)
+	return l.held[name]
+}
+
+var errNoSource = errors.New("its source is not in the build, as for a library's kernel")
+
+// find gives the unit that holds a kernel. Of several, it prefers one that compiles to code that the program ran, and
+// has all else that the program took from the same image.
+func (l *locator) find(name string, ran []loaded, images []inject.Image) (unit *compile.Unit, kernel *compile.Kernel, err error) {
+	err, best := errNoSource, -1
+	for _, s := range l.holders(name) {
 		u, openErr := s.open()
 		if openErr != nil {
 			err = openErr
 			continue
 		}
-		switch k := u.Baseline.Kernel(symbol.Signature(name)); {
-		case k == nil && objectErr == nil:
-			err = fault.Inputf("%s no longer has this kernel: rebuild the program", u.Source)
-		case k == nil:
-		case slices.ContainsFunc(ran, func(m loaded) bool { return m.kernel.CodeHash == k.CodeHash }):
-			return u, k, nil
-		case unit == nil:
-			unit, kernel = u, k
+		k := u.Baseline.Kernel(symbol.Signature(name))
+		if k == nil {
+			if _, statErr := os.Stat(s.object); s.own && statErr == nil && len(u.Link) == 0 {
+				err = fault.Inputf("%s no longer has this kernel: rebuild the program", u.Source)
+			}
+			continue
+		}
+		fit := 0
+		if slices.ContainsFunc(ran, func(m loaded) bool { return m.kernel.CodeHash == k.CodeHash }) {
+			fit += 2
+		}
+		if len(u.Link) > 0 || !slices.ContainsFunc(images, func(image inject.Image) bool {
+			return slices.Contains(image.Names, name) && !hasAll(u.Baseline, image.Names)
+		}) {
+			fit++
+		}
+		if fit > best {
+			unit, kernel, best = u, k, fit
+		}
+		if fit == 3 {
+			break
 		}
 	}
 	if unit != nil {
 		return unit, kernel, nil
 	}
 	return nil, nil, err
+}
+
+func hasAll(m *compile.Module, names []string) bool {
+	return !slices.ContainsFunc(names, func(name string) bool {
+		signature := symbol.Signature(name)
+		return m.Kernel(signature) == nil && m.Globals[signature] == ""
+	})
 }

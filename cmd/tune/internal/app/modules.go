@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"lbtune/compile"
 	"lbtune/gpu"
@@ -19,30 +20,44 @@ import (
 
 // loaded is a kernel in a module that the program loaded. Several modules may hold the same symbol.
 type loaded struct {
-	path    string
-	kernel  *compile.Kernel
-	globals []string
-	// capability is what the code was compiled for, as in 90.
-	capability int
-	// mallocs is set when the module can allocate on the device's heap.
-	mallocs bool
+	path   string
+	module *compile.Module
+	kernel *compile.Kernel
 }
 
-// modulesWith reads the modules that hold a kernel. One that cannot be read counts as not holding it.
-func modulesWith(symbol string, paths []string) []loaded {
+// capability is what the code was compiled for, as in 90.
+func (l loaded) capability() int { return elfimage.Capability(l.module.Image) }
+
+// mallocs reports whether the module can allocate on the device's heap.
+func (l loaded) mallocs() bool { return bytes.Contains(l.module.Image, []byte("\x00malloc\x00")) }
+
+// modules are the cubins that the driver loaded in one run. Each is read at most once.
+type modules []struct {
+	path  string
+	image []byte
+	read  func() (*compile.Module, error)
+}
+
+func readModules(paths []string) modules {
+	list := make(modules, len(paths))
+	for i, path := range paths {
+		image, _ := os.ReadFile(path) // one that cannot be read holds no kernel
+		list[i].path, list[i].image = path, image
+		list[i].read = sync.OnceValues(func() (*compile.Module, error) { return compile.ReadCubin(image) })
+	}
+	return list
+}
+
+// with gives the modules that hold a kernel.
+func (list modules) with(symbol string) []loaded {
 	var found []loaded
-	for _, path := range paths {
-		image, err := os.ReadFile(path)
-		if err != nil || !bytes.Contains(image, []byte(symbol)) {
+	for _, each := range list {
+		if !bytes.Contains(each.image, []byte(symbol)) {
 			continue
 		}
-		m, err := compile.ReadCubin(image)
-		if err != nil {
-			continue
-		}
-		for _, k := range m.Kernels {
-			if k.Symbol == symbol {
-				found = append(found, loaded{path, k, slices.Collect(maps.Values(m.Globals)), elfimage.Capability(image), bytes.Contains(image, []byte("\x00malloc\x00"))})
+		if m, err := each.read(); err == nil {
+			if i := slices.IndexFunc(m.Kernels, func(k *compile.Kernel) bool { return k.Symbol == symbol }); i >= 0 {
+				found = append(found, loaded{each.path, m, m.Kernels[i]})
 			}
 		}
 	}
@@ -52,7 +67,7 @@ func modulesWith(symbol string, paths []string) []loaded {
 func globalsOf(modules []loaded) []string {
 	var names []string
 	for _, m := range modules {
-		names = append(names, m.globals...)
+		names = slices.AppendSeq(names, maps.Values(m.module.Globals))
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
@@ -70,8 +85,8 @@ func codeWarning(u *compile.Unit, k *compile.Kernel, ran []loaded) string {
 		return ""
 	case slices.ContainsFunc(ran, same):
 		return "The program holds different kernels of this name, and their launches count as one; this is the one in " + u.Source + "."
-	case fmt.Sprint("sm_", ran[0].capability) != arch:
-		return fmt.Sprintf("%sit ran sm_%d machine code. Build it for %s.", differs, ran[0].capability, arch)
+	case fmt.Sprint("sm_", ran[0].capability()) != arch:
+		return fmt.Sprintf("%sit ran sm_%d machine code. Build it for %s.", differs, ran[0].capability(), arch)
 	case "compute_"+strings.TrimPrefix(u.Arch.Name(), "sm_") != u.VirtualArch:
 		return fmt.Sprintf("%sthe driver compiled it from %s PTX. Build it for %s.", differs, u.VirtualArch, arch)
 	}

@@ -8,75 +8,67 @@ import (
 	"time"
 
 	"lbtune/cmd/tune/internal/inject"
-	"lbtune/cmd/tune/internal/runner"
-	"lbtune/compile"
-	"lbtune/gpu"
 	"lbtune/internal/cachedir"
-	"lbtune/internal/fault"
+	"lbtune/internal/phrase"
 	"lbtune/internal/toolchain"
 	"lbtune/measure"
-	"lbtune/results"
 )
 
-// recording is what there is to tune in a program.
-type recording struct {
-	folder folder
-	// items are in falling order of GPU time.
-	items []runner.Item
-	// skipped are the finished studies of the hot kernels that cannot even be compiled.
-	skipped []*results.Study
-}
-
-// recorder is one call of record.
+// recorder learns what there is to tune in a program.
 type recorder struct {
 	Options
 	device  measure.Device
 	library inject.Library
 	folder  folder
+	// resumed is set where the folder is that of a run that was interrupted.
+	resumed bool
 	survey  *inject.Survey
+	modules modules
+	// kernels are in falling order of GPU time.
+	kernels []*hotKernel
 }
 
-// record runs a program and gives the tasks that tune it on a device.
-func record(ctx context.Context, o Options, sources []*source, pool *compile.Pool, device measure.Device) (*recording, error) {
-	ctx, cancel := context.WithCancel(ctx) // ends the compiling of units that nobody asked for
-	defer cancel()
-	arch, err := gpu.Lookup(device.Arch)
-	if err != nil {
+func newRecorder(ctx context.Context, o Options, device measure.Device, compiler string) (r *recorder, err error) {
+	r = &recorder{Options: o, device: device}
+	if r.library, err = buildLibrary(ctx, compiler); err != nil {
 		return nil, err
 	}
-	if arch.Vendor() != gpu.NVIDIA {
-		return nil, fault.Inputf("only CUDA launches can be captured, and this is a %s: %s", device.Name, inject.HIPAdvice)
+	if r.folder, r.survey = findUnfinished(o); r.survey != nil {
+		r.resumed = true
+		r.notifyf("Going on with the launches recorded in %s; --fresh runs the program again.", r.folder)
+		return r, nil
 	}
-	r, locator := &recorder{Options: o, device: device}, newLocator(ctx, pool, sources, arch)
-	if r.library, err = buildLibrary(ctx, sources[0].spec.Compiler); err != nil {
-		return nil, err
-	}
-	resumed, err := r.openFolder()
-	if err != nil {
-		return nil, err
-	}
-	recorded, err := r.runTwice(ctx, locator)
-	if err != nil && !resumed {
-		err = errors.Join(err, r.folder.remove())
-	}
-	return recorded, err
+	r.folder, err = newFolder(o)
+	return r, err
 }
 
-func (r *recorder) runTwice(ctx context.Context, l locator) (*recording, error) {
-	if err := r.takeSurvey(ctx); err != nil {
-		return nil, err
+// record surveys the program, chooses its kernels and captures their launches. It calls chosen before the captures, so
+// that the candidates can compile meanwhile. The recording is then marked as one to go on with.
+func (r *recorder) record(ctx context.Context, l *locator, chosen func()) error {
+	l.startIfFew() // while the program runs
+	err := r.takeSurvey(ctx)
+	if err == nil {
+		r.kernels, err = r.chooseKernels(ctx, l)
 	}
-	targets, err := r.chooseKernels(ctx, l)
+	if err == nil {
+		chosen()
+		err = r.capture(ctx, r.kernels)
+	}
 	if err != nil {
-		return nil, err
-	}
-	if err := r.capture(ctx, targets); err != nil {
-		return nil, err
+		return errors.Join(err, r.discard())
 	}
 	if err := r.folder.markUnfinished(r.Options, r.survey); err != nil || r.Folder != "" {
-		return r.recording(targets), err
+		return err
 	}
-	return r.recording(targets), cachedir.Trim(filepath.Dir(string(r.folder)), r.LimitBytes)
+	return cachedir.Trim(filepath.Dir(string(r.folder)), r.LimitBytes)
+}
+
+// discard removes a recording that is of no use, unless an earlier run made it.
+func (r *recorder) discard() error {
+	if r.resumed {
+		return nil
+	}
+	return r.folder.remove()
 }
 
 func buildLibrary(ctx context.Context, compiler string) (inject.Library, error) {
@@ -91,25 +83,15 @@ func buildLibrary(ctx context.Context, compiler string) (inject.Library, error) 
 	return inject.Build(ctx, cupti)
 }
 
-// openFolder takes up the recording of a run that was interrupted, with its survey, or else begins one.
-func (r *recorder) openFolder() (resumed bool, err error) {
-	if r.folder, r.survey = findUnfinished(r.Options); r.survey != nil {
-		r.notifyf("Going on with the launches recorded in %s; --fresh runs the program again.", r.folder)
-		return true, nil
-	}
-	r.folder, err = newFolder(r.Options)
-	return false, err
-}
-
 func (r *recorder) takeSurvey(ctx context.Context) (err error) {
-	if r.survey != nil {
-		return nil
+	if r.survey == nil {
+		r.notifyf("Running %s to survey its kernels.", r.Program.Args[0])
+		if r.survey, err = r.library.Survey(ctx, r.Program, string(r.folder), r.SurveyTime); err != nil {
+			return err
+		}
+		r.notifyf("It ran for %.2f s, and spent %s in %s.", r.survey.Wall.Seconds(), r.survey.Time().Round(time.Microsecond), phrase.Count(len(r.survey.Kernels), "kernel"))
 	}
-	r.notifyf("Running %s to survey its kernels.", r.Program.Args[0])
-	if r.survey, err = r.library.Survey(ctx, r.Program, string(r.folder), r.SurveyTime); err != nil {
-		return err
-	}
-	r.notifyf("It ran for %.2f s, and spent %s in kernels:\n%s", r.survey.Wall.Seconds(), r.survey.Time().Round(time.Microsecond), ranking(r.survey))
+	r.modules = readModules(r.survey.Modules)
 	return nil
 }
 

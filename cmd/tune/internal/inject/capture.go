@@ -30,6 +30,8 @@ type Limits struct {
 	DiskBytes uint64
 	// TakeAllBytes is the device memory up to which all is captured. Above it, only what a launch reaches is.
 	TakeAllBytes uint64
+	// LaunchBytes, unless zero, is the most that one launch may reach.
+	LaunchBytes uint64
 	// Time stops the program, and StopEarly does so as soon as every request is answered.
 	Time      time.Duration
 	StopEarly bool
@@ -79,7 +81,7 @@ func (r *run) outcome(dir string, request Request) Outcome {
 // encodeRequests writes what src/capture.c reads: words between spaces, which no symbol holds.
 func encodeRequests(requests []Request, limits Limits) []byte {
 	var b bytes.Buffer
-	fmt.Fprintln(&b, limits.DiskBytes, limits.TakeAllBytes, len(requests))
+	fmt.Fprintln(&b, limits.DiskBytes, limits.TakeAllBytes, limits.LaunchBytes, len(requests))
 	for _, r := range requests {
 		grid, block := r.Shape.Grid, r.Shape.Block
 		fmt.Fprintln(&b, r.Name, r.Symbol, r.Skip, grid[0], grid[1], grid[2], block[0], block[1], block[2], r.Shape.SharedBytes,

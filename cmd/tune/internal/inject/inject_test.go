@@ -79,7 +79,7 @@ func testSurvey(t *testing.T, library inject.Library, program string) {
 
 func testBadPrograms(t *testing.T, library inject.Library, program string) {
 	for script, want := range map[string]string{
-		`"$0" fail`:  "exit status 4): make it run on its own first\nIts output ends:\n  no input file",
+		`"$0" fail`:  "exit status 4): make it run on its own first, or name the status with --allow-exit\nIts output ends:\n  no input file",
 		`"$0" quiet`: "launched no kernel",
 		`true`:       "never started the CUDA driver",
 		`sleep 60`:   "raise --survey-time",

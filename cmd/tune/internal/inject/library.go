@@ -1,5 +1,5 @@
-// Package inject runs an unmodified CUDA program under a small CUPTI library, to survey its launches or to
-// capture some. The library's C source is in src; it is built on first use, against the CUPTI of the
+// Package inject runs an unmodified CUDA program under a small CUPTI library, to survey its launches, to
+// capture some, or to time them with rebuilt code swapped in. The library's C source is in src; it is built on first use, against the CUPTI of the
 // user's toolkit, and cached. The package assumes Linux.
 package inject
 

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	pollInterval = 20 * time.Millisecond
+	pollInterval = 5 * time.Millisecond
 	// flushTime is how long a stopped program gets to write its survey. The library gives up after ten seconds.
 	flushTime = 12 * time.Second
 	// HIPAdvice is what to tell the owner of a HIP program.
@@ -33,6 +33,8 @@ type Program struct {
 	Args []string
 	// Stdin is the path of a file that each run reads afresh. Empty means no input.
 	Stdin string
+	// AllowedExits are the statuses besides zero that count as success.
+	AllowedExits []int
 }
 
 // Check says why p cannot be run, without running it.
@@ -60,6 +62,18 @@ type run struct {
 	// limit stops the program, unless it is zero. So does enough, which may be nil, once it reports true.
 	limit  time.Duration
 	enough func() bool
+	// wall is how long the program ran.
+	wall time.Duration
+}
+
+// failedRun is the error of a program that ended with a status which is not allowed.
+type failedRun struct {
+	exit       error
+	name, tail string
+}
+
+func (f *failedRun) Error() string {
+	return fmt.Sprintf("%s failed (%v): make it run on its own first, or name the status with --allow-exit%s", f.name, f.exit, f.tail)
 }
 
 // execute runs the program until it and every CUDA process that it started have ended, and reports whether
@@ -76,7 +90,14 @@ func (r *run) execute(ctx context.Context) (stopped bool, err error) {
 		return false, err
 	}
 	exited, exit := make(chan struct{}), error(nil)
-	go func() { exit = cmd.Wait(); close(exited) }()
+	go func() {
+		defer close(exited)
+		started := time.Now()
+		exit = cmd.Wait()
+		if r.wall = time.Since(started); slices.Contains(r.program.AllowedExits, cmd.ProcessState.ExitCode()) {
+			exit = nil
+		}
+	}()
 
 	idle := func() bool { return flock(running, syscall.LOCK_EX|syscall.LOCK_NB) && flock(running, syscall.LOCK_UN) }
 	poll(ctx, r.limit, func() bool {
@@ -101,7 +122,7 @@ func (r *run) execute(ctx context.Context) (stopped bool, err error) {
 	if err := errors.Join(context.Cause(ctx), r.libraryError()); err != nil || stopped || exit == nil {
 		return stopped, err
 	}
-	return false, fault.Inputf("%s failed (%w): make it run on its own first%s", r.program.Args[0], exit, r.logTail())
+	return false, fault.Input(&failedRun{exit, r.program.Args[0], r.logTail()})
 }
 
 // locks makes the files by which the library and the tuner see each other live: see src/inject.c.

@@ -21,6 +21,9 @@ type Survey struct {
 	Kernels []*Kernel
 	// Modules are the paths of the cubins that the driver loaded.
 	Modules []string
+	// Images are what the program handed to the driver, and Readback what it copied back from the GPU.
+	Images   []Image
+	Readback Readback
 	// Textures is set when the program made a texture or surface object.
 	Textures bool
 	// Dropped counts the launches that CUPTI lost.
@@ -29,6 +32,18 @@ type Survey struct {
 	Stopped bool
 	Wall    time.Duration
 }
+
+// Image is a fatbin, a cubin or PTX that the program loaded.
+type Image struct {
+	// ID is the same in every run of the program.
+	ID string
+	// Names are the kernels and variables that the program looked up in it.
+	Names   []string
+	Swapped bool
+}
+
+// Readback sums up a run's copies from the GPU.
+type Readback struct{ Copies, Bytes, Digest uint64 }
 
 // Kernel is every launch of one symbol.
 type Kernel struct {
@@ -46,6 +61,8 @@ type Series struct {
 	// Graph is set for the nodes of CUDA graphs.
 	Graph bool
 	Bins  []Bin
+	// First has the GPU time of its first 1, 2, 4... launches.
+	First []time.Duration `json:"first_ns"`
 }
 
 // Bin is the launches of a series whose durations lie between two powers of two.
@@ -74,26 +91,38 @@ func (l Library) Survey(ctx context.Context, p Program, dir string, limit time.D
 	if err := os.MkdirAll(r.folder, 0o700); err != nil {
 		return nil, err
 	}
-	start := time.Now()
-	stopped, err := r.execute(ctx)
+	s, err := r.survey(ctx)
 	if err != nil {
-		return nil, err
-	}
-	s := &Survey{Modules: r.files(".cubin"), Stopped: stopped, Wall: time.Since(start)}
-	reports := r.files(".survey")
-	if err := s.read(reports); err != nil {
 		return nil, err
 	}
 	switch name := p.Args[0]; {
 	case s.Time() > 0:
 		return s, nil
-	case stopped:
+	case s.Stopped:
 		return nil, fault.Inputf("%s finished no kernel in its first %s: raise --survey-time%s", name, limit, r.logTail())
-	case len(reports) == 0:
+	case len(r.files(".survey")) == 0:
 		return nil, fault.Inputf("%s never started the CUDA driver: give a CUDA program and arguments that make it use the GPU, or %s%s", name, HIPAdvice, r.logTail())
 	default:
 		return nil, fault.Inputf("%s started CUDA but launched no kernel: give it arguments that make it work%s", name, r.logTail())
 	}
+}
+
+func (r *run) survey(ctx context.Context) (*Survey, error) {
+	stopped, err := r.execute(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := &Survey{Modules: r.files(".cubin"), Images: []Image{}, Stopped: stopped, Wall: r.wall}
+	return s, s.read(r.files(".survey"))
+}
+
+// addImage joins the loads of one image, by several processes or several times.
+func (s *Survey) addImage(image Image) {
+	i := slices.IndexFunc(s.Images, func(other Image) bool { return other.ID == image.ID })
+	if i < 0 {
+		i, s.Images = len(s.Images), append(s.Images, image)
+	}
+	s.Images[i].Names = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Images[i].Names, image.Names))))
 }
 
 // read adds up the reports of the program's processes.
@@ -103,6 +132,8 @@ func (s *Survey) read(reports []string) error {
 		var report struct {
 			Dropped  int64
 			Textures bool
+			Images   []Image
+			Readback Readback
 			Queried  []string `json:"occupancy_queried"`
 			Series   []struct {
 				Symbol string
@@ -118,6 +149,10 @@ func (s *Survey) read(reports []string) error {
 		}
 		s.Dropped += report.Dropped
 		s.Textures = s.Textures || report.Textures
+		s.Readback = Readback{s.Readback.Copies + report.Readback.Copies, s.Readback.Bytes + report.Readback.Bytes, s.Readback.Digest + report.Readback.Digest}
+		for _, image := range report.Images {
+			s.addImage(image)
+		}
 		for _, symbol := range report.Queried {
 			queried[symbol] = true
 		}

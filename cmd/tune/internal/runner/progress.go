@@ -47,6 +47,8 @@ func (p *progress) update(at tuner.Progress) {
 	switch {
 	case at.Total > 0:
 		line += fmt.Sprintf(", %d of %d", at.Done, at.Total)
+	case at.Done > 0 && at.Arch == "": // a whole program
+		line = fmt.Sprintf("%s: %s %d", at.Kernel, at.Stage, at.Done)
 	case at.Done > 0:
 		line += fmt.Sprintf(", round %d", at.Done)
 	}

@@ -60,7 +60,7 @@ func (s *schedule) run(ctx context.Context, r *Runner) {
 	for _, session := range sessions {
 		workers.Go(func() {
 			for w := s.take(r.Deadline, len(sessions)); w != nil; w = s.take(r.Deadline, len(sessions)) {
-				if w.study, w.err = r.tune(ctx, w, session); w.err == nil {
+				if w.study, w.err = r.tune(ctx, w, session); w.err == nil && w.task.Group == nil {
 					w.err = r.export(ctx, w.study)
 				}
 				if w.err != nil {
@@ -72,7 +72,8 @@ func (s *schedule) run(ctx context.Context, r *Runner) {
 	workers.Wait()
 }
 
-// take gives the next study an equal share of the time that is left, or gives nil at the end.
+// take gives the next study an equal share of the time that is left, or gives nil at the end. The kernels of a program
+// come hottest first, and each may take all the time that its own deadline leaves.
 func (s *schedule) take(deadline time.Time, workers int) *work {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -81,7 +82,7 @@ func (s *schedule) take(deadline time.Time, workers int) *work {
 	}
 	w, turns := s.waiting[0], (len(s.waiting)+workers-1)/workers
 	s.waiting = s.waiting[1:]
-	if w.task.RunDeadline, w.task.Queued = deadline, len(s.waiting); !deadline.IsZero() {
+	if w.task.RunDeadline, w.task.Queued = deadline, len(s.waiting); !deadline.IsZero() && w.task.Group == nil {
 		share := time.Until(deadline) / time.Duration(turns)
 		w.task.Deadline = time.Now().Add(share - wrapUp(share))
 	}

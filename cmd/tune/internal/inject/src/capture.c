@@ -151,7 +151,7 @@ static void CUPTIAPI on_event(void *unused, CUpti_CallbackDomain domain, CUpti_C
 }
 
 bool start_capture(FILE *file) {
-  bool ok = fscanf(file, "%llu %llu %zu", &limits.disk_bytes, &limits.take_all_bytes, &request_count) == 3;
+  bool ok = fscanf(file, "%llu %llu %llu %zu", &limits.disk_bytes, &limits.take_all_bytes, &limits.launch_bytes, &request_count) == 4;
   requests = allocate(request_count, sizeof *requests);
   for (size_t i = 0; ok && i < request_count; i++) ok = read_request(file, &requests[i]);
   return (ok || fail("cannot read the list of launches to capture")) &&

@@ -1,5 +1,5 @@
 // The library that the CUDA driver loads into a program when CUDA_INJECTION64_PATH names it. It either
-// surveys the program's launches or captures some of them, and talks to the tuner through the files of
+// surveys the program's launches, with any images swapped that the tuner has rebuilt, or captures some of them, and talks to the tuner through the files of
 // one folder. It never prints, and its own failure never stops the program.
 #pragma once
 
@@ -62,6 +62,14 @@ uint64_t xxh64(const void *data, size_t size);
 bool start_survey(void);
 void flush_survey(bool last);
 
+// images.c and readback.c: parts of a survey. Each list of the calls that they watch ends in zero.
+
+extern const CUpti_CallbackId image_calls[], readback_calls[];
+void on_image_call(CUpti_CallbackId id, const CUpti_CallbackData *call);
+void print_images(FILE *file);
+void on_readback_call(const CUpti_CallbackData *call);
+void print_readback(FILE *file);
+
 // launch.c: the driver's several launch calls as one.
 
 struct shape { unsigned grid[3], block[3], shared_bytes; };
@@ -97,10 +105,10 @@ struct region *list_allocations(size_t *count);
 
 // snapshot.c: the memory that one launch can reach, before and after it.
 
-struct limits { unsigned long long disk_bytes, take_all_bytes; };
+struct limits { unsigned long long disk_bytes, take_all_bytes, launch_bytes; };
 struct snapshot {
   struct region *taken, *left;
-  size_t taken_count, left_count;
+  size_t taken_count, left_count, taken_bytes;
   char *chunk;
 };
 extern struct limits limits;

@@ -27,6 +27,7 @@ static void take(struct snapshot *s, struct region *r) {
   r->before = allocate(2 * chunk_count(r), sizeof *r->before);
   r->after = r->before + chunk_count(r);
   s->taken[s->taken_count++] = *r;
+  s->taken_bytes += r->size;
 }
 
 // An address one past a region's end takes it too, as an end iterator would need.
@@ -103,6 +104,10 @@ static bool take_globals(struct snapshot *s, CUfunction function, char **names, 
   return true;
 }
 
+static bool is_cheap(const struct snapshot *s) {
+  return !limits.launch_bytes || s->taken_bytes <= limits.launch_bytes || fail("it reaches %llu MiB, which would take long to save", MIB(s->taken_bytes));
+}
+
 bool snapshot_before(struct snapshot *s, const struct launch *launch, char **globals, size_t global_count) {
   s->left = list_allocations(&s->left_count);
   s->taken = allocate(s->left_count + global_count, sizeof *s->taken);
@@ -112,12 +117,11 @@ bool snapshot_before(struct snapshot *s, const struct launch *launch, char **glo
   const char *bytes;
   for (size_t i = 0, size; (bytes = parameter(launch, i, &size)); i++) scan(s, bytes, size, 1);
 
-  size_t known_bytes = 0;
-  for (size_t i = 0; i < s->taken_count; i++) known_bytes += s->taken[i].size;
-  if (stored_bytes == 0 && !has_room(known_bytes)) return false; // later captures may share most of theirs
+  if (!is_cheap(s) || (stored_bytes == 0 && !has_room(s->taken_bytes))) return false; // later captures may share most of theirs
 
   for (size_t i = 0; i < s->taken_count; i++) { // the list grows as it is read
     const struct region *r = &s->taken[i];
+    if (!is_cheap(s)) return false;
     if (!on_this_device(r)) return fail("the launch reaches memory on another GPU, at %#llx", r->address);
     for (size_t j = 0; j < chunk_count(r); j++) {
       if (!store_chunk(s, r, j, &r->before[j])) return false;

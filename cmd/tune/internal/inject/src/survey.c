@@ -20,7 +20,8 @@ struct series {
   struct shape shape;
   unsigned cooperative, graph;
   const char *symbol;
-  uint64_t count;
+  uint64_t count, finished, ns;
+  uint64_t first_ns[40]; // of the first 1, 2, 4... finished launches
   struct bin *bins;
   struct series *next;
 };
@@ -79,6 +80,8 @@ static void add_launch(const CUpti_ActivityKernel9 *k) {
   uint64_t place = series->count++;
   if (k->start == 0 || k->end <= k->start) return; // still running when the program was cut short
   uint64_t ns = k->end - k->start;
+  series->ns += ns;
+  if (__builtin_popcountll(++series->finished) == 1) series->first_ns[__builtin_ctzll(series->finished)] = series->ns;
   int order = 63 - __builtin_clzll(ns);
   struct bin *bin = series->bins;
   while (bin && bin->order != order) bin = bin->next;
@@ -117,7 +120,9 @@ static void print_series(FILE *file, const struct series *s) {
   print_string(file, s->symbol);
   fputs(", ", file);
   print_shape(file, &s->shape);
-  fprintf(file, ", \"cooperative\": %s, \"graph\": %s, \"bins\": [", s->cooperative ? "true" : "false", s->graph ? "true" : "false");
+  fprintf(file, ", \"cooperative\": %s, \"graph\": %s, \"first_ns\": [", s->cooperative ? "true" : "false", s->graph ? "true" : "false");
+  for (size_t i = 0; i < COUNT(s->first_ns) && s->first_ns[i]; i++) fprintf(file, "%s%" PRIu64, i ? ", " : "", s->first_ns[i]);
+  fputs("], \"bins\": [", file);
   for (const struct bin *b = s->bins; b; b = b->next) {
     fprintf(file, "{\"count\": %" PRIu64 ", \"ns\": %" PRIu64 ", \"first\": %" PRIu64 ", \"later\": %" PRIu64 "}%s",
             b->count, b->ns, b->first, b->later, b->next ? ", " : "");
@@ -136,7 +141,11 @@ static bool write_survey(void) {
     print_string(draft.file, n->symbol);
     comma = ", ";
   }
-  fputs("], \"series\": [", draft.file);
+  fputs("], ", draft.file);
+  print_readback(draft.file);
+  fputs(", ", draft.file);
+  print_images(draft.file);
+  fputs(", \"series\": [", draft.file);
   for (const struct series *s = all_series; s; s = s->next) print_series(draft.file, s);
   fputs("]}\n", draft.file);
   return finish_file(&draft);
@@ -151,7 +160,7 @@ void flush_survey(bool last) {
   pthread_mutex_unlock(&flushing);
 
   pthread_mutex_lock(&lock);
-  if (changed && !write_survey()) report_failure(in_folder("%d.error", getpid()));
+  if ((changed || last) && !write_survey()) report_failure(in_folder("%d.error", getpid()));
   changed = false;
   pthread_mutex_unlock(&lock);
 }
@@ -173,7 +182,17 @@ static const CUpti_CallbackId watched[] = {
     CALL(cuOccupancyMaxActiveClusters),
     CALL(cuOccupancyMaxPotentialBlockSize),
     CALL(cuOccupancyMaxPotentialBlockSizeWithFlags),
+    0,
 };
+
+static bool among(const CUpti_CallbackId *list, CUpti_CallbackId id) {
+  while (*list && *list != id) list++;
+  return *list;
+}
+
+static bool watch_calls(const CUpti_CallbackId *list) {
+  return !*list || (cupti_ok(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, *list), "watching driver calls") && watch_calls(list + 1));
+}
 
 // Gives the kernel that an occupancy query is about, or null for the other watched calls.
 static CUfunction queried_kernel(CUpti_CallbackId id, const void *params) {
@@ -196,6 +215,8 @@ static void CUPTIAPI on_event(void *unused, CUpti_CallbackDomain domain, CUpti_C
     return;
   }
   const CUpti_CallbackData *call = data;
+  if (among(image_calls, id)) return on_image_call(id, call);
+  if (among(readback_calls, id)) return on_readback_call(call);
   if (call->callbackSite != CUPTI_API_EXIT || *(CUresult *)call->functionReturnValue != CUDA_SUCCESS) return;
   CUfunction kernel = queried_kernel(id, call->functionParams);
   const char *symbol = kernel ? kernel_name(kernel) : NULL;
@@ -207,12 +228,10 @@ static void CUPTIAPI on_event(void *unused, CUpti_CallbackDomain domain, CUpti_C
 }
 
 bool start_survey(void) {
-  bool ok = cupti_ok(cuptiSubscribe(&subscriber, on_event, NULL), "subscribing") &&
-            cupti_ok(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED), "watching modules");
-  for (size_t i = 0; ok && i < COUNT(watched); i++) {
-    ok = cupti_ok(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, watched[i]), "watching driver calls");
-  }
-  return ok && cupti_ok(cuptiActivityRegisterCallbacks(give_buffer, take_buffer), "starting to trace") &&
+  return cupti_ok(cuptiSubscribe(&subscriber, on_event, NULL), "subscribing") &&
+         cupti_ok(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED), "watching modules") &&
+         watch_calls(watched) && watch_calls(image_calls) && watch_calls(readback_calls) &&
+         cupti_ok(cuptiActivityRegisterCallbacks(give_buffer, take_buffer), "starting to trace") &&
          cupti_ok(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL), "starting to trace kernels") &&
          write_survey(); // an empty survey tells a CUDA program that launches nothing from one that is not CUDA
 }

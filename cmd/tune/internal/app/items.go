@@ -18,32 +18,50 @@ import (
 	"lbtune/tuner"
 )
 
-func (r *recorder) recording(targets []*target) *recording {
-	recorded := &recording{folder: r.folder}
-	for _, t := range targets {
+// items gives the work for the kernels that have a unit, and a finished study for each of the rest.
+func (r *recorder) items(group *tuner.Group, deadline time.Time) (items []runner.Item, skipped []*results.Study) {
+	for _, t := range r.kernels {
 		if t.unit == nil {
-			recorded.skipped = append(recorded.skipped, r.skipped(t))
-		} else {
-			recorded.items = append(recorded.items, runner.Item{Task: r.task(t), Archs: []gpu.Arch{t.unit.Arch}, WhyNotReplayed: t.whyNotReplayed})
+			skipped = append(skipped, r.skipped(t))
+			continue
 		}
+		task := r.task(t)
+		task.Group, task.Deadline = group, deadline
+		items = append(items, runner.Item{Task: task, Archs: []gpu.Arch{t.unit.Arch}, WhyNotReplayed: t.whyNotReplayed})
 	}
-	return recorded
+	return items, skipped
 }
 
-func (r *recorder) application(t *target) *results.Application {
-	return &results.Application{Command: r.Program.Args, Share: share(t.Kernel, r.survey), TotalMS: t.Time.Seconds() * 1e3, Launches: t.Launches}
+func (r *recorder) application(t *hotKernel) *results.Application {
+	program := &results.Program{GPU: results.Change{BeforeMS: ms(r.survey.Time())}, Wall: results.Change{BeforeMS: ms(r.survey.Wall)}}
+	for _, k := range r.kernels {
+		hot := results.HotKernel{Kernel: symbol.Name(k.Symbol), Symbol: k.Symbol, Share: share(k.Kernel, r.survey)}
+		if k.unit != nil {
+			hot.Kernel, hot.Symbol = k.rebuilt.Name, k.rebuilt.Symbol
+		} else {
+			hot.Skipped = k.whySkipped()
+		}
+		program.Kernels = append(program.Kernels, hot)
+	}
+	return &results.Application{Command: r.Program.Args, Share: share(t.Kernel, r.survey), TotalMS: ms(t.Time), Launches: t.Launches, Program: program}
 }
 
-func (r *recorder) skipped(t *target) *results.Study {
+func ms(d time.Duration) float64 { return d.Seconds() * 1e3 }
+
+func (t *hotKernel) whySkipped() string {
 	why, _, _ := strings.Cut(t.noUnit.Error(), "\n")
+	return why
+}
+
+func (r *recorder) skipped(t *hotKernel) *results.Study {
 	now := time.Now()
 	return &results.Study{
 		Key: r.folder.file(t.Symbol), Kernel: symbol.Name(t.Symbol), Symbol: t.Symbol, Arch: r.device.Arch, Vendor: gpu.NVIDIA,
-		Application: r.application(t), NotTimed: why, Verdict: &results.Verdict{Kind: results.Failed}, Started: now, Finished: now,
+		Application: r.application(t), NotTimed: t.whySkipped(), Verdict: &results.Verdict{Kind: results.Failed}, Started: now, Finished: now,
 	}
 }
 
-func (r *recorder) task(t *target) tuner.Task {
+func (r *recorder) task(t *hotKernel) tuner.Task {
 	task := tuner.Task{
 		Spec: t.unit.Spec, Kernel: t.rebuilt.Symbol, Launches: launchesSeen(t.Kernel), Bounds: r.Bounds,
 		Digest: r.folder.file(t.Symbol), Application: r.application(t), Warnings: r.warnings(t),
@@ -51,6 +69,7 @@ func (r *recorder) task(t *target) tuner.Task {
 	if len(t.captured) == 0 {
 		largest := task.Launches[0]
 		largest.Grid = gpu.Dim{} // with a grid it would be a launch to run, and need arguments
+		task.Fresh = true        // its rows take no GPU time, and a trial starts anew
 		task.NotTimed, task.Workloads = t.refusal, []configs.Workload{{Name: "largest block", Weight: 1, Launch: largest}}
 		return task
 	}
@@ -66,13 +85,12 @@ func (r *recorder) task(t *target) tuner.Task {
 }
 
 // warnings give the limits of what a verdict on t can promise.
-func (r *recorder) warnings(t *target) []string {
+func (r *recorder) warnings(t *hotKernel) []string {
 	seen := "with this input"
 	if r.survey.Stopped {
 		seen = fmt.Sprintf("in the first %s with this input", r.SurveyTime)
 	}
-	list := []string{fmt.Sprintf("Every bound allows each launch seen %s, up to %d threads a block. Another input may need more.",
-		seen, launchesSeen(t.Kernel)[0].Block.Count())}
+	list := []string{fmt.Sprintf("Every bound allows each launch seen %s. Another input may launch larger blocks.", seen)}
 	warn := func(applies bool, text string) {
 		if applies {
 			list = append(list, text)
@@ -81,6 +99,10 @@ func (r *recorder) warnings(t *target) []string {
 	code := codeWarning(t.unit, t.rebuilt, t.ran)
 	warn(code != "", code)
 	warn(r.survey.Dropped > 0, fmt.Sprintf("CUPTI lost %d of the program's launches, which may have had other blocks.", r.survey.Dropped))
+	if r.Runs > 0 { // the rest are limits of a replay
+		return list
+	}
+	warn(len(t.captured) > 0, "With --runs 0 no bound is tried in the program, so the speed-up is that of a launch replayed alone.")
 	warn(t.OccupancyQueried, "The program asks the driver about this kernel's occupancy. A bound changes the answer, and so may change the launches: time the program again after applying one.")
 	warn(len(t.captured) > 0 && slices.ContainsFunc(t.Series, func(s inject.Series) bool { return s.Graph }),
 		"Its launches in CUDA graphs count towards its share and its bound, but only the others were timed.")
@@ -89,17 +111,17 @@ func (r *recorder) warnings(t *target) []string {
 	return list
 }
 
-func (t *target) has(test func(capture.Region) bool) bool {
+func (t *hotKernel) has(test func(capture.Region) bool) bool {
 	return slices.ContainsFunc(t.captured, func(c captured) bool { return slices.ContainsFunc(c.Regions, test) })
 }
 
 // whyNotReplayed explains a failed replay, and names what the captures may have missed.
-func (t *target) whyNotReplayed(cause string) string {
+func (t *hotKernel) whyNotReplayed(cause string) string {
 	var list []string
 	if codeWarning(t.unit, t.rebuilt, t.ran) != "" {
 		list = append(list, "the rebuilt code may not be the program's")
 	}
-	if slices.ContainsFunc(t.ran, func(m loaded) bool { return m.mallocs }) {
+	if slices.ContainsFunc(t.ran, loaded.mallocs) {
 		list = append(list, "memory from malloc or new in a kernel is not captured")
 	}
 	if len(t.captured) > 0 && t.captured[0].OmittedBytes > 0 {

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"lbtune/cmd/tune/internal/winners"
+	"lbtune/internal/testenv"
+	"lbtune/results"
+	"lbtune/results/store"
+)
+
+// inPrograms works in a copy of testdata/programs.
+func inPrograms(t *testing.T) workbench {
+	w := newGPUWorkbench(t)
+	w.must(os.CopyFS(w.dir, os.DirFS(filepath.Join(testenv.Root(t), "testdata", "programs"))))
+	t.Chdir(w.dir)
+	return w
+}
+
+// app builds and tunes one of the programs, and gives its studies by kernel, or by function for a lambda.
+func (w workbench) app(program string, flags ...string) map[string]*results.Study {
+	w.t.Helper()
+	out, progress := w.tune(0, "app", append(flags, "--build", "make "+program, "--", "./"+program)...)
+	w.t.Log("\n" + progress + out)
+	list, err := winners.Stored(w.t.Context(), w.db, store.Filter{})
+	w.must(err)
+	studies := map[string]*results.Study{}
+	for _, s := range list {
+		studies[s.Kernel] = &s
+	}
+	return studies
+}
+
+func wantGainInProgram(t *testing.T, s *results.Study) {
+	t.Helper()
+	if s == nil || s.Verdict.Kind != results.Improved || s.Application.InProgram == nil || s.Verdict.Speedup < 1.3 || s.Winner().Output != results.Identical {
+		t.Fatalf("want a gain that the program confirmed, with identical output; got %+v", s)
+	}
+}
+
+type timedLine struct {
+	ms       float64
+	checksum string
+}
+
+// timedLines builds and runs a program, and reads what it prints of itself.
+func (w workbench) timedLines(program string) map[string]timedLine {
+	w.t.Helper()
+	out, err := exec.Command("sh", "-c", `make -s "$0" && "./$0"`, program).Output()
+	w.must(err)
+	lines := map[string]timedLine{}
+	for text := range strings.Lines(string(out)) {
+		var name string
+		var line timedLine
+		_, err := fmt.Sscanf(text, "%s %f ms, checksum %s no error", &name, &line.ms, &line.checksum)
+		w.must(err)
+		lines[name] = line
+	}
+	return lines
+}
+
+func TestGPUAGainInAGraphIsThatOfThePatchedProgram(t *testing.T) {
+	w := inPrograms(t)
+	s := w.app("graph")["project"]
+	wantGainInProgram(t, s)
+	before := w.timedLines("graph")["project"]
+	w.tune(0, "apply", "--write")
+	after := w.timedLines("graph")["project"]
+	t.Logf("reported %.3fx; the program went from %v to %v", s.Verdict.Speedup, before, after)
+	if ratio := before.ms / after.ms / s.Verdict.Speedup; ratio < 0.95 || ratio > 1.05 || before.checksum != after.checksum {
+		t.Fail()
+	}
+}
+
+func TestGPUAGraphBuiltByHandWithFileLocalNames(t *testing.T) {
+	wantGainInProgram(t, inPrograms(t).app("nodes")["project"])
+}
+
+func TestGPUTwoUnitsOfADeviceLink(t *testing.T) {
+	studies := inPrograms(t).app("linked")
+	wantGainInProgram(t, studies["first"])
+	wantGainInProgram(t, studies["second"])
+}
+
+func TestGPUASharedLibraryInAProgramThatEndsWithAStatus(t *testing.T) {
+	wantGainInProgram(t, inPrograms(t).app("host", "--allow-exit=3")["project"])
+}
+
+func TestGPUACandidateThatCrashesOrStallsTheProgramIsARow(t *testing.T) {
+	studies := inPrograms(t).app("fragile", "--timeout=3s", "--min-blocks=1")
+	wantGainInProgram(t, studies["sound"])
+	wantStatuses(t, studies["crashes"], map[string]results.Status{"(128,1)": results.Crashed})
+	wantStatuses(t, studies["stalls"], map[string]results.Status{"(128,1)": results.Timeout})
+}
+
+func TestGPULambdasArePatchedEachAtItsCall(t *testing.T) {
+	w := inPrograms(t)
+	w.app("lambdas", "--coverage=100")
+	before := w.timedLines("lambdas")
+	w.tune(0, "apply", "--write")
+	after := w.timedLines("lambdas")
+	t.Logf("before: %v\nafter:  %v", before, after)
+	for name, least := range map[string]float64{"project": 1.5, "stir": 5, "copy": 0.95} {
+		if before[name].ms < least*after[name].ms || before[name].checksum != after[name].checksum {
+			t.Errorf("%s gained less than %gx, or its checksum changed", name, least)
+		}
+	}
+}

@@ -1,0 +1,162 @@
+package inject
+
+import (
+	"bytes"
+	"cmp"
+	"debug/elf"
+	"encoding/binary"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"lbtune/internal/elfimage"
+	"lbtune/internal/symbol"
+)
+
+var le = binary.LittleEndian
+
+// The places of fields in a 64-bit ELF file's header, and in those of its sections and segments.
+const (
+	segmentsAt, sectionsAt, segmentCountAt, nameSectionAt = 32, 40, 56, 62
+	sectionBytes, sectionOffsetAt, sectionSizeAt          = 64, 24, 32
+	segmentBytes, segmentOffsetAt                         = 56, 8
+)
+
+// Rename gives a rebuilt cubin the symbols of the one that the program ran, and lists its symbols then. The program looks
+// its kernels and variables up by name, and nvcc names the file-local ones anew in each compile.
+func Rename(rebuilt, ran []byte) (cubin []byte, symbols []string, err error) {
+	file, symbols, err := definedIn(rebuilt)
+	if err != nil {
+		return nil, nil, err
+	}
+	_, theirs, err := definedIn(ran)
+	if err != nil {
+		return nil, nil, err
+	}
+	names := matchNames(symbols, theirs)
+	if len(names) == 0 {
+		return rebuilt, symbols, nil
+	}
+	var pairs []string
+	for _, old := range slices.SortedFunc(maps.Keys(names), func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }) {
+		pairs = append(pairs, old, names[old])
+	}
+	for i, old := range symbols {
+		symbols[i] = cmp.Or(names[old], old)
+	}
+	return rewriteNames(rebuilt, file, strings.NewReplacer(pairs...)), symbols, nil
+}
+
+// definedIn lists a cubin's functions and variables.
+func definedIn(cubin []byte) (*elf.File, []string, error) {
+	file, err := elfimage.Open(cubin)
+	if err != nil {
+		return nil, nil, fmt.Errorf("read a cubin: %w", err)
+	}
+	symbols, err := file.Symbols()
+	var names []string
+	for _, s := range symbols {
+		if elf.ST_TYPE(s.Info) != elf.STT_SECTION && s.Section != elf.SHN_UNDEF && s.Name != "" && s.Name[0] != '$' {
+			names = append(names, s.Name)
+		}
+	}
+	return file, names, err
+}
+
+// matchNames gives, for each of our symbols that differs from theirs, the one that means the same. A linked cubin may have
+// a name once for each of its units, so units are paired first: each of ours with the one that has most of its names.
+func matchNames(ours, theirs []string) map[string]string {
+	byUnit := func(symbols []string) map[string]map[string]string {
+		units := map[string]map[string]string{}
+		for _, s := range symbols {
+			mark := symbol.FileMark(s)
+			if units[mark] == nil {
+				units[mark] = map[string]string{}
+			}
+			units[mark][symbol.Signature(s)] = s
+		}
+		return units
+	}
+	type pair struct {
+		ours, theirs string
+		shared       int
+	}
+	our, their := byUnit(ours), byUnit(theirs)
+	var pairs []pair
+	for _, a := range slices.Sorted(maps.Keys(our)) {
+		for _, b := range slices.Sorted(maps.Keys(their)) {
+			p := pair{a, b, 0}
+			for signature := range our[a] {
+				if their[b][signature] != "" && (a == "") == (b == "") {
+					p.shared++
+				}
+			}
+			pairs = append(pairs, p)
+		}
+	}
+	slices.SortStableFunc(pairs, func(a, b pair) int { return b.shared - a.shared })
+	names, has := map[string]string{}, map[string]bool{}
+	for _, s := range ours {
+		has[s] = true
+	}
+	for _, p := range pairs {
+		if p.shared == 0 || our[p.ours] == nil || their[p.theirs] == nil {
+			continue
+		}
+		for signature, old := range our[p.ours] {
+			if name := their[p.theirs][signature]; name != "" && !has[name] {
+				names[old] = name
+			}
+		}
+		our[p.ours], their[p.theirs] = nil, nil
+	}
+	return names
+}
+
+// rewriteNames appends longer string tables, and after them the headers of the sections and segments, from whose end the
+// driver learns the size of a cubin. Nothing else moves, and the old strings keep their places in the tables.
+func rewriteNames(cubin []byte, file *elf.File, replacer *strings.Replacer) []byte {
+	out := bytes.Clone(cubin)
+	sections := bytes.Clone(cubin[le.Uint64(cubin[sectionsAt:]):][:len(file.Sections)*sectionBytes])
+	tables := map[int][]byte{}
+	rename := func(field []byte, table int) {
+		if tables[table] == nil {
+			tables[table], _ = file.Sections[table].Data() // its names were read
+		}
+		old, _, _ := bytes.Cut(tables[table][le.Uint32(field):], []byte{0})
+		if name := replacer.Replace(string(old)); name != string(old) {
+			le.PutUint32(field, uint32(len(tables[table])))
+			tables[table] = append(append(tables[table], name...), 0)
+		}
+	}
+	for i, s := range file.Sections {
+		rename(sections[i*sectionBytes:], int(le.Uint16(cubin[nameSectionAt:])))
+		if strings.HasSuffix(s.Name, ".symtab") { // from sm_100 on there is a second one
+			for at := s.Offset; at < s.Offset+s.Size; at += elf.Sym64Size {
+				rename(out[at:], int(s.Link))
+			}
+		}
+	}
+	place := func(data []byte) uint64 {
+		out = append(out, make([]byte, -len(out)&7)...)
+		out = append(out, data...)
+		return uint64(len(out) - len(data))
+	}
+	for _, table := range slices.Sorted(maps.Keys(tables)) {
+		le.PutUint64(sections[table*sectionBytes+sectionOffsetAt:], place(tables[table]))
+		le.PutUint64(sections[table*sectionBytes+sectionSizeAt:], uint64(len(tables[table])))
+	}
+	at := place(sections)
+	le.PutUint64(out[sectionsAt:], at)
+	if old, count := le.Uint64(cubin[segmentsAt:]), uint64(le.Uint16(cubin[segmentCountAt:])); count > 0 {
+		at := place(cubin[old:][:count*segmentBytes])
+		le.PutUint64(out[segmentsAt:], at)
+		for i := range count {
+			if offset := out[at+i*segmentBytes+segmentOffsetAt:]; le.Uint64(offset) == old { // a segment that holds these headers
+				le.PutUint64(offset, at)
+			}
+		}
+	}
+	return out
+}

@@ -1,0 +1,6 @@
+void run(void);
+
+int main(void) {
+  run();
+  return 3;
+}

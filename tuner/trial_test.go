@@ -1,0 +1,203 @@
+package tuner
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"lbtune/compile"
+	"lbtune/configs"
+	"lbtune/gpu"
+	"lbtune/internal/testenv"
+	"lbtune/measure"
+	"lbtune/results"
+)
+
+// twoKernels both want more registers than they get as written. They are instantiations of one template.
+const twoKernels = `template <int Step> __global__ void dot(const float* A, const float* x, float* y, int n) {
+  int c = blockIdx.x * blockDim.x + threadIdx.x;
+  float s = 0;
+  for (int r = 0; r < n; r++) s += A[(long)r * n + c] * x[r];
+  y[c] = s * Step;
+}
+template __global__ void dot<2>(const float*, const float*, float*, int);
+template __global__ void dot<3>(const float*, const float*, float*, int);
+`
+
+// fakeProgram makes up each kernel's time from the real registers of the code that it is given.
+type fakeProgram struct {
+	// ms and fails get the kernel's name and its code. Fails may be nil.
+	ms     func(name string, code *compile.Kernel) float64
+	fails  func(name string, code *compile.Kernel) (measure.Output, error)
+	noise  float64
+	random *rand.Rand
+	runs   int
+}
+
+func (*fakeProgram) Device() measure.Device { return measure.Device{Name: "stand-in"} }
+
+func (p *fakeProgram) Run(_ context.Context, swaps []Swap) (ProgramRun, error) {
+	p.runs++
+	run, level := ProgramRun{KernelMS: map[*compile.Kernel]float64{}, Output: measure.Identical, WallMS: 1000}, 1+p.noise*p.random.NormFloat64()
+	for _, swap := range swaps {
+		for k, code := range swap.Kernels {
+			if p.fails != nil {
+				output, err := p.fails(k.Name, code)
+				if err != nil {
+					return ProgramRun{}, err
+				}
+				if output != "" {
+					run.Output = output
+				}
+			}
+			run.KernelMS[k] = p.ms(k.Name, code) * level
+			run.GPUMS += run.KernelMS[k]
+		}
+	}
+	return run, nil
+}
+
+func byRegisters(_ string, code *compile.Kernel) float64 {
+	return 1000 / float64(code.Resources.Registers)
+}
+
+// tried tunes twoKernels, the first on a bench if there is one, and then tries them in p.
+func tried(t *testing.T, bench Bench, p *fakeProgram, runs int, bounds Bounds) []*results.Study {
+	t.Helper()
+	pool, db := sharedPool(t), testStore(t)
+	unit, err := pool.Open(t.Context(), compile.Spec{Input: compile.Input{Source: testenv.Write(t, cacheDir, "two.cu", twoKernels)}, Arch: mustArch(t, "sm_90")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	launch := gpu.Launch{Block: gpu.Dim{128}}
+	var members []Member
+	for _, k := range unit.Baseline.Kernels {
+		members = append(members, Member{Unit: unit, Kernel: k, Launches: []gpu.Launch{launch}, Share: 0.5})
+	}
+	group := NewGroup(t.Context(), pool, members, bounds, nil)
+	defer group.Close()
+	var studies []*results.Study
+	for _, m := range members {
+		studies, bench = append(studies, mustTune(t, Tuner{Store: db, Bench: bench}, Task{
+			Spec: unit.Spec, Kernel: m.Kernel.Symbol, Group: group, Bounds: bounds, Workloads: []configs.Workload{{Name: "w", Weight: 1, Launch: launch}},
+			Application: &results.Application{Launches: 10, TotalMS: 30, Program: &results.Program{}},
+		})), nil
+	}
+	if p.random == nil {
+		p.random = rand.New(rand.NewPCG(1, 1))
+	}
+	if err := (&Tuner{Pool: pool, Store: db}).Try(t.Context(), Trial{Group: group, Program: p, Studies: studies, Runs: runs}); err != nil || p.runs > runs {
+		t.Fatalf("%d runs of %d: %v", p.runs, runs, err)
+	}
+	for i, s := range studies {
+		studies[i] = stored(t, db, s.Key)
+	}
+	return studies
+}
+
+var fewBounds = Bounds{MinBlocks: []int{0, 1, 12}}
+
+func outcomeOf(s *results.Study) string {
+	if s.Winner() == nil {
+		return string(s.Verdict.Kind)
+	}
+	return string(s.Verdict.Kind) + " " + s.Winner().Bound.String()
+}
+
+func TestOneRunTriesEveryKernel(t *testing.T) {
+	p := &fakeProgram{ms: byRegisters, noise: 0.001}
+	replay := &standIn{ms: func(code loadedCode, _ int) float64 { return 1e4 / float64(code.registers*code.registers) }}
+	for i, s := range tried(t, replay, p, 40, fewBounds) {
+		a, gain := s.Application, float64(s.Winner().Resources.Registers)/float64(s.Baseline().Resources.Registers)
+		near := func(got, want float64) bool { return got > 0.99*want && got < 1.01*want }
+		if outcomeOf(s) != "improved (128,1)" || !near(s.Verdict.Speedup, gain) || a.InProgram.Speedup != s.Verdict.Speedup || !s.Timed() || s.NotTimed != "" ||
+			!near(a.Program.GPU.BeforeMS/a.Program.GPU.AfterMS, gain) || i == 0 && !near(a.ReplaySpeedup, gain*gain) || i == 1 && a.ReplaySpeedup != 0 {
+			t.Errorf("%s: %s, %+v, %+v, %+v", s.Kernel, outcomeOf(s), s.Verdict, a, a.Program)
+		}
+	}
+	if p.runs > 7 { // two codes to screen, and two or three of each to confirm
+		t.Errorf("%d runs", p.runs)
+	}
+}
+
+func TestTheProgramHasTheLastWord(t *testing.T) {
+	p := &fakeProgram{ms: func(string, *compile.Kernel) float64 { return 5 }}
+	studies := tried(t, &standIn{ms: moreRegistersAreFaster}, p, 40, fewBounds)
+	if a := studies[0].Application; outcomeOf(studies[0]) != "keep none" || a.InProgram.Speedup != 1 || a.ReplaySpeedup < 1.2 || outcomeOf(studies[1]) != "keep none" ||
+		strings.Contains(strings.Join(studies[0].Warnings, ""), aboutWinner) || a.Program.GPU.AfterMS != 10 {
+		t.Errorf("got %s and %s, with %+v and %q", outcomeOf(studies[0]), outcomeOf(studies[1]), a, studies[0].Warnings)
+	}
+}
+
+func TestACandidateThatBreaksTheProgramCondemnsNoOther(t *testing.T) {
+	for status, fail := range map[results.Status]func() (measure.Output, error){
+		results.WrongOutput: func() (measure.Output, error) { return measure.Wrong, nil },
+		results.Crashed: func() (measure.Output, error) {
+			return "", &measure.Failure{Kind: measure.Crashed, Message: "status 139"}
+		},
+		results.Timeout: func() (measure.Output, error) { return "", &measure.Failure{Kind: measure.Timeout, Message: "hung"} },
+	} {
+		for broken, bench := range map[int]Bench{0: &standIn{ms: moreRegistersAreFaster}, 1: nil} {
+			p := &fakeProgram{ms: byRegisters, fails: func(name string, code *compile.Kernel) (measure.Output, error) {
+				if name == []string{"dot<2>", "dot<3>"}[broken] && code.Bound.MinResident == 1 {
+					return fail()
+				}
+				return "", nil
+			}}
+			studies := tried(t, bench, p, 40, fewBounds)
+			if outcomeOf(studies[broken]) != "improved (128,12)" || !slices.Contains(rows(studies[broken]), "(128,1) "+string(status)) || outcomeOf(studies[1-broken]) != "improved (128,1)" {
+				t.Errorf("%s in kernel %d: got %s and %s, rows %q", status, broken, outcomeOf(studies[0]), outcomeOf(studies[1]), rows(studies[broken]))
+			}
+		}
+	}
+}
+
+func TestATrialThatCannotDecideSaysSo(t *testing.T) {
+	warned := func(s *results.Study, words string) bool {
+		return strings.Contains(strings.Join(s.Warnings, " "), words)
+	}
+	slightly := func(_ string, code *compile.Kernel) float64 { return 100 - float64(code.Resources.Registers)/8 }
+	s := tried(t, &standIn{ms: moreRegistersAreFaster}, &fakeProgram{ms: slightly, noise: 0.05}, 10, fewBounds)[0]
+	if s.Verdict.Kind != results.Open || s.Verdict.SpeedupHigh <= 1.02 || !strings.Contains(s.Verdict.Reason, "raise --runs") {
+		t.Errorf("a noisy program gave %+v", s.Verdict)
+	}
+
+	studies := tried(t, &standIn{ms: moreRegistersAreFaster}, &fakeProgram{}, 0, fewBounds)
+	if s := studies[0]; outcomeOf(s) != "improved (128,1)" || s.Application.InProgram != nil || s.Application.Program.GPU.AfterMS != 0 || outcomeOf(studies[1]) != "shortlist" {
+		t.Errorf("with no runs: %s and %s, %+v", outcomeOf(s), outcomeOf(studies[1]), s.Application)
+	}
+
+	always := func(string, *compile.Kernel) (measure.Output, error) {
+		return "", &measure.Failure{Kind: measure.Crashed, Message: "the program failed"}
+	}
+	for _, s := range tried(t, &standIn{ms: moreRegistersAreFaster}, &fakeProgram{fails: always}, 40, fewBounds) {
+		if s.Application.InProgram != nil || !warned(s, "rebuilt unchanged, the program failed") || slices.Contains(rows(s), "(128,1) crashed") {
+			t.Errorf("a program that fails as written gave %q and %q", rows(s), s.Warnings)
+		}
+	}
+
+	erratic := func(string, *compile.Kernel) (measure.Output, error) { return measure.Wrong, nil }
+	if s := tried(t, nil, &fakeProgram{ms: byRegisters, fails: erratic}, 40, fewBounds)[0]; outcomeOf(s) != "improved (128,1)" || !warned(s, "not compared") {
+		t.Errorf("a program whose output never repeats gave %s and %q", outcomeOf(s), s.Warnings)
+	}
+}
+
+func TestASlowUnitGetsAFewCompilesForAllItsKernels(t *testing.T) {
+	defer func(usual time.Duration) { slowCompile = usual }(slowCompile)
+	slowCompile = 0
+	bounds := map[gpu.Bound]bool{}
+	for _, s := range tried(t, nil, &fakeProgram{ms: byRegisters}, 40, Bounds{}) {
+		for _, c := range s.Candidates[1:] {
+			bounds[c.Bound] = true
+		}
+		if outcomeOf(s) != "improved (128,1)" || !strings.Contains(strings.Join(s.Warnings, ""), "slow to compile") {
+			t.Errorf("%s: %s, rows %q, warnings %q", s.Kernel, outcomeOf(s), rows(s), s.Warnings)
+		}
+	}
+	if len(bounds) > mostBatches {
+		t.Errorf("the two kernels took %d bounds", len(bounds))
+	}
+}
