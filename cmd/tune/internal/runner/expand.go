@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"lbtune/cmd/tune/internal/project"
 	"lbtune/compile"
@@ -19,10 +20,15 @@ import (
 
 // expand makes one piece of work for each of an item's architectures and kernels.
 func (r *Runner) expand(ctx context.Context, item Item) ([]*work, error) {
-	archs, err := r.archs(item)
-	if err != nil {
+	archs, err := r.archs(ctx, item)
+	if len(archs) == 0 {
 		return nil, err
 	}
+	works, failure := r.expandFor(ctx, item, archs)
+	return works, errors.Join(err, failure)
+}
+
+func (r *Runner) expandFor(ctx context.Context, item Item, archs []gpu.Arch) (works []*work, err error) {
 	if item.Task.Bounds.MinResident != nil && !slices.ContainsFunc(archs, isAMD) {
 		return nil, fault.Inputf("%s: min-waves is for AMD's architectures; for %s give min-blocks", item.name(), archs[0].Name())
 	}
@@ -32,7 +38,6 @@ func (r *Runner) expand(ctx context.Context, item Item) ([]*work, error) {
 	if language := compile.LanguageOf(item.Task.Spec.Source); item.Task.Space != nil && language != compile.CXX {
 		return nil, fault.Inputf("%s: params are macros, which %s does not have; emit a file for each choice, with a job of its own", item.name(), language)
 	}
-	var works []*work
 	for _, arch := range archs {
 		task := item.Task
 		task.Spec.Arch, task.Fresh, task.Describe = arch, task.Fresh || r.Fresh, describe
@@ -73,7 +78,8 @@ func describe(ctx context.Context, s *results.Study, unit *compile.Unit, kernel 
 
 func isAMD(arch gpu.Arch) bool { return arch.Vendor() == gpu.AMD }
 
-func (r *Runner) archs(item Item) ([]gpu.Arch, error) {
+// archs gives an error beside the others if the flags build for an architecture that is not known.
+func (r *Runner) archs(ctx context.Context, item Item) ([]gpu.Arch, error) {
 	if len(item.Archs) > 0 {
 		return item.Archs, nil
 	}
@@ -88,10 +94,15 @@ func (r *Runner) archs(item Item) ([]gpu.Arch, error) {
 	if !r.mayGoWithout(err) {
 		return nil, err
 	}
-	if archs := compile.Targets(item.Task.Spec.Flags); len(archs) > 0 {
-		return archs, nil
-	}
-	if item.Fallback != nil {
+	switch built, unknown, err := r.Pool.Targets(ctx, item.Task.Spec.Flags, item.Task.Spec.Compiler); {
+	case err != nil:
+		return nil, err
+	case len(unknown) > 0:
+		return built, fault.Inputf("%s: the flags build for %s, whose limits this tune does not know: "+
+			"name the other architectures with --arch, or use a newer tune", item.name(), strings.Join(unknown, ", "))
+	case len(built) > 0:
+		return built, nil
+	case item.Fallback != nil:
 		return []gpu.Arch{item.Fallback}, nil
 	}
 	return nil, fault.Inputf("%s: there is no GPU to take the architecture from (%w): name one, as in --arch sm_90", item.name(), err)
