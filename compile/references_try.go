@@ -20,12 +20,15 @@ type Attempt struct {
 }
 
 // Try builds each attempt's bound, many to a compile. It takes as many compiles as the most bounds that are tried on
-// kernels of one name, and more only where the compiler refuses one.
+// kernels of one name and one max-threads, and more only where the compiler refuses one.
 func (s *References) Try(ctx context.Context, attempts []*Attempt) error {
 	var batches []batch
 	for _, t := range attempts {
 		name := s.sharedName(t.Kernel)
-		i := slices.IndexFunc(batches, func(b batch) bool { return b[name] == nil || b[name][0].Bound == t.Bound })
+		clashes := func(other *Attempt) bool {
+			return other.Kernel.Bound.MaxThreads == t.Kernel.Bound.MaxThreads && other.Bound != t.Bound
+		}
+		i := slices.IndexFunc(batches, func(b batch) bool { return !slices.ContainsFunc(b[name], clashes) })
 		if i < 0 {
 			i, batches = len(batches), append(batches, batch{})
 		}
@@ -39,8 +42,38 @@ func (s *References) Try(ctx context.Context, attempts []*Attempt) error {
 	return nil
 }
 
-// batch holds the attempts of one compile by their kernels' shared names. Those of one name have one bound.
+// batch holds the attempts of one compile by their kernels' shared names. Those of one name and one max-threads have one bound.
 type batch map[string][]*Attempt
+
+// byMaxThreads gives the bounds to try on a name, by the max-threads that the source gives its kernels.
+func (b batch) byMaxThreads(name string) map[int]gpu.Bound {
+	bounds := map[int]gpu.Bound{}
+	for _, t := range b[name] {
+		bounds[t.Kernel.Bound.MaxThreads] = t.Bound
+	}
+	return bounds
+}
+
+// halve splits a batch that the compiler refused: by name, and then by max-threads. It gives nil if there is one bound.
+func (b batch) halve(names []string) []batch {
+	halves := []batch{{}, {}}
+	if len(names) > 1 {
+		for i, name := range names {
+			halves[2*i/len(names)][name] = b[name]
+		}
+		return halves
+	}
+	name := names[0]
+	own := slices.Sorted(maps.Keys(b.byMaxThreads(name)))
+	if len(own) == 1 {
+		return nil
+	}
+	for _, t := range b[name] {
+		half := halves[2*slices.Index(own, t.Kernel.Bound.MaxThreads)/len(own)]
+		half[name] = append(half[name], t)
+	}
+	return halves
+}
 
 // sharedName is equal for kernels that may have one declaration.
 func (s *References) sharedName(k *Kernel) string {
@@ -56,11 +89,7 @@ func (s *References) try(ctx context.Context, b batch) error {
 	if _, refused := errors.AsType[*Error](err); err != nil && !refused {
 		return err
 	}
-	if err != nil && len(names) > 1 {
-		halves := [2]batch{{}, {}}
-		for i, name := range names {
-			halves[2*i/len(names)][name] = b[name]
-		}
+	if halves := b.halve(names); err != nil && halves != nil {
 		return errors.Join(s.try(ctx, halves[0]), s.try(ctx, halves[1]))
 	}
 	for _, name := range names {
@@ -98,9 +127,10 @@ func (s *References) compileBatch(ctx context.Context, b batch, names []string) 
 	}
 	d, bound := c.Text.With(), map[*cxx.Site]bool{}
 	for _, name := range names {
+		bounds := b.byMaxThreads(name)
 		for _, at := range s.namesakes[name] {
 			if !bound[at] {
-				bound[at], d.Edits = true, append(d.Edits, c.Bind(at, b[name][0].Bound)...)
+				bound[at], d.Edits = true, append(d.Edits, c.BindEach(at, bounds)...)
 			}
 		}
 	}

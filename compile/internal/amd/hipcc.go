@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -234,6 +235,19 @@ func (*HIPCC) Spell(b gpu.Bound, _ []cxx.Attribute) string {
 		text += fmt.Sprintf(" __attribute__((amdgpu_waves_per_eu(%d)))", b.MinResident)
 	}
 	return text
+}
+
+// BindEach leaves other instantiations their max-threads. To clang a min-waves of zero is the same as none.
+func (h *HIPCC) BindEach(s *cxx.Site, bounds map[int]gpu.Bound) []draft.Edit {
+	own, args := slices.Sorted(maps.Keys(bounds)), h.Arguments(s.Attributes)
+	switch {
+	case len(own) == 1:
+		return s.Replace(h.IsBound, h.Spell(bounds[own[0]], s.Attributes))
+	case len(args) == 0:
+		return s.Replace(h.IsBound, h.Spell(bounds[0], s.Attributes))
+	}
+	threads, waves := cxx.ByMaxThreads(args[0], bounds)
+	return s.Replace(h.IsBound, fmt.Sprintf("__attribute__((amdgpu_flat_work_group_size(1, %s))) __attribute__((amdgpu_waves_per_eu(%s)))", threads, waves))
 }
 
 // Arguments gives those of __launch_bounds__. Of two bounds on one declaration, the first counts.

@@ -5,6 +5,7 @@ package cxx
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -28,6 +29,9 @@ type Dialect interface {
 	IsBound(a Attribute) bool
 	// Spell writes b as preprocessed text, keeping whatever else the old attributes said.
 	Spell(b gpu.Bound, old []Attribute) string
+	// BindEach gives the edits that put bounds on the kernels of one declaration. Instantiations are told apart by the
+	// max-threads that the source gives them, which is the key of the map and zero for none. Any others get no useful bound.
+	BindEach(s *Site, bounds map[int]gpu.Bound) []draft.Edit
 	// Arguments gives the expressions that a declaration's attributes pass to __launch_bounds__.
 	Arguments(attributes []Attribute) []string
 }
@@ -76,6 +80,16 @@ func (c *Source) Apply(ctx context.Context, k *code.Kernel, b gpu.Bound) ([]draf
 // Bind gives the edits that put b on one declaration.
 func (c *Source) Bind(s *Site, b gpu.Bound) []draft.Edit {
 	return s.Replace(c.IsBound, c.Spell(b, s.Attributes))
+}
+
+// ByMaxThreads writes a bound's two arguments as expressions that choose among bounds by own, the source's expression
+// for max-threads. A value that the map lacks keeps its max-threads, and has zero for the second argument.
+func ByMaxThreads(own string, bounds map[int]gpu.Bound) (threads, resident string) {
+	for _, t := range slices.Sorted(maps.Keys(bounds)) {
+		threads += fmt.Sprintf("(%s) == %d ? %d : ", own, t, bounds[t].MaxThreads)
+		resident += fmt.Sprintf("(%s) == %d ? %d : ", own, t, bounds[t].MinResident)
+	}
+	return threads + "(" + own + ")", resident + "0"
 }
 
 // Locate gives the declarations of k, in the order of the text.

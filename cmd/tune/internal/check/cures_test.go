@@ -147,3 +147,42 @@ func checkGenerated(t *testing.T, pool *compile.Pool, r Request, kernels []gener
 	testenv.Write(t, "", r.Sources[0], source)
 	return mustRun(t, pool, r)
 }
+
+// sized is a template whose instantiations have other block sizes, and so other cures.
+const sized = generatedHead + `template <int T> __global__ void __launch_bounds__(T, 4) k(float* p, int n) { p[threadIdx.x] = mix<72>(p, n); }
+template __global__ void k<320>(float*, int);
+template __global__ void k<384>(float*, int);
+template __global__ void k<448>(float*, int);
+`
+
+func TestInstantiationsWithOtherBlocksShareACompile(t *testing.T) {
+	for compiler, arch := range map[string]string{"nvcc": "sm_90", "hipcc": "gfx90a"} {
+		t.Run(compiler, func(t *testing.T) {
+			testenv.Tool(t, compiler)
+			dir := t.TempDir()
+			testenv.Write(t, dir, "mix.cuh", testenv.Read(t, testenv.Case(t, "mix.cuh")))
+			unit, err := newPool(t).Open(t.Context(), compile.Spec{Arch: request(t, arch).Archs[0],
+				Compiler: testenv.Script(t, dir, compiler, fmt.Sprintf(`echo "$@" >> '%s/calls'; exec %s "$@"`, dir, compiler)),
+				Input:    compile.Input{Source: testenv.Write(t, dir, "k.cpp", sized), Flags: []string{"-O3"}}})
+			if err != nil {
+				t.Fatal(err)
+			}
+			var attempts []*compile.Attempt
+			for i, k := range unit.Baseline.Kernels[1:] {
+				attempts = append(attempts, &compile.Attempt{Kernel: k, Bound: gpu.Bound{MaxThreads: k.Bound.MaxThreads + 64, MinResident: 2 * i}})
+			}
+			testenv.Write(t, dir, "calls", "")
+			if err := unit.References(t.Context()).Try(t.Context(), attempts); err != nil {
+				t.Fatal(err)
+			}
+			if compiles := regexp.MustCompile(`(?m)unit\.(cubin|co)$`).FindAllString(testenv.Read(t, dir+"/calls"), -1); len(compiles) != 1 {
+				t.Errorf("%d bounds took %d compiles", len(attempts), len(compiles))
+			}
+			for _, a := range attempts {
+				if alone, err := unit.Build(t.Context(), a.Kernel, a.Bound); err != nil || a.Built == nil || a.Built.CodeHash != alone.Kernel.CodeHash {
+					t.Errorf("%s under %s is not the code that it has alone: %v", a.Kernel.Name, a.Bound, err)
+				}
+			}
+		})
+	}
+}
