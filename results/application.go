@@ -28,6 +28,8 @@ type Trial struct {
 type Program struct {
 	// GPU is the sum of the times of its kernels, and Wall the time from its start to its end.
 	GPU, Wall Change
+	// AdvisedGPUMS is its GPU time with the advised blocks too. It is zero if none is advised, or it did not run so.
+	AdvisedGPUMS float64
 	// Kernels are those that took enough of the GPU time to be worth tuning, the hottest first.
 	Kernels []HotKernel
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // Candidate is one bound, with one choice of the job's parameters. A study holds each such pair once,
-// and the baseline besides.
+// and the baseline besides. A further candidate also has a register cap or a block.
 type Candidate struct {
 	// ID is the store's, unique in the database. IDs rise in the order that candidates were tried.
 	ID int64
@@ -18,6 +18,10 @@ type Candidate struct {
 	Bound    gpu.Bound
 	Params   Params
 	Baseline bool
+	// MaxRegisters, unless zero, is the argument of a __maxnreg__ that stands in the place of a bound.
+	MaxRegisters int
+	// Block, unless all zeros, takes the place of the launch's own, with a grid that keeps the same threads.
+	Block gpu.Dim
 
 	Status Status
 	Notes  []Note
@@ -115,6 +119,8 @@ const (
 	Confirm Phase = "confirm" // fresh rounds of the winner against the baseline
 	// InProgram is a kernel's total time in one run of its program.
 	InProgram Phase = "program"
+	// Beyond is any sample of a launch that was taken for a lever beyond the bound.
+	Beyond Phase = "further"
 )
 
 // Sample is one raw measurement.

@@ -42,6 +42,10 @@ type Study struct {
 	// Verdict is nil while the study is unfinished.
 	Verdict    *Verdict
 	Candidates []Candidate
+	// Further has an entry for each lever that was asked for beyond the bound, and FurtherCandidates what those tried.
+	// The verdict is about launch bounds alone.
+	Further           []Further
+	FurtherCandidates []Candidate
 	// Warnings are sentences that the reader of the verdict must see.
 	Warnings []string
 
@@ -60,8 +64,8 @@ type Study struct {
 
 // Place is a line of a source file, whose path is absolute.
 type Place struct {
-	File string
-	Line int
+	File string `json:"file"`
+	Line int    `json:"line"`
 }
 
 // Build is how a study's source is compiled.
@@ -125,9 +129,11 @@ func (s *Study) Candidate(id int64) *Candidate {
 }
 
 func (s *Study) find(match func(*Candidate) bool) *Candidate {
-	for i := range s.Candidates {
-		if match(&s.Candidates[i]) {
-			return &s.Candidates[i]
+	for _, list := range [][]Candidate{s.Candidates, s.FurtherCandidates} {
+		for i := range list {
+			if match(&list[i]) {
+				return &list[i]
+			}
 		}
 	}
 	return nil

@@ -143,6 +143,9 @@ func (t *tx) adopt(c studyCopy, id int64) (err error) {
 			v.Shortlist[i] = ids[theirs]
 		}
 	}
+	for i, f := range c.study.Further {
+		c.study.Further[i].Winner = ids[f.Winner]
+	}
 	if _, err := t.saveStudy(&c.study, c.saved); err != nil {
 		return err
 	}
@@ -153,18 +156,22 @@ func (t *tx) adopt(c studyCopy, id int64) (err error) {
 // adoptCandidates makes the study's candidates the stored ones, without samples, and maps their IDs to ours.
 func (t *tx) adoptCandidates(study *results.Study) (map[int64]int64, error) {
 	type point struct {
-		baseline bool
-		bound    gpu.Bound
-		params   string
+		baseline  bool
+		bound     gpu.Bound
+		params    string
+		registers int
+		block     gpu.Dim
 	}
-	pointOf := func(c *results.Candidate) point { return point{c.Baseline, c.Bound, c.Params.String()} }
+	pointOf := func(c *results.Candidate) point {
+		return point{c.Baseline, c.Bound, c.Params.String(), c.MaxRegisters, c.Block}
+	}
 	ours, stale := map[point]int64{}, map[int64]bool{}
 	err := t.candidates.each(t, func(r *candidateRow) { ours[pointOf(&r.Candidate)], stale[r.ID] = r.ID, true }, "WHERE study_id = ?", study.ID)
 	if err != nil {
 		return nil, err
 	}
 	ids := map[int64]int64{}
-	for _, c := range study.Candidates {
+	for _, c := range slices.Concat(study.Candidates, study.FurtherCandidates) {
 		theirs, p := c.ID, pointOf(&c)
 		c.ID = ours[p]
 		delete(ours, p)

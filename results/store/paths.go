@@ -18,6 +18,14 @@ func changePaths(s *results.Study, change func(root, path string) string) {
 	for i := range b.Link {
 		paths = append(paths, &b.Link[i].Source, &b.Link[i].Dir)
 	}
+	s.Further = slices.Clone(s.Further)
+	for i := range s.Further {
+		f := &s.Further[i]
+		f.Sites = slices.Clone(f.Sites)
+		for j := range f.Sites {
+			paths = append(paths, &f.Sites[j].File)
+		}
+	}
 	for _, p := range paths {
 		if *p != "" {
 			*p = change(b.Root, *p)

@@ -108,10 +108,17 @@ func (t *tx) fill(s *results.Study) error {
 		return err
 	}
 	rest := s.Candidates // the timings come in the candidates' order
-	return t.timings.each(t, func(r *timingRow) {
+	err = t.timings.each(t, func(r *timingRow) {
 		for rest[0].ID != r.candidate {
 			rest = rest[1:]
 		}
 		rest[0].Timings = append(rest[0].Timings, r.Timing)
 	}, "JOIN candidates c ON c.id = candidate_id WHERE c.study_id = ? ORDER BY c.id, position", s.ID)
+	s.Candidates = slices.DeleteFunc(s.Candidates, func(c results.Candidate) bool {
+		if c.Lever() != "" {
+			s.FurtherCandidates = append(s.FurtherCandidates, c)
+		}
+		return c.Lever() != ""
+	})
+	return err
 }

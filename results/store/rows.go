@@ -97,6 +97,7 @@ func studyColumnsOfVersion2(r *studyRow) []column {
 		[]column{
 			nullable("root", &r.Build.Root), nullable("defined_file", &r.Defined.File), nullable("defined_line", &r.Defined.Line),
 			nullable("lambda_file", &r.Lambda.File), nullable("lambda_line", &r.Lambda.Line),
+			plain("further", list(&r.Further)),
 		},
 		r.application.columns(nullable("replay_speedup", &r.application.value.ReplaySpeedup)),
 		r.trial.columns(
@@ -105,7 +106,7 @@ func studyColumnsOfVersion2(r *studyRow) []column {
 		r.program.columns(
 			nullable("program_gpu_before_ms", &p.GPU.BeforeMS), nullable("program_gpu_after_ms", &p.GPU.AfterMS),
 			nullable("program_wall_before_ms", &p.Wall.BeforeMS), nullable("program_wall_after_ms", &p.Wall.AfterMS),
-			plain("program_kernels", list(&p.Kernels))))
+			nullable("program_gpu_advised_ms", &p.AdvisedGPUMS), plain("program_kernels", list(&p.Kernels))))
 }
 
 type workloadRow struct {
@@ -159,6 +160,8 @@ func candidateColumns(r *candidateRow) []column {
 		nullable("wave_size", &u.WaveSize), plain("cu_mode", &u.CUMode))...)
 	columns = append(columns, addedIn(2, r.resources.columns(
 		nullable("shared_spill_bytes", &u.SharedSpillBytes), nullable("reserved_registers", &u.ReservedRegisters))...)...)
+	columns = append(columns, addedIn(2, nullable("max_registers", &r.MaxRegisters),
+		nullable("block_x", &r.Block[0]), nullable("block_y", &r.Block[1]), nullable("block_z", &r.Block[2]))...)
 	return append(columns, r.occupancy.columns(
 		plain("blocks_per_sm", &o.Blocks), plain("occupancy", &o.Fraction), plain("occupancy_limit", (*string)(&o.Limit)))...)
 }

@@ -133,12 +133,15 @@ func TestEveryFieldSurvivesInsertAndUpdate(t *testing.T) {
 	s, ctx := fresh(t), t.Context()
 	var studyID int64
 	var ids [2]int64
-	empty := &results.Study{Candidates: make([]results.Candidate, 2)}
+	empty := &results.Study{Candidates: make([]results.Candidate, 1), FurtherCandidates: []results.Candidate{{MaxRegisters: 1}}}
 	for _, want := range []*results.Study{populated[results.Study](0), populated[results.Study](1000), empty} {
-		want.ID, want.Candidates[0].ID, want.Candidates[1].ID = studyID, ids[0], ids[1]
+		want.Candidates, want.FurtherCandidates = want.Candidates[:1], want.FurtherCandidates[:1]
+		bound, further := &want.Candidates[0], &want.FurtherCandidates[0]
+		bound.MaxRegisters, bound.Block = 0, gpu.Dim{}
+		want.ID, bound.ID, further.ID = studyID, ids[0], ids[1]
 		check(t, s.SaveStudy(ctx, want))
-		check(t, s.SaveCandidates(ctx, want.ID, &want.Candidates[0], &want.Candidates[1]))
-		studyID, ids = want.ID, [2]int64{want.Candidates[0].ID, want.Candidates[1].ID}
+		check(t, s.SaveCandidates(ctx, want.ID, bound, further))
+		studyID, ids = want.ID, [2]int64{bound.ID, further.ID}
 
 		got := all(t, s)
 		if len(got) != 1 || time.Since(got[0].Updated).Abs() > time.Hour {

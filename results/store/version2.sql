@@ -13,6 +13,12 @@ ALTER TABLE studies ADD COLUMN program_gpu_after_ms   REAL;
 ALTER TABLE studies ADD COLUMN program_wall_before_ms REAL;
 ALTER TABLE studies ADD COLUMN program_wall_after_ms  REAL;
 ALTER TABLE studies ADD COLUMN program_kernels        TEXT;
+ALTER TABLE studies ADD COLUMN program_gpu_advised_ms REAL;
+ALTER TABLE studies ADD COLUMN further                TEXT;
 
 ALTER TABLE candidates ADD COLUMN shared_spill_bytes INTEGER;
 ALTER TABLE candidates ADD COLUMN reserved_registers INTEGER;
+ALTER TABLE candidates ADD COLUMN max_registers      INTEGER;
+ALTER TABLE candidates ADD COLUMN block_x            INTEGER;
+ALTER TABLE candidates ADD COLUMN block_y            INTEGER;
+ALTER TABLE candidates ADD COLUMN block_z            INTEGER;

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"lbtune/gpu"
 	"lbtune/internal/capture"
 	"lbtune/internal/elfimage"
 	"lbtune/internal/fault"
@@ -67,9 +68,11 @@ func (p *Workload) Bind(m driver.Module, f driver.Function, code timing.Code) (B
 	return b, p.driver.SetAttributes(f, p.Capture)
 }
 
-// Run enqueues the captured launch of a function, with its Binding's parameters.
-func (p *Workload) Run(f driver.Function, params [][]byte) error {
-	return p.driver.Replay(f, p.Capture, params)
+// Run enqueues the captured launch of a function, with its Binding's parameters, in the given block and grid.
+func (p *Workload) Run(f driver.Function, l gpu.Launch, params [][]byte) error {
+	shaped := *p.Capture
+	shaped.Block, shaped.Grid = l.Block.Axes(), l.Grid.Axes()
+	return p.driver.Replay(f, &shaped, params)
 }
 
 // matchGlobals pairs each of the module's variables with the program's, and gives where each of those now lies.

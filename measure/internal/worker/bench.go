@@ -155,7 +155,7 @@ func (b *bench) runOnce(c *loadedCode, index int) (ms float64, late bool, err er
 	})
 	ms, late, err = b.Time(func() error {
 		if w.replayed != nil {
-			return w.replayed.Run(c.function, c.params)
+			return w.replayed.Run(c.function, c.launches[index], c.params)
 		}
 		return b.Launch(c.function, c.launches[index], w.params)
 	})
