@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -20,8 +21,11 @@ type card struct {
 	options Options
 	device  Device
 	lock    *cardLock
-	// idle is a worker that has no workloads yet.
+	// entered tells whether the lock counts this session.
+	entered bool
+	// idle is a worker that has no workloads yet, and spare gives one that is starting, or nil if it could not.
 	idle  *worker.Process
+	spare chan *worker.Process
 	lanes []*lane
 	codes map[string]Code
 	told  map[string]bool
@@ -54,10 +58,34 @@ func openCard(ctx context.Context, options Options) (*card, error) {
 	c.options.vendor = p.Vendor()
 	c.lock = lockFor(c.device.UUID)
 	// Even making a context would disturb a tuner that is timing.
-	if c.lock.try() {
+	if c.enter(); c.lock.try() {
 		c.start(p)
 	}
 	return c, nil
+}
+
+func (c *card) enter() {
+	if !c.entered {
+		c.entered = true
+		c.lock.enter()
+	}
+}
+
+// startSpare has the driver start up for the next capture, which needs a new worker. It makes no context yet.
+func (c *card) startSpare(ctx context.Context) {
+	spare := make(chan *worker.Process, 1)
+	c.spare = spare
+	go func() {
+		p, _, _ := worker.Start(ctx, c.options.vendor) // fill starts another, and says what is wrong
+		spare <- p
+	}()
+}
+
+func (c *card) takeSpare() (p *worker.Process) {
+	if c.spare != nil {
+		p, c.spare = <-c.spare, nil
+	}
+	return p
 }
 
 func (c *card) start(p *worker.Process) {
@@ -76,6 +104,7 @@ func (c *card) Load(ctx context.Context, workloads []configs.Workload) error {
 	if err != nil {
 		return err
 	}
+	c.enter()
 	err = c.lock.wait(ctx, func() {
 		c.tell(fmt.Sprintf("waiting for GPU %d (%s), on which another tuner is timing", c.device.Index, c.device.Name))
 	})
@@ -96,10 +125,16 @@ func (c *card) Load(ctx context.Context, workloads []configs.Workload) error {
 	}
 	var group errgroup.Group
 	for _, l := range lanes {
-		l.process, c.idle = c.idle, nil
+		if l.process, c.idle = c.idle, nil; l.process == nil || l.process.Stopped() {
+			l.process = c.takeSpare()
+		}
 		group.Go(func() error { return c.fill(ctx, l) })
 	}
-	return group.Wait()
+	err = group.Wait()
+	if c.spare == nil && slices.ContainsFunc(workloads, func(w configs.Workload) bool { return w.Capture != "" }) {
+		c.startSpare(ctx)
+	}
+	return err
 }
 
 func divide(workloads []configs.Workload) ([]*lane, error) {
@@ -245,12 +280,23 @@ func (c *card) stopLanes() {
 	}
 }
 
-func (c *card) Close() error {
+// leave ends the workers that have a context, and lets other tuners have the card.
+func (c *card) leave() error {
 	if c.idle != nil {
 		c.idle.Stop()
 	}
-	c.stopLanes()
+	if c.stopLanes(); !c.entered {
+		return nil
+	}
+	c.entered = false
 	return c.lock.leave()
+}
+
+func (c *card) Close() error {
+	if p := c.takeSpare(); p != nil {
+		p.Stop()
+	}
+	return c.leave()
 }
 
 func (l *lane) prepare(ctx context.Context, code Code) (Trial, error) {

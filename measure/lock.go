@@ -21,8 +21,8 @@ var cardLocks = struct {
 	byUUID map[string]*cardLock
 }{byUUID: map[string]*cardLock{}}
 
-// cardLock keeps two tuners from timing on one card. Other processes wait until this one has closed its
-// sessions on the card. The sessions of this process share the lock, and take turns call by call.
+// cardLock keeps two tuners from timing on one card. Other processes wait until this one's sessions have left
+// the card. The sessions of this process share the lock, and take turns call by call.
 type cardLock struct {
 	path string
 	turn sync.Mutex
@@ -42,10 +42,14 @@ func lockFor(uuid string) *cardLock {
 		l = &cardLock{path: filepath.Join(lockDir, "lbtune-"+uuid+".lock")}
 		cardLocks.byUUID[uuid] = l
 	}
+	return l
+}
+
+// enter counts a session among those that want the card, until it leaves.
+func (l *cardLock) enter() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.sessions++
-	return l
 }
 
 // try takes the lock if it is free.

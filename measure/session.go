@@ -77,6 +77,17 @@ func (s *Session) Load(ctx context.Context, workloads []configs.Workload) error 
 	return nil
 }
 
+// Leave forgets the workloads and codes, and lets other tuners have the GPU until the next Load.
+func (s *Session) Leave() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.workloads, s.prepared = 0, map[string]bool{}
+	if c, ok := s.runner.(*card); ok {
+		return c.leave()
+	}
+	return nil
+}
+
 // Prepare runs a code once on each workload and checks its output. The first code to succeed after Load
 // is the baseline: it runs twice, and is the reference. A code that fails or is Wrong cannot be sampled.
 func (s *Session) Prepare(ctx context.Context, code Code) (Trial, error) {

@@ -157,6 +157,22 @@ func TestLoadingNothingHoldsTheCardWithNoWorker(t *testing.T) {
 	s.expect("right", Identical, "")
 }
 
+func TestASessionThatLeavesTheCardCanComeBack(t *testing.T) {
+	s := standIn(t, gpu.NVIDIA).open(t, Options{})
+	s.load(vectors("main", 100))
+	worker, other := workerID(s.Session), &cardLock{path: s.runner.(*card).lock.path}
+	if err := s.Leave(); err != nil || syscall.Kill(worker, 0) == nil || !other.try() {
+		t.Fatalf("the worker is still there, or the card is held: %v", err)
+	}
+	if err := other.leave(); err != nil {
+		t.Fatal(err)
+	}
+	if s.load(vectors("main", 100)); other.try() {
+		t.Error("the card was not taken again")
+	}
+	s.expect("right", Identical, "")
+}
+
 func TestAFailedBaselineIsNotTheReference(t *testing.T) {
 	s := standIn(t, gpu.NVIDIA).open(t, Options{})
 	s.load(vectors("main", 100))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -92,6 +93,21 @@ func NewGroup(ctx context.Context, pool *compile.Pool, members []Member, bounds 
 		_ = building.Wait() // each batch has its own error
 	})
 	return g
+}
+
+// Await returns once the hottest member has a candidate built, ctx has ended, or a deadline other than zero is near.
+func (g *Group) Await(ctx context.Context, deadline time.Time) {
+	if !deadline.IsZero() {
+		var cancel func()
+		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
+	}
+	if len(g.modules) == 0 {
+		return
+	}
+	if m := g.modules[0]; await(ctx, m.planned) == nil && len(m.batches) > 0 {
+		_ = await(ctx, m.batches[0].built) // the study meets the same end
+	}
 }
 
 // Close ends the builds that are under way, and waits for them.

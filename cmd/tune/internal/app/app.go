@@ -46,8 +46,9 @@ type Options struct {
 	Bounds    tuner.Bounds
 
 	// These come from the runner. Fresh runs the program again even if an unfinished run left a recording.
-	fresh  bool
-	notify func(string)
+	fresh, compileOnly bool
+	notify             func(string)
+	withGPUs           func(context.Context, func() error) error
 }
 
 // Tune records the program and tunes its hot kernels. It gives their studies, the hottest first, even beside an error.
@@ -55,7 +56,7 @@ func Tune(ctx context.Context, r *runner.Runner, o Options) ([]results.Study, er
 	if r.CompileOnly {
 		o.Runs = 0
 	}
-	recording, cancel := until(ctx, r.Stop, r.Deadline)
+	recording, cancel := r.Until(ctx)
 	defer cancel()
 	rec, locator, err := begin(recording, r, o)
 	if err != nil {
@@ -72,7 +73,9 @@ func Tune(ctx context.Context, r *runner.Runner, o Options) ([]results.Study, er
 		return nil, err
 	}
 
-	items, skipped := rec.items(group, rec.replayDeadline(r.Deadline))
+	deadline := rec.replayDeadline(r.Deadline)
+	group.Await(recording, deadline) // the GPU is left to other tuners until there is something to time
+	items, skipped := rec.items(group, deadline)
 	studies, err := r.Tune(ctx, items)
 	for _, study := range skipped {
 		err = errors.Join(err, r.Record(ctx, study))
@@ -85,9 +88,9 @@ func Tune(ctx context.Context, r *runner.Runner, o Options) ([]results.Study, er
 	return studies, err
 }
 
-// begin checks what can be checked without running the program, and takes the GPU.
+// begin checks what can be checked without running the program.
 func begin(ctx context.Context, r *runner.Runner, o Options) (*recorder, *locator, error) {
-	o.fresh, o.notify = r.Fresh, r.Notify
+	o.fresh, o.compileOnly, o.notify, o.withGPUs = r.Fresh, r.CompileOnly, r.Notify, r.WithGPUs
 	sources := sourcesOf(o.Build)
 	if len(sources) == 0 {
 		return nil, nil, fault.Inputf("%s compiles only HIP, and only CUDA programs can be watched: %s", o.Build.Origin, inject.HIPAdvice)
@@ -99,7 +102,7 @@ func begin(ctx context.Context, r *runner.Runner, o Options) (*recorder, *locato
 	for _, warning := range o.Build.Warnings {
 		o.notify("tune: warning: " + warning)
 	}
-	device, err := r.HoldGPUs(ctx)
+	device, err := r.GPU()
 	if errors.Is(err, measure.ErrNoDevice) {
 		err = fmt.Errorf("`tune app` runs the program, and so needs a GPU: %w. Without one, use `tune run SOURCE --block N` or `tune check`", err)
 	}
@@ -122,25 +125,9 @@ func begin(ctx context.Context, r *runner.Runner, o Options) (*recorder, *locato
 
 func (o Options) announce() {
 	const surveyAndCaptures = 3
+	if o.compileOnly {
+		return
+	}
 	o.notify(fmt.Sprintf("%s may be run up to %d times: once to survey it, once or twice to capture launches, and up to %d times to try bounds in it (--runs).",
 		o.Program.Args[0], surveyAndCaptures+o.Runs, o.Runs))
-}
-
-// until gives a context that also ends when the user asks to stop, or at a deadline other than zero.
-func until(ctx context.Context, stop <-chan struct{}, deadline time.Time) (context.Context, func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	var late <-chan time.Time
-	if !deadline.IsZero() {
-		late = time.After(time.Until(deadline))
-	}
-	go func() {
-		select {
-		case <-stop:
-			cancel(tuner.ErrStopped)
-		case <-late:
-			cancel(fault.Inputf("%w before any bound was timed: allow more time, or lower --survey-time", tuner.ErrOutOfTime))
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, func() { cancel(nil) }
 }

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"os"
@@ -42,6 +43,7 @@ func newRig(t *testing.T) *rig {
 	r := &rig{t: t, dir: t.TempDir()}
 	r.Options = Options{Program: inject.Program{Args: []string{injecttest.StandIn(t), "work"}}, Coverage: 0.99, Launches: 3, LimitBytes: 1 << 30}
 	r.notify = func(sentence string) { r.said = append(r.said, sentence) }
+	r.withGPUs = func(_ context.Context, f func() error) error { return f() }
 	var err error
 	if r.pool, err = compile.NewPool(compile.Options{}); err != nil {
 		t.Fatal(err)
@@ -105,7 +107,7 @@ func TestRecordUnderAStandInDriver(t *testing.T) {
 	shared := newRig(t)
 	for name, test := range map[string]func(*rig){
 		"tasks": testTasks, "choice of launch": testChoiceOfLaunch, "resume": testResume, "other code": testOtherCode, "compile commands": testCompileCommands,
-		"refusals": testRefusals, "bad input": testBadInput,
+		"refusals": testRefusals, "bad input": testBadInput, "dry run": testDryRun,
 	} {
 		t.Run(name, func(t *testing.T) {
 			shared.t = t
@@ -203,6 +205,23 @@ func testRefusals(r *rig) {
 	erratic := r.record(func(o *Options) { o.Build, o.Program.Args = idle, []string{r.Program.Args[0], "erratic"} })
 	if task := erratic.items[0].Task; task.NotTimed != "" || task.Workloads[0].Capture == "" {
 		r.t.Errorf("a program that never repeats a launch gave %+v", task)
+	}
+}
+
+func testDryRun(r *rig) {
+	rec := r.record(func(o *Options) { o.compileOnly, o.Kernels = true, []string{"step"} })
+	if task := rec.items[0].Task; task.Workloads[0].Capture != "" || mentions(r.said, "capture") {
+		r.t.Errorf("a run that only compiles captured a launch: %q", r.said)
+	}
+	var out strings.Builder
+	sources := sourcesOf(r.Build)
+	if err := rec.preview(&locator{sources: sources, held: map[string][]*source{}}, &out); err != nil { // this locator cannot compile
+		r.t.Fatal(err)
+	}
+	for _, want := range []string{"90.0%         6  step", "in " + sources[0].spec.Source, "Left out: 1 other kernel", "1 unit would be compiled for sm_90"} {
+		if !strings.Contains(out.String(), want) {
+			r.t.Errorf("want %q in\n%s", want, &out)
+		}
 	}
 }
 

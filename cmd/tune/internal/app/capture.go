@@ -122,7 +122,7 @@ func (r *recorder) captureLaunches(ctx context.Context, launches []wantedLaunch)
 	return nil
 }
 
-func (r *recorder) runAgain(ctx context.Context, requests []inject.Request) ([]inject.Outcome, error) {
+func (r *recorder) runAgain(ctx context.Context, requests []inject.Request) (outcomes []inject.Outcome, err error) {
 	if len(requests) == 0 {
 		return nil, nil
 	}
@@ -135,8 +135,12 @@ func (r *recorder) runAgain(ctx context.Context, requests []inject.Request) ([]i
 		limits.TakeAllBytes = takeAllBeforeTrial
 		limits.LaunchBytes = uint64(max(screeningRuns*r.survey.Wall, leastCaptureTime).Seconds()*captureRate) / uint64(len(requests))
 	}
-	r.notifyf("Running it again to capture launches in %s.", r.folder)
-	return r.library.Capture(ctx, r.Program, string(r.folder), requests, limits)
+	err = r.withGPUs(ctx, func() (err error) {
+		r.notifyf("Running it again to capture launches in %s.", r.folder)
+		outcomes, err = r.library.Capture(ctx, r.Program, string(r.folder), requests, limits)
+		return err
+	})
+	return outcomes, err
 }
 
 // best gives the first of a launch's whole captures that has an output to check, or else the first of all, or nil.

@@ -134,6 +134,8 @@ func ranking(s *inject.Survey) string {
 // cannotReplay says what, if anything, rules a capture out before one is tried.
 func (r *recorder) cannotReplay(ctx context.Context, t *hotKernel) string {
 	switch {
+	case r.compileOnly:
+		return "--compile-only was given"
 	case t.Time == 0:
 		return "no launch of it finished before the program ended"
 	case len(t.sorts) == 0:

@@ -17,7 +17,7 @@ import (
 // Preview surveys the program, and writes which kernels would be tuned, their sources, and what would be compiled.
 // It compiles and stores nothing.
 func Preview(ctx context.Context, r *runner.Runner, o Options, w io.Writer) error {
-	ctx, cancel := until(ctx, r.Stop, r.Deadline)
+	ctx, cancel := r.Until(ctx)
 	defer cancel()
 	rec, locator, err := begin(ctx, r, o)
 	if err != nil {

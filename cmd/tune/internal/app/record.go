@@ -85,8 +85,12 @@ func buildLibrary(ctx context.Context, compiler string) (inject.Library, error) 
 
 func (r *recorder) takeSurvey(ctx context.Context) (err error) {
 	if r.survey == nil {
-		r.notifyf("Running %s to survey its kernels.", r.Program.Args[0])
-		if r.survey, err = r.library.Survey(ctx, r.Program, string(r.folder), r.SurveyTime); err != nil {
+		err = r.withGPUs(ctx, func() (err error) {
+			r.notifyf("Running %s to survey its kernels.", r.Program.Args[0])
+			r.survey, err = r.library.Survey(ctx, r.Program, string(r.folder), r.SurveyTime)
+			return err
+		})
+		if err != nil {
 			return err
 		}
 		r.notifyf("It ran for %.2f s, and spent %s in %s.", r.survey.Wall.Seconds(), r.survey.Time().Round(time.Microsecond), phrase.Count(len(r.survey.Kernels), "kernel"))

@@ -1,38 +1,71 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"time"
 
+	"lbtune/internal/fault"
 	"lbtune/measure"
 	"lbtune/tuner"
 )
 
-// HoldGPUs waits until no other tuner has the GPUs, and leaves nothing of this one's on them, so that a program can be timed
-// there. They are held until Close. It gives the first.
-func (r *Runner) HoldGPUs(ctx context.Context) (measure.Device, error) {
+// GPU describes the first GPU, without waiting for it.
+func (r *Runner) GPU() (measure.Device, error) {
 	sessions, err := r.gpus()
 	if err != nil {
 		return measure.Device{}, err
 	}
+	return sessions[0].Device(), nil
+}
+
+// WithGPUs waits until no other tuner has the GPUs, and runs f with nothing of this one's on them, so that a program can be
+// timed there. Other tuners may have them afterwards.
+func (r *Runner) WithGPUs(ctx context.Context, f func() error) error {
+	waiting, cancel := r.Until(ctx)
+	defer cancel()
+	sessions, err := r.gpus()
 	for _, s := range sessions {
-		if err := s.Load(ctx, nil); err != nil {
-			return measure.Device{}, err
+		if err == nil {
+			err = s.Load(waiting, nil)
 		}
 	}
-	return sessions[0].Device(), nil
+	if err == nil {
+		err = f()
+	}
+	for _, s := range sessions {
+		err = cmp.Or(err, s.Leave())
+	}
+	return err
 }
 
 // Try tries the candidates of a group's studies in their program, and then exports the winners.
 func (r *Runner) Try(ctx context.Context, trial tuner.Trial) error {
 	defer r.progress.clear()
-	if _, err := r.HoldGPUs(ctx); err != nil {
-		return err
-	}
 	t := tuner.Tuner{Pool: r.Pool, Store: r.store, Stop: r.Stop, Progress: r.progress.update, Log: r.log}
-	errs := []error{t.Try(ctx, trial)}
+	errs := []error{r.WithGPUs(ctx, func() error { return t.Try(ctx, trial) })}
 	for _, study := range trial.Studies {
 		errs = append(errs, r.export(ctx, study))
 	}
 	return errors.Join(errs...)
+}
+
+// Until gives a context that also ends when the user asks to stop, or at the deadline.
+func (r *Runner) Until(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	var late <-chan time.Time
+	if !r.Deadline.IsZero() {
+		late = time.After(time.Until(r.Deadline))
+	}
+	go func() {
+		select {
+		case <-r.Stop:
+			cancel(tuner.ErrStopped)
+		case <-late:
+			cancel(fault.Inputf("%w before any bound was timed: allow more time, or lower --survey-time", tuner.ErrOutOfTime))
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
 }
