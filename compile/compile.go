@@ -80,6 +80,9 @@ func (p *Pool) LLC(ctx context.Context, name string) (path, version string, err 
 // Jobs is how many compilers run at once.
 func (p *Pool) Jobs() int { return p.tools.Jobs() }
 
+// CPU is the processor time of all the compilers that have run.
+func (p *Pool) CPU() time.Duration { return p.tools.CPU() }
+
 // frontend is one kind of source. Its constructor fills in what the request says of the compiler.
 type frontend interface {
 	// Read gives the text that the compiler will see, with nothing left to include.

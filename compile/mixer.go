@@ -59,7 +59,7 @@ func NewMixer(ctx context.Context, units []*Unit, launched func(*Kernel) bool) (
 		}
 		m.units = append(m.units, mixed)
 	}
-	if launched == nil && len(units) == 1 {
+	if len(units) == 1 && len(m.units[0].stubs) == 0 {
 		return m, nil
 	}
 	var err error

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -207,12 +208,16 @@ func (x *trial) confirm(ctx context.Context) error {
 	return nil
 }
 
-// runWinners makes sure of a run with the winners and no other candidate, for the program's total.
+// runWinners makes sure of a run with the winners and no other candidate that matters, for the program's total.
 func (x *trial) runWinners(ctx context.Context) error {
-	winners := x.finalists()
-	all := len(winners)
-	maps.DeleteFunc(winners, func(k *kernelTrial, _ *results.Candidate) bool { return k.decide() != race.Faster })
-	if len(winners) == all {
+	winners, othersMS := x.finalists(), 0.0
+	for k := range winners {
+		if runs := k.runs(); k.decide() != race.Faster {
+			othersMS += race.Median(runs.Own).Mid - race.Median(runs.Baseline).Mid
+			delete(winners, k)
+		}
+	}
+	if len(x.after) > 0 && math.Abs(othersMS) <= race.TieMargin*x.after[0].GPUMS {
 		return nil
 	}
 	if x.after = nil; len(winners) == 0 {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"lbtune/compile/internal/cache"
@@ -19,6 +20,7 @@ type Pool struct {
 	cache    *cache.Cache
 	timeout  time.Duration
 	slots    chan struct{}
+	cpu      atomic.Int64
 	versions sync.Map // compiler path -> what it says of its version
 }
 
@@ -43,8 +45,13 @@ func (p *Pool) Work(ctx context.Context, f func(*Workspace) error) error {
 		return err
 	}
 	defer func() { _ = remove() }() // the next run sweeps what is left
-	return f(&Workspace{ctx: ctx, Dir: dir, timeout: p.timeout})
+	w := &Workspace{ctx: ctx, Dir: dir, timeout: p.timeout}
+	defer func() { p.cpu.Add(int64(w.cpu)) }()
+	return f(w)
 }
+
+// CPU is the processor time of all the tools that have run.
+func (p *Pool) CPU() time.Duration { return time.Duration(p.cpu.Load()) }
 
 // Cached gives the module stored under key, or builds and stores it. Failures are not stored, since a
 // full disk or a killed compiler must not be remembered.

@@ -133,7 +133,7 @@ func (r *Runner) Close() error {
 	if r.store == nil {
 		return nil
 	}
-	r.log.Info("run ended")
+	r.log.Info("run ended", "compiler_cpu", r.Pool.CPU().Round(time.Millisecond))
 	return errors.Join(r.store.Close(), r.logFile.Close())
 }
 
