@@ -59,6 +59,9 @@ With none of the three flags, the build is the compile_commands.json or build.ni
 			if err := t.validate(); err != nil {
 				return err
 			}
+			if dryRun && cmd.Flags().Changed("format") {
+				return fault.Inputf("--dry-run prints a plain list: leave out --format")
+			}
 			if o.Build, err = build.OfProgram(cmd.Context(), sources, program, cmd.ErrOrStderr()); err != nil {
 				return err
 			}

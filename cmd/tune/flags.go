@@ -199,10 +199,6 @@ func writerFlag[T any](flags *pflag.FlagSet, writers map[string]func(T, io.Write
 	return &chosen
 }
 
-func printStudies(w io.Writer, studies []results.Study, format report.Format) error {
-	return report.Write(w, studies, report.Options{Format: format, Color: wantsColor(w)})
-}
-
 func wantsColor(w io.Writer) bool { return runner.IsTerminal(w) && os.Getenv("NO_COLOR") == "" }
 
 // splitAtDash gives the arguments before "--" and those after it.

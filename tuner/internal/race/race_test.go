@@ -97,3 +97,20 @@ func TestRunsThatAgreeByChanceProveLittle(t *testing.T) {
 		}
 	}
 }
+
+func TestWholeRunsAreSiftedByWhatTheyDifferBy(t *testing.T) {
+	for name, c := range map[string]struct {
+		baseline       []float64
+		codes          [][]float64
+		leaders, again []int
+	}{
+		"a clear leader":            {[]float64{10, 10}, [][]float64{{9}, {8}, {12}}, []int{1}, nil},
+		"a tie":                     {[]float64{10, 10}, [][]float64{{8}, {8.02}}, []int{0, 1}, nil},
+		"no gain":                   {[]float64{10, 10}, [][]float64{{10}, {9.95}}, nil, nil},
+		"behind by less than noise": {[]float64{10, 10.5}, [][]float64{{8}, {8.6}, {8.6, 8.7}}, []int{0}, []int{1}},
+	} {
+		if leaders, again := Lead(c.baseline, c.codes); !slices.Equal(leaders, c.leaders) || !slices.Equal(again, c.again) {
+			t.Errorf("%s: got the leaders %v, and %v to run again", name, leaders, again)
+		}
+	}
+}

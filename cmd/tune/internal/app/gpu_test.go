@@ -1,6 +1,7 @@
 package app
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,6 +12,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"lbtune/cmd/tune/internal/inject"
 	"lbtune/cmd/tune/internal/run"
@@ -157,6 +160,57 @@ func TestGPUCMakeProject(t *testing.T) {
 			t.Errorf("the scan was not timed under %s", want)
 		}
 	}
+}
+
+// Each trial has the program's own code for its finalist, under another name. Three run at a time, which adds to their noise.
+func TestGPUAProgramIsNoFasterThanItself(t *testing.T) {
+	o := singleSource(t, "steady.cu")
+	o.Launches, o.LimitBytes, o.Bounds = 1, 1<<30, tuner.Bounds{MinBlocks: []int{1}}
+	withRunner(t, func(r *runner.Runner) ([]results.Study, error) {
+		rec, locator, err := begin(t.Context(), r, o)
+		if err != nil {
+			return nil, err
+		}
+		defer locator.close()
+		if err := rec.record(t.Context(), locator, func() {}); err != nil {
+			return nil, err
+		}
+		group := tuner.NewGroup(t.Context(), r.Pool, rec.members(), o.Bounds, nil)
+		defer group.Close()
+		items, _ := rec.items(group, time.Time{})
+		studies, err := r.Tune(t.Context(), items)
+		if err != nil {
+			return nil, err
+		}
+		var trials errgroup.Group
+		trials.SetLimit(3)
+		return studies, r.WithGPUs(t.Context(), func() error {
+			for range 30 {
+				trials.Go(func() error { return tryOwnCode(t, *rec, group, studies[0]) })
+			}
+			return trials.Wait()
+		})
+	})
+}
+
+// noStore keeps nothing of a trial.
+type noStore struct{ tuner.Store }
+
+func (noStore) SaveStudy(context.Context, *results.Study) error                    { return nil }
+func (noStore) SaveCandidates(context.Context, int64, ...*results.Candidate) error { return nil }
+func (noStore) AddSamples(context.Context, int64, []results.Sample) error          { return nil }
+
+func tryOwnCode(t *testing.T, rec recorder, group *tuner.Group, s results.Study) error {
+	twin, application := *s.Baseline(), *s.Application
+	twin.ID, twin.Baseline, twin.CodeHash = twin.ID+1, false, "twin"
+	application.Program, s.Application, s.Warnings = nil, &application, nil
+	s.Candidates, s.Verdict = []results.Candidate{*s.Baseline(), twin}, &results.Verdict{Kind: results.Improved, Winner: twin.ID}
+	rec.folder = folder(t.TempDir())
+	err := (&tuner.Tuner{Store: noStore{}}).Try(t.Context(), tuner.Trial{Group: group, Program: &program{recorder: &rec, reference: rec.survey}, Studies: []*results.Study{&s}, Runs: 40})
+	if t.Logf("%s: %+v", s.Verdict.Kind, application.InProgram); application.InProgram == nil || s.Verdict.Kind == results.Improved {
+		t.Errorf("got %+v and %q", s.Verdict, s.Warnings)
+	}
+	return err
 }
 
 var peakResident = regexp.MustCompile(`Vm(?:HWM|RSS):\s+(\d+) kB`)

@@ -103,11 +103,11 @@ func compile(ctx context.Context, cupti CUPTI, path string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	scratch, err := os.MkdirTemp(filepath.Dir(path), "build-")
+	scratch, remove, err := cachedir.Scratch(filepath.Dir(path))
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
+	defer func() { _ = remove() }() // the next build sweeps what is left
 	if err := os.CopyFS(scratch, sources); err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func TestEntriesAsOtherToolsWriteThemCompile(t *testing.T) {
 	}
 }
 
-func TestGPUCodeThatCannotBeUsedIsNamed(t *testing.T) {
+func TestDeviceCodeThatCannotBeUsedIsNamed(t *testing.T) {
 	inProject(t, map[string]string{"k.cu": "", "clang.cu": "", "sycl.cpp": "", "acc.cpp": "", "omp.c": "", fileName: `[
 		{"directory": ".", "file": "k.cu", "command": "nvcc -c k.cu"},
 		{"directory": ".", "file": "k.cu", "command": "gcc -D__NVCC__ -E -x c++ k.cu -o /tmp/tmpxft_k.ii"},

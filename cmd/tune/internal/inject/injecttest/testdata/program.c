@@ -36,8 +36,21 @@ static void launch_in_clusters(void *table) {
   cuLaunchKernelEx(&(CUlaunchConfig){40, 1, 1, 256, 1, 1, .attrs = attributes, .numAttrs = 3}, (CUfunction)&stepping, (void *[]){&table}, NULL);
 }
 
+// Loads the cubin in a file, launches step, reads back the value of ANSWER, and ends with the status in STATUS.
+static int load_and_read_back(const char *path) {
+  static char image[1 << 20];
+  CUmodule module;
+  if (!fread(image, 1, sizeof image, fopen(path, "r"))) return 1;
+  cuModuleLoadData(&module, image);
+  cuModuleGetFunction(&(CUfunction){0}, module, "step");
+  launch(&settling, 100, 128, NULL);
+  cuMemcpyDtoH(&(int){0}, (CUdeviceptr) & (int){atoi(getenv("ANSWER") ?: "0")}, sizeof(int));
+  return atoi(getenv("STATUS") ?: "0");
+}
+
 int main(int, char **argv) {
   cuInit(0);
+  if (strcmp(argv[1], "loads") == 0) return load_and_read_back(argv[2]);
   if (strcmp(argv[1], "quiet") == 0) return 0;
   if (strcmp(argv[1], "fail") == 0) return puts("no input file"), 4;
   if (strcmp(argv[1], "forever") == 0) {

@@ -1,12 +1,14 @@
 // A stand-in for libcuda and libcupti in one, written against their real headers. Device memory is host
-// memory, a kernel is a C function, and a launch lasts one microsecond a block. The one module is
-// the file that STANDIN_MODULE names.
+// memory, a kernel is a C function, and a launch lasts one microsecond a block. It starts with the
+// module that STANDIN_MODULE names.
 #include <cupti.h>
 #include <dlfcn.h>
+#include <elf.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "standin.h"
 
@@ -76,15 +78,29 @@ static void run(CUfunction f, unsigned grid, unsigned block, void **args, bool c
   if (tracing) trace(k, grid, block, cooperative);
 }
 
+static void load(const char *cubin, size_t size) {
+  CUpti_ResourceData module = {.resourceDescriptor = &(CUpti_ModuleResourceData){.cubinSize = size, .pCubin = cubin}};
+  if (enabled[CUPTI_CB_DOMAIN_RESOURCE][CUPTI_CBID_RESOURCE_MODULE_LOADED]) subscriber(NULL, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &module);
+}
+
+// With STANDIN_NO_SWAP it acts as a driver that does not look at what a callback has changed.
+static void load_cubin(CUmodule *module, const void *given, const void *swapped) {
+  const Elf64_Ehdr *elf = getenv("STANDIN_NO_SWAP") ? given : swapped;
+  load((const char *)elf, MAX(elf->e_shoff + elf->e_shnum * elf->e_shentsize, elf->e_phoff + elf->e_phnum * elf->e_phentsize));
+  *module = (CUmodule)elf;
+}
+
 CUresult cuInit(unsigned) {
   int (*initialize)(void) = dlsym(dlopen(getenv("CUDA_INJECTION64_PATH"), RTLD_NOW), "InitializeInjection");
   initialize();
   static char image[1 << 20];
   FILE *file = fopen(getenv("STANDIN_MODULE") ?: "/dev/null", "r");
-  CUpti_ResourceData module = {.resourceDescriptor = &(CUpti_ModuleResourceData){.cubinSize = fread(image, 1, sizeof image, file), .pCubin = image}};
-  if (enabled[CUPTI_CB_DOMAIN_RESOURCE][CUPTI_CBID_RESOURCE_MODULE_LOADED]) subscriber(NULL, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &module);
+  load(image, fread(image, 1, sizeof image, file));
   return CUDA_SUCCESS;
 }
+CUresult cuModuleLoadData(CUmodule *module, const void *image) { TRACED(cuModuleLoadData, load_cubin(module, image, params.image), module, image); }
+CUresult cuModuleGetFunction(CUfunction *f, CUmodule module, const char *name) { TRACED(cuModuleGetFunction, , f, module, name); }
+CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t size) { TRACED(cuMemcpyDtoH_v2, memcpy(to, (void *)from, size), to, from, size); }
 CUresult cuMemAlloc(CUdeviceptr *p, size_t size) { TRACED(cuMemAlloc_v2, *p = (CUdeviceptr)calloc(1, size), p, size); }
 CUresult cuMemAllocAsync(CUdeviceptr *p, size_t size, CUstream) { TRACED(cuMemAllocAsync_ptsz, *p = (CUdeviceptr)calloc(1, size), p, size); }
 CUresult cuMemAllocManaged(CUdeviceptr *p, size_t size, unsigned) { TRACED(cuMemAllocManaged, *p = (CUdeviceptr)calloc(1, size), p, size); }
@@ -110,7 +126,6 @@ CUresult cuFuncGetParamInfo(CUfunction, size_t index, size_t *offset, size_t *si
 CUresult cuGetErrorName(CUresult, const char **name) { return *name = "CUDA_ERROR_UNKNOWN", 0; }
 CUresult cuKernelGetFunction(CUfunction *, CUkernel) { return CUDA_ERROR_INVALID_HANDLE; }
 CUresult cuKernelGetName(const char **, CUkernel) { return CUDA_ERROR_INVALID_HANDLE; }
-CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t size) { return memcpy(to, (void *)from, size), 0; }
 CUresult cuPointerGetAttribute(void *value, CUpointer_attribute, CUdeviceptr) { return *(int *)value = 0; }
 CUresult cuModuleGetGlobal(CUdeviceptr *address, size_t *size, CUmodule, const char *name) {
   return *address = (CUdeviceptr)&counter, *size = sizeof counter, strcmp(name, "counter") == 0 ? 0 : CUDA_ERROR_NOT_FOUND;
