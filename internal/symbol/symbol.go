@@ -19,8 +19,8 @@ var (
 // Signature gives the demangled name with its parameters. It is the same in every build.
 func Signature(symbol string) string { return readable(symbol) }
 
-// Name is Signature without the parameters and the return type.
-func Name(symbol string) string { return readable(symbol, demangle.NoParams) }
+// Name is Signature without the parameters and the return type, and without what Numba or Halide added.
+func Name(symbol string) string { return authored(readable(symbol, demangle.NoParams)) }
 
 // Family is Name without template arguments, and so is shared by overloads and instantiations.
 func Family(symbol string) string {

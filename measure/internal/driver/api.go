@@ -10,7 +10,7 @@ import (
 	"unsafe"
 
 	"lbtune/gpu"
-	"lbtune/measure/internal/native"
+	"lbtune/internal/native"
 	"lbtune/measure/internal/timing"
 )
 

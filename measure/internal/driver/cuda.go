@@ -13,7 +13,7 @@ import (
 	"unsafe"
 
 	"lbtune/gpu"
-	"lbtune/measure/internal/native"
+	"lbtune/internal/native"
 	"lbtune/measure/internal/timing"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"lbtune/gpu"
-	"lbtune/measure/internal/native"
+	"lbtune/internal/native"
 	"lbtune/measure/internal/timing"
 )
 

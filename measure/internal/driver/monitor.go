@@ -4,7 +4,7 @@ import (
 	"time"
 	"unsafe"
 
-	"lbtune/measure/internal/native"
+	"lbtune/internal/native"
 )
 
 // Monitor tells whether something is slowing an NVIDIA card.
