@@ -51,7 +51,8 @@ func TestUnderAStandInDriver(t *testing.T) {
 		t.Fatal(err)
 	}
 	for name, test := range map[string]func(*testing.T, inject.Library, string){
-		"survey": testSurvey, "bad programs": testBadPrograms, "stopping": testStopping, "capture": testCapture, "reach": testReach, "limits": testLimits,
+		"survey": testSurvey, "early start": testEarlyStart,
+		"bad programs": testBadPrograms, "stopping": testStopping, "capture": testCapture, "reach": testReach, "limits": testLimits,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, library, program) })
 	}
@@ -74,6 +75,13 @@ func testSurvey(t *testing.T, library inject.Library, program string) {
 	}
 	if len(step.Series) != 4 || step.Series[0].Block.Count() != 128 || !step.Series[1].Cooperative || len(s.Modules) != 1 || s.Stopped {
 		t.Errorf("got series %+v in %+v", step.Series, s)
+	}
+}
+
+func testEarlyStart(t *testing.T, library inject.Library, program string) {
+	s, err := library.Survey(t.Context(), shell(`STANDIN_EARLY=30000 "$0" work`, program), t.TempDir(), 0)
+	if err != nil || s.Kernels[0].Time != 540*time.Microsecond {
+		t.Errorf("a kernel's wait for the one before it was counted as its own time: %+v, %v", s.Kernels[0], err)
 	}
 }
 

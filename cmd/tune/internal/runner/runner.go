@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"lbtune/cmd/tune/internal/header"
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
@@ -95,6 +96,11 @@ func Open(ctx context.Context, o Options) (*Runner, error) {
 	r.gpus = sync.OnceValues(func() ([]*measure.Session, error) { return r.openGPUs(ctx) })
 	if _, err := os.Stat(filepath.Dir(o.Header)); err != nil { // better known now than next morning
 		return nil, fault.Inputf("find the header's folder: %w; make it, or change --header", err)
+	}
+	if o.Header != "" {
+		if err := header.Check(o.Header); err != nil {
+			return nil, err
+		}
 	}
 	var err error
 	if r.Pool, err = compile.NewPool(o.Compile); err != nil {

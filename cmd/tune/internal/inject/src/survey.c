@@ -75,11 +75,22 @@ static struct series *series_of(const CUpti_ActivityKernel9 *k) {
   return all_series;
 }
 
+// Under programmatic dependent launch a kernel starts early, and waits for the one before it in its stream. That wait is
+// the other's time. Left in, it would make a bound that only delays the start look like a gain.
+static uint64_t own_time(const CUpti_ActivityKernel9 *k) {
+  static struct latest { uint32_t context, stream; uint64_t end; } streams[1024];
+  struct latest *latest = &streams[k->streamId % COUNT(streams)];
+  bool waited = latest->context == k->contextId && latest->stream == k->streamId && k->start < latest->end && latest->end < k->end;
+  uint64_t start = waited ? latest->end : k->start;
+  *latest = (struct latest){k->contextId, k->streamId, k->end};
+  return k->end - start;
+}
+
 static void add_launch(const CUpti_ActivityKernel9 *k) {
   struct series *series = series_of(k);
   uint64_t place = series->count++;
   if (k->start == 0 || k->end <= k->start) return; // still running when the program was cut short
-  uint64_t ns = k->end - k->start;
+  uint64_t ns = own_time(k);
   series->ns += ns;
   if (__builtin_popcountll(++series->finished) == 1) series->first_ns[__builtin_ctzll(series->finished)] = series->ns;
   int order = 63 - __builtin_clzll(ns);

@@ -49,10 +49,14 @@ CUptiResult cuptiActivityFlushAll(uint32_t) {
   return CUPTI_SUCCESS;
 }
 
+// Launches follow each other in one stream. With STANDIN_EARLY each starts that many nanoseconds before the last has ended.
 static void trace(const struct kernel *k, unsigned grid, unsigned block, bool cooperative) {
-  CUpti_ActivityKernel9 record = {.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, .name = k->name, .start = 1, .end = 1 + 1000 * grid,
+  CUpti_ActivityKernel9 record = {.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, .name = k->name,
                                   .gridX = grid, .gridY = 1, .gridZ = 1, .blockX = block, .blockY = 1, .blockZ = 1, .launchType = cooperative};
   pthread_mutex_lock(&lock);
+  static uint64_t now = 1000000;
+  record.start = now - (now > 1000000 ? atoi(getenv("STANDIN_EARLY") ?: "0") : 0);
+  record.end = now += 1000 * grid;
   if (buffer_used + sizeof record > buffer_size) hand_over();
   if (!buffer) request_buffer(&buffer, &buffer_size, &(size_t){0});
   memcpy(buffer + buffer_used, &record, sizeof record);
