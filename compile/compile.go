@@ -102,6 +102,8 @@ func (p *Pool) newFrontend(ctx context.Context, u *tool.Request) (frontend, erro
 		return nil, fault.Inputf("%s cannot be linked with other units: put the kernel and its callees in one file", language)
 	case language == PTX:
 		return nvidia.NewPTX(ctx, p.tools, u)
+	case language == Caught:
+		return nvidia.NewCaught(ctx, p.tools, u)
 	case language == LLVM:
 		return llvm.New(ctx, p.tools, u)
 	case u.Arch.Vendor() == gpu.AMD:

@@ -10,6 +10,7 @@ import (
 	"lbtune/compile/internal/nvidia"
 	"lbtune/compile/internal/tool"
 	"lbtune/gpu"
+	"lbtune/internal/compilation"
 	"lbtune/internal/fault"
 )
 
@@ -21,6 +22,8 @@ const (
 	CXX  Language = "C++" // CUDA or HIP
 	PTX  Language = "PTX"
 	LLVM Language = "LLVM IR"
+	// Caught is what `tune app` saved of a compilation that a program made at run time.
+	Caught Language = "a run-time compilation"
 )
 
 // LanguageOf tells a source's language by its extension.
@@ -30,13 +33,20 @@ func LanguageOf(source string) Language {
 		return PTX
 	case strings.HasSuffix(name, ".ll"), strings.HasSuffix(name, ".bc"):
 		return LLVM
+	case strings.HasSuffix(name, compilation.Extension):
+		return Caught
 	}
 	return CXX
 }
 
 // KeepsRegisterLimit reports whether a kernel's MaxRegisters stays beside a bound. PTX's .maxnreg does,
 // since setmaxnreg may rely on it.
-func (u *Unit) KeepsRegisterLimit() bool { return !u.isCXX() && u.Arch.Vendor() == gpu.NVIDIA }
+func (u *Unit) KeepsRegisterLimit() bool {
+	if c, ok := u.frontend.(*nvidia.Caught); ok {
+		return c.KeepsRegisterLimit()
+	}
+	return !u.isCXX() && u.Arch.Vendor() == gpu.NVIDIA
+}
 
 // Rewrite gives the text of a PTX or LLVM IR unit with a bound on each of the given kernels of the
 // baseline, and the module that this text compiles to.

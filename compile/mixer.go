@@ -34,6 +34,7 @@ type choice struct {
 
 type mixedUnit struct {
 	*Unit
+	// source and nvcc are nil in a Caught unit, whose front end gives edits of its PTX.
 	source  *cxx.Source
 	nvcc    *nvidia.NVCC
 	ptx     *nvidia.PTX
@@ -41,10 +42,15 @@ type mixedUnit struct {
 	stubs   []draft.Edit
 }
 
-// NewMixer takes units that nvcc compiles; those after the first must be among its Link. Unless launched is nil, the
+// NewMixer takes a Caught unit, or units that nvcc compiles, of which those after the first must be among its Link.
+// Unless launched is nil, the
 // kernels that it refuses are built as stubs that fault, provided that this leaves the code of the others as it is.
 func NewMixer(ctx context.Context, units []*Unit, launched func(*Kernel) bool) (*Mixer, error) {
 	m := &Mixer{entries: map[choice]nvidia.Entry{}, Baseline: units[0].Baseline}
+	if caught, ok := units[0].frontend.(*nvidia.Caught); ok {
+		m.units = []*mixedUnit{{Unit: units[0], ptx: caught.PTX, ptxText: units[0].text}}
+		return m, nil
+	}
 	for _, u := range units {
 		asPTX, err := u.AsPTX(ctx)
 		if err != nil {
@@ -95,29 +101,46 @@ func (*Mixer) Together(a, b *Kernel) bool {
 // Build gives the module with those bounds on those kernels of the units' baselines. Each gets the code that the source
 // would give it with its bound written there. When the compiler refuses or overruns, the error is an *Error.
 func (m *Mixer) Build(ctx context.Context, bounds map[*Kernel]gpu.Bound) (*Module, error) {
+	return m.assemble(ctx, bounds, func(u *mixedUnit, own []choice) ([]draft.Edit, error) { return m.splices(ctx, u, own) })
+}
+
+// BuildWithOriginals is Build, but each kernel that it changes is also there as written, with a prefix to its symbol.
+func (m *Mixer) BuildWithOriginals(ctx context.Context, bounds map[*Kernel]gpu.Bound, prefix string) (*Module, error) {
 	return m.assemble(ctx, bounds, func(u *mixedUnit, own []choice) ([]draft.Edit, error) {
-		var edits []draft.Edit
-		err := m.makeEntries(ctx, u, own)
+		edits, err := m.splices(ctx, u, own)
 		for _, c := range own {
-			entry, _ := m.entry(c)
-			edits = append(edits, u.ptx.Splice(c.kernel, entry))
+			edits = append(edits, u.ptx.Copy(u.ptxText, c.kernel, prefix))
 		}
 		return edits, err
 	})
 }
 
+func (m *Mixer) splices(ctx context.Context, u *mixedUnit, own []choice) (edits []draft.Edit, err error) {
+	if u.nvcc == nil {
+		return applyEach(ctx, u.frontend, own)
+	}
+	err = m.makeEntries(ctx, u, own)
+	for _, c := range own {
+		entry, _ := m.entry(c)
+		edits = append(edits, u.ptx.Splice(c.kernel, entry))
+	}
+	return edits, err
+}
+
+func applyEach(ctx context.Context, f frontend, choices []choice) (all []draft.Edit, err error) {
+	for _, c := range choices {
+		edits, err := f.Apply(ctx, c.kernel, c.bound)
+		if all = append(all, edits...); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
 // Estimate is Build by ptxas alone, with the bounds written into the baseline's PTX. Its registers and spills are near
 // those of Build, but its code is not what the source would give.
 func (m *Mixer) Estimate(ctx context.Context, bounds map[*Kernel]gpu.Bound) (*Module, error) {
-	return m.assemble(ctx, bounds, func(u *mixedUnit, own []choice) (all []draft.Edit, err error) {
-		for _, c := range own {
-			edits, err := u.ptx.Apply(ctx, c.kernel, c.bound)
-			if all = append(all, edits...); err != nil {
-				return nil, err
-			}
-		}
-		return all, nil
-	})
+	return m.assemble(ctx, bounds, func(u *mixedUnit, own []choice) ([]draft.Edit, error) { return applyEach(ctx, u.ptx, own) })
 }
 
 func (m *Mixer) assemble(ctx context.Context, bounds map[*Kernel]gpu.Bound, edit func(*mixedUnit, []choice) ([]draft.Edit, error)) (*Module, error) {
@@ -132,6 +155,9 @@ func (m *Mixer) assemble(ctx context.Context, bounds map[*Kernel]gpu.Bound, edit
 		edits, err := edit(u, own)
 		if err != nil {
 			return nil, err
+		}
+		if u.nvcc == nil {
+			return u.frontend.Compile(ctx, u.text.With(edits...))
 		}
 		parts = append(parts, nvidia.Part{NVCC: u.nvcc, Source: u.text, PTX: u.ptxText.With(append(edits, u.stubs...)...)})
 	}

@@ -147,6 +147,9 @@ func kernelIn(build func() (*Module, error), k *Kernel) (*Kernel, error) {
 // Position gives the file and line of k's bound, or of its declaration if it has none. Where the compiler
 // cannot tell namesakes apart it gives the first of them, and failing all, the source's first line.
 func (s *References) Position(k *Kernel) (file string, line int) {
+	if caught, ok := s.unit.frontend.(*nvidia.Caught); ok {
+		return caught.Position(s.unit.text, k)
+	}
 	c, ok := s.unit.frontend.(*cxx.Source)
 	if !ok {
 		return s.unit.Source, definitionLine(s.unit.text.Bytes, k.Symbol)

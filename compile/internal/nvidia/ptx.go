@@ -63,6 +63,10 @@ func (p *PTX) Read(context.Context) (*draft.Text, error) {
 	if err != nil {
 		return nil, err
 	}
+	return p.index(src)
+}
+
+func (p *PTX) index(src []byte) (*draft.Text, error) {
 	src = bytes.TrimRight(src, "\x00") // NVRTC's output is often saved with its terminator
 	p.blanked, p.directives = indexPTX(src)
 	target := ptxTarget.FindSubmatch(p.blanked)

@@ -58,12 +58,17 @@ func (a *Ptxas) Assemble(w *tool.Workspace, arch gpu.Arch) (*code.Module, error)
 	if err != nil {
 		return nil, err
 	}
+	requiredAsBound(m)
+	return m, nil
+}
+
+// requiredAsBound lets .reqntid do the work of .maxntid, which may not stand beside it.
+func requiredAsBound(m *code.Module) {
 	for _, k := range m.Kernels {
-		if k.RequiredBlock != (gpu.Dim{}) { // .reqntid does the work of .maxntid, which may not stand beside it
+		if k.RequiredBlock != (gpu.Dim{}) {
 			k.Bound.MaxThreads = k.RequiredBlock.Count()
 		}
 	}
-	return m, nil
 }
 
 // AssemblerBound gives what is left to write of b once .reqntid has fixed the kernel's max-threads.

@@ -1,6 +1,7 @@
 package nvidia
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"maps"
@@ -45,7 +46,12 @@ func (n *NVCC) Entries(ctx context.Context, d draft.Draft, p *PTX, wanted func(s
 	if err != nil {
 		return nil, err
 	}
-	ptx := string(made.Image)
+	return p.entriesOf(made.Image, wanted), nil
+}
+
+// entriesOf gives the wanted entries of another compile of p's source, with the file-local names of p.
+func (p *PTX) entriesOf(other []byte, wanted func(signature string) bool) map[string]Entry {
+	ptx := string(other)
 	if mark := symbol.FileMark(ptx); mark != "" {
 		ptx = symbol.ReplaceMark(mark, symbol.FileMark(string(p.blanked))).Replace(ptx)
 	}
@@ -57,7 +63,7 @@ func (n *NVCC) Entries(ctx context.Context, d draft.Draft, p *PTX, wanted func(s
 			entries[signature] = Entry{ptxLocation.ReplaceAllString(ptx[at.Start:entryEnd(blanked, at)], ""), bound}
 		}
 	}
-	return entries, nil
+	return entries
 }
 
 // entryEnd gives the place after the brace that closes the body which follows a kernel's directives.
@@ -78,11 +84,26 @@ func entryEnd(blanked []byte, directives draft.Span) int {
 
 // Splice gives the edit that puts e in the place of k's own entry.
 func (p *PTX) Splice(k *code.Kernel, e Entry) draft.Edit {
+	at := p.directivesOf(k)
+	return draft.Replace(at.Start, entryEnd(p.blanked, at), e.Text)
+}
+
+func (p *PTX) directivesOf(k *code.Kernel) draft.Span {
 	at, found := p.directives[k.Symbol]
 	if !found { // the cache may hold a cubin and PTX of two compiles, whose file-local names differ
 		at = p.directives[symbol.ReplaceMark(symbol.FileMark(k.Symbol), symbol.FileMark(string(p.blanked))).Replace(k.Symbol)]
 	}
-	return draft.Replace(at.Start, entryEnd(p.blanked, at), e.Text)
+	return at
+}
+
+// Copy gives the edit that adds k's entry in t once more, with a prefix to its name.
+func (p *PTX) Copy(t *draft.Text, k *code.Kernel, prefix string) draft.Edit {
+	const keyword = ".entry"
+	at := p.directivesOf(k)
+	end := entryEnd(p.blanked, at)
+	entry := strings.TrimSpace(string(t.Bytes[bytes.LastIndex(p.blanked[:at.Start], []byte(keyword))+len(keyword) : end]))
+	entry = strings.ReplaceAll(ptxLocation.ReplaceAllString(entry, ""), "$L__", "$L__"+prefix) // line tables name labels too
+	return draft.Replace(end, end, "\n.visible .entry "+prefix+entry+"\n")
 }
 
 // BindEach gives the edits that put bounds on the kernels of one declaration. Instantiations are told apart by the
