@@ -102,12 +102,19 @@ func TestGPULambdasArePatchedEachAtItsCall(t *testing.T) {
 	w := inPrograms(t)
 	w.app("lambdas", "--coverage=100")
 	before := w.timedLines("lambdas")
-	w.tune(0, "apply", "--write")
+	patch, said := w.tune(0, "apply", "--write")
 	after := w.timedLines("lambdas")
-	t.Logf("before: %v\nafter:  %v", before, after)
-	for name, least := range map[string]float64{"project": 1.5, "stir": 5, "copy": 0.95} {
-		if before[name].ms < least*after[name].ms || before[name].checksum != after[name].checksum {
-			t.Errorf("%s gained less than %gx, or its checksum changed", name, least)
+	t.Logf("%s%sbefore: %v\nafter:  %v", patch, said, before, after)
+	for name, least := range map[string]float64{"project": 1.5, "stir": 5} {
+		if before[name].ms < least*after[name].ms {
+			t.Errorf("%s gained less than %gx", name, least)
 		}
 	}
+	for name := range before {
+		if before[name].checksum != after[name].checksum {
+			t.Errorf("the checksum of %s changed", name)
+		}
+	}
+	// Two timings of one code differ by chance, so copy is judged by its text.
+	wantAll(t, testenv.Read(t, "lambdas.cu"), "  forall(n, [=] __device__(int i) { y[i] = A[n - 1 - i]; });\n")
 }
