@@ -33,6 +33,8 @@ type TemplateParam struct {
 	Name string
 	// IsType tells a type from a value or a template.
 	IsType, Pack bool
+	// Parenthesized is set where the name stands inside the type, as in "float (*op)(float)".
+	Parenthesized bool
 }
 
 // Declarations gives the declarations of k, a kernel of the baseline, in the order that the compiler
@@ -63,7 +65,7 @@ func (u *Unit) declaration(c *cxx.Source, s *cxx.Site) Declaration {
 func templateParams(s *cxx.Site) (params []TemplateParam) {
 	for _, p := range s.TemplateParameters() {
 		kind, pack := strings.CutSuffix(strings.ReplaceAll(p.Type, " ", ""), "...")
-		params = append(params, TemplateParam{p.Name, kind == "class" || kind == "typename", pack})
+		params = append(params, TemplateParam{p.Name, kind == "class" || kind == "typename", pack, strings.Contains(kind, "(*)") || strings.Contains(kind, "(&)")})
 	}
 	return params
 }

@@ -47,6 +47,10 @@ func (g *generator) source() string {
 		fmt.Fprintf(&g.launches, "  %s<%s, %d, %s, %s, %s><<<1, 1>>>(x);\n", name, g.pick("float", "Early", "Late", "Late::Inner", "const char*"), n+1,
 			g.pick("Mode::slow", "Mode::fast"), g.pick("by_rows", "by_columns"), g.pick("true", "false"))
 	}
+	name = g.declare("mapped", "template <int (*Op)(int), class... Rest>", "int* x, Rest...", "*x = Op(sizeof...(Rest));")
+	for _, rest := range []string{"", ", x"} {
+		fmt.Fprintf(&g.launches, "  %s<%s><<<1, 1>>>(x%s);\n", name, g.pick("twice", "thrice"), rest)
+	}
 	name = g.declare("each", "template <class Body>", "Body body", "body(threadIdx.x);")
 	fmt.Fprintf(&g.kernels, "template <class F>\nvoid forward(F f) {\n  %s<<<1, 1>>>([=] __device__(int i) { f(i + 1); });\n}\n", name)
 	for n := range 3 {
@@ -67,6 +71,8 @@ typedef int Index;
 enum class Mode { slow = -1, fast };
 enum layout { by_rows = 4, by_columns };
 struct Early { char c[3]; };
+__device__ int twice(int a) { return 2 * a; }
+static __device__ int thrice(int a) { return 3 * a; }
 
 ` + g.kernels.String() + "struct Late { struct Inner { char c[5]; }; };\nvoid launch(int* x) {\n" + g.launches.String() + "}\n}\n"
 	return strings.ReplaceAll(text, "\n", g.pick("\n", "\n", "\r\n"))

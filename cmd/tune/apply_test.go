@@ -213,6 +213,33 @@ __global__ void map(`)
 	w.wantPlainBuild(source, "sm_90", bounds{"quant12": "128,1", "mapIi": ""}, hashes)
 }
 
+func TestFunctionsAndPacksGoByName(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	before, after := withMacros(`static __device__ int add(int a) { return a + 1; }
+static __device__ int mul(int a) { return a * 3; }
+template <int (*op)(int), class... Rest>
+__global__ void «TUNED_BOUNDS_map(Rest...)|__launch_bounds__(256)» map(int* x, Rest...) { *x = op(*x); }
+template <template <class> class Box> __global__ void «TUNED_BOUNDS_boxed(Box)» boxed() {}
+template <class> struct Tin {};
+void launch(int* x) { map<add><<<1, 1>>>(x, x), map<mul><<<1, 1>>>(x, x), map<add><<<1, 1>>>(x), boxed<Tin><<<1, 1>>>(); }
+`)
+	source := testenv.Write(t, w.dir, "k.cu", before)
+	hashes := w.win(source, "sm_90", bounds{"map<&add, int*>": "256,2", "boxed": "64"})
+	const untested = "no test can be written for its template's Box"
+	want := bounds{"3addEiEEJPi": "256,2", "3addEiEEJE": "256", "3mul": "256"}
+	w.wantExport(0, "-o "+filepath.Join(w.dir, "tuned_bounds.h"), "", untested)
+	w.wantPlainBuild(testenv.Write(t, w.dir, "exported.cu", after), "sm_90", want, nil)
+
+	_, said := w.tune(0, "apply", "--write", "--style=plain")
+	wantAll(t, said, untested)
+	wantAll(t, testenv.Read(t, source), "(256, (op == add && std::is_same<void(Rest...), void(int*)>::value) ? 2 : 0)")
+	w.wantPlainBuild(source, "sm_90", want, hashes)
+	testenv.Build(t, "nvcc", "-c", "-Werror=all-warnings", source)
+	if again, _ := w.tune(0, "apply", "--style=plain"); again != "" {
+		t.Errorf("the same winners again give:\n%s", again)
+	}
+}
+
 func TestMarginalAndOpenVerdictsAreNamedAndNotWritten(t *testing.T) {
 	w := newWorkbench(t, "nvcc")
 	source := testenv.Write(t, w.dir, "k.cu", "__global__ void slight() {}\n__global__ void enough() {}\n__global__ void unsettled() {}\n")

@@ -222,6 +222,17 @@ func TestAnExportReplacesOnlyItsOwnKind(t *testing.T) {
 	wantAll(t, testenv.Read(t, filepath.Join(w.dir, "numba")), "numba-cuda 0.14 or later")
 }
 
+func TestARunRefusesItsHeaderBeforeItTunes(t *testing.T) {
+	w := newWorkbench(t)
+	mine := testenv.Write(t, w.dir, "mine.h", "int mine;\n")
+	job := testenv.Write(t, w.dir, "job.yaml", "kernel: k\narch: sm_90\nworkloads:\n  - command: {run: 'touch ran; echo 1', pattern: '(1)'}\n")
+	_, said := w.tune(2, "run", job, "--header", mine)
+	wantAll(t, said, "mine.h is not an exported header")
+	if _, err := os.Stat(filepath.Join(w.dir, "ran")); err == nil || strings.Contains(said, "--force") {
+		t.Errorf("a command ran, or a flag that tune run lacks is advised: %s", said)
+	}
+}
+
 func TestExportsAtOnceBothReachTheHeader(t *testing.T) {
 	w := newWorkbench(t, "nvcc")
 	w.win(testenv.Write(t, w.dir, "k.cu", "__global__ void a() {}\n__global__ void b() {}\n"), "sm_90", bounds{"a": "64", "b": "96"})

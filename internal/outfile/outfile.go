@@ -36,6 +36,8 @@ type File struct {
 	Kind Kind
 	// Force allows a file of another kind to be replaced.
 	Force bool
+	// NoForceFlag is set for a command that has no --force to advise.
+	NoForceFlag bool
 }
 
 // Check refuses a path that Write would refuse. A command calls it before work that takes long.
@@ -104,6 +106,9 @@ func (f File) holdsEarlierOutput() (bool, error) {
 		return true, nil
 	case blank || f.Force:
 		return false, nil
+	}
+	if f.NoForceFlag {
+		return false, fault.Inputf("%s is not %s and would be lost: name another file, or move this one away", f.Path, f.Kind.Name)
 	}
 	return false, fault.Inputf("%s is not %s and would be lost: name another file, or add --force to replace it", f.Path, f.Kind.Name)
 }

@@ -83,6 +83,9 @@ func declared(parameter tokens) (typ, name string) {
 			last = i - 1
 		case parameter.is(i, "["):
 			last, array = i-1, "*"
+		case parameter.is(i, "(") && (parameter.is(i+1, "*") || parameter.is(i+1, "&")) && parameter.is(i+3, ")") && parameter.is(i+4, "("):
+			end := parameter.closing(i+4) + 1 // a pointer to a function
+			return parameter.slice(0, i+2).String() + parameter.slice(i+3, end).String(), parameter.word(i + 2)
 		case parameter.opens(i), parameter.is(i, "<"):
 			i = parameter.closing(i)
 		}

@@ -10,7 +10,7 @@ import (
 type Outline struct {
 	// types has the first declaration of each class and enumeration, by qualified name.
 	types map[string]*declaredType
-	// functions has the bodies that hold lambdas, by unqualified name.
+	// functions has the bodies of functions, by unqualified name.
 	functions map[string][]*body
 }
 
@@ -28,6 +28,8 @@ type declaredType struct {
 
 // body is that of a function or of a lambda.
 type body struct {
+	// offset is that of a function's opening brace.
+	offset int
 	// context is the names of the scopes around a function, and the words before its own name.
 	context []string
 	// templateParams are the names of a function's own.
@@ -130,7 +132,7 @@ func (o *outliner) open(in *scope, brace token) *scope {
 	case h.initializes:
 		s.kind = initializer
 	case h.function != "" && in.body == nil:
-		s.kind, s.body = function, &body{context: append(strings.Split(in.name, "::"), h.qualifiers...), templateParams: h.templateParams}
+		s.kind, s.body = function, &body{offset: brace.start, context: append(strings.Split(in.name, "::"), h.qualifiers...), templateParams: h.templateParams}
 		o.functions[h.function] = append(o.functions[h.function], s.body)
 	case strings.HasPrefix(h.key, "enum"):
 		s.kind, s.declares = enumeration, o.record(in, h, brace)

@@ -10,8 +10,9 @@ const outlined = `typedef enum { zero, four = 1 << 2, five, six = five + 1u, hid
 namespace a { inline namespace v1 { enum class Mode : char { slow = -1, fast }; }
 struct __attribute__((aligned(8))) Early final : Base<int, 2> { enum Kind { big = 7 }; struct Inner {}; Early() : x{1} {} };
 template <class T = struct Unrelated> struct Pair;
+float add(float x) { return x; } void twice(int) {} void twice(char) {}
 __attribute__((global)) void k();
-class Late {}; enum Later { late };
+void later() {} class Late {}; enum Later { late };
 }
 namespace b { struct Late {}; }
 `
@@ -29,6 +30,9 @@ func TestSpell(t *testing.T) {
 		{Text: "a::Pair<a::Early const*>"}:      {Text: "Pair<Early const*>"},
 		{Text: "a::Late"}:                       {Text: "Late", Forward: "class Late;"},
 		{Text: "a::Early::Inner"}:               {},
+		{Text: "&a::add"}:                       {Text: "add"},
+		{Text: "&a::twice"}:                     {},
+		{Text: "&a::later"}:                     {},
 		{Text: "b::Late"}:                       {},
 	} {
 		if got := o.Spell(arg, site, "a::"); got != want {

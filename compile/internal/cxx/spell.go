@@ -23,6 +23,7 @@ type Spelling struct {
 var (
 	plainLiteral  = regexp.MustCompile(`^(true|false|-?\d+[ul]*)$`)
 	cast          = regexp.MustCompile(`^\((.+)\)-?\d+$`)
+	address       = regexp.MustCompile(`^&((?:\w+::)*(\w+))$`)
 	qualifiedName = regexp.MustCompile(`\b[A-Za-z_]\w*(::\w+)*`)
 	// unnameable matches a lambda, a local class, a function type and a member of a class template.
 	unnameable = regexp.MustCompile(`[({]|>::`)
@@ -43,6 +44,13 @@ func (o *Outline) Spell(arg symbol.TemplateArg, at *Site, namespace string) Spel
 			return Spelling{Text: arg.Value}
 		}
 		return Spelling{Text: strings.TrimPrefix(o.enumerator(typ[1], arg.Value, offset), namespace)}
+	}
+	if name := address.FindStringSubmatch(arg.Text); name != nil {
+		// The name of an overloaded function cannot be compared with anything.
+		if bodies := o.functions[name[2]]; len(bodies) != 1 || bodies[0].offset > offset {
+			return Spelling{}
+		}
+		return Spelling{Text: strings.TrimPrefix(name[1], namespace)}
 	}
 	if unnameable.MatchString(arg.Text) {
 		return Spelling{}

@@ -176,8 +176,11 @@ func (p *Plan) leaveOut(c *change, r *refusal) {
 }
 
 func (p *Plan) warn() {
+	for _, c := range p.changes {
+		p.Warnings = append(p.Warnings, c.instantiation.Warnings(c.Study.Kernel)...)
+	}
 	if p.options.Style == Guarded {
-		p.Warnings = winners.Warnings(p.applied())
+		p.Warnings = append(p.Warnings, winners.Warnings(p.applied())...)
 		return
 	}
 	var archs []string

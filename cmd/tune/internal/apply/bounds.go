@@ -138,7 +138,7 @@ func (d *declaration) redefine(k *kernel) {
 	for _, t := range d.targets(k) {
 		layout := k.layout(t)
 		body := strings.Join(k.attributes[t].WithoutNotes().Lines(layout), " \\\n")
-		definition := strings.TrimSpace("#define "+use+" "+strings.ReplaceAll(body, "...>", "_pack>")) + "\n#endif\n"
+		definition := strings.TrimSpace("#define "+use+" "+strings.NewReplacer("...>", "_pack>", "...)", "_pack)").Replace(body)) + "\n#endif\n"
 		if t == "" {
 			d.file.replace(d.Definitions, "#ifndef "+name+"\n"+definition)
 			continue

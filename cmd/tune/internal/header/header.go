@@ -32,7 +32,7 @@ var Kind = outfile.Kind{Name: "an exported header",
 
 // Check refuses a path that Write would refuse, for a command that exports only after long work.
 func Check(path string) error {
-	old, err := outfile.File{Path: path, Kind: Kind}.Read()
+	old, err := outfile.File{Path: path, Kind: Kind, NoForceFlag: true}.Read()
 	if err == nil {
 		_, err = parseHeader(path, old)
 	}
@@ -54,6 +54,9 @@ func Verified(ctx context.Context, pool *compile.Pool, choices []winners.Choice,
 		return nil, nil, err
 	}
 	warnings = winners.Warnings(choices)
+	for i, m := range singles {
+		warnings = append(warnings, m.instantiation.Warnings(choices[i].Study.Kernel)...)
+	}
 	for _, m := range set {
 		warnings = append(warnings, m.warnings()...)
 		for _, t := range m.Targets {
@@ -75,7 +78,7 @@ func Write(ctx context.Context, pool *compile.Pool, studies []results.Study, pat
 	if err := winners.Reopen(ctx, pool, choices, ""); err != nil {
 		return nil, err
 	}
-	err = outfile.File{Path: path, Kind: Kind}.Update(ctx, func(old []byte) ([]byte, error) {
+	err = outfile.File{Path: path, Kind: Kind, NoForceFlag: true}.Update(ctx, func(old []byte) ([]byte, error) {
 		header, more, err := Verified(ctx, pool, choices, path, old)
 		warnings = append(warnings, more...)
 		return header, err

@@ -36,6 +36,8 @@ type Macro struct {
 	expanded []string
 	// unreadable says why the bound could only be had after the preprocessor, if so.
 	unreadable error
+	// instantiation picks the kernel, in the macro of one choice.
+	instantiation spell.Instantiation
 }
 
 // Fallback is a bound of the source's, with the condition that the source puts it under.
@@ -112,11 +114,12 @@ func newMacro(ctx context.Context, pool *compile.Pool, c winners.Choice, known M
 		if err != nil {
 			return nil, err
 		}
+		m.instantiation = in
 		m.Kernel, entry.When = symbol.Family(c.Kernel.Symbol), cmp.Or(macroParameter(strings.Join(in.Tests, " && ")), "true")
 		for _, p := range params {
 			if p.Name != "" && p.Pack {
 				m.Args = append(m.Args, p.Name+"...")
-			} else if p.Name != "" {
+			} else if p.Name != "" && !p.Parenthesized { // released macros do not take those, and the name is in scope
 				m.Args = append(m.Args, p.Name)
 			}
 		}

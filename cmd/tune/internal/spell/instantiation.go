@@ -30,6 +30,17 @@ type Instantiation struct {
 	Tests []string
 	// Forward are declarations that the tests need before the template, as in "struct Tile;".
 	Forward []string
+	// Untested are the parameters that no test could be written for.
+	Untested []string
+}
+
+// Warnings say how far the condition reaches beyond the kernel with that name.
+func (in Instantiation) Warnings(kernel string) []string {
+	if len(in.Untested) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("%s: no test can be written for its template's %s, so an instantiation in another file that differs only there gets its bound too",
+		kernel, strings.Join(in.Untested, " and "))}
 }
 
 // The tests that need something at the top of the file.
@@ -67,6 +78,8 @@ func Condition(ctx context.Context, u *compile.Unit, k *compile.Kernel, params [
 	var keyed []string
 	aligned := true // a pack hides which of the values belong to it and to later parameters
 	for i, p := range params {
+		types, namedPack := packTypes(args[min(i, len(args)):])
+		namedPack = namedPack && aligned && p.Pack && i == len(params)-1
 		aligned = aligned && !p.Pack && i < len(args)
 		if aligned && naming == BuiltIn && (strings.HasPrefix(mangled[i].Text, "(") || p.IsType && !builtInType.MatchString(args[i].Text)) {
 			args[i].Text = ""
@@ -81,7 +94,12 @@ func Condition(ctx context.Context, u *compile.Unit, k *compile.Kernel, params [
 			in.Tests = append(in.Tests, p.Name+" == "+args[i].Text)
 		case aligned && mangled[i].Value != "":
 			in.Tests = append(in.Tests, fmt.Sprintf("static_cast<long long>(%s) == %s", p.Name, mangled[i].Value))
+		case aligned && isFunction(mangled[i]) && args[i].Text != "" && naming != BuiltIn:
+			in.Tests = append(in.Tests, p.Name+" == "+args[i].Text)
 		case !p.IsType:
+			in.Untested = append(in.Untested, p.Name)
+		case namedPack && naming != BuiltIn:
+			in.Tests = append(in.Tests, fmt.Sprintf("%svoid(%s...), void(%s)>::value", IsSame, p.Name, types))
 		case aligned && args[i].Text != "" && (args[i].Forward == "" || naming == Declarable):
 			in.Tests = append(in.Tests, fmt.Sprintf("%s%s, %s>::value", IsSame, p.Name, args[i].Text))
 			if args[i].Forward != "" {
@@ -93,6 +111,8 @@ func Condition(ctx context.Context, u *compile.Unit, k *compile.Kernel, params [
 			keyed = append(keyed, p.Name)
 		case aligned:
 			in.Tests = append(in.Tests, fmt.Sprintf("%s%s, %s>::value", IsSame, p.Name, mangled[i].Text))
+		default:
+			in.Untested = append(in.Untested, p.Name)
 		}
 	}
 	if len(keyed) > 0 {
@@ -104,6 +124,23 @@ func Condition(ctx context.Context, u *compile.Unit, k *compile.Kernel, params [
 		in.Tests = append(in.Tests, fmt.Sprintf("%s == %d", call, key))
 	}
 	return in, nil
+}
+
+func isFunction(arg symbol.TemplateArg) bool { return strings.HasPrefix(arg.Text, "&") }
+
+// notAParameter matches a type that a list of function parameters would change or refuse.
+var notAParameter = regexp.MustCompile(`(^void|const|volatile|\])$`)
+
+// packTypes gives a pack's types as a list of function parameters, and whether that names each as it is.
+func packTypes(args []compile.TemplateArg) (list string, named bool) {
+	var types []string
+	for _, arg := range args {
+		if arg.Text == "" || arg.Forward != "" || notAParameter.MatchString(arg.Text) {
+			return "", false
+		}
+		types = append(types, arg.Text)
+	}
+	return strings.Join(types, ", "), true
 }
 
 // probeKey asks the compiler for type_key of the kernel's types, by passing it as max-threads. The key

@@ -97,7 +97,7 @@ var (
 		{regexp.MustCompile(`^\((\w+)\) == (-?\d+)[ul]*$`), "$1 == $2"},
 		{regexp.MustCompile(`^\(long long\) ?\((\w+)\) == \(long long\) ?(-?\d+)ULL$`), "static_cast<long long>($1) == $2"},
 		{regexp.MustCompile(`^::(std::is_same<)`), "$1"},
-		{regexp.MustCompile(`(::lbtune::type_key<.*)_pack\b`), "$1..."},
+		{regexp.MustCompile(`(::lbtune::type_key<.*|<void\(\w+)_pack\b`), "$1..."},
 	}
 )
 
