@@ -51,6 +51,9 @@ type Kernel struct {
 	ThreadFlag, RegisterFlag Flag
 	// RequiredBlock is the only block that the kernel launches with, or all zeros.
 	RequiredBlock gpu.Dim
+	// DynamicShared is set when the kernel or a callee uses an extern __shared__ array, whose size only a launch tells.
+	// For HIP it is known only where the source has a bound.
+	DynamicShared bool
 	// Reallocation is set when the kernel moves registers between its warps.
 	Reallocation *Reallocation
 	Params       []Param

@@ -53,7 +53,7 @@ func (o Output) Read(w *tool.Workspace) (*code.Module, error) {
 // source did not ask for is the flag's.
 func addLimits(k *code.Kernel, asked ir.Limits) {
 	effective, b := k.Bound.MaxThreads, asked.Bound
-	k.Bound, k.MaxResident, k.MaxRegisters = b, asked.MaxResident, asked.MaxRegisters
+	k.Bound, k.MaxResident, k.MaxRegisters, k.DynamicShared = b, asked.MaxResident, asked.MaxRegisters, asked.DynamicLDS
 	switch {
 	case k.RequiredBlock != gpu.Dim{}, b.MaxThreads > 0 && b.MaxThreads <= gpu.MaxBlockThreads && b.MinThreads <= b.MaxThreads:
 		k.Bound.MaxThreads = effective

@@ -61,7 +61,7 @@ func (s *Shortcut) Build(ctx context.Context, k *code.Kernel, b gpu.Bound) (*cod
 		b.MinThreads = max(b.MinThreads, 1)
 		m, err := s.backEnd(w, s.ir.SetAMD(s.ir.Functions[k.Symbol], b), func(symbol string) ir.Limits {
 			if symbol == k.Symbol {
-				return ir.Limits{Bound: b}.Normal()
+				return ir.Limits{Bound: b, DynamicLDS: k.DynamicShared}.Normal()
 			}
 			return s.baselineLimits(symbol)
 		})
@@ -75,7 +75,7 @@ func (s *Shortcut) Build(ctx context.Context, k *code.Kernel, b gpu.Bound) (*cod
 func (s *Shortcut) baselineLimits(symbol string) ir.Limits {
 	for _, k := range s.baseline.Kernels {
 		if k.Symbol == symbol {
-			return ir.Limits{Bound: k.Bound, MaxResident: k.MaxResident, MaxRegisters: k.MaxRegisters}
+			return ir.Limits{Bound: k.Bound, MaxResident: k.MaxResident, MaxRegisters: k.MaxRegisters, DynamicLDS: k.DynamicShared}
 		}
 	}
 	return ir.Limits{}

@@ -24,11 +24,12 @@ const (
 	FirstNVVMAttributeLLVM = 21
 )
 
-// Limits is what a function's attributes ask of the AMDGPU back end.
+// Limits is what a function asks of the AMDGPU back end.
 type Limits struct {
 	Bound        gpu.Bound
 	MaxResident  int
 	MaxRegisters int
+	DynamicLDS   bool
 }
 
 // Normal leaves out a min-threads of one, which says nothing.
@@ -48,7 +49,7 @@ func (m *Module) AMDLimits(symbol string, unbounded int) Limits {
 		second, _ = strconv.Atoi(strings.TrimSpace(b))
 		return first, second
 	}
-	var l Limits
+	l := Limits{DynamicLDS: m.reachesDynamicLDS(symbol)}
 	l.MaxRegisters, _ = pair(amdRegisters)
 	l.Bound.MinResident, l.MaxResident = pair(amdWaves)
 	if least, most := pair(amdThreads); most != unbounded {

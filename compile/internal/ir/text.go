@@ -21,6 +21,8 @@ type Module struct {
 	groups    map[string]string    // by "#0"
 	// nodes are the metadata nodes that start with a function, by its symbol.
 	nodes map[string][]span
+	// dynamicLDS has the symbols of the arrays in LDS whose size only a launch tells.
+	dynamicLDS []string
 	// unused is above the number of every attribute group and metadata node.
 	unused int
 }
@@ -46,6 +48,8 @@ var (
 	irAddress   = regexp.MustCompile(`^(?:\s*(?:local_)?unnamed_addr)?(?:\s*addrspace\([^)]*\))?`)
 	irGroup     = regexp.MustCompile(`^attributes\s+(#(\d+))\s*=\s*\{((?:"[^"]*"|[^"}])*)\}`)
 	irNode      = regexp.MustCompile(`^!(\d+)\s*=\s*(?:!\{([^@"!]*(` + irName + `)\s*,\s*!"[^}]*)\})?`)
+	irOpenLDS   = regexp.MustCompile(`^(` + irName + `)\s*=\s*external\s[^\n]*addrspace\(3\)\s+global\s+\[0 x`)
+	irSymbols   = regexp.MustCompile(irName)
 	irEscape    = regexp.MustCompile(`\\[[:xdigit:]]{2}`)
 	irStrings   = regexp.MustCompile(`"([^"]*)"(?:\s*=\s*"([^"]*)")?|#\d+`)
 	irParameter = regexp.MustCompile(`(?:\([^)]*\)|\{[^}]*\}|"[^"]*"|[^,])+`)
@@ -57,7 +61,7 @@ func Parse(src []byte) *Module {
 	m := &Module{Text: blankIRComments(src), Functions: map[string]*Function{}, groups: map[string]string{}, nodes: map[string][]span{}}
 	at := 0
 	for line := range strings.Lines(m.Text) {
-		if word := strings.TrimLeft(line, " \t"); word != "" && strings.IndexByte("tda!", word[0]) >= 0 {
+		if word := strings.TrimLeft(line, " \t"); word != "" && strings.IndexByte("tda!@", word[0]) >= 0 {
 			m.index(at + len(line) - len(word))
 		}
 		at += len(line)
@@ -80,6 +84,8 @@ func (m *Module) index(at int) {
 	} else if match := irGroup.FindStringSubmatch(rest); match != nil {
 		m.groups[match[1]] = match[3]
 		use(match[2])
+	} else if match := irOpenLDS.FindStringSubmatch(rest); match != nil {
+		m.dynamicLDS = append(m.dynamicLDS, irSymbol(match[1]))
 	} else if i := irNode.FindStringSubmatchIndex(rest); i != nil {
 		use(rest[i[2]:i[3]])
 		if i[4] >= 0 {
@@ -97,6 +103,27 @@ func (m *Module) index(at int) {
 		}
 		m.Functions[f.symbol] = f
 	}
+}
+
+// reachesDynamicLDS reports whether a function, or one that it names, uses an array of dynamic LDS.
+func (m *Module) reachesDynamicLDS(symbol string) bool {
+	reached, seen := []string{symbol}, map[string]bool{symbol: true}
+	for i := 0; i < len(reached) && m.dynamicLDS != nil; i++ {
+		if slices.Contains(m.dynamicLDS, reached[i]) {
+			return true
+		}
+		f := m.Functions[reached[i]]
+		if f == nil {
+			continue
+		}
+		body, _, _ := strings.Cut(m.Text[f.end:], "\n}")
+		for _, name := range irSymbols.FindAllString(body, -1) {
+			if name = irSymbol(name); !seen[name] {
+				reached, seen[name] = append(reached, name), true
+			}
+		}
+	}
+	return false
 }
 
 // find gives the offset of the first c from at on that is outside strings and parentheses, or the end.

@@ -1,9 +1,12 @@
 package nvidia
 
 import (
+	"iter"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"lbtune/gpu"
 	"lbtune/internal/code"
@@ -17,15 +20,16 @@ type ptxEntry struct {
 	requiredBlock    gpu.Dim
 	params           []code.Param
 	reallocation     *code.Reallocation
+	dynamicShared    bool
 }
 
 var (
 	ptxComment    = regexp.MustCompile(`(?s)//[^\n]*|/\*.*?\*/`)
 	ptxEntryName  = regexp.MustCompile(`^\s+([\w$%]+)\s*(?:\(([^)]*)\))?`)
 	ptxFunction   = regexp.MustCompile(`\.func\s+(?:\([^)]*\)\s*)?([\w$%]+)[^{;]*\{`)
-	ptxWord       = regexp.MustCompile(`[\w$%]+`)
 	ptxDirective  = regexp.MustCompile(`\.(maxntid|reqntid|minnctapersm|maxnreg|maxclusterrank)\s+(\w+(?:\s*,\s*\w+)*)`)
 	ptxParam      = regexp.MustCompile(`\.[bfsu](\d+)\b[^\[]*(?:\[(\d+)\])?`)
+	ptxOpenShared = regexp.MustCompile(`\.extern\s+\.shared\s[^;[]*?([\w$%]+)\s*\[\s*\]`)
 	ptxSetMaxNReg = regexp.MustCompile(`setmaxnreg\.(inc|dec)\S*\s+(\w+)`)
 )
 
@@ -34,7 +38,11 @@ func readPTXEntries(ptx []byte) map[string]ptxEntry {
 	entries := map[string]ptxEntry{}
 	whole := ptxComment.ReplaceAllString(string(ptx), " ")
 	var functions map[string]string
-	if strings.Contains(whole, "setmaxnreg") {
+	var dynamic []string
+	for _, m := range ptxOpenShared.FindAllStringSubmatch(whole, -1) {
+		dynamic = append(dynamic, m[1])
+	}
+	if dynamic != nil || strings.Contains(whole, "setmaxnreg") {
 		functions = ptxFunctions(whole)
 	}
 	for _, text := range strings.Split(whole, ".entry")[1:] {
@@ -46,7 +54,8 @@ func readPTXEntries(ptx []byte) map[string]ptxEntry {
 		if strings.HasPrefix(strings.TrimSpace(ptxDirective.ReplaceAllString(directives, "")), ";") {
 			continue // only a declaration
 		}
-		e := ptxEntry{params: ptxParams(m[2]), reallocation: ptxReallocation(withCallees(ptxBody(body), functions))}
+		body = withCallees(ptxBody(body), functions)
+		e := ptxEntry{params: ptxParams(m[2]), reallocation: ptxReallocation(body), dynamicShared: namesAny(body, dynamic)}
 		for _, d := range ptxDirective.FindAllStringSubmatch(directives, -1) {
 			var dim gpu.Dim
 			for i, field := range strings.SplitN(d[2], ",", len(dim)) {
@@ -83,13 +92,23 @@ func ptxFunctions(ptx string) map[string]string {
 func withCallees(body string, functions map[string]string) string {
 	bodies, seen := []string{body}, map[string]bool{}
 	for i := 0; i < len(bodies) && len(functions) > 0; i++ {
-		for _, word := range ptxWord.FindAllString(bodies[i], -1) {
+		for word := range ptxWords(bodies[i]) {
 			if callee, ok := functions[word]; ok && !seen[word] {
 				bodies, seen[word] = append(bodies, callee), true
 			}
 		}
 	}
 	return strings.Join(bodies, "\n")
+}
+
+func ptxWords(text string) iter.Seq[string] {
+	return strings.FieldsFuncSeq(text, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && r != '$' && r != '%'
+	})
+}
+
+func namesAny(body string, names []string) bool {
+	return len(names) > 0 && slices.ContainsFunc(slices.Collect(ptxWords(body)), func(word string) bool { return slices.Contains(names, word) })
 }
 
 // ptxBody cuts text, which follows an opening brace, at the brace that closes it.

@@ -56,6 +56,7 @@ func (o output) addLimits(k *code.Kernel, e ptxEntry, registerLimit int) {
 		k.ThreadFlag = code.Flag{Text: cmp.Or(o.flag("maxntid"), "a flag of ptxas"), Limit: k.Bound.MaxThreads}
 	}
 	k.Bound, k.MaxClusterBlocks, k.MaxRegisters, k.RequiredBlock, k.Params = e.bound, e.maxClusterBlocks, e.maxRegisters, e.requiredBlock, e.params
+	k.DynamicShared = e.dynamicShared
 	if k.Reallocation == nil && e.reallocation != nil {
 		k.Reallocation = &code.Reallocation{Release: e.reallocation.Release, Claim: e.reallocation.Claim, Dropped: true}
 	}

@@ -111,14 +111,15 @@ func (s *subject) findingsAfter(c cure) ([]Kind, error) {
 	if alone := s.judged.OneArgument; alone != nil && built.Bound.MinResident > 0 && built.Bound.MaxThreads == alone.Bound.MaxThreads {
 		after.OneArgument = alone
 	}
-	if spills := built.Resources.Spill() > 0 && !s.spillsByChoice(built); spills || dropsReallocation(built) {
+	spills := built.Resources.Spill() > 0 && !s.spillsByChoice(built)
+	if spills && relieves(built, after.OneArgument) {
+		after.Reference = withoutReallocation(after.OneArgument)
+	} else if spills && s.mayGainRegisters(built) || dropsReallocation(built) {
 		uncapped, err := s.other(s.references.Uncapped)
 		if err != nil {
 			return nil, err
 		}
 		switch {
-		case spills && relieves(built, after.OneArgument):
-			after.Reference = withoutReallocation(after.OneArgument)
 		case dropsReallocation(built):
 			after.Reference = uncapped
 		case relieves(built, uncapped):

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 
 	"lbtune/compile"
 	"lbtune/gpu"
@@ -85,6 +86,9 @@ func (s *subject) findings(updating bool) ([]Finding, error) {
 		if f.Kind == guard.LaunchError && s.launchedInStudy {
 			f.Detail += fmt.Sprintf(" (it was launched so in study %d)", s.study.ID)
 		}
+		if f.Kind == guard.OccupancyLoss && s.kernel.DynamicShared && s.launch.SharedBytes == 0 && !s.launchedInStudy {
+			f.Detail += fmt.Sprintf(", unless a block has over %d bytes of dynamic shared memory (--shared-bytes)", s.mostSharedWithLoss())
+		}
 		switch won := s.measuredWin(); {
 		case won != "" && isRisk(f.Kind):
 			f.Accepted, f.Cure = true, "none is needed: "+won
@@ -98,6 +102,15 @@ func (s *subject) findings(updating bool) ([]Finding, error) {
 		findings = append(findings, f)
 	}
 	return findings, nil
+}
+
+// mostSharedWithLoss gives the dynamic shared memory past which the one-argument form fits no more blocks than the kernel does.
+func (s *subject) mostSharedWithLoss() int {
+	const anyGPU = 1 << 20
+	have := s.arch.Occupancy(s.kernel.Resources, s.launch).Blocks
+	return sort.Search(anyGPU, func(bytes int) bool {
+		return s.arch.Occupancy(s.judged.OneArgument.Resources, gpu.Launch{Block: s.launch.Block, SharedBytes: bytes + 1}).Blocks <= have
+	})
 }
 
 // chooseReferences asks for another build only where it could show something.
@@ -117,9 +130,7 @@ func (s *subject) chooseReferences(c *guard.Case) error {
 			c.Reference = alone
 		}
 	}
-	// An NVIDIA kernel with no bound has every register already, while AMD's default is itself a bound.
-	capped := !k.Bound.IsZero() || guard.RegisterLimit(s.arch, k).Cause != guard.ByHardware
-	if c.Reference == nil && spills && capped || dropsReallocation(k) {
+	if c.Reference == nil && spills && s.mayGainRegisters(k) || dropsReallocation(k) {
 		uncapped, err := s.other(s.references.Uncapped)
 		if err != nil {
 			return err
@@ -132,6 +143,13 @@ func (s *subject) chooseReferences(c *guard.Case) error {
 		c.Reference = withoutReallocation(c.Reference)
 	}
 	return nil
+}
+
+// mayGainRegisters reports whether a looser bound could give k more registers. Where only the hardware limits them, that
+// is so under (T) alone, since the compiler then holds back for another block. AMD's default is itself a bound.
+func (s *subject) mayGainRegisters(k *compile.Kernel) bool {
+	limit := guard.RegisterLimit(s.arch, k)
+	return limit.Cause != guard.ByHardware || !k.Bound.IsZero() && k.Bound.MinResident == 0 && k.Resources.Registers < limit.Most
 }
 
 // withoutReallocation hides the pool of a build for another block size, which says nothing of the pool that a kernel needs.
