@@ -38,11 +38,36 @@ func (u *Unit) Definition(ctx context.Context, k *Kernel) (Declaration, error) {
 // libraries are the namespaces whose lambdas are not the user's.
 var libraries = []string{"Kokkos", "RAJA", "camp", "thrust", "cub", "hipcub", "rocprim", "cuda", "std"}
 
-// Lambdas gives the lambda that k, a kernel of the baseline, was instantiated with. If that is written in a function
-// which was itself instantiated with a lambda, that one follows, so the last is the one that is particular to k.
+// ownLambdas gives the lambdas of k's symbol, from the first that no other instantiation of its template has.
+func (u *Unit) ownLambdas(k *Kernel) []symbol.Lambda {
+	named := symbol.Lambdas(k.Symbol)
+	if len(named) < 2 {
+		return named
+	}
+	var others []symbol.Lambda
+	for _, other := range u.Baseline.Kernels {
+		if other.Signature != k.Signature && symbol.Family(other.Symbol) == symbol.Family(k.Symbol) {
+			others = append(others, symbol.Lambdas(other.Symbol)...)
+		}
+	}
+	argument := 0 // where the lambdas of one of the kernel's own arguments begin
+	for i, l := range named {
+		if l.Depth == 0 {
+			argument = i
+		}
+		if !slices.ContainsFunc(others, func(o symbol.Lambda) bool { return o.Function == l.Function && slices.Equal(o.Path, l.Path) }) {
+			return named[argument:]
+		}
+	}
+	return named
+}
+
+// Lambdas gives the lambda that k, a kernel of the baseline, was instantiated with, or of several one that is k's alone.
+// If that is written in a function which was itself instantiated with a lambda, that one follows, so the last is the
+// one that is particular to k.
 // A library's own lambdas are left out. Where the text leaves several to choose from, it compiles once for the unit.
 func (u *Unit) Lambdas(ctx context.Context, k *Kernel) ([]Lambda, error) {
-	named := symbol.Lambdas(k.Symbol)
+	named := u.ownLambdas(k)
 	c, ok := u.frontend.(*cxx.Source)
 	if !ok || len(named) == 0 {
 		return nil, nil

@@ -69,6 +69,43 @@ void easy(int* x) { forall([=] __device__(int i) { x[i] = 2; }); }
 	}
 }
 
+func TestALambdaThatIsConstOrReferredToOrOneOfTwo(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	source := testenv.Write(t, w.dir, "k.cu", `template <class F> __global__ void each(F f) { f(0); }
+template <class F> void forall(F&& f) { each<<<1, 1>>>([=] __device__(int i) { f(i + 1); }); }
+template <class A, class B> __global__ void two(A a, B b) { b(a()); }
+void held(int* x) {
+  const auto f = [=] __device__(int i) { x[i] = 1; };
+  forall(f);
+  const auto g = [=] __device__(int i) { x[i] = 2; };
+  each<decltype(g)><<<1, 1>>>(g);
+  forall([=] __device__(int i) { x[i] = 3; });
+}
+void pairs(int* x) {
+  auto zero = [] __device__() { return 0; };
+  two<<<1, 1>>>(zero, [=] __device__(int i) { x[i] = 4; });
+  two<<<1, 1>>>(zero, [=] __device__(int i) { x[i] = 5; });
+  two<<<1, 1>>>([] __device__() { return 1; }, [=] __device__(int i) { x[i] = 6; });
+}
+`)
+	winners := bounds{}
+	for _, k := range w.compiled(source, "sm_90").Kernels {
+		for part, bound := range map[string]string{"#1} const&>": "64,1", "#2} const>": "64,2", "#1}, pairs(int*)::{lambda(int)#2}>": "64,3", "#2}, pairs": "64,4"} {
+			if strings.Contains(k.Name, part) {
+				winners[k.Name] = bound
+			}
+		}
+	}
+	w.win(source, "sm_90", winners)
+	w.tune(0, "apply", "--write")
+	if got := boundsOf(w.compiled(source, "sm_90")); got != "(64,1) none (64,2) none (64,3) (64,4)" {
+		t.Errorf("the bounds are %s in:\n%s", got, testenv.Read(t, source))
+	}
+	if again, _ := w.tune(0, "apply"); again != "" {
+		t.Errorf("the same winners again give:\n%s", again)
+	}
+}
+
 func TestALambdaUnderHIP(t *testing.T) {
 	w := newWorkbench(t, "hipcc")
 	source := testenv.Write(t, w.dir, "k.hip", `#include <hip/hip_runtime.h>

@@ -52,11 +52,12 @@ func (g *generator) source() string {
 		fmt.Fprintf(&g.launches, "  %s<%s><<<1, 1>>>(x%s);\n", name, g.pick("twice", "thrice"), rest)
 	}
 	name = g.declare("each", "template <class Body>", "Body body", "body(threadIdx.x);")
-	fmt.Fprintf(&g.kernels, "template <class F>\nvoid forward(F f) {\n  %s<<<1, 1>>>([=] __device__(int i) { f(i + 1); });\n}\n", name)
+	fmt.Fprintf(&g.kernels, "template <class F>\nvoid forward(%s f) {\n  %s<<<1, 1>>>([=] __device__(int i) { f(i + 1); });\n}\n", g.pick("F", "const F&", "F&&"), name)
 	for n := range 3 {
 		lambda := fmt.Sprintf("%s(%s i) {%sx[i] = %d; }", g.pick("[=] __device__", "LAMBDA"), g.pick("int", "int", "Index"), g.pick(" ", "\n    "), n)
 		g.launches.WriteString(strings.NewReplacer("EACH", name, "BODY", lambda, "HELD", fmt.Sprint("held", n)).Replace(
 			g.pick("  EACH<<<1, 1>>>(BODY);\n", "  auto HELD = BODY;\n  EACH<<<1, 1>>>(HELD);\n", "  forward(BODY);\n",
+				"  const auto HELD = BODY;\n  forward(HELD);\n",
 				"  if (x != nullptr && x + 1 != nullptr && x + 2 != nullptr) EACH<<<1, 1>>>(\n      BODY);\n", "  /* "+strings.Repeat("-", 50)+" */ EACH<<<1, 1>>>(BODY);\n")))
 	}
 	text := `#ifndef BS

@@ -16,7 +16,7 @@ type Lambda struct {
 	// Depth is 0 for a lambda in the kernel's own template arguments, 1 for one in those of the function
 	// that such a lambda is written in, and so on.
 	Depth int
-	// Argument is the index of the template argument that the lambda is, or -1 if it is only part of one.
+	// Argument is the index of the template argument that is or refers to the lambda, or -1 if it is only part of one.
 	Argument int
 }
 
@@ -43,7 +43,7 @@ func lambdasIn(function demangle.AST, depth int) (found []Lambda) {
 			}
 			name, _, _ := strings.Cut(fileScope.ReplaceAllString(demangle.ASTToString(scope, demangle.NoTemplateParams), ""), "[abi:")
 			l := Lambda{Function: name, Path: path, Depth: depth, Argument: -1}
-			if node == root {
+			if node == referent(root) {
 				l.Argument = argument
 			}
 			found = append(append(found, l), lambdasIn(scope, depth+1)...)
@@ -57,6 +57,17 @@ func lambdasIn(function demangle.AST, depth int) (found []Lambda) {
 		visit(function, -1) // a member of a class template
 	}
 	return found
+}
+
+// referent gives a type without its reference and its const.
+func referent(node demangle.AST) demangle.AST {
+	if reference, ok := node.(*demangle.ReferenceType); ok {
+		node = reference.Base
+	}
+	if qualified, ok := node.(*demangle.TypeWithQualifiers); ok {
+		node = qualified.Base
+	}
+	return node
 }
 
 // closurePath gives the name of the function around a lambda's type, and the lambdas from there to it. The path is

@@ -55,7 +55,7 @@ func breakPoint(code, line string) int {
 		depth += strings.Count("([<", code[i-1:i]) - strings.Count(")]>", code[i-1:i])
 		cost := 4*depth + 40
 		switch before := code[:i]; {
-		case code[i-1] == ' ' || strings.TrimSpace(line[i:]) == "":
+		case code[i-1] == ' ' || strings.Trim(line[i:], " \t)};") == "":
 			continue
 		case strings.HasSuffix(before, ">(") && line[i] != ')':
 			cost -= 50

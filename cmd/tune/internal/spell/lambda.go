@@ -44,6 +44,8 @@ struct LambdaBounds<BoundedLambda<F, T, B, Target, Own>, Threads, Blocks, Target
 template <class F, int T, int B, class Other, int Own, int Threads, int Blocks, class Target>
 struct LambdaBounds<BoundedLambda<F, T, B, Other, Own>, Threads, Blocks, Target>
     : LambdaBounds<F, Threads, Blocks, Target> {};
+template <class F, int Threads, int Blocks, class Target>
+struct LambdaBounds<const F, Threads, Blocks, Target> : LambdaBounds<F, Threads, Blocks, Target> {};
 #endif
 `
 
@@ -60,6 +62,8 @@ ForwardingLambda<F, Inner> with_launch_bounds_of(const F& f) { return f; }
 template <class F, class Inner, int Threads, int Blocks, class Target>
 struct LambdaBounds<ForwardingLambda<F, Inner>, Threads, Blocks, Target>
     : LambdaBounds<Inner, Threads, Blocks, Target> {};
+template <class F, int Threads, int Blocks, class Target>
+struct LambdaBounds<F&, Threads, Blocks, Target> : LambdaBounds<F, Threads, Blocks, Target> {};
 #endif
 `
 
@@ -73,6 +77,9 @@ func (t Target) Tag() string {
 
 // ReadLambda makes the attribute take the bound that the template parameter's lambda carries for the target.
 func (a *Attribute) ReadLambda(param string, t Target) {
+	if a.tag == t.Tag() && strings.Contains(a.Own[0], "LambdaBounds<"+param+",") {
+		return // it is read already, after the lambda of another parameter
+	}
 	if a.lambda != "" && (a.lambda != param || a.tag != t.Tag() && t != "") {
 		a.Own = a.rest(LayoutFor(t))
 	}
