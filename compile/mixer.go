@@ -30,6 +30,8 @@ type Mixer struct {
 type choice struct {
 	kernel *Kernel
 	bound  gpu.Bound
+	// registers, unless zero, is a cap in the place of a bound.
+	registers int
 }
 
 type mixedUnit struct {
@@ -149,7 +151,7 @@ func (m *Mixer) assemble(ctx context.Context, bounds map[*Kernel]gpu.Bound, edit
 		var own []choice
 		for _, k := range u.Baseline.Kernels {
 			if b, ok := bounds[k]; ok && (b != k.Bound || k.MaxRegisters > 0) {
-				own = append(own, choice{k, b})
+				own = append(own, choice{kernel: k, bound: b})
 			}
 		}
 		edits, err := edit(u, own)
@@ -228,7 +230,10 @@ func (m *Mixer) runFrontEnd(ctx context.Context, u *mixedUnit, batch []choice, e
 		wanted[c.kernel.Signature] = c
 	}
 	entries, err := u.nvcc.Entries(ctx, u.text.With(edits...), u.ptx, func(signature string) bool { return wanted[signature].kernel != nil })
-	maps.DeleteFunc(entries, func(signature string, e nvidia.Entry) bool { return !arrived(wanted[signature].bound, e.Bound) })
+	maps.DeleteFunc(entries, func(signature string, e nvidia.Entry) bool {
+		c := wanted[signature]
+		return !arrived(c.bound, e.Bound) || c.registers > 0 && c.registers != e.MaxRegisters
+	})
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for signature, entry := range entries {

@@ -23,6 +23,8 @@ import (
 type Entry struct {
 	Text  string
 	Bound gpu.Bound
+	// MaxRegisters is its .maxnreg, or zero.
+	MaxRegisters int
 }
 
 // Stub stands in for a kernel that is never launched, and spares ptxas its work.
@@ -59,8 +61,8 @@ func (p *PTX) entriesOf(other []byte, wanted func(signature string) bool) map[st
 	entries := map[string]Entry{}
 	for name, at := range directives {
 		if signature := symbol.Signature(name); wanted(signature) {
-			bound := readPTXEntries(fmt.Appendf(nil, ".entry k()%s{}", blanked[at.Start:at.End]))["k"].bound
-			entries[signature] = Entry{ptxLocation.ReplaceAllString(ptx[at.Start:entryEnd(blanked, at)], ""), bound}
+			e := readPTXEntries(fmt.Appendf(nil, ".entry k()%s{}", blanked[at.Start:at.End]))["k"]
+			entries[signature] = Entry{ptxLocation.ReplaceAllString(ptx[at.Start:entryEnd(blanked, at)], ""), e.bound, e.maxRegisters}
 		}
 	}
 	return entries

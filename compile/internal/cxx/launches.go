@@ -1,0 +1,54 @@
+package cxx
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+)
+
+// Launch is a line that starts a kernel.
+type Launch struct {
+	File string
+	Line int
+}
+
+// FindLaunches gives where preprocessed text starts a kernel of that name: with <<< >>>, or by passing it to a
+// function such as cudaLaunchKernel. It does not tell namesakes or instantiations apart.
+func FindLaunches(src []byte, name string) (found []Launch) {
+	l, statement := lexer{src: src, line: 1}, tokens{src: src}
+	for t, ok := l.next(); ok; t, ok = l.next() {
+		if statement.list = append(statement.list, t); src[t.start] != ';' {
+			continue
+		}
+		if bytes.Contains(src[statement.list[0].start:t.end], []byte(name)) {
+			for i, at := range statement.list {
+				if place := (Launch{at.file, at.line}); statement.is(i, name) && statement.launches(i) && !slices.Contains(found, place) {
+					found = append(found, place)
+				}
+			}
+		}
+		statement.list = statement.list[:0]
+	}
+	return found
+}
+
+// launches reports whether the name at i is started there.
+func (ts tokens) launches(i int) bool {
+	chevrons := func(j int) bool { return ts.is(j, "<") && ts.is(j+1, "<") && ts.is(j+2, "<") }
+	next := i + 1
+	if ts.is(next, "<") && !chevrons(next) {
+		next = ts.closing(next) + 1
+	}
+	for ts.is(next, ")") {
+		next++
+	}
+	if chevrons(next) {
+		return true
+	}
+	for j := range i {
+		if w := ts.word(j); ts.is(j+1, "(") && ts.closing(j+1) > i && strings.Contains(w, "Launch") && strings.Contains(w, "Kernel") {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,114 @@
+package compile
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"lbtune/compile/internal/cxx"
+	"lbtune/compile/internal/draft"
+	"lbtune/compile/internal/nvidia"
+	"lbtune/gpu"
+	"lbtune/internal/symbol"
+)
+
+// nvcc gives the front end of a CUDA C++ unit, or nil.
+func (u *Unit) nvcc() (*cxx.Source, *nvidia.NVCC) {
+	if c, ok := u.frontend.(*cxx.Source); ok {
+		if nvcc, ok := c.Dialect.(*nvidia.NVCC); ok {
+			return c, nvcc
+		}
+	}
+	return nil, nil
+}
+
+// TakesNoCap says why __maxnreg__ cannot stand in the place of k's bound, or nothing if it can.
+func (u *Unit) TakesNoCap(k *Kernel) string {
+	var major, minor int
+	_, version, _ := strings.Cut(u.CompilerVersion, " ")
+	_, _ = fmt.Sscanf(version, "%d.%d", &major, &minor) // nvcc's is known to read so
+	_, isPTX := u.frontend.(*nvidia.PTX)
+	switch _, nvcc := u.nvcc(); {
+	case u.Arch.Vendor() != gpu.NVIDIA:
+		return "__maxnreg__ is CUDA's alone"
+	case k.Reallocation != nil:
+		return "it sets its own registers with setmaxnreg"
+	case isPTX:
+		return ""
+	case nvcc == nil:
+		return "a cap is written only in a CUDA C++ or PTX source"
+	case major < 12 || major == 12 && minor < 4:
+		return "__maxnreg__ needs CUDA 12.4 or later, and this is " + u.CompilerVersion
+	case k.MaxClusterBlocks > 0:
+		return "its __launch_bounds__ has a third argument, which a cap cannot carry"
+	case k.RequiredBlock != gpu.Dim{}:
+		return "__block_size__ stands where the cap would"
+	}
+	return ""
+}
+
+// BuildCapped is Build with __maxnreg__(registers), or .maxnreg, in the place of any bound. TakesNoCap must allow it.
+func (u *Unit) BuildCapped(ctx context.Context, k *Kernel, registers int) (Build, error) {
+	edits, err := u.capEdits(ctx, k, registers)
+	if err != nil {
+		return Build{}, err
+	}
+	m, err := u.frontend.Compile(ctx, u.text.With(edits...))
+	if err != nil {
+		return Build{}, err
+	}
+	built := m.Kernel(k.Signature)
+	if built == nil || built.MaxRegisters != registers {
+		return Build{}, &Error{Summary: fmt.Sprintf("the cap of %d registers did not take effect on %s", registers, k.Name), Log: m.Log}
+	}
+	return Build{m, built}, nil
+}
+
+func (u *Unit) capEdits(ctx context.Context, k *Kernel, registers int) (edits []draft.Edit, err error) {
+	if why := u.TakesNoCap(k); why != "" {
+		return nil, &Error{Summary: why}
+	}
+	c, nvcc := u.nvcc()
+	if nvcc == nil {
+		return u.frontend.(*nvidia.PTX).Cap(ctx, k, registers)
+	}
+	sites, err := c.Locate(ctx, k)
+	for _, s := range sites {
+		edits = append(edits, nvcc.Cap(s, registers)...)
+	}
+	return edits, err
+}
+
+// BlockDependence says for the axes x, y and z how k, a kernel of the baseline, depends on its block's size there.
+// Where it says nothing, each thread does the same work however the launch's threads are cut into blocks on that axis.
+// Only PTX is examined, so the code of any other compiler depends on all three.
+func (u *Unit) BlockDependence(ctx context.Context, k *Kernel) (why [3]string, err error) {
+	if _, nvcc := u.nvcc(); nvcc != nil {
+		if u, err = u.AsPTX(ctx); err != nil {
+			return why, err
+		}
+	}
+	switch f := u.frontend.(type) {
+	case *nvidia.PTX:
+		return f.BlockDependence(k)
+	case *nvidia.Caught:
+		return f.BlockDependence(k)
+	}
+	const unread = "only CUDA C++ and PTX are examined for a dependence on the block"
+	return [3]string{unread, unread, unread}, nil
+}
+
+// Launch is a line of a source that starts a kernel. File is an absolute path.
+type Launch = cxx.Launch
+
+// Launches gives where a C++ unit starts a kernel by k's name. One that is started through a pointer has no such place.
+func (u *Unit) Launches(k *Kernel) []Launch {
+	if !u.isCXX() {
+		return nil
+	}
+	found := cxx.FindLaunches(u.text.Bytes, symbol.Identifier(k.Symbol))
+	for i := range found {
+		found[i].File = u.absolute(found[i].File)
+	}
+	return found
+}
