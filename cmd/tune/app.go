@@ -62,7 +62,9 @@ With none of the three flags, the build is the compile_commands.json or build.ni
 			if dryRun && cmd.Flags().Changed("format") {
 				return fault.Inputf("--dry-run prints a plain list: leave out --format")
 			}
-			if o.Build, err = build.OfProgram(cmd.Context(), sources, program, cmd.ErrOrStderr()); err != nil {
+			if o.Build, err = build.OfProgram(cmd.Context(), sources, program, cmd.ErrOrStderr()); errors.Is(err, units.ErrNoBuild) {
+				o.NoBuild = err
+			} else if err != nil {
 				return err
 			}
 			r, err := t.open(cmd)

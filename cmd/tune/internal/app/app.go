@@ -24,8 +24,10 @@ import (
 // Options say what to run and which of its kernels to tune.
 type Options struct {
 	Program inject.Program
-	// Build has the program's translation units.
-	Build *units.Database
+	// Build has the program's translation units. Where it is nil, NoBuild says why, and only the kernels that the program
+	// compiles at run time can be tuned.
+	Build   *units.Database
+	NoBuild error
 
 	// Kernels names the kernels to tune. Without names, the hottest are taken until they make up Coverage,
 	// from 0 to 1, of the GPU time that has a source.
@@ -92,15 +94,21 @@ func Tune(ctx context.Context, r *runner.Runner, o Options) ([]results.Study, er
 func begin(ctx context.Context, r *runner.Runner, o Options) (*recorder, *locator, error) {
 	o.fresh, o.compileOnly, o.notify, o.withGPUs = r.Fresh, r.CompileOnly, r.Notify, r.WithGPUs
 	sources := sourcesOf(o.Build)
-	if len(sources) == 0 {
+	if len(sources) == 0 && o.Build != nil {
 		return nil, nil, fault.Inputf("%s compiles only HIP, and only CUDA programs can be watched: %s", o.Build.Origin, inject.HIPAdvice)
 	}
 	if err := o.Program.Check(); err != nil {
 		return nil, nil, err
 	}
-	o.notify("Using " + o.Build.Origin + ".")
-	for _, warning := range o.Build.Warnings {
-		o.notify("tune: warning: " + warning)
+	var compiler string
+	if o.Build != nil {
+		compiler = sources[0].spec.Compiler
+		o.notify("Using " + o.Build.Origin + ".")
+		for _, warning := range o.Build.Warnings {
+			o.notify("tune: warning: " + warning)
+		}
+	} else if o.Program.HasOnlyBuiltKernels() {
+		return nil, nil, o.NoBuild
 	}
 	device, err := r.GPU()
 	if errors.Is(err, measure.ErrNoDevice) {
@@ -116,11 +124,11 @@ func begin(ctx context.Context, r *runner.Runner, o Options) (*recorder, *locato
 	if arch.Vendor() != gpu.NVIDIA {
 		return nil, nil, fault.Inputf("only CUDA programs can be watched, and this is a %s: %s", device.Name, inject.HIPAdvice)
 	}
-	rec, err := newRecorder(ctx, o, device, sources[0].spec.Compiler)
+	rec, err := newRecorder(ctx, o, device, compiler)
 	if err != nil {
 		return nil, nil, err
 	}
-	return rec, newLocator(ctx, r.Pool, sources, arch), nil
+	return rec, newLocator(ctx, r.Pool, sources, arch, r.DB), nil
 }
 
 func (o Options) announce() {

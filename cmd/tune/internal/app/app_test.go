@@ -75,7 +75,7 @@ func (r *rig) try(edit func(*Options)) (*recording, error) {
 	if err != nil {
 		return nil, err
 	}
-	locator := newLocator(r.t.Context(), r.pool, sourcesOf(o.Build), arch)
+	locator := newLocator(r.t.Context(), r.pool, sourcesOf(o.Build), arch, filepath.Join(r.t.TempDir(), "tune.db"))
 	defer locator.close()
 	if err := rec.record(r.t.Context(), locator, func() {}); err != nil {
 		return nil, err

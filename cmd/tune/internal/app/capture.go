@@ -48,9 +48,9 @@ var notInNames = regexp.MustCompile(`\W`)
 func launchToCapture(t *hotKernel, pick representative, shape capture.Shape, skips ...int64) wantedLaunch {
 	w := wantedLaunch{kernel: t, pick: pick}
 	for _, skip := range slices.Compact(skips) {
-		digest := sha256.Sum256(fmt.Append(nil, t.Symbol, shape, skip))
+		digest := sha256.Sum256(fmt.Append(nil, t.Symbol+t.Image, shape, skip))
 		name := fmt.Sprintf("%.40s-%x", notInNames.ReplaceAllString(symbol.Identifier(t.Symbol), "_"), digest[:3])
-		w.requests = append(w.requests, inject.Request{Name: name, Symbol: t.Symbol, Shape: shape, Skip: skip, Globals: globalsOf(t.ran)})
+		w.requests = append(w.requests, inject.Request{Name: name, Symbol: t.Symbol, Image: t.Image, Shape: shape, Skip: skip, Globals: globalsOf(t.ran)})
 	}
 	return w
 }

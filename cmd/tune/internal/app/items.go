@@ -56,7 +56,7 @@ func (t *hotKernel) whySkipped() string {
 func (r *recorder) skipped(t *hotKernel) *results.Study {
 	now := time.Now()
 	return &results.Study{
-		Key: r.folder.file(t.Symbol), Kernel: symbol.Name(t.Symbol), Symbol: t.Symbol, Arch: r.device.Arch, Vendor: gpu.NVIDIA,
+		Key: r.folder.file(t.Symbol + t.Image), Kernel: symbol.Name(t.Symbol), Symbol: t.Symbol, Arch: r.device.Arch, Vendor: gpu.NVIDIA,
 		Application: r.application(t), NotTimed: t.whySkipped(), Verdict: &results.Verdict{Kind: results.Failed}, Started: now, Finished: now,
 	}
 }
@@ -64,7 +64,7 @@ func (r *recorder) skipped(t *hotKernel) *results.Study {
 func (r *recorder) task(t *hotKernel) tuner.Task {
 	task := tuner.Task{
 		Spec: t.unit.Spec, Kernel: t.rebuilt.Symbol, Launches: launchesSeen(t.Kernel), Bounds: r.Bounds,
-		Digest: r.folder.file(t.Symbol), Application: r.application(t), Warnings: r.warnings(t),
+		Digest: r.folder.file(t.Symbol + t.Image), Application: r.application(t), Warnings: r.warnings(t),
 	}
 	if len(t.captured) == 0 {
 		largest := task.Launches[0]

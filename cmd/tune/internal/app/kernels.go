@@ -8,8 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"lbtune/cmd/tune/internal/caught"
 	"lbtune/cmd/tune/internal/inject"
 	"lbtune/compile"
+	"lbtune/internal/compilation"
 	"lbtune/internal/fault"
 	"lbtune/internal/symbol"
 )
@@ -29,6 +31,8 @@ type hotKernel struct {
 	unit    *compile.Unit
 	rebuilt *compile.Kernel
 	noUnit  error
+	// caught is set where the program compiled it at run time.
+	caught *compilation.Compilation
 
 	// sorts are all of its launches, and captured those that stand for them. Without any, refusal says why.
 	sorts    []representative
@@ -40,19 +44,22 @@ func share(k *inject.Kernel, s *inject.Survey) float64 { return k.Time.Seconds()
 
 // chooseKernels gives the kernels to tune with their units, and among them the hot ones that have none.
 func (r *recorder) chooseKernels(ctx context.Context, l *locator) ([]*hotKernel, error) {
-	ranked, err := named(r.survey, r.Kernels)
+	ranked, err := r.rank(l)
 	if err != nil {
 		return nil, err
 	}
 	// The units that seem to be needed are compiled side by side, before any is waited for.
-	for _, k := range r.hottest(ranked, func(k *inject.Kernel) bool { return len(l.holders(k.Symbol)) > 0 }) {
-		l.start(l.holders(k.Symbol))
+	for _, k := range r.hottest(ranked, func(k *inject.Kernel) bool { return len(l.sourcesFor(k)) > 0 }) {
+		l.start(l.sourcesFor(k))
 	}
 	found := map[*inject.Kernel]*hotKernel{}
 	var kernels []*hotKernel
 	for _, k := range r.hottest(ranked, func(k *inject.Kernel) bool {
 		t := &hotKernel{Kernel: k, ran: r.modules.with(k.Symbol), sorts: sortsOfLaunch(k)}
-		t.unit, t.rebuilt, t.noUnit = l.find(k.Symbol, t.ran, r.survey.Images)
+		t.unit, t.rebuilt, t.noUnit = l.find(k, t.ran, r.survey.Images)
+		if t.unit != nil {
+			t.ran, t.caught = t.ranAs(), l.trace(k).Compilation
+		}
 		found[k] = t
 		return t.unit != nil
 	}) {
@@ -66,8 +73,19 @@ func (r *recorder) chooseKernels(ctx context.Context, l *locator) ([]*hotKernel,
 			return nil, t.noUnit
 		}
 	}
+	if r.Build == nil {
+		return nil, fault.Inputf("each kernel to tune comes only as machine code, and %w. It launched:\n%s", r.NoBuild, ranking(r.survey))
+	}
 	return nil, fault.Inputf("the units of %s hold none of the kernels to tune: name the program's own build with --build, --compile-commands or --source, "+
 		"and rebuild it if its sources have changed. It launched:\n%s", r.Build.Origin, ranking(r.survey))
+}
+
+// rank gives the kernels to choose among, and lets the locator find those that the program compiled.
+func (r *recorder) rank(l *locator) (ranked []*inject.Kernel, err error) {
+	if l.log, err = caught.Read(r.survey.Calls); err != nil {
+		return nil, err
+	}
+	return named(r.survey, r.Kernels)
 }
 
 // hottest gives the kernels that make up the coverage of the GPU time that has a source, and among them the hot ones that

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"lbtune/cmd/tune/internal/caught"
 	"lbtune/cmd/tune/internal/inject"
 	"lbtune/cmd/tune/internal/units"
 	"lbtune/compile"
@@ -34,6 +35,9 @@ type source struct {
 // sourcesOf lists the CUDA units of a build, the program's own first.
 func sourcesOf(db *units.Database) []*source {
 	var sources []*source
+	if db == nil {
+		return nil
+	}
 	for _, u := range db.Entries {
 		if !u.HIP {
 			sources = append(sources, &source{spec: db.Spec(u), object: cmp.Or(u.Object, u.Binary), own: u.Object != "", stale: u.Stale})
@@ -48,19 +52,31 @@ type locator struct {
 	held      map[string][]*source // by kernel symbol
 	stop      context.CancelFunc
 	compiling sync.WaitGroup
+	// prepare gives a source its open, which first calls ready.
+	prepare func(s *source, ready func() error)
+
+	// The rest are for the sources that the program compiled itself, which are saved beside the database.
+	db     string
+	arch   gpu.Arch
+	log    *caught.Log
+	caught []*source
+	traces map[*inject.Kernel]traced
 }
 
-func newLocator(ctx context.Context, pool *compile.Pool, sources []*source, arch gpu.Arch) *locator {
-	l := &locator{sources: sources, held: map[string][]*source{}}
+func newLocator(ctx context.Context, pool *compile.Pool, sources []*source, arch gpu.Arch, db string) *locator {
+	l := &locator{sources: sources, held: map[string][]*source{}, db: db, arch: arch, traces: map[*inject.Kernel]traced{}}
 	ctx, l.stop = context.WithCancel(ctx)
-	for _, s := range sources {
+	l.prepare = func(s *source, ready func() error) {
 		s.spec.Arch = arch
 		s.open = sync.OnceValues(func() (*compile.Unit, error) {
-			if s.stale != nil {
-				return nil, s.stale
+			if err := ready(); err != nil {
+				return nil, err
 			}
 			return pool.Open(ctx, s.spec)
 		})
+	}
+	for _, s := range sources {
+		l.prepare(s, func() error { return s.stale })
 	}
 	return l
 }
@@ -112,9 +128,10 @@ var errNoSource = errors.New("its source is not in the build, as for a library's
 
 // find gives the unit that holds a kernel. Of several, it prefers one that compiles to code that the program ran, and
 // has all else that the program took from the same image.
-func (l *locator) find(name string, ran []loaded, images []inject.Image) (unit *compile.Unit, kernel *compile.Kernel, err error) {
-	err, best := errNoSource, -1
-	for _, s := range l.holders(name) {
+func (l *locator) find(launched *inject.Kernel, ran []loaded, images []inject.Image) (unit *compile.Unit, kernel *compile.Kernel, err error) {
+	name, best := launched.Symbol, -1
+	err = l.whyNone(launched)
+	for _, s := range l.sourcesFor(launched) {
 		u, openErr := s.open()
 		if openErr != nil {
 			err = openErr
@@ -132,7 +149,7 @@ func (l *locator) find(name string, ran []loaded, images []inject.Image) (unit *
 			fit += 2
 		}
 		if len(u.Link) > 0 || !slices.ContainsFunc(images, func(image inject.Image) bool {
-			return slices.Contains(image.Names, name) && !hasAll(u.Baseline, image.Names)
+			return image.Holds(launched) && !hasAll(u.Baseline, image.Names)
 		}) {
 			fit++
 		}

@@ -85,6 +85,10 @@ func codeWarning(u *compile.Unit, k *compile.Kernel, ran []loaded) string {
 		return ""
 	case slices.ContainsFunc(ran, same):
 		return "The program holds different kernels of this name, and their launches count as one; this is the one in " + u.Source + "."
+	case compile.LanguageOf(u.Source) == compile.Caught:
+		was := ran[0].kernel.Resources
+		return fmt.Sprintf("%sthat had %d registers and %d bytes of stack, and %s makes other instructions, with %d and %d, of the saved source and options. "+
+			"A header may have changed, or the program sets its compiler up in a way that is not seen.", differs, was.Registers, was.StackBytes, u.CompilerVersion, k.Resources.Registers, k.Resources.StackBytes)
 	case fmt.Sprint("sm_", ran[0].capability()) != arch:
 		return fmt.Sprintf("%sit ran sm_%d machine code. Build it for %s.", differs, ran[0].capability(), arch)
 	case "compute_"+strings.TrimPrefix(u.Arch.Name(), "sm_") != u.VirtualArch:

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"lbtune/cmd/tune/internal/caught"
 	"lbtune/cmd/tune/internal/inject"
 	"lbtune/cmd/tune/internal/runner"
 	"lbtune/internal/phrase"
@@ -31,16 +32,18 @@ func Preview(ctx context.Context, r *runner.Runner, o Options, w io.Writer) erro
 }
 
 func (r *recorder) preview(l *locator, w io.Writer) error {
-	ranked, err := named(r.survey, r.Kernels)
+	ranked, err := r.rank(l)
 	if err != nil {
 		return err
 	}
 	var compiled []*source
-	hot := r.hottest(ranked, func(k *inject.Kernel) bool { return len(l.holders(k.Symbol)) > 0 })
+	hot := r.hottest(ranked, func(k *inject.Kernel) bool { return len(l.sourcesFor(k)) > 0 })
 	fmt.Fprintln(w, " share  launches  kernel")
 	for _, k := range hot {
-		where := "skipped: " + errNoSource.Error()
-		if holders := l.holders(k.Symbol); len(holders) > 0 {
+		where := "skipped: " + l.whyNone(k).Error()
+		if t := l.trace(k); t.source != nil {
+			where = "compiled at run time by " + caught.Origin(t.Compilation, k.Symbol)
+		} else if holders := l.holders(k.Symbol); len(holders) > 0 {
 			s := holders[0]
 			switch where = "in " + s.spec.Source; {
 			case s.stale != nil:
@@ -56,6 +59,9 @@ func (r *recorder) preview(l *locator, w io.Writer) error {
 	}
 	if rest := len(r.survey.Kernels) - len(hot); rest > 0 {
 		fmt.Fprintf(w, "Left out: %s, which --coverage or --kernel would add.\n", phrase.Count(rest, "other kernel"))
+	}
+	if len(compiled) == 0 && len(l.caught) > 0 {
+		return nil
 	}
 	fmt.Fprintf(w, "\n%s would be compiled for %s:\n", phrase.Count(len(compiled), "unit"), r.device.Arch)
 	for _, s := range compiled {

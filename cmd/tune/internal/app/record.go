@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -36,10 +37,10 @@ func newRecorder(ctx context.Context, o Options, device measure.Device, compiler
 	if r.folder, r.survey = findUnfinished(o); r.survey != nil {
 		r.resumed = true
 		r.notifyf("Going on with the launches recorded in %s; --fresh runs the program again.", r.folder)
-		return r, nil
+	} else if r.folder, err = newFolder(o); err != nil {
+		return nil, err
 	}
-	r.folder, err = newFolder(o)
-	return r, err
+	return r, r.prepareCatching(ctx)
 }
 
 // record surveys the program, chooses its kernels and captures their launches. It calls chosen before the captures, so
@@ -73,7 +74,7 @@ func (r *recorder) discard() error {
 
 func buildLibrary(ctx context.Context, compiler string) (inject.Library, error) {
 	nvcc, err := toolchain.CUDA("nvcc", compiler)
-	if err != nil {
+	if err != nil && os.Getenv(inject.CUPTIVariable) == "" { // a program that compiles its own kernels needs no nvcc
 		return "", err
 	}
 	cupti, err := inject.FindCUPTI(nvcc)
@@ -87,8 +88,10 @@ func (r *recorder) takeSurvey(ctx context.Context) (err error) {
 	if r.survey == nil {
 		err = r.withGPUs(ctx, func() (err error) {
 			r.notifyf("Running %s to survey its kernels.", r.Program.Args[0])
-			r.survey, err = r.library.Survey(ctx, r.Program, string(r.folder), r.SurveyTime)
-			return err
+			if r.survey, err = r.library.Survey(ctx, r.Program, string(r.folder), r.SurveyTime); err != nil {
+				return err
+			}
+			return r.surveyWarm(ctx)
 		})
 		if err != nil {
 			return err

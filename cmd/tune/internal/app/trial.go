@@ -126,17 +126,15 @@ func (p *program) Run(ctx context.Context, swaps []tuner.Swap) (run tuner.Progra
 		return run, &measure.Failure{Kind: measure.Timeout, Message: fmt.Sprintf("the program had not ended after %s", limit.Round(time.Second))}
 	}
 	run.WallMS, run.Output = ms(s.Wall), s.Readback.Compare(p.reference.Readback)
-	times := map[string]float64{}
+
 	for _, k := range p.reference.Kernels {
-		times[k.Symbol] = ms(s.TimeOf(k))
-		run.GPUMS += cmp.Or(times[k.Symbol], ms(k.Time))
+		run.GPUMS += ms(cmp.Or(s.TimeOf(k), k.Time))
 	}
 	modules := readModules(s.Modules)
 	for _, swap := range swaps {
 		for k, built := range swap.Kernels {
-			name := p.hot(k).Symbol
-			run.KernelMS[k] = times[name]
-			if run.NotSwapped[k] == "" && times[name] > 0 && !ranOnly(built, name, modules, s.Images) {
+			t := p.hot(k)
+			if run.KernelMS[k] = ms(s.TimeOf(cmp.Or(p.reference.Find(t.Kernel), t.Kernel))); run.NotSwapped[k] == "" && run.KernelMS[k] > 0 && !ranOnly(built, t.Kernel, modules, s.Images) {
 				run.NotSwapped[k] = "the driver loaded other code for it than was swapped in"
 			}
 		}
@@ -149,14 +147,14 @@ func (p *program) hot(k *compile.Kernel) *hotKernel {
 }
 
 // ranOnly proves that a swap took effect: the driver loaded the built code, and the program took the kernel from no other image.
-func ranOnly(built *compile.Kernel, name string, loadedModules modules, images []inject.Image) bool {
-	return slices.ContainsFunc(loadedModules.with(name), func(m loaded) bool { return m.kernel.CodeHash == built.CodeHash }) &&
-		!slices.ContainsFunc(images, func(image inject.Image) bool { return !image.Swapped && slices.Contains(image.Names, name) })
+func ranOnly(built *compile.Kernel, k *inject.Kernel, loadedModules modules, images []inject.Image) bool {
+	return slices.ContainsFunc(loadedModules.with(k.Symbol), func(m loaded) bool { return m.kernel.CodeHash == built.CodeHash }) &&
+		!slices.ContainsFunc(images, func(image inject.Image) bool { return !image.Swapped && image.Holds(k) })
 }
 
 // place adds a rebuilt module as the swap for each image that the program takes a kernel from, or says why it cannot be.
 func (p *program) place(t *hotKernel, rebuilt *compile.Module, cubins map[string][]byte) (why string) {
-	images := slices.DeleteFunc(slices.Clone(p.reference.Images), func(image inject.Image) bool { return !slices.Contains(image.Names, t.Symbol) })
+	images := slices.DeleteFunc(slices.Clone(p.reference.Images), func(image inject.Image) bool { return !image.Holds(t.Kernel) })
 	switch {
 	case len(images) == 0 || len(t.ran) == 0:
 		return "the program loads its code by a way that cannot be followed, as old CUDA runtimes do; build it with a newer toolkit"

@@ -2,6 +2,7 @@ package inject
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -17,6 +18,8 @@ import (
 type Request struct {
 	// Name is the capture's file name, without spaces or an extension.
 	Name, Symbol string
+	// Image, unless empty, is the ID of the bare image that the kernel must come from.
+	Image string
 	// Skip is how many launches of that Shape to let pass. The zero Shape matches every launch.
 	Shape capture.Shape
 	Skip  int64
@@ -84,7 +87,7 @@ func encodeRequests(requests []Request, limits Limits) []byte {
 	fmt.Fprintln(&b, limits.DiskBytes, limits.TakeAllBytes, limits.LaunchBytes, len(requests))
 	for _, r := range requests {
 		grid, block := r.Shape.Grid, r.Shape.Block
-		fmt.Fprintln(&b, r.Name, r.Symbol, r.Skip, grid[0], grid[1], grid[2], block[0], block[1], block[2], r.Shape.SharedBytes,
+		fmt.Fprintln(&b, r.Name, r.Symbol, cmp.Or(r.Image, "0"), r.Skip, grid[0], grid[1], grid[2], block[0], block[1], block[2], r.Shape.SharedBytes,
 			len(r.Globals), strings.Join(r.Globals, " "))
 	}
 	return b.Bytes()

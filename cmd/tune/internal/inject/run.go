@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -35,6 +36,9 @@ type Program struct {
 	Stdin string
 	// AllowedExits are the statuses besides zero that count as success.
 	AllowedExits []int
+	// Env is added to the environment of each run, and Catcher, unless empty, logs its compilations in a survey.
+	Env     []string
+	Catcher Catcher
 }
 
 // Check says why p cannot be run, without running it.
@@ -53,12 +57,29 @@ func (p Program) Check() error {
 	return nil
 }
 
+var runTimeCompiler = regexp.MustCompile(`^lib(nvrtc|nvJitLink|nvvm|cuda\.so|Halide|python)`)
+
+// HasOnlyBuiltKernels reports whether p is a program that nvcc built, with no sign that it compiles any more as it runs.
+func (p Program) HasOnlyBuiltKernels() bool {
+	path, _ := exec.LookPath(p.Args[0])
+	f, err := elf.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	needed, _ := f.ImportedLibraries()
+	symbols, _ := f.Symbols()
+	return f.Section(".nv_fatbin") != nil && !slices.ContainsFunc(needed, runTimeCompiler.MatchString) &&
+		!slices.ContainsFunc(symbols, func(s elf.Symbol) bool { return strings.HasPrefix(s.Name, "halide_cuda_") })
+}
+
 // run is one execution of a program. Its folder is what the library calls LBTUNE_INJECT_FOLDER.
 type run struct {
 	library Library
 	program Program
 	folder  string
 	log     string
+	env     []string
 	// limit stops the program, unless it is zero. So does enough, which may be nil, once it reports true.
 	limit  time.Duration
 	enough func() bool
@@ -149,6 +170,7 @@ func (r *run) start(ctx context.Context) (*exec.Cmd, error) {
 	defer log.Close()
 	cmd := proc.Command(ctx, r.program.Args[0], r.program.Args[1:]...)
 	cmd.Env = append(cmd.Environ(), "CUDA_INJECTION64_PATH="+string(r.library), "LBTUNE_INJECT_FOLDER="+r.folder)
+	cmd.Env = slices.Concat(cmd.Env, r.program.Env, r.env)
 	cmd.Stdout, cmd.Stderr = log, log
 	if r.program.Stdin != "" {
 		stdin, err := os.Open(r.program.Stdin)

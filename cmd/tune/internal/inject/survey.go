@@ -21,6 +21,8 @@ type Survey struct {
 	Kernels []*Kernel
 	// Modules are the paths of the cubins that the driver loaded.
 	Modules []string
+	// Calls are the paths of the logs of its compilations.
+	Calls []string
 	// Images are what the program handed to the driver, and Readback what it copied back from the GPU.
 	Images   []Image
 	Readback Readback
@@ -38,16 +40,21 @@ type Image struct {
 	// ID is the same in every run of the program.
 	ID string
 	// Names are the kernels and variables that the program looked up in it.
-	Names   []string
-	Swapped bool
+	Names []string
+	// Bare is set for a cubin or PTX, as a framework loads, and not for the fatbin that nvcc makes.
+	Bare, Swapped bool
+	// Digest covers all of a swapped image's code, where an ID may cover only its ends.
+	Digest string
 }
 
 // Readback sums up a run's copies from the GPU.
 type Readback struct{ Copies, Bytes, Digest uint64 }
 
-// Kernel is every launch of one symbol.
+// Kernel is every launch of one symbol from one bare image, or from any other.
 type Kernel struct {
-	Symbol   string
+	Symbol string
+	// Image is the ID of the bare image, or empty.
+	Image    string
 	Time     time.Duration
 	Launches int64
 	Series   []Series
@@ -91,7 +98,7 @@ func (l Library) Survey(ctx context.Context, p Program, dir string, limit time.D
 	if err := os.MkdirAll(r.folder, 0o700); err != nil {
 		return nil, err
 	}
-	s, err := r.survey(ctx)
+	s, err := r.surveyAndCatch(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +119,7 @@ func (r *run) survey(ctx context.Context) (*Survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Survey{Modules: r.files(".cubin"), Images: []Image{}, Stopped: stopped, Wall: r.wall}
+	s := &Survey{Modules: r.files(".cubin"), Calls: CallsIn(r.folder), Images: []Image{}, Stopped: stopped, Wall: r.wall}
 	return s, s.read(r.files(".survey"))
 }
 
@@ -127,7 +134,8 @@ func (s *Survey) addImage(image Image) {
 
 // read adds up the reports of the program's processes.
 func (s *Survey) read(reports []string) error {
-	kernels, queried := map[string]*Kernel{}, map[string]bool{}
+	var all []namedSeries
+	queried := map[string]bool{}
 	for _, path := range reports {
 		var report struct {
 			Dropped  int64
@@ -135,10 +143,7 @@ func (s *Survey) read(reports []string) error {
 			Images   []Image
 			Readback Readback
 			Queried  []string `json:"occupancy_queried"`
-			Series   []struct {
-				Symbol string
-				Series
-			}
+			Series   []namedSeries
 		}
 		text, err := os.ReadFile(path)
 		if err == nil {
@@ -156,18 +161,54 @@ func (s *Survey) read(reports []string) error {
 		for _, symbol := range report.Queried {
 			queried[symbol] = true
 		}
-		for _, series := range slices.Backward(report.Series) { // the library lists the newest first
-			kernels[series.Symbol] = cmp.Or(kernels[series.Symbol], &Kernel{Symbol: series.Symbol})
-			kernels[series.Symbol].add(series.Series)
-		}
+		slices.Reverse(report.Series) // the library lists the newest first
+		all = append(all, report.Series...)
+	}
+	kernels := map[[2]string]*Kernel{}
+	for _, series := range all {
+		key := [2]string{series.Symbol, cmp.Or(series.Image, s.lastBareImage(series.Symbol))}
+		kernels[key] = cmp.Or(kernels[key], &Kernel{Symbol: key[0], Image: key[1]})
+		kernels[key].add(series.Series)
 	}
 	for _, k := range kernels {
 		k.OccupancyQueried = queried[k.Symbol]
 	}
 	s.Kernels = slices.SortedFunc(maps.Values(kernels), func(a, b *Kernel) int {
-		return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Symbol, b.Symbol))
+		return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Symbol, b.Symbol), cmp.Compare(a.Image, b.Image))
 	})
 	return nil
+}
+
+// namedSeries is a series as the library writes it.
+type namedSeries struct {
+	Symbol, Image string
+	Series
+}
+
+// lastBareImage stands in where a launch was not seen to come from an image, as for the node of a graph. It gives nothing
+// if a fatbin has that name.
+func (s *Survey) lastBareImage(symbol string) (id string) {
+	for _, image := range s.Images { // the newest first
+		if slices.Contains(image.Names, symbol) {
+			if id = cmp.Or(id, image.ID); !image.Bare {
+				return ""
+			}
+		}
+	}
+	return id
+}
+
+// Find gives this run's launches of a kernel of another run, or nil.
+func (s *Survey) Find(other *Kernel) *Kernel {
+	if i := slices.IndexFunc(s.Kernels, func(k *Kernel) bool { return k.Symbol == other.Symbol && k.Image == other.Image }); i >= 0 {
+		return s.Kernels[i]
+	}
+	return nil
+}
+
+// Holds reports whether the program may have taken k from the image.
+func (image Image) Holds(k *Kernel) bool {
+	return slices.Contains(image.Names, k.Symbol) && (image.ID == k.Image || k.Image == "" && !image.Bare)
 }
 
 func (k *Kernel) add(s Series) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"lbtune/internal/capture"
@@ -41,11 +40,10 @@ func TrialFolder(dir string) string { return filepath.Join(dir, "trial") }
 // TimeOf gives the GPU time that this run would have taken for the launches of a kernel in another run, or zero if it finished
 // none of that kernel. Runs differ in their launches where they are cut short, or go by the clock.
 func (s *Survey) TimeOf(reference *Kernel) time.Duration {
-	i := slices.IndexFunc(s.Kernels, func(k *Kernel) bool { return k.Symbol == reference.Symbol })
-	if i < 0 || s.Kernels[i].Launches == 0 {
+	k := s.Find(reference)
+	if k == nil || k.Launches == 0 {
 		return 0
 	}
-	k := s.Kernels[i]
 	if k.Launches == reference.Launches && !s.Stopped { // even if an occupancy query changed their grids
 		return k.Time
 	}

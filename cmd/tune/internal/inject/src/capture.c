@@ -12,6 +12,7 @@ struct request {
   char *name, *symbol, **globals;
   size_t global_count;
   struct shape shape; // all zeros matches any
+  unsigned long long image; // of a bare image, or zero for any
   unsigned long long skip;
   atomic_ullong seen;
   atomic_bool claimed;
@@ -20,6 +21,7 @@ struct request {
 
 static struct request *requests;
 static size_t request_count;
+static bool by_image; // whether any request names an image
 static atomic_int recording_graphs; // waiting for the device would spoil a graph that is being recorded
 static pthread_rwlock_t gate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 
@@ -34,8 +36,8 @@ static _Thread_local struct {
 
 static bool read_request(FILE *file, struct request *r) {
   struct shape *s = &r->shape;
-  if (fscanf(file, "%ms %ms %llu %u %u %u %u %u %u %u %zu", &r->name, &r->symbol, &r->skip, &s->grid[0], &s->grid[1], &s->grid[2],
-             &s->block[0], &s->block[1], &s->block[2], &s->shared_bytes, &r->global_count) != 11) {
+  if (fscanf(file, "%ms %ms %llx %llu %u %u %u %u %u %u %u %zu", &r->name, &r->symbol, &r->image, &r->skip, &s->grid[0], &s->grid[1], &s->grid[2],
+             &s->block[0], &s->block[1], &s->block[2], &s->shared_bytes, &r->global_count) != 12) {
     return false;
   }
   r->globals = allocate(r->global_count, sizeof *r->globals);
@@ -46,10 +48,11 @@ static bool read_request(FILE *file, struct request *r) {
 }
 
 // Counts a launch, and gives the request that it falls to, if any. Of several processes the first wins.
-static struct request *claim(const char *symbol, const struct shape *shape) {
+static struct request *claim(const char *symbol, const struct launch *launch) {
+  const struct shape *shape = &launch->shape;
   struct request *due = NULL;
   for (struct request *r = requests; r < requests + request_count; r++) {
-    if (r->claimed || strcmp(r->symbol, symbol) != 0) continue;
+    if (r->claimed || strcmp(r->symbol, symbol) != 0 || (r->image && r->image != bare_image_of(launch->function))) continue;
     if (r->shape.block[0] && memcmp(&r->shape, shape, sizeof *shape) != 0) continue;
     if (r->seen++ < r->skip || due || atomic_exchange(&r->claimed, true)) continue;
     int file = open(in_folder("%s.claim", r->name).text, O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -97,7 +100,7 @@ static void enter(CUpti_CallbackId id, const CUpti_CallbackData *call) {
                   starts_with(name, "cuStreamBeginCapture");
   if (!current.gated) return;
   if (!recording_graphs && read_launch(id, call->functionParams, &current.launch)) {
-    current.request = claim(call->symbolName ? call->symbolName : kernel_name(current.launch.function), &current.launch.shape);
+    current.request = claim(call->symbolName ? call->symbolName : kernel_name(current.launch.function), &current.launch);
   }
   if (!current.request) {
     pthread_rwlock_rdlock(&gate);
@@ -137,6 +140,7 @@ static void CUPTIAPI on_event(void *unused, CUpti_CallbackDomain domain, CUpti_C
   if (domain == CUPTI_CB_DOMAIN_RESOURCE) return forget_context(((const CUpti_ResourceData *)data)->context);
   // Only the outermost call is the program's. The exit of the call that loaded the library has no entry.
   const CUpti_CallbackData *call = data;
+  if (by_image && among(image_calls, id)) on_image_call(id, call);
   if (call->callbackSite == CUPTI_API_ENTER) {
     if (current.depth++ > 0) return;
     enter(id, call);
@@ -153,7 +157,10 @@ static void CUPTIAPI on_event(void *unused, CUpti_CallbackDomain domain, CUpti_C
 bool start_capture(FILE *file) {
   bool ok = fscanf(file, "%llu %llu %llu %zu", &limits.disk_bytes, &limits.take_all_bytes, &limits.launch_bytes, &request_count) == 4;
   requests = allocate(request_count, sizeof *requests);
-  for (size_t i = 0; ok && i < request_count; i++) ok = read_request(file, &requests[i]);
+  for (size_t i = 0; ok && i < request_count; i++) {
+    ok = read_request(file, &requests[i]);
+    by_image |= requests[i].image != 0;
+  }
   return (ok || fail("cannot read the list of launches to capture")) &&
          cupti_ok(cuptiSubscribe(&subscriber, on_event, NULL), "subscribing") &&
          cupti_ok(cuptiEnableDomain(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API), "watching driver calls") &&

@@ -3,13 +3,7 @@
 // one folder. It never prints, and its own failure never stops the program.
 #pragma once
 
-#define _GNU_SOURCE
-#include <limits.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include "common.h"
 
 #include <cupti.h>
 
@@ -17,7 +11,6 @@
 #error "capturing launches needs CUDA 12.4 or later, which can list a kernel's parameters"
 #endif
 
-#define COUNT(array) (sizeof(array) / sizeof *(array))
 #define CALL(name) CUPTI_DRIVER_TRACE_CBID_##name
 
 // driver.c: the driver's functions. The program loads the driver privately, so they are looked up.
@@ -53,20 +46,24 @@ void print_string(FILE *file, const char *text);
 void print_hex(FILE *file, const void *data, size_t size);
 void *allocate(size_t count, size_t size);
 
-// hash.c
-
-uint64_t xxh64(const void *data, size_t size);
-
 // survey.c
 
 bool start_survey(void);
 void flush_survey(bool last);
+bool among(const CUpti_CallbackId *list, CUpti_CallbackId id);
+bool watch_calls(const CUpti_CallbackId *list);
 
-// images.c and readback.c: parts of a survey. Each list of the calls that they watch ends in zero.
+// images.c, origins.c, compilers.c and readback.c: parts of a survey. Each list of the calls that they watch ends in zero.
 
-extern const CUpti_CallbackId image_calls[], readback_calls[];
+extern const CUpti_CallbackId image_calls[], launch_calls[], linker_calls[], readback_calls[];
 void on_image_call(CUpti_CallbackId id, const CUpti_CallbackData *call);
 void print_images(FILE *file);
+uint64_t bare_image_of(const void *handle);
+void follow_launches(void);
+void on_launch_call(CUpti_CallbackId id, const CUpti_CallbackData *call);
+uint64_t take_origin(uint32_t correlation);
+void record_load(CUpti_CallbackId call, const void *params, const struct code *code, uint64_t id);
+void on_linker_call(CUpti_CallbackId id, const CUpti_CallbackData *call);
 void on_readback_call(const CUpti_CallbackData *call);
 void print_readback(FILE *file);
 

@@ -20,6 +20,7 @@ struct series {
   struct shape shape;
   unsigned cooperative, graph;
   const char *symbol;
+  uint64_t image; // see origins.c
   uint64_t count, finished, ns;
   uint64_t first_ns[40]; // of the first 1, 2, 4... finished launches
   struct bin *bins;
@@ -54,6 +55,7 @@ static struct name *intern(const char *symbol) {
 static int compare_series(const void *left, const void *right) {
   const struct series *a = left, *b = right;
   if (a->symbol != b->symbol) return (uintptr_t)a->symbol < (uintptr_t)b->symbol ? -1 : 1;
+  if (a->image != b->image) return a->image < b->image ? -1 : 1;
   if (a->cooperative != b->cooperative) return a->cooperative ? 1 : -1;
   if (a->graph != b->graph) return a->graph ? 1 : -1;
   return memcmp(&a->shape, &b->shape, sizeof a->shape);
@@ -66,6 +68,7 @@ static struct series *series_of(const CUpti_ActivityKernel9 *k) {
       .cooperative = k->launchType == CUPTI_ACTIVITY_LAUNCH_TYPE_COOPERATIVE_SINGLE_DEVICE,
       .graph = k->graphId != 0,
       .symbol = intern(k->name)->symbol,
+      .image = take_origin(k->correlationId),
       .next = all_series,
   };
   struct series **found = tfind(&key, &series_tree, compare_series);
@@ -129,6 +132,7 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *bu
 static void print_series(FILE *file, const struct series *s) {
   fputs("\n{\"symbol\": ", file);
   print_string(file, s->symbol);
+  if (s->image) fprintf(file, ", \"image\": \"%016" PRIx64 "\"", s->image);
   fputs(", ", file);
   print_shape(file, &s->shape);
   fprintf(file, ", \"cooperative\": %s, \"graph\": %s, \"first_ns\": [", s->cooperative ? "true" : "false", s->graph ? "true" : "false");
@@ -196,12 +200,12 @@ static const CUpti_CallbackId watched[] = {
     0,
 };
 
-static bool among(const CUpti_CallbackId *list, CUpti_CallbackId id) {
+bool among(const CUpti_CallbackId *list, CUpti_CallbackId id) {
   while (*list && *list != id) list++;
   return *list;
 }
 
-static bool watch_calls(const CUpti_CallbackId *list) {
+bool watch_calls(const CUpti_CallbackId *list) {
   return !*list || (cupti_ok(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, *list), "watching driver calls") && watch_calls(list + 1));
 }
 
@@ -227,6 +231,8 @@ static void CUPTIAPI on_event(void *unused, CUpti_CallbackDomain domain, CUpti_C
   }
   const CUpti_CallbackData *call = data;
   if (among(image_calls, id)) return on_image_call(id, call);
+  if (among(launch_calls, id)) return on_launch_call(id, call);
+  if (among(linker_calls, id)) return on_linker_call(id, call);
   if (among(readback_calls, id)) return on_readback_call(call);
   if (call->callbackSite != CUPTI_API_EXIT || *(CUresult *)call->functionReturnValue != CUDA_SUCCESS) return;
   CUfunction kernel = queried_kernel(id, call->functionParams);
@@ -241,7 +247,7 @@ static void CUPTIAPI on_event(void *unused, CUpti_CallbackDomain domain, CUpti_C
 bool start_survey(void) {
   return cupti_ok(cuptiSubscribe(&subscriber, on_event, NULL), "subscribing") &&
          cupti_ok(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED), "watching modules") &&
-         watch_calls(watched) && watch_calls(image_calls) && watch_calls(readback_calls) &&
+         watch_calls(watched) && watch_calls(image_calls) && watch_calls(linker_calls) && watch_calls(readback_calls) &&
          cupti_ok(cuptiActivityRegisterCallbacks(give_buffer, take_buffer), "starting to trace") &&
          cupti_ok(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL), "starting to trace kernels") &&
          write_survey(); // an empty survey tells a CUDA program that launches nothing from one that is not CUDA

@@ -1,0 +1,99 @@
+package caught
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"lbtune/gpu"
+	"lbtune/internal/compilation"
+	"lbtune/internal/symbol"
+)
+
+// framework is a system that makes kernels at run time.
+type framework struct {
+	name string
+	// cache is the variable that moves its disk cache, and autotunes tells whether it times variants while that is cold.
+	cache     string
+	autotunes bool
+	made      func(c *compilation.Compilation, symbol string) bool
+	// bound and cap say what to write for a bound, and for a cap on registers. Each is nil where there is no way.
+	bound func(gpu.Bound) string
+	cap   func(registers int) string
+	// capFlag is set where that cap is an option of the assembler, and not a directive on the kernel.
+	capFlag bool
+}
+
+var inductorKernel = regexp.MustCompile(`^triton_(poi|red|per|tem|for|spl|unk)_`)
+
+// frameworks are tried in order.
+var frameworks = []framework{
+	{
+		name: "torch.compile", cache: "TORCHINDUCTOR_CACHE_DIR", autotunes: true,
+		made: func(_ *compilation.Compilation, symbol string) bool { return inductorKernel.MatchString(symbol) },
+	},
+	{
+		name: "Triton", cache: "TRITON_CACHE_DIR",
+		made: func(c *compilation.Compilation, _ string) bool {
+			return c.Front == nil && (strings.Contains(c.Back.Path, "/triton/") || mentions(c, ".reqntid") && mentions(c, `.py"`))
+		},
+		cap: func(n int) string { return fmt.Sprintf("pass `maxnreg=%d` where the kernel is launched", n) },
+	},
+	{
+		name: "Halide",
+		made: func(_ *compilation.Compilation, name string) bool { return symbol.IsHalide(name) },
+		cap: func(n int) string {
+			return fmt.Sprintf("set `HL_CUDA_JIT_MAX_REGISTERS=%d` in the environment (it caps every Halide kernel of the program)", n)
+		},
+		capFlag: true,
+	},
+	{
+		name: "Numba", cache: "NUMBA_CACHE_DIR",
+		made: func(c *compilation.Compilation, _ string) bool { return mentions(c, "NumbaEnv") },
+		bound: func(b gpu.Bound) string {
+			if b.MinResident == 0 {
+				return fmt.Sprintf("give its `@cuda.jit` the argument `launch_bounds=%d`", b.MaxThreads)
+			}
+			return fmt.Sprintf("give its `@cuda.jit` the argument `launch_bounds=%s`", b)
+		},
+	},
+	{
+		name: "CuPy", cache: "CUPY_CACHE_DIR", // its elementwise kernels and reductions; a RawKernel is plain NVRTC
+		made: func(c *compilation.Compilation, _ string) bool {
+			return mentions(c, "cupy/carray.cuh") && (mentions(c, "CUPY_FOR(") || mentions(c, "#define REDUCE(") || mentions(c, "_type_reduce"))
+		},
+	},
+	{
+		name: "PyTorch", cache: "PYTORCH_KERNEL_CACHE_PATH",
+		made: func(c *compilation.Compilation, _ string) bool { return mentions(c, "TrivialOffsetCalculator") },
+	},
+	{
+		name: "NVRTC",
+		made: func(c *compilation.Compilation, _ string) bool { return c.Source().Kind == compilation.CXX },
+		bound: func(b gpu.Bound) string {
+			return fmt.Sprintf("write `__launch_bounds__(%s)` after its `__global__`", b.Arguments())
+		},
+		cap: func(n int) string { return fmt.Sprintf("write `__maxnreg__(%d)` after its `__global__`", n) },
+	},
+}
+
+func mentions(c *compilation.Compilation, text string) bool {
+	return bytes.Contains(c.Source().Data, []byte(text))
+}
+
+// Origin names the framework that made a kernel, or else its compiler.
+func Origin(c *compilation.Compilation, symbol string) string {
+	return cmp.Or(frameworkOf(c, symbol).name, string(c.Calls()[0].Tool))
+}
+
+// frameworkOf gives one with no spelling for a source that is not known.
+func frameworkOf(c *compilation.Compilation, symbol string) framework {
+	for _, f := range frameworks {
+		if f.made(c, symbol) {
+			return f
+		}
+	}
+	return framework{}
+}

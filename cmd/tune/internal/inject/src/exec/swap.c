@@ -1,0 +1,125 @@
+// The swap of an image as it is loaded, and what is said of it. The plan is the file "plan" in the run's folder. Each line is
+//   ID DIGEST CAPABILITY SYMBOL <tab> NAME <tab> WINNER
+// for one kernel, and the image to load in the place of that one is ID-CAPABILITY.cubin there.
+#include "exec.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <unistd.h>
+
+struct winner {
+  uint64_t id, digest;
+  int capability;
+  char *symbol, *name, *text;
+  // missed says why the program has the kernel without its winner.
+  const char *_Atomic missed;
+  _Atomic bool swapped;
+  const char *cubin;
+  struct winner *next;
+};
+
+static const char *folder;
+static struct winner *winners;
+static pid_t owner;
+
+// Of the program's processes, the first to make the message's file says it.
+void say_once(const char *format, ...) {
+  char text[1024] = "tune exec: ", path[PATH_MAX];
+  int saved = errno;
+  va_list args;
+  va_start(args, format);
+  vsnprintf(text + strlen(text), sizeof text - strlen(text) - 2, format, args);
+  va_end(args);
+  strcat(text, ".\n");
+  snprintf(path, sizeof path, "%s/said-%016" PRIx64, folder, xxh64(text, strlen(text)));
+  int mark = open(path, O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (mark >= 0 && close(mark) == 0) fputs(text, stderr);
+  errno = saved;
+}
+
+// A program may have several kernels of one name, so only at its end is it known that none was the tuned one.
+static void report_misses(void) {
+  for (const struct winner *w = winners; w && getpid() == owner; w = w->next) {
+    bool swapped = false;
+    for (const struct winner *other = winners; other; other = other->next) swapped |= other->swapped && strcmp(other->symbol, w->symbol) == 0;
+    if (w->missed && !swapped) say_once("%s ran as it is, since %s; run `tune app` again", w->name, w->missed);
+  }
+}
+
+__attribute__((constructor)) static void read_plan(void) {
+  char path[PATH_MAX];
+  if (!(folder = getenv("LBTUNE_EXEC_FOLDER")) || !(folder = strdup(folder))) return;
+  snprintf(path, sizeof path, "%s/plan", folder);
+  FILE *file = fopen(path, "re");
+  if (!file) return;
+  for (struct winner *w; (w = calloc(1, sizeof *w)) &&
+       fscanf(file, "%" SCNx64 " %" SCNx64 " %d %m[^\t]\t%m[^\t]\t%m[^\n]", &w->id, &w->digest, &w->capability, &w->symbol, &w->name, &w->text) == 6;) {
+    w->next = winners, winners = w;
+  }
+  fclose(file);
+  owner = getpid();
+  atexit(report_misses);
+}
+
+// A library is loaded for every GPU that the program can see, so all must be of one kind. Gives zero if they are not.
+static int capability(void) {
+  enum { MAJOR = 75, MINOR = 76 };
+  int count = 0, common = 0;
+  DRIVER(cuDeviceGetCount, (word)&count);
+  for (int device = 0; device < count; device++) {
+    int major = 0, minor = 0;
+    DRIVER(cuDeviceGetAttribute, (word)&major, MAJOR, device);
+    DRIVER(cuDeviceGetAttribute, (word)&minor, MINOR, device);
+    if (device > 0 && common != 10 * major + minor) return 0;
+    common = 10 * major + minor;
+  }
+  return common;
+}
+
+static struct winner *winner_for(word image, bool from_file) {
+  struct code code;
+  struct winner *found = NULL;
+  if (!winners || !open_code(&code, (const void *)image, from_file)) return NULL;
+  uint64_t id = identify(&code);
+  for (struct winner *w = winners; w && !found; w = w->next) {
+    if (w->id != id || w->digest != digest_code(&code)) continue;
+    if (w->capability == capability()) found = w;
+    else w->missed = "it was tuned on another kind of GPU than those that the program sees";
+  }
+  close_code(&code);
+  return found;
+}
+
+// Every load call's parameters begin with the place for the handle, and the image or its file.
+static int load(bool from_file, function *real, PARAMETERS) {
+  static pthread_mutex_t mapping = PTHREAD_MUTEX_INITIALIZER;
+  struct winner *first = winner_for(b, from_file);
+  if (!first) return real(ARGUMENTS);
+  char path[PATH_MAX];
+  snprintf(path, sizeof path, "%s/%016" PRIx64 "-%d.cubin", folder, first->id, first->capability);
+  pthread_mutex_lock(&mapping);
+  if (!first->cubin) first->cubin = map_file(path, &(size_t){0}); // the driver may read it for as long as the process lives
+  pthread_mutex_unlock(&mapping);
+  bool swapped = first->cubin && real(a, from_file ? (word)path : (word)first->cubin, c, d, e, f, g, h, i, j, k) == 0;
+  for (struct winner *w = first; w; w = w->next) {
+    if (w->id != first->id || w->capability != first->capability) continue;
+    if ((w->swapped = swapped)) say_once("%s runs with %s", w->name, w->text);
+    else w->missed = "the driver refused the code of its winner";
+  }
+  return swapped ? 0 : real(ARGUMENTS);
+}
+
+int load_data(function *real, PARAMETERS) { return load(false, real, ARGUMENTS); }
+
+int load_file(function *real, PARAMETERS) { return load(true, real, ARGUMENTS); }
+
+int get_kernel(function *real, PARAMETERS) {
+  int status = real(ARGUMENTS);
+  for (struct winner *w = winners; w && status == 0; w = w->next) {
+    if (!w->missed && strcmp(w->symbol, (const char *)c) == 0) w->missed = "its code no longer matches what was tuned";
+  }
+  return status;
+}
