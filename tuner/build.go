@@ -33,6 +33,8 @@ type opened struct {
 	unit   *compile.Unit
 	kernel *compile.Kernel
 	build  func(context.Context, gpu.Bound) (compile.Build, error)
+	// capped is build for __maxnreg__.
+	capped func(context.Context, int) (compile.Build, error)
 	// only, unless nil, is all the bounds that build takes.
 	only []gpu.Bound
 }
@@ -67,7 +69,8 @@ func (s *source) newVariant(ctx context.Context, params results.Params, launches
 		}
 		kernel, err := unit.Find(s.task.Kernel)
 		build := func(ctx context.Context, b gpu.Bound) (compile.Build, error) { return unit.Build(ctx, kernel, b) }
-		return opened{unit: unit, kernel: kernel, build: build}, err
+		capped := func(ctx context.Context, n int) (compile.Build, error) { return unit.BuildCapped(ctx, kernel, n) }
+		return opened{unit: unit, kernel: kernel, build: build, capped: capped}, err
 	})
 	return v
 }
@@ -97,7 +100,10 @@ func (v *variant) compile(ctx context.Context, o opened, b gpu.Bound) (compile.B
 
 // build compiles and judges one point of v, or the source as written.
 func (s *source) build(ctx context.Context, v *variant, pt point, baseline bool) built {
-	c := &results.Candidate{Bound: pt.bound, Params: pt.params, Baseline: baseline, Status: results.OK}
+	c := &results.Candidate{Bound: pt.bound, Params: pt.params, MaxRegisters: pt.registers, Block: pt.block, Baseline: baseline, Status: results.OK}
+	if c.Lever() != "" {
+		v = v.forLever(pt)
+	}
 	b := built{point: pt, candidate: c}
 	if s.visible() {
 		var build compile.Build
@@ -111,7 +117,7 @@ func (s *source) build(ctx context.Context, v *variant, pt point, baseline bool)
 		c.Status, c.Detail = results.LaunchError, fmt.Sprintf("a block has %d threads, more than max-threads", block)
 	}
 	b.code.Key = s.codeKey(c, v.launches)
-	if s.task.Space != nil && s.task.Workloads[0].Capture == "" {
+	if s.task.Space != nil && s.task.Workloads[0].Capture == "" || c.Lever() == results.Block {
 		b.code.Launches = v.launches[:len(s.task.Workloads)]
 	}
 	if s.task.PassBound != nil && b.err == nil {
@@ -130,7 +136,12 @@ func (s *source) compile(ctx context.Context, v *variant, c *results.Candidate) 
 	judged := guard.Case{Launches: v.launches}
 	if !c.Baseline {
 		judged.Reference = o.kernel
-		if build, err = v.compile(ctx, o, c.Bound); err != nil {
+		if c.MaxRegisters > 0 {
+			build, err = o.capped(ctx, c.MaxRegisters)
+		} else {
+			build, err = v.compile(ctx, o, c.Bound)
+		}
+		if err != nil {
 			return build, s.refused(c, err)
 		}
 	}

@@ -32,6 +32,8 @@ type Group struct {
 	modules []*module
 	stop    context.CancelFunc
 	working sync.WaitGroup
+	// startCaps begins to build the members' register caps, the first time that it is called.
+	startCaps func()
 }
 
 // member is a kernel and its part in the group's builds.
@@ -40,6 +42,8 @@ type member struct {
 	module *module
 	// bounds are those that it gets, once its module is planned.
 	bounds []gpu.Bound
+	// caps are its register caps, once those are planned.
+	caps []int
 }
 
 // module is what the program loads as one: a unit, or those of one device link.
@@ -51,11 +55,15 @@ type module struct {
 	mixer   *compile.Mixer
 	batches []*batch
 	err     error
+	// capsPlanned is closed once capBatches is set.
+	capsPlanned chan struct{}
+	capBatches  []*batch
 }
 
-// batch is one compile, with at most one bound for each member.
+// batch is one compile, with at most one bound or cap for each member.
 type batch struct {
 	bounds map[*compile.Kernel]gpu.Bound
+	caps   map[*compile.Kernel]int
 	built  chan struct{}
 	module *compile.Module
 	err    error
@@ -67,6 +75,7 @@ type batch struct {
 func NewGroup(ctx context.Context, pool *compile.Pool, members []Member, bounds Bounds, launched func(*compile.Kernel) bool) *Group {
 	g := &Group{}
 	ctx, g.stop = context.WithCancel(ctx)
+	g.startCaps = sync.OnceFunc(func() { g.buildCaps(ctx) })
 	for _, m := range members {
 		g.add(&member{Member: m})
 	}
@@ -122,7 +131,7 @@ func (g *Group) add(m *member) {
 		return slices.Contains(to.units, m.Unit) || slices.ContainsFunc(to.units[0].Link, linked)
 	})
 	if i < 0 {
-		i, g.modules = len(g.modules), append(g.modules, &module{planned: make(chan struct{})})
+		i, g.modules = len(g.modules), append(g.modules, &module{planned: make(chan struct{}), capsPlanned: make(chan struct{})})
 	}
 	m.module = g.modules[i]
 	if !slices.Contains(m.module.units, m.Unit) {
@@ -147,7 +156,7 @@ func (g *Group) open(ctx context.Context, source, symbol string) (opened, error)
 	if err := await(ctx, m.module.planned); err != nil {
 		return opened{}, err
 	}
-	return opened{unit: m.Unit, kernel: m.Kernel, build: m.build, only: append([]gpu.Bound{}, m.bounds...)}, m.module.err
+	return opened{unit: m.Unit, kernel: m.Kernel, build: m.build, capped: m.buildCapped, only: append([]gpu.Bound{}, m.bounds...)}, m.module.err
 }
 
 func await(ctx context.Context, done <-chan struct{}) error {

@@ -49,6 +49,9 @@ type point struct {
 	params results.Params
 	bound  gpu.Bound
 	at     search.Point // nil for one outside the grid
+	// registers and block are those of a lever beyond the bound.
+	registers int
+	block     gpu.Dim
 }
 
 // plan is the grid of a study: an axis for each parameter, and a last one that indexes the bounds which
@@ -163,7 +166,7 @@ func (p *plan) boundsAt(params results.Params) []gpu.Bound {
 
 // locate gives the place in the grid of a candidate's parameters and bound.
 func (p *plan) locate(c *results.Candidate) point {
-	located := point{params: c.Params, bound: c.Bound}
+	located := pointOf(c)
 	var at search.Point
 	for _, param := range p.params {
 		value, ok := c.Params[param.Name]
@@ -208,7 +211,7 @@ func (p *plan) next(affordable int, timed bool) (point, bool) {
 	}
 	p.tried++
 	params := p.paramsAt(at)
-	return point{params, p.boundsAt(params)[at[len(p.params)]], at}, true
+	return point{params: params, bound: p.boundsAt(params)[at[len(p.params)]], at: at}, true
 }
 
 func (p *plan) hint() search.Point {

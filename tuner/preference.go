@@ -2,6 +2,8 @@ package tuner
 
 import (
 	"cmp"
+	"math"
+	"slices"
 
 	"lbtune/gpu"
 	"lbtune/internal/order"
@@ -14,10 +16,13 @@ type preference struct {
 	// stated is the source's own max-threads, or zero, and block the largest that is launched.
 	stated, block int
 	params        results.Params
+	// own is the source's bound, and shape the block that another would replace.
+	own   gpu.Bound
+	shape gpu.Dim
 }
 
 func (s *source) preference() preference {
-	return preference{s.arch, s.kernel.Bound.MaxThreads, s.block(), s.written.params}
+	return preference{s.arch, s.kernel.Bound.MaxThreads, s.block(), s.written.params, s.kernel.Bound, s.written.launches[0].Block}
 }
 
 // compare prefers the baseline, then its parameters, a bound that lowers no limit which the source states, one
@@ -28,6 +33,7 @@ func (p preference) compare(a, b *results.Candidate) int {
 	return cmp.Or(
 		by(func(c *results.Candidate) bool { return !c.Baseline }),
 		by(func(c *results.Candidate) bool { return c.Params.String() != p.params.String() }),
+		p.compareLevers(a, b),
 		by(func(c *results.Candidate) bool { return !c.Bound.IsZero() && c.Bound.MaxThreads < p.stated }),
 		by(func(c *results.Candidate) bool { return c.Bound.MaxThreads != max(p.stated, p.block) }),
 		by(func(c *results.Candidate) bool { return c.Bound.MaxThreads != p.block }),
@@ -46,4 +52,21 @@ func (p preference) compare(a, b *results.Candidate) int {
 func mustBeat(c, other *results.Candidate) bool {
 	return c.Has(results.Spills) && !other.Has(results.Spills) ||
 		c.Has(results.OccupancyLoss) && other.Bound == oneArgument(c.Bound) && other.Params.String() == c.Params.String()
+}
+
+// compareLevers prefers the looser cap. Of other blocks it prefers one that leaves the kernel as it is written, then one
+// that divides the present block, and so fits any grid, and then the nearest.
+func (p preference) compareLevers(a, b *results.Candidate) int {
+	if a.Lever() != results.Block || b.Lever() != results.Block {
+		return b.MaxRegisters - a.MaxRegisters
+	}
+	divides := func(c *results.Candidate) bool { _, ok := gpu.Launch{Block: p.shape}.WithBlock(c.Block); return ok }
+	distance := func(c *results.Candidate) (steps float64) {
+		for axis, size := range p.shape.Axes() {
+			steps += math.Abs(math.Log2(float64(c.Block[axis]) / float64(size)))
+		}
+		return steps
+	}
+	return cmp.Or(order.FalseFirst(a.Bound != p.own, b.Bound != p.own), order.FalseFirst(!divides(a), !divides(b)),
+		cmp.Compare(distance(a), distance(b)), slices.Compare(b.Block[:], a.Block[:]))
 }

@@ -24,6 +24,12 @@ func label(c *results.Candidate) string {
 	if c.Bound.IsZero() {
 		name = "no bound"
 	}
+	if c.MaxRegisters > 0 {
+		name = fmt.Sprintf("__maxnreg__(%d)", c.MaxRegisters)
+	}
+	if c.Lever() == results.Block {
+		name = fmt.Sprintf("block %s and %s", c.Block, name)
+	}
 	if len(c.Params) > 0 {
 		name += " with " + c.Params.String()
 	}

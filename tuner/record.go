@@ -26,6 +26,8 @@ type record struct {
 	study     *results.Study
 	rows      []*results.Candidate // the baseline first
 	forgotten int                  // rows that only the store still has
+	// further are the rows of the levers beyond the bound.
+	further []*results.Candidate
 	// cutShort tells whether time ended the search.
 	cutShort bool
 
@@ -180,6 +182,9 @@ func (r *record) finish(ctx context.Context, j judge, verdict *results.Verdict) 
 	s.Verdict, s.Planned = verdict, max(s.Planned, len(r.rows)+r.forgotten)
 	for _, c := range r.rows {
 		s.Candidates = append(s.Candidates, *c)
+	}
+	for _, c := range r.further {
+		s.FurtherCandidates = append(s.FurtherCandidates, *c)
 	}
 	if verdict != nil {
 		s.Finished = time.Now()

@@ -51,6 +51,11 @@ func (r *record) resume(ctx context.Context) error {
 		}
 		r.rows = append(r.rows, &c)
 	}
+	for _, c := range stored.FurtherCandidates {
+		if r.further = append(r.further, &c); r.earlier != nil {
+			r.held[c.ID] = nil
+		}
+	}
 	if stored.Timed() && r.study.Device != nil {
 		card := ""
 		if stored.Device.UUID != r.study.Device.UUID {

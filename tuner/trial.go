@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"lbtune/compile"
+	"lbtune/gpu"
 	"lbtune/measure"
 	"lbtune/results"
 	"lbtune/tuner/internal/race"
@@ -29,6 +30,8 @@ type Swap struct {
 	Module *compile.Module
 	// Kernels gives, for each of the group's kernels that is on trial there, its code in Module.
 	Kernels map[*compile.Kernel]*compile.Kernel
+	// Blocks gives, for some of those, the block of the launches that are to change, and then the block that they get.
+	Blocks map[*compile.Kernel][2]gpu.Dim
 }
 
 // ProgramRun is what one run of a program took. Its times are for the same launches in every run.
@@ -65,11 +68,14 @@ func (t *Tuner) Try(ctx context.Context, task Trial) error {
 		}
 	}
 	all := slices.Clone(x.kernels)
+	x.Runs -= task.runsForLevers()
 	err := x.run(ctx)
 	if errors.Is(err, ErrOutOfTime) { // the verdicts say so
 		err = nil
 	}
-	return errors.Join(err, x.conclude(context.WithoutCancel(ctx), t.Store, all))
+	err = errors.Join(err, x.conclude(context.WithoutCancel(ctx), t.Store, all))
+	x.Runs = task.Runs
+	return errors.Join(err, x.tryLevers(ctx, t.Store, all))
 }
 
 // trial is one call of Try.

@@ -145,14 +145,23 @@ func swapsFor(ctx context.Context, kernels []*kernelTrial, codes lineup) ([]Swap
 	var building sync.WaitGroup
 	for i, m := range modules {
 		building.Go(func() {
-			bounds := map[*compile.Kernel]gpu.Bound{}
+			bounds, caps := map[*compile.Kernel]gpu.Bound{}, map[*compile.Kernel]int{}
+			swaps[i].Blocks = map[*compile.Kernel][2]gpu.Dim{}
 			for k, c := range codes {
-				if k.module == m {
+				switch {
+				case k.module != m:
+					continue
+				case c.MaxRegisters > 0:
+					caps[k.Kernel] = c.MaxRegisters
+				case !k.isOwn(c.Bound):
 					bounds[k.Kernel] = c.Bound
 				}
+				if c.Lever() == results.Block {
+					swaps[i].Blocks[k.Kernel] = [2]gpu.Dim{k.study.Workloads[0].Launch.Block.Axes(), c.Block}
+				}
 			}
-			if swaps[i].Module = m.mixer.Baseline; len(bounds) > 0 {
-				swaps[i].Module, errs[i] = m.mixer.Build(ctx, bounds)
+			if swaps[i].Module = m.mixer.Baseline; len(bounds)+len(caps) > 0 {
+				swaps[i].Module, errs[i] = m.mixer.BuildCapped(ctx, bounds, caps)
 			}
 			swaps[i].Kernels = map[*compile.Kernel]*compile.Kernel{}
 			for _, k := range kernels {

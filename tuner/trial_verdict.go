@@ -60,16 +60,21 @@ func (x *trial) addTotals(p *results.Program, tried []*kernelTrial) {
 		return
 	}
 	change := func(ms func(ProgramRun) float64) results.Change {
-		median := func(runs []ProgramRun) float64 {
-			var values []float64
-			for _, run := range runs {
-				values = append(values, ms(run))
-			}
-			return race.Median(values).Mid
-		}
-		return results.Change{BeforeMS: median(x.before), AfterMS: median(after)}
+		return results.Change{BeforeMS: medianOf(x.before, ms), AfterMS: medianOf(after, ms)}
 	}
 	p.GPU, p.Wall = change(func(r ProgramRun) float64 { return r.GPUMS }), change(func(r ProgramRun) float64 { return r.WallMS })
+}
+
+// medianOf gives zero for no runs.
+func medianOf(runs []ProgramRun, ms func(ProgramRun) float64) float64 {
+	if len(runs) == 0 {
+		return 0
+	}
+	var values []float64
+	for _, run := range runs {
+		values = append(values, ms(run))
+	}
+	return race.Median(values).Mid
 }
 
 // judge replaces a study's verdict, unless the trial has too little to go on.

@@ -79,6 +79,10 @@ type Task struct {
 	Dress func(code *measure.Code, candidate *results.Candidate) error
 
 	Bounds Bounds
+	// Levers are tried after the bounds. Seen is then every block and grid that a program launches the kernel with,
+	// the heaviest first, all of which another block must fit.
+	Levers Levers
+	Seen   []gpu.Launch
 	// Space is the parameters to search together with the bound, or nil.
 	Space *Space
 	// Group, if set, holds the kernel, and builds its candidates together with those of its program's other kernels.
@@ -111,7 +115,7 @@ func (t *Tuner) Tune(ctx context.Context, task Task) (*results.Study, error) {
 	if task.PassBound == nil {
 		task.PassBound = task.Dress
 	}
-	clock := newClock(task.Deadline, t.Stop)
+	clock := newClock(task.Levers.boundsDeadline(task.Deadline), t.Stop)
 	searching, endSearch := clock.searching(ctx, &background)
 	defer endSearch(nil)
 
@@ -134,6 +138,9 @@ func (t *Tuner) Tune(ctx context.Context, task Task) (*results.Study, error) {
 	}
 	endSearch(nil)
 	verdict, err := judge.decide(ctx, source)
+	if err == nil {
+		err = t.goFurther(ctx, source, record, judge, verdict)
+	}
 	if err != nil {
 		return record.fail(ctx, judge, err)
 	}

@@ -1,0 +1,240 @@
+package tuner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"lbtune/compile"
+	"lbtune/gpu"
+	"lbtune/internal/guard"
+	"lbtune/internal/phrase"
+	"lbtune/internal/symbol"
+	"lbtune/results"
+)
+
+const (
+	// A kernel gets at most mostCaps compiles for caps, or mostSlowCaps in a unit that is slow to compile.
+	mostCaps, mostSlowCaps = 6, 2
+	// registerStep is the unit in which a GPU gives out registers. With fewestRegisters every thread is resident.
+	registerStep, fewestRegisters = 8, 32
+	// hopelessSpill is how many bytes more than the source a code must spill for lower caps to be left out.
+	hopelessSpill = 512
+)
+
+func capsAllowed(u *compile.Unit) int {
+	if u.Baseline.CPU >= slowCompile {
+		return mostSlowCaps
+	}
+	return mostCaps
+}
+
+// usefulRegisters gives the range of register limits that may suit a kernel, from its own code and those that bounds gave it.
+func usefulRegisters(own gpu.Resources, made []gpu.Resources) (least, most int) {
+	least, most = max(own.Registers*3/5, fewestRegisters), own.Registers
+	for _, r := range made {
+		if most = max(most, r.Registers); r.Spill() > own.Spill()+hopelessSpill {
+			least = max(least, r.Registers+1)
+		}
+	}
+	if most > 2*fewestRegisters { // a large kernel may take more under a cap than under any bound
+		most += registerStep
+	}
+	return least, most + registerStep - 1
+}
+
+// chooseCaps gives the caps that no code has reached yet, and under which every launch still fits.
+func chooseCaps(arch gpu.Arch, own gpu.Resources, made []gpu.Resources, launches []gpu.Launch) (caps []int) {
+	least, most := usefulRegisters(own, made)
+	most = min(most, arch.RegisterCap(gpu.Bound{MaxThreads: guard.Largest(launches).Block.Count()}))
+	for n := fewestRegisters + registerStep; n <= most; n += registerStep {
+		reached := func(r gpu.Resources) bool { return r.Registers <= n && r.Registers > n-registerStep }
+		if n >= least && !reached(own) && !slices.ContainsFunc(made, reached) {
+			caps = append(caps, n)
+		}
+	}
+	return caps
+}
+
+func resourcesOf(rows []*results.Candidate) (made []gpu.Resources) {
+	for _, c := range rows {
+		made = append(made, *c.Resources)
+	}
+	return made
+}
+
+// buildCaps may run beside another lever's stage.
+func (x *further) buildCaps() ([]built, error) {
+	o, task := x.opened, x.source.task
+	if o.unit.TakesNoCap(o.kernel) != "" {
+		return nil, nil
+	}
+	var caps []int
+	if task.Group == nil {
+		caps = spread(chooseCaps(x.source.arch, o.kernel.Resources, resourcesOf(x.bounds()), x.variant.launches), capsAllowed(o.unit))
+	} else {
+		m := task.Group.find(task.Spec.Source, task.Kernel)
+		task.Group.startCaps()
+		if err := await(x.building, m.module.capsPlanned); err != nil {
+			return nil, err
+		}
+		caps = m.caps
+	}
+	var points []point
+	for _, n := range caps {
+		points = append(points, point{registers: n})
+	}
+	return x.buildAll(points)
+}
+
+// tryCaps times each cap whose code no bound gave, so a tie goes to the bound.
+func (x *further) tryCaps(ctx context.Context, build func() ([]built, error)) (f results.Further, err error) {
+	if why := x.opened.unit.TakesNoCap(x.opened.kernel); why != "" {
+		return results.Further{Reason: "no cap was tried: " + why}, nil
+	}
+	all, err := build()
+	if err != nil {
+		return f, err
+	}
+	var fresh []built
+	bounds := x.bounds()
+	for _, b := range all {
+		c := b.candidate
+		twin := slices.IndexFunc(bounds, func(old *results.Candidate) bool { return old.CodeHash == c.CodeHash })
+		if twin >= 0 && c.Status == results.OK {
+			old := bounds[twin]
+			c.Output, c.Timings, c.TimeMS, c.LowMS, c.HighMS = old.Output, old.Timings, old.TimeMS, old.LowMS, old.HighMS
+		} else if c.Status == results.OK {
+			if fresh = append(fresh, b); x.bench != nil {
+				continue
+			}
+		}
+		if err := x.record.addFurther(ctx, c); err != nil {
+			return f, err
+		}
+	}
+	switch {
+	case len(all) == 0:
+		return results.Further{Reason: "no cap was tried: the bounds already gave a code at each useful number of registers"}, nil
+	case len(fresh) == 0:
+		return results.Further{Reason: "no cap gives usable code that a bound did not"}, nil
+	case x.bench == nil:
+		return results.Further{Reason: "code that no bound gave comes from " + phrase.Count(len(fresh), "cap") + ", and was not timed"}, nil
+	}
+	st, err := x.newStage(ctx)
+	defer st.close()
+	for i := 0; i < len(fresh) && err == nil; i++ {
+		err = st.admit(ctx, fresh[i])
+	}
+	if err != nil {
+		return f, err
+	}
+	f, winner, err := st.conclude(ctx, "the "+phrase.Count(len(fresh), "cap")+" timed")
+	if winner != nil {
+		f.Reason = reasons{x.record.baseline()}.capped(winner)
+	}
+	return f, err
+}
+
+func (r reasons) capped(winner *results.Candidate) string {
+	text := fmt.Sprintf("Use __maxnreg__(%d) in the place of a launch bound: %s.", winner.MaxRegisters, r.change(winner))
+	switch winner.Output {
+	case results.WithinTolerance:
+		text += " Its output is within tolerance of the baseline's, not identical to it."
+	case results.Unchecked:
+		text += " Its output was not compared."
+	}
+	return text
+}
+
+// buildCaps plans each module's caps once its bounds are built, and builds them a batch at a time.
+func (g *Group) buildCaps(ctx context.Context) {
+	for _, m := range g.modules {
+		g.working.Go(func() {
+			<-m.planned
+			for _, b := range m.batches {
+				<-b.built
+			}
+			if m.err == nil {
+				m.packCaps()
+			}
+			close(m.capsPlanned)
+			for _, b := range m.capBatches {
+				g.working.Go(func() {
+					b.module, b.err = m.mixer.BuildCapped(ctx, nil, b.caps)
+					close(b.built)
+				})
+			}
+		})
+	}
+}
+
+// packCaps serves the hottest member first. In one batch the kernels of one name share a cap, as one run of the front end needs.
+func (m *module) packCaps() {
+	most := mostCaps
+	for _, u := range m.units {
+		most = min(most, capsAllowed(u))
+	}
+	for _, k := range m.members {
+		if k.Unit.TakesNoCap(k.Kernel) != "" {
+			continue
+		}
+		var made []gpu.Resources
+		for _, b := range m.batches {
+			if _, ok := b.bounds[k.Kernel]; ok && b.module != nil {
+				made = append(made, m.mixer.Find(b.module, k.Kernel).Resources)
+			}
+		}
+		useful := chooseCaps(k.Unit.Arch, k.Kernel.Resources, made, k.Launches)
+		namesakeCap := func(b *batch) int {
+			for other, n := range b.caps {
+				if symbol.Identifier(other.Symbol) == symbol.Identifier(k.Kernel.Symbol) {
+					return n
+				}
+			}
+			return 0
+		}
+		for len(m.capBatches) < min(len(useful), most) {
+			m.capBatches = append(m.capBatches, &batch{caps: map[*compile.Kernel]int{}, built: make(chan struct{})})
+		}
+		var free []*batch
+		for _, b := range m.capBatches {
+			if n := namesakeCap(b); n == 0 {
+				free = append(free, b)
+			} else if i := slices.Index(useful, n); i >= 0 {
+				b.caps[k.Kernel], k.caps, useful = n, append(k.caps, n), slices.Delete(useful, i, i+1)
+			}
+		}
+		for i, n := range spread(useful, len(free)) {
+			free[i].caps[k.Kernel], k.caps = n, append(k.caps, n)
+		}
+		slices.Sort(k.caps)
+	}
+}
+
+// buildCapped is build for a cap.
+func (m *member) buildCapped(ctx context.Context, registers int) (compile.Build, error) {
+	var module *compile.Module
+	var err error
+	alone := true
+	select {
+	case <-m.module.capsPlanned:
+		if i := slices.IndexFunc(m.module.capBatches, func(b *batch) bool { return b.caps[m.Kernel] == registers }); i >= 0 {
+			b := m.module.capBatches[i]
+			if err := await(ctx, b.built); err != nil {
+				return compile.Build{}, err
+			}
+			module, err = b.module, b.err
+			alone = errors.As(err, new(*compile.Error)) && len(b.caps) > 1
+		}
+	default:
+	}
+	if alone {
+		module, err = m.module.mixer.BuildCapped(ctx, nil, map[*compile.Kernel]int{m.Kernel: registers})
+	}
+	if err != nil {
+		return compile.Build{}, err
+	}
+	return compile.Build{Module: module, Kernel: m.module.mixer.Find(module, m.Kernel)}, nil
+}
