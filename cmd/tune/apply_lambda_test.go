@@ -147,6 +147,7 @@ void b(int* x) { RAJA::forall<0>([=] __device__(int) { *x = 2; }); }
 void c(int* x) { Kokkos::parallel_for(Fill{x}); }
 void d() { thrust::sort(); }
 void e() { thrust::inclusive_scan(); }
+void f(int* x) { Kokkos::parallel_for([=] __device__(int) { *x = sizeof(Kokkos::TeamPolicy) + sizeof(Fill); }); }
 `
 	source, winners := testenv.Write(t, w.dir, "k.cu", text), bounds{}
 	for _, k := range w.compiled(source, "sm_90").Kernels {
@@ -154,7 +155,10 @@ void e() { thrust::inclusive_scan(); }
 	}
 	w.win(source, "sm_90", winners)
 	patch, said := w.tune(1, "apply")
-	for line, want := range map[string]string{"3": "Kokkos::TeamPolicy<Kokkos::LaunchBounds<128, 2>>", "4": "RAJA::cuda_exec_explicit<128, 2>", "5": "Kokkos::LaunchBounds<128, 2>", "7": "no way to set one"} {
+	if strings.Contains(said, "may instead") {
+		t.Errorf("a functor's call is in doubt:\n%s", said)
+	}
+	for line, want := range map[string]string{"3": "the lambda in a (study", "8": "Kokkos::TeamPolicy<Kokkos::LaunchBounds<128, 2>>", "4": "RAJA::cuda_exec_explicit<128, 2>", "5": "Kokkos::LaunchBounds<128, 2>", "7": "no way to set one"} {
 		_, after, _ := strings.Cut(said, source+":"+line+": ")
 		if advice, _, _ := strings.Cut(after, "\n"); patch != "" || !strings.Contains(advice, want) {
 			t.Errorf("line %s is not told %q in:\n%s%s", line, want, patch, said)

@@ -88,10 +88,10 @@ func (p *Plan) worthAnEdit(choices []winners.Choice) (worthy []winners.Choice) {
 		switch {
 		case c.Candidate.Baseline:
 			if p.kept = append(p.kept, c); s.Verdict != nil && s.Verdict.Kind == results.Open {
-				p.Notes = append(p.Notes, fmt.Sprintf("%s on %s keeps its bound, though its verdict is open; tune it with a larger budget to settle that.", s.Kernel, s.Arch))
+				p.Notes = append(p.Notes, fmt.Sprintf("%s on %s keeps its bound, though its verdict is open; tune it with a larger budget to settle that.", nameOf(s), s.Arch))
 			}
 		case c.Speedup() > 0 && p.options.MinGain > 0 && gain < p.options.MinGain-1e-9:
-			p.Notes = append(p.Notes, fmt.Sprintf("%s on %s keeps its bound, since %s gains %.1f%%, which is under --min-gain.", s.Kernel, s.Arch, c.Candidate.Bound, gain))
+			p.Notes = append(p.Notes, fmt.Sprintf("%s on %s keeps its bound, since %s gains %.1f%%, which is under --min-gain.", nameOf(s), s.Arch, c.Candidate.Bound, gain))
 		default:
 			worthy = append(worthy, c)
 		}
@@ -162,7 +162,7 @@ func (p *Plan) leaveOut(c *change, r *refusal) {
 	switch b := c.Candidate.Bound; {
 	case r.outdated:
 		p.outdated++
-		p.LeftOut = append(p.LeftOut, fmt.Sprintf("%s: %s on %s is not changed: %s", place, c.Study.Kernel, c.Study.Arch, r.why))
+		p.LeftOut = append(p.LeftOut, fmt.Sprintf("%s: %s on %s is not changed: %s", place, nameOf(c.Study), c.Study.Arch, r.why))
 		return
 	case advice != "":
 	case b.IsZero():
@@ -172,12 +172,12 @@ func (p *Plan) leaveOut(c *change, r *refusal) {
 	default:
 		advice = "By hand, give it __launch_bounds__(" + b.Arguments() + ")."
 	}
-	p.LeftOut = append(p.LeftOut, fmt.Sprintf("%s: %s on %s is not changed, since %s. %s", place, c.Study.Kernel, c.Study.Arch, r.why, advice))
+	p.LeftOut = append(p.LeftOut, fmt.Sprintf("%s: %s on %s is not changed, since %s. %s", place, nameOf(c.Study), c.Study.Arch, r.why, advice))
 }
 
 func (p *Plan) warn() {
 	for _, c := range p.changes {
-		p.Warnings = append(p.Warnings, c.instantiation.Warnings(c.Study.Kernel)...)
+		p.Warnings = append(p.Warnings, c.instantiation.Warnings(nameOf(c.Study))...)
 	}
 	if p.options.Style == Guarded {
 		p.Warnings = append(p.Warnings, winners.Warnings(p.applied())...)

@@ -15,6 +15,7 @@ import (
 	"lbtune/compile"
 	"lbtune/internal/fault"
 	"lbtune/internal/symbol"
+	"lbtune/results"
 )
 
 // change is a winner, with all that the compiler says of where it goes.
@@ -42,6 +43,20 @@ func (c *change) place() string {
 		return where(c.home)
 	}
 	return cmp.Or(c.Study.Build.Source, c.Study.Job)
+}
+
+// longestName is the most of a kernel's name that a message gives.
+const longestName = 100
+
+// nameOf names a study's kernel in a message. A name that is cut short gets the study's number.
+func nameOf(s *results.Study) string {
+	switch lambdas := symbol.Lambdas(s.Symbol); {
+	case len(lambdas) > 0:
+		return fmt.Sprintf("the lambda in %s (study %d)", lambdas[len(lambdas)-1].Function, s.ID)
+	case len(s.Kernel) > longestName && symbol.Family(s.Symbol) != s.Kernel:
+		return fmt.Sprintf("%s<...> (study %d)", symbol.Family(s.Symbol), s.ID)
+	}
+	return s.Kernel
 }
 
 func where(d compile.Declaration) string { return fmt.Sprintf("%s:%d", d.File, d.Line) }

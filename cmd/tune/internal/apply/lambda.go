@@ -39,7 +39,7 @@ func (e *editor) addLambdas(c *change, k *kernel) error {
 		if j < 0 {
 			l.bounds, l.kernels = append(l.bounds, c), append(l.kernels, k)
 		} else if other := l.bounds[j]; other.Candidate.Bound != c.Candidate.Bound {
-			return c.refuse("%s runs the same lambda under %s, and a lambda carries one bound", other.Study.Kernel, other.Candidate.Bound)
+			return c.refuse("%s runs the same lambda under %s, and a lambda carries one bound", nameOf(other.Study), other.Candidate.Bound)
 		}
 	}
 	return nil

@@ -18,15 +18,16 @@ import (
 type library struct {
 	name string
 	// calls matches where a user's source calls it.
-	calls *regexp.Regexp
+	// internal, if set, matches the names of the kernels that run no functor of the user's.
+	calls, internal *regexp.Regexp
 	// advice says what to write at such a call.
 	advice func(*change) string
 }
 
 var (
-	kokkos = library{"Kokkos", regexp.MustCompile(`\bparallel_(?:for|reduce|scan)\s*\(`), kokkosAdvice}
-	raja   = library{"RAJA", regexp.MustCompile(`\bRAJA::(?:expt::)?(?:forall|kernel|kernel_param|launch)\s*<`), rajaAdvice}
-	cub    = library{"Thrust and CUB", regexp.MustCompile(`\b(?:thrust::\w+|(?:hip)?cub::Device\w+::\w+)\s*\(`), cubAdvice}
+	kokkos = library{"Kokkos", regexp.MustCompile(`\bparallel_(?:for|reduce|scan)\s*\(`), regexp.MustCompile(`Parallel\w+<(Kokkos::Impl::CombinedFunctorReducer<)?Kokkos::Impl::View`), kokkosAdvice}
+	raja   = library{"RAJA", regexp.MustCompile(`\bRAJA::(?:expt::)?(?:forall|kernel|kernel_param|launch)\s*<`), nil, rajaAdvice}
+	cub    = library{"Thrust and CUB", regexp.MustCompile(`\b(?:thrust::\w+|(?:hip)?cub::Device\w+::\w+)\s*\(`), nil, cubAdvice}
 
 	libraries = map[string]library{"Kokkos": kokkos, "RAJA": raja, "cub": cub, "thrust": cub, "hipcub": cub, "rocprim": cub}
 )
@@ -42,7 +43,9 @@ func (c *change) inLibrary() *refusal {
 	if r.advice = l.advice(c); len(c.lambdas) > 0 {
 		return r
 	}
-	if calls := c.callsOf(l); len(calls) > 0 {
+	if l.internal != nil && l.internal.MatchString(c.Kernel.Name) {
+		r.advice = "It runs the library's own work, for which no call of yours can set a bound."
+	} else if calls := c.callsOf(l); len(calls) > 0 {
 		if r.place = calls[0]; len(calls) > 1 {
 			r.advice += " The call may instead be at " + strings.Join(calls[1:min(len(calls), 4)], " or ") + "."
 		}
@@ -53,7 +56,11 @@ func (c *change) inLibrary() *refusal {
 // algorithms are the words that a library's kernel shares with the calls that launch it.
 var algorithms = []string{"scan", "sort", "reduce", "select", "partition", "histogram", "merge", "unique", "transform", "for"}
 
-var capitalised = regexp.MustCompile(`\b[A-Z]\w+`)
+var (
+	capitalised  = regexp.MustCompile(`\b[A-Z]\w+`)
+	librarysName = regexp.MustCompile(`\b(Kokkos|RAJA|thrust|cub|hipcub)(::\w+)+`)
+	hasLambda    = regexp.MustCompile(`[(,]\s*(\[|\w*LAMBDA\b)`)
+)
 
 // callsOf gives the lines of the user's files that could launch the kernel: those calls that have most in common with its name.
 func (c *change) callsOf(l library) (places []string) {
@@ -71,7 +78,10 @@ func (c *change) callsOf(l library) (places []string) {
 				}
 			}
 			statement, _, _ := strings.Cut(f.Code[at[1]:], ";")
-			for _, functor := range capitalised.FindAllString(statement, -1) {
+			if hasLambda.MatchString("("+statement) && len(symbol.Lambdas(c.Kernel.Symbol)) == 0 { // the kernel would have it in its name
+				continue
+			}
+			for _, functor := range capitalised.FindAllString(librarysName.ReplaceAllString(statement, ""), -1) {
 				if source.Word(functor).MatchString(c.Kernel.Name) {
 					score += 2
 				}
@@ -96,7 +106,15 @@ func kokkosAdvice(c *change) string {
 	}
 	policy := cmp.Or(regexp.MustCompile(`\b(Range|MDRange|Team)Policy\b`).FindString(c.Kernel.Name), "RangePolicy")
 	bounds := "Kokkos::LaunchBounds<" + c.Candidate.Bound.Arguments() + ">"
-	return fmt.Sprintf("Add %s to the template arguments of this call's execution policy, as in Kokkos::%s<%[1]s>. That holds for every target.", bounds, policy)
+	example := policy + "<" + bounds + ">"
+	switch policy {
+	case "RangePolicy":
+		example += "(0, n) in the place of a count n"
+	case "MDRangePolicy":
+		example = policy + "<Kokkos::Rank<N>, " + bounds + ">"
+	}
+	return fmt.Sprintf("Add %s to the template arguments of this call's execution policy, as in Kokkos::%s. "+
+		"That holds for every target, and Kokkos may choose another block under it, so time it again.", bounds, example)
 }
 
 // rajaAdvice allows for the policies' one number for both the block and max-threads.

@@ -42,7 +42,7 @@ func (p *Plan) Patch(dir string) (patch, root string, err error) {
 func (p *Plan) Write(ctx context.Context) ([]string, error) {
 	for _, c := range p.changes {
 		if b := c.Study.Build; len(p.edited) > 0 && !p.options.RootNamed && project.OtherCheckout(b) {
-			return nil, fault.Inputf("%s was tuned in %s, which is not in this checkout; name the folder of the one to edit with --root", c.Study.Kernel, b.Source)
+			return nil, fault.Inputf("%s was tuned in %s, which is not in this checkout; name the folder of the one to edit with --root", nameOf(c.Study), b.Source)
 		}
 	}
 	var written []editedFile
@@ -91,7 +91,7 @@ func (p *Plan) confirm(ctx context.Context) (warnings []string, err error) {
 	for _, c := range choices {
 		err := c.Confirm(c.Unit.Baseline)
 		if err != nil && sameResources(c.Kernel, c) {
-			warnings, err = append(warnings, c.Study.Kernel+" has its bound and resources as measured, but not the very same code, "+
+			warnings, err = append(warnings, nameOf(c.Study)+" has its bound and resources as measured, but not the very same code, "+
 				"as when it holds line numbers (an assert, say) that the patch has moved"), nil
 		}
 		if err != nil {
