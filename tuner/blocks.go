@@ -67,7 +67,7 @@ func (x *further) tryBlocks(ctx context.Context) (f results.Further, err error) 
 	if err != nil {
 		return f, err
 	}
-	f, winner, err := st.conclude(ctx, "the "+phrase.Count(len(b.shapes()), "other block")+" timed")
+	f, winner, err := st.conclude(ctx, "other block", len(b.shapes()))
 	if winner != nil {
 		b.advise(&f, winner)
 	}

@@ -45,9 +45,14 @@ func usefulRegisters(own gpu.Resources, made []gpu.Resources) (least, most int) 
 }
 
 // chooseCaps gives the caps that no code has reached yet, and under which every launch still fits.
-func chooseCaps(arch gpu.Arch, own gpu.Resources, made []gpu.Resources, launches []gpu.Launch) (caps []int) {
+// Made is what the bounds gave.
+func chooseCaps(arch gpu.Arch, own gpu.Resources, bounds []gpu.Bound, made []gpu.Resources, launches []gpu.Launch) (caps []int) {
 	least, most := usefulRegisters(own, made)
-	most = min(most, arch.RegisterCap(gpu.Bound{MaxThreads: guard.Largest(launches).Block.Count()}))
+	limit := arch.RegisterCap(gpu.Bound{MaxThreads: guard.Largest(launches).Block.Count()})
+	if !slices.ContainsFunc(bounds, func(b gpu.Bound) bool { return b.MinResident > 0 && arch.RegisterCap(b) == limit }) {
+		most *= 2 // no bound has shown how many registers it wants
+	}
+	most = min(most, limit)
 	for n := fewestRegisters + registerStep; n <= most; n += registerStep {
 		reached := func(r gpu.Resources) bool { return r.Registers <= n && r.Registers > n-registerStep }
 		if n >= least && !reached(own) && !slices.ContainsFunc(made, reached) {
@@ -72,7 +77,11 @@ func (x *further) buildCaps() ([]built, error) {
 	}
 	var caps []int
 	if task.Group == nil {
-		caps = spread(chooseCaps(x.source.arch, o.kernel.Resources, resourcesOf(x.bounds()), x.variant.launches), capsAllowed(o.unit))
+		var bounds []gpu.Bound
+		for _, c := range x.bounds() {
+			bounds = append(bounds, c.Bound)
+		}
+		caps = spread(chooseCaps(x.source.arch, o.kernel.Resources, bounds, resourcesOf(x.bounds()), x.variant.launches), capsAllowed(o.unit))
 	} else {
 		m := task.Group.find(task.Spec.Source, task.Kernel)
 		task.Group.startCaps()
@@ -98,6 +107,7 @@ func (x *further) tryCaps(ctx context.Context, build func() ([]built, error)) (f
 		return f, err
 	}
 	var fresh []built
+	codes := map[string]bool{}
 	bounds := x.bounds()
 	for _, b := range all {
 		c := b.candidate
@@ -106,7 +116,7 @@ func (x *further) tryCaps(ctx context.Context, build func() ([]built, error)) (f
 			old := bounds[twin]
 			c.Output, c.Timings, c.TimeMS, c.LowMS, c.HighMS = old.Output, old.Timings, old.TimeMS, old.LowMS, old.HighMS
 		} else if c.Status == results.OK {
-			if fresh = append(fresh, b); x.bench != nil {
+			if fresh, codes[c.CodeHash] = append(fresh, b), true; x.bench != nil {
 				continue
 			}
 		}
@@ -120,7 +130,7 @@ func (x *further) tryCaps(ctx context.Context, build func() ([]built, error)) (f
 	case len(fresh) == 0:
 		return results.Further{Reason: "no cap gives usable code that a bound did not"}, nil
 	case x.bench == nil:
-		return results.Further{Reason: "code that no bound gave comes from " + phrase.Count(len(fresh), "cap") + ", and was not timed"}, nil
+		return results.Further{Reason: "caps gave " + phrase.Count(len(codes), "code") + " that no bound did, and nothing was timed"}, nil
 	}
 	st, err := x.newStage(ctx)
 	defer st.close()
@@ -130,7 +140,7 @@ func (x *further) tryCaps(ctx context.Context, build func() ([]built, error)) (f
 	if err != nil {
 		return f, err
 	}
-	f, winner, err := st.conclude(ctx, "the "+phrase.Count(len(fresh), "cap")+" timed")
+	f, winner, err := st.conclude(ctx, "cap", len(fresh))
 	if winner != nil {
 		f.Reason = reasons{x.record.baseline()}.capped(winner)
 	}
@@ -186,7 +196,7 @@ func (m *module) packCaps() {
 				made = append(made, m.mixer.Find(b.module, k.Kernel).Resources)
 			}
 		}
-		useful := chooseCaps(k.Unit.Arch, k.Kernel.Resources, made, k.Launches)
+		useful := chooseCaps(k.Unit.Arch, k.Kernel.Resources, k.bounds, made, k.Launches)
 		namesakeCap := func(b *batch) int {
 			for other, n := range b.caps {
 				if symbol.Identifier(other.Symbol) == symbol.Identifier(k.Kernel.Symbol) {

@@ -220,8 +220,9 @@ func (st *stage) score(c *results.Candidate) (float64, bool) {
 	return st.field.rules.Score(e.screen), true
 }
 
-// conclude races the screened candidates that may gain, and confirms the leader. What names them, as in "5 caps".
-func (st *stage) conclude(ctx context.Context, what string) (f results.Further, winner *results.Candidate, err error) {
+// conclude races the screened candidates that may gain, and confirms the leader. Count is how many of them were
+// timed, and noun what one is called.
+func (st *stage) conclude(ctx context.Context, noun string, count int) (f results.Further, winner *results.Candidate, err error) {
 	const mostFinalists = 8
 	field := st.field
 	field.sift()
@@ -241,9 +242,9 @@ func (st *stage) conclude(ctx context.Context, what string) (f results.Further, 
 	switch {
 	case err != nil:
 	case c.decision == race.Undecided:
-		f.Reason = fmt.Sprintf("the samples ran out before any of %s was shown to gain or not to; run it again with a longer --budget", what)
+		f.Reason = fmt.Sprintf("the samples ran out before any %s was shown to gain or not to; run it again with a longer --budget", noun)
 	case c.decision == race.NoFaster || c.confirmation.Gain().Mid < 1+leastFurtherGain:
-		f.Reason = fmt.Sprintf("none of %s is faster than the best bound by %.0f%% or more", what, 100*leastFurtherGain)
+		f.Reason = fmt.Sprintf("no %s is faster than the best bound by %.0f%% or more (%d timed)", noun, 100*leastFurtherGain, count)
 	default:
 		var gain race.Interval
 		gain, err = st.gainOverWritten(ctx, c)

@@ -54,11 +54,11 @@ func mustBeat(c, other *results.Candidate) bool {
 		c.Has(results.OccupancyLoss) && other.Bound == oneArgument(c.Bound) && other.Params.String() == c.Params.String()
 }
 
-// compareLevers prefers the looser cap. Of other blocks it prefers one that leaves the kernel as it is written, then one
+// compareLevers prefers the tighter cap, which is the nearer to what the code uses. Of other blocks it prefers one that leaves the kernel as it is written, then one
 // that divides the present block, and so fits any grid, and then the nearest.
 func (p preference) compareLevers(a, b *results.Candidate) int {
 	if a.Lever() != results.Block || b.Lever() != results.Block {
-		return b.MaxRegisters - a.MaxRegisters
+		return a.MaxRegisters - b.MaxRegisters
 	}
 	divides := func(c *results.Candidate) bool { _, ok := gpu.Launch{Block: p.shape}.WithBlock(c.Block); return ok }
 	distance := func(c *results.Candidate) (steps float64) {

@@ -66,6 +66,7 @@ Results go to the database as they arrive, and the same command goes on where it
 	}
 	t.flags(cmd)
 	t.searchFlags(cmd)
+	leversFlag(cmd.Flags(), &t.options.Levers, "bounds")
 	queue.flags(cmd.Flags())
 	buildFlags(cmd.Flags(), &target)
 	watchedBuildFlag(cmd, &target)

@@ -49,7 +49,7 @@ func newDocument(studies []results.Study, o Options) document {
 
 // printed reports whether the study gets a section after the summary.
 func (v *view) printed(detail Detail) bool {
-	return detail == Full && !v.skipped() && !v.standIn || detail == Winners && v.is(results.Improved)
+	return detail == Full && !v.skipped() && !v.standIn || detail == Winners && (v.is(results.Improved) || len(gainsOf(v.Study)) > 0)
 }
 
 func writeDocument(l layout, studies []results.Study, o Options) error {
@@ -112,5 +112,9 @@ func writeCandidates(l layout, v *view, table bool) error {
 		l.paragraphs(quiet, v.legend(g)...)
 	}
 	l.paragraphs(neutral, v.details()...)
+	if g := v.leverGrid(); table && len(g.Rows) > 0 {
+		l.paragraphs(quiet, "Beyond the bound:")
+		return l.table(g)
+	}
 	return nil
 }

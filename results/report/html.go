@@ -35,7 +35,7 @@ type section struct {
 	Timed                                     bool
 	Charts                                    []*chart
 	HeatMap                                   *heatMap
-	Grid                                      grid
+	Grid, Levers                              grid
 }
 
 func writeHTML(w io.Writer, studies []results.Study, o Options) error {
@@ -55,7 +55,7 @@ func (p page) Sections() func(yield func(section) bool) {
 			s := section{Anchor: v.anchor, Headline: v.headline(), Tone: v.tone(), Reasons: v.reasons(), Paste: v.paste(), Warnings: v.warnings}
 			if p.detail == Full {
 				s.Context, s.Timed, s.Charts, s.HeatMap, s.Grid = v.context(), v.timed, v.charts(), v.heatMap(), v.grid()
-				s.Legend, s.Details = v.legend(s.Grid), v.details()
+				s.Legend, s.Details, s.Levers = v.legend(s.Grid), v.details(), v.leverGrid()
 			}
 			if !yield(s) {
 				return

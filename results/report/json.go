@@ -38,6 +38,8 @@ type jsonStudy struct {
 	Planned     int              `json:"planned"`
 	Started     *time.Time       `json:"started"`
 	Finished    *time.Time       `json:"finished"`
+
+	FurtherCandidates []jsonFurtherCandidate `json:"further_candidates"`
 }
 
 type jsonPlace struct {
@@ -85,6 +87,7 @@ type jsonProgram struct {
 	GPU     jsonChange      `json:"gpu_ms"`
 	Wall    jsonChange      `json:"wall_ms"`
 	Kernels []jsonHotKernel `json:"kernels"`
+	Advised *float64        `json:"advised_gpu_ms"`
 }
 
 type jsonChange struct {
@@ -133,6 +136,7 @@ type jsonVerdict struct {
 	Reason      string         `json:"reason"`
 	Winner      *int64         `json:"winner"`
 	Shortlist   []int64        `json:"shortlist"`
+	jsonLevers
 }
 
 type jsonCandidate struct {
@@ -219,7 +223,7 @@ func programsJSON(studies []results.Study) []jsonProgram {
 		for _, k := range p.Kernels {
 			kernels = append(kernels, jsonHotKernel{k.Kernel, jsonout.OrNull(k.Symbol), k.Share, jsonout.OrNull(k.Skipped)})
 		}
-		list = append(list, jsonProgram{orEmpty(p.command), p.arch, change(p.GPU), change(p.Wall), kernels})
+		list = append(list, jsonProgram{orEmpty(p.command), p.arch, change(p.GPU), change(p.Wall), kernels, jsonout.OrNull(p.AdvisedGPUMS)})
 	}
 	return list
 }
@@ -260,6 +264,7 @@ func studyJSON(s *results.Study) jsonStudy {
 		},
 		Device: (*jsonDevice)(s.Device), Workloads: []jsonWorkload{},
 		Planned: s.Planned, Started: jsonout.OrNull(s.Started.UTC()), Finished: jsonout.OrNull(s.Finished.UTC()),
+		FurtherCandidates: furtherCandidatesJSON(s),
 	}
 	if a := s.Application; a != nil {
 		out.Application = &jsonApplication{a.Command, a.Share, a.TotalMS, a.Launches, jsonout.OrNull(a.ReplaySpeedup), (*jsonTrial)(a.InProgram)}
@@ -287,7 +292,7 @@ func verdictJSON(s *results.Study) *jsonVerdict {
 	return &jsonVerdict{
 		Kind: v.Kind, jsonBound: boundJSON(s.Vendor, winner.Bound), Params: paramsJSON(winner.Params),
 		Speedup: jsonout.OrNull(v.Speedup), SpeedupLow: jsonout.OrNull(v.SpeedupLow), SpeedupHigh: jsonout.OrNull(v.SpeedupHigh),
-		Reason: v.Reason, Winner: jsonout.OrNull(v.Winner), Shortlist: orEmpty(v.Shortlist),
+		Reason: v.Reason, Winner: jsonout.OrNull(v.Winner), Shortlist: orEmpty(v.Shortlist), jsonLevers: leversJSON(s),
 	}
 }
 

@@ -86,7 +86,7 @@ func (p *program) total(views []*view) []string {
 		}
 		if saved := v.savedMS(); saved > 0 {
 			savedMS, savedShare = savedMS+saved, savedShare+a.Share*saved/a.TotalMS
-			if a.InProgram == nil {
+			if capped, _ := v.Gain(results.Registers); a.InProgram == nil && valueOf(capped).Runs == 0 {
 				replayed++
 			}
 			if a.Program == nil || a.Program.GPU != p.GPU {
@@ -140,12 +140,15 @@ func latestOfEachKernel(views []*view) []*view {
 	})
 }
 
-// savedMS is the confirmed speed-up applied to the kernel's GPU time in its program.
+// savedMS is what the kernel saves in its program with the bound or the cap that won.
 func (v *view) savedMS() float64 {
-	if v.Application == nil || !v.is(results.Improved) || v.Verdict.Speedup <= 1 || v.cannotLaunch() {
+	if f, _ := v.Gain(results.Registers); f != nil {
+		return v.savedBy(f.Speedup)
+	}
+	if !v.is(results.Improved) {
 		return 0
 	}
-	return v.Application.TotalMS * (1 - 1/v.Verdict.Speedup)
+	return v.savedBy(v.Verdict.Speedup)
 }
 
 // trial is what the best bound gained in the program, or nil.

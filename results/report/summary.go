@@ -34,7 +34,7 @@ func summarize(views []*view, programs []*program, o Options) summary {
 		slices.SortStableFunc(own, func(a, b *view) int { return cmp.Compare(b.Application.Share, a.Application.Share) })
 		part := summaryPart{Title: p.name() + " on " + deviceOf(own, p.arch), Grid: summaryGrid(own), Notes: summaryNotes(own)}
 		if !o.Partial {
-			part.Total = p.total(own)
+			part.Total = append(p.total(own), p.advisedTotal(own)...)
 		}
 		s.Parts = append(s.Parts, part)
 	}
@@ -77,11 +77,12 @@ func summaryGrid(views []*view) grid {
 		if v.Application != nil {
 			arch, share = "", percent(v.Application.Share)
 		}
-		if v.savedMS() > 0 {
-			saves = duration(v.savedMS())
+		if v.is(results.Improved) && v.savedBy(v.Verdict.Speedup) > 0 {
+			saves = duration(v.savedBy(v.Verdict.Speedup))
 		}
 		g.add(v.tone(), v.id(), v.name, v.place, arch, v.kind(), v.change(), v.gain(), share, saves)
 		g.Rows[len(g.Rows)-1].Anchor = v.anchor
+		v.addGains(&g)
 	}
 	return g.trim()
 }
@@ -158,7 +159,7 @@ func summaryNotes(views []*view) []string {
 	note("Unfinished, %s: run the same command to go on.", func(v *view) bool { return v.Verdict == nil && !v.standIn })
 	note("Not started, %s: the run has not got that far. If it has ended, run the same command to go on.",
 		func(v *view) bool { return v.Verdict == nil && v.standIn })
-	return append(notes, omissions(views)...)
+	return slices.Concat(notes, noGainNotes(views), omissions(views))
 }
 
 // omissions says why kernels were not timed, once for each reason.

@@ -84,7 +84,7 @@ func (v *view) tone() tone {
 		return caution
 	case v.skipped():
 		return quiet
-	case v.is(results.Improved):
+	case v.is(results.Improved), len(gainsOf(v.Study)) > 0:
 		return good
 	case v.is(results.Failed):
 		return bad
@@ -101,6 +101,14 @@ func (v *view) fullName() string {
 }
 
 func (v *view) headline() string {
+	line := v.boundsHeadline()
+	for _, g := range gainsOf(v.Study) {
+		line += fmt.Sprintf("; %s with %s", times(g.Speedup), map[results.Lever]string{results.Registers: "a register cap", results.Block: "another block"}[g.Lever])
+	}
+	return line
+}
+
+func (v *view) boundsHeadline() string {
 	line := join(" on ", v.fullName(), v.Arch) + ": " + v.kind()
 	if v.cannotLaunch() {
 		return line + ", and the source as written cannot launch"
@@ -131,6 +139,8 @@ func (v *view) reasons() []string {
 	var lines []string
 	if v.Verdict == nil {
 		lines = append(lines, v.progress())
+	} else if v.Verdict.Reason != "" && len(gainsOf(v.Study)) > 0 {
+		lines = append(lines, "By launch bounds alone: "+v.Verdict.Reason)
 	} else if v.Verdict.Reason != "" {
 		lines = append(lines, v.Verdict.Reason)
 	}
@@ -143,6 +153,10 @@ func (v *view) reasons() []string {
 	if both := v.bothFigures(); both != "" {
 		lines = append(lines, "The best bound gave "+both+".")
 	}
+	if why := whyNoGain(v.Study); why != "" && v.timed {
+		lines = append(lines, "No gain: "+why+".")
+	}
+	lines = append(lines, v.leverLines()...)
 	if v.rerunning() {
 		lines = append(lines, "A later run of this study has not finished. This verdict stands until it does.")
 	}
@@ -191,14 +205,13 @@ func (v *view) shortlist() []string {
 
 // paste is the lines that put the winner into the source, in the source's language.
 func (v *view) paste() []string {
+	if _, c := v.Gain(results.Registers); c != nil {
+		return v.pasteCap(c)
+	}
 	if !v.is(results.Improved) || v.winner == nil {
 		return nil
 	}
-	b := v.winner.Bound
-	var lines []string
-	for pair := range strings.FieldsSeq(v.winner.Params.String()) {
-		lines = append(lines, "#define "+strings.Replace(pair, "=", " ", 1))
-	}
+	b, lines := v.winner.Bound, defines(v.winner.Params)
 	switch extension := strings.ToLower(filepath.Ext(v.Build.Source)); {
 	case extension == ".ll" || extension == ".bc":
 		return []string{"tune export --format llvm"} // the spelling depends on LLVM's version
@@ -210,6 +223,23 @@ func (v *view) paste() []string {
 		return []string{directives(valueOf(v.baseline).Bound, b)}
 	}
 	return append(lines, "__launch_bounds__("+b.Arguments()+")")
+}
+
+func defines(params results.Params) (lines []string) {
+	for pair := range strings.FieldsSeq(params.String()) {
+		lines = append(lines, "#define "+strings.Replace(pair, "=", " ", 1))
+	}
+	return lines
+}
+
+func (v *view) pasteCap(c *results.Candidate) []string {
+	switch {
+	case strings.EqualFold(filepath.Ext(v.Build.Source), ".ptx"):
+		return []string{fmt.Sprintf(".maxnreg %d // no .maxntid or .minnctapersm", c.MaxRegisters)}
+	case v.Lambda.File != "":
+		return []string{fmt.Sprintf("tune apply --study %d   # the patch for this lambda alone", v.ID)}
+	}
+	return append(defines(c.Params), fmt.Sprintf("__maxnreg__(%d)", c.MaxRegisters))
 }
 
 // directives is the PTX that turns one bound into another. It leaves out a max-threads that stays, which

@@ -1,6 +1,6 @@
 NVCCFLAGS := -O3 -arch=native --extended-lambda
 
-graph lambdas nodes fragile: %: %.cu column.cuh
+graph lambdas nodes fragile blocks shapes: %: %.cu column.cuh
 	nvcc $(NVCCFLAGS) $< -o $@
 
 %.o: %.cu column.cuh

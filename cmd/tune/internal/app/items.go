@@ -63,7 +63,7 @@ func (r *recorder) skipped(t *hotKernel) *results.Study {
 
 func (r *recorder) task(t *hotKernel) tuner.Task {
 	task := tuner.Task{
-		Spec: t.unit.Spec, Kernel: t.rebuilt.Symbol, Launches: launchesSeen(t.Kernel), Bounds: r.Bounds,
+		Spec: t.unit.Spec, Kernel: t.rebuilt.Symbol, Launches: launchesSeen(t.Kernel), Seen: everyLaunch(t.Kernel), Bounds: r.Bounds,
 		Digest: r.folder.file(t.Symbol + t.Image), Application: r.application(t), Warnings: r.warnings(t),
 	}
 	if len(t.captured) == 0 {

@@ -13,12 +13,12 @@ import (
 	"lbtune/measure"
 )
 
-// Trial surveys p with the given cubins in the place of the images that have those IDs. The program's output goes to
-// trial.log in dir, and its modules to the folder "trial" there, until the next trial. If the program fails, the error is a
-// *measure.Failure.
-func (l Library) Trial(ctx context.Context, p Program, dir string, swaps map[string][]byte, limit time.Duration) (*Survey, error) {
+// Trial surveys p with the given cubins in the place of the images that have those IDs, and with any launches reshaped.
+// The program's output goes to trial.log in dir, and its modules to the folder "trial" there, until the next trial.
+// If the program fails, the error is a *measure.Failure.
+func (l Library) Trial(ctx context.Context, p Program, dir string, swaps map[string][]byte, limit time.Duration, reshapes ...Reshape) (*Survey, error) {
 	r := &run{library: l, program: p, folder: TrialFolder(dir), log: filepath.Join(dir, "trial.log"), limit: limit}
-	if err := errors.Join(os.RemoveAll(r.folder), os.MkdirAll(r.folder, 0o700)); err != nil {
+	if err := errors.Join(os.RemoveAll(r.folder), os.MkdirAll(r.folder, 0o700), writeReshapes(r.folder, reshapes)); err != nil {
 		return nil, err
 	}
 	for id, cubin := range swaps {

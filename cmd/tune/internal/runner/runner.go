@@ -46,6 +46,8 @@ type Options struct {
 	Header string
 	// Search has the Method, Trials and Seed for jobs with parameters.
 	Search tuner.Space
+	// Levers are tried after each kernel's bounds.
+	Levers tuner.Levers
 
 	// Progress is written to as the run goes.
 	Progress io.Writer

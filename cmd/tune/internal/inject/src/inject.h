@@ -67,6 +67,11 @@ void on_linker_call(CUpti_CallbackId id, const CUpti_CallbackData *call);
 void on_readback_call(const CUpti_CallbackData *call);
 void print_readback(FILE *file);
 
+// reshape.c: another block for some launches of a survey.
+
+bool start_reshaping(void);
+void reshape_launch(CUpti_CallbackId id, const CUpti_CallbackData *call);
+
 // launch.c: the driver's several launch calls as one.
 
 struct shape { unsigned grid[3], block[3], shared_bytes; };

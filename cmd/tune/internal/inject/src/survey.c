@@ -231,7 +231,7 @@ static void CUPTIAPI on_event(void *unused, CUpti_CallbackDomain domain, CUpti_C
   }
   const CUpti_CallbackData *call = data;
   if (among(image_calls, id)) return on_image_call(id, call);
-  if (among(launch_calls, id)) return on_launch_call(id, call);
+  if (among(launch_calls, id)) return reshape_launch(id, call), on_launch_call(id, call);
   if (among(linker_calls, id)) return on_linker_call(id, call);
   if (among(readback_calls, id)) return on_readback_call(call);
   if (call->callbackSite != CUPTI_API_EXIT || *(CUresult *)call->functionReturnValue != CUDA_SUCCESS) return;
@@ -247,7 +247,7 @@ static void CUPTIAPI on_event(void *unused, CUpti_CallbackDomain domain, CUpti_C
 bool start_survey(void) {
   return cupti_ok(cuptiSubscribe(&subscriber, on_event, NULL), "subscribing") &&
          cupti_ok(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED), "watching modules") &&
-         watch_calls(watched) && watch_calls(image_calls) && watch_calls(linker_calls) && watch_calls(readback_calls) &&
+         watch_calls(watched) && watch_calls(image_calls) && watch_calls(linker_calls) && watch_calls(readback_calls) && start_reshaping() &&
          cupti_ok(cuptiActivityRegisterCallbacks(give_buffer, take_buffer), "starting to trace") &&
          cupti_ok(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL), "starting to trace kernels") &&
          write_survey(); // an empty survey tells a CUDA program that launches nothing from one that is not CUDA

@@ -1,0 +1,215 @@
+package tuner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"lbtune/compile"
+	"lbtune/configs"
+	"lbtune/gpu"
+	"lbtune/internal/testenv"
+	"lbtune/measure"
+	"lbtune/results"
+)
+
+var allLevers = Levers{Registers: true, Block: true}
+
+func reasonOf(s *results.Study, lever results.Lever) string {
+	return s.Further[slices.IndexFunc(s.Further, func(f results.Further) bool { return f.Lever == lever })].Reason
+}
+
+// smallBlocksAreFaster halves the time from 64 threads down. A code that keeps the workload's launch has no threads.
+func smallBlocksAreFaster(code loadedCode, w int) float64 {
+	if code.threads > 0 && code.threads <= 64 {
+		return moreRegistersAreFaster(code, w) / 2
+	}
+	return moreRegistersAreFaster(code, w)
+}
+
+func TestEachLeverIsHeldAgainstTheBestBound(t *testing.T) {
+	db, task := testStore(t), columnDot(t)
+	task.Bounds = Bounds{MinBlocks: []int{12}} // 40 registers, of the 48 that it wants
+	plain := mustTune(t, Tuner{Store: db, Bench: &standIn{ms: smallBlocksAreFaster}}, task)
+	task.Levers = allLevers
+	var first *results.Study
+	for range 2 { // the second run goes on with the same rows
+		s := stored(t, db, mustTune(t, Tuner{Store: db, Bench: &standIn{ms: smallBlocksAreFaster}}, task).Key)
+		if s.ID != plain.ID || outcomeOf(s) != "improved (128,12)" || s.Verdict.Speedup != plain.Verdict.Speedup || !slices.Equal(rows(s), rows(plain)) {
+			t.Fatalf("the levers changed the verdict on the bounds: %+v, rows %q", s.Verdict, rows(s))
+		}
+		own := float64(s.Baseline().Resources.Registers)
+		if f, c := s.Gain(results.Registers); c == nil || !c.Bound.IsZero() || c.Resources.Registers <= 40 || f.Speedup/(float64(c.Resources.Registers)/own) < 0.999 {
+			t.Errorf("the cap: %+v, %+v", f, c)
+		}
+		f, c := s.Gain(results.Block)
+		if c == nil || c.Block != (gpu.Dim{64, 1, 1}) || f.Speedup < 2.49 || fmt.Sprint(f.FromBlock, f.FromGrids) != "128 [32]" || f.Sites[0].File != task.Job {
+			t.Fatalf("the block: %+v, %+v", f, c)
+		}
+		if first = cmp.Or(first, s); len(s.FurtherCandidates) != len(first.FurtherCandidates) {
+			t.Errorf("%d rows became %d", len(first.FurtherCandidates), len(s.FurtherCandidates))
+		}
+	}
+}
+
+func TestATieGoesToTheBound(t *testing.T) {
+	task := columnDot(t)
+	task.Levers = allLevers
+	s := mustTune(t, Tuner{Store: testStore(t), Bench: &standIn{ms: moreRegistersAreFaster, noise: 0.002}}, task)
+	if outcomeOf(s) != "improved (128,1)" || s.Further[0].Winner+s.Further[1].Winner != 0 || !strings.Contains(reasonOf(s, results.Block), "(5 timed)") {
+		t.Errorf("got %s and %+v", outcomeOf(s), s.Further)
+	}
+}
+
+// inexact reports its own output for the codes that have a block of 32.
+type inexact struct {
+	*standIn
+	usual, small measure.Output
+}
+
+func (b inexact) Prepare(ctx context.Context, code measure.Code) (measure.Trial, error) {
+	trial, err := b.standIn.Prepare(ctx, code)
+	if trial.Output = b.usual; len(code.Launches) > 0 && code.Launches[0].Block.Count() == 32 {
+		trial.Output = b.small
+	}
+	return trial, err
+}
+
+func TestOneBlockThatChangesTheOutputEndsAllAdvice(t *testing.T) {
+	for outputs, want := range map[[2]measure.Output]string{
+		{measure.Identical, measure.Wrong}:                 "wrong-output",
+		{measure.Identical, measure.WithinTolerance}:       "no longer identical",
+		{measure.Identical, measure.Unchecked}:             "could not be compared",
+		{measure.Unchecked, measure.Unchecked}:             "would prove nothing",
+		{measure.WithinTolerance, measure.WithinTolerance}: "the output was within tolerance",
+	} {
+		task := columnDot(t)
+		task.Levers.Block = true
+		s := mustTune(t, Tuner{Store: testStore(t), Bench: inexact{&standIn{ms: smallBlocksAreFaster}, outputs[0], outputs[1]}}, task)
+		if _, c := s.Gain(results.Block); (c != nil) != (outputs[0] == measure.WithinTolerance) || !strings.Contains(reasonOf(s, results.Block), want) {
+			t.Errorf("%v: got %+v", outputs, s.Further)
+		}
+	}
+}
+
+func TestNoBlockAddsOrLosesAThread(t *testing.T) {
+	random, arch, seen := rand.New(rand.NewPCG(1, 1)), mustArch(t, "sm_90"), 0
+	for range 300 {
+		from := gpu.Dim{1 + random.IntN(8)*8, 1 << random.IntN(3), 1 + random.IntN(3)}
+		var launches []gpu.Launch
+		for range 1 + random.IntN(3) {
+			launches = append(launches, gpu.Launch{Block: from, Grid: gpu.Dim{1 + random.IntN(64), 4 << random.IntN(14), 1 + random.IntN(8)}})
+		}
+		var dependence [3]string
+		fixed := random.IntN(4)
+		if fixed < 3 {
+			dependence[fixed] = "it depends"
+		}
+		space := newShapeSpace(arch, from, launches, dependence)
+		for _, at := range space.all() {
+			seen++
+			for i, l := range reshape(launches, space.blockAt(at)) {
+				for axis := range 3 {
+					if l.Block[axis]*l.Grid[axis] != from[axis]*launches[i].Grid[axis] || axis == fixed && l.Block[axis] != from[axis] || l.Validate() != nil {
+						t.Fatalf("%v became %v, with axis %d fixed", launches[i], l, fixed)
+					}
+				}
+			}
+		}
+	}
+	if seen < 300 {
+		t.Errorf("only %d blocks were allowed", seen)
+	}
+}
+
+// shapedProgram is a fakeProgram in which another block multiplies a kernel's time, and may change the output.
+type shapedProgram struct {
+	fakeProgram
+	factor float64
+	output measure.Output
+}
+
+func (p *shapedProgram) Run(ctx context.Context, swaps []Swap) (ProgramRun, error) {
+	run, err := p.fakeProgram.Run(ctx, swaps)
+	for k := range swaps[0].Blocks {
+		run.GPUMS += run.KernelMS[k] * (p.factor - 1)
+		run.KernelMS[k], run.Output = run.KernelMS[k]*p.factor, p.output
+	}
+	return run, err
+}
+
+// triedWithLevers is tried with every lever. Only the first kernel is replayed.
+func triedWithLevers(t *testing.T, p *shapedProgram, runs int) (replayed, other *results.Study) {
+	t.Helper()
+	pool, db, bounds := sharedPool(t), testStore(t), Bounds{MinBlocks: []int{12}}
+	unit, err := pool.Open(t.Context(), compile.Spec{Input: compile.Input{Source: testenv.Write(t, cacheDir, "two.cu", twoKernels)}, Arch: mustArch(t, "sm_90")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	launch := gpu.Launch{Block: gpu.Dim{128}, Grid: gpu.Dim{5}}
+	var members []Member
+	for _, k := range unit.Baseline.Kernels {
+		members = append(members, Member{Unit: unit, Kernel: k, Launches: []gpu.Launch{launch}, Share: 0.5})
+	}
+	group := NewGroup(t.Context(), pool, members, bounds, nil)
+	defer group.Close()
+	var studies []*results.Study
+	for i, bench := range []Bench{&standIn{ms: smallBlocksAreFaster}, nil} {
+		studies = append(studies, mustTune(t, Tuner{Store: db, Bench: bench}, Task{
+			Spec: unit.Spec, Kernel: members[i].Kernel.Symbol, Group: group, Bounds: bounds, Levers: allLevers,
+			Workloads:   []configs.Workload{{Name: "w", Weight: 1, Launch: launch, Capture: "w.capture"}},
+			Application: &results.Application{Launches: 10, TotalMS: 30, Program: &results.Program{}},
+		}))
+	}
+	p.ms, p.random = byRegisters, rand.New(rand.NewPCG(1, 1))
+	if err := (&Tuner{Pool: pool, Store: db}).Try(t.Context(), Trial{Group: group, Program: p, Studies: studies, Runs: runs}); err != nil || p.runs > runs {
+		t.Fatalf("%d runs of %d: %v", p.runs, runs, err)
+	}
+	return stored(t, db, studies[0].Key), stored(t, db, studies[1].Key)
+}
+
+func TestLeversAreConfirmedInTheProgram(t *testing.T) {
+	p := &shapedProgram{factor: 0.625, output: measure.Identical}
+	replayed, other := triedWithLevers(t, p, 40)
+	near := func(got, want float64) bool { return got > 0.999*want && got < 1.001*want }
+	var capGain float64
+	for _, s := range []*results.Study{replayed, other} {
+		f, c := s.Gain(results.Registers)
+		if c == nil || f.Runs < 4 || outcomeOf(s) != "improved (128,12)" {
+			t.Fatalf("%s: %s, %+v", s.Kernel, outcomeOf(s), s.Further)
+		}
+		if capGain = float64(c.Resources.Registers) / float64(s.Baseline().Resources.Registers); !near(f.Speedup, capGain) {
+			t.Errorf("%s: the cap gives %+v, not %g", s.Kernel, f, capGain)
+		}
+	}
+	total := replayed.Application.Program
+	if f, c := replayed.Gain(results.Block); c == nil || !near(f.Speedup/f.ReplaySpeedup, 0.8) || !near(total.GPU.BeforeMS/total.GPU.AfterMS, capGain) ||
+		total.AdvisedGPUMS == 0 || total.AdvisedGPUMS >= total.GPU.AfterMS {
+		t.Errorf("the block: %+v, in %+v", f, total)
+	}
+	if _, c := other.Gain(results.Block); c != nil || !strings.Contains(reasonOf(other, results.Block), "no launch of it was replayed") {
+		t.Errorf("a kernel that was not replayed: %+v", other.Further)
+	}
+	t.Logf("%d runs", p.runs)
+}
+
+func TestTheProgramCanTakeAdviceAway(t *testing.T) {
+	for want, test := range map[string]struct {
+		program shapedProgram
+		runs    int
+	}{
+		"not worth a change":         {shapedProgram{factor: 1, output: measure.Identical}, 40},
+		"read back other bytes":      {shapedProgram{factor: 0.5, output: measure.Wrong}, 40},
+		"was not confirmed in the p": {shapedProgram{factor: 0.5, output: measure.Identical}, 4},
+	} {
+		s, _ := triedWithLevers(t, &test.program, test.runs)
+		_, capped := s.Gain(results.Registers)
+		if _, c := s.Gain(results.Block); c != nil || !strings.Contains(reasonOf(s, results.Block), want) || (capped != nil) != (test.runs == 40) {
+			t.Errorf("want %q, got %+v", want, s.Further)
+		}
+	}
+}
