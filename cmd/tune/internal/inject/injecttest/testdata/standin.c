@@ -112,10 +112,10 @@ CUresult cuMemHostAlloc(void **p, size_t size, unsigned) { TRACED(cuMemHostAlloc
 CUresult cuMemFree(CUdeviceptr p) { TRACED(cuMemFree_v2, , p); }
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *n, CUfunction f, int, size_t) { TRACED(cuOccupancyMaxActiveBlocksPerMultiprocessor, *n = 1, n, f); }
 CUresult cuLaunchKernel(CUfunction f, unsigned grid, unsigned, unsigned, unsigned block, unsigned, unsigned, unsigned, CUstream, void **args, void **) {
-  TRACED(cuLaunchKernel, run(f, grid, block, args, false), f, grid, 1, 1, block, 1, 1, 0, NULL, args);
+  TRACED(cuLaunchKernel, run(f, params.gridDimX, params.blockDimX, args, false), f, grid, 1, 1, block, 1, 1, 0, NULL, args);
 }
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **args, void **) {
-  TRACED(cuLaunchKernelEx_ptsz, run(f, config->gridDimX, config->blockDimX, args, true), config, f, args);
+  TRACED(cuLaunchKernelEx_ptsz, run(f, params.config->gridDimX, params.config->blockDimX, args, true), config, f, args);
 }
 
 CUresult cuCtxGetCacheConfig(CUfunc_cache *config) { return *config = 0; }
