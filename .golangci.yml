@@ -15,6 +15,7 @@ linters:
           deny:
             - {pkg: lbtune/cmd/tune/internal/run$, desc: &workflows "only cmd/tune imports a workflow; give what two need a package of its own"}
             - {pkg: lbtune/cmd/tune/internal/app$, desc: *workflows}
+            - {pkg: lbtune/cmd/tune/internal/execute$, desc: *workflows}
             - {pkg: lbtune/cmd/tune/internal/export$, desc: *workflows}
             - {pkg: lbtune/cmd/tune/internal/apply$, desc: *workflows}
             - {pkg: lbtune/cmd/tune/internal/check$, desc: *workflows}

@@ -12,6 +12,13 @@ import (
 	"lbtune/internal/symbol"
 )
 
+// ptxEditor is a front end whose text is PTX: that of a PTX file, or of a Caught unit.
+type ptxEditor interface {
+	frontend
+	Cap(ctx context.Context, k *Kernel, registers int) ([]draft.Edit, error)
+	BlockDependence(k *Kernel) ([3]string, error)
+}
+
 // nvcc gives the front end of a CUDA C++ unit, or nil.
 func (u *Unit) nvcc() (*cxx.Source, *nvidia.NVCC) {
 	if c, ok := u.frontend.(*cxx.Source); ok {
@@ -27,15 +34,15 @@ func (u *Unit) TakesNoCap(k *Kernel) string {
 	var major, minor int
 	_, version, _ := strings.Cut(u.CompilerVersion, " ")
 	_, _ = fmt.Sscanf(version, "%d.%d", &major, &minor) // nvcc's is known to read so
-	_, isPTX := u.frontend.(*nvidia.PTX)
+	_, isPTX := u.frontend.(ptxEditor)
 	switch _, nvcc := u.nvcc(); {
 	case u.Arch.Vendor() != gpu.NVIDIA:
 		return "__maxnreg__ is CUDA's alone"
 	case k.Reallocation != nil:
 		return "it sets its own registers with setmaxnreg"
-	case isPTX:
+	case isPTX && u.KeepsRegisterLimit():
 		return ""
-	case nvcc == nil:
+	case nvcc == nil && !isPTX:
 		return "a cap is written only in a CUDA C++ or PTX source"
 	case major < 12 || major == 12 && minor < 4:
 		return "__maxnreg__ needs CUDA 12.4 or later, and this is " + u.CompilerVersion
@@ -70,7 +77,7 @@ func (u *Unit) capEdits(ctx context.Context, k *Kernel, registers int) (edits []
 	}
 	c, nvcc := u.nvcc()
 	if nvcc == nil {
-		return u.frontend.(*nvidia.PTX).Cap(ctx, k, registers)
+		return u.frontend.(ptxEditor).Cap(ctx, k, registers)
 	}
 	sites, err := c.Locate(ctx, k)
 	for _, s := range sites {

@@ -106,20 +106,9 @@ func (m *Mixer) Build(ctx context.Context, bounds map[*Kernel]gpu.Bound) (*Modul
 	return m.assemble(ctx, bounds, func(u *mixedUnit, own []choice) ([]draft.Edit, error) { return m.splices(ctx, u, own) })
 }
 
-// BuildWithOriginals is Build, but each kernel that it changes is also there as written, with a prefix to its symbol.
-func (m *Mixer) BuildWithOriginals(ctx context.Context, bounds map[*Kernel]gpu.Bound, prefix string) (*Module, error) {
-	return m.assemble(ctx, bounds, func(u *mixedUnit, own []choice) ([]draft.Edit, error) {
-		edits, err := m.splices(ctx, u, own)
-		for _, c := range own {
-			edits = append(edits, u.ptx.Copy(u.ptxText, c.kernel, prefix))
-		}
-		return edits, err
-	})
-}
-
 func (m *Mixer) splices(ctx context.Context, u *mixedUnit, own []choice) (edits []draft.Edit, err error) {
 	if u.nvcc == nil {
-		return applyEach(ctx, u.frontend, own)
+		return applyEach(ctx, u.frontend.(ptxEditor), own)
 	}
 	err = m.makeEntries(ctx, u, own)
 	for _, c := range own {
@@ -129,9 +118,14 @@ func (m *Mixer) splices(ctx context.Context, u *mixedUnit, own []choice) (edits 
 	return edits, err
 }
 
-func applyEach(ctx context.Context, f frontend, choices []choice) (all []draft.Edit, err error) {
+func applyEach(ctx context.Context, f ptxEditor, choices []choice) (all []draft.Edit, err error) {
 	for _, c := range choices {
-		edits, err := f.Apply(ctx, c.kernel, c.bound)
+		var edits []draft.Edit
+		if c.registers > 0 {
+			edits, err = f.Cap(ctx, c.kernel, c.registers)
+		} else {
+			edits, err = f.Apply(ctx, c.kernel, c.bound)
+		}
 		if all = append(all, edits...); err != nil {
 			return nil, err
 		}

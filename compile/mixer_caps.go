@@ -13,6 +13,12 @@ import (
 
 // BuildCapped is Build with __maxnreg__ on some other kernels, for which TakesNoCap must allow it.
 func (m *Mixer) BuildCapped(ctx context.Context, bounds map[*Kernel]gpu.Bound, caps map[*Kernel]int) (*Module, error) {
+	return m.BuildWithOriginals(ctx, bounds, caps, "")
+}
+
+// BuildWithOriginals is BuildCapped, but each kernel that it changes is also there as written, with a prefix to its symbol,
+// unless that is empty.
+func (m *Mixer) BuildWithOriginals(ctx context.Context, bounds map[*Kernel]gpu.Bound, caps map[*Kernel]int, prefix string) (*Module, error) {
 	return m.assemble(ctx, bounds, func(u *mixedUnit, own []choice) ([]draft.Edit, error) {
 		var capped []choice
 		for _, k := range u.Baseline.Kernels {
@@ -23,7 +29,14 @@ func (m *Mixer) BuildCapped(ctx context.Context, bounds map[*Kernel]gpu.Bound, c
 		if err := m.makeCappedEntries(ctx, u, capped); err != nil {
 			return nil, err
 		}
-		return m.splices(ctx, u, append(own, capped...))
+		own = append(own, capped...)
+		edits, err := m.splices(ctx, u, own)
+		for _, c := range own {
+			if prefix != "" {
+				edits = append(edits, u.ptx.Copy(u.ptxText, c.kernel, prefix))
+			}
+		}
+		return edits, err
 	})
 }
 
@@ -41,7 +54,7 @@ func (m *Mixer) makeCappedEntries(ctx context.Context, u *mixedUnit, choices []c
 				batch, caps[name] = append(batch, c), c.registers
 			}
 		}
-		if len(batch) == 0 {
+		if len(batch) == 0 || u.nvcc == nil {
 			return nil
 		}
 		var edits []draft.Edit

@@ -16,6 +16,7 @@ import (
 
 	"lbtune/cmd/tune/internal/app"
 	"lbtune/cmd/tune/internal/units"
+	"lbtune/compile"
 	"lbtune/configs"
 	"lbtune/internal/fault"
 	"lbtune/internal/proc"
@@ -42,8 +43,10 @@ The program is run once to rank its kernels by GPU time, and once to capture a f
 replays choose the finalists. It is then run several times with those swapped in, which decides the
 verdicts. "tune apply" writes the winners into the source.
 
-With none of the three flags, the build is the compile_commands.json or build.ninja near the program.`,
+With none of the three flags, the build is the compile_commands.json or build.ninja near the program.
+Kernels that the program compiles as it runs, as under CuPy, Numba, Triton or Halide, need no build.`,
 		Example: `  tune app -- build/simulate input.dat
+  tune app -- python3 script.py
   tune app --build 'make -j8' -- ./simulate input.dat
   tune app --source main.cu --flags '-O3 -arch=sm_90' -- ./main 4096
   tune app --kernel advect --survey-time 20s --runs 8 -- build/simulate`,
@@ -76,13 +79,7 @@ With none of the three flags, the build is the compile_commands.json or build.ni
 			}
 			studies, err := app.Tune(cmd.Context(), r, o)
 			err = t.finish(cmd, r, studies, err)
-			if slices.ContainsFunc(studies, func(s results.Study) bool { return s.Verdict != nil && s.Verdict.Kind == results.Improved }) {
-				db := ""
-				if cmd.Flags().Changed("db") {
-					db = " --db " + proc.Quote(t.options.DB)
-				}
-				fmt.Fprintf(cmd.ErrOrStderr(), "\n`tune apply%s` shows the patch, and with --write makes it.\n", db)
-			}
+			nextSteps(cmd, t.options.DB, program, studies)
 			return err
 		},
 	}
@@ -98,6 +95,25 @@ With none of the three flags, the build is the compile_commands.json or build.ni
 	flags.BoolVar(&dryRun, "dry-run", false, "only survey the program: list its hot kernels, their sources and what would be compiled")
 	flags.StringVar(&build.Compiler, "compiler", "", "the `path` of nvcc (default: the build's, or found on PATH or by CUDA_HOME)")
 	return cmd
+}
+
+// nextSteps names the commands that put the winners to use.
+func nextSteps(cmd *cobra.Command, db string, program []string, studies []results.Study) {
+	if db = " --db " + proc.Quote(db); !cmd.Flags().Changed("db") {
+		db = ""
+	}
+	won := func(caught bool) bool {
+		return slices.ContainsFunc(studies, func(s results.Study) bool {
+			_, capped := s.Gain(results.Registers)
+			return s.Verdict != nil && (s.Verdict.Kind == results.Improved || capped != nil) && caught == (compile.LanguageOf(s.Build.Source) == compile.Caught)
+		})
+	}
+	if won(false) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "\n`tune apply%s` shows the patch, and with --write makes it.\n", db)
+	}
+	if won(true) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "\n`tune exec%s -- %s` runs the program with the winners, and needs no edit.\n", db, proc.Quote(program...))
+	}
 }
 
 func recordingFlags(flags *pflag.FlagSet, o *app.Options) {

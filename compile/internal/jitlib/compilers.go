@@ -98,7 +98,7 @@ func (l *library) ptxCompiler(c compilation.Call) ([]byte, error) {
 // The numbers of CUjit_option.
 const jitInfoLog, jitInfoLogBytes, jitErrorLog, jitErrorLogBytes, jitVerbose = 3, 4, 5, 6, 12
 
-var jitOptions = map[string]int32{"--maxrregcount": 0, "--opt-level": 7, "--device-debug": 11, "--generate-line-info": 13}
+var jitOptions = map[string]int32{"maxrregcount": 0, "opt-level": 7, "device-debug": 11, "generate-line-info": 13}
 
 // driverLink needs a context, and so a GPU.
 func (l *library) driverLink(c compilation.Call) ([]byte, error) {
@@ -112,7 +112,7 @@ func (l *library) driverLink(c compilation.Call) ([]byte, error) {
 	keys := []int32{jitInfoLog, jitInfoLogBytes, jitErrorLog, jitErrorLogBytes, jitVerbose}
 	values := []uintptr{address(l, info), logBytes, address(l, errors), logBytes, 1}
 	for _, option := range c.Options {
-		name, text, hasValue := strings.Cut(option, "=")
+		name, text, hasValue := strings.Cut(strings.TrimLeft(option, "-"), "=")
 		value, _ := strconv.Atoi(text)
 		if !hasValue {
 			value = 1

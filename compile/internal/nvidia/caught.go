@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"lbtune/compile/internal/draft"
 	"lbtune/compile/internal/ir"
@@ -31,7 +32,8 @@ type Caught struct {
 	ptxas *Ptxas
 }
 
-// NewCaught reads a saved compilation. The request's flags are added to the options of its first compiler.
+// NewCaught reads a saved compilation. The request's flags are added to the options of its first compiler, or of its
+// last for --maxrregcount.
 func NewCaught(ctx context.Context, p *tool.Pool, u *tool.Request) (*Caught, error) {
 	saved, err := compilation.Open(u.Source)
 	if err != nil {
@@ -93,22 +95,37 @@ func (c *Caught) Apply(ctx context.Context, k *code.Kernel, b gpu.Bound) ([]draf
 	if err != nil {
 		return nil, err
 	}
+	entry, err := c.entry(ctx, front, k)
+	if err == nil && (b.MaxThreads != entry.Bound.MaxThreads && k.RequiredBlock == (gpu.Dim{}) || b.MinResident != entry.Bound.MinResident) {
+		err = &tool.Error{Summary: fmt.Sprintf("the bound %s did not take effect on %s", b, k.Name)}
+	}
+	return []draft.Edit{c.Splice(k, entry)}, err
+}
+
+// Cap writes __maxnreg__ in a C++ source, and .maxnreg in the PTX of any other.
+func (c *Caught) Cap(ctx context.Context, k *code.Kernel, registers int) ([]draft.Edit, error) {
+	if c.KeepsRegisterLimit() {
+		return c.PTX.Cap(ctx, k, registers)
+	}
+	entry, err := c.entry(ctx, c.withAttribute(fmt.Sprintf("__attribute__((maxnreg(%d)))", registers)), k)
+	return []draft.Edit{c.Splice(k, entry)}, err
+}
+
+// entry gives what another call of the front end makes of k.
+func (c *Caught) entry(ctx context.Context, front compilation.Call, k *code.Kernel) (Entry, error) {
 	key := draft.NewText([]byte((&compilation.Compilation{Front: &front}).Digest())).With().Key(c.identity, "front end")
 	made, err := c.pool.Cached(ctx, key, func(w *tool.Workspace) (*code.Module, error) {
 		ptx, err := c.toPTX(w, front)
 		return &code.Module{Image: ptx}, err
 	})
 	if err != nil {
-		return nil, err
+		return Entry{}, err
 	}
 	entry, ok := c.entriesOf(made.Image, func(signature string) bool { return signature == k.Signature })[k.Signature]
 	if !ok {
-		return nil, &tool.Error{Summary: fmt.Sprintf("%s is missing from the compiler's output", k.Name)}
+		err = &tool.Error{Summary: fmt.Sprintf("%s is missing from the compiler's output", k.Name)}
 	}
-	if b.MaxThreads != entry.Bound.MaxThreads && k.RequiredBlock == (gpu.Dim{}) || b.MinResident != entry.Bound.MinResident {
-		return nil, &tool.Error{Summary: fmt.Sprintf("the bound %s did not take effect on %s", b, k.Name)}
-	}
-	return []draft.Edit{c.Splice(k, entry)}, nil
+	return entry, err
 }
 
 // boundHeader comes before an NVRTC source. NVRTC cannot preprocess alone, so the bound goes on every kernel, however
@@ -123,19 +140,20 @@ const boundHeaderName, boundHeader = "lbtune_bound.h", `#undef __launch_bounds__
 #define __global__ __attribute__((global)) %s
 `
 
+func (c *Caught) withAttribute(attribute string) compilation.Call {
+	front := *c.Front
+	front.Inputs = append(slices.Clone(front.Inputs), compilation.Input{Kind: compilation.Header, Name: boundHeaderName, Data: fmt.Appendf(nil, boundHeader, attribute)})
+	front.Options = append([]string{"--pre-include=" + boundHeaderName}, front.Options...)
+	return front
+}
+
 // bounded gives the front end's call with b on k.
 func (c *Caught) bounded(k *code.Kernel, b gpu.Bound) (compilation.Call, error) {
+	if c.Front.Tool == compilation.NVRTC { // to which a zero is the same as no argument
+		return c.withAttribute(fmt.Sprintf("__attribute__((launch_bounds(%d, %d%s)))", b.MaxThreads, b.MinResident, strings.TrimSuffix(fmt.Sprint(", ", k.MaxClusterBlocks), ", 0"))), nil
+	}
 	front := *c.Front
 	front.Inputs = slices.Clone(front.Inputs)
-	if front.Tool == compilation.NVRTC {
-		attribute := (&NVCC{}).Spell(b, nil)
-		if k.MaxClusterBlocks > 0 {
-			attribute = fmt.Sprintf("__attribute__((launch_bounds(%d, %d, %d)))", b.MaxThreads, b.MinResident, k.MaxClusterBlocks)
-		}
-		front.Inputs = append(front.Inputs, compilation.Input{Kind: compilation.Header, Name: boundHeaderName, Data: fmt.Appendf(nil, boundHeader, attribute)})
-		front.Options = append([]string{"--pre-include=" + boundHeaderName}, front.Options...)
-		return front, nil
-	}
 	source := front.Source()
 	module := ir.Parse(source.Data)
 	function := module.Functions[k.Symbol]

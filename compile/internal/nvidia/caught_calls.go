@@ -2,6 +2,7 @@ package nvidia
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -21,31 +22,32 @@ const driverCompiler = "libnvidia-ptxjitcompiler.so.1"
 
 var (
 	// sideEffect matches the options that write files, and change no code.
-	sideEffect = regexp.MustCompile(`^--?(pch|create-pch|use-pch|pch-dir|pch-verbose|pch-messages|time|fdevice-time-trace)(=|$)`)
-	lineTable  = regexp.MustCompile(`^--?(lineinfo|generate-line-info)$`)
-	linkTime   = regexp.MustCompile(`^--?(lto|dlto|dlink-time-opt)$`)
-	realTarget = regexp.MustCompile(`(?:^| )--?(?:arch|gpu-architecture|gpu-name)[= ](sm_\w+)`)
-	ptxRelease = regexp.MustCompile(`Cuda compilation tools, release [\d.]+, V([\d.]+)`)
+	sideEffect   = regexp.MustCompile(`^--?(pch|create-pch|use-pch|pch-dir|pch-verbose|pch-messages|time|fdevice-time-trace)(=|$)`)
+	lineTable    = regexp.MustCompile(`^--?(lineinfo|generate-line-info)$`)
+	registerFlag = regexp.MustCompile(`^--?maxrregcount=`)
+	linkTime     = regexp.MustCompile(`^--?(lto|dlto|dlink-time-opt)$`)
+	realTarget   = regexp.MustCompile(`(?:^| )--?(?:arch|gpu-architecture|gpu-name)[= ](sm_\w+)`)
+	ptxRelease   = regexp.MustCompile(`Cuda compilation tools, release [\d.]+, V([\d.]+)`)
 )
 
 func without(options []string, unwanted *regexp.Regexp) []string {
 	return slices.DeleteFunc(slices.Clone(options), unwanted.MatchString)
 }
 
-// settleOptions adds the request's flags. One with a value takes the place of the program's.
+// settleOptions adds the request's flags. A limit on registers takes the place of the program's.
 func (c *Caught) settleOptions() {
 	for _, call := range c.Calls() {
 		call.Options = without(call.Options, sideEffect)
 	}
-	first := c.Calls()[0]
+	first, last := c.Calls()[0], cmp.Or(c.Back, c.Front)
 	for _, flag := range c.unit.Flags {
-		switch name, _, hasValue := strings.Cut(flag, "="); {
-		case hasValue && !strings.HasPrefix(flag, "-D"):
-			first.Options = append(without(first.Options, regexp.MustCompile("^"+regexp.QuoteMeta(name)+"=")), flag)
-		case !lineTable.MatchString(flag):
-			first.Options = append(first.Options, flag)
-		default:
+		switch {
+		case registerFlag.MatchString(flag): // all of the compilers take one dash
+			last.Options = append(without(last.Options, registerFlag), "-"+strings.TrimLeft(flag, "-"))
+		case lineTable.MatchString(flag):
 			c.askForLines()
+		default:
+			first.Options = append(first.Options, flag)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"lbtune/cmd/tune/internal/caught"
 	"lbtune/cmd/tune/internal/inject"
+	"lbtune/cmd/tune/internal/swaps"
 	"lbtune/compile"
 	"lbtune/internal/compilation"
 	"lbtune/internal/fault"
@@ -33,6 +34,8 @@ type hotKernel struct {
 	noUnit  error
 	// caught is set where the program compiled it at run time.
 	caught *compilation.Compilation
+	// swapped are the images in whose place it was tried.
+	swapped []swaps.Image
 
 	// sorts are all of its launches, and captured those that stand for them. Without any, refusal says why.
 	sorts    []representative

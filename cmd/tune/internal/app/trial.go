@@ -126,7 +126,6 @@ func (p *program) Run(ctx context.Context, swaps []tuner.Swap) (run tuner.Progra
 		return run, &measure.Failure{Kind: measure.Timeout, Message: fmt.Sprintf("the program had not ended after %s", limit.Round(time.Second))}
 	}
 	run.WallMS, run.Output = ms(s.Wall), s.Readback.Compare(p.reference.Readback)
-
 	for _, k := range p.reference.Kernels {
 		run.GPUMS += ms(cmp.Or(s.TimeOf(k), k.Time))
 	}
@@ -134,7 +133,9 @@ func (p *program) Run(ctx context.Context, swaps []tuner.Swap) (run tuner.Progra
 	for _, swap := range swaps {
 		for k, built := range swap.Kernels {
 			t := p.hot(k)
-			if run.KernelMS[k] = ms(s.TimeOf(cmp.Or(p.reference.Find(t.Kernel), t.Kernel))); run.NotSwapped[k] == "" && run.KernelMS[k] > 0 && !ranOnly(built, t.Kernel, modules, s.Images) {
+			t.noteSwaps(s.Images)
+			run.KernelMS[k] = ms(s.TimeOf(cmp.Or(p.reference.Find(t.Kernel), t.Kernel)))
+			if run.NotSwapped[k] == "" && run.KernelMS[k] > 0 && !ranOnly(built, t.Kernel, modules, s.Images) {
 				run.NotSwapped[k] = "the driver loaded other code for it than was swapped in"
 			}
 		}

@@ -20,10 +20,11 @@ type framework struct {
 	autotunes bool
 	made      func(c *compilation.Compilation, symbol string) bool
 	// bound and cap say what to write for a bound, and for a cap on registers. Each is nil where there is no way.
-	bound func(gpu.Bound) string
+	bound func(b gpu.Bound, clusterBlocks int) string
 	cap   func(registers int) string
-	// capFlag is set where that cap is an option of the assembler, and not a directive on the kernel.
-	capFlag bool
+	// capFlag is set where that cap is an option of the assembler, and not a directive on the kernel, and capsProgram
+	// where it holds for all of the framework's kernels.
+	capFlag, capsProgram bool
 }
 
 var inductorKernel = regexp.MustCompile(`^triton_(poi|red|per|tem|for|spl|unk)_`)
@@ -47,17 +48,20 @@ var frameworks = []framework{
 		cap: func(n int) string {
 			return fmt.Sprintf("set `HL_CUDA_JIT_MAX_REGISTERS=%d` in the environment (it caps every Halide kernel of the program)", n)
 		},
-		capFlag: true,
+		capFlag: true, capsProgram: true,
 	},
 	{
 		name: "Numba", cache: "NUMBA_CACHE_DIR",
 		made: func(c *compilation.Compilation, _ string) bool { return mentions(c, "NumbaEnv") },
-		bound: func(b gpu.Bound) string {
-			if b.MinResident == 0 {
-				return fmt.Sprintf("give its `@cuda.jit` the argument `launch_bounds=%d`", b.MaxThreads)
+		bound: func(b gpu.Bound, clusterBlocks int) string {
+			value := arguments(b, clusterBlocks)
+			if strings.Contains(value, ",") {
+				value = "(" + value + ")"
 			}
-			return fmt.Sprintf("give its `@cuda.jit` the argument `launch_bounds=%s`", b)
+			return "give its `@cuda.jit` the argument `launch_bounds=" + value + "`"
 		},
+		cap:     func(n int) string { return fmt.Sprintf("give its `@cuda.jit` the argument `max_registers=%d`", n) },
+		capFlag: true,
 	},
 	{
 		name: "CuPy", cache: "CUPY_CACHE_DIR", // its elementwise kernels and reductions; a RawKernel is plain NVRTC
@@ -72,11 +76,18 @@ var frameworks = []framework{
 	{
 		name: "NVRTC",
 		made: func(c *compilation.Compilation, _ string) bool { return c.Source().Kind == compilation.CXX },
-		bound: func(b gpu.Bound) string {
-			return fmt.Sprintf("write `__launch_bounds__(%s)` after its `__global__`", b.Arguments())
+		bound: func(b gpu.Bound, clusterBlocks int) string {
+			return fmt.Sprintf("write `__launch_bounds__(%s)` after its `__global__`", arguments(b, clusterBlocks))
 		},
 		cap: func(n int) string { return fmt.Sprintf("write `__maxnreg__(%d)` after its `__global__`", n) },
 	},
+}
+
+func arguments(b gpu.Bound, clusterBlocks int) string {
+	if clusterBlocks > 0 {
+		return fmt.Sprintf("%d, %d, %d", b.MaxThreads, b.MinResident, clusterBlocks)
+	}
+	return b.Arguments()
 }
 
 func mentions(c *compilation.Compilation, text string) bool {

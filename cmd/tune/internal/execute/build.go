@@ -1,0 +1,140 @@
+package execute
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"lbtune/cmd/tune/internal/inject"
+	"lbtune/cmd/tune/internal/swaps"
+	"lbtune/cmd/tune/internal/winners"
+	"lbtune/compile"
+	"lbtune/gpu"
+	"lbtune/internal/symbol"
+	"lbtune/results"
+)
+
+// winner is a candidate that was faster in its program.
+type winner struct {
+	winners.Choice
+	speedup float64
+	// symbol is the kernel's in the program.
+	symbol string
+}
+
+// winnerOf takes a register cap where that beat the best bound. Another block needs other launches, and so is never taken.
+func winnerOf(s *results.Study) (w winner, won bool) {
+	if gain, c := s.Gain(results.Registers); c != nil && gain.Runs > 0 {
+		return winner{Choice: winners.Choice{Study: s, Candidate: c}, speedup: gain.Speedup}, true
+	}
+	if s.Verdict == nil || s.Verdict.Kind != results.Improved || s.Application == nil || s.Application.InProgram == nil {
+		return w, false
+	}
+	return winner{Choice: winners.Choice{Study: s, Candidate: s.Winner()}, speedup: s.Verdict.Speedup}, true
+}
+
+func (w winner) text() string {
+	limit := "the bound " + w.Candidate.Bound.String()
+	if w.Candidate.MaxRegisters > 0 {
+		limit = fmt.Sprintf("a cap of %d registers", w.Candidate.MaxRegisters)
+	} else if w.Candidate.Bound.IsZero() {
+		limit = "no bound"
+	}
+	return fmt.Sprintf("%s, which was %.2fx faster", limit, w.speedup)
+}
+
+// target is an image of a program, and the winners among its kernels.
+type target struct {
+	swaps.Image
+	arch    string
+	winners []winner
+}
+
+func (t *target) names() string {
+	var names []string
+	for _, w := range t.winners {
+		names = append(names, w.Study.Kernel)
+	}
+	return strings.Join(names, " and ")
+}
+
+// key covers all that the replacement depends on.
+func (t *target) key() string {
+	key := fmt.Sprintln(t.ID, t.Digest, t.arch, inject.OriginalPrefix)
+	for _, w := range t.winners {
+		key += fmt.Sprintln(w.symbol, w.Study.Build.SourceHash, w.Candidate.Bound, w.Candidate.MaxRegisters, w.Candidate.CodeHash)
+	}
+	return key
+}
+
+// build gives the whole module with the winners, each checked to be the code that was timed, and their own code beside them.
+func (t *target) build(ctx context.Context, options compile.Options) ([]byte, error) {
+	choices, err := t.reopen(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	var units []*compile.Unit
+	bounds, caps := map[*compile.Kernel]gpu.Bound{}, map[*compile.Kernel]int{}
+	for _, c := range choices {
+		if !slices.Contains(units, c.Unit) {
+			units = append(units, c.Unit)
+		}
+		if caps[c.Kernel] = c.Candidate.MaxRegisters; caps[c.Kernel] == 0 {
+			bounds[c.Kernel] = c.Candidate.Bound
+		}
+	}
+	mixer, err := compile.NewMixer(ctx, units, nil)
+	if err != nil {
+		return nil, err
+	}
+	module, err := mixer.BuildWithOriginals(ctx, bounds, caps, inject.OriginalPrefix)
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range choices {
+		if built := mixer.Find(module, c.Kernel); built == nil || built.CodeHash != c.Candidate.CodeHash {
+			return nil, fmt.Errorf("%s no longer makes the code that was timed; run `tune app` again", c.Unit.CompilerVersion)
+		}
+	}
+	if bytes.Contains(module.Image, []byte("LaunchDevice")) {
+		return nil, errors.New("its module launches kernels from the GPU, and such a launch could not be given the kernel's own code")
+	}
+	return t.named(module.Image)
+}
+
+func (t *target) reopen(ctx context.Context, options compile.Options) (choices []winners.Choice, err error) {
+	pool, err := compile.NewPool(options)
+	if err != nil {
+		return nil, err
+	}
+	for _, w := range t.winners {
+		choices = append(choices, w.Choice)
+	}
+	if err := winners.Reopen(ctx, pool, choices, ""); err != nil {
+		return nil, err
+	}
+	for _, c := range choices { // the module's other kernels are rebuilt too, and must be the program's
+		if c.Unit.SourceHash != c.Study.Build.SourceHash {
+			return nil, errors.New("its source or compiler has changed since it was tuned; run `tune app` again")
+		}
+	}
+	return choices, nil
+}
+
+// named gives the cubin the program's symbols.
+func (t *target) named(cubin []byte) ([]byte, error) {
+	ran := t.Ran
+	if ran == nil {
+		ran = cubin
+	}
+	cubin, symbols, err := inject.Rename(cubin, ran)
+	for _, name := range t.Names {
+		if err == nil && !slices.Contains(symbols, name) {
+			err = fmt.Errorf("the program loads it together with %s, which its source does not have", symbol.Name(name))
+		}
+	}
+	return cubin, err
+}

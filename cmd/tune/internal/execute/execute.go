@@ -1,0 +1,132 @@
+// Package execute is the workflow of `tune exec`, which runs a program with the stored winners in the place of its own code.
+// Whatever goes wrong with a winner, the program still runs, with its own code.
+package execute
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"lbtune/cmd/tune/internal/inject"
+	"lbtune/cmd/tune/internal/project"
+	"lbtune/cmd/tune/internal/swaps"
+	"lbtune/compile"
+	"lbtune/gpu"
+	"lbtune/internal/fault"
+	"lbtune/internal/symbol"
+	"lbtune/results"
+	"lbtune/results/store"
+)
+
+// Options say what to run, and where its winners are.
+type Options struct {
+	DB      string
+	Program []string
+	Compile compile.Options
+	// Say is told, in a sentence, of what is built and of what is left out.
+	Say func(string)
+}
+
+// Exec turns this process into the program, which so has its input, output, signals and status. It returns only an error.
+func Exec(ctx context.Context, o Options) error {
+	path, err := exec.LookPath(o.Program[0])
+	if err != nil && !errors.Is(err, exec.ErrDot) {
+		return fault.Inputf("%w: after --, give the program as a shell would take it, such as ./main", err)
+	}
+	settings, err := o.Env(ctx)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if err != nil {
+		o.Say(fmt.Sprintf("%s runs as it is: %s", o.Program[0], firstLine(err)))
+	}
+	signal.Reset() // a signal that was ignored when this process began stays so
+	env := (&exec.Cmd{Env: append(os.Environ(), settings...)}).Environ()
+	return fault.Inputf("run %s: %w", path, syscall.Exec(path, o.Program, env))
+}
+
+func firstLine(err error) string {
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return line
+}
+
+// Env gives the settings that swap the winners in. It builds their images if this is their first use.
+func (o Options) Env(ctx context.Context) ([]string, error) {
+	studies, err := o.studies(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var replacements []inject.Replacement
+	for _, t := range o.targets(studies) {
+		path, err := swaps.Beside(o.DB).Cubin(t.key(), func() ([]byte, error) {
+			o.Say("building the winning code of " + t.names() + ", which is needed only once")
+			return t.build(ctx, o.Compile)
+		})
+		if err != nil {
+			o.Say(fmt.Sprintf("left out %s: %s", t.names(), firstLine(err)))
+			continue
+		}
+		r := inject.Replacement{ID: t.ID, Digest: t.Digest, Arch: t.arch, Path: path}
+		for _, w := range t.winners {
+			r.Winners = append(r.Winners, inject.Winner{Symbol: w.symbol, Name: w.Study.Kernel, Text: w.text()})
+		}
+		replacements = append(replacements, r)
+	}
+	if len(replacements) == 0 {
+		return nil, fmt.Errorf("%s has no winner to swap in", o.DB)
+	}
+	return inject.ExecEnv(ctx, replacements)
+}
+
+// studies gives the current ones, the newest first.
+func (o Options) studies(ctx context.Context) ([]results.Study, error) {
+	if _, err := os.Stat(o.DB); errors.Is(err, os.ErrNotExist) {
+		return nil, fmt.Errorf("there is no %s, which `tune app` makes", o.DB)
+	}
+	s, err := store.OpenExisting(ctx, o.DB)
+	if err != nil {
+		return nil, err
+	}
+	defer s.Close()
+	studies, err := s.Studies(ctx, store.Filter{Relocate: project.Finder{DB: o.DB}.Relocate})
+	slices.SortFunc(studies, func(a, b results.Study) int { return cmp.Compare(b.ID, a.ID) })
+	return studies, err
+}
+
+// targets gives the images that have a winner. Where two studies are about one kernel of an image, the newer counts.
+func (o Options) targets(studies []results.Study) (targets []*target) {
+	decided := map[[3]string]bool{}
+	for i := range studies {
+		s := &studies[i]
+		w, won := winnerOf(s)
+		tried, err := swaps.Beside(o.DB).Tried(s)
+		switch {
+		case won && errors.Is(err, os.ErrNotExist):
+			o.Say(fmt.Sprintf("left out %s: %s does not say which image it was tried in; run `tune app` here", s.Kernel, swaps.Beside(o.DB)))
+		case won && err != nil:
+			o.Say(fmt.Sprintf("left out %s: %v", s.Kernel, err))
+		}
+		if w.symbol = tried.Symbol; err != nil {
+			continue
+		}
+		for _, image := range tried.Images {
+			about := [3]string{image.Digest, gpu.Chip(s.Arch), symbol.Signature(tried.Symbol)}
+			if won && !decided[about] {
+				at := slices.IndexFunc(targets, func(t *target) bool { return t.Digest == about[0] && t.arch == about[1] })
+				if at < 0 {
+					at, targets = len(targets), append(targets, &target{Image: image, arch: about[1]})
+				}
+				targets[at].winners = append(targets[at].winners, w)
+			}
+			decided[about] = true
+		}
+	}
+	return targets
+}

@@ -1,0 +1,81 @@
+package inject
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"lbtune/gpu"
+	"lbtune/internal/cachedir"
+	"lbtune/internal/native"
+)
+
+// OriginalPrefix starts the symbol under which an image for `tune exec` has a kernel's own code. See src/exec/original.c.
+const OriginalPrefix = "lbtune_original_"
+
+// driverLink is the name by which the library of `tune exec` needs the driver.
+const driverLink = "libcuda-driver.so"
+
+// Replacement is a cubin to load in the place of an image, on GPUs of one architecture.
+type Replacement struct {
+	ID, Digest, Arch, Path string
+	Winners                []Winner
+}
+
+// Winner is a kernel that a replacement changes.
+type Winner struct {
+	// Symbol is the program's, and Text says what the kernel gets.
+	Symbol, Name, Text string
+}
+
+// ExecEnv gives the settings under which a program and its children load the replacements. They hold once this process
+// has turned into that program.
+func ExecEnv(ctx context.Context, replacements []Replacement) ([]string, error) {
+	driver, err := findDriver()
+	if err != nil {
+		return nil, err
+	}
+	library, err := build(ctx, "",
+		[]string{"-x", "c", os.DevNull, "-Wl,-soname," + driverLink}, // it stands in for the driver, so that the link names none of its paths
+		append(sourcesOf("exec/*", "identity", "hash"), "-pthread", "-ldl", "-Wl,-soname,libcuda.so.1", "-Wl,-Bsymbolic", "-Wl,-z,nodelete", "-Wl,--no-as-needed", "0.so"))
+	if err != nil {
+		return nil, fmt.Errorf("build the library that swaps images: %w", err)
+	}
+	folder, err := cachedir.Inherited()
+	if err != nil {
+		return nil, err
+	}
+	links := map[string]string{"libcuda.so.1": library, "libcuda.so": library, driverLink: driver}
+	var plan bytes.Buffer
+	for _, r := range replacements {
+		capability := strings.TrimPrefix(gpu.Chip(r.Arch), "sm_")
+		links[r.ID+"-"+capability+".cubin"] = r.Path
+		for _, w := range r.Winners {
+			fmt.Fprintf(&plan, "%s %s %s %s\t%.200s\t%s\n", r.ID, r.Digest, capability, w.Symbol, w.Name, w.Text)
+		}
+	}
+	err = os.WriteFile(filepath.Join(folder, "plan"), plan.Bytes(), 0o600)
+	for name, target := range links {
+		err = errors.Join(err, os.Symlink(target, filepath.Join(folder, name)))
+	}
+	return []string{prepended("LD_LIBRARY_PATH", folder), "LBTUNE_EXEC_FOLDER=" + folder}, err
+}
+
+var mappedDriver = regexp.MustCompile(`(?m) (/.*/libcuda\.so[.\d]*)$`)
+
+// findDriver asks the loader which file the program would get. That starts no GPU.
+func findDriver() (string, error) {
+	if _, err := native.Open("libcuda.so.1"); err != nil {
+		return "", fmt.Errorf("find the CUDA driver: %w", err)
+	}
+	mappings, err := os.ReadFile("/proc/self/maps")
+	if m := mappedDriver.FindSubmatch(mappings); m != nil {
+		return string(m[1]), nil
+	}
+	return "", errors.Join(errors.New("the file of the CUDA driver is not named libcuda.so"), err)
+}
