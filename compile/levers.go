@@ -95,11 +95,8 @@ func (u *Unit) BlockDependence(ctx context.Context, k *Kernel) (why [3]string, e
 			return why, err
 		}
 	}
-	switch f := u.frontend.(type) {
-	case *nvidia.PTX:
-		return f.BlockDependence(k)
-	case *nvidia.Caught:
-		return f.BlockDependence(k)
+	if ptx, ok := u.frontend.(ptxEditor); ok {
+		return ptx.BlockDependence(k)
 	}
 	const unread = "only CUDA C++ and PTX are examined for a dependence on the block"
 	return [3]string{unread, unread, unread}, nil
