@@ -118,10 +118,12 @@ func (p *program) Run(ctx context.Context, swaps []tuner.Swap) (run tuner.Progra
 			}
 		}
 	}
-	s, err := p.library.Trial(ctx, p.Program, string(p.folder), cubins, limit)
+	reshapes := p.reshapes(swaps)
+	s, err := p.library.Trial(ctx, p.Program, string(p.folder), cubins, limit, slices.Collect(maps.Values(reshapes))...)
 	if err != nil {
 		return run, err
 	}
+	checkReshapes(s, reshapes, run)
 	if s.Stopped && !p.survey.Stopped {
 		return run, &measure.Failure{Kind: measure.Timeout, Message: fmt.Sprintf("the program had not ended after %s", limit.Round(time.Second))}
 	}
