@@ -124,7 +124,7 @@ func (p *Pool) Open(ctx context.Context, spec Spec) (*Unit, error) {
 		return nil, err
 	}
 	if u.Baseline, err = u.frontend.Compile(ctx, u.text.With()); err != nil {
-		return nil, tool.BlameSource(r.Source, err)
+		return nil, pointToCheck(tool.BlameSource(r.Source, err))
 	}
 	u.settle(r)
 	return u, nil
@@ -157,6 +157,7 @@ func (u *Unit) settle(r *tool.Request) {
 		if hipcc, ok := c.Dialect.(*amd.HIPCC); ok {
 			u.shortcut = hipcc.Shortcut(u.text, u.Baseline)
 			hipcc.WarnOfSecondBounds(r, c.Sites())
+			amd.NoteSpelling(u.Baseline.Kernels, c.Sites())
 		}
 	}
 	u.Spec = Spec{r.Input, r.Link, r.Arch, r.Compiler}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -47,6 +48,17 @@ func (p *Pool) OpenLoosened(ctx context.Context, spec Spec) (*Unit, map[*Kernel]
 	}
 	u.settle(r)
 	return u, refused, nil
+}
+
+// boundRefused matches what ptxas, nvlink and clang say when a bound is what stops the build.
+var boundRefused = regexp.MustCompile(`Insufficient registers|with max regcount of|minnctapersm|failed to meet occupancy target|ran out of registers`)
+
+// pointToCheck adds the way out to a failure that a bound is likely to have caused.
+func pointToCheck(err error) error {
+	if refusal, ok := errors.AsType[*Error](err); ok && fault.IsInput(err) && boundRefused.MatchString(refusal.Log) {
+		return fmt.Errorf("%w\nA launch bound may be the cause: `tune check`, without --update, names it and gives one that builds", err)
+	}
+	return err
 }
 
 // loosen takes the limits off each kernel that the compiler's errors name, until the text compiles. That text

@@ -55,7 +55,11 @@ func (u *Unit) References(ctx context.Context) *References {
 		})
 	}
 	s.oneArgument = edited(dropMinResident)
-	s.uncapped = edited(func(at *cxx.Site) []draft.Edit { return c.Bind(at, gpu.Bound{MaxThreads: s.marks[at], MinResident: 1}) })
+	s.uncapped = edited(func(at *cxx.Site) []draft.Edit {
+		fixesBlock := func(a cxx.Attribute) bool { return a.Name == "block_size" } // which limits registers as a bound does
+		bound := c.Spell(gpu.Bound{MaxThreads: s.marks[at], MinResident: 1}, slices.DeleteFunc(slices.Clone(at.Attributes), fixesBlock))
+		return at.Replace(func(a cxx.Attribute) bool { return c.IsBound(a) || fixesBlock(a) }, bound)
+	})
 	return s
 }
 
@@ -124,6 +128,10 @@ func dropMinResident(at *cxx.Site) []draft.Edit {
 // OneArgument gives k, a kernel of the baseline, as compiled with its max-threads alone.
 func (s *References) OneArgument(k *Kernel) (*Kernel, error) {
 	built, err := kernelIn(s.oneArgument, k)
+	if err == nil && k.WavesAlone { // no bound is the same as one of the compiler's default
+		bounded := *built
+		built, bounded.Bound = &bounded, withoutMinResident(k)
+	}
 	if err == nil && built.Bound != withoutMinResident(k) {
 		return nil, &Error{Summary: "the bound did not take effect: the code has " + built.Bound.String()}
 	}

@@ -46,6 +46,9 @@ type Kernel struct {
 	MaxClusterBlocks int
 	// MaxResident is the second argument of amdgpu_waves_per_eu, or zero.
 	MaxResident int
+	// WavesApart is set where the source writes amdgpu_waves_per_eu itself, and not as a bound's second argument, and WavesAlone
+	// where it also has no bound, so that max-threads is the compiler's default. Only a baseline's kernels have them.
+	WavesApart, WavesAlone bool
 	// ThreadFlag and RegisterFlag are the build's flags that limit this kernel's block and registers further
 	// than its source does. Each is zero if there is none.
 	ThreadFlag, RegisterFlag Flag

@@ -9,6 +9,7 @@ import (
 
 	"lbtune/gpu"
 	"lbtune/internal/code"
+	"lbtune/internal/phrase"
 )
 
 // Case is a compiled kernel and what to hold it against.
@@ -82,6 +83,9 @@ func (c Case) ignored() string {
 	if bounds := c.Arch.Bounds(1); k.MaxResident > bounds[len(bounds)-1].MinResident {
 		return fmt.Sprintf("a SIMD of %s holds %d waves, so the compiler drops both ends of %s", c.Arch.Name(), bounds[len(bounds)-1].MinResident, WavesAttribute(k))
 	}
+	if least := c.Arch.BoundForBlocks(k.Bound.MaxThreads, 1).MinResident; k.WavesApart && k.Bound.MinResident < least && k.Bound.MaxThreads <= gpu.MaxBlockThreads {
+		return fmt.Sprintf("%s already puts %d waves on a SIMD of %s, so the compiler drops %s", writtenBound(k), least, c.Arch.Name(), WavesAttribute(k))
+	}
 	return c.Arch.Ignored(k.Bound)
 }
 
@@ -146,7 +150,7 @@ func (c Case) spills() string {
 	detail := fmt.Sprintf("at %d registers it spills %s, against %s at %d", c.Kernel.Resources.Registers,
 		SpillText(c.Kernel.Resources), SpillText(c.Reference.Resources), c.Reference.Resources.Registers)
 	// A finding is about the bound unless it says otherwise.
-	if l := RegisterLimit(c.Arch, c.Kernel); l.Cause != ByHardware && l.Cause != ByMaxThreads && l.Cause != ByMinResident {
+	if l := RegisterLimit(c.Arch, c.Kernel); l.Cause != ByHardware && l.Cause != ByMinResident && (l.Cause != ByMaxThreads || c.Kernel.WavesAlone) {
 		detail += fmt.Sprintf(", since %s holds it to %d", l.Text, l.Most)
 	}
 	return detail
@@ -158,7 +162,7 @@ func SpillText(r gpu.Resources) string {
 	case r.Spill() == 0:
 		return "nothing"
 	case r.SpilledRegisters > 0:
-		return fmt.Sprintf("%d registers", r.SpilledRegisters)
+		return phrase.Count(r.SpilledRegisters, "register")
 	case r.SharedSpillBytes == r.SpillStoreBytes:
 		return fmt.Sprintf("%d bytes to shared memory", r.SpillStoreBytes)
 	case r.SharedSpillBytes > 0:

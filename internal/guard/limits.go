@@ -15,7 +15,7 @@ const (
 	ByHardware      Cause = "hardware"
 	ByMaxThreads    Cause = "max-threads"    // the bound's first argument
 	ByMinResident   Cause = "min-resident"   // its second
-	ByAttribute     Cause = "attribute"      // __maxnreg__ or amdgpu_num_vgpr
+	ByAttribute     Cause = "attribute"      // __maxnreg__, amdgpu_num_vgpr or amdgpu_waves_per_eu
 	ByFlag          Cause = "flag"           // -maxrregcount, --gpu-max-threads-per-block and the like
 	ByRequiredBlock Cause = "required-block" // __block_size__, .reqntid or reqd_work_group_size
 	ByDefaultBlock  Cause = "default-block"  // AMD's compiler makes room for the largest block where there is no bound
@@ -44,7 +44,7 @@ func BlockLimit(arch gpu.Arch, k *code.Kernel) Limit {
 	}
 	l.tighten(k.ThreadFlag.Limit, ByFlag, k.ThreadFlag.Text)
 	if k.Bound.MaxThreads > 0 && k.Bound.MaxThreads <= l.Most {
-		return Limit{k.Bound.MaxThreads, ByMaxThreads, Spell(k, k.Bound)}
+		return Limit{k.Bound.MaxThreads, ByMaxThreads, writtenBound(k)}
 	}
 	return l
 }
@@ -55,9 +55,11 @@ func RegisterLimit(arch gpu.Arch, k *code.Kernel) Limit {
 	if block := BlockLimit(arch, k); block.Cause != ByHardware {
 		l.tighten(arch.RegisterCap(gpu.Bound{MaxThreads: block.Most}), block.Cause, block.Text)
 	} else {
-		l.tighten(arch.RegisterCap(gpu.Bound{}), ByDefaultBlock, fmt.Sprintf("the compiler's default of %d threads a block", block.Most))
+		l.tighten(arch.RegisterCap(gpu.Bound{}), ByDefaultBlock, defaultBlock(block.Most))
 	}
-	if k.Bound.MinResident > 0 {
+	if k.WavesApart {
+		l.tighten(arch.RegisterCap(k.Bound), ByAttribute, WavesAttribute(k))
+	} else if k.Bound.MinResident > 0 {
 		l.tighten(arch.RegisterCap(k.Bound), ByMinResident, Spell(k, k.Bound))
 	}
 	if k.MaxRegisters > 0 {
@@ -74,10 +76,10 @@ func Limits(arch gpu.Arch, k *code.Kernel) []string {
 		present bool
 		text    string
 	}{
-		{!k.Bound.IsZero(), Spell(k, k.Bound)},
+		{!k.Bound.IsZero() && !k.WavesAlone, writtenBound(k)},
 		{k.RequiredBlock != gpu.Dim{}, "a required block of " + k.RequiredBlock.String()},
 		{k.MaxRegisters > 0, registerAttribute(arch, k)},
-		{k.MaxResident > 0, WavesAttribute(k)},
+		{k.MaxResident > 0 || k.WavesApart, WavesAttribute(k)},
 		{k.ThreadFlag.Limit > 0, k.ThreadFlag.Text},
 		{k.RegisterFlag.Limit > 0, k.RegisterFlag.Text},
 	} {
@@ -96,8 +98,26 @@ func Spell(k *code.Kernel, b gpu.Bound) string {
 	return "__launch_bounds__(" + b.Arguments() + ")"
 }
 
-// WavesAttribute writes both ends of the waves that k asks for, where it has an upper one.
+// writtenBound names what gives k its max-threads.
+func writtenBound(k *code.Kernel) string {
+	switch {
+	case k.WavesAlone:
+		return defaultBlock(k.Bound.MaxThreads)
+	case k.WavesApart:
+		return Spell(k, gpu.Bound{MaxThreads: k.Bound.MaxThreads})
+	}
+	return Spell(k, k.Bound)
+}
+
+func defaultBlock(threads int) string {
+	return fmt.Sprintf("the compiler's default of %d threads a block", threads)
+}
+
+// WavesAttribute writes the waves that k asks for.
 func WavesAttribute(k *code.Kernel) string {
+	if k.MaxResident == 0 {
+		return fmt.Sprintf("amdgpu_waves_per_eu(%d)", k.Bound.MinResident)
+	}
 	return fmt.Sprintf("amdgpu_waves_per_eu(%d, %d)", max(k.Bound.MinResident, 1), k.MaxResident)
 }
 

@@ -19,8 +19,10 @@ type Site struct {
 
 // Attribute is one entry of an __attribute__((...)) list.
 type Attribute struct {
-	Name   string
-	Args   []string
+	Name string
+	Args []string
+	// List is equal for the entries of one list.
+	List   int
 	tokens tokens
 }
 
@@ -73,7 +75,7 @@ func (s *Site) addAttribute(entry tokens, listEnd int) {
 	if len(entry.list) == 0 {
 		return
 	}
-	a := Attribute{Name: entry.word(0), tokens: entry}
+	a := Attribute{Name: entry.word(0), List: listEnd, tokens: entry}
 	if entry.is(1, "(") {
 		for _, arg := range entry.inside(1).split() {
 			a.Args = append(a.Args, arg.String())

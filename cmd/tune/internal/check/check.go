@@ -55,7 +55,9 @@ type Report struct {
 // Kernel is one kernel as checked for one architecture.
 type Kernel struct {
 	Name string `json:"kernel"`
-	Arch string `json:"arch"`
+	// enumerated is the name with enumerators in the place of their numbers, if it has any.
+	enumerated string
+	Arch       string `json:"arch"`
 	// Source is the translation unit. File and Line are where the bound is written, or would be; they are
 	// looked up only for a kernel that has something to report.
 	Source string `json:"source"`

@@ -187,7 +187,7 @@ func TestABoundThatStopsTheBuildIsNeverLocked(t *testing.T) {
 		t.Errorf("got %+v", k)
 	}
 	r.Lock, r.Update = filepath.Join(dir, "tune.lock"), true
-	if _, err := Run(t.Context(), pool, r); !fault.IsInput(err) {
+	if _, err := Run(t.Context(), pool, r); !fault.IsInput(err) || !strings.Contains(err.Error(), "A launch bound may be the cause") {
 		t.Errorf("the update gave %v", err)
 	}
 }

@@ -32,17 +32,16 @@ func (s *subject) cures(kind Kind) []cure {
 	case guard.Ignored:
 		// A bound ported from CUDA counts blocks where HIP counts waves.
 		blocks := s.kernel.Bound.MinResident
-		if own == 0 {
-			cures = s.removing("")
+		if cures = s.removing(""); own == 0 {
 			break
 		}
 		if meant := s.arch.BoundForBlocks(own, blocks); meant.MinResident > blocks && s.arch.Ignored(meant) == "" {
-			cures = s.writing(fmt.Sprintf(" if it means %s, as in CUDA; or drop the second argument", phrase.Count(blocks, "block")), meant)
+			cures = append(cures, s.writing(fmt.Sprintf(" if it means %s, as in CUDA; or drop the second argument", phrase.Count(blocks, "block")), meant)...)
 		}
 		cures = append(cures, s.writing(", or let `tune run` choose the second argument", s.loosest(own)...)...)
 	case guard.OutOfReach:
 		if cures = s.removing(""); own > 0 {
-			cures = s.writing("", append(s.tightestReachable(), s.loosest(own)...)...)
+			cures = append(cures, s.writing("", append(s.tightestReachable(), s.loosest(own)...)...)...)
 		}
 	case guard.OccupancyLoss:
 		last = fmt.Sprintf("time it against %s with `tune app` or `tune run`, since either can be the faster; "+
@@ -54,6 +53,9 @@ func (s *subject) cures(kind Kind) []cure {
 		last = "no bound that was built removes this, so the cause is in the source or the flags (under -rdc, ptxas drops setmaxnreg)" + orMeasure
 	default:
 		cures = s.moreRegisters(orMeasure)
+		if why := guard.TakesNoBound(s.kernel); why != "" {
+			last = why + ", so only a smaller block gives it more registers" + orMeasure
+		}
 	}
 	return append(cures, cure{text: last})
 }
@@ -80,21 +82,24 @@ func (s *subject) writing(ending string, bounds ...gpu.Bound) []cure {
 	return cures
 }
 
-// removing gives the cure, if there is one, for a kernel whose only limit is an attribute other than a bound.
+// removing gives the cure, if there is one, that takes off the attributes other than a bound.
 func (s *subject) removing(ending string) []cure {
-	if s.kernel.Bound.MaxThreads > 0 || s.replaced() == "" {
+	k := s.kernel
+	if s.replaced() == "" || k.Bound.MinResident > 0 && !k.WavesApart {
 		return nil
 	}
-	return []cure{{text: "remove " + s.replaced() + ending, attempt: &compile.Attempt{Kernel: s.kernel}}}
+	left := gpu.Bound{MaxThreads: k.Bound.MaxThreads}
+	if k.WavesAlone {
+		left = gpu.Bound{}
+	}
+	return []cure{{text: "remove " + s.replaced() + ending, attempt: &compile.Attempt{Kernel: k, Bound: left}}}
 }
 
 // replaced spells the kernel's attributes that go when a bound is written.
 func (s *subject) replaced() string {
 	attributes := guard.Limits(s.arch, &compile.Kernel{MaxRegisters: s.kernel.MaxRegisters})
-	if k := s.kernel; k.MaxResident > 0 {
+	if k := s.kernel; k.MaxResident > 0 || k.WavesApart {
 		attributes = append(attributes, guard.WavesAttribute(k))
-	} else if k.Bound.MaxThreads == 0 && k.Bound.MinResident > 0 {
-		attributes = append(attributes, fmt.Sprintf("amdgpu_waves_per_eu(%d)", k.Bound.MinResident))
 	}
 	return strings.Join(attributes, " and ")
 }
@@ -152,7 +157,7 @@ func (s *subject) moreRegisters(ending string) []cure {
 	have := min(k.Resources.Registers, guard.RegisterLimit(s.arch, k).Most)
 	cures := s.removing(ending)
 	if own := k.Bound.MaxThreads; own > 0 && own <= gpu.MaxBlockThreads && room(own) > have {
-		cures = s.writing(ending, s.loosest(own)...)
+		cures = append(cures, s.writing(ending, s.loosest(own)...)...)
 	}
 	blockKnown := s.checked.Block != ""
 	if blockKnown && threads != k.Bound.MaxThreads && room(threads) > have {

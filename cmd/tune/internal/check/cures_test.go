@@ -61,7 +61,12 @@ func generate(random *rand.Rand, hip, linked bool) generated {
 		g.attribute = fmt.Sprintf("__attribute__((amdgpu_num_vgpr(%d)))", pick(16, 32))
 	case form == 2:
 		g.attribute = fmt.Sprintf("__maxnreg__(%d)", pick(32, 48, 200))
-	case form == 3 && !hip:
+	case form == 3 && hip:
+		g.attribute = fmt.Sprintf("__attribute__((amdgpu_waves_per_eu(%d%s)))", pick(1, 4, 8), []string{"", ", 8"}[random.IntN(2)])
+		if random.IntN(2) == 0 {
+			g.bound = fmt.Sprintf("__launch_bounds__(%d)", threads)
+		}
+	case form == 3:
 		g.bound = fmt.Sprintf("__launch_bounds__(%d, %d, 2)", threads, pick(2, 4, 8))
 	default:
 		g.bound = fmt.Sprintf("__launch_bounds__(%d, %d)", threads, pick(1, 2, 4, 8, 12))

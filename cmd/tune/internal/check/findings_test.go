@@ -39,3 +39,50 @@ func TestAKernelThatSpillsWithEveryRegisterTakesNoUncappedBuild(t *testing.T) {
 		t.Errorf("%+v took %d compiles", report.Kernels[0].State, compiles)
 	}
 }
+
+func wantSaid(t *testing.T, r *Report, phrases map[string][]string) {
+	t.Helper()
+	for name, all := range phrases {
+		for _, phrase := range all {
+			if findings := fmt.Sprint(named(t, r, name).Findings); !strings.Contains(findings, phrase) {
+				t.Errorf("%s has %s, without %q", name, findings, phrase)
+			}
+		}
+	}
+}
+
+func TestWavesWrittenApartFromTheBoundAreNamed(t *testing.T) {
+	testenv.Tool(t, "hipcc")
+	dir := t.TempDir()
+	testenv.Write(t, dir, "mix.cuh", testenv.Read(t, testenv.Case(t, "mix.cuh")))
+	report := mustRun(t, newPool(t), request(t, "gfx942", testenv.Write(t, dir, "k.hip", generatedHead+`#define BODY(live) (float* p, int n) { *p = mix<live>(p, n); }
+__global__ void __attribute__((amdgpu_waves_per_eu(8))) alone BODY(48)
+__global__ void __launch_bounds__(256) __attribute__((amdgpu_waves_per_eu(8))) beside BODY(48)
+__global__ void __launch_bounds__(256, 8) within BODY(48)
+__global__ void __attribute__((amdgpu_waves_per_eu(1, 2))) dropped BODY(8)
+__global__ void plain BODY(8)`)))
+	wantFindings(t, report, map[string]string{"alone": "spills", "beside": "spills", "within": "spills", "dropped": "ignored", "plain": ""})
+	wantSaid(t, report, map[string][]string{
+		"alone":   {"since amdgpu_waves_per_eu(8) holds", "remove amdgpu_waves_per_eu(8);"},
+		"beside":  {"since amdgpu_waves_per_eu(8) holds", "remove amdgpu_waves_per_eu(8);"},
+		"within":  {"write __launch_bounds__(256);"},
+		"dropped": {"default of 1024 threads", "remove amdgpu_waves_per_eu(1, 2)"},
+	})
+	if len(report.Warnings) > 0 || named(t, report, "dropped").CodeHash != named(t, report, "plain").CodeHash {
+		t.Errorf("the compiler keeps the attribute, or there are warnings: %q", report.Warnings)
+	}
+}
+
+func TestSpillsUnderAFixedBlockNameIt(t *testing.T) {
+	dir := t.TempDir()
+	testenv.Write(t, dir, "mix.cuh", testenv.Read(t, testenv.Case(t, "mix.cuh")))
+	report := mustRun(t, newPool(t), request(t, "sm_90", testenv.Write(t, dir, "k.cu", generatedHead+`enum Size { small = 8, large = 80 };
+template <Size N> __global__ void __block_size__((1024, 1, 1)) k(float* p, int n) { *p = mix<N>(p, n); }
+template __global__ void k<small>(float*, int);
+template __global__ void k<large>(float*, int);`)))
+	wantFindings(t, report, map[string]string{"k<(Size)8>": "", "k<(Size)80>": "spills"})
+	wantSaid(t, report, map[string][]string{"k<(Size)80>": {"a required block of 1024 holds it to 64", "only a smaller block"}})
+	if title := named(t, report, "k<(Size)80>").title(); !strings.Contains(title, "large") {
+		t.Errorf("the kernel is printed as %s", title)
+	}
+}

@@ -2,6 +2,7 @@ package check
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -46,7 +47,7 @@ func (r *Report) distinct() []*Kernel {
 // title names a kernel. Template arguments can run to thousands of characters, and JSON has them all.
 func (k *Kernel) title() string {
 	const most = 120
-	return phrase.Cut(k.Name, most)
+	return phrase.Cut(cmp.Or(k.enumerated, k.Name), most)
 }
 
 // subjectLine says what a finding is about, as in "gemm (256,1) on sm_90".

@@ -104,7 +104,7 @@ type subject struct {
 func (s *subject) check(r Request) error {
 	s.study = studyOf(r.Studies, s.spec.Source, s.arch, s.kernel)
 	given := s.chooseLaunches(r.Launch)
-	k := &Kernel{Name: symbol.Unversioned(s.kernel.Name), Arch: s.arch.Name(), Source: s.spec.Source}
+	k := &Kernel{Name: symbol.Unversioned(s.kernel.Name), enumerated: symbol.Unversioned(s.kernel.Enumerated), Arch: s.arch.Name(), Source: s.spec.Source}
 	k.State = newState(s.kernel.Bound, s.kernel.Resources, s.arch.Occupancy(s.kernel.Resources, s.launch), s.compiler, s.kernel.CodeHash)
 	if known := cmp.Or(given.Block, s.kernel.OwnBlock()); known != (gpu.Dim{}) {
 		k.Block = known.String()
