@@ -200,10 +200,10 @@ void launch(int* x) {
 }
 }
 `)
-	hashes := w.win(source, "sm_90", bounds{"product<(quant)13, (ops::Mode)1, false>": "128,8", "map<ops::Late>": "64,2"})
+	hashes := w.win(source, "sm_90", bounds{"product<(quant)13, (ops::Mode)1, false>": "128,9", "map<ops::Late>": "64,2"})
 	_, said := w.tune(0, "apply", "--write", "--style=plain")
-	wantAll(t, said, "map: its other instantiations get a max-threads of 0")
-	wantAll(t, testenv.Read(t, source), "#include <type_traits>\n", "\n__launch_bounds__(128, Q == Q5_K && M == Mode::fast && !Fused ? 8 : 1)\n", `
+	wantAll(t, said, "map: its other instantiations get a max-threads of 0", "sm_75 cannot hold the blocks of (128,9)")
+	wantAll(t, testenv.Read(t, source), "#include <type_traits>\n", "\n__launch_bounds__(128, Q == Q5_K && M == Mode::fast && !Fused ? 9 : 1)\n", `
 struct Late;
 template <class Op>
 #define MAP_TUNED (std::is_same<Op, Late>::value)

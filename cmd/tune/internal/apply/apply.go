@@ -12,6 +12,7 @@ import (
 
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
+	"lbtune/gpu"
 	"lbtune/internal/fault"
 	"lbtune/results"
 )
@@ -193,6 +194,24 @@ func (p *Plan) warn() {
 	for _, f := range p.edited {
 		p.Warnings = append(p.Warnings, f.warnings...)
 	}
+	if dropped, where := p.droppedElsewhere(); len(dropped) > 0 && len(p.edited) > 0 {
+		p.Warnings = append(p.Warnings, fmt.Sprintf("%s cannot hold the blocks of %s, so ptxas warns and drops min-blocks there; "+
+			"if the project builds for those GPUs, use --style guarded", strings.Join(where, ", "), strings.Join(dropped, " or ")))
+	}
+}
+
+// droppedElsewhere gives the NVIDIA bounds that some common GPUs have no room for, and those GPUs.
+func (p *Plan) droppedElsewhere() (bounds, archs []string) {
+	for _, name := range []string{"sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120"} {
+		arch, _ := gpu.Lookup(name)
+		for _, c := range p.changes {
+			if b := c.Candidate.Bound; !c.target.IsAMD() && arch.Ignored(b) != "" {
+				bounds, archs = append(bounds, b.String()), append(archs, name)
+			}
+		}
+	}
+	slices.Sort(bounds)
+	return slices.Compact(bounds), slices.Compact(archs)
 }
 
 func (p *Plan) applied() (choices []winners.Choice) {

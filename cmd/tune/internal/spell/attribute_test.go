@@ -1,6 +1,7 @@
 package spell
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -39,6 +40,32 @@ func TestSet(t *testing.T) {
 		if got := strings.Join(a.Lines(Layout{Kernel: "k"}), "\n"); got != "__launch_bounds__("+c.want+")" {
 			t.Errorf("(%s) with the winner (%s) gives %s", c.own, c.winner, got)
 		}
+	}
+}
+
+func TestTestsThatAllCasesShareAreWrittenOnce(t *testing.T) {
+	params := []compile.TemplateParam{{Name: "type"}, {Name: "columns"}, {Name: "T", IsType: true}, {Name: "fused"}, {Name: "small"}}
+	set := func(text, kind, fused string, now, blocks int) string {
+		a := Parse(text, params)
+		tests := []string{"type == " + kind, "columns == 1", "std::is_same<T, float>::value", fused, "!small"}
+		a.Set(Kernel{Declaration: compile.Declaration{TemplateParams: params}, Tests: tests, Now: gpu.Bound{MaxThreads: 128, MinResident: now}},
+			gpu.Bound{MaxThreads: 128, MinResident: blocks}, fmt.Sprint(blocks, " is faster"))
+		return strings.Join(a.Lines(Layout{Kernel: "k"}), "\n")
+	}
+	text := set(set("__launch_bounds__(128, 1)", "Q6", "fused", 1, 9), "Q4", "!fused", 1, 4)
+	const want = `__launch_bounds__(
+    128,
+    columns != 1 || !std::is_same<T, float>::value || small ? 1 :
+    type == Q4 && !fused ? 4 :  // 4 is faster
+    type == Q4 && fused ? 2 :  // 2 is faster
+    type == Q6 && fused ? 11 :  // 11 is faster
+    1)`
+	if text = set(set(text, "Q4", "fused", 1, 2), "Q6", "fused", 9, 11); text != want {
+		t.Errorf("got:\n%s", text)
+	}
+	const own = "columns != 1 || small ? 2 : type == Q4 && std::is_same<T, float>::value && fused ? 3 : 1"
+	if a := Parse("__launch_bounds__(128, "+own+")", params); a.Own[1] != own {
+		t.Errorf("a source's own condition, whose two defaults differ, is read as %+v", a)
 	}
 }
 

@@ -24,7 +24,7 @@ func Parse(text string, params []compile.TemplateParam) *Attribute {
 	if at := launchBounds.FindStringIndex(p.code); at != nil {
 		for i, arg := range source.Split(p.code, source.Span{Start: at[1], End: max(source.Closing(p.code, at[1]-1)-1, at[1])}, ",") {
 			if i < 2 {
-				a.Own[i] = p.cases(a, i, arg)
+				a.Own[i] = p.argument(a, i, arg)
 			} else {
 				a.Own = append(a.Own, p.squeezed(arg))
 			}
@@ -57,22 +57,49 @@ func (p parser) bare(s source.Span) source.Span {
 	return s
 }
 
-// cases adds those that an argument begins with, as in "N == 1 ? 8 : ...", and gives the rest of the argument.
-func (p parser) cases(a *Attribute, arg int, s source.Span) string {
+// argument adds the cases of an argument, and gives the rest of it. The argument may begin by ruling out what none of
+// the cases is for, as in "M != 1 || fused ? 1 : ...".
+func (p parser) argument(a *Attribute, arg int, s source.Span) string {
+	if condition, value, rest, ok := p.choice(s); ok {
+		var opposites []string
+		for _, part := range source.Split(p.code, condition, "||") {
+			opposites = append(opposites, p.squeezed(part))
+		}
+		shared, read := negate(opposites), &Attribute{Cases: slices.Clone(a.Cases)}
+		if len(shared) > 1 && !slices.ContainsFunc(shared, func(test string) bool { return parameterOf(test, p.params) == len(p.params) }) &&
+			p.cases(read, arg, rest, shared) == value {
+			a.Cases = read.Cases
+			return value
+		}
+	}
+	return p.cases(a, arg, s, nil)
+}
+
+// choice splits "CONDITION ? NUMBER : REST".
+func (p parser) choice(s source.Span) (condition source.Span, number string, rest source.Span, ok bool) {
+	s = p.bare(s)
+	question := source.Split(p.code, s, "?")
+	if len(question) < 2 {
+		return s, "", s, false
+	}
+	answers := source.Split(p.code, source.Span{Start: question[1].Start, End: s.End}, ":")
+	if number = p.squeezed(answers[0]); len(answers) < 2 || !integer.MatchString(number) {
+		return s, "", s, false
+	}
+	if condition = p.bare(question[0]); p.named[p.squeezed(condition)] != (source.Span{}) {
+		condition = p.bare(p.named[p.squeezed(condition)])
+	}
+	return condition, number, source.Span{Start: answers[1].Start, End: s.End}, true
+}
+
+// cases adds those that an argument begins with, as in "N == 1 ? 8 : ...", each with the shared tests too, and gives
+// the rest of the argument.
+func (p parser) cases(a *Attribute, arg int, s source.Span, shared []string) string {
 	for {
-		s = p.bare(s)
-		question := source.Split(p.code, s, "?")
-		if len(question) < 2 {
-			return p.squeezed(s)
-		}
-		answers := source.Split(p.code, source.Span{Start: question[1].Start, End: s.End}, ":")
-		condition, value := p.bare(question[0]), p.squeezed(answers[0])
-		if definition, ok := p.named[p.squeezed(condition)]; ok {
-			condition = p.bare(definition)
-		}
-		when := p.tests(condition)
-		if len(answers) < 2 || when == nil || !integer.MatchString(value) {
-			return p.squeezed(s)
+		condition, value, rest, ok := p.choice(s)
+		when := p.tests(condition, shared)
+		if !ok || when == nil {
+			return p.squeezed(p.bare(s))
 		}
 		i := slices.IndexFunc(a.Cases, func(c Case) bool { return slices.Equal(c.When, when) })
 		if i < 0 {
@@ -81,7 +108,7 @@ func (p parser) cases(a *Attribute, arg int, s source.Span) string {
 		if a.Cases[i].Values[arg] == "" {
 			a.Cases[i].Values[arg] = value
 		}
-		s.Start = answers[1].Start
+		s = rest
 	}
 }
 
@@ -102,7 +129,7 @@ var (
 )
 
 // tests splits a condition that picks one instantiation, as a patch writes it. It gives nil for any other.
-func (p parser) tests(condition source.Span) (tests []string) {
+func (p parser) tests(condition source.Span, shared []string) (tests []string) {
 	if len(source.Split(p.code, condition, "||")) > 1 {
 		return nil
 	}
@@ -116,6 +143,9 @@ func (p parser) tests(condition source.Span) (tests []string) {
 		}
 		tests = append(tests, test)
 	}
+	if tests = append(tests, shared...); len(shared) > 0 {
+		slices.SortStableFunc(tests, func(a, b string) int { return parameterOf(a, p.params) - parameterOf(b, p.params) })
+	}
 	for _, param := range p.params {
 		if param.Name != "" && !param.Pack && !source.Word(param.Name).MatchString(strings.Join(tests, " ")) {
 			return nil
@@ -127,7 +157,8 @@ func (p parser) tests(condition source.Span) (tests []string) {
 // namedNote matches a comment of the first release, which began with the kernel's name.
 var namedNote = regexp.MustCompile(`^.*?: (\d.*x faster|chosen by hand)`)
 
-// note gives the last comment before an offset, or else the first after. The first release listed the comments of
+// note gives the comment that ends the line of an offset, or else the last before it, or else the first after.
+// The first release listed the comments of
 // all the cases first, in their order.
 func (p parser) note(at int) string {
 	comments := source.Comments(p.text)
@@ -136,7 +167,7 @@ func (p parser) note(at int) string {
 	}
 	own := comments[0]
 	for _, c := range comments {
-		if c.Start < at {
+		if c.Start < at || !strings.Contains(p.text[at:c.Start], "\n") {
 			own = c
 		}
 	}

@@ -40,8 +40,13 @@ func (a *Attribute) Lines(l Layout) []string {
 	var before, after []string
 	own := a.rest(l)
 	args := make([][]piece, len(own))
+	shared, sharedArg := a.sharedTests()
+	if len(shared) > 0 {
+		args[sharedArg] = []piece{{text: l.protect(strings.Join(negate(shared), " || ")) + " ? " + own[sharedArg] + " :"}}
+	}
 	for i, c := range a.Cases {
-		condition, note := strings.Join(c.When, " && "), c.Note
+		tests := slices.DeleteFunc(slices.Clone(c.When), func(test string) bool { return slices.Contains(shared, test) })
+		condition, note := strings.Join(tests, " && "), c.Note
 		if l.Kernel != "" && c.Values[0] != "" && c.Values[1] != "" && !a.onlyTestsOwn(c) {
 			macro := strings.ToUpper(l.Kernel) + "_TUNED"
 			if len(a.Cases) > 1 {
@@ -95,9 +100,11 @@ func (a *Attribute) LeavesUnbounded() bool {
 
 // onlyTestsOwn reports whether a case has no tests but those of the source's own arguments, which no name says better.
 func (a *Attribute) onlyTestsOwn(c Case) bool {
-	return !slices.ContainsFunc(c.When, func(test string) bool {
-		return !strings.HasPrefix(test, OwnTest(a.Own[0], "")) && !strings.HasPrefix(test, OwnTest(a.Own[1], ""))
-	})
+	return !slices.ContainsFunc(c.When, func(test string) bool { return !a.testsOwn(test) })
+}
+
+func (a *Attribute) testsOwn(test string) bool {
+	return strings.HasPrefix(test, OwnTest(a.Own[0], "")) || strings.HasPrefix(test, OwnTest(a.Own[1], ""))
 }
 
 func (l Layout) protect(expression string) string {
@@ -113,6 +120,11 @@ func (l Layout) commented(lines []string, note string) []string {
 	}
 	return append(lines, fmt.Sprintf("%.*s", source.Columns, l.Indent+"// "+Comment(note)))
 }
+
+func (l Layout) trailed(p piece) string { return l.Indent + p.text + "  // " + Comment(p.note) }
+
+// mostOnALine is how many pieces of an argument share a line, once the attribute needs several lines.
+const mostOnALine = 3
 
 // call gives one line where that has room, and else a line for each piece.
 func (l Layout) call(args [][]piece, note string) []string {
@@ -143,12 +155,17 @@ func (l Layout) call(args [][]piece, note string) []string {
 	}
 	lines = append(lines, l.Indent+"__launch_bounds__(")
 	l.Indent += "    "
+	beside := len(notes) > 1 && !slices.ContainsFunc(slices.Concat(args...), func(p piece) bool { return p.note != "" && !source.Fits(l.trailed(p)) })
 	for i, pieces := range args {
-		if whole := l.Indent + texts[i]; len(notes) <= 1 && source.Fits(whole+",") {
-			pieces = []piece{{pieces[0].note, texts[i]}}
+		if whole := l.Indent + texts[i]; len(notes) <= 1 && len(pieces) <= mostOnALine && source.Fits(whole+",") {
+			pieces = []piece{{cmp.Or(pieces[0].note, pieces[min(1, len(pieces)-1)].note), texts[i]}}
 		}
 		for _, p := range pieces {
-			lines = append(l.commented(lines, p.note), l.Indent+p.text)
+			if beside && p.note != "" {
+				lines = append(lines, l.trailed(p))
+			} else {
+				lines = append(l.commented(lines, p.note), l.Indent+p.text)
+			}
 		}
 		lines[len(lines)-1] += ","
 	}
