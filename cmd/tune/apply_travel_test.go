@@ -19,7 +19,7 @@ func TestResultsTravel(t *testing.T) {
 		testenv.Write(t, w.dir, "made", "")
 		tuned := testenv.Write(t, node, "src/k.cuh", text)
 		w.win(testenv.Write(t, node, "src/k.cu", "#include \"k.cuh\"\n"), "sm_90", bounds{"k": "64,2"}, func(s *results.Study) {
-			if s.Build.Flags = append(s.Build.Flags, "-I", "../src"); recordsRoot {
+			if s.Build.Flags = append(s.Build.Flags, "-I", "../src", "-ccbin", "/only/on/the/node/g++"); recordsRoot {
 				s.Build.Root = node
 			}
 		})
@@ -39,6 +39,8 @@ func TestResultsTravel(t *testing.T) {
 			t.Errorf("with a recorded root %v, the wrong checkout was edited", recordsRoot)
 		}
 		w.withoutDB(0, "check", "--lock=tune.lock")
+		testenv.Write(t, laptop, "node.lock", strings.Replace(testenv.Read(t, "tune.lock"), "flags: [", "flags: [-ccbin=/only/on/the/node/g++, ", 1))
+		w.withoutDB(0, "check", "--lock=node.lock")
 
 		w.must(os.RemoveAll(node))
 		if w.tune(0, "export", root...); !recordsRoot {

@@ -162,8 +162,12 @@ func (p *Plan) leaveOut(c *change, r *refusal) {
 	place, advice := cmp.Or(r.place, c.place()), r.advice
 	switch b := c.Candidate.Bound; {
 	case r.outdated:
+		why := ": " + r.why // which may be a compiler's whole log
+		if slices.ContainsFunc(p.LeftOut, func(said string) bool { return strings.HasSuffix(said, why) }) {
+			why = ", for the same reason."
+		}
 		p.outdated++
-		p.LeftOut = append(p.LeftOut, fmt.Sprintf("%s: %s on %s is not changed: %s", place, nameOf(c.Study), c.Study.Arch, r.why))
+		p.LeftOut = append(p.LeftOut, fmt.Sprintf("%s: %s on %s is not changed%s", place, nameOf(c.Study), c.Study.Arch, why))
 		return
 	case advice != "":
 	case b.IsZero():

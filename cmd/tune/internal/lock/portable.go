@@ -55,7 +55,7 @@ func (l *Lock) Input(in Input) compile.Input {
 	for _, flag := range in.Flags {
 		out.Flags = append(out.Flags, strings.ReplaceAll(flag, lockFolder, filepath.Dir(l.path)))
 	}
-	if missing(out.Dir) {
+	if out.Flags = project.WithHostCompilerHere(out.Flags); missing(out.Dir) {
 		out.Flags, out.Dir = project.MapPaths(out.Flags, out.Dir, filepath.Clean), filepath.Dir(l.path)
 	}
 	return out

@@ -129,6 +129,21 @@ var (
 	absolutePath = regexp.MustCompile(`(^(?:-[A-Za-z]+)?|[=,"]|,-I)(/[^,"]*)`)
 )
 
+// WithHostCompilerHere leaves out of nvcc's flags a host compiler that this machine lacks, so that nvcc takes its usual one.
+func WithHostCompilerHere(flags []string) []string {
+	for i, flag := range flags {
+		name, path, joined := strings.Cut(flag, "=")
+		end := i + 1
+		if !joined && end < len(flags) {
+			path, end = flags[end], end+1
+		}
+		if (name == "-ccbin" || name == "--compiler-bindir") && filepath.IsAbs(path) && !exists(path) {
+			return slices.Concat(flags[:i], flags[end:])
+		}
+	}
+	return flags
+}
+
 // MapPaths gives a compiler's flags with change applied to each path in them. Paths to headers that are relative to
 // dir become absolute first.
 func MapPaths(flags []string, dir string, change func(path string) string) []string {

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"lbtune/cmd/tune/internal/project"
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
@@ -88,17 +89,17 @@ func byBound(s *results.Study, b gpu.Bound) (best *results.Candidate, problem st
 	return best, problem
 }
 
-// Spec says how a study's source is compiled for a candidate's parameters. A compiler that has since
-// moved, as on another machine, gives way to the usual one.
+// Spec says how a study's source is compiled for a candidate's parameters. A compiler or a host compiler that
+// has since moved, as on another machine, gives way to the usual one.
 func Spec(s *results.Study, params results.Params, compiler string) (compile.Spec, error) {
 	arch, err := gpu.Lookup(s.Arch)
 	b := s.Build
-	spec := compile.Spec{Input: compile.Input{Source: b.Source, Flags: b.Flags, Dir: b.Dir}, Arch: arch, Compiler: compiler}
+	spec := compile.Spec{Input: compile.Input{Source: b.Source, Flags: project.WithHostCompilerHere(b.Flags), Dir: b.Dir}, Arch: arch, Compiler: compiler}
 	if _, err := os.Stat(b.Compiler); compiler == "" && err == nil {
 		spec.Compiler = b.Compiler
 	}
 	for _, l := range b.Link {
-		spec.Link = append(spec.Link, compile.Input{Source: l.Source, Flags: l.Flags, Dir: l.Dir})
+		spec.Link = append(spec.Link, compile.Input{Source: l.Source, Flags: project.WithHostCompilerHere(l.Flags), Dir: l.Dir})
 	}
 	return tuner.WithParams(spec, params), fault.Input(err)
 }
@@ -122,7 +123,7 @@ func ReopenEach(ctx context.Context, pool *compile.Pool, choices []Choice, compi
 		open, _ := units.LoadOrStore(fmt.Sprintf("%#v", spec), sync.OnceValues(func() (*compile.Unit, error) { return pool.Open(ctx, spec) }))
 		if c.Unit, err = open.(func() (*compile.Unit, error))(); err != nil {
 			if fault.IsInput(err) && missingHeader.MatchString(err.Error()) {
-				return fmt.Errorf("%w; if the build makes that header, configure and build the project here first", err)
+				return fmt.Errorf("a header is missing here, so install its library, or build the project first if that makes it: %w", err)
 			}
 			return err
 		}
