@@ -203,9 +203,9 @@ func (g *guess) doubt(b gpu.Bound) float64 {
 	case e != nil:
 		doubt += 0.1 * math.Log2(1+float64(max(e.Resources.Spill()-own.Spill(), 0))/32)
 	case limit >= wanted && b.MinResident > 0: // probably the code of the loosest
-		doubt += 0.6
+		doubt += 0.8
 	case limit >= wanted && b.MaxThreads != g.loosest().MaxThreads: // probably that of the block size alone
-		doubt += 0.3
+		doubt += 0.5
 	}
 	if b.MinResident == 0 {
 		doubt += 0.1

@@ -127,7 +127,7 @@ func TestTheProgramHasTheLastWord(t *testing.T) {
 	p := &fakeProgram{ms: func(string, *compile.Kernel) float64 { return 5 }}
 	studies := tried(t, &standIn{ms: moreRegistersAreFaster}, p, 40, fewBounds)
 	if a := studies[0].Application; outcomeOf(studies[0]) != "keep none" || a.InProgram.Speedup != 1 || a.ReplaySpeedup < 1.2 || outcomeOf(studies[1]) != "keep none" ||
-		strings.Contains(strings.Join(studies[0].Warnings, ""), aboutWinner) || a.Program.GPU.AfterMS != 10 {
+		strings.Contains(strings.Join(studies[0].Warnings, ""), aboutWinner) || a.Program.GPU.AfterMS != 10 || a.TotalMS != 5 {
 		t.Errorf("got %s and %s, with %+v and %q", outcomeOf(studies[0]), outcomeOf(studies[1]), a, studies[0].Warnings)
 	}
 }

@@ -91,6 +91,9 @@ func (x *trial) judge(k *kernelTrial) {
 		}
 		return
 	}
+	if runs := k.baselineRuns(); len(runs) > 0 { // a surer figure than that of the survey's one run
+		s.Application.TotalMS = race.Median(runs).Mid
+	}
 	if !k.replayed {
 		x.publish(k)
 	} else if s.Verdict.Kind == results.Improved && k.finalist == s.Winner() {

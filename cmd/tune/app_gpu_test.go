@@ -48,10 +48,10 @@ type timedLine struct {
 	checksum string
 }
 
-// timedLines builds and runs a program, and reads what it prints of itself.
+// timedLines builds and runs a program, and reads what it prints of itself. Of three runs, each kernel's fastest counts.
 func (w workbench) timedLines(program string) map[string]timedLine {
 	w.t.Helper()
-	out, err := exec.Command("sh", "-c", `make -s "$0" && "./$0"`, program).Output()
+	out, err := exec.Command("sh", "-c", `make -s "$0" && "./$0" && "./$0" && "./$0"`, program).Output()
 	w.must(err)
 	lines := map[string]timedLine{}
 	for text := range strings.Lines(string(out)) {
@@ -59,7 +59,9 @@ func (w workbench) timedLines(program string) map[string]timedLine {
 		var line timedLine
 		_, err := fmt.Sscanf(text, "%s %f ms, checksum %s no error", &name, &line.ms, &line.checksum)
 		w.must(err)
-		lines[name] = line
+		if fastest, ok := lines[name]; !ok || line.ms < fastest.ms {
+			lines[name] = line
+		}
 	}
 	return lines
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -43,7 +44,11 @@ func IsTerminal(w io.Writer) bool {
 }
 
 func (p *progress) update(at tuner.Progress) {
-	line := fmt.Sprintf("%.40s on %s: %s", at.Kernel, at.Arch, at.Stage)
+	const widest = 40
+	if family, _, isTemplate := strings.Cut(at.Kernel, "<"); isTemplate && len(at.Kernel) > widest {
+		at.Kernel = family + "<…>"
+	}
+	line := fmt.Sprintf("%.*s on %s: %s", widest, at.Kernel, at.Arch, at.Stage)
 	switch {
 	case at.Total > 0:
 		line += fmt.Sprintf(", %d of %d", at.Done, at.Total)
