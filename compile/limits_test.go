@@ -136,12 +136,28 @@ __device__ __attribute__((noinline)) float between(const float* in, int r) { ret
 __global__ void __launch_bounds__(1024) calls(const float* in, float* out, int r) { out[threadIdx.x] = between(in, r); }
 KERNEL(alone, 8, )`, arch, "hipcc")
 			calls := mustFind(t, u, "calls")
-			// With room to spare, all that is left is where a function keeps its return address during a call.
 			looser := mustBuild(t, u, calls, gpu.Bound{MaxThreads: 256}).Kernel
-			if calls.Resources.Spill() < 140-128 || looser.Resources.Spill() >= calls.Resources.Spill() || arch == "gfx942" && looser.Resources.Spill() > 1 || mustFind(t, u, "alone").Resources.Spill() > 0 {
+			if calls.Resources.Spill() < 140-128 || looser.Resources.Spill() >= calls.Resources.Spill() || arch == "gfx942" && looser.Resources.Spill() > 0 || mustFind(t, u, "alone").Resources.Spill() > 0 {
 				t.Errorf("(1024) gives %+v, and (256) %+v", calls.Resources, looser.Resources)
 			}
 		})
+	}
+}
+
+func TestCalleesThatDoNotSpillAreCompiledToMachineIROnce(t *testing.T) {
+	t.Parallel()
+	for _, arch := range []string{"gfx942", "gfx1030"} {
+		dir := t.TempDir()
+		spec := textSpec(t, "k.hip", `static __device__ __attribute__((noinline)) void leaf(volatile float* p) { *p = 1; }
+static __device__ __attribute__((noinline)) void between(volatile float* p) { leaf(p); *p = 2; }
+__global__ void __launch_bounds__(256) calls(float* p) { between(p); }
+KERNEL(alone, 8, )`, arch, "hipcc")
+		spec.Compiler = testenv.Script(t, dir, "hipcc", fmt.Sprintf(`echo "$@" >> '%s/calls'; exec hipcc "$@"`, dir))
+		u := mustOpenSpec(t, spec)
+		calls := mustBuild(t, u, mustFind(t, u, "alone"), gpu.Bound{MaxThreads: 128}).Module.Kernel(mustFind(t, u, "calls").Signature)
+		if compiles := strings.Count(testenv.Read(t, dir+"/calls"), "-stop-after"); compiles != 1 || calls.Resources.StackBytes == 0 || calls.Resources.Spill() > 0 {
+			t.Errorf("%s: %d compiles to machine IR, and %+v", arch, compiles, calls.Resources)
+		}
 	}
 }
 

@@ -2,7 +2,9 @@ package amd
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"debug/elf"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -21,6 +23,8 @@ var (
 	mirSymbol   = regexp.MustCompile(`@"?([\w.$]+)`)
 	// A slot that holds a caller's register is the price of the call, under any bound.
 	mirSpillSlot = regexp.MustCompile(`\{ id: (\d+), name: '',\s+type: spill-slot,[^}]*callee-saved-register: ''`)
+	// So is a register that is saved for the whole wave, to make room in its lanes for the return address and other SGPRs.
+	mirWaveSaves = regexp.MustCompile(`SAVEEXEC_B\d+ -1,.*\n(?:.*(?:_STORE_|\$exec(?:_lo)? = S_MOV_B\d+ -1).*\n)+`)
 	mirStore     = regexp.MustCompile(`store \(s(\d+)\) into %stack\.(\d+)`)
 )
 
@@ -46,7 +50,7 @@ func readMachineIR(text string) map[string]*definition {
 		for _, m := range mirSpillSlot.FindAllStringSubmatch(document, -1) {
 			isSpillSlot[m[1]] = true
 		}
-		for _, m := range mirStore.FindAllStringSubmatch(document, -1) {
+		for _, m := range mirStore.FindAllStringSubmatch(mirWaveSaves.ReplaceAllString(document, ""), -1) {
 			if bits, _ := strconv.Atoi(m[1]); isSpillSlot[m[2]] {
 				function.spilled += bits / registerBits
 			}
@@ -80,6 +84,20 @@ func calleeSpills(symbols map[string]*definition, kernel string) (registers int)
 		}
 	}
 	return registers
+}
+
+// calleesKey digests the code of the functions that are not kernels. It is empty for a stripped file, which does not list them.
+func calleesKey(image []byte) string {
+	f, err := elf.NewFile(bytes.NewReader(image))
+	if err != nil {
+		return ""
+	}
+	symbols, _ := f.Symbols()
+	c, h := newCodeObject(image, f.Sections, symbols), sha256.New()
+	if c.hashCallees(h, map[string]bool{}) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%x-callees", h.Sum(nil))
 }
 
 // mayHideSpills reports whether the code has functions besides its kernels, and a kernel with scratch memory.

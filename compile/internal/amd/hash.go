@@ -19,16 +19,23 @@ func (c *codeObject) hash(entry elf.Symbol, descriptor []byte, dynamicStack bool
 	reached := map[string]bool{}
 	c.hashFunction(h, entry, reached)
 	if dynamicStack || reached[".text"] || reached[".got"] {
-		for _, s := range c.symbols {
-			if _, kernel := c.byName[s.Name+".kd"]; elf.ST_TYPE(s.Info) == elf.STT_FUNC && !kernel {
-				c.hashFunction(h, s, reached)
-			}
-		}
+		c.hashCallees(h, reached)
 	}
 	if reached[".rodata"] {
 		c.hashConstants(h)
 	}
 	return hex.EncodeToString(h.Sum(nil)[:16])
+}
+
+// hashCallees writes every function that is not a kernel, and gives their number.
+func (c *codeObject) hashCallees(h io.Writer, reached map[string]bool) (n int) {
+	for _, s := range c.symbols {
+		if _, kernel := c.byName[s.Name+".kd"]; elf.ST_TYPE(s.Info) == elf.STT_FUNC && !kernel {
+			c.hashFunction(h, s, reached)
+			n++
+		}
+	}
+	return n
 }
 
 // hashFunction writes a function's code with each distance to something else replaced by what lies there,

@@ -3,6 +3,7 @@ package amd
 import (
 	"fmt"
 	"os"
+	"slices"
 
 	"lbtune/compile/internal/ir"
 	"lbtune/compile/internal/tool"
@@ -38,15 +39,36 @@ func (o Output) Read(w *tool.Workspace) (*code.Module, error) {
 	if !mayHideSpills(m) {
 		return m, nil
 	}
+	return m, o.addCalleeSpills(w, m)
+}
+
+// addCalleeSpills takes a second compile. Callees such as printf's have the same code in many builds, so the cache
+// notes those that do not spill.
+func (o Output) addCalleeSpills(w *tool.Workspace, m *code.Module) error {
+	clean := calleesKey(m.Image)
+	if clean != "" && w.Noted(clean) {
+		return nil
+	}
 	if err := o.MachineIR(); err != nil {
-		return nil, err
+		return err
 	}
 	text, err := os.ReadFile(w.Path("unit.mir"))
+	if err != nil {
+		return err
+	}
 	symbols := readMachineIR(string(text))
 	for _, k := range m.Kernels {
 		k.Resources.SpilledRegisters += calleeSpills(symbols, k.Symbol)
 	}
-	return m, err
+	for name, s := range symbols {
+		if s.spilled > 0 && !slices.ContainsFunc(m.Kernels, func(k *code.Kernel) bool { return k.Symbol == name }) {
+			return nil
+		}
+	}
+	if clean == "" {
+		return nil
+	}
+	return w.Note(clean)
 }
 
 // addLimits believes the code where it disagrees with a max-threads that it could have had. A limit that the

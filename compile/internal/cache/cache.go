@@ -16,7 +16,7 @@ import (
 )
 
 // format is part of every entry's name. Raise it when what is stored, or the way it is read, changes.
-const format = 7
+const format = 8
 
 // Cache is a folder of entries.
 type Cache struct {

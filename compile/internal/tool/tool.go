@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"lbtune/compile/internal/cache"
 	"lbtune/internal/fault"
 	"lbtune/internal/proc"
 )
@@ -15,6 +16,7 @@ import (
 // Workspace is one slot of the pool: a scratch folder and a time limit.
 type Workspace struct {
 	ctx     context.Context
+	cache   *cache.Cache
 	Dir     string
 	timeout time.Duration
 	// cpu is the processor time of the tools run so far.
@@ -26,6 +28,12 @@ func (w *Workspace) Context() context.Context { return w.ctx }
 
 // Path names a file in the scratch folder.
 func (w *Workspace) Path(name string) string { return filepath.Join(w.Dir, name) }
+
+// Note records in the build cache that what key stands for is so.
+func (w *Workspace) Note(key string) error { return w.cache.Put(key, true) }
+
+// Noted reports whether the cache has that note.
+func (w *Workspace) Noted(key string) bool { return w.cache.Get(key, new(bool)) }
 
 // maxOutput is the most that one run of a tool may print. ptxas prints about 400 bytes a kernel.
 const maxOutput = 64 << 20

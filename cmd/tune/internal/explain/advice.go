@@ -50,6 +50,9 @@ func (e *Explanation) advise(k *compile.Kernel, arch gpu.Arch, launch gpu.Launch
 		e.adviseOnSpills(k, arch, launch)
 	} else if r.StackBytes > 0 {
 		e.say("", "The %d bytes of stack are not spills. They hold a local array that is indexed at run time, or what a call passes and saves, and no bound changes that.", r.StackBytes)
+		if e.callsOut {
+			e.say("", "Inline the callee to be rid of what a call saves.")
+		}
 	}
 	if e.callsOut && e.Peak != nil && 3*e.Peak.Live < 2*r.Registers {
 		e.say(InSource, "Only %d of its %d registers are live at once: a call to a separately compiled function sets the rest aside. "+
@@ -74,7 +77,7 @@ func (e *Explanation) say(cure Cure, format string, args ...any) {
 
 func (e *Explanation) adviseOnSpills(k *compile.Kernel, arch gpu.Arch, launch gpu.Launch) {
 	if e.vendor == gpu.AMD && e.callsOut && k.Resources.Registers < e.RegisterLimit.Most {
-		e.say(InSource, "It has registers to spare, so its spills are those that a function saves when it is called. Inline the callee to be rid of them.")
+		e.say(InSource, "It has registers to spare, so it spills only to keep values across a call. Inline the callee to be rid of them.")
 		return
 	}
 	loosest := gpu.Bound{MaxThreads: launch.Block.Count()}

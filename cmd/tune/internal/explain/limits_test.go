@@ -32,7 +32,7 @@ __device__ __attribute__((noinline)) float heavy(const float* in, int r) { retur
 			guard.ByHardware, InBound, "amdgpu_waves_per_eu(1, 3) holds occupancy down"},
 		"a callee's saved registers": {"k.hip", hip + "\n" + callee + "\n__device__ __attribute__((noinline)) float between(const float* in, int r) { return 2 * heavy(in, r); }" +
 			"\n__global__ void __launch_bounds__(256) k(const float* in, float* out, int r) { *out = between(in, r); }", "gfx942", "",
-			guard.ByHardware, InSource, "Inline the callee"},
+			guard.ByHardware, InBound, "Inline the callee"},
 		"a callee's spills": {"k.hip", hip + "\n" + callee + "\n__global__ void k(const float* in, float* out, int r) { *out = heavy(in, r); }", "gfx942", "",
 			guard.ByDefaultBlock, InBound, "because of the compiler's default of 1024 threads"},
 	} {
