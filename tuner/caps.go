@@ -1,6 +1,7 @@
 package tuner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -142,13 +143,16 @@ func (x *further) tryCaps(ctx context.Context, build func() ([]built, error)) (f
 	}
 	f, winner, err := st.conclude(ctx, "cap", len(fresh))
 	if winner != nil {
-		f.Reason = reasons{x.record.baseline()}.capped(winner)
+		f.Reason = reasons{x.record.baseline()}.capped(x.source.arch, winner)
 	}
 	return f, err
 }
 
-func (r reasons) capped(winner *results.Candidate) string {
+func (r reasons) capped(arch gpu.Arch, winner *results.Candidate) string {
 	text := fmt.Sprintf("Use __maxnreg__(%d) in the place of a launch bound: %s.", winner.MaxRegisters, r.change(winner))
+	if was, now := largestBlock(arch, r.baseline), largestBlock(arch, winner); now < was {
+		text += fmt.Sprintf(" The largest block that can launch falls from %d threads to %d.", was, now)
+	}
 	switch winner.Output {
 	case results.WithinTolerance:
 		text += " Its output is within tolerance of the baseline's, not identical to it."
@@ -156,6 +160,14 @@ func (r reasons) capped(winner *results.Candidate) string {
 		text += " Its output was not compared."
 	}
 	return text
+}
+
+func largestBlock(arch gpu.Arch, c *results.Candidate) int {
+	threads := cmp.Or(c.Bound.MaxThreads, gpu.MaxBlockThreads)
+	for threads > arch.WarpSize() && arch.Occupancy(*c.Resources, gpu.Launch{Block: gpu.Dim{threads}}).Blocks == 0 {
+		threads -= arch.WarpSize()
+	}
+	return threads
 }
 
 // buildCaps plans each module's caps once its bounds are built, and builds them a batch at a time.

@@ -19,8 +19,8 @@ import (
 
 var allLevers = Levers{Registers: true, Block: true}
 
-func reasonOf(s *results.Study, lever results.Lever) string {
-	return s.Further[slices.IndexFunc(s.Further, func(f results.Further) bool { return f.Lever == lever })].Reason
+func blockReason(s *results.Study) string {
+	return s.Further[slices.IndexFunc(s.Further, func(f results.Further) bool { return f.Lever == results.Block })].Reason
 }
 
 // smallBlocksAreFaster halves the time from 64 threads down. A code that keeps the workload's launch has no threads.
@@ -60,7 +60,7 @@ func TestATieGoesToTheBound(t *testing.T) {
 	task := columnDot(t)
 	task.Levers = allLevers
 	s := mustTune(t, Tuner{Store: testStore(t), Bench: &standIn{ms: moreRegistersAreFaster, noise: 0.002}}, task)
-	if outcomeOf(s) != "improved (128,1)" || s.Further[0].Winner+s.Further[1].Winner != 0 || !strings.Contains(reasonOf(s, results.Block), "(5 timed)") {
+	if outcomeOf(s) != "improved (128,1)" || s.Further[0].Winner+s.Further[1].Winner != 0 || !strings.Contains(blockReason(s), "(5 timed)") {
 		t.Errorf("got %s and %+v", outcomeOf(s), s.Further)
 	}
 }
@@ -90,7 +90,7 @@ func TestOneBlockThatChangesTheOutputEndsAllAdvice(t *testing.T) {
 		task := columnDot(t)
 		task.Levers.Block = true
 		s := mustTune(t, Tuner{Store: testStore(t), Bench: inexact{&standIn{ms: smallBlocksAreFaster}, outputs[0], outputs[1]}}, task)
-		if _, c := s.Gain(results.Block); (c != nil) != (outputs[0] == measure.WithinTolerance) || !strings.Contains(reasonOf(s, results.Block), want) {
+		if _, c := s.Gain(results.Block); (c != nil) != (outputs[0] == measure.WithinTolerance) || !strings.Contains(blockReason(s), want) {
 			t.Errorf("%v: got %+v", outputs, s.Further)
 		}
 	}
@@ -191,7 +191,7 @@ func TestLeversAreConfirmedInTheProgram(t *testing.T) {
 		total.AdvisedGPUMS == 0 || total.AdvisedGPUMS >= total.GPU.AfterMS {
 		t.Errorf("the block: %+v, in %+v", f, total)
 	}
-	if _, c := other.Gain(results.Block); c != nil || !strings.Contains(reasonOf(other, results.Block), "no launch of it was replayed") {
+	if _, c := other.Gain(results.Block); c != nil || !strings.Contains(blockReason(other), "no launch of it was replayed") {
 		t.Errorf("a kernel that was not replayed: %+v", other.Further)
 	}
 	t.Logf("%d runs", p.runs)
@@ -208,7 +208,7 @@ func TestTheProgramCanTakeAdviceAway(t *testing.T) {
 	} {
 		s, _ := triedWithLevers(t, &test.program, test.runs)
 		_, capped := s.Gain(results.Registers)
-		if _, c := s.Gain(results.Block); c != nil || !strings.Contains(reasonOf(s, results.Block), want) || (capped != nil) != (test.runs == 40) {
+		if _, c := s.Gain(results.Block); c != nil || !strings.Contains(blockReason(s), want) || (capped != nil) != (test.runs == 40) {
 			t.Errorf("want %q, got %+v", want, s.Further)
 		}
 	}

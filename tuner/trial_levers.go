@@ -62,7 +62,7 @@ func pendingLevers(s *results.Study) (levers []*leverTrial) {
 		for j := range s.FurtherCandidates {
 			c := &s.FurtherCandidates[j]
 			sameCode := func(other results.Candidate) bool { return other.CodeHash == c.CodeHash }
-			if c.Lever() == l.answer.Lever && c.Lever() == results.Registers && c.Status == results.OK && c.Output == "" &&
+			if l.answer.Lever == results.Registers && c.Lever() == results.Registers && c.Status == results.OK && c.Output == "" &&
 				!slices.ContainsFunc(s.Candidates, sameCode) && !slices.ContainsFunc(s.FurtherCandidates[:j], sameCode) {
 				l.toScreen = append(l.toScreen, c)
 			}
@@ -274,7 +274,7 @@ func (y *leversTrial) decide(l *leverTrial) {
 func (l *leverTrial) accept(runs race.Runs) {
 	f, gain := l.answer, runs.Gain()
 	if f.Lever == results.Registers {
-		f.Reason = reasons{l.kernel.study.Baseline()}.capped(l.finalist)
+		f.Reason = reasons{l.kernel.study.Baseline()}.capped(l.kernel.Unit.Arch, l.finalist)
 	}
 	if l.identical {
 		f.Reason += " The program read back the same bytes from the GPU."

@@ -32,7 +32,7 @@ func (w workbench) win(source, arch string, winners bounds, adjust ...func(*resu
 	target, err := gpu.Lookup(arch)
 	w.must(err)
 	input := compile.Input{Source: source, Dir: w.dir}
-	if target.Vendor() == gpu.NVIDIA {
+	if target.Vendor() == gpu.NVIDIA && compile.LanguageOf(source) == compile.CXX {
 		input.Flags = nvccFlags
 	}
 	u, err := pool.Open(ctx, compile.Spec{Input: input, Arch: target})

@@ -137,11 +137,12 @@ func label(c *results.Candidate) string { return join(" ", c.Bound.String(), c.P
 // reasons are the sentences under the headline.
 func (v *view) reasons() []string {
 	var lines []string
-	if v.Verdict == nil {
+	switch {
+	case v.Verdict == nil:
 		lines = append(lines, v.progress())
-	} else if v.Verdict.Reason != "" && len(gainsOf(v.Study)) > 0 {
+	case v.Verdict.Reason != "" && len(gainsOf(v.Study)) > 0:
 		lines = append(lines, "By launch bounds alone: "+v.Verdict.Reason)
-	} else if v.Verdict.Reason != "" {
+	case v.Verdict.Reason != "":
 		lines = append(lines, v.Verdict.Reason)
 	}
 	if reason := valueOf(v.Verdict).Reason; !v.timed && (v.NotTimed != "" || v.Verdict != nil) {

@@ -3,6 +3,7 @@ package nvidia
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"lbtune/compile/internal/cxx"
 	"lbtune/compile/internal/draft"
@@ -37,6 +38,10 @@ func (p *PTX) BlockDependence(k *code.Kernel) ([3]string, error) {
 	if !found {
 		return [3]string{}, &tool.Error{Summary: fmt.Sprintf("the .entry of %s was not found", k.Name)}
 	}
-	text := string(p.blanked)
-	return shape.Dependence(text[at.Start:at.End], text[at.End:entryEnd(p.blanked, at)], ptxFunctions(text)), nil
+	body := string(p.blanked[at.End:entryEnd(p.blanked, at)])
+	var functions map[string]string
+	if strings.Contains(body, "call") {
+		functions = ptxFunctions(string(p.blanked))
+	}
+	return shape.Dependence(string(p.blanked[at.Start:at.End]), body, functions), nil
 }

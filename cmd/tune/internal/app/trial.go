@@ -74,6 +74,7 @@ func (r *recorder) try(ctx context.Context, tuning *runner.Runner, group *tuner.
 	if ctx.Err() != nil {
 		return nil // the replays' error says so
 	}
+	r.findLaunches(studies)
 	p := &program{recorder: r, reference: r.survey, timeout: tuning.Measure.Timeout, deadline: tuning.Deadline}
 	trial := tuner.Trial{Group: group, Program: p, Runs: r.Runs, RunTime: r.survey.Wall, Deadline: tuning.Deadline}
 	for i := range studies {

@@ -68,7 +68,7 @@ type Plan struct {
 // but it is an error if the source has changed under all of them.
 func New(ctx context.Context, pool *compile.Pool, choices []winners.Choice, o Options) (*Plan, error) {
 	p := &Plan{options: o, pool: pool}
-	choices = p.worthAnEdit(choices)
+	choices = p.worthAnEdit(p.settleLevers(ctx, choices))
 	changes, err := p.examine(ctx, choices)
 	if err != nil {
 		return nil, err
@@ -92,7 +92,7 @@ func (p *Plan) worthAnEdit(choices []winners.Choice) (worthy []winners.Choice) {
 				p.Notes = append(p.Notes, fmt.Sprintf("%s on %s keeps its bound, though its verdict is open; tune it with a larger budget to settle that.", nameOf(s), s.Arch))
 			}
 		case c.Speedup() > 0 && p.options.MinGain > 0 && gain < p.options.MinGain-1e-9:
-			p.Notes = append(p.Notes, fmt.Sprintf("%s on %s keeps its bound, since %s gains %.1f%%, which is under --min-gain.", nameOf(s), s.Arch, c.Candidate.Bound, gain))
+			p.Notes = append(p.Notes, fmt.Sprintf("%s on %s keeps its bound, since %s gains %.1f%%, which is under --min-gain.", nameOf(s), s.Arch, c.Label(), gain))
 		default:
 			worthy = append(worthy, c)
 		}
@@ -170,6 +170,8 @@ func (p *Plan) leaveOut(c *change, r *refusal) {
 		p.LeftOut = append(p.LeftOut, fmt.Sprintf("%s: %s on %s is not changed%s", place, nameOf(c.Study), c.Study.Arch, why))
 		return
 	case advice != "":
+	case c.Capped():
+		advice = "By hand, give it " + c.Label() + " in the place of any bound."
 	case b.IsZero():
 		advice = "By hand, take its bound off."
 	case len(c.lambdas) > 0:

@@ -36,9 +36,25 @@ func (d *declaration) lines(k *kernel, a *spell.Attribute, layout spell.Layout) 
 	return text.String()
 }
 
+// tunedLines is lines for what the kernel is to have on a target.
+func (d *declaration) tunedLines(k *kernel, t spell.Target) string {
+	if c := k.caps[t]; c != nil {
+		return strings.Join(spell.Layout{Indent: d.file.Indent(d.Specifiers)}.CapLines(c.Candidate.MaxRegisters, c.Evidence()), "\n") + "\n"
+	}
+	return d.lines(k, k.attributes[t], k.layout(t))
+}
+
+// hasBranch reports whether a branch is the target's own, and can take what the kernel is to have there.
+func (k *kernel) hasBranch(t spell.Target, b source.Branch) bool {
+	return t.IsTestedBy(b.If) && (k.caps[t] == nil || strings.Contains(b.If, spell.HasCaps))
+}
+
 // test gives the condition of a target's branch.
 func (k *kernel) test(t spell.Target) string {
 	c := k.changes[slices.IndexFunc(k.changes, func(c *change) bool { return c.target == t })]
+	if k.caps[t] != nil {
+		return t.ShortTest(c.Unit.CompilerVersion) + " && (" + spell.HasCaps + ")"
+	}
 	return t.ShortTest(c.Unit.CompilerVersion)
 }
 
@@ -55,6 +71,10 @@ func (d *declaration) writePlain(k *kernel) {
 			"if hipcc builds this source too, use --style guarded", k.identifier))
 	}
 	text := d.lines(k, a, k.layout(""))
+	if c := k.caps[""]; c != nil {
+		text = f.Indent(d.Specifiers) + c.Label() + "\n"
+		f.warnings = append(f.warnings, fmt.Sprintf("%s: only nvcc 12.4 and later know __maxnreg__; if another compiler builds this source too, use --style guarded", k.identifier))
+	}
 	inline, at := strings.TrimSpace(text), d.Bound
 	if at.Start == at.End {
 		at, inline = source.Span{Start: d.Name, End: d.Name}, inline+" "
@@ -89,7 +109,7 @@ func (d *declaration) writeLadder(k *kernel) {
 		}
 	}
 	for _, t := range d.targets(k) {
-		branch(k.test(t), d.lines(k, k.attributes[t], k.layout(t)))
+		branch(k.test(t), d.tunedLines(k, t))
 	}
 	switch lines, alone := d.boundsLines(); {
 	case own == "":
@@ -112,12 +132,12 @@ func (d *declaration) extendLadder(k *kernel) {
 		}
 		added := ""
 		for _, t := range d.targets(k) {
-			switch body := d.lines(k, k.attributes[t], k.layout(t)); {
+			switch body := d.tunedLines(k, t); {
 			case d.taken[t] != i:
-			case t.IsTestedBy(b.If):
+			case k.hasBranch(t, b):
 				d.file.replace(b.Body, body)
-			case b.If == "":
-				added += keyword + k.test(t) + "\n" + body
+			case b.If == "" || t.IsTestedBy(b.If) && !strings.Contains(b.If, "&& ("):
+				added, keyword = added+keyword+k.test(t)+"\n"+body, "#elif "
 			default:
 				added, keyword = added+keyword+k.test(t)+" && ("+b.If+")\n"+body, "#elif "
 			}
@@ -138,6 +158,9 @@ func (d *declaration) redefine(k *kernel) {
 	for _, t := range d.targets(k) {
 		layout := k.layout(t)
 		body := strings.Join(k.attributes[t].WithoutNotes().Lines(layout), " \\\n")
+		if c := k.caps[t]; c != nil {
+			body = c.Label()
+		}
 		definition := strings.TrimSpace("#define "+use+" "+strings.NewReplacer("...>", "_pack>", "...)", "_pack)").Replace(body)) + "\n#endif\n"
 		if t == "" {
 			d.file.replace(d.Definitions, "#ifndef "+name+"\n"+definition)

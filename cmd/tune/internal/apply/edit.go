@@ -52,7 +52,9 @@ type kernel struct {
 	// targets are in the order of their first change. The plain style has one, which is empty.
 	targets    []spell.Target
 	attributes map[spell.Target]*spell.Attribute
-	changes    []*change
+	// caps has the change of each target that gets a register cap, in the place of its attribute.
+	caps    map[spell.Target]*change
+	changes []*change
 }
 
 // declaration is one that the kernel's bounds are written on.
@@ -113,22 +115,25 @@ func (e *editor) add(c *change) error {
 		if e.targetOf(other) != target || !other.sameEdit(c) {
 			continue
 		}
-		if other.Candidate.Bound != c.Candidate.Bound {
+		if other.Label() != c.Label() {
 			return c.refuse("the same edit would have to give %s on %s (study %d) the bound %s; choose between them with --arch or --study",
-				other.Study.Kernel, other.Study.Arch, other.Study.ID, other.Candidate.Bound)
+				other.Study.Kernel, other.Study.Arch, other.Study.ID, other.Label())
 		}
 		return nil
 	}
 	a := k.attributes[target]
 	if a == nil {
 		own := home.Branches[home.taken[target]].Attribute
-		if len(k.params) > 0 && strings.Contains(source.Blank(own), "__maxnreg__") {
+		if len(k.params) > 0 && !c.Capped() && strings.Contains(source.Blank(own), "__maxnreg__") {
 			return c.refuse("its template has __maxnreg__, which the other instantiations would lose to a bound")
 		}
 		a = spell.Parse(own, k.params)
 		k.targets, k.attributes[target] = append(k.targets, target), a
 	}
-	k.changes = append(k.changes, c)
+	if k.changes = append(k.changes, c); c.Capped() {
+		k.caps[target] = c
+		return nil
+	}
 	if len(c.lambdas) > 0 {
 		a.ReadLambda(c.lambdas[0].Param, target)
 		return e.addLambdas(c, k)
@@ -211,7 +216,7 @@ func (e *editor) kernelAt(c *change, f *file, home *source.Head) *kernel {
 			return k
 		}
 	}
-	k := &kernel{identifier: symbol.Identifier(c.Kernel.Symbol), params: c.home.TemplateParams, attributes: map[spell.Target]*spell.Attribute{}}
+	k := &kernel{identifier: symbol.Identifier(c.Kernel.Symbol), params: c.home.TemplateParams, attributes: map[spell.Target]*spell.Attribute{}, caps: map[spell.Target]*change{}}
 	e.kernels = append(e.kernels, k)
 	return k
 }

@@ -74,7 +74,7 @@ func (c *change) confirm(ctx context.Context, built *compile.Module) error {
 		return nil
 	}
 	// The bound alone moves no line, and so shows whether it is the source that has changed.
-	alone, err := c.Unit.Build(ctx, c.Kernel, c.Candidate.Bound)
+	alone, err := c.Build(ctx)
 	if err == nil {
 		err = c.Confirm(alone.Module)
 	}

@@ -82,6 +82,8 @@ type State struct {
 	Occupancy float64 `json:"occupancy"`
 	Compiler  string  `json:"compiler"`
 	CodeHash  string  `json:"code_hash"`
+	// MaxRegisters is the kernel's register cap, or zero.
+	MaxRegisters int `json:"max_registers,omitempty"`
 }
 
 // Found reports whether anything needs the user: a finding that is not accepted, or a kernel to retune.

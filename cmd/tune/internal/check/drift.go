@@ -39,7 +39,7 @@ type Drift struct {
 }
 
 func stateOf(k *lock.Kernel, in *lock.Unit) *State {
-	return &State{k.Bound, k.Registers, k.Spilled, k.Blocks, k.Occupancy, in.Compiler, k.Code}
+	return &State{k.Bound, k.Registers, k.Spilled, k.Blocks, k.Occupancy, in.Compiler, k.Code, k.MaxRegisters}
 }
 
 // drift asks for retuning when the trade that a bound strikes between resident blocks and spills has moved.
@@ -53,6 +53,8 @@ func (s *subject) drift(k *Kernel) *Drift {
 	switch same := before.CodeHash == k.CodeHash; {
 	case same && before.Bound == k.Bound && before.Blocks == k.Blocks:
 		d.Verdict = Unchanged
+	case !same && before.MaxRegisters > 0 && before.MaxRegisters != k.MaxRegisters: // the first release's locks have no caps
+		d.Reason = fmt.Sprintf("the lock has a cap of %d registers, which the kernel does not", before.MaxRegisters)
 	case !same && before.Bound != k.Bound:
 		d.Reason = fmt.Sprintf("the bound is %s and the lock has %s", k.Bound, before.Bound)
 	case k.Blocks < before.Blocks:

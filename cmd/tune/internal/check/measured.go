@@ -31,9 +31,11 @@ func studyOf(studies []results.Study, source string, arch gpu.Arch, k *compile.K
 }
 
 func candidateWith(s *results.Study, k *compile.Kernel) *results.Candidate {
-	for i, c := range s.Candidates {
-		if c.CodeHash == k.CodeHash {
-			return &s.Candidates[i]
+	for _, list := range [][]results.Candidate{s.Candidates, s.FurtherCandidates} {
+		for i, c := range list {
+			if c.CodeHash == k.CodeHash && c.Lever() != results.Block { // that was timed on other launches
+				return &list[i]
+			}
 		}
 	}
 	return nil
@@ -73,6 +75,11 @@ func (s *subject) timedWinner() (winner, present *results.Candidate) {
 
 // measuredWin says that the kernel's present code was measured to be the fastest, or nothing if it was not.
 func (s *subject) measuredWin() string {
+	if s.study != nil {
+		if f, c := s.study.Gain(results.Registers); c != nil && c.CodeHash == s.kernel.CodeHash {
+			return fmt.Sprintf("this code was measured to be %.2fx faster than the source was (study %d)", f.Speedup, s.study.ID)
+		}
+	}
 	winner, present := s.timedWinner()
 	switch {
 	case present == nil || present.CodeHash != winner.CodeHash:
@@ -86,6 +93,11 @@ func (s *subject) measuredWin() string {
 // measuredCure names the bound that was measured to beat the kernel's present code, if one was.
 func (s *subject) measuredCure() string {
 	winner, present := s.timedWinner()
+	if present != nil {
+		if _, c := s.study.Gain(results.Registers); c != nil && c.CodeHash != present.CodeHash {
+			return fmt.Sprintf("run `tune apply --write --study %d`, for the cap that was measured to be fastest, __maxnreg__(%d)", s.study.ID, c.MaxRegisters)
+		}
+	}
 	if present == nil || present.CodeHash == winner.CodeHash || present.TimeMS == 0 || winner.TimeMS == 0 || present.TimeMS <= winner.TimeMS {
 		return ""
 	}

@@ -18,7 +18,7 @@ import (
 
 // renewed gives the entry that accepts a kernel as it is now. The old entry may be nil.
 func renewed(old *lock.Kernel, now *Kernel, launch gpu.Launch) *lock.Kernel {
-	k := &lock.Kernel{Kernel: now.Name, Bound: now.Bound, SharedBytes: launch.SharedBytes, Registers: now.Registers,
+	k := &lock.Kernel{Kernel: now.Name, Bound: now.Bound, MaxRegisters: now.MaxRegisters, SharedBytes: launch.SharedBytes, Registers: now.Registers,
 		Spilled: now.Spilled, Blocks: now.Blocks, Occupancy: math.Round(1000*now.Occupancy) / 1000, Code: now.CodeHash}
 	if launch.Block != (gpu.Dim{}) {
 		k.Block = launch.Block.String()
@@ -116,7 +116,7 @@ func (t *target) choose(choices []winners.Choice) (warnings []string) {
 			c := choices[i]
 			if e.renewed = t.entryFor(c, e.renewed); c.Kernel.CodeHash != c.Candidate.CodeHash {
 				warnings = append(warnings, fmt.Sprintf("the lock holds %s to the bound %s, which %s does not have yet: `tune check --lock` fails until "+
-					"the source uses what was exported. To accept the source as it is, add --update there", k.title(), c.Candidate.Bound, display(t.spec.Source)))
+					"the source uses what was exported. To accept the source as it is, add --update there", k.title(), c.Label(), display(t.spec.Source)))
 			}
 		case e.old == nil:
 			unmeasured += len(k.open())
@@ -148,6 +148,9 @@ func (t *target) entryFor(c winners.Choice, present *lock.Kernel) *lock.Kernel {
 	}
 	fit := arch.Occupancy(resources, launch)
 	entry := renewed(present, &Kernel{Name: present.Kernel, State: newState(bound, resources, fit, "", c.Candidate.CodeHash)}, launch)
+	if entry.MaxRegisters = c.Candidate.MaxRegisters; entry.Code == present.Code {
+		entry.MaxRegisters = present.MaxRegisters
+	}
 	if c.Study.Job != "" {
 		entry.Job = t.lock.Relative(lock.Absolute(c.Study.Job))
 	}

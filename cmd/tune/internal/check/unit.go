@@ -106,6 +106,7 @@ func (s *subject) check(r Request) error {
 	given := s.chooseLaunches(r.Launch)
 	k := &Kernel{Name: symbol.Unversioned(s.kernel.Name), enumerated: symbol.Unversioned(s.kernel.Enumerated), Arch: s.arch.Name(), Source: s.spec.Source}
 	k.State = newState(s.kernel.Bound, s.kernel.Resources, s.arch.Occupancy(s.kernel.Resources, s.launch), s.compiler, s.kernel.CodeHash)
+	k.MaxRegisters = s.kernel.MaxRegisters
 	if known := cmp.Or(given.Block, s.kernel.OwnBlock()); known != (gpu.Dim{}) {
 		k.Block = known.String()
 	}
@@ -149,5 +150,5 @@ func (s *subject) chooseLaunches(named gpu.Launch) gpu.Launch {
 
 func newState(b gpu.Bound, r gpu.Resources, fit gpu.Occupancy, compiler, codeHash string) *State {
 	const digits = 12 // enough to notice a change, and short enough for a line of the lock
-	return &State{b.String(), r.Registers, r.Spill(), fit.Blocks, fit.Fraction, compiler, codeHash[:min(len(codeHash), digits)]}
+	return &State{b.String(), r.Registers, r.Spill(), fit.Blocks, fit.Fraction, compiler, codeHash[:min(len(codeHash), digits)], 0}
 }

@@ -30,7 +30,8 @@ func Candidates(ctx context.Context, pool *compile.Pool, db string, before, afte
 		if c.CodeHash == "" || c.Resources == nil || study.Build.Source == "" {
 			return nil, fault.Inputf("candidate %d (%s, %s) was not compiled by tune, so it has no code: choose one that has registers in the report", id, c.Bound, c.Status)
 		}
-		choices[i], names[i] = winners.Choice{Study: study, Candidate: c}, strings.TrimSpace(fmt.Sprintf("candidate %d %s %s", id, c.Bound, c.Params))
+		choices[i] = winners.Choice{Study: study, Candidate: c}
+		names[i] = strings.TrimSpace(fmt.Sprintf("candidate %d %s %s", id, choices[i].Label(), c.Params))
 	}
 	if err := winners.Reopen(ctx, pool, choices, compiler); err != nil {
 		return nil, err
@@ -49,7 +50,7 @@ func rebuild(ctx context.Context, c winners.Choice) (*kernel, error) {
 	// The baseline may differ from its bound's candidate by a __maxnreg__, unless the source has been edited since.
 	if !c.Candidate.Baseline || c.Kernel.Bound != c.Candidate.Bound {
 		var err error
-		if built, err = c.Unit.Build(ctx, c.Kernel, c.Candidate.Bound); err != nil {
+		if built, err = c.Build(ctx); err != nil {
 			return nil, err
 		}
 	}

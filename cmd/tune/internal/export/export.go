@@ -105,6 +105,9 @@ func (r Request) text(ctx context.Context, pool *compile.Pool, studies []results
 		text, err = asJSON(choices)
 	default:
 		// Lines to paste need no source. Where it is at hand, it tells what else its bound holds.
+		for i := range choices {
+			choices[i] = choices[i].WithoutCap()
+		}
 		winners.ReopenEach(ctx, pool, choices, r.Compiler)
 		text, more = spellings[r.Format].snippets(choices)
 	}
@@ -200,16 +203,16 @@ func (r Request) choose(studies []results.Study, whole bool) (choices []winners.
 // rewrite gives one PTX or IR file with its kernels' bounds written in, once that gives the recorded code.
 func rewrite(ctx context.Context, choices []winners.Choice) ([]byte, error) {
 	unit := choices[0].Unit
-	bounds := map[*compile.Kernel]gpu.Bound{}
+	bounds, caps := map[*compile.Kernel]gpu.Bound{}, map[*compile.Kernel]int{}
 	for _, c := range choices {
 		k := unit.Baseline.Kernel(c.Kernel.Signature)
 		if _, twice := bounds[k]; twice || c.Unit.SourceHash != unit.SourceHash {
 			return nil, fault.Inputf("one file holds the bounds of one source, built one way for one architecture, and studies %d and %d differ: "+
 				"choose with --arch, --kernel or --study", choices[0].Study.ID, c.Study.ID)
 		}
-		bounds[k] = c.Candidate.Bound
+		bounds[k], caps[k] = c.Candidate.Bound, c.Candidate.MaxRegisters
 	}
-	text, m, err := unit.Rewrite(ctx, bounds)
+	text, m, err := unit.RewriteCapped(ctx, bounds, caps)
 	for _, c := range choices {
 		if err == nil {
 			err = c.Confirm(m)

@@ -22,14 +22,16 @@ type spelling struct {
 	lacksWaves, lacksMinThreads bool
 	// needs is the release that first has the spelling, where that is recent.
 	needs map[gpu.Vendor]string
+	// capped writes a register cap, where the ecosystem has one.
+	capped string
 }
 
 var spellings = map[Format]spelling{
-	FormatPTX:  {comment: "//", write: spellPTX},
-	FormatLLVM: {comment: ";", write: spellLLVM},
-	FormatJulia: {comment: "#", write: spellJulia, lacksWaves: true, lacksMinThreads: true,
+	FormatPTX:  {comment: "//", write: spellPTX, capped: ".maxnreg %d"},
+	FormatLLVM: {comment: ";", write: spellLLVM, capped: `"nvvm.maxnreg"="%d"`},
+	FormatJulia: {comment: "#", write: spellJulia, capped: "@cuda maxregs=%d", lacksWaves: true, lacksMinThreads: true,
 		needs: map[gpu.Vendor]string{gpu.AMD: "an AMDGPU.jl later than 2.8.0, which has no maxthreads yet"}},
-	FormatNumba:  {comment: "#", write: spellNumba, needs: map[gpu.Vendor]string{gpu.NVIDIA: "numba-cuda 0.14 or later"}},
+	FormatNumba:  {comment: "#", write: spellNumba, capped: "@cuda.jit(max_registers=%d)", needs: map[gpu.Vendor]string{gpu.NVIDIA: "numba-cuda 0.14 or later"}},
 	FormatKokkos: {comment: "//", write: spellKokkos, lacksMinThreads: true},
 }
 
@@ -56,6 +58,12 @@ func (s spelling) snippets(choices []winners.Choice) (text []byte, warnings []st
 		}
 		if needs := s.needs[c.Study.Vendor]; needs != "" && !b.IsZero() {
 			remark("This needs %s.", needs)
+		}
+		if f, capped := c.Study.Gain(results.Registers); f != nil && c.Candidate == c.Study.Winner() {
+			remark("A cap of %d registers in the place of a bound was %.2fx faster than the source.", capped.MaxRegisters, f.Speedup)
+			if s.capped != "" {
+				remark("For that, write "+s.capped+" instead.", capped.MaxRegisters)
+			}
 		}
 		if b.IsZero() {
 			remark("Give it no bound.")
@@ -141,16 +149,23 @@ type jsonBound struct {
 	CodeHash   *string        `json:"code_hash"`
 	Speedup    *float64       `json:"speedup"`
 	Evidence   string         `json:"evidence"`
+	// These tell of a cap that beats the bound above, and goes in its place.
+	MaxRegisters *int     `json:"max_registers"`
+	CapSpeedup   *float64 `json:"cap_speedup"`
 }
 
 func asJSON(choices []winners.Choice) ([]byte, error) {
 	var bounds []jsonBound
-	for _, c := range choices {
+	for _, chosen := range choices {
+		c := chosen.WithoutCap()
 		s, b := c.Study, c.Candidate.Bound
 		j := jsonBound{
 			Kernel: s.Kernel, Symbol: s.Symbol, Arch: s.Arch, Params: results.Params{}, Evidence: c.Evidence(),
 			MaxThreads: jsonout.OrNull(b.MaxThreads), MinBlocks: jsonout.OrNull(b.MinResident), MinThreads: jsonout.OrNull(b.MinThreads),
 			Compiler: jsonout.OrNull(s.Build.CompilerVersion), CodeHash: jsonout.OrNull(c.Candidate.CodeHash),
+		}
+		if chosen.Capped() {
+			j.MaxRegisters, j.CapSpeedup = &chosen.Candidate.MaxRegisters, new(chosen.Speedup())
 		}
 		if s.Vendor == gpu.AMD {
 			j.MinBlocks, j.MinWaves = nil, j.MinBlocks

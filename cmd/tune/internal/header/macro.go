@@ -67,7 +67,7 @@ type Entry struct {
 	Guard       string `json:"guard,omitempty"`
 	MaxThreads  int    `json:"max_threads"`
 	MinResident int    `json:"min"`
-	// MaxRegisters is the source's __maxnreg__, where that is kept in the place of a bound.
+	// MaxRegisters is a cap in the place of a bound: one that won, or the source's own where that is kept.
 	MaxRegisters int    `json:"max_registers,omitempty"`
 	Evidence     string `json:"evidence"`
 }
@@ -106,7 +106,7 @@ func newMacro(ctx context.Context, pool *compile.Pool, c winners.Choice, known M
 	target, entry := &m.Targets[0], &m.Targets[0].Bounds[0]
 	m.home, m.expanded = spell.Home(declarations), ownArguments(spell.Primary(declarations))
 	target.File, entry.Kernel = filepath.Base(m.home.File), c.Kernel.Name
-	if c.Candidate.Baseline {
+	if entry.MaxRegisters = c.Candidate.MaxRegisters; c.Candidate.Baseline {
 		entry.MaxRegisters = c.Kernel.MaxRegisters
 	}
 	if params := m.home.TemplateParams; len(params) > 0 {
@@ -124,7 +124,9 @@ func newMacro(ctx context.Context, pool *compile.Pool, c winners.Choice, known M
 			}
 		}
 	}
-	m.readOwn(ctx, pool, c, known)
+	if m.readOwn(ctx, pool, c, known); c.Capped() { // no condition can hold a cap, and this one needs none
+		entry.When, entry.Guard = "", ""
+	}
 	return m, nil
 }
 

@@ -31,6 +31,9 @@ func (set Macros) preamble() string {
 // be added or replaced alone, and a build can override them all with -D.
 func (m *Macro) condition(t Target) string {
 	tests := []string{"!defined(" + m.Name + ")", t.Arch.Test()}
+	if t.Bounds[0].MaxRegisters > 0 && !t.Arch.IsAMD() {
+		tests = append(tests, spell.HasCaps)
+	}
 	for _, name := range slices.Sorted(maps.Keys(t.Params)) {
 		tests = append(tests, fmt.Sprintf("%s == %d", name, t.Params[name]))
 	}

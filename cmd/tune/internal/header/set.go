@@ -133,7 +133,7 @@ func conflict(a, b winners.Choice, m, n *Macro) error {
 	case m.Name != n.Name || m.Targets[0].Arch != n.Targets[0].Arch:
 	case place(a, m) != place(b, n):
 		return sharedName(m.Name, a.Study.Kernel, place(a, m), b.Study.Kernel, place(b, n))
-	case m.Kernel == n.Kernel && m.Targets[0].Bounds[0].When == n.Targets[0].Bounds[0].When && a.Candidate.Bound != b.Candidate.Bound:
+	case m.Kernel == n.Kernel && m.Targets[0].Bounds[0].When == n.Targets[0].Bounds[0].When && a.Label() != b.Label():
 		return spell.Inexpressiblef("the preprocessor cannot tell %s on %s (study %d) from %s on %s (study %d), and their bounds differ: pick one with --study",
 			a.Study.Kernel, a.Study.Arch, a.Study.ID, b.Study.Kernel, b.Study.Arch, b.Study.ID)
 	}

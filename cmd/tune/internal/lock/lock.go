@@ -50,6 +50,8 @@ func (u *Unit) Target() gpu.Arch {
 type Kernel struct {
 	Kernel string `yaml:"kernel"`
 	Bound  string `yaml:"bound"`
+	// MaxRegisters is a register cap, or zero.
+	MaxRegisters int `yaml:"max_registers,omitempty"`
 	// Block and SharedBytes are kept only where they were given.
 	Block       string       `yaml:"block,omitempty"`
 	SharedBytes int          `yaml:"shared_bytes,omitempty"`

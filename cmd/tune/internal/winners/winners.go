@@ -34,9 +34,14 @@ type Choice struct {
 	Kernel *compile.Kernel
 	// Shortlisted is set where the candidate is the first of a shortlist, taken for want of a winner.
 	Shortlisted bool
+	// CapLeftOut says why a register cap that won gave way to the best bound. Reopen sets it.
+	CapLeftOut string
+	// bestBound is the verdict's winner, where the candidate is a cap that beat it.
+	bestBound *results.Candidate
 }
 
-// Choose gives each study's winner, or its candidate with the given bound. A study that has neither is
+// Choose gives each study's winner, which is a register cap where one beat the best bound, or its candidate with the given
+// bound. Another block is never chosen, since that is the launch's to change. A study that has neither is
 // left out with a warning, and it is an error if all are.
 func Choose(studies []results.Study, bound *gpu.Bound) (choices []Choice, warnings []string, err error) {
 	for i := range studies {
@@ -47,6 +52,8 @@ func Choose(studies []results.Study, bound *gpu.Bound) (choices []Choice, warnin
 		}
 		if c == nil {
 			warnings = append(warnings, fmt.Sprintf("%s on %s: %s", s.Kernel, s.Arch, problem))
+		} else if _, capped := s.Gain(results.Registers); capped != nil && bound == nil {
+			choices = append(choices, Choice{Study: s, Candidate: capped, bestBound: c})
 		} else {
 			choices = append(choices, Choice{Study: s, Candidate: c})
 		}
@@ -131,7 +138,10 @@ func ReopenEach(ctx context.Context, pool *compile.Pool, choices []Choice, compi
 			// Parameters can be template arguments, and so change the name.
 			c.Kernel, err = c.Unit.Find(symbol.Family(c.Study.Symbol))
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return c.settleCap(ctx)
 	}
 	errs := make([]error, len(choices))
 	_ = Each(ctx, choices, func(_ context.Context, i int, c Choice) error {
@@ -168,7 +178,7 @@ func (c Choice) Confirm(m *compile.Module) error {
 	case k != nil && k.Bound != want.Bound:
 		cause = fmt.Sprintf("it gets the bound %s, so something else in the source sets one", k.Bound)
 	}
-	return fault.Inputf("%s on %s under %s is not the code that was recorded: %s; tune it again", c.Study.Kernel, c.Study.Arch, want.Bound, cause)
+	return fault.Inputf("%s on %s under %s is not the code that was recorded: %s; tune it again", c.Study.Kernel, c.Study.Arch, c.Label(), cause)
 }
 
 // SameMaxThreads allows for AMD, where an expression cannot say "no bound" but can say what that means.
@@ -183,6 +193,8 @@ func SameMaxThreads(arch gpu.Arch, a, b gpu.Bound) bool {
 func (c Choice) Speedup() float64 {
 	s := c.Study
 	switch {
+	case c.capGain() != nil:
+		return c.capGain().Speedup
 	case s.Winner() != nil && s.Winner().ID == c.Candidate.ID:
 		return s.Verdict.Speedup
 	case c.Candidate.TimeMS > 0 && s.Baseline() != nil:
@@ -198,8 +210,8 @@ func (c Choice) Evidence() string {
 		where = strings.TrimSuffix(s.Device.Name+", "+where, ", ")
 	}
 	switch won := s.Winner() != nil && s.Winner().ID == c.Candidate.ID; {
-	case won && s.Verdict.Kind == results.Improved:
-		return fmt.Sprintf("%.2fx faster (%s)", s.Verdict.Speedup, where)
+	case won && s.Verdict.Kind == results.Improved, c.capGain() != nil:
+		return fmt.Sprintf("%.2fx faster (%s)", c.Speedup(), where)
 	case won && s.Verdict.Kind == results.NoEffect:
 		return fmt.Sprintf("kept, as every bound gave one code (%s)", where)
 	case won && s.Verdict.Kind == results.Open:
@@ -219,7 +231,7 @@ func (c Choice) Warnings() []string {
 	if c.Unit == nil {
 		return []string{c.Study.Kernel + " was tuned without its source, so its macro could not be checked by compiling"}
 	}
-	var out []string
+	out := c.capWarnings()
 	if least := c.Candidate.Bound.MinThreads; least > 1 {
 		out = append(out, fmt.Sprintf("%s: __launch_bounds__ cannot express the source's min-threads of %d, so the macro leaves it out", c.Study.Kernel, least))
 	}
