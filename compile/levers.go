@@ -32,7 +32,7 @@ func (u *Unit) nvcc() (*cxx.Source, *nvidia.NVCC) {
 // TakesNoCap says why __maxnreg__ cannot stand in the place of k's bound, or nothing if it can.
 func (u *Unit) TakesNoCap(k *Kernel) string {
 	var major, minor int
-	_, version, _ := strings.Cut(u.CompilerVersion, " ")
+	version := strings.TrimLeftFunc(u.CompilerVersion, func(r rune) bool { return r < '0' || r > '9' })
 	_, _ = fmt.Sscanf(version, "%d.%d", &major, &minor) // nvcc's is known to read so
 	_, isPTX := u.frontend.(ptxEditor)
 	switch _, nvcc := u.nvcc(); {

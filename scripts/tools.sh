@@ -6,11 +6,11 @@ cuda_packages='cuda-nvcc cuda-cuobjdump cuda-nvdisasm cuda-cudart-dev cuda-cccl'
 
 has() { command -v "$1" >/dev/null 2>&1; }
 
-# conda_install NAME PROGRAM PACKAGE... makes $tools/NAME from conda-forge, unless PROGRAM is in it.
+# conda_install NAME PROGRAM PACKAGE... makes $tools/NAME from conda-forge, unless PROGRAM is in its bin or its lib.
 conda_install() {
   prefix=$tools/$1 program=$2
   shift 2
-  [ -x "$prefix/bin/$program" ] && return
+  [ -x "$prefix/bin/$program" ] || [ -e "$prefix/lib/$program" ] && return
   for client in micromamba mamba conda; do
     if has $client; then
       echo "Installing $* from conda-forge into $prefix" >&2
@@ -59,6 +59,12 @@ use_second_cuda() {
 use_old_cuda() {
   conda_install cuda-12.4 nvcc cuda-version=12.4 cuda-nvcc-impl cuda-cudart-dev cuda-cuobjdump cuda-nvdisasm &&
     export LBTUNE_TEST_OLD_NVCC="$tools/cuda-12.4/bin/nvcc"
+}
+
+# use_jit gives the tests the compilers that programs call at run time.
+use_jit() {
+  conda_install cuda-jit libnvrtc.so cuda-version=13.0 cuda-nvrtc-dev libnvjitlink-dev cuda-nvvm-impl &&
+    export LBTUNE_TEST_JIT="$tools/cuda-jit"
 }
 
 # use_hip installs Debian 12's hipcc and LLVM. On other systems the tests use those that are there, or skip.

@@ -1,6 +1,6 @@
 NVCCFLAGS := -O3 -arch=native --extended-lambda
 
-graph lambdas nodes fragile blocks shapes: %: %.cu column.cuh
+launches library graph lambdas nodes fragile blocks shapes: %: %.cu column.cuh
 	nvcc $(NVCCFLAGS) $< -o $@
 
 %.o: %.cu column.cuh
@@ -14,3 +14,9 @@ libplugin.so: plugin.cu column.cuh
 
 host: host.c libplugin.so
 	cc $< -o $@ -L. -lplugin -Wl,-rpath,'$$ORIGIN'
+
+HALIDE := -std=c++17 -I/usr/include/halide14
+
+halide: halide_generate.cpp halide_main.cpp
+	c++ $(HALIDE) halide_generate.cpp -lHalide14 -o generate && ./generate
+	c++ $(HALIDE) -O2 halide_main.cpp product.a -ldl -lpthread -o $@

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"lbtune/compile/internal/tool"
@@ -47,6 +48,7 @@ func Run(w *tool.Workspace, call compilation.Call, product compilation.Kind) (ou
 		return nil, "", err
 	}
 	env := []string{
+		"GOTRACEBACK=none",
 		"CUDA_CACHE_DISABLE=1", // a cached result comes without its log
 		"LD_LIBRARY_PATH=" + strings.TrimSuffix(filepath.Dir(call.Path)+":"+os.Getenv("LD_LIBRARY_PATH"), ":"), // NVRTC loads its builtins by name
 	}
@@ -59,6 +61,8 @@ func Run(w *tool.Workspace, call compilation.Call, product compilation.Kind) (ou
 	if log, err = w.Run(call.Dir, env, self, serveFlag, w.Dir); err != nil {
 		if problem, ok := strings.CutPrefix(log, unusablePrefix); ok {
 			err = fault.Toolf("the program's %s cannot be used: %s", call.Tool, strings.TrimSpace(problem))
+		} else if signal := crash.FindString(log); signal != "" && w.Context().Err() == nil {
+			err = fault.Tool(&tool.Error{Summary: fmt.Sprintf("%s crashed (%s)", call.Tool, signal), Log: log})
 		}
 		return nil, log, err
 	}
@@ -67,6 +71,9 @@ func Run(w *tool.Workspace, call compilation.Call, product compilation.Kind) (ou
 }
 
 const unusablePrefix = "unusable: "
+
+// crash matches what Go prints when a library's code gets a fatal signal.
+var crash = regexp.MustCompile(`(?m)^SIG(SEGV|ABRT|BUS|ILL|FPE): .*`)
 
 // errRefused says that the compiler did not take its input, and has said why.
 var errRefused = errors.New("refused")

@@ -112,6 +112,13 @@ func (c *change) examine(ctx context.Context) (err error) {
 	switch {
 	case c.Unit == nil:
 		return c.refuse("it was tuned without its source; use `tune export`")
+	case compile.LanguageOf(c.Unit.Source) == compile.Caught:
+		r := c.refuse("its program compiles it at run time")
+		r.advice = c.Study.Verdict.Reason
+		if gain, capped := c.Study.Gain(results.Registers); capped == c.Candidate {
+			r.advice = gain.Reason
+		}
+		return r
 	case compile.LanguageOf(c.Unit.Source) != compile.CXX:
 		return c.refuse("it is not C++; use `tune export --format`")
 	case len(c.Candidate.Params) > 0:

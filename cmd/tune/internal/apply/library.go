@@ -40,7 +40,10 @@ func (c *change) inLibrary() *refusal {
 		return nil
 	}
 	r := c.refuse("the kernel belongs to %s", l.name)
-	if r.advice = l.advice(c); len(c.lambdas) > 0 {
+	if r.advice = l.advice(c); c.Study.Application != nil && c.Study.Application.InProgram != nil {
+		r.advice += " Or run the program under `tune exec`, which swaps this winner in."
+	}
+	if len(c.lambdas) > 0 {
 		return r
 	}
 	if l.internal != nil && l.internal.MatchString(c.Kernel.Name) {

@@ -33,7 +33,7 @@ func (a Adviser) Advice(ctx context.Context, c *results.Candidate) string {
 		}
 		return "To use it, " + f.bound(c.Bound, a.Kernel.MaxClusterBlocks) + a.inPlaceOfOwn(f) + "." + a.siblings()
 	}
-	advice := "Nothing that can be written in " + Origin(a.Compilation, a.Kernel.Symbol) + " is known to give that code, but `tune exec` swaps it in."
+	const advice = "No line that you could write is known to give that code, but `tune exec` swaps it in."
 	if f.cap == nil {
 		return advice
 	}

@@ -43,6 +43,10 @@ var frameworks = []framework{
 		cap: func(n int) string { return fmt.Sprintf("pass `maxnreg=%d` where the kernel is launched", n) },
 	},
 	{
+		name: "XLA", // JAX's compiler
+		made: func(c *compilation.Compilation, _ string) bool { return strings.Contains(c.Source().Name, "/tempfile-") },
+	},
+	{
 		name: "Halide",
 		made: func(_ *compilation.Compilation, name string) bool { return symbol.IsHalide(name) },
 		cap: func(n int) string {

@@ -155,6 +155,8 @@ func (f Format) expressible(studies []results.Study) (kept []results.Study, warn
 	for _, s := range studies {
 		var problem string
 		switch language := compile.LanguageOf(s.Build.Source); {
+		case (f == FormatHeader || rewritten[f] != "") && language == compile.Caught:
+			problem = "it is compiled at run time; its verdict in `tune report` says what to write, and `tune exec` needs no edit"
 		case f == FormatHeader && language == compile.PTX:
 			problem = "its source is PTX, which takes no header; use --format ptx"
 		case f == FormatHeader && language == compile.LLVM:

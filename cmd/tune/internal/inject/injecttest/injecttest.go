@@ -30,7 +30,7 @@ func StandIn(t *testing.T) (program string) {
 	lib, source := filepath.Join(root, "lib"), filepath.Join(testenv.Root(t), "cmd", "tune", "internal", "inject", "injecttest", "testdata")
 	driver, program := testenv.Write(t, lib, "libcuda.so.1", ""), filepath.Join(root, "program")
 	for _, args := range [][]string{
-		{"-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", driver, filepath.Join(source, "standin.c"), "-ldl"},
+		{"-shared", "-fPIC", "-Wl,-soname,libcuda.so.1,-Bsymbolic-functions", "-o", driver, filepath.Join(source, "standin.c"), "-ldl"},
 		{"-o", program, filepath.Join(source, "program.c"), driver, "-Wl,--disable-new-dtags,-rpath," + lib},
 	} {
 		args = append(args, "-std=gnu2x", "-pthread", "-I", cupti.Includes[0], "-I", cupti.Includes[1])
@@ -45,5 +45,25 @@ func StandIn(t *testing.T) (program string) {
 	}
 	t.Setenv(inject.CUPTIVariable, root)
 	t.Setenv(cachedir.Variable, t.TempDir())
+	return program
+}
+
+// Compiles gives testdata/compiles.c, built for the stand-ins that StandIn has made and for the real run-time compilers.
+func Compiles(t *testing.T) (program string) {
+	t.Helper()
+	const variable = "LBTUNE_TEST_JIT"
+	compilers, root := os.Getenv(variable), os.Getenv(inject.CUPTIVariable)
+	if compilers == "" {
+		testenv.Missing(t, "a toolkit with NVRTC, NVVM and nvJitLink in "+variable)
+	}
+	source, program := filepath.Join(testenv.Root(t), "cmd", "tune", "internal", "inject", "injecttest", "testdata", "compiles.c"), filepath.Join(root, "compiles")
+	target, _ := filepath.Glob(filepath.Join(compilers, "targets", "*"))
+	lib := filepath.Join(target[0], "lib")
+	if out, err := exec.Command("cc", "-std=gnu2x", "-o", program, source, "-I", filepath.Join(target[0], "include"), "-I", testenv.CUDAInclude(t),
+		filepath.Join(root, "lib", "libcuda.so.1"), "-L", lib, "-lnvrtc", "-lnvJitLink", "-ldl", "-Wl,--enable-new-dtags,-rpath,"+lib).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	t.Setenv("LD_LIBRARY_PATH", filepath.Join(root, "lib"))
+	t.Setenv("NVVM", filepath.Join(compilers, "nvvm", "lib64", "libnvvm.so"))
 	return program
 }

@@ -1,6 +1,7 @@
 // A stand-in for libcuda and libcupti in one, written against their real headers. Device memory is host
 // memory, a kernel is a C function, and a launch lasts one microsecond a block. It starts with the
 // module that STANDIN_MODULE names.
+#define _GNU_SOURCE
 #include <cupti.h>
 #include <dlfcn.h>
 #include <elf.h>
@@ -20,6 +21,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint8_t *buffer;
 static size_t buffer_size, buffer_used;
 unsigned counter;
+static _Thread_local uint32_t correlation;
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *, CUpti_CallbackFunc callback, void *) {
   subscriber = callback;
@@ -51,7 +53,7 @@ CUptiResult cuptiActivityFlushAll(uint32_t) {
 
 // Launches follow each other in one stream. With STANDIN_EARLY each starts that many nanoseconds before the last has ended.
 static void trace(const struct kernel *k, unsigned grid, unsigned block, bool cooperative) {
-  CUpti_ActivityKernel9 record = {.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, .name = k->name,
+  CUpti_ActivityKernel9 record = {.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, .name = k->name, .correlationId = correlation,
                                   .gridX = grid, .gridY = 1, .gridZ = 1, .blockX = block, .blockY = 1, .blockZ = 1, .launchType = cooperative};
   pthread_mutex_lock(&lock);
   static uint64_t now = 1000000;
@@ -65,7 +67,9 @@ static void trace(const struct kernel *k, unsigned grid, unsigned block, bool co
 }
 
 static void announce(CUpti_ApiCallbackSite site, CUpti_CallbackId id, const char *name, const void *params) {
-  CUpti_CallbackData call = {.callbackSite = site, .functionName = name, .functionParams = params, .functionReturnValue = &(CUresult){CUDA_SUCCESS}};
+  static _Atomic uint32_t calls;
+  if (site == CUPTI_API_ENTER) correlation = ++calls;
+  CUpti_CallbackData call = {.callbackSite = site, .correlationId = correlation, .functionName = name, .functionParams = params, .functionReturnValue = &(CUresult){CUDA_SUCCESS}};
   if (enabled[CUPTI_CB_DOMAIN_DRIVER_API][id]) subscriber(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id, &call);
 }
 
@@ -87,14 +91,24 @@ static void load(const char *cubin, size_t size) {
   if (enabled[CUPTI_CB_DOMAIN_RESOURCE][CUPTI_CBID_RESOURCE_MODULE_LOADED]) subscriber(NULL, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &module);
 }
 
-// With STANDIN_NO_SWAP it acts as a driver that does not look at what a callback has changed.
+static size_t size_of(const Elf64_Ehdr *elf) { return MAX(elf->e_shoff + elf->e_shnum * elf->e_shentsize, elf->e_phoff + elf->e_phnum * elf->e_phentsize); }
+
+static bool has(const void *module, const char *name) { return module && memcmp(module, ELFMAG, SELFMAG) == 0 && memmem(module, size_of(module), name, strlen(name)); }
+
+// With STANDIN_NO_SWAP it acts as a driver that does not look at what a callback has changed. It makes nothing of PTX.
 static void load_cubin(CUmodule *module, const void *given, const void *swapped) {
   const Elf64_Ehdr *elf = getenv("STANDIN_NO_SWAP") ? given : swapped;
-  load((const char *)elf, MAX(elf->e_shoff + elf->e_shnum * elf->e_shentsize, elf->e_phoff + elf->e_phnum * elf->e_phentsize));
+  if (has(elf, "")) load((const char *)elf, size_of(elf));
   *module = (CUmodule)elf;
 }
 
+static void say_original(void **) { puts("its own code ran"); }
+static struct kernel original = {"original", say_original};
+
 CUresult cuInit(unsigned) {
+  static int calls;
+  if (calls++ || !*(getenv("CUDA_VISIBLE_DEVICES") ?: "0")) return CUDA_ERROR_NO_DEVICE; // to NVRTC, which would go on to use the driver's cache
+  if (!getenv("CUDA_INJECTION64_PATH")) return CUDA_SUCCESS;
   int (*initialize)(void) = dlsym(dlopen(getenv("CUDA_INJECTION64_PATH"), RTLD_NOW), "InitializeInjection");
   initialize();
   static char image[1 << 20];
@@ -103,7 +117,15 @@ CUresult cuInit(unsigned) {
   return CUDA_SUCCESS;
 }
 CUresult cuModuleLoadData(CUmodule *module, const void *image) { TRACED(cuModuleLoadData, load_cubin(module, image, params.image), module, image); }
-CUresult cuModuleGetFunction(CUfunction *f, CUmodule module, const char *name) { TRACED(cuModuleGetFunction, , f, module, name); }
+CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count, CUjit_option *options, void **values) {
+  TRACED(cuModuleLoadDataEx, load_cubin(module, image, params.image), module, image, count, options, values);
+}
+// The program comes with the handle of its kernel. The stand-in makes only that of a kernel's own code in a swapped image.
+CUresult cuModuleGetFunction(CUfunction *f, CUmodule module, const char *name) {
+  if (strstr(name, "original")) return *f = (CUfunction)&original, has(module, name) ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+  if (*f) ((struct kernel *)*f)->module = module;
+  TRACED(cuModuleGetFunction, , f, module, name);
+}
 CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t size) { TRACED(cuMemcpyDtoH_v2, memcpy(to, (void *)from, size), to, from, size); }
 CUresult cuMemAlloc(CUdeviceptr *p, size_t size) { TRACED(cuMemAlloc_v2, *p = (CUdeviceptr)calloc(1, size), p, size); }
 CUresult cuMemAllocAsync(CUdeviceptr *p, size_t size, CUstream) { TRACED(cuMemAllocAsync_ptsz, *p = (CUdeviceptr)calloc(1, size), p, size); }
@@ -112,19 +134,24 @@ CUresult cuMemHostAlloc(void **p, size_t size, unsigned) { TRACED(cuMemHostAlloc
 CUresult cuMemFree(CUdeviceptr p) { TRACED(cuMemFree_v2, , p); }
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *n, CUfunction f, int, size_t) { TRACED(cuOccupancyMaxActiveBlocksPerMultiprocessor, *n = 1, n, f); }
 CUresult cuLaunchKernel(CUfunction f, unsigned grid, unsigned, unsigned, unsigned block, unsigned, unsigned, unsigned, CUstream, void **args, void **) {
+  if (block > 128 && has(((struct kernel *)f)->module, "original")) return CUDA_ERROR_INVALID_VALUE; // every winner has 128 max-threads
   TRACED(cuLaunchKernel, run(f, params.gridDimX, params.blockDimX, args, false), f, grid, 1, 1, block, 1, 1, 0, NULL, args);
 }
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **args, void **) {
   TRACED(cuLaunchKernelEx_ptsz, run(f, params.config->gridDimX, params.config->blockDimX, args, true), config, f, args);
 }
 
+CUresult cuGetProcAddress(const char *name, void **found, int, cuuint64_t, CUdriverProcAddressQueryResult *) {
+  return (*found = strcmp(name, "cuLaunchKernel") == 0 ? cuLaunchKernel : NULL) ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+}
+CUresult cuDeviceGetCount(int *count) { return *count = 1, 0; }
 CUresult cuCtxGetCacheConfig(CUfunc_cache *config) { return *config = 0; }
 CUresult cuCtxGetDevice(CUdevice *device) { return *device = 0; }
 CUresult cuCtxGetLimit(size_t *value, CUlimit limit) { return *value = 2048, limit == CU_LIMIT_STACK_SIZE ? 0 : CUDA_ERROR_UNSUPPORTED_LIMIT; }
 CUresult cuCtxSynchronize(void) { return 0; }
-CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice) { return *value = which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : 0, 0; }
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice) { return *value = which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? atoi(getenv("STANDIN_MAJOR") ?: "9") : 0, 0; }
 CUresult cuFuncGetAttribute(int *value, CUfunction_attribute, CUfunction) { return *value = 0; }
-CUresult cuFuncGetModule(CUmodule *, CUfunction) { return 0; }
+CUresult cuFuncGetModule(CUmodule *module, CUfunction f) { return *module = (CUmodule)((struct kernel *)f)->module, 0; }
 CUresult cuFuncGetName(const char **name, CUfunction f) { return *name = ((const struct kernel *)f)->name, 0; }
 CUresult cuFuncGetParamInfo(CUfunction, size_t index, size_t *offset, size_t *size) { return *offset = 0, *size = 8, index == 0 ? 0 : CUDA_ERROR_INVALID_VALUE; }
 CUresult cuGetErrorName(CUresult, const char **name) { return *name = "CUDA_ERROR_UNKNOWN", 0; }

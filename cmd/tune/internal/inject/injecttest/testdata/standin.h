@@ -4,6 +4,7 @@
 struct kernel {
   const char *name;
   void (*run)(void **args);
+  const void *module; // set by cuModuleGetFunction
 };
 
 // The module's one global.

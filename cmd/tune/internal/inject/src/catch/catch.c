@@ -5,7 +5,6 @@
 
 #include <link.h>
 #include <stdatomic.h>
-#include <sys/auxv.h>
 #include <unistd.h>
 
 typedef uintptr_t word;
@@ -121,27 +120,31 @@ EXPORT uintptr_t la_symbind64(Elf64_Sym *symbol, unsigned index, uintptr_t *from
   return symbol->st_value;
 }
 
-static char **ptxas_arguments;
+static char ptxas_output[PATH_MAX];
+
+// ptxas cuts its arguments up in place, so they are read before it starts.
+static void record_ptxas(char **word) {
+  char self[PATH_MAX] = "";
+  if (readlink("/proc/self/exe", self, sizeof self - 1) <= 0) return;
+  const char *output = "";
+  record_begin(folder, 0, "ptxas", self);
+  for (; *word; word++) {
+    if ((strcmp(*word, "-o") == 0 || strcmp(*word, "--output-file") == 0) && word[1]) output = *++word;
+    else if (strncmp(*word, "-o=", 3) == 0 || strncmp(*word, "--output-file=", 14) == 0) output = strchr(*word, '=') + 1;
+    else if (**word != '-' && access(*word, R_OK) == 0) record_file(folder, "input", 0, 0, *word);
+    else record(folder, "option", 0, 0, *word, NULL, 0);
+  }
+  if (strlen(output) < sizeof ptxas_output) strcpy(ptxas_output, output);
+}
 
 __attribute__((constructor)) static void start(int argc, char **argv, char **environment) {
   const char prefix[] = CATCH_VARIABLE "=";
   for (; *environment; environment++) {
     if (strncmp(*environment, prefix, sizeof prefix - 1) == 0 && strlen(*environment) < sizeof folder) strcpy(folder, *environment + sizeof prefix - 1);
   }
-  if (*folder && argc > 1 && strncmp(base_name(argv[0]), "ptxas", 5) == 0) ptxas_arguments = argv + 1;
+  if (*folder && argc > 2 && strncmp(base_name(argv[0]), "ptxas", 5) == 0) record_ptxas(argv + 1);
 }
 
-// Its caller removes the files only once ptxas has ended.
-__attribute__((destructor)) static void record_ptxas(void) {
-  char self[PATH_MAX] = "";
-  if (!ptxas_arguments || readlink("/proc/self/exe", self, sizeof self - 1) <= 0) return;
-  const char *output = NULL;
-  record_begin(folder, 0, "ptxas", self);
-  for (char **word = ptxas_arguments; *word; word++) {
-    if ((strcmp(*word, "-o") == 0 || strcmp(*word, "--output-file") == 0) && word[1]) output = *++word;
-    else if (strncmp(*word, "-o=", 3) == 0 || strncmp(*word, "--output-file=", 14) == 0) output = strchr(*word, '=') + 1;
-    else if (**word != '-' && access(*word, R_OK) == 0) record_file(folder, "input", 0, 0, *word);
-    else record(folder, "option", 0, 0, *word, NULL, 0);
-  }
-  if (output) record_file(folder, "output", 0, 0, output);
+__attribute__((destructor)) static void finish(void) {
+  if (*ptxas_output) record_file(folder, "output", 0, 0, ptxas_output);
 }

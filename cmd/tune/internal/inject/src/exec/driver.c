@@ -9,9 +9,9 @@ static int get_address(function *real, PARAMETERS);
   X(cuGetProcAddress, get_address) X(cuGetProcAddress_v2, get_address)                                                        \
   X(cuLibraryLoadData, load_data) X(cuModuleLoadData, load_data) X(cuModuleLoadDataEx, load_data)                             \
   X(cuModuleLoadFatBinary, load_data) X(cuLibraryLoadFromFile, load_file) X(cuModuleLoad, load_file)                          \
-  X(cuLibraryGetKernel, get_kernel) X(cuModuleGetFunction, get_kernel)                                                        \
-  X(cuLaunchKernel, launch) X(cuLaunchKernel_ptsz, launch) X(cuLaunchCooperativeKernel, launch)                               \
-  X(cuLaunchCooperativeKernel_ptsz, launch) X(cuLaunchKernelEx, launch_ex) X(cuLaunchKernelEx_ptsz, launch_ex)                \
+  X(cuLibraryGetKernel, get_kernel) X(cuModuleGetFunction, get_kernel) X(cuKernelGetFunction, get_function)                   \
+  X(cuLaunchKernel, launch) X(cuLaunchKernel_ptsz, launch) X(cuLaunchCooperativeKernel, launch_cooperative)                   \
+  X(cuLaunchCooperativeKernel_ptsz, launch_cooperative) X(cuLaunchKernelEx, launch_ex) X(cuLaunchKernelEx_ptsz, launch_ex)    \
   X(cuGraphAddKernelNode, add_kernel_node) X(cuGraphAddKernelNode_v2, add_kernel_node)                                        \
   X(cuGraphKernelNodeSetParams, set_kernel_node) X(cuGraphKernelNodeSetParams_v2, set_kernel_node)                            \
   X(cuGraphExecKernelNodeSetParams, set_exec_kernel_node) X(cuGraphExecKernelNodeSetParams_v2, set_exec_kernel_node)          \

@@ -28,8 +28,10 @@ void say_once(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 // original.c
 
-word original_of(word kernel);
+void watch_kernel(word kernel);
+int get_function(function *real, PARAMETERS);
 int launch(function *real, PARAMETERS);
+int launch_cooperative(function *real, PARAMETERS);
 int launch_ex(function *real, PARAMETERS);
 int add_kernel_node(function *real, PARAMETERS);
 int set_kernel_node(function *real, PARAMETERS);

@@ -1,16 +1,21 @@
 // A winner may refuse a launch that the kernel's own code takes: a larger block, or more blocks at once in a cooperative
-// launch. The swapped image has that code too, beside the same variables, and a call that the driver refuses is made again with it.
+// launch. The swapped image has that code too, beside the same variables, and such a call is made with it.
 #include "exec.h"
 
+// Where the driver's API says CUfunction, the runtime may pass a CUkernel.
+static word as_function(word kernel) {
+  word function;
+  return DRIVER(cuKernelGetFunction, (word)&function, kernel) == 0 ? function : kernel;
+}
+
 // Gives the kernel's own code with the attributes that the program has set, or zero for a kernel that was not swapped.
-word original_of(word kernel) {
+static word original_of(word kernel) {
   // Of CUfunction_attribute: dynamic shared memory, its carve-out, and five on clusters.
   static const int settable[] = {8, 9, 11, 12, 13, 14, 15};
-  word function = 0, module, original;
+  if (!kernel) return 0;
+  word function = as_function(kernel), module, original;
   const char *name;
   char *symbol;
-  if (!kernel) return 0;
-  if (DRIVER(cuKernelGetFunction, (word)&function, kernel) != 0) function = kernel;
   if (DRIVER(cuFuncGetName, (word)&name, function) != 0 || DRIVER(cuFuncGetModule, (word)&module, function) != 0 || asprintf(&symbol, ORIGINAL "%s", name) < 0) return 0;
   int status = DRIVER(cuModuleGetFunction, (word)&original, module, (word)symbol);
   free(symbol);
@@ -29,15 +34,72 @@ static int told(int status) {
   return status;
 }
 
-int launch(function *real, PARAMETERS) {
-  int status = real(ARGUMENTS);
-  return status != 0 && (a = original_of(a)) ? told(real(ARGUMENTS)) : status;
+// The handles of the swapped kernels. Most threads is zero until a launch asks.
+static struct watched { _Atomic word kernel; _Atomic int most_threads; } watched[4096];
+static _Atomic size_t watched_count;
+
+static struct watched *find_watched(word kernel) {
+  for (size_t n = watched_count, i = 0; i < n && i < COUNT(watched); i++) {
+    if (watched[i].kernel == kernel) return &watched[i];
+  }
+  return NULL;
 }
 
-int launch_ex(function *real, PARAMETERS) {
-  int status = real(ARGUMENTS);
-  return status != 0 && (b = original_of(b)) ? told(real(ARGUMENTS)) : status;
+void watch_kernel(word kernel) {
+  struct watched *known = find_watched(kernel);
+  size_t i;
+  if (known) known->most_threads = 0; // the driver gives a handle's value out again
+  else if ((i = watched_count++) < COUNT(watched)) watched[i].kernel = kernel;
 }
+
+int get_function(function *real, PARAMETERS) {
+  int status = real(ARGUMENTS);
+  if (status == 0 && find_watched(b)) watch_kernel(*(word *)a);
+  return status;
+}
+
+// CUlaunchConfig.
+struct config {
+  unsigned grid[3], block[3], shared_bytes;
+  word stream;
+  const struct { int id; _Alignas(8) int value[16]; } *attributes;
+  unsigned attribute_count;
+};
+
+static bool is_cooperative(const struct config *config) {
+  enum { COOPERATIVE = 2 };
+  for (unsigned i = 0; config->attributes && i < config->attribute_count; i++) {
+    if (config->attributes[i].id == COOPERATIVE) return config->attributes[i].value[0];
+  }
+  return false;
+}
+
+// A launch that the driver refuses spoils a graph that is being recorded, so a swapped kernel's launches are checked first.
+static bool fits(word kernel, const struct config *config, bool cooperative) {
+  enum { MAX_THREADS = 0, MULTIPROCESSORS = 16 };
+  struct watched *w = find_watched(kernel);
+  if (!w || !config) return true;
+  int most = w->most_threads, device = 0, multiprocessors = 0, resident = 0;
+  word threads = (word)config->block[0] * config->block[1] * config->block[2];
+  if (!most && DRIVER(cuFuncGetAttribute, (word)&most, MAX_THREADS, as_function(kernel)) == 0) w->most_threads = most;
+  if (most && threads > (word)most) return false;
+  if (!cooperative && !is_cooperative(config)) return true;
+  return DRIVER(cuCtxGetDevice, (word)&device) != 0 || DRIVER(cuDeviceGetAttribute, (word)&multiprocessors, MULTIPROCESSORS, device) != 0 ||
+         DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessor, (word)&resident, as_function(kernel), threads, config->shared_bytes) != 0 ||
+         (word)config->grid[0] * config->grid[1] * config->grid[2] <= (word)resident * multiprocessors;
+}
+
+#define LAUNCH(name, kernel, config, cooperative)                                                               \
+  int name(function *real, PARAMETERS) {                                                                        \
+    word original = !fits(kernel, config, cooperative) ? original_of(kernel) : 0;                   \
+    int status = original ? 0 : real(ARGUMENTS);                                                                \
+    if (status != 0) original = original_of(kernel);                                                            \
+    return (kernel = original) ? told(real(ARGUMENTS)) : status;                                                \
+  }
+#define PLAIN (&(struct config){.grid = {b, c, d}, .block = {e, f, g}, .shared_bytes = h})
+LAUNCH(launch, a, PLAIN, false)
+LAUNCH(launch_cooperative, a, PLAIN, true)
+LAUNCH(launch_ex, b, (const struct config *)a, false)
 
 // CUDA_KERNEL_NODE_PARAMS. Its first version ends before the kernel, which is read only where there is no function.
 struct kernel_node {

@@ -119,7 +119,9 @@ int load_file(function *real, PARAMETERS) { return load(true, real, ARGUMENTS); 
 int get_kernel(function *real, PARAMETERS) {
   int status = real(ARGUMENTS);
   for (struct winner *w = winners; w && status == 0; w = w->next) {
-    if (!w->missed && strcmp(w->symbol, (const char *)c) == 0) w->missed = "its code no longer matches what was tuned";
+    if (strcmp(w->symbol, (const char *)c) != 0) continue;
+    if (w->swapped) watch_kernel(*(word *)a);
+    else if (!w->missed) w->missed = "its code no longer matches what was tuned";
   }
   return status;
 }

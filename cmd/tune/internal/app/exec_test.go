@@ -1,0 +1,139 @@
+package app
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"lbtune/cmd/tune/internal/runner"
+	"lbtune/compile"
+	"lbtune/internal/testenv"
+	"lbtune/results"
+	"lbtune/results/store"
+	"lbtune/tuner"
+)
+
+// store leaves a database as `tune app` would where the winning bound has won.
+func (r jitRig) store(db string, rec *recording) {
+	ctx, k := r.t.Context(), rec.kernels[0]
+	swap := tuner.Swap{Module: k.unit.Baseline, Kernels: map[*compile.Kernel]*compile.Kernel{k.rebuilt: k.rebuilt}}
+	study := wonBy(r.t, k, winning)
+	verdict := study.Verdict
+	study.Verdict, study.Workloads = nil, []results.Workload{{Name: "program", Weight: 1, Launch: launchesSeen(k.Kernel)[0]}}
+	study.Candidates[0].ID, study.Candidates[1].ID = 0, 0
+	must := func(err error) {
+		r.t.Helper()
+		if err != nil {
+			r.t.Fatal(err)
+		}
+	}
+	_, err := (&program{recorder: rec.recorder, reference: rec.survey}).Run(ctx, []tuner.Swap{swap})
+	must(err)
+	s, err := store.Open(ctx, db)
+	must(err)
+	defer s.Close()
+	must(s.SaveStudy(ctx, &study))
+	must(s.SaveCandidates(ctx, study.ID, &study.Candidates[0], &study.Candidates[1]))
+	study.Verdict, verdict.Winner = verdict, study.Candidates[1].ID
+	must(s.SaveStudy(ctx, &study))
+	tuning, err := runner.Open(ctx, runner.Options{DB: db})
+	must(err)
+	defer tuning.Close()
+	must(rec.handOver(ctx, tuning, []results.Study{study}))
+}
+
+// tuneProgram runs the real command, since `tune exec` turns into its program.
+type tuneProgram struct {
+	t        *testing.T
+	path, db string
+}
+
+func (p tuneProgram) run(env []string, command string, args ...string) (stdout, stderr string, status syscall.WaitStatus) {
+	var out, errs strings.Builder
+	cmd := exec.Command(p.path, append([]string{command, "--db", p.db}, args...)...)
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = append(os.Environ(), env...), strings.NewReader("input\n"), &out, &errs
+	_ = cmd.Run() // the status tells
+	return out.String(), errs.String(), cmd.ProcessState.Sys().(syscall.WaitStatus)
+}
+
+// want runs a program under `tune exec`, and wants these sentences and no others.
+func (p tuneProgram) want(env, program []string, output string, sentences ...string) {
+	p.t.Helper()
+	stdout, stderr, status := p.run(env, "exec", append([]string{"--"}, program...)...)
+	ok := status == 0 && stdout == output && strings.Count(stderr, "\n") == len(sentences)
+	for _, sentence := range sentences {
+		ok = ok && strings.Contains(stderr, sentence)
+	}
+	if !ok {
+		p.t.Errorf("with %q got status %d, the output %q and\n%swant %q and %q", env, status, stdout, stderr, output, sentences)
+	}
+}
+
+func TestExecUnderAStandInDriver(t *testing.T) {
+	path := testenv.Program(t)
+	r := newJITRig(t)
+	t.Setenv("TMPDIR", t.TempDir())
+	t.Run("a caught kernel", func(t *testing.T) {
+		r.t = t
+		testExecOfACaughtKernel(r, tuneProgram{t, path, filepath.Join(t.TempDir(), "tune.db")})
+	})
+	t.Run("a kernel from nvcc", func(t *testing.T) {
+		r.t = t
+		testExecOfAKernelFromNVCC(r, tuneProgram{t, path, filepath.Join(t.TempDir(), "tune.db")})
+	})
+}
+
+func testExecOfACaughtKernel(r jitRig, tune tuneProgram) {
+	const swapped = "dot<float> runs with the bound (128,1), which was 2.00x faster"
+	args := r.args(byNVRTC, "")
+	tune.want(nil, args, "", "there is no "+tune.db)
+	r.store(tune.db, r.run(byNVRTC, ""))
+
+	tune.want(nil, args, "", "building the winning code", swapped)
+	tune.want(nil, append([]string{"sh", "-c", `"$@" && "$@" && cat`, "sh"}, args...), "input\n", swapped)
+	tune.want([]string{"BLOCK=256"}, args, "its own code ran\n", swapped, "a launch did not fit")
+	tune.want([]string{"STANDIN_MAJOR=8", "BLOCK=256"}, args, "", "another kind of GPU")
+	tune.want([]string{"BLOCK=256"}, append(args, "-USTART", "-DSTART=2"), "", "dot<float> ran as it is, since its code no longer matches")
+	if _, _, status := tune.run(nil, "exec", "sh", "-c", "exit 7"); status.ExitStatus() != 7 {
+		r.t.Errorf("status 7 became %v", status)
+	}
+	if _, _, status := tune.run(nil, "exec", "sh", "-c", "kill -TERM $$"); status.Signal() != syscall.SIGTERM {
+		r.t.Errorf("SIGTERM became %v", status)
+	}
+
+	for command, want := range map[string]string{"explain": "source.cu:7", "apply": "`__launch_bounds__(128, 1)`", "export": "compiled at run time"} {
+		if stdout, stderr, _ := tune.run(nil, command, "--kernel=dot"); !strings.Contains(stdout+stderr, want) {
+			r.t.Errorf("tune %s does not say %q:\n%s%s", command, want, stdout, stderr)
+		}
+	}
+	testenv.Write(r.t, filepath.Dir(tune.db), filepath.Base(tune.db), "not a database")
+	tune.want(nil, args, "", "runs as it is")
+}
+
+func testExecOfAKernelFromNVCC(r jitRig, tune tuneProgram) {
+	const text = `namespace {
+__device__ float bias = %d;
+__global__ void dot(const float* A, float* y, int n) {
+  float s = bias++;
+  for (int r = 0; r < n; r++) s += A[(long)r * n + threadIdx.x] * A[r];
+  y[threadIdx.x] = s;
+}}
+void* use = (void*)dot;`
+	r.Build = r.source("dot.cu", fmt.Sprintf(text, 1))
+	cubin := r.cubin("dot.cu", "sm_90")
+	module, err := compile.ReadCubin([]byte(testenv.Read(r.t, cubin)))
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	args := []string{r.program, "as-it-is", cubin, module.Kernels[0].Symbol}
+	r.store(tune.db, r.record(func(o *Options) { o.Program.Args = args }))
+
+	r.source("dot.cu", fmt.Sprintf(text, 2))
+	tune.want(nil, args, "", "building", "its source or compiler has changed", "runs as it is")
+	r.source("dot.cu", fmt.Sprintf(text, 1))
+	tune.want([]string{"BLOCK=256"}, args, "its own code ran\n", "building", "dot runs with", "a launch did not fit")
+}

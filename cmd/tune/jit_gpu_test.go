@@ -1,0 +1,286 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"lbtune/cmd/tune/internal/winners"
+	"lbtune/internal/testenv"
+	"lbtune/measure"
+	"lbtune/results"
+	"lbtune/results/store"
+)
+
+// installed gives the real command, since `tune exec` turns into its program.
+func installed(t testing.TB) string {
+	if _, err := exec.LookPath("go"); err != nil { // the tests were built elsewhere, and tune with them
+		return testenv.Tool(t, "tune")
+	}
+	return testenv.Program(t)
+}
+
+// alone keeps tuners off the GPU while f times something.
+func alone(t testing.TB, f func()) {
+	session, err := measure.Open(t.Context(), measure.Options{})
+	if err == nil {
+		defer session.Close()
+		err = session.Load(t.Context(), nil)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	f()
+}
+
+// printed runs a command, and gives the times and checksums that it prints of itself.
+func printed(t testing.TB, command ...string) map[string]timedLine {
+	t.Helper()
+	var said strings.Builder
+	cmd := exec.Command(command[0], command[1:]...)
+	cmd.Stderr = &said
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s%s", cmd, err, out, &said)
+	}
+	lines := map[string]timedLine{}
+	for text := range strings.Lines(string(out)) {
+		var name string
+		var line timedLine
+		if _, err := fmt.Sscanf(text, "%s %f ms, checksum %s", &name, &line.ms, &line.checksum); err == nil {
+			lines[name] = line
+		}
+	}
+	if _, isTest := t.(*testing.T); isTest {
+		t.Logf("%s\n%s%s", cmd, &said, out)
+	}
+	return lines
+}
+
+// generated tunes a program that compiles its own kernels, and wants each rebuilt as it ran and given a verdict.
+func (w workbench) generated(program ...string) []results.Study {
+	w.t.Helper()
+	out, progress := w.tune(0, "app", slices.Concat(strings.Fields(os.Getenv("LBTUNE_TEST_APP_FLAGS")), []string{"--"}, program)...)
+	w.t.Log("\n" + progress + out)
+	studies, err := winners.Stored(w.t.Context(), w.db, store.Filter{})
+	w.must(err)
+	studies = slices.DeleteFunc(studies, func(s results.Study) bool { return s.Build.Source == "" })
+	for _, s := range studies {
+		if s.Verdict == nil || s.Verdict.Kind == results.Failed || s.Verdict.Kind == results.Shortlist || strings.Contains(strings.Join(s.Warnings, ""), "rebuilt baseline") {
+			w.t.Errorf("%s has the verdict %+v, and the warnings %q", s.Kernel, s.Verdict, s.Warnings)
+		}
+	}
+	return studies
+}
+
+// inPython works in a copy of the programs, with empty caches of its own.
+func inPython(t *testing.T, modules string) (w workbench, caches string) {
+	w, caches = inPrograms(t), t.TempDir()
+	if exec.Command("python3", "-c", "import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, sys.argv[1].split())))", modules).Run() != nil {
+		testenv.Missing(t, "Python with "+modules)
+	}
+	for _, variable := range []string{"CUPY_CACHE_DIR", "NUMBA_CACHE_DIR", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"} {
+		t.Setenv(variable, caches)
+	}
+	return w, caches
+}
+
+var advised = regexp.MustCompile("To (?:use|come near) it, [^.]*`((?:__launch_bounds__|launch_bounds=|maxnreg=|HL_)[^`]*)`")
+
+// wantGainEveryWay wants the study's gain from the line that its verdict gives, and from `tune exec` on the unedited program.
+func (w workbench) wantGainEveryWay(s results.Study, name string, program []string, written func(line string) []string) {
+	wantGainInProgram(w.t, &s)
+	line := advised.FindStringSubmatch(s.Verdict.Reason)
+	if line == nil {
+		w.t.Fatalf("the verdict gives no line: %s", s.Verdict.Reason)
+	}
+	swapping := []string{installed(w.t), "exec", "--db", w.db, "--"}
+	printed(w.t, append(swapping, "true")...) // builds the image
+	alone(w.t, func() {
+		before := printed(w.t, program...)[name]
+		for how, command := range map[string][]string{line[1]: written(line[1]), "tune exec": slices.Concat(swapping, program)} {
+			after := printed(w.t, command...)[name]
+			w.t.Logf("%s: reported %.3fx, and %s gives %.3fx", name, s.Verdict.Speedup, how, before.ms/after.ms)
+			if math.Abs(before.ms/after.ms/s.Verdict.Speedup-1) > 0.1 || before.checksum != after.checksum {
+				w.t.Errorf("the program went from %v to %v", before, after)
+			}
+		}
+	})
+	out, _ := w.tune(0, "explain", "--study", fmt.Sprint(s.ID))
+	wantAll(w.t, out, s.Kernel+" on sm_", "Hottest loop")
+}
+
+// edited gives the command for a copy of a script with the line in the place of %s in with.
+func (w workbench) edited(script, old, with string) func(string) []string {
+	return func(line string) []string {
+		return []string{"python3", testenv.Write(w.t, w.dir, "edited.py", strings.Replace(testenv.Read(w.t, script), old, fmt.Sprintf(with, line), 1))}
+	}
+}
+
+func listing(t *testing.T, dir string) (files []string) {
+	_ = filepath.Walk(dir, func(path string, info os.FileInfo, err error) error {
+		if err != nil {
+			t.Fatal(err)
+		}
+		files = append(files, fmt.Sprint(path, info.ModTime()))
+		return nil
+	})
+	return files
+}
+
+func testWithCaches(t *testing.T, module, old, with string, cached *strings.Replacer) {
+	for _, state := range []string{"cold", "warm"} {
+		t.Run(state, func(t *testing.T) {
+			w, caches := inPython(t, module)
+			script := "with_" + module + ".py"
+			if state == "warm" {
+				testenv.Write(t, w.dir, script, cached.Replace(testenv.Read(t, script)))
+				printed(t, "python3", script)
+			}
+			before := listing(t, caches)
+			s := w.generated("python3", script)[0]
+			if after := listing(t, caches); !slices.Equal(before, after) || (len(before) > 1) != (state == "warm") || s.Kernel != "project" {
+				t.Errorf("the kernel is %s, and the caches went from %q to %q", s.Kernel, before, after)
+			}
+			if wantGainInProgram(t, &s); state == "cold" {
+				w.wantGainEveryWay(s, "project", []string{"python3", script}, w.edited(script, old, with))
+			}
+		})
+	}
+}
+
+func TestGPUCuPy(t *testing.T) {
+	testWithCaches(t, "cupy", "__global__", "__global__ %s", strings.NewReplacer())
+}
+
+func TestGPUNumba(t *testing.T) {
+	testWithCaches(t, "numba", "@cuda.jit", "@cuda.jit(%s)", strings.NewReplacer("@cuda.jit", "@cuda.jit(cache=True)"))
+}
+
+// Halide's cache is the driver's, which the first run fills.
+func TestGPUHalide(t *testing.T) {
+	w := inPrograms(t)
+	t.Setenv("CUDA_CACHE_PATH", t.TempDir())
+	program := cmp.Or(os.Getenv("LBTUNE_TEST_HALIDE_PROGRAM"), "./halide")
+	if _, err := os.Stat(program); err != nil && exec.Command("make", "halide").Run() != nil {
+		testenv.Missing(t, "Halide 14")
+	}
+	w.wantGainEveryWay(w.generated(program)[0], "product", []string{program}, func(line string) []string { return []string{"env", line, program} })
+	wantGainInProgram(t, &w.generated(program)[0])
+}
+
+func TestGPUCuPyRawModuleWithTemplatesOptionsAndAConstant(t *testing.T) {
+	w, _ := inPython(t, "cupy")
+	studies := w.generated("python3", "with_rawmodule.py")
+	swapping := []string{installed(t), "exec", "--db", w.db, "--"}
+	printed(t, append(swapping, "true")...)
+	alone(t, func() {
+		before, after := printed(t, "python3", "with_rawmodule.py"), printed(t, append(swapping, "python3", "with_rawmodule.py")...)
+		for _, s := range studies {
+			wantGainInProgram(t, &s)
+			if was, now := before[s.Kernel], after[s.Kernel]; len(studies) != 2 || was.ms < 1.2*now.ms || was.checksum != now.checksum {
+				t.Errorf("%s, one of %d, went from %v to %v", s.Kernel, len(studies), was, now)
+			}
+		}
+	})
+}
+
+func TestGPUTritonVariantsKeepTheirBlocks(t *testing.T) {
+	w, _ := inPython(t, "torch triton")
+	studies := w.generated("python3", "with_triton.py")
+	for _, s := range studies {
+		block := s.Workloads[0].Launch.Block.Count()
+		if len(studies) != 2 || s.Kernel != "project" || filepath.Base(s.Defined.File) != "with_triton.py" || s.Winner().Bound.MaxThreads != block {
+			t.Fatalf("one of %d studies is %+v", len(studies), s)
+		}
+		if block == 128 && s.Verdict.Speedup > 1.3 {
+			w.wantGainEveryWay(s, "project128", []string{"python3", "with_triton.py"}, w.edited("with_triton.py", "BLOCK=block", "BLOCK=block, %s"))
+		}
+	}
+}
+
+func TestGPUTorchCompile(t *testing.T) {
+	w, _ := inPython(t, "torch triton")
+	if s := w.generated("python3", "with_torch.py")[0]; !strings.HasPrefix(s.Kernel, "triton_") {
+		t.Errorf("the hottest kernel is %s", s.Kernel)
+	}
+}
+
+func TestGPUJAX(t *testing.T) {
+	w, _ := inPython(t, "jax")
+	if s := w.generated("python3", "with_jax.py")[0]; !strings.Contains(s.Kernel, "fusion") {
+		t.Errorf("the hottest kernel is %s", s.Kernel)
+	}
+}
+
+func TestGPUExecServesALibrarysKernel(t *testing.T) {
+	w := inPrograms(t)
+	for _, s := range w.app("library") {
+		wantGainInProgram(t, s)
+		swapping := []string{installed(t), "exec", "--db", w.db, "--"}
+		printed(t, append(swapping, "true")...)
+		alone(t, func() {
+			before, after := printed(t, "./library")["project"], printed(t, append(swapping, "./library")...)["project"]
+			if math.Abs(before.ms/after.ms/s.Verdict.Speedup-1) > 0.1 || before.checksum != after.checksum {
+				t.Errorf("reported %.3fx, and the program went from %v to %v", s.Verdict.Speedup, before, after)
+			}
+		})
+	}
+}
+
+func TestGPUExecFailsNoLaunch(t *testing.T) {
+	w := inPrograms(t)
+	wantGainInProgram(t, w.app("launches", "--max-threads=128", "--min-blocks=1")["project"])
+	var said strings.Builder
+	want, err := exec.Command("./launches", "unfit").Output()
+	w.must(err)
+	swapping := exec.Command(installed(t), "exec", "--db", w.db, "--", "./launches", "unfit")
+	swapping.Stderr = &said
+	got, err := swapping.Output()
+	if t.Logf("%s%s", &said, got); err != nil || string(got) != string(want) || strings.Count(string(got), "cudaSuccess") != 4 {
+		t.Errorf("%v; without tune it printed\n%s", err, want)
+	}
+	wantAll(t, said.String(), "project runs with", "a launch did not fit")
+}
+
+// It takes turns between the program alone and under `tune exec`, and reports medians.
+func BenchmarkGPUExec(b *testing.B) {
+	testenv.GPU(b)
+	dir, path := b.TempDir(), installed(b)
+	if err := os.CopyFS(dir, os.DirFS(filepath.Join(testenv.Root(b), "testdata", "programs"))); err != nil {
+		b.Fatal(err)
+	}
+	b.Chdir(dir)
+	printed(b, path, "app", "--max-threads=128", "--min-blocks=1", "--build=make launches", "--", "./launches")
+	samples := map[string][]float64{}
+	wall := func(unit string, command ...string) {
+		began := time.Now()
+		printed(b, command...)
+		samples[unit] = append(samples[unit], time.Since(began).Seconds()*1e3)
+	}
+	wall("first-exec-ms", path, "exec", "true")
+	if said, _ := exec.Command(path, "exec", "./launches", "small", "1").CombinedOutput(); !strings.Contains(string(said), "project runs with") {
+		b.Fatalf("nothing was swapped:\n%s", said)
+	}
+	alone(b, func() {
+		for b.Loop() {
+			for unit, prefix := range map[string][]string{"alone": nil, "exec": {path, "exec"}} {
+				samples[unit+"-ms"] = append(samples[unit+"-ms"], printed(b, append(prefix, "./launches", "small", "100000")...)["small"].ms)
+			}
+			wall("start-ms", path, "exec", "true")
+		}
+	})
+	for unit, values := range samples {
+		slices.Sort(values)
+		b.Logf("%s: %.1f", unit, values)
+		b.ReportMetric(values[len(values)/2], unit)
+	}
+}
