@@ -93,7 +93,7 @@ func inPython(t *testing.T, modules string) (w workbench, caches string) {
 	return w, caches
 }
 
-var advised = regexp.MustCompile("To (?:use|come near) it, [^.]*`((?:__launch_bounds__|launch_bounds=|maxnreg=|HL_)[^`]*)`")
+var advised = regexp.MustCompile("To (?:use|come near) it, .*?`((?:__launch_bounds__|launch_bounds=|maxnreg=|HL_)[^`]*)`")
 
 // wantGainEveryWay wants the study's gain from the line that its verdict gives, and from `tune exec` on the unedited program.
 func (w workbench) wantGainEveryWay(s results.Study, name string, program []string, written func(line string) []string) {
