@@ -28,8 +28,9 @@ type declaredType struct {
 
 // body is that of a function or of a lambda.
 type body struct {
-	// offset is that of a function's opening brace.
+	// offset is that of a function's opening brace, and scope the namespace or class that it stands in.
 	offset int
+	scope  string
 	// context is the names of the scopes around a function, and the words before its own name.
 	context []string
 	// templateParams are the names of a function's own.
@@ -132,7 +133,7 @@ func (o *outliner) open(in *scope, brace token) *scope {
 	case h.initializes:
 		s.kind = initializer
 	case h.function != "" && in.body == nil:
-		s.kind, s.body = function, &body{offset: brace.start, context: append(strings.Split(in.name, "::"), h.qualifiers...), templateParams: h.templateParams}
+		s.kind, s.body = function, &body{offset: brace.start, scope: in.name, context: append(strings.Split(in.name, "::"), h.qualifiers...), templateParams: h.templateParams}
 		o.functions[h.function] = append(o.functions[h.function], s.body)
 	case strings.HasPrefix(h.key, "enum"):
 		s.kind, s.declares = enumeration, o.record(in, h, brace)

@@ -14,7 +14,7 @@ float add(float x) { return x; } void twice(int) {} void twice(char) {}
 __attribute__((global)) void k();
 void later() {} class Late {}; enum Later { late };
 }
-namespace b { struct Late {}; }
+namespace b { struct Late { void add() {} }; }
 `
 
 func TestSpell(t *testing.T) {

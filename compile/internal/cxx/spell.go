@@ -47,7 +47,8 @@ func (o *Outline) Spell(arg symbol.TemplateArg, at *Site, namespace string) Spel
 	}
 	if name := address.FindStringSubmatch(arg.Text); name != nil {
 		// The name of an overloaded function cannot be compared with anything.
-		if bodies := o.functions[name[2]]; len(bodies) != 1 || bodies[0].offset > offset {
+		bodies := slices.DeleteFunc(slices.Clone(o.functions[name[2]]), func(b *body) bool { return qualify(b.scope, name[2]) != name[1] })
+		if len(bodies) != 1 || bodies[0].offset > offset {
 			return Spelling{}
 		}
 		return Spelling{Text: strings.TrimPrefix(name[1], namespace)}

@@ -135,7 +135,7 @@ func (c *change) examine(ctx context.Context) (err error) {
 		return refused
 	}
 	if len(c.lambdas) > 0 {
-		return c.examineLambdas()
+		return c.examineLambdas(ctx)
 	}
 	if len(symbol.Lambdas(c.Kernel.Symbol)) > 0 {
 		return c.refuse("the lambda that it runs was not found in the source")
@@ -152,7 +152,7 @@ func (c *change) examine(ctx context.Context) (err error) {
 }
 
 // examineLambdas keeps the lambdas that a bound can travel through: each must be a whole template argument of the one before.
-func (c *change) examineLambdas() error {
+func (c *change) examineLambdas(ctx context.Context) error {
 	switch reach := slices.IndexFunc(c.lambdas, func(l compile.Lambda) bool { return l.Param == "" }); {
 	case reach == 0:
 		return c.refuse("its lambda reaches the kernel inside another type or a parameter pack, where the kernel cannot see a bound on it")
@@ -166,7 +166,7 @@ func (c *change) examineLambdas() error {
 			c.lambdas[0].Param = c.home.TemplateParams[i].Name
 		}
 	}
-	return nil
+	return c.examineNumberedLambda(ctx)
 }
 
 func (c *change) hasReleasedPatch() bool {

@@ -135,6 +135,7 @@ func (e *editor) add(c *change) error {
 		return nil
 	}
 	if len(c.lambdas) > 0 {
+		a.Drop(c.firstRelease)
 		a.ReadLambda(c.lambdas[0].Param, target)
 		return e.addLambdas(c, k)
 	}
