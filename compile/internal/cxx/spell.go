@@ -64,7 +64,7 @@ func (o *Outline) Spell(arg symbol.TemplateArg, at *Site, namespace string) Spel
 		case t == nil || t.member:
 			return Spelling{}
 		case t.offset < offset:
-		case name == arg.Text && name == namespace+short && !strings.Contains(short, ":") && !t.fileLocal && !strings.HasPrefix(t.key, "enum"):
+		case name == arg.Text && strings.HasPrefix(name, namespace) && !strings.Contains(short, ":") && !t.fileLocal && !strings.HasPrefix(t.key, "enum"):
 			s.Forward = t.key + " " + short + ";"
 		default:
 			return Spelling{}

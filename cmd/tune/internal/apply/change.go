@@ -168,12 +168,3 @@ func (c *change) examineLambdas(ctx context.Context) error {
 	}
 	return c.examineNumberedLambda(ctx)
 }
-
-func (c *change) hasReleasedPatch() bool {
-	f, err := source.Read(c.home.File)
-	if err != nil {
-		return false
-	}
-	head, err := c.readHead(f, c.home)
-	return err == nil && head.Form == source.Patched
-}

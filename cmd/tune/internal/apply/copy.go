@@ -33,7 +33,7 @@ func compileEdited(ctx context.Context, pool *compile.Pool, u *compile.Unit, edi
 	if err != nil {
 		return nil, err
 	}
-	defer remove()
+	defer func() { _ = remove() }() // the next run sweeps up what is left
 	c := projectCopy{root: filepath.Join(dir, "root"), texts: dir, folders: map[string]bool{}}
 	if err := c.fill(u.Dir, own, edited); err != nil {
 		return nil, err

@@ -14,12 +14,8 @@ import (
 // A wrapper changes that number. So the change takes that test over where only its own target has it, and otherwise
 // goes by number too, so that the other targets keep their bounds.
 func (c *change) examineNumberedLambda(ctx context.Context) error {
-	f, err := source.Read(c.home.File)
-	if err != nil || !strings.Contains(f.Code, spell.KeyTest) {
-		return nil // the editor says why a file cannot be read
-	}
-	head, err := c.readHead(f, c.home)
-	if err != nil || !slices.ContainsFunc(head.Branches, func(b source.Branch) bool { return strings.Contains(b.Attribute, spell.KeyTest) }) {
+	head := c.homeHead()
+	if head == nil || !slices.ContainsFunc(head.Branches, func(b source.Branch) bool { return strings.Contains(b.Attribute, spell.KeyTest) }) {
 		return nil
 	}
 	old, err := spell.Condition(ctx, c.Unit, c.Kernel, c.home.TemplateParams, spell.BuiltIn)
@@ -43,4 +39,22 @@ func (c *change) examineNumberedLambda(ctx context.Context) error {
 	}
 	c.firstRelease = old.Tests
 	return nil
+}
+
+func (c *change) hasReleasedPatch() bool {
+	head := c.homeHead()
+	return head != nil && head.Form == source.Patched
+}
+
+// homeHead reads the declaration that the bound belongs on. Where it cannot, it gives nil, and the editor says why.
+func (c *change) homeHead() *source.Head {
+	f, err := source.Read(c.home.File)
+	if err != nil {
+		return nil
+	}
+	head, err := c.readHead(f, c.home)
+	if err != nil {
+		return nil
+	}
+	return head
 }

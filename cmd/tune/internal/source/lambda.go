@@ -53,7 +53,7 @@ func (f *File) lambdaEnd(start int) int {
 		return 0
 	}
 	for at := start; at < len(code); at = Closing(code, at) {
-		if at += len(lambdaSpecifiers.FindString(code[at:])); at == len(code) || !strings.Contains("([{", code[at:at+1]) {
+		if at += len(lambdaSpecifiers.FindString(code[at:])); at == len(code) || !strings.ContainsAny(code[at:at+1], "([{") {
 			break
 		}
 		if code[at] == '{' {
