@@ -221,6 +221,24 @@ func TestGPUJAX(t *testing.T) {
 	}
 }
 
+func TestGPUAProgramMixesKernelsFromNVCCAndNVRTC(t *testing.T) {
+	w := inPrograms(t)
+	studies := w.app("mixed", "--coverage=100", "--max-threads=128", "--min-blocks=1")
+	swapping := []string{installed(t), "exec", "--db", w.db, "--"}
+	printed(t, append(swapping, "true")...)
+	alone(t, func() {
+		before, after := printed(t, "./mixed"), printed(t, append(swapping, "./mixed")...)
+		for _, name := range []string{"built", "loaded", "linked"} {
+			wantGainInProgram(t, studies[name])
+			if before[name].ms < 1.2*after[name].ms || before[name].checksum != after[name].checksum || strings.Contains(strings.Join(studies[name].Warnings, ""), "rebuilt baseline") {
+				t.Errorf("%s went from %v to %v, with the warnings %q", name, before[name], after[name], studies[name].Warnings)
+			}
+		}
+	})
+	patch, said := w.tune(1, "apply")
+	wantAll(t, patch+said, "+++ b/mixed.cu", "its program compiles it at run time")
+}
+
 func TestGPUExecServesALibrarysKernel(t *testing.T) {
 	w := inPrograms(t)
 	for _, s := range w.app("library") {

@@ -15,6 +15,9 @@ libplugin.so: plugin.cu column.cuh
 host: host.c libplugin.so
 	cc $< -o $@ -L. -lplugin -Wl,-rpath,'$$ORIGIN'
 
+mixed: mixed.cu column.cuh
+	nvcc $(NVCCFLAGS) $< -o $@ -lnvrtc -lcuda
+
 HALIDE := -std=c++17 -I/usr/include/halide14
 
 halide: halide_generate.cpp halide_main.cpp

@@ -236,6 +236,20 @@ func testPTXWithACap(r jitRig) {
 		r.t.Errorf("the advice is %q", study.Verdict.Reason)
 	}
 
+	// The toolkit has the driver's own compiler as a static library.
+	static, _ := filepath.Glob(filepath.Join(testenv.CUDAInclude(r.t), "..", "lib*", "libnvptxcompiler_static.a"))
+	if len(static) == 0 {
+		testenv.Missing(r.t, "libnvptxcompiler_static.a")
+	}
+	compiler := filepath.Join(filepath.Dir(k.caught.Back.Path), "libnvidia-ptxjitcompiler.so.1")
+	if err := os.Symlink(testenv.Build(r.t, "c++", "-shared", "-Wl,--whole-archive", static[0], "-Wl,--no-whole-archive"), compiler); err != nil {
+		r.t.Fatal(err)
+	}
+	defer os.Remove(compiler)
+	if u, err := r.pool.Open(r.t.Context(), k.unit.Spec); err != nil || u.Compiler != compiler || u.Baseline.Kernels[0].CodeHash != k.rebuilt.CodeHash {
+		r.t.Errorf("beside the driver's compiler, got %+v, %v", u, err)
+	}
+
 	k.ran[0].kernel.CodeHash = "other"
 	if warning := codeWarning(k.unit, k.rebuilt, k.ran); !strings.Contains(warning, "makes other instructions") {
 		r.t.Errorf("other code gives the warning %q", warning)

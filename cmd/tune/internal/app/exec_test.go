@@ -133,7 +133,7 @@ void* use = (void*)dot;`
 	r.store(tune.db, r.record(func(o *Options) { o.Program.Args = args }))
 
 	r.source("dot.cu", fmt.Sprintf(text, 2))
-	tune.want(nil, args, "", "building", "its source or compiler has changed", "runs as it is")
+	tune.want(nil, args, "", "its source or compiler has changed", "runs as it is")
 	r.source("dot.cu", fmt.Sprintf(text, 1))
 	tune.want([]string{"BLOCK=256"}, args, "its own code ran\n", "building", "dot runs with", "a launch did not fit")
 }

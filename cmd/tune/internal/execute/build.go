@@ -71,11 +71,12 @@ func (t *target) key() string {
 }
 
 // build gives the whole module with the winners, each checked to be the code that was timed, and their own code beside them.
-func (t *target) build(ctx context.Context, options compile.Options) ([]byte, error) {
-	choices, err := t.reopen(ctx, options)
+func (t *target) build(ctx context.Context, o Options) ([]byte, error) {
+	choices, err := t.reopen(ctx, o.Compile)
 	if err != nil {
 		return nil, err
 	}
+	o.Say("building the winning code of " + t.names() + ", which is needed only once")
 	var units []*compile.Unit
 	bounds, caps := map[*compile.Kernel]gpu.Bound{}, map[*compile.Kernel]int{}
 	for _, c := range choices {

@@ -65,10 +65,7 @@ func (o Options) Env(ctx context.Context) ([]string, error) {
 	}
 	var replacements []inject.Replacement
 	for _, t := range o.targets(studies) {
-		path, err := swaps.Beside(o.DB).Cubin(t.key(), func() ([]byte, error) {
-			o.Say("building the winning code of " + t.names() + ", which is needed only once")
-			return t.build(ctx, o.Compile)
-		})
+		path, err := swaps.Beside(o.DB).Cubin(t.key(), func() ([]byte, error) { return t.build(ctx, o) })
 		if err != nil {
 			o.Say(fmt.Sprintf("left out %s: %s", t.names(), firstLine(err)))
 			continue
