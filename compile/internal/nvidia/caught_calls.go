@@ -59,12 +59,12 @@ func (c *Caught) askForLines() {
 			call.Source().Name = c.sourcePath(compilation.CXX)
 			call.Options = append(call.Options, "-I"+filepath.Dir(c.unit.Source))
 		}
-		switch options := without(call.Options, lineTable); call.Tool {
+		switch call.Options = without(call.Options, lineTable); call.Tool {
 		case compilation.NVVM:
 		case compilation.JitLink:
-			call.Options = append(options, "-lineinfo")
+			call.Options = append(call.Options, "-lineinfo")
 		default:
-			call.Options = append(options, "--generate-line-info")
+			call.Options = append(call.Options, "--generate-line-info")
 		}
 	}
 }

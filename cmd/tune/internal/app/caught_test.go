@@ -131,7 +131,7 @@ func wonBy(t *testing.T, k *hotKernel, b gpu.Bound) results.Study {
 var byNVRTC = route{"nvrtc", dotTemplate, "dot<float>", []string{"-arch=sm_90", "-DSTART=1", "-DFINISH=", "--use_fast_math"}, "__launch_bounds__(128, 1)"}
 
 func (w route) through(name string, options ...string) route {
-	w.way, w.options = name, append(options, "-DSTART=1")
+	w.way, w.options = name, append([]string{"-DSTART=1"}, options...)
 	return w
 }
 

@@ -44,7 +44,9 @@ var frameworks = []framework{
 	},
 	{
 		name: "XLA", // JAX's compiler
-		made: func(c *compilation.Compilation, _ string) bool { return strings.Contains(c.Source().Name, "/tempfile-") },
+		made: func(c *compilation.Compilation, _ string) bool {
+			return strings.Contains(c.Source().Name, "/tempfile-")
+		},
 	},
 	{
 		name: "Halide",
