@@ -57,14 +57,14 @@ func TestACapTakesThePlaceOfABound(t *testing.T) {
 }
 
 func TestLaunchesAreFoundByName(t *testing.T) {
-	u := openText(t, "launches.cu", `template <int N> __global__ void step(int*) {}
+	u := openText(t, "launches.cu", `template <int N> __global__ void kernel(int*) {}
 #define START(k) k<<<1, 1>>>(nullptr)
-void step_twice(int step2) {
-  step<(2 > 1)><<<step2, 32>>>(nullptr);
-  cudaFuncSetCacheConfig(step<1>, cudaFuncCachePreferL1);
-  START(step<1>);
-  cudaLaunchKernel((void*)step<1>, 1, 1, nullptr);
-}`, "sm_90", "")
+void kernel_twice(int kernel2) {
+  kernel<(2 > 1)><<<kernel2, 32>>>(nullptr);
+  cudaFuncSetCacheConfig(kernel<1>, cudaFuncCachePreferL1);
+  START(kernel<1>);
+  cudaLaunchKernel((void*)kernel<1>, 1, 1, nullptr);
+}`, "sm_90", "nvcc")
 	var lines []int
 	for _, at := range u.Launches(u.Baseline.Kernels[0]) {
 		if lines = append(lines, at.Line); at.File != u.Source {

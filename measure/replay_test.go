@@ -90,6 +90,14 @@ func TestReplayReproducesTheProgram(t *testing.T) {
 	s.sample("right", 1)
 	s.expectCode(s.withGlobals("right"), Identical, "") // it adds to its output, which must have been restored
 
+	// A code's own launch is taken. Clusters of two cannot fill its odd grid.
+	reshaped := s.withGlobals("right")
+	odd := gpu.Launch{Block: gpu.Dim{512}, Grid: gpu.Dim{(recordedCount+511)/512 | 1}}
+	reshaped.Launches = []gpu.Launch{odd, clustered.Launch()}
+	s.expectCode(reshaped, Identical, "")
+	reshaped.Launches[1] = odd
+	s.expectFailure(reshaped, LaunchError, "")
+
 	s.load(record(t, "right", 5.00001).workload())
 	s.expectCode(s.withGlobals("right"), WithinTolerance, "close to the program's output")
 }

@@ -143,9 +143,9 @@ func (p *shapedProgram) Run(ctx context.Context, swaps []Swap) (ProgramRun, erro
 }
 
 // triedWithLevers is tried with every lever. Only the first kernel is replayed.
-func triedWithLevers(t *testing.T, p *shapedProgram, runs int) (replayed, other *results.Study) {
+func triedWithLevers(t *testing.T, p *shapedProgram, runs, minBlocks int) (replayed, other *results.Study) {
 	t.Helper()
-	pool, db, bounds := sharedPool(t), testStore(t), Bounds{MinBlocks: []int{12}}
+	pool, db, bounds := sharedPool(t), testStore(t), Bounds{MinBlocks: []int{minBlocks}}
 	unit, err := pool.Open(t.Context(), compile.Spec{Input: compile.Input{Source: testenv.Write(t, cacheDir, "two.cu", twoKernels)}, Arch: mustArch(t, "sm_90")})
 	if err != nil {
 		t.Fatal(err)
@@ -174,7 +174,7 @@ func triedWithLevers(t *testing.T, p *shapedProgram, runs int) (replayed, other 
 
 func TestLeversAreConfirmedInTheProgram(t *testing.T) {
 	p := &shapedProgram{factor: 0.625, output: measure.Identical}
-	replayed, other := triedWithLevers(t, p, 40)
+	replayed, other := triedWithLevers(t, p, 40, 12)
 	near := func(got, want float64) bool { return got > 0.999*want && got < 1.001*want }
 	var capGain float64
 	for _, s := range []*results.Study{replayed, other} {
@@ -206,10 +206,17 @@ func TestTheProgramCanTakeAdviceAway(t *testing.T) {
 		"read back other bytes":      {shapedProgram{factor: 0.5, output: measure.Wrong}, 40},
 		"was not confirmed in the p": {shapedProgram{factor: 0.5, output: measure.Identical}, 4},
 	} {
-		s, _ := triedWithLevers(t, &test.program, test.runs)
+		s, _ := triedWithLevers(t, &test.program, test.runs, 12)
 		_, capped := s.Gain(results.Registers)
 		if _, c := s.Gain(results.Block); c != nil || !strings.Contains(blockReason(s), want) || (capped != nil) != (test.runs == 40) {
 			t.Errorf("want %q, got %+v", want, s.Further)
 		}
+	}
+}
+
+func TestACapIsTimedInTheProgramWhereNoBoundWas(t *testing.T) {
+	_, s := triedWithLevers(t, &shapedProgram{factor: 1, output: measure.Identical}, 40, 0)
+	if _, c := s.Gain(results.Registers); c == nil || c.Output != results.Identical || outcomeOf(s) != "no-effect none" || s.Device == nil || s.Baseline().TimeMS <= c.TimeMS {
+		t.Errorf("got %s on %v, with %+v", outcomeOf(s), s.Device, s.Further)
 	}
 }

@@ -263,6 +263,10 @@ func (y *leversTrial) decide(l *leverTrial) {
 	}
 	switch decision, gain := runs.Decision(), runs.Gain(); {
 	case decision == race.Faster && gain.Mid >= 1+leastFurtherGain:
+		if k := l.kernel; k.study.Device == nil { // its bounds all gave one code, so nothing had timed it
+			k.codes = map[string]*trialCode{k.study.Baseline().CodeHash: {confirmed: y.written[k]}}
+			y.publish(k)
+		}
 		l.accept(race.Runs{Baseline: y.written[l.kernel], Own: l.own})
 	case decision != race.Undecided || gain.Mid < 1+leastFurtherGain/2:
 		l.refuse("in the program it is %.2f times as fast as the best bound, which is not worth a change", gain.Mid)
@@ -360,8 +364,10 @@ func (y *leversTrial) save(ctx context.Context, store Store) error {
 	}
 	for _, s := range y.Studies {
 		var rows []*results.Candidate
-		for i := range s.FurtherCandidates {
-			rows = append(rows, &s.FurtherCandidates[i])
+		for _, list := range [][]results.Candidate{s.Candidates, s.FurtherCandidates} {
+			for i := range list {
+				rows = append(rows, &list[i])
+			}
 		}
 		errs = append(errs, saveVerdict(ctx, store, s, rows))
 	}

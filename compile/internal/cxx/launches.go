@@ -13,16 +13,19 @@ type Launch struct {
 }
 
 // FindLaunches gives where preprocessed text starts a kernel of that name: with <<< >>>, or by passing it to a
-// function such as cudaLaunchKernel. It does not tell namesakes or instantiations apart.
+// function such as cudaLaunchKernel. It does not tell instantiations apart, nor namesakes that follow the kernel
+// in the text.
 func FindLaunches(src []byte, name string) (found []Launch) {
 	l, statement := lexer{src: src, line: 1}, tokens{src: src}
+	declared := false // CUDA's own headers come first, and launch a parameter named kernel
 	for t, ok := l.next(); ok; t, ok = l.next() {
 		if statement.list = append(statement.list, t); src[t.start] != ';' {
 			continue
 		}
 		if bytes.Contains(src[statement.list[0].start:t.end], []byte(name)) {
 			for i, at := range statement.list {
-				if place := (Launch{at.file, at.line}); statement.is(i, name) && statement.launches(i) && !slices.Contains(found, place) {
+				declared = declared || statement.is(i, "global") && statement.is(i-1, "(")
+				if place := (Launch{at.file, at.line}); declared && statement.is(i, name) && statement.launches(i) && !slices.Contains(found, place) {
 					found = append(found, place)
 				}
 			}
