@@ -48,3 +48,8 @@ type HotKernel struct {
 	// Skipped says why the kernel cannot be tuned, and what to do. It is empty for one that was to get a study.
 	Skipped string `json:"skipped,omitempty"`
 }
+
+// AwaitsTrial reports whether the verdict is a replay's, which the program has yet to confirm.
+func (s *Study) AwaitsTrial() bool {
+	return s.Verdict != nil && s.Application != nil && s.Application.InProgram == nil && !s.Started.IsZero() && s.Finished.IsZero()
+}

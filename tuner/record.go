@@ -190,6 +190,12 @@ func (r *record) finish(ctx context.Context, j judge, verdict *results.Verdict) 
 		s.Finished = time.Now()
 		r.log.Info("verdict", "kind", verdict.Kind, "speedup", verdict.Speedup, "reason", verdict.Reason)
 	}
+	if r.task.Group != nil && r.study.Device != nil && needsTrial(s) {
+		s.Finished, s.Warnings = time.Time{}, append(s.Warnings, awaitsTrial)
+		if r.earlier != nil && r.earlier.Application != nil && r.earlier.Application.InProgram != nil {
+			return s, nil // Try stores it
+		}
+	}
 	var changed []*results.Candidate
 	for _, c := range r.held {
 		if c != nil {

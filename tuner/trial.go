@@ -63,18 +63,19 @@ func (t *Tuner) Try(ctx context.Context, task Trial) error {
 	x := &trial{Trial: task, clock: newClock(task.Deadline, t.Stop), log: cmp.Or(t.Log, slog.New(slog.DiscardHandler)), progress: t.Progress}
 	x.clock.sampleCost = task.RunTime
 	for _, s := range task.Studies {
+		s.Warnings = slices.DeleteFunc(s.Warnings, func(w string) bool { return w == awaitsTrial })
 		if k := newKernelTrial(task.Group.find(s.Build.Source, s.Symbol), s); k != nil {
 			x.kernels = append(x.kernels, k)
 		}
 	}
 	all := slices.Clone(x.kernels)
-	x.Runs -= task.runsForLevers()
+	x.kept = task.runsForLevers()
 	err := x.run(ctx)
-	if errors.Is(err, ErrOutOfTime) { // the verdicts say so
+	if x.failure = err; errors.Is(err, ErrOutOfTime) { // the verdicts say so
 		err = nil
 	}
 	err = errors.Join(err, x.conclude(context.WithoutCancel(ctx), t.Store, all))
-	x.Runs = task.Runs
+	x.kept = 0
 	return errors.Join(err, x.tryLevers(ctx, t.Store, all))
 }
 
@@ -87,11 +88,16 @@ type trial struct {
 
 	// kernels are those that are still on trial.
 	kernels []*kernelTrial
-	runs    int
+	// runs have been made, and kept are not to be made yet.
+	runs, kept int
 	// before are the runs of the source as written, and after those with the winners and nothing else.
 	before, after []ProgramRun
 	// repeats tells whether the source as written has always read back the same bytes.
 	repeats bool
+	// retried tells whether a failed run has been made again.
+	retried bool
+	// failure is what ended the runs of the bounds, if they did not end by themselves.
+	failure error
 }
 
 // lineup is the candidate that each kernel is to have in a run. Those that it leaves out have the source's.
@@ -121,12 +127,12 @@ func (x *trial) run(ctx context.Context) error {
 
 // allows reports whether there is time, and room under the limit, for that many more runs.
 func (x *trial) allows(runs int) bool {
-	return len(x.kernels) > 0 && x.runs+runs <= x.Runs && x.clock.allows(runs)
+	return len(x.kernels) > 0 && x.runs+runs <= x.Runs-x.kept && x.clock.allows(runs)
 }
 
 // screen gives one run to each code of the kernels that no replay has timed, and then finds their finalists.
 func (x *trial) screen(ctx context.Context) error {
-	kept := min(3*race.FewestRuns, x.Runs/2) // for the confirmation
+	kept := min(3*race.FewestRuns, (x.Runs-x.kept)/2) // for the confirmation
 	for next := x.nextToScreen(); len(next) > 0 && (x.runs == 1 && x.allows(1) || x.allows(1+kept)); next = x.nextToScreen() {
 		if err := x.try(ctx, next, results.Screen); err != nil {
 			return err
@@ -211,14 +217,17 @@ func (x *trial) confirm(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return x.runWinners(ctx)
 }
 
 // runWinners makes sure of a run with the winners and no other candidate that matters, for the program's total.
 func (x *trial) runWinners(ctx context.Context) error {
 	winners, othersMS := x.finalists(), 0.0
 	for k := range winners {
-		if runs := k.runs(); k.decide() != race.Faster {
+		switch runs := k.runs(); k.decide() {
+		case race.Undecided:
+			return nil // there will be no total
+		case race.NoFaster:
 			othersMS += race.Median(runs.Own).Mid - race.Median(runs.Baseline).Mid
 			delete(winners, k)
 		}
@@ -226,7 +235,7 @@ func (x *trial) runWinners(ctx context.Context) error {
 	if len(x.after) > 0 && math.Abs(othersMS) <= race.TieMargin*x.after[0].GPUMS {
 		return nil
 	}
-	if x.after = nil; len(winners) == 0 {
+	if x.after = nil; len(winners) == 0 || !x.allows(1) {
 		return nil
 	}
 	return x.try(ctx, winners, results.InProgram)

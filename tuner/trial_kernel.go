@@ -34,18 +34,24 @@ type trialCode struct {
 	screened, confirmed []float64
 	// identical tells whether the program last read back the usual bytes with it.
 	identical bool
+	// suspected tells whether the last run with it failed.
+	suspected bool
 }
 
 // newKernelTrial gives nil for a study that has nothing to try.
 func newKernelTrial(m *member, s *results.Study) *kernelTrial {
-	if m == nil || s.Verdict == nil || s.Baseline() == nil {
+	if m == nil || !needsTrial(s) {
 		return nil
 	}
 	k := &kernelTrial{member: m, study: s, replayed: s.Device != nil, codes: map[string]*trialCode{}}
-	if kind := s.Verdict.Kind; kind != results.Improved && kind != results.Open && kind != results.Shortlist || len(k.rivals()) == 0 {
+	if len(k.rivals()) == 0 {
 		return nil
 	}
 	return k
+}
+
+func needsTrial(s *results.Study) bool {
+	return s.Verdict != nil && s.Baseline() != nil && slices.Contains([]results.Kind{results.Improved, results.Open, results.Shortlist}, s.Verdict.Kind)
 }
 
 func (k *kernelTrial) codeOf(c *results.Candidate) *trialCode {
@@ -86,6 +92,21 @@ func (k *kernelTrial) awaits(c *results.Candidate) bool {
 
 func (k *kernelTrial) screened() bool {
 	return !k.replayed && slices.ContainsFunc(k.rivals(), func(c *results.Candidate) bool { return !k.awaits(c) })
+}
+
+// untimed counts the bounds that got no run, or only one that the machine failed.
+func (k *kernelTrial) untimed() (awaiting, lost int) {
+	for _, c := range k.rivals() {
+		if k.awaits(c) {
+			awaiting++
+		}
+	}
+	for _, c := range k.study.Candidates {
+		if c.Has(results.Transient) {
+			lost++
+		}
+	}
+	return awaiting, lost
 }
 
 func (k *kernelTrial) baselineRuns() []float64 { return k.codeOf(k.study.Baseline()).confirmed }

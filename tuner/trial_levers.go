@@ -362,14 +362,5 @@ func (y *leversTrial) save(ctx context.Context, store Store) error {
 	for _, k := range y.kernels {
 		errs = append(errs, store.AddSamples(ctx, k.study.ID, k.samples))
 	}
-	for _, s := range y.Studies {
-		var rows []*results.Candidate
-		for _, list := range [][]results.Candidate{s.Candidates, s.FurtherCandidates} {
-			for i := range list {
-				rows = append(rows, &list[i])
-			}
-		}
-		errs = append(errs, saveVerdict(ctx, store, s, rows))
-	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, y.saveStudies(ctx, store))...)
 }

@@ -18,6 +18,9 @@ import (
 // does not work leave the trial.
 func (x *trial) runBaseline(ctx context.Context) error {
 	run, err := x.execute(ctx, x.kernels, nil)
+	if errors.As(err, new(*measure.Failure)) && x.mayRetry() {
+		run, err = x.execute(ctx, x.kernels, nil)
+	}
 	if failure, ok := errors.AsType[*measure.Failure](err); ok && !failure.Transient {
 		return x.dropBrokenModules(ctx, failure)
 	}
@@ -35,6 +38,13 @@ func (x *trial) runBaseline(ctx context.Context) error {
 		return k.excluded != ""
 	})
 	return nil
+}
+
+// mayRetry allows one run of the trial to fail by chance.
+func (x *trial) mayRetry() bool {
+	may := !x.retried && x.allows(1)
+	x.retried = true
+	return may
 }
 
 // dropBrokenModules finds the modules that the program cannot run with even as they are written, and goes on without them.
@@ -66,8 +76,19 @@ func (x *trial) dropBrokenModules(ctx context.Context, failure *measure.Failure)
 func (x *trial) try(ctx context.Context, codes lineup, phase results.Phase) error {
 	run, err := x.execute(ctx, x.kernels, codes)
 	why, err := x.faultOf(run, codes, err)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
+	case why != nil && why.transient && x.mayRetry():
+		return x.try(ctx, codes, phase)
+	case why != nil && why.status == results.WrongOutput && len(x.before) == 1 && x.allows(2): // one run may repeat the survey's bytes by chance
+		if err := x.runBaseline(ctx); err != nil {
+			return err
+		}
+		why, _ = x.faultOf(run, codes, nil)
+	}
+	for k, c := range codes {
+		k.codeOf(c).suspected = why != nil
 	}
 	if why == nil {
 		for k, c := range codes {
@@ -83,7 +104,7 @@ func (x *trial) try(ctx context.Context, codes lineup, phase results.Phase) erro
 	if len(suspects) == 1 {
 		suspects[0].fail(codes[suspects[0]], *why)
 	}
-	for half := range slices.Chunk(suspects, (len(suspects)+1)/2) {
+	for half := range slices.Chunk(suspects, max((len(suspects)+1)/2, 1)) {
 		part := lineup{}
 		for _, k := range half {
 			part[k] = codes[k]

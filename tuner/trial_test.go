@@ -14,6 +14,7 @@ import (
 	"lbtune/internal/testenv"
 	"lbtune/measure"
 	"lbtune/results"
+	"lbtune/results/store"
 )
 
 // twoKernels both want more registers than they get as written. They are instantiations of one template.
@@ -67,7 +68,26 @@ func byRegisters(_ string, code *compile.Kernel) float64 {
 // tried tunes twoKernels, the first on a bench if there is one, and then tries them in p.
 func tried(t *testing.T, bench Bench, p *fakeProgram, runs int, bounds Bounds) []*results.Study {
 	t.Helper()
-	pool, db := sharedPool(t), testStore(t)
+	db := testStore(t)
+	group, studies := replayed(t, db, bench, bounds, "")
+	if p.random == nil {
+		p.random = rand.New(rand.NewPCG(1, 1))
+	}
+	if err := (&Tuner{Store: db}).Try(t.Context(), Trial{Group: group, Program: p, Studies: studies, Runs: runs}); err != nil || p.runs > runs {
+		t.Fatalf("%d runs of %d: %v", p.runs, runs, err)
+	}
+	for i, s := range studies {
+		if studies[i] = stored(t, db, s.Key); studies[i].Finished.IsZero() || slices.Contains(studies[i].Warnings, awaitsTrial) {
+			t.Errorf("%s is left unfinished", s.Kernel)
+		}
+	}
+	return studies
+}
+
+// replayed takes twoKernels as far as their trial. The digest stands for a recording of the program.
+func replayed(t *testing.T, db *store.Store, bench Bench, bounds Bounds, digest string) (*Group, []*results.Study) {
+	t.Helper()
+	pool := sharedPool(t)
 	unit, err := pool.Open(t.Context(), compile.Spec{Input: compile.Input{Source: testenv.Write(t, cacheDir, "two.cu", twoKernels)}, Arch: mustArch(t, "sm_90")})
 	if err != nil {
 		t.Fatal(err)
@@ -78,24 +98,15 @@ func tried(t *testing.T, bench Bench, p *fakeProgram, runs int, bounds Bounds) [
 		members = append(members, Member{Unit: unit, Kernel: k, Launches: []gpu.Launch{launch}, Share: 0.5})
 	}
 	group := NewGroup(t.Context(), pool, members, bounds, nil)
-	defer group.Close()
+	t.Cleanup(group.Close)
 	var studies []*results.Study
 	for _, m := range members {
 		studies, bench = append(studies, mustTune(t, Tuner{Store: db, Bench: bench}, Task{
-			Spec: unit.Spec, Kernel: m.Kernel.Symbol, Group: group, Bounds: bounds, Workloads: []configs.Workload{{Name: "w", Weight: 1, Launch: launch}},
+			Spec: unit.Spec, Kernel: m.Kernel.Symbol, Group: group, Bounds: bounds, Digest: digest, Workloads: []configs.Workload{{Name: "w", Weight: 1, Launch: launch}},
 			Application: &results.Application{Launches: 10, TotalMS: 30, Program: &results.Program{}},
 		})), nil
 	}
-	if p.random == nil {
-		p.random = rand.New(rand.NewPCG(1, 1))
-	}
-	if err := (&Tuner{Pool: pool, Store: db}).Try(t.Context(), Trial{Group: group, Program: p, Studies: studies, Runs: runs}); err != nil || p.runs > runs {
-		t.Fatalf("%d runs of %d: %v", p.runs, runs, err)
-	}
-	for i, s := range studies {
-		studies[i] = stored(t, db, s.Key)
-	}
-	return studies
+	return group, studies
 }
 
 var fewBounds = Bounds{MinBlocks: []int{0, 1, 12}}
@@ -182,6 +193,83 @@ func TestATrialThatCannotDecideSaysSo(t *testing.T) {
 	erratic := func(string, *compile.Kernel) (measure.Output, error) { return measure.Wrong, nil }
 	if s := tried(t, nil, &fakeProgram{ms: byRegisters, fails: erratic}, 40, fewBounds)[0]; outcomeOf(s) != "improved (128,1)" || !warned(s, "not compared") {
 		t.Errorf("a program whose output never repeats gave %s and %q", outcomeOf(s), s.Warnings)
+	}
+}
+
+func TestTooFewRunsAreNeverAKeepOrAGain(t *testing.T) {
+	lastIsBest := func(_ string, code *compile.Kernel) float64 { return 10 - float64(code.Bound.MinResident/12*5) }
+	if s := tried(t, nil, &fakeProgram{ms: lastIsBest}, 4, fewBounds)[0]; s.Verdict.Kind != results.Open || !strings.Contains(s.Verdict.Reason, "raise --runs") {
+		t.Errorf("with a code untimed: %+v", s.Verdict)
+	}
+	crashes := func(_ string, code *compile.Kernel) (measure.Output, error) {
+		if code.Bound.MinResident == 1 {
+			return "", &measure.Failure{Kind: measure.Crashed, Message: "status 139"}
+		}
+		return "", nil
+	}
+	for runs := 2; runs <= 5; runs++ {
+		s := tried(t, &standIn{ms: moreRegistersAreFaster}, &fakeProgram{ms: byRegisters, fails: crashes}, runs, fewBounds)[0]
+		if s.Verdict.Kind != results.Open || strings.Contains(strings.Join(s.Warnings, ""), aboutWinner) {
+			t.Errorf("a winner that crashes, in %d runs: %+v, %q", runs, s.Verdict, s.Warnings)
+		}
+	}
+}
+
+func TestOneBadRunCostsNoGain(t *testing.T) {
+	for name, fails := range map[string]func(run int) (measure.Output, error){
+		"the source as written crashes once": func(run int) (measure.Output, error) {
+			return "", map[int]error{1: &measure.Failure{Kind: measure.Crashed}}[run]
+		},
+		"a run is killed from outside": func(run int) (measure.Output, error) {
+			return "", map[int]error{2: &measure.Failure{Kind: measure.Crashed, Transient: true}}[run]
+		},
+		"the output repeats only once": func(run int) (measure.Output, error) {
+			return map[bool]measure.Output{true: measure.Wrong}[run > 1], nil
+		},
+	} {
+		p := &fakeProgram{ms: byRegisters}
+		p.fails = func(string, *compile.Kernel) (measure.Output, error) { return fails(p.runs) }
+		if s := tried(t, nil, p, 40, Bounds{MinBlocks: []int{1}})[0]; outcomeOf(s) != "improved (128,1)" {
+			t.Errorf("%s: %s, rows %q", name, outcomeOf(s), rows(s))
+		}
+	}
+}
+
+func TestTheTotalHasNoLoserInIt(t *testing.T) {
+	ms := func(name string, code *compile.Kernel) float64 {
+		if code.Bound.MaxThreads == 0 {
+			return 10
+		}
+		return map[string]float64{"dot<2>": 14, "dot<3>": 5}[name]
+	}
+	for runs, want := range map[int]float64{6: 0, 7: 15} {
+		if got := tried(t, &standIn{ms: moreRegistersAreFaster}, &fakeProgram{ms: ms}, runs, fewBounds)[0].Application.Program.GPU; got.AfterMS != want {
+			t.Errorf("in %d runs the program went %+v", runs, got)
+		}
+	}
+}
+
+func TestARerunThatEndsBeforeItsTrialLeavesTheProgramsVerdict(t *testing.T) {
+	for _, recording := range []string{"first", "second"} {
+		db, bench := testStore(t), func() Bench { return &standIn{ms: moreRegistersAreFaster} }
+		current := func() *results.Study {
+			studies, err := db.Studies(t.Context(), store.Filter{Kernel: "dot<2>"})
+			if err != nil {
+				t.Fatal(err)
+			}
+			return &studies[0]
+		}
+		group, studies := replayed(t, db, bench(), fewBounds, "first")
+		if s := current(); outcomeOf(s) != "improved (128,1)" || !slices.Contains(s.Warnings, awaitsTrial) {
+			t.Errorf("before its trial it is %s, with %q", outcomeOf(s), s.Warnings)
+		}
+		p := &fakeProgram{ms: func(string, *compile.Kernel) float64 { return 5 }, random: rand.New(rand.NewPCG(1, 1))}
+		if err := (&Tuner{Store: db}).Try(t.Context(), Trial{Group: group, Program: p, Studies: studies, Runs: 40}); err != nil {
+			t.Fatal(err)
+		}
+		if replayed(t, db, bench(), fewBounds, recording); outcomeOf(current()) != "keep none" {
+			t.Errorf("the replays of the %s recording left %s", recording, outcomeOf(current()))
+		}
 	}
 }
 

@@ -17,6 +17,9 @@ import (
 // programWorkload names the one workload of a kernel that only its program has timed, and the samples of any trial.
 const programWorkload = "program"
 
+// awaitsTrial is the warning of a study between its replays and its trial.
+const awaitsTrial = "It has not been timed in the program yet. If its run has ended, run the same command again."
+
 // conclude gives the kernels that were on trial their verdicts, and every study the program's totals, and stores them.
 func (x *trial) conclude(ctx context.Context, store Store, tried []*kernelTrial) error {
 	var errs []error
@@ -33,9 +36,21 @@ func (x *trial) conclude(ctx context.Context, store Store, tried []*kernelTrial)
 	for _, s := range x.Studies {
 		x.addTotals(s.Application.Program, tried)
 		warnOfSlowReplay(s)
+		if s.Verdict != nil && s.Finished.IsZero() && !x.cutShort() {
+			s.Finished = time.Now()
+		}
+	}
+	return errors.Join(append(errs, x.saveStudies(ctx, store))...)
+}
+
+func (x *trial) saveStudies(ctx context.Context, store Store) error {
+	var errs []error
+	for _, s := range x.Studies {
 		var rows []*results.Candidate
-		for i := range s.Candidates {
-			rows = append(rows, &s.Candidates[i])
+		for _, list := range [][]results.Candidate{s.Candidates, s.FurtherCandidates} {
+			for i := range list {
+				rows = append(rows, &list[i])
+			}
 		}
 		errs = append(errs, saveVerdict(ctx, store, s, rows))
 	}
@@ -80,14 +95,17 @@ func medianOf(runs []ProgramRun, ms func(ProgramRun) float64) float64 {
 // judge replaces a study's verdict, unless the trial has too little to go on.
 func (x *trial) judge(k *kernelTrial) {
 	s, why := k.study, reasons{k.study.Baseline()}
-	warn := func(format string, args ...any) { s.Warnings = append(s.Warnings, fmt.Sprintf(format, args...)) }
 	k.chooseFinalist()
 	enough := k.finalist == nil || min(len(k.baselineRuns()), len(k.codeOf(k.finalist).confirmed)) >= race.FewestRuns
-	if k.excluded != "" || !enough || !k.replayed && !k.screened() && len(k.rivals()) > 0 {
-		warn("It was not timed in the program: %s.", cmp.Or(k.excluded, x.shortOf()))
-		if winner := s.Winner(); winner != nil && winner.Status != results.OK {
-			s.Verdict = &results.Verdict{Kind: results.Open, Winner: why.baseline.ID, Speedup: 1, SpeedupLow: 1, SpeedupHigh: s.Verdict.SpeedupHigh,
-				Reason: why.reason("the verdict is open: %s failed in the program, and no runs were left for the next best", label(winner))}
+	suspected := k.finalist != nil && k.codeOf(k.finalist).suspected
+	if k.excluded != "" || suspected || !enough || !k.replayed && !k.screened() && len(k.rivals()) > 0 {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("It was not timed in the program: %s.", cmp.Or(k.excluded, x.shortOf())))
+		switch winner := s.Winner(); {
+		case winner == nil || winner.Baseline:
+		case winner.Status != results.OK:
+			reopen(s, why.reason("the verdict is open: %s failed in the program, and no runs were left for the next best", label(winner)))
+		case suspected:
+			reopen(s, why.reason("the verdict is open: a run with %s and other kernels' bounds failed, and no runs were left to find the one at fault", label(winner)))
 		}
 		return
 	}
@@ -101,11 +119,41 @@ func (x *trial) judge(k *kernelTrial) {
 	} else if k.finalist != nil {
 		s.Application.ReplaySpeedup = why.baseline.TimeMS / k.finalist.TimeMS
 	}
-	s.Warnings = slices.DeleteFunc(s.Warnings, func(w string) bool { return strings.HasPrefix(w, aboutWinner) })
-	s.Verdict, s.Finished = &results.Verdict{Kind: results.Keep, Winner: why.baseline.ID, Speedup: 1, SpeedupLow: 1, SpeedupHigh: 1}, time.Now()
-	if left := len(slices.DeleteFunc(k.rivals(), func(c *results.Candidate) bool { return !k.awaits(c) })); left > 0 {
-		warn("%d of its bounds were not timed: %s.", left, x.shortOf())
+	dropWinner(s, results.Keep)
+	s.Finished = time.Now()
+	x.judgeFinalist(k)
+
+	var untimed string
+	switch awaiting, lost := k.untimed(); {
+	case awaiting > 0:
+		untimed = fmt.Sprintf("no run was left for %d of its bounds: %s", awaiting, x.shortOf())
+	case lost > 0:
+		untimed = fmt.Sprintf("the machine failed the runs of %d of its bounds; run the same command again", lost)
+	default:
+		return
 	}
+	if s.Verdict.Kind == results.Keep {
+		reopen(s, why.reason("the verdict is open, since %s", untimed))
+	} else {
+		s.Warnings = append(s.Warnings, sentence(untimed))
+	}
+}
+
+// dropWinner gives a study a verdict for the source as written.
+func dropWinner(s *results.Study, kind results.Kind) {
+	s.Warnings = slices.DeleteFunc(s.Warnings, func(w string) bool { return strings.HasPrefix(w, aboutWinner) })
+	s.Verdict = &results.Verdict{Kind: kind, Winner: s.Baseline().ID, Speedup: 1, SpeedupLow: 1, SpeedupHigh: 1}
+}
+
+func reopen(s *results.Study, reason string) {
+	most := s.Verdict.SpeedupHigh
+	dropWinner(s, results.Open)
+	s.Verdict.SpeedupHigh, s.Verdict.Reason = most, reason
+}
+
+// judgeFinalist turns a verdict of "keep" into what the finalist's runs show.
+func (x *trial) judgeFinalist(k *kernelTrial) {
+	s, why := k.study, reasons{k.study.Baseline()}
 	if k.finalist == nil {
 		s.Verdict.Reason = why.keep("no other code ran in the program; the rows say why")
 		if timed := slices.DeleteFunc(k.rivals(), func(c *results.Candidate) bool { return c.TimeMS == 0 }); len(timed) > 0 {
@@ -121,7 +169,7 @@ func (x *trial) judge(k *kernelTrial) {
 		s.Verdict = &results.Verdict{Kind: results.Improved, Winner: k.finalist.ID, Speedup: gain.Mid, SpeedupLow: gain.Low, SpeedupHigh: gain.High, Reason: why.improved(k.finalist)}
 		s.Warnings = append(s.Warnings, winnerWarnings(s, why.baseline, k.finalist, true)...)
 		if k.finalist.Output == results.Unchecked && !(x.repeats && k.codeOf(k.finalist).identical) {
-			warn(aboutWinner + "'s output was not compared: the program copies nothing back from the GPU, or other bytes in each run. Run its own tests after applying the bound.")
+			s.Warnings = append(s.Warnings, aboutWinner+"'s output was not compared: the program copies nothing back from the GPU, or other bytes in each run. Run its own tests after applying the bound.")
 		}
 	case race.NoFaster:
 		s.Verdict.Reason = why.keep("%s gains nothing in the program", label(k.finalist))
@@ -131,12 +179,17 @@ func (x *trial) judge(k *kernelTrial) {
 	}
 }
 
+// cutShort reports whether an error, the user or the budget ended the trial.
+func (x *trial) cutShort() bool {
+	return x.Runs > 0 && (x.failure != nil || !x.clock.allows(3*race.FewestRuns+1))
+}
+
 // shortOf says what ended the trial early.
 func (x *trial) shortOf() string {
-	if x.clock.allows(3*race.FewestRuns + 1) {
-		return fmt.Sprintf("the program may be run only %d times; raise --runs", x.Runs)
+	if x.cutShort() {
+		return cmp.Or(x.failure, x.clock.cause()).Error()
 	}
-	return x.clock.cause().Error()
+	return fmt.Sprintf("the program may be run only %d times; raise --runs", x.Runs)
 }
 
 // publish gives a study that no replay has timed the program's times, as those of a mean launch.

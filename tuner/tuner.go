@@ -86,6 +86,7 @@ type Task struct {
 	// Space is the parameters to search together with the bound, or nil.
 	Space *Space
 	// Group, if set, holds the kernel, and builds its candidates together with those of its program's other kernels.
+	// A study whose replay shows a gain is then unfinished until Try has had it.
 	Group *Group
 
 	// Deadline is when the verdict must be in, or zero.

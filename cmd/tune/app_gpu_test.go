@@ -51,7 +51,9 @@ type timedLine struct {
 // timedLines builds and runs a program, and reads what it prints of itself. Of three runs, each kernel's fastest counts.
 func (w workbench) timedLines(program string) map[string]timedLine {
 	w.t.Helper()
-	out, err := exec.Command("sh", "-c", `make -s "$0" && "./$0" && "./$0" && "./$0"`, program).Output()
+	out, err := exec.Command("make", "-s", program).Output()
+	w.must(err)
+	alone(w.t, func() { out, err = exec.Command("sh", "-c", `"./$0" && "./$0" && "./$0"`, program).Output() })
 	w.must(err)
 	lines := map[string]timedLine{}
 	for text := range strings.Lines(string(out)) {

@@ -67,7 +67,9 @@ func TestGPUAProgramBuiltWithTheHeaderShowsTheGain(t *testing.T) {
 		if out, err := exec.Command("nvcc", "-O3", "-arch", s.Arch, testenv.Write(t, w.dir, "program.cu", source+timingProgram), "-o", program).CombinedOutput(); err != nil {
 			t.Fatalf("%v\n%s", err, out)
 		}
-		out, err := exec.Command(program).Output()
+		var out []byte
+		var err error
+		alone(t, func() { out, err = exec.Command(program).Output() })
 		ms, parseErr := strconv.ParseFloat(string(out), 64)
 		if err != nil || parseErr != nil {
 			t.Fatalf("%v: %s", err, out)

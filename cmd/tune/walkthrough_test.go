@@ -116,11 +116,14 @@ func TestGPUTheWalkThroughGivesWhatItsPageShowsButForItsFigures(t *testing.T) {
 	testenv.GPU(t)
 	w, runs := inReactor(t), [][]string{}
 	for _, s := range stepsOf(t, "docs/walkthrough.md") {
-		out := w.runCommand(s.command)
-		t.Logf("$ %s\n%s", s.command, out)
+		var out string
 		if s.command == "build/reactor" {
+			alone(t, func() { out = w.runCommand(s.command) })
 			runs = append(runs, reactorSays.FindStringSubmatch(out))
+		} else {
+			out = w.runCommand(s.command)
 		}
+		t.Logf("$ %s\n%s", s.command, out)
 		// The page leaves out the progress, which comes first.
 		if !shows("...\n"+figures.ReplaceAllString(s.shown, ""), figures.ReplaceAllString(out, "")) {
 			t.Errorf("for %s the page shows:\n%s", s.command, s.shown)

@@ -25,7 +25,7 @@ func WriteStatus(w io.Writer, studies []results.Study, running func(*results.Stu
 	}}
 	for _, v := range views {
 		state, tried := v.kind(), strconv.Itoa(len(v.Candidates))
-		if v.Verdict == nil || v.rerunning() {
+		if v.Verdict == nil || v.rerunning() || v.AwaitsTrial() {
 			if state = "stopped"; running(v.Study) && v.rerunning() {
 				state = "rerunning"
 			} else if running(v.Study) {
@@ -53,7 +53,7 @@ func WriteStatus(w io.Writer, studies []results.Study, running func(*results.Stu
 
 // rerunning reports whether the verdict is that of an earlier run, which a later one has yet to replace.
 func (v *view) rerunning() bool {
-	return v.Verdict != nil && !v.Started.IsZero() && v.Finished.IsZero()
+	return v.Verdict != nil && !v.Started.IsZero() && v.Finished.IsZero() && !v.AwaitsTrial()
 }
 
 // runs has a sentence for each tuner at work, and one for the studies that none will finish.
@@ -69,7 +69,7 @@ func runs(views []*view, running func(*results.Study) bool) []string {
 				tuners, queued[name] = append(tuners, name), v.Queued
 			}
 			deadlines[name], queued[name] = later(deadlines[name], v.Deadline), min(queued[name], v.Queued)
-		case v.Verdict == nil || v.rerunning():
+		case v.Verdict == nil || v.rerunning() || v.AwaitsTrial():
 			stopped, last = stopped+1, later(last, v.Updated)
 		}
 	}

@@ -131,7 +131,7 @@ func certaintyOf(s *results.Study) certainty {
 	switch {
 	case s.Device == nil || s.Verdict == nil || s.Verdict.Kind == results.Failed || s.Verdict.Kind == results.Shortlist:
 		return unknown
-	case s.Verdict.Kind == results.Open:
+	case s.Verdict.Kind == results.Open || s.AwaitsTrial():
 		return bounded
 	}
 	return decided
