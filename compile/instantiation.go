@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"lbtune/compile/internal/cxx"
+	"lbtune/internal/includes"
 	"lbtune/internal/symbol"
 )
 
@@ -135,9 +136,22 @@ func (u *Unit) TemplateArgs(ctx context.Context, k *Kernel) ([]TemplateArg, erro
 	namespace := strings.TrimSuffix(symbol.Family(k.Symbol), symbol.Identifier(k.Symbol))
 	var args []TemplateArg
 	for _, arg := range symbol.TemplateArgs(k.Symbol) {
-		args = append(args, TemplateArg(c.Outline().Spell(arg, sites[0], namespace)))
+		args = append(args, TemplateArg(c.Outline().Spell(arg, sites[0], namespace, u.sees)))
 	}
 	return args, nil
+}
+
+// sees reports whether every unit that has a file also knows an identifier which this one gets from another file.
+func (u *Unit) sees(file, other, identifier string) bool {
+	file, other = u.absolute(file), u.absolute(other)
+	if file == u.Source || includes.Mentions(file, identifier) {
+		return true
+	}
+	g := includes.New(u.Files())
+	return slices.ContainsFunc(slices.Concat([]string{file}, g.Named("cuda_runtime.h"), g.Named("hip/hip_runtime.h")), func(from string) bool {
+		_, found := g.Route(from, other)
+		return found
+	})
 }
 
 // Files gives the absolute paths of a C++ source and of all that it includes.

@@ -18,8 +18,8 @@ type Outline struct {
 type declaredType struct {
 	// key is "struct", "class", "union", "enum" or "enum class".
 	key string
-	// offset is that of the first declaration.
-	offset int
+	// at is where it is first declared.
+	at token
 	// member is set for a type inside a class, and fileLocal for one in an unnamed namespace.
 	member, fileLocal bool
 	// enumerators are the tokens between an enumeration's braces.
@@ -28,9 +28,9 @@ type declaredType struct {
 
 // body is that of a function or of a lambda.
 type body struct {
-	// offset is that of a function's opening brace, and scope the namespace or class that it stands in.
-	offset int
-	scope  string
+	// at is a function's opening brace, and scope the namespace or class that it stands in.
+	at    token
+	scope string
 	// context is the names of the scopes around a function, and the words before its own name.
 	context []string
 	// templateParams are the names of a function's own.
@@ -133,7 +133,7 @@ func (o *outliner) open(in *scope, brace token) *scope {
 	case h.initializes:
 		s.kind = initializer
 	case h.function != "" && in.body == nil:
-		s.kind, s.body = function, &body{offset: brace.start, scope: in.name, context: append(strings.Split(in.name, "::"), h.qualifiers...), templateParams: h.templateParams}
+		s.kind, s.body = function, &body{at: brace, scope: in.name, context: append(strings.Split(in.name, "::"), h.qualifiers...), templateParams: h.templateParams}
 		o.functions[h.function] = append(o.functions[h.function], s.body)
 	case strings.HasPrefix(h.key, "enum"):
 		s.kind, s.declares = enumeration, o.record(in, h, brace)
@@ -180,7 +180,7 @@ func (o *outliner) record(in *scope, h head, at token) *declaredType {
 	if t := o.types[name]; t != nil && h.name != "" && in.body == nil {
 		return t
 	}
-	t := &declaredType{key: h.key, offset: at.start, member: in.member, fileLocal: in.fileLocal}
+	t := &declaredType{key: h.key, at: at, member: in.member, fileLocal: in.fileLocal}
 	if h.name != "" && in.body == nil {
 		o.types[name] = t
 	}

@@ -35,7 +35,7 @@ func TestSpell(t *testing.T) {
 		{Text: "&a::later"}:                     {},
 		{Text: "b::Late"}:                       {},
 	} {
-		if got := o.Spell(arg, site, "a::"); got != want {
+		if got := o.Spell(arg, site, "a::", nil); got != want {
 			t.Errorf("%s: got %+v, want %+v", arg.Text, got, want)
 		}
 	}
@@ -46,7 +46,7 @@ func FuzzOutline(f *testing.F) {
 	f.Add("void f() { g([=] __attribute__((device)) (int i) { [&] { a[i] = {1}; }(); }); } }")
 	f.Fuzz(func(t *testing.T, text string) {
 		o := ReadOutline([]byte(text))
-		o.enumerator("plain", "1", len(text))
+		o.enumerator("plain", "1", func(string, token) bool { return true })
 		for _, l := range o.suspects(symbol.Lambda{Function: "f", Path: []symbol.Closure{{Params: 1}}}) {
 			if text[l.inside-1] != '{' {
 				t.Errorf("a lambda's body begins at %q", text[l.inside-1:])

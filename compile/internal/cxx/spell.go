@@ -31,8 +31,12 @@ var (
 )
 
 // Spell gives arg as it is written at the site of a kernel in the given namespace, which is empty or ends in "::".
-func (o *Outline) Spell(arg symbol.TemplateArg, at *Site, namespace string) Spelling {
-	offset := at.head.list[0].start
+// Other units may have the site too, so sees says whether its file is sure to know an identifier of another file.
+func (o *Outline) Spell(arg symbol.TemplateArg, at *Site, namespace string, sees func(file, other, identifier string) bool) Spelling {
+	site := at.head.list[0]
+	declared := func(name string, t token) bool {
+		return t.start < site.start && (t.file == site.file || sees(site.file, t.file, name[strings.LastIndex(name, ":")+1:]))
+	}
 	if plainLiteral.MatchString(arg.Text) {
 		if _, err := strconv.ParseInt(arg.Value, 10, 64); err == nil && arg.Text != "true" && arg.Text != "false" {
 			return Spelling{Text: arg.Value}
@@ -43,12 +47,12 @@ func (o *Outline) Spell(arg symbol.TemplateArg, at *Site, namespace string) Spel
 		if slices.Contains(typeWords, typ[1][strings.LastIndex(typ[1], " ")+1:]) {
 			return Spelling{Text: arg.Value}
 		}
-		return Spelling{Text: strings.TrimPrefix(o.enumerator(typ[1], arg.Value, offset), namespace)}
+		return Spelling{Text: strings.TrimPrefix(o.enumerator(typ[1], arg.Value, declared), namespace)}
 	}
 	if name := address.FindStringSubmatch(arg.Text); name != nil {
 		// The name of an overloaded function cannot be compared with anything.
 		bodies := slices.DeleteFunc(slices.Clone(o.functions[name[2]]), func(b *body) bool { return qualify(b.scope, name[2]) != name[1] })
-		if len(bodies) != 1 || bodies[0].offset > offset {
+		if len(bodies) != 1 || !declared(name[1], bodies[0].at) {
 			return Spelling{}
 		}
 		return Spelling{Text: strings.TrimPrefix(name[1], namespace)}
@@ -63,7 +67,7 @@ func (o *Outline) Spell(arg symbol.TemplateArg, at *Site, namespace string) Spel
 		case slices.Contains(typeWords, name) || slices.Contains([]string{"void", "volatile", "true", "false"}, name):
 		case t == nil || t.member:
 			return Spelling{}
-		case t.offset < offset:
+		case declared(name, t.at):
 		case name == arg.Text && strings.HasPrefix(name, namespace) && !strings.Contains(short, ":") && !t.fileLocal && !strings.HasPrefix(t.key, "enum"):
 			s.Forward = t.key + " " + short + ";"
 		default:
@@ -74,14 +78,14 @@ func (o *Outline) Spell(arg symbol.TemplateArg, at *Site, namespace string) Spel
 	return s
 }
 
-// enumerator gives the qualified name of the first enumerator that has the value, if it is declared before the offset.
-func (o *Outline) enumerator(typ, value string, offset int) string {
+// enumerator gives the qualified name of the first enumerator that has the value, if it counts as declared.
+func (o *Outline) enumerator(typ, value string, declared func(name string, t token) bool) string {
 	family := typ
 	for innerArgs.MatchString(family) {
 		family = innerArgs.ReplaceAllString(family, "")
 	}
 	t := o.types[family]
-	if t == nil || len(t.enumerators.list) == 0 || t.enumerators.list[0].start > offset {
+	if t == nil || len(t.enumerators.list) == 0 || !declared(family, t.enumerators.list[0]) {
 		return ""
 	}
 	scope := typ

@@ -34,6 +34,8 @@ type file struct {
 	*source.File
 	edits    []udiff.Edit
 	warnings []string
+	// declared has a mark for each helper that the edits declare.
+	declared []string
 }
 
 func (f *file) replace(s source.Span, text string) {

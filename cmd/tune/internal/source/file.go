@@ -214,6 +214,22 @@ func (f *File) TopLevelBefore(declaration int) int {
 	return best
 }
 
+// IsConditional reports whether an offset is under an #if other than an include guard.
+func (f *File) IsConditional(at int) bool {
+	depth := 0
+	if m := includeGuard.FindStringSubmatch(f.Code); m != nil && m[1] == m[2] {
+		depth--
+	}
+	for _, m := range directive.FindAllStringSubmatch(f.Code[:at], -1) {
+		if strings.HasPrefix(m[1], "if") {
+			depth++
+		} else if m[1] == "endif" {
+			depth--
+		}
+	}
+	return depth > 0
+}
+
 // FirstStatement gives the offset of the first code that is not a directive.
 func (f *File) FirstStatement() int {
 	return len(f.statements) - len(strings.TrimLeft(f.statements, " \t\r\n"))
