@@ -65,7 +65,7 @@ func (c *Cache) Put(key string, value any) error {
 	sum := sha256.Sum256(b.Bytes())
 	err := os.MkdirAll(c.dir, 0o755) // the cache may be cleared during a run
 	if err == nil {
-		err = os.WriteFile(c.path(key), append(b.Bytes(), sum[:]...), 0o644)
+		err = os.WriteFile(c.path(key), append(b.Bytes(), sum[:]...), 0o600) // it may be the PTX of a program's private source
 	}
 	if err != nil {
 		return fmt.Errorf("store compiled code: %w; free some space, or run `tune cache --clear`", err)
