@@ -5,12 +5,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 
 	"lbtune/cmd/tune/internal/runner"
 	"lbtune/compile"
+	"lbtune/internal/proc"
 	"lbtune/internal/testenv"
 	"lbtune/results"
 	"lbtune/results/store"
@@ -77,6 +79,9 @@ func TestExecUnderAStandInDriver(t *testing.T) {
 	path := testenv.Program(t)
 	r := newJITRig(t)
 	t.Setenv("TMPDIR", t.TempDir())
+	t.Run("no winner", func(t *testing.T) {
+		testExecWithoutWinners(tuneProgram{t, path, filepath.Join(t.TempDir(), "tune.db")})
+	})
 	t.Run("a caught kernel", func(t *testing.T) {
 		r.t = t
 		testExecOfACaughtKernel(r, tuneProgram{t, path, filepath.Join(t.TempDir(), "tune.db")})
@@ -85,6 +90,32 @@ func TestExecUnderAStandInDriver(t *testing.T) {
 		r.t = t
 		testExecOfAKernelFromNVCC(r, tuneProgram{t, path, filepath.Join(t.TempDir(), "tune.db")})
 	})
+}
+
+func testExecWithoutWinners(tune tuneProgram) {
+	t, dir := tune.t, tune.t.TempDir()
+	tune.want(nil, []string{"cat"}, "input\n", "cat runs as it is: there is no "+tune.db)
+	if left, _ := os.ReadDir(filepath.Dir(tune.db)); len(left) > 0 {
+		t.Errorf("it left %v", left)
+	}
+	script := testenv.Write(t, dir, "script", `echo "$@"`)
+	for _, missing := range []string{"no-such-program", script, dir} {
+		if _, stderr, status := tune.run(nil, "exec", missing); status.ExitStatus() != 2 || !strings.Contains(stderr, missing) {
+			t.Errorf("%s gave %v and %s", missing, status, stderr)
+		}
+	}
+	if err := os.Chmod(script, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	tune.want(nil, []string{script, "--db", "a b"}, "--db a b\n", "runs as it is") // it has no #! line
+
+	for _, trap := range []string{":", `trap "" HUP INT QUIT PIPE TERM`} {
+		const signals = `grep '^Sig[IB]' /proc/self/status`
+		out, err := exec.Command("sh", "-c", trap+"; "+signals+`; echo -; "$0" exec --db "$1" `+signals, tune.path, tune.db).Output()
+		if alone, under, _ := strings.Cut(string(out), "-\n"); err != nil || alone != under {
+			t.Errorf("after %s, the signals ignored and blocked differ (%v):\n%s", trap, err, out)
+		}
+	}
 }
 
 func testExecOfACaughtKernel(r jitRig, tune tuneProgram) {
@@ -98,6 +129,10 @@ func testExecOfACaughtKernel(r jitRig, tune tuneProgram) {
 	tune.want([]string{"BLOCK=256"}, args, "its own code ran\n", swapped, "a launch did not fit")
 	tune.want([]string{"STANDIN_MAJOR=8", "BLOCK=256"}, args, "", "another kind of GPU")
 	tune.want([]string{"BLOCK=256"}, append(args, "-USTART", "-DSTART=2"), "", "dot<float> ran as it is, since its code no longer matches")
+	tune.want([]string{"DAMAGED=1"}, args, "", swapped)
+	other := slices.Replace(slices.Clone(args), 3, 4, "dot<double>")
+	tune.want(nil, other, "", "compiles ran as it is, since it loaded none of the kernels that have a winner")
+	tune.want(nil, append([]string{"sh", "-c", `"$@" && ` + proc.Quote(other...), "sh"}, args...), "", swapped)
 	if _, _, status := tune.run(nil, "exec", "sh", "-c", "exit 7"); status.ExitStatus() != 7 {
 		r.t.Errorf("status 7 became %v", status)
 	}

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"os/signal"
 	"slices"
 	"strings"
 	"syscall"
@@ -47,9 +46,24 @@ func Exec(ctx context.Context, o Options) error {
 	if err != nil {
 		o.Say(fmt.Sprintf("%s runs as it is: %s", o.Program[0], firstLine(err)))
 	}
-	signal.Reset() // a signal that was ignored when this process began stays so
+	restoreSignals()
 	env := (&exec.Cmd{Env: append(os.Environ(), settings...)}).Environ()
-	return fault.Inputf("run %s: %w", path, syscall.Exec(path, o.Program, env))
+	if err = syscall.Exec(path, o.Program, env); errors.Is(err, syscall.ENOEXEC) && isText(path) {
+		err = syscall.Exec("/bin/sh", slices.Concat([]string{"sh", "--", path}, o.Program[1:]), env)
+	}
+	return fault.Inputf("run %s: %w", path, err)
+}
+
+// isText tells a script that has no #! line, which a shell would still run, from a program for another machine.
+func isText(path string) bool {
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	start := make([]byte, 80)
+	n, _ := f.Read(start) // an empty file is a script too
+	return !slices.Contains(start[:n], 0)
 }
 
 func firstLine(err error) string {

@@ -2,6 +2,7 @@
 #include "common.h"
 
 #include <elf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -27,6 +28,16 @@ static bool is_cubin(const char *data) {
   return strncmp(data, ELFMAG, SELFMAG) == 0 && data[EI_CLASS] == ELFCLASS64 && elf->e_machine == EM_CUDA && elf->e_shentsize == sizeof(Elf64_Shdr);
 }
 
+// The header of a damaged image may claim more than is there. The driver is left to refuse that one.
+static bool is_mapped(const char *data, size_t size) {
+  size_t before = (uintptr_t)data % sysconf(_SC_PAGESIZE);
+  if (size > PTRDIFF_MAX) return false;
+  int saved = errno;
+  bool mapped = msync((void *)(data - before), before + size, MS_ASYNC) == 0 || errno != ENOMEM;
+  errno = saved;
+  return mapped;
+}
+
 // An image in memory does not come with its size. Whatever is neither a fatbin nor a cubin is read as text, as the driver does.
 bool open_code(struct code *code, const void *given, bool from_file) {
   *code = (struct code){.data = given, .mapped = from_file};
@@ -40,7 +51,7 @@ bool open_code(struct code *code, const void *given, bool from_file) {
   code->size = code->form == CUBIN    ? elf->e_shoff + (size_t)elf->e_shnum * elf->e_shentsize
                : code->form == FATBIN ? fatbin->header_bytes + fatbin->bytes
                                       : strlen(code->data);
-  return true;
+  return is_mapped(code->data, code->size);
 }
 
 void close_code(struct code *code) {

@@ -25,6 +25,10 @@ static struct bytes room(void) { return (struct bytes){calloc(1, MOST), 0}; }
 static struct bytes read_file(const char *path) {
   struct bytes b = room();
   b.size = fread(b.data, 1, MOST, fopen(path, "r"));
+  if (getenv("PADDED")) { // to that many bytes
+    size_t size = atol(getenv("PADDED"));
+    b.data = memcpy(memset(calloc(1, size + 1), ' ', size), b.data, b.size), b.size = size;
+  }
   return b;
 }
 
@@ -74,6 +78,7 @@ static struct bytes compile(const char *way, const char *path) {
   if (strcmp(way, "nvrtc") == 0) return nvrtc(source, "cubin");
   if (strcmp(way, "nvrtc-lto") == 0) return link(nvrtc(source, "lto"), NVJITLINK_INPUT_LTOIR);
   if (strcmp(way, "nvrtc-link") == 0) return link(nvrtc(source, "cubin"), NVJITLINK_INPUT_CUBIN);
+  if (strcmp(way, "cubin-link") == 0) return link(source, NVJITLINK_INPUT_CUBIN);
   if (strcmp(way, "nvvm-lto") == 0) return link(nvvm(source), NVJITLINK_INPUT_LTOIR);
   if (strcmp(way, "nvvm-link") == 0) return link(nvvm(source), NVJITLINK_INPUT_PTX);
   return strcmp(way, "ptxas") == 0 ? ptxas(path) : source;
@@ -86,6 +91,9 @@ static void run(const char *way, const char *path, unsigned grid) {
   CUmodule module;
   CUfunction function = memcpy(room().data, &(struct kernel){kernel, nothing}, sizeof(struct kernel));
   __typeof__(cuLaunchKernel) *launch;
+  if (getenv("DAMAGED")) { // it first tries a fatbin whose header claims a terabyte, and goes on whatever the driver says
+    cuModuleLoadData(&module, (unsigned long[]){0x00100001ba55ed50, 1UL << 40});
+  }
   CHECK(cuModuleLoadDataEx(&module, image.data, 1, (CUjit_option[]){CU_JIT_MAX_REGISTERS}, (void *[]){(void *)32}));
   CHECK(cuModuleGetFunction(&function, module, kernel));
   CHECK(cuGetProcAddress("cuLaunchKernel", (void **)&launch, CUDA_VERSION, 0, NULL));

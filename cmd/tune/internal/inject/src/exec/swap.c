@@ -24,6 +24,18 @@ struct winner {
 static const char *folder;
 static struct winner *winners;
 static pid_t owner;
+static _Atomic bool has_kernels;
+
+// The file "matched" tells the program's other processes that one of them had a tuned kernel.
+static bool matched(int flags) {
+  char path[PATH_MAX];
+  int saved = errno;
+  snprintf(path, sizeof path, "%s/matched", folder);
+  int mark = open(path, flags | O_CLOEXEC, 0600);
+  if (mark >= 0) close(mark);
+  errno = saved;
+  return mark >= 0;
+}
 
 // Of the program's processes, the first to make the message's file says it.
 void say_once(const char *format, ...) {
@@ -42,11 +54,14 @@ void say_once(const char *format, ...) {
 
 // A program may have several kernels of one name, so only at its end is it known that none was the tuned one.
 static void report_misses(void) {
-  for (const struct winner *w = winners; w && getpid() == owner; w = w->next) {
+  if (getpid() != owner) return;
+  for (const struct winner *w = winners; w; w = w->next) {
+    if (w->missed) matched(O_CREAT);
     bool swapped = false;
     for (const struct winner *other = winners; other; other = other->next) swapped |= other->swapped && strcmp(other->symbol, w->symbol) == 0;
     if (w->missed && !swapped) say_once("%s ran as it is, since %s; run `tune app` again", w->name, w->missed);
   }
+  if (has_kernels && !matched(O_RDONLY)) say_once("%s ran as it is, since it loaded none of the kernels that have a winner", program_invocation_short_name);
 }
 
 __attribute__((constructor)) static void read_plan(void) {
@@ -98,6 +113,7 @@ static int load(bool from_file, function *real, PARAMETERS) {
   static pthread_mutex_t mapping = PTHREAD_MUTEX_INITIALIZER;
   struct winner *first = winner_for(b, from_file);
   if (!first) return real(ARGUMENTS);
+  matched(O_CREAT);
   char path[PATH_MAX];
   snprintf(path, sizeof path, "%s/%016" PRIx64 "-%d.cubin", folder, first->id, first->capability);
   pthread_mutex_lock(&mapping);
@@ -118,6 +134,7 @@ int load_file(function *real, PARAMETERS) { return load(true, real, ARGUMENTS); 
 
 int get_kernel(function *real, PARAMETERS) {
   int status = real(ARGUMENTS);
+  has_kernels = true;
   for (struct winner *w = winners; w && status == 0; w = w->next) {
     if (strcmp(w->symbol, (const char *)c) != 0) continue;
     if (w->swapped) watch_kernel(*(word *)a);
