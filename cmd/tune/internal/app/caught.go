@@ -66,12 +66,24 @@ func (l *locator) trace(k *inject.Kernel) traced {
 	return t
 }
 
-// sourcesFor gives the units that may hold a kernel.
+// sourcesFor gives the units that may hold a kernel. The build's come before PTX that it may have made, since they can be patched.
 func (l *locator) sourcesFor(k *inject.Kernel) []*source {
-	if t := l.trace(k); t.source != nil {
+	switch t := l.trace(k); {
+	case t.source == nil:
+		return l.holders(k.Symbol)
+	case caught.IsPlainPTX(t.Compilation, k.Symbol):
+		return append(slices.Clone(l.holders(k.Symbol)), t.source)
+	default:
 		return []*source{t.source}
 	}
-	return l.holders(k.Symbol)
+}
+
+// compilationOf gives nil unless the unit is what the program compiled at run time.
+func (l *locator) compilationOf(k *inject.Kernel, u *compile.Unit) *compilation.Compilation {
+	if compile.LanguageOf(u.Source) != compile.Caught {
+		return nil
+	}
+	return l.trace(k).Compilation
 }
 
 // whyNone says why a kernel has no unit, unless a unit's own failure does.

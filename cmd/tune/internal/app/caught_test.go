@@ -2,6 +2,7 @@ package app
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,8 @@ import (
 	"lbtune/cmd/tune/internal/inject/injecttest"
 	"lbtune/compile"
 	"lbtune/gpu"
+	"lbtune/internal/cachedir"
+	"lbtune/internal/compilation"
 	"lbtune/internal/testenv"
 	"lbtune/results"
 	"lbtune/tuner"
@@ -208,6 +211,7 @@ func TestWhatElseAProgramMayLoad(t *testing.T) {
 	shared := newJITRig(t)
 	for name, test := range map[string]func(jitRig){
 		"PTX with a cap": testPTXWithACap, "namesakes": testNamesakes, "machine code": testMachineCode, "privacy": testPrivacy, "thread-local storage": testThreadLocal,
+		"what the build made": testWhatTheBuildMade, "huge and damaged input": testHugeAndDamaged, "a cap as it is advised": testWrittenCap,
 	} {
 		t.Run(name, func(t *testing.T) {
 			shared.t = t
@@ -290,10 +294,44 @@ func testPrivacy(r jitRig) {
 		r.t.Errorf("the program was left with the user's cache: %s", log)
 	}
 	saved := filepath.Dir(rec.kernels[0].unit.Source)
-	for _, path := range []string{filepath.Dir(saved), filepath.Join(saved, "source.cu"), rec.survey.Calls[0]} {
+	built, _ := filepath.Glob(filepath.Join(os.Getenv(cachedir.Variable), cachedir.Builds, "*"))
+	for _, path := range []string{filepath.Dir(saved), filepath.Join(saved, "source.cu"), rec.survey.Calls[0], built[0]} {
 		if info, err := os.Stat(path); err != nil || info.Mode().Perm()&0o077 != 0 {
 			r.t.Errorf("%s can be read by others: %v", path, err)
 		}
+	}
+}
+
+// A program may hand the driver PTX that its build made, or link that build's cubins as it runs.
+func testWhatTheBuildMade(r jitRig) {
+	build, source := r.source("step.cu", fmt.Sprintf(stepSource, 3)), filepath.Join(r.dir, "step.cu")
+	r.t.Setenv("STANDIN_MODULE", r.cubin("step.cu", "sm_90"))
+	for way, flags := range map[string][]string{"as-it-is": {"-ptx"}, "cubin-link": {"-cubin", "-rdc=true"}} {
+		image := testenv.Build(r.t, "nvcc", append(flags, "-arch=sm_90", source)...)
+		k := r.record(func(o *Options) { o.Build, o.Program.Args = build, []string{r.program, way, image, "step"} }).kernels[0]
+		if k.unit.Source != source || k.caught != nil {
+			r.t.Errorf("%s: the unit is %s, and the compilation %+v", way, k.unit.Source, k.caught)
+		}
+	}
+}
+
+func testHugeAndDamaged(r jitRig) {
+	ptx := route{way: "as-it-is", source: dotPTX(r.t, "dot", ""), kernel: "dot"}
+	r.t.Setenv("DAMAGED", "1")
+	if k := r.run(ptx, "").kernels[0]; k.caught == nil {
+		r.t.Errorf("after a damaged image, got %+v", k)
+	}
+	r.t.Setenv("PADDED", fmt.Sprint(compilation.MaxBytes+1))
+	if _, err := r.try(func(o *Options) { o.Program.Args = r.args(ptx, "") }); err == nil || !strings.Contains(err.Error(), "dot cannot be tuned: what it gave to driver is over 256 MiB") {
+		r.t.Errorf("a huge source gave %v", err)
+	}
+}
+
+func testWrittenCap(r jitRig) {
+	k := r.run(byNVRTC, "").kernels[0]
+	capped, err := k.unit.BuildCapped(r.t.Context(), k.rebuilt, 24)
+	if written := r.run(byNVRTC, "__maxnreg__(24)").kernels[0].ran[0].kernel; err != nil || capped.Kernel.CodeHash != written.CodeHash {
+		r.t.Errorf("the candidate is %+v (%v), where the cap in the source gives %+v", capped.Kernel, err, written)
 	}
 }
 

@@ -61,7 +61,7 @@ func (r *recorder) chooseKernels(ctx context.Context, l *locator) ([]*hotKernel,
 		t := &hotKernel{Kernel: k, ran: r.modules.with(k.Symbol), sorts: sortsOfLaunch(k)}
 		t.unit, t.rebuilt, t.noUnit = l.find(k, t.ran, r.survey.Images)
 		if t.unit != nil {
-			t.ran, t.caught = t.ranAs(), l.trace(k).Compilation
+			t.ran, t.caught = t.ranAs(), l.compilationOf(k, t.unit)
 		}
 		found[k] = t
 		return t.unit != nil
@@ -74,6 +74,9 @@ func (r *recorder) chooseKernels(ctx context.Context, l *locator) ([]*hotKernel,
 	for _, t := range kernels {
 		if !errors.Is(t.noUnit, errNoSource) {
 			return nil, t.noUnit
+		}
+		if err := l.trace(t.Kernel).err; err != nil && !errors.Is(err, caught.ErrMachineCode) {
+			return nil, fault.Inputf("%s cannot be tuned: %w", symbol.Name(t.Symbol), err)
 		}
 	}
 	if r.Build == nil {

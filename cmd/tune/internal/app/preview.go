@@ -41,7 +41,7 @@ func (r *recorder) preview(l *locator, w io.Writer) error {
 	fmt.Fprintln(w, " share  launches  kernel")
 	for _, k := range hot {
 		where := "skipped: " + l.whyNone(k).Error()
-		if t := l.trace(k); t.source != nil {
+		if t := l.trace(k); t.source != nil && l.sourcesFor(k)[0] == t.source {
 			where = "compiled at run time by " + caught.Origin(t.Compilation, k.Symbol)
 		} else if holders := l.holders(k.Symbol); len(holders) > 0 {
 			s := holders[0]

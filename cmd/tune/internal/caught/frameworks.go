@@ -105,6 +105,11 @@ func Origin(c *compilation.Compilation, symbol string) string {
 	return cmp.Or(frameworkOf(c, symbol).name, string(c.Calls()[0].Tool))
 }
 
+// IsPlainPTX reports whether a kernel came as PTX from no framework that is known, as when the program's own build made it.
+func IsPlainPTX(c *compilation.Compilation, symbol string) bool {
+	return c.Front == nil && frameworkOf(c, symbol).name == ""
+}
+
 // frameworkOf gives one with no spelling for a source that is not known.
 func frameworkOf(c *compilation.Compilation, symbol string) framework {
 	for _, f := range frameworks {

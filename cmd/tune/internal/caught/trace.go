@@ -30,12 +30,17 @@ func (l *Log) Trace(image, symbol, arch string) (*compilation.Compilation, error
 	c := &compilation.Compilation{Arch: arch}
 	front, err := last, error(nil)
 	if last.Tool != compilation.NVRTC {
-		if c.Back, front, err = l.traceBack(last, symbol); err != nil || front == nil {
-			return c, err
+		if c.Back, front, err = l.traceBack(last, symbol); err != nil {
+			return nil, err
 		}
 	}
-	c.Front, err = front.saved(max(slices.IndexFunc(front.Inputs, func(in compilation.Input) bool { return in.Kind == compilation.IR && defines(in, symbol) }), 0))
-	return c, err
+	if front != nil {
+		main := slices.IndexFunc(front.Inputs, func(in compilation.Input) bool { return in.Kind == compilation.IR && defines(in, symbol) })
+		if c.Front, err = front.saved(max(main, 0)); err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
 }
 
 // traceBack finds the input of an assembler or linker that holds the kernel, and the front end that made it, if one did.
