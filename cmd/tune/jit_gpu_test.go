@@ -47,6 +47,7 @@ func printed(t testing.TB, command ...string) map[string]timedLine {
 	var said strings.Builder
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Stderr = &said
+	began := time.Now()
 	out, err := cmd.Output()
 	if err != nil {
 		t.Fatalf("%s: %v\n%s%s", cmd, err, out, &said)
@@ -60,7 +61,7 @@ func printed(t testing.TB, command ...string) map[string]timedLine {
 		}
 	}
 	if _, isTest := t.(*testing.T); isTest {
-		t.Logf("%s\n%s%s", cmd, &said, out)
+		t.Logf("%s (%.2f s)\n%s%s", cmd, time.Since(began).Seconds(), &said, out)
 	}
 	return lines
 }
@@ -68,11 +69,15 @@ func printed(t testing.TB, command ...string) map[string]timedLine {
 // generated tunes a program that compiles its own kernels, and wants each rebuilt as it ran and given a verdict.
 func (w workbench) generated(program ...string) []results.Study {
 	w.t.Helper()
+	began := time.Now()
 	out, progress := w.tune(0, "app", slices.Concat(strings.Fields(os.Getenv("LBTUNE_TEST_APP_FLAGS")), []string{"--"}, program)...)
-	w.t.Log("\n" + progress + out)
+	w.t.Logf("tune app (%.1f s)\n%s%s", time.Since(began).Seconds(), progress, out)
 	studies, err := winners.Stored(w.t.Context(), w.db, store.Filter{})
 	w.must(err)
 	studies = slices.DeleteFunc(studies, func(s results.Study) bool { return s.Build.Source == "" })
+	if len(studies) == 0 {
+		w.t.Fatal("no kernel had a source")
+	}
 	for _, s := range studies {
 		if s.Verdict == nil || s.Verdict.Kind == results.Failed || s.Verdict.Kind == results.Shortlist || strings.Contains(strings.Join(s.Warnings, ""), "rebuilt baseline") {
 			w.t.Errorf("%s has the verdict %+v, and the warnings %q", s.Kernel, s.Verdict, s.Warnings)
@@ -81,12 +86,19 @@ func (w workbench) generated(program ...string) []results.Study {
 	return studies
 }
 
+const findModules = `import importlib.metadata as m, importlib.util as u, sys
+names = tuple(sys.argv[1].split())
+print(*(f"{d.name} {d.version}" for d in m.distributions() if str(d.name).startswith(names)), sep=", ")
+sys.exit(not all(map(u.find_spec, names)))`
+
 // inPython works in a copy of the programs, with empty caches of its own.
 func inPython(t *testing.T, modules string) (w workbench, caches string) {
 	w, caches = inPrograms(t), t.TempDir()
-	if exec.Command("python3", "-c", "import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, sys.argv[1].split())))", modules).Run() != nil {
+	versions, err := exec.Command("python3", "-c", findModules, modules).Output()
+	if err != nil {
 		testenv.Missing(t, "Python with "+modules)
 	}
+	t.Logf("%s", versions)
 	for _, variable := range []string{"CUPY_CACHE_DIR", "NUMBA_CACHE_DIR", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"} {
 		t.Setenv(variable, caches)
 	}
@@ -141,9 +153,10 @@ func testWithCaches(t *testing.T, module, old, with string, cached *strings.Repl
 		t.Run(state, func(t *testing.T) {
 			w, caches := inPython(t, module)
 			script := "with_" + module + ".py"
+			var own timedLine
 			if state == "warm" {
 				testenv.Write(t, w.dir, script, cached.Replace(testenv.Read(t, script)))
-				printed(t, "python3", script)
+				own = printed(t, "python3", script)["project"]
 			}
 			before := listing(t, caches)
 			s := w.generated("python3", script)[0]
@@ -152,17 +165,31 @@ func testWithCaches(t *testing.T, module, old, with string, cached *strings.Repl
 			}
 			if wantGainInProgram(t, &s); state == "cold" {
 				w.wantGainEveryWay(s, "project", []string{"python3", script}, w.edited(script, old, with))
+			} else if now := printed(t, installed(t), "exec", "--db", w.db, "python3", script)["project"]; own.ms < 1.3*now.ms || own.checksum != now.checksum {
+				t.Errorf("with the code in its own cache, tune exec took the program from %v to %v", own, now)
 			}
 		})
 	}
 }
 
+// testSpelling wants a limit that is written in a script's kernel to hold, by the framework's own account.
+func testSpelling(t *testing.T, module, old, with, holds string) {
+	t.Run(with, func(t *testing.T) {
+		w, _ := inPython(t, module)
+		script := strings.Replace(testenv.Read(t, "with_"+module+".py"), old, with, 1)
+		printed(t, "python3", testenv.Write(t, w.dir, "edited.py", script+"assert "+holds+"\n"))
+	})
+}
+
 func TestGPUCuPy(t *testing.T) {
 	testWithCaches(t, "cupy", "__global__", "__global__ %s", strings.NewReplacer())
+	testSpelling(t, "cupy", "__global__", "__global__ __maxnreg__(24)", "project.num_regs <= 24, project.num_regs")
 }
 
 func TestGPUNumba(t *testing.T) {
 	testWithCaches(t, "numba", "@cuda.jit", "@cuda.jit(%s)", strings.NewReplacer("@cuda.jit", "@cuda.jit(cache=True)"))
+	testSpelling(t, "numba", "@cuda.jit", "@cuda.jit(max_registers=24)", "max(project.get_regs_per_thread().values()) <= 24, project.get_regs_per_thread()")
+	testSpelling(t, "numba", "@cuda.jit", "@cuda.jit(launch_bounds=128)", "max(project.get_max_threads_per_block().values()) == 128")
 }
 
 // Halide's cache is the driver's, which the first run fills.
@@ -174,6 +201,7 @@ func TestGPUHalide(t *testing.T) {
 		testenv.Missing(t, "Halide 14")
 	}
 	w.wantGainEveryWay(w.generated(program)[0], "product", []string{program}, func(line string) []string { return []string{"env", line, program} })
+	w.db = filepath.Join(w.dir, "warm.db")
 	wantGainInProgram(t, &w.generated(program)[0])
 }
 
@@ -269,7 +297,8 @@ func TestGPUExecFailsNoLaunch(t *testing.T) {
 	wantAll(t, said.String(), "project runs with", "a launch did not fit")
 }
 
-// It takes turns between the program alone and under `tune exec`, and reports medians.
+// It takes turns between the program alone and under `tune exec`, and reports medians: of the launches, as the program times
+// them; of its whole run; and of `tune exec true`.
 func BenchmarkGPUExec(b *testing.B) {
 	testenv.GPU(b)
 	dir, path := b.TempDir(), installed(b)
@@ -279,10 +308,18 @@ func BenchmarkGPUExec(b *testing.B) {
 	b.Chdir(dir)
 	printed(b, path, "app", "--max-threads=128", "--min-blocks=1", "--build=make launches", "--", "./launches")
 	samples := map[string][]float64{}
-	wall := func(unit string, command ...string) {
+	wall := func(unit string, command ...string) map[string]timedLine {
 		began := time.Now()
-		printed(b, command...)
+		lines := printed(b, command...)
 		samples[unit] = append(samples[unit], time.Since(began).Seconds()*1e3)
+		return lines
+	}
+	round := func() {
+		for way, prefix := range map[string][]string{"alone": nil, "exec": {path, "exec"}} {
+			small := wall(way+"-wall-ms", append(prefix, "./launches", "small", "100000")...)["small"]
+			samples[way+"-ms"] = append(samples[way+"-ms"], small.ms)
+		}
+		wall("start-ms", path, "exec", "true")
 	}
 	wall("first-exec-ms", path, "exec", "true")
 	if said, _ := exec.Command(path, "exec", "./launches", "small", "1").CombinedOutput(); !strings.Contains(string(said), "project runs with") {
@@ -290,10 +327,11 @@ func BenchmarkGPUExec(b *testing.B) {
 	}
 	alone(b, func() {
 		for b.Loop() {
-			for unit, prefix := range map[string][]string{"alone": nil, "exec": {path, "exec"}} {
-				samples[unit+"-ms"] = append(samples[unit+"-ms"], printed(b, append(prefix, "./launches", "small", "100000")...)["small"].ms)
-			}
-			wall("start-ms", path, "exec", "true")
+			round()
+		}
+		const fewestRounds = 15 // two runs of one program differ by more than is looked for
+		for len(samples["start-ms"]) < fewestRounds {
+			round()
 		}
 	})
 	for unit, values := range samples {
