@@ -117,7 +117,7 @@ func (s *subject) mostSharedWithLoss() int {
 func (s *subject) chooseReferences(c *guard.Case) error {
 	k := s.kernel
 	spills := k.Resources.Spill() > 0 && !s.spillsByChoice(k)
-	if k.Bound.MinResident > 0 && (spills || s.arch.Occupancy(k.Resources, s.launch).Limit == gpu.LimitRegisters) {
+	if s.secondArgumentActs() && (spills || s.arch.Occupancy(k.Resources, s.launch).Limit == gpu.LimitRegisters) {
 		alone, err := s.other(s.references.OneArgument)
 		if err != nil {
 			return err
@@ -143,6 +143,16 @@ func (s *subject) chooseReferences(c *guard.Case) error {
 		c.Reference = withoutReallocation(c.Reference)
 	}
 	return nil
+}
+
+// secondArgumentActs reports whether the kernel's code may differ under (T). AMD's compiler takes (T) to ask for the waves
+// of one block already.
+func (s *subject) secondArgumentActs() bool {
+	b, implied := s.kernel.Bound, 0
+	if s.arch.Vendor() == gpu.AMD && s.kernel.MaxResident == 0 {
+		implied = s.arch.BoundForBlocks(b.MaxThreads, 1).MinResident
+	}
+	return b.MinResident > implied
 }
 
 // mayGainRegisters reports whether a looser bound could give k more registers. Where only the hardware limits them, that

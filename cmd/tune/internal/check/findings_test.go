@@ -86,3 +86,17 @@ template __global__ void k<large>(float*, int);`)))
 		t.Errorf("the kernel is printed as %s", title)
 	}
 }
+
+func TestTheWavesOfOneBlockTakeNoOneArgumentBuild(t *testing.T) {
+	testenv.Tool(t, "hipcc")
+	dir := t.TempDir()
+	testenv.Write(t, dir, "mix.cuh", testenv.Read(t, testenv.Case(t, "mix.cuh")))
+	r := request(t, "gfx942", testenv.Write(t, dir, "k.hip", generatedHead+`__global__ void __launch_bounds__(512, 2) with(float* p, int n) { *p = mix<48>(p, n); }
+__global__ void __launch_bounds__(512) without(float* p, int n) { *p = mix<48>(p, n); }`))
+	r.Compiler = testenv.Script(t, dir, "hipcc", fmt.Sprintf(`echo "$@" | grep -v '###' >> '%s/calls'; exec hipcc "$@"`, dir))
+	report := mustRun(t, newPool(t), r)
+	with, without := named(t, report, "with"), named(t, report, "without")
+	if compiles := strings.Count(testenv.Read(t, dir+"/calls"), "unit.co\n"); compiles != 1 || with.CodeHash != without.CodeHash || with.Occupancy == 1 {
+		t.Errorf("%d compiles gave %+v and %+v", compiles, with.State, without.State)
+	}
+}
