@@ -57,17 +57,27 @@ func isRisk(kind Kind) bool {
 	return !slices.Contains([]Kind{breaksBuild, guard.Unsafe, guard.LaunchError, guard.Ignored}, kind)
 }
 
-// problems leaves out the compiler's remark that it dropped setmaxnreg, where the guard has said so already.
+// problems leaves out the compiler's remark that it dropped setmaxnreg, where the guard has said so already, and a dropped
+// second argument that asked for nothing.
 func problems(c guard.Case) []guard.Problem {
 	r := guard.Examine(c)
 	return slices.DeleteFunc(r.Problems, func(p guard.Problem) bool {
-		return p.Kind == guard.CompilerRemark && r.Fatal() == guard.Unsafe && dropsReallocation(c.Kernel)
+		return p.Kind == guard.CompilerRemark && r.Fatal() == guard.Unsafe && dropsReallocation(c.Kernel) ||
+			p.Kind == guard.Ignored && asksForNothing(c.Arch, c.Kernel)
 	})
+}
+
+// asksForNothing reports whether all that the compiler can drop from k's bound is a second argument of 1. AMD's compiler
+// does so for a block of over four waves, yet the kernel gets its one wave, or its one block, and no cure would change its code.
+func asksForNothing(arch gpu.Arch, k *compile.Kernel) bool {
+	rest := k.Bound
+	rest.MinResident = 0
+	return k.Bound.MinResident == 1 && k.MaxResident == 0 && arch.Ignored(rest) == ""
 }
 
 // refusal gives the one finding of a kernel that does not build as written.
 func (s *subject) refusal() Finding {
-	if why := s.arch.Ignored(s.kernel.Bound); why != "" {
+	if why := s.arch.Ignored(s.kernel.Bound); why != "" && !asksForNothing(s.arch, s.kernel) {
 		return Finding{Kind: guard.Ignored, Detail: why + "; and that stops the build: " + s.refused}
 	}
 	limit := guard.RegisterLimit(s.arch, s.kernel)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"lbtune/internal/guard"
 	"lbtune/internal/testenv"
 )
 
@@ -98,5 +99,27 @@ __global__ void __launch_bounds__(512) without(float* p, int n) { *p = mix<48>(p
 	with, without := named(t, report, "with"), named(t, report, "without")
 	if compiles := strings.Count(testenv.Read(t, dir+"/calls"), "unit.co\n"); compiles != 1 || with.CodeHash != without.CodeHash || with.Occupancy == 1 {
 		t.Errorf("%d compiles gave %+v and %+v", compiles, with.State, without.State)
+	}
+}
+
+func TestADroppedMinWavesOfOneIsNoFinding(t *testing.T) {
+	testenv.Tool(t, "hipcc")
+	dir := t.TempDir()
+	testenv.Write(t, dir, "mix.cuh", testenv.Read(t, testenv.Case(t, "mix.cuh")))
+	source := generatedHead
+	for name, limits := range map[string]string{
+		"one": "__launch_bounds__(512, 1)", "oneBlock": "__launch_bounds__(512, 4)", "two": "__launch_bounds__(512, 2)",
+		"atMost": "__launch_bounds__(512) __attribute__((amdgpu_waves_per_eu(1, 8)))",
+	} {
+		source += fmt.Sprintf("__global__ void %s %s(float* p, int n) { *p = mix<48>(p, n); }\n", limits, name)
+	}
+	report := mustRun(t, newPool(t), request(t, "gfx1201", testenv.Write(t, dir, "k.hip", source)))
+	if one, block := named(t, report, "one"), named(t, report, "oneBlock"); len(one.Findings) > 0 || one.CodeHash != block.CodeHash {
+		t.Errorf("(512, 1) has %+v and %+v, and the waves of one block give %+v", one.Findings, one.State, block.State)
+	}
+	for _, name := range []string{"two", "atMost"} {
+		if found := named(t, report, name).Findings; len(found) != 1 || found[0].Kind != guard.Ignored {
+			t.Errorf("%s has %+v", name, found)
+		}
 	}
 }
