@@ -165,9 +165,14 @@ func testWithCaches(t *testing.T, module, old, with string, cached *strings.Repl
 			}
 			if wantGainInProgram(t, &s); state == "cold" {
 				w.wantGainEveryWay(s, "project", []string{"python3", script}, w.edited(script, old, with))
-			} else if now := printed(t, installed(t), "exec", "--db", w.db, "python3", script)["project"]; own.ms < 1.3*now.ms || own.checksum != now.checksum {
-				t.Errorf("with the code in its own cache, tune exec took the program from %v to %v", own, now)
+				return
 			}
+			swapping := []string{installed(t), "exec", "--db", w.db, "python3", script}
+			alone(t, func() {
+				if now := printed(t, swapping...)["project"]; own.ms < 1.3*now.ms || own.checksum != now.checksum {
+					t.Errorf("with the code in its own cache, tune exec took the program from %v to %v", own, now)
+				}
+			})
 		})
 	}
 }
@@ -223,7 +228,7 @@ func TestGPUCuPyRawModuleWithTemplatesOptionsAndAConstant(t *testing.T) {
 
 func TestGPUTritonVariantsKeepTheirBlocks(t *testing.T) {
 	w, _ := inPython(t, "torch triton")
-	studies := w.generated("python3", "with_triton.py")
+	studies, written := w.generated("python3", "with_triton.py"), false
 	for _, s := range studies {
 		block := s.Workloads[0].Launch.Block.Count()
 		if len(studies) != 2 || s.Kernel != "project" || filepath.Base(s.Defined.File) != "with_triton.py" || s.Winner().Bound.MaxThreads != block {
@@ -231,23 +236,29 @@ func TestGPUTritonVariantsKeepTheirBlocks(t *testing.T) {
 		}
 		if block == 128 && s.Verdict.Speedup > 1.3 {
 			w.wantGainEveryWay(s, "project128", []string{"python3", "with_triton.py"}, w.edited("with_triton.py", "BLOCK=block", "BLOCK=block, %s"))
+			written = true
 		}
 	}
-}
-
-func TestGPUTorchCompile(t *testing.T) {
-	w, _ := inPython(t, "torch triton")
-	if s := w.generated("python3", "with_torch.py")[0]; !strings.HasPrefix(s.Kernel, "triton_") {
-		t.Errorf("the hottest kernel is %s", s.Kernel)
+	if !written {
+		testSpelling(t, "triton", "BLOCK=block", "BLOCK=block, maxnreg=24", "project[(32,)](A, x, y, n, BLOCK=128, maxnreg=24).n_regs <= 24")
 	}
 }
 
-func TestGPUJAX(t *testing.T) {
-	w, _ := inPython(t, "jax")
-	if s := w.generated("python3", "with_jax.py")[0]; !strings.Contains(s.Kernel, "fusion") {
-		t.Errorf("the hottest kernel is %s", s.Kernel)
+// testGenerator wants a verdict for a kernel that nobody wrote, and a program that runs with any winner.
+func testGenerator(t *testing.T, modules, script, inName string) {
+	w, _ := inPython(t, modules)
+	studies := w.generated("python3", script)
+	if !strings.Contains(studies[0].Kernel, inName) {
+		t.Errorf("the hottest kernel is %s", studies[0].Kernel)
+	}
+	if slices.ContainsFunc(studies, func(s results.Study) bool { return s.Verdict != nil && s.Verdict.Kind == results.Improved }) {
+		printed(t, installed(t), "exec", "--db", w.db, "python3", script)
 	}
 }
+
+func TestGPUTorchCompile(t *testing.T) { testGenerator(t, "torch triton", "with_torch.py", "triton_") }
+
+func TestGPUJAX(t *testing.T) { testGenerator(t, "jax", "with_jax.py", "fusion") }
 
 func TestGPUAProgramMixesKernelsFromNVCCAndNVRTC(t *testing.T) {
 	w := inPrograms(t)

@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -86,9 +87,13 @@ func (l *locator) compilationOf(k *inject.Kernel, u *compile.Unit) *compilation.
 	return l.trace(k).Compilation
 }
 
+const cacheAdvice = "if it was compiled in an earlier run, empty the cache that holds it"
+
 // whyNone says why a kernel has no unit, unless a unit's own failure does.
 func (l *locator) whyNone(k *inject.Kernel) error {
-	if err := l.trace(k).err; err != nil {
+	if err := l.trace(k).err; errors.Is(err, caught.ErrNotSeen) {
+		return noSource{fmt.Errorf("%w; %s", err, cacheAdvice)}
+	} else if err != nil {
 		return noSource{err}
 	}
 	if len(l.sources) == 0 {

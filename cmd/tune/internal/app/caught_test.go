@@ -276,7 +276,7 @@ func testNamesakes(r jitRig) {
 
 func testMachineCode(r jitRig) {
 	cubin := r.cubin("step.cu", "sm_90")
-	if _, err := r.try(func(o *Options) { o.Program.Args = []string{r.program, "as-it-is", cubin, "step"} }); err == nil || !strings.Contains(err.Error(), "only as machine code") {
+	if _, err := r.try(func(o *Options) { o.Program.Args = []string{r.program, "as-it-is", cubin, "step"} }); err == nil || !strings.Contains(err.Error(), "only as machine code ("+cacheAdvice) {
 		r.t.Errorf("a cubin alone gave %v", err)
 	}
 	// What the compiler refuses is a row, beside the kernel that it takes.

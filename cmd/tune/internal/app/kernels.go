@@ -80,7 +80,11 @@ func (r *recorder) chooseKernels(ctx context.Context, l *locator) ([]*hotKernel,
 		}
 	}
 	if r.Build == nil {
-		return nil, fault.Inputf("each kernel to tune comes only as machine code, and %w. It launched:\n%s", r.NoBuild, ranking(r.survey))
+		var cached string
+		if slices.ContainsFunc(kernels, func(t *hotKernel) bool { return errors.Is(l.trace(t.Kernel).err, caught.ErrNotSeen) }) {
+			cached = " (" + cacheAdvice + ")"
+		}
+		return nil, fault.Inputf("each kernel to tune comes only as machine code%s, and %w. It launched:\n%s", cached, r.NoBuild, ranking(r.survey))
 	}
 	return nil, fault.Inputf("the units of %s hold none of the kernels to tune: name the program's own build with --build, --compile-commands or --source, "+
 		"and rebuild it if its sources have changed. It launched:\n%s", r.Build.Origin, ranking(r.survey))

@@ -16,6 +16,9 @@ import (
 // ErrMachineCode says that no compiler which can be watched made an image.
 var ErrMachineCode = errors.New("it comes only as machine code")
 
+// ErrNotSeen is ErrMachineCode for an image that was loaded as it is, and so may come from a cache.
+var ErrNotSeen = fmt.Errorf("%w", ErrMachineCode)
+
 // Trace follows a bare image back to the source of one of its kernels. Arch is the GPU's.
 func (l *Log) Trace(image, symbol, arch string) (*compilation.Compilation, error) {
 	last := l.ptx[image]
@@ -25,7 +28,7 @@ func (l *Log) Trace(image, symbol, arch string) (*compilation.Compilation, error
 		})
 	}
 	if last == nil {
-		return nil, ErrMachineCode
+		return nil, ErrNotSeen
 	}
 	c := &compilation.Compilation{Arch: arch}
 	front, err := last, error(nil)
