@@ -18,6 +18,7 @@ import (
 	"lbtune/cmd/tune/internal/units"
 	"lbtune/compile"
 	"lbtune/configs"
+	"lbtune/gpu"
 	"lbtune/internal/fault"
 	"lbtune/internal/proc"
 	"lbtune/results"
@@ -65,7 +66,9 @@ Kernels that the program compiles as it runs, as under CuPy, Numba, Triton or Ha
 			if dryRun && cmd.Flags().Changed("format") {
 				return fault.Inputf("--dry-run prints a plain list: leave out --format")
 			}
-			if o.Build, err = build.OfProgram(cmd.Context(), sources, program, cmd.ErrOrStderr()); errors.Is(err, units.ErrNoBuild) {
+			searched := len(sources)+len(build.Flags)+len(build.Link) == 0 && build.CompileCommands+build.Build == ""
+			o.Build, err = build.OfProgram(cmd.Context(), sources, program, cmd.ErrOrStderr())
+			if errors.Is(err, units.ErrNoBuild) || searched && errors.Is(err, gpu.ErrInput) { // a Halide project's build has no CUDA source
 				o.NoBuild = err
 			} else if err != nil {
 				return err

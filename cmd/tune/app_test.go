@@ -27,3 +27,15 @@ func TestAppRefusesBadCommandLinesBeforeRunningAnything(t *testing.T) {
 		}
 	}
 }
+
+func TestABuildWithoutCUDANearAProgramDoesNotStopItsSurvey(t *testing.T) {
+	w := newWorkbench(t)
+	t.Chdir(w.dir)
+	t.Setenv("CUDA_VISIBLE_DEVICES", "")
+	t.Setenv("HIP_VISIBLE_DEVICES", "-1")
+	testenv.Write(t, w.dir, "main.cpp", "")
+	build := testenv.Write(t, w.dir, "compile_commands.json", `[{"directory": ".", "file": "main.cpp", "command": "c++ -c main.cpp"}]`)
+	_, stderr := w.tune(3, "app", "--", "true")
+	wantAll(t, stderr, "Only kernels that are compiled at run time", "has no CUDA or HIP source", "needs a GPU")
+	w.tune(2, "app", "--compile-commands", build, "--", "true")
+}

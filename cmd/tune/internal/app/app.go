@@ -109,6 +109,8 @@ func begin(ctx context.Context, r *runner.Runner, o Options) (*recorder, *locato
 		}
 	} else if o.Program.HasOnlyBuiltKernels() {
 		return nil, nil, o.NoBuild
+	} else if !errors.Is(o.NoBuild, units.ErrNoBuild) {
+		o.notify(fmt.Sprintf("Only kernels that are compiled at run time can be tuned, since %v.", o.NoBuild))
 	}
 	device, err := r.GPU()
 	if errors.Is(err, measure.ErrNoDevice) {
