@@ -101,15 +101,16 @@ func begin(ctx context.Context, r *runner.Runner, o Options) (*recorder, *locato
 		return nil, nil, err
 	}
 	var compiler string
-	if o.Build != nil {
+	switch {
+	case o.Build != nil:
 		compiler = sources[0].spec.Compiler
 		o.notify("Using " + o.Build.Origin + ".")
 		for _, warning := range o.Build.Warnings {
 			o.notify("tune: warning: " + warning)
 		}
-	} else if o.Program.HasOnlyBuiltKernels() {
+	case o.Program.HasOnlyBuiltKernels():
 		return nil, nil, o.NoBuild
-	} else if !errors.Is(o.NoBuild, units.ErrNoBuild) {
+	case !errors.Is(o.NoBuild, units.ErrNoBuild):
 		o.notify(fmt.Sprintf("Only kernels that are compiled at run time can be tuned, since %v.", o.NoBuild))
 	}
 	device, err := r.GPU()
