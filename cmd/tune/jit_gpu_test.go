@@ -119,15 +119,26 @@ func (w workbench) wantGainEveryWay(s results.Study, name string, program []stri
 	alone(w.t, func() {
 		before := printed(w.t, program...)[name]
 		for how, command := range map[string][]string{line[1]: written(line[1]), "tune exec": slices.Concat(swapping, program)} {
-			after := printed(w.t, command...)[name]
-			w.t.Logf("%s: reported %.3fx, and %s gives %.3fx", name, s.Verdict.Speedup, how, before.ms/after.ms)
-			if math.Abs(before.ms/after.ms/s.Verdict.Speedup-1) > 0.1 || before.checksum != after.checksum {
+			after, reported := printed(w.t, command...)[name], s.Verdict.Speedup
+			if how == "tune exec" {
+				reported = swappedGain(&s)
+			}
+			w.t.Logf("%s: reported %.3fx, and %s gives %.3fx", name, reported, how, before.ms/after.ms)
+			if math.Abs(before.ms/after.ms/reported-1) > 0.1 || before.checksum != after.checksum {
 				w.t.Errorf("the program went from %v to %v", before, after)
 			}
 		}
 	})
 	out, _ := w.tune(0, "explain", "--study", fmt.Sprint(s.ID))
 	wantAll(w.t, out, s.Kernel+" on sm_", "Hottest loop")
+}
+
+// swappedGain is that of the code which `tune exec` takes: a cap's, where that beat the best bound.
+func swappedGain(s *results.Study) float64 {
+	if gain, capped := s.Gain(results.Registers); capped != nil && gain.Runs > 0 {
+		return gain.Speedup
+	}
+	return s.Verdict.Speedup
 }
 
 // edited gives the command for a copy of a script with the line in the place of %s in with.
@@ -262,7 +273,7 @@ func TestGPUJAX(t *testing.T) { testGenerator(t, "jax", "with_jax.py", "fusion")
 
 func TestGPUAProgramMixesKernelsFromNVCCAndNVRTC(t *testing.T) {
 	w := inPrograms(t)
-	studies := w.app("mixed", "--coverage=100", "--max-threads=128", "--min-blocks=1")
+	studies := w.app("mixed", "--coverage=100", "--levers=bounds", "--max-threads=128", "--min-blocks=1")
 	swapping := []string{installed(t), "exec", "--db", w.db, "--"}
 	printed(t, append(swapping, "true")...)
 	alone(t, func() {
@@ -286,8 +297,8 @@ func TestGPUExecServesALibrarysKernel(t *testing.T) {
 		printed(t, append(swapping, "true")...)
 		alone(t, func() {
 			before, after := printed(t, "./library")["project"], printed(t, append(swapping, "./library")...)["project"]
-			if math.Abs(before.ms/after.ms/s.Verdict.Speedup-1) > 0.1 || before.checksum != after.checksum {
-				t.Errorf("reported %.3fx, and the program went from %v to %v", s.Verdict.Speedup, before, after)
+			if math.Abs(before.ms/after.ms/swappedGain(s)-1) > 0.1 || before.checksum != after.checksum {
+				t.Errorf("reported %.3fx, and the program went from %v to %v", swappedGain(s), before, after)
 			}
 		})
 	}
@@ -295,7 +306,7 @@ func TestGPUExecServesALibrarysKernel(t *testing.T) {
 
 func TestGPUExecFailsNoLaunch(t *testing.T) {
 	w := inPrograms(t)
-	wantGainInProgram(t, w.app("launches", "--max-threads=128", "--min-blocks=1")["project"])
+	wantGainInProgram(t, w.app("launches", "--levers=bounds", "--max-threads=128", "--min-blocks=1")["project"])
 	var said strings.Builder
 	want, err := exec.Command("./launches", "unfit").Output()
 	w.must(err)
@@ -317,7 +328,7 @@ func BenchmarkGPUExec(b *testing.B) {
 		b.Fatal(err)
 	}
 	b.Chdir(dir)
-	printed(b, path, "app", "--max-threads=128", "--min-blocks=1", "--build=make launches", "--", "./launches")
+	printed(b, path, "app", "--levers=bounds", "--max-threads=128", "--min-blocks=1", "--build=make launches", "--", "./launches")
 	samples := map[string][]float64{}
 	wall := func(unit string, command ...string) map[string]timedLine {
 		began := time.Now()

@@ -123,6 +123,8 @@ func (v *view) advice(g gain) string {
 	}
 	where := "Where it is launched, which is not by name in " + filepath.Base(v.Build.Source)
 	switch {
+	case v.compiledAtRunTime():
+		where = "Where it is launched"
 	case len(sites) == 1:
 		where = "At " + sites[0]
 	case len(sites) > 1:
@@ -131,6 +133,9 @@ func (v *view) advice(g gain) string {
 	text := fmt.Sprintf("%s, change the block from %s to %s, and the grid from %s.", where, g.FromBlock, g.winner.Block, list(grids))
 	if v.Lambda.File != "" || strings.Contains(v.Kernel, "<") {
 		text += " That holds for this instantiation alone."
+	}
+	if v.compiledAtRunTime() {
+		return text + " `tune exec` leaves launches alone."
 	}
 	return text + " `tune apply` leaves launches alone."
 }

@@ -82,3 +82,11 @@ func TestTheReasonForNoGainClaimsOnlyWhatWasMeasured(t *testing.T) {
 		}
 	}
 }
+
+func TestAKernelCompiledAtRunTimeIsGivenNoLineOfCUDA(t *testing.T) {
+	s := leverStudies()[0]
+	s.Build.Source, s.Further[0].Reason, s.Further[1].Sites = "/src/tune.db.kernels/0a/nvvm.jit", "", nil
+	if text := render(t, Options{}, s); strings.Contains(text, "__maxnreg__") || !strings.Contains(strings.Join(strings.Fields(text), " "), "Where it is launched, change") {
+		t.Errorf("got\n%s", text)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"lbtune/gpu"
+	"lbtune/internal/compilation"
 	"lbtune/internal/phrase"
 	"lbtune/results"
 )
@@ -206,6 +207,9 @@ func (v *view) shortlist() []string {
 
 // paste is the lines that put the winner into the source, in the source's language.
 func (v *view) paste() []string {
+	if v.compiledAtRunTime() { // its verdict has its framework's spelling
+		return nil
+	}
 	if _, c := v.Gain(results.Registers); c != nil {
 		return v.pasteCap(c)
 	}
@@ -225,6 +229,8 @@ func (v *view) paste() []string {
 	}
 	return append(lines, "__launch_bounds__("+b.Arguments()+")")
 }
+
+func (v *view) compiledAtRunTime() bool { return filepath.Ext(v.Build.Source) == compilation.Extension }
 
 func defines(params results.Params) (lines []string) {
 	for pair := range strings.FieldsSeq(params.String()) {

@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -64,6 +65,7 @@ func (r *recorder) advise(ctx context.Context, a caught.Adviser) {
 		add(&a.Study.Verdict.Reason, a.Study.Winner())
 	}
 	if gain, c := a.Study.Gain(results.Registers); c != nil {
+		gain.Reason = strings.Replace(gain.Reason, fmt.Sprintf("Use __maxnreg__(%d)", c.MaxRegisters), fmt.Sprintf("Use a cap of %d registers", c.MaxRegisters), 1)
 		add(&gain.Reason, c)
 	}
 }
