@@ -119,6 +119,8 @@ func (o Options) targets(studies []results.Study) (targets []*target) {
 		w, won := winnerOf(s)
 		tried, err := swaps.Beside(o.DB).Tried(s)
 		switch {
+		case !won && s.Application != nil && s.Verdict != nil && s.Verdict.Kind == results.Improved:
+			o.Say(fmt.Sprintf("left out %s: it gained only in a replay; run `tune app` with a trial (--runs)", s.Kernel))
 		case won && errors.Is(err, os.ErrNotExist):
 			o.Say(fmt.Sprintf("left out %s: %s does not say which image it was tried in; run `tune app` here", s.Kernel, swaps.Beside(o.DB)))
 		case won && err != nil:
