@@ -89,7 +89,7 @@ Kernels that the program compiles as it runs, as under CuPy, Numba, Triton or Ha
 	flags := cmd.Flags()
 	t.flags(cmd)
 	boundFlags(flags, &o.Bounds)
-	leversFlag(flags, &t.options.Levers, "bounds")
+	leversFlag(flags, &t.options.Levers, "all")
 	recordingFlags(flags, &o)
 	flags.StringArrayVar(&sources, "source", nil, "a CUDA `file` of the program; may be repeated")
 	parsedVar(flags, &build.Flags, "flags", "text", shlex.Split, "the nvcc flags that each --source is built with")

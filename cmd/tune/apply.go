@@ -108,6 +108,8 @@ func carryOut(cmd *cobra.Command, plan *apply.Plan, write bool) error {
 		say(note)
 	}
 	switch {
+	case patch != "" && len(warnings) > 0:
+		say("The files are edited as above.")
 	case patch != "" && write:
 		say("The files are edited as above, and compile to the measured code.")
 	case patch != "":

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"strings"
 	"testing"
 
 	"lbtune/internal/testenv"
@@ -48,4 +49,60 @@ template <class F> void forall(F f) { f(0); }
 	if again, _ := w.tune(0, "apply"); again != "" {
 		t.Errorf("a second patch:\n%s", again)
 	}
+}
+
+func TestALambdaThatItsWrapperReordersIsStillTheWinner(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	t.Chdir(w.dir)
+	source := testenv.Write(t, w.dir, "k.cu", `template <class F> __global__ void each(int n, F f) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) f(i);
+}
+template <class F> void forall(int n, F f) { each<<<(n + 127) / 128, 128>>>(n, f); }
+#define PAR(n, body) forall(n, body)
+void copy(float* a, float* b, int n) {
+  PAR(n, [=] __device__(int i) { a[i] = b[i]; });
+}
+`)
+	const name = "each<copy(float*, float*, int)::{lambda(int)#1}>"
+	w.win(source, "sm_90", bounds{name: "128,4"})
+	w.win(source, "sm_80", bounds{name: "128,2"})
+	_, said := w.tune(0, "apply", "--arch=sm_90", "--write", "--lock=tune.lock")
+	wantAll(t, said, "the wrapper changes the order", "lowers the largest block that can be launched, to 128 threads")
+	out, _ := w.tune(0, "check", "--lock=tune.lock")
+	if wantAll(t, out, "1 unchanged"); strings.Contains(said, "does not have yet") || strings.Contains(said, "the measured code") {
+		t.Error(said)
+	}
+	w.tune(0, "apply", "--write")
+	if again, _ := w.tune(0, "apply"); again != "" || boundsOf(w.compiled(source, "sm_80")) != "(128,2)" {
+		t.Errorf("a further patch:\n%s", again)
+	}
+}
+
+func TestALambdaInAHeadersTemplateIsWarnedOf(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	header := testenv.Write(t, w.dir, "f.cuh", "#define BS 128\n"+sharedKernel+`template <class T> void twice(T* x) { forall([=] __device__(int i) { x[i] *= 2; }); }
+inline void once(int* x) { forall([=] __device__(int i) { x[i] = 1; }); }
+`)
+	source := testenv.Write(t, w.dir, "k.cu", "#include \"f.cuh\"\nvoid run(int* x) { twice(x), once(x); }\n")
+	w.win(source, "sm_90", bounds{"each<twice<int>(int*)::{lambda(int)#1}>": "128,1", "each<once(int*)::{lambda(int)#1}>": "128,2"})
+	if _, said := w.tune(0, "apply"); strings.Count(said, "another file gets its bound too") != 1 || !strings.Contains(said, header+":5: the lambda in twice") {
+		t.Error(said)
+	}
+}
+
+func TestAPatchKeepsTheLayoutAroundIt(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	source := testenv.Write(t, w.dir, "k.cu", `// NOLINTNEXTLINE
+__global__ void __launch_bounds__(512) own(int* x,
+                                           int y) { *x = y; }
+__global__ void bare(int* x,
+                     int y) { *x = -y; }
+`)
+	w.win(source, "sm_80", bounds{"own": "256,2", "bare": "64"})
+	if patch, _ := w.tune(0, "apply", "--kernel=bare", "--style=plain"); changedLines(patch) != "+__launch_bounds__(64)\n" {
+		t.Error(patch)
+	}
+	w.tune(0, "apply", "--write")
+	wantAll(t, testenv.Read(t, source), "#endif\n// NOLINTNEXTLINE\n__global__ void own(int* x,\n                    int y)")
 }

@@ -121,11 +121,15 @@ func TestACapThatWouldReachOtherKernelsGivesWayToTheBestBound(t *testing.T) {
 	w.win(source, "sm_90", bounds{"named": "256,2", "one": "keep", "two<1>": "128,4"})
 	w.winCaps(56)
 	w.wantExport(0, "", "__maxnreg__(56)", "would reach every instantiation")
-	_, said := w.tune(1, "apply", "--write")
-	wantAll(t, said, "would reach every instantiation", "its own bound is an expression", "only instantiation", "2 winners were left out")
+	_, said := w.tune(0, "apply", "--write")
+	wantAll(t, said, "would reach every instantiation", "its own bound is an expression", "only instantiation")
 	if m := w.compiled(source, "sm_90"); boundsOf(m) != "(256,2) none (128,4) none" || m.Kernels[1].MaxRegisters != 56 || m.Kernels[3].MaxRegisters != 0 {
 		t.Errorf("got %s from:\n%s", boundsOf(m), testenv.Read(t, source))
 	}
+	w.win(source, "sm_80", bounds{"two<2>": "keep"})
+	w.winCaps(56)
+	_, said = w.tune(1, "apply", "--arch=sm_80")
+	wantAll(t, said, "1 winner was left out")
 }
 
 func TestLeversWithoutAGPUListCapsAndTimeNothing(t *testing.T) {

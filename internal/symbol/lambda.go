@@ -18,6 +18,8 @@ type Lambda struct {
 	Depth int
 	// Argument is the index of the template argument that is or refers to the lambda, or -1 if it is only part of one.
 	Argument int
+	// Generic is set where the function is a template, or a member of one.
+	Generic bool
 }
 
 // Closure is how the linker tells apart the lambdas of one body.
@@ -43,6 +45,10 @@ func lambdasIn(function demangle.AST, depth int) (found []Lambda) {
 			}
 			name, _, _ := strings.Cut(fileScope.ReplaceAllString(demangle.ASTToString(scope, demangle.NoTemplateParams), ""), "[abi:")
 			l := Lambda{Function: name, Path: path, Depth: depth, Argument: -1}
+			if typed, ok := scope.(*demangle.Typed); ok {
+				scope = typed.Name
+			}
+			l.Generic = strings.Contains(demangle.ASTToString(scope), "<")
 			if node == referent(root) {
 				l.Argument = argument
 			}
@@ -102,10 +108,15 @@ func closurePath(node demangle.AST) (function demangle.AST, path []Closure) {
 // lambdaWrappers are the class templates that `tune apply` puts around a lambda, which is their first argument.
 var lambdaWrappers = []string{"BoundedLambda", "ForwardingLambda"}
 
+// HasWrapper reports whether a kernel's lambda is wrapped by a patch.
+func HasWrapper(symbol string) bool {
+	return slices.ContainsFunc(lambdaWrappers, func(name string) bool { return strings.Contains(symbol, name) })
+}
+
 // demangled parses a symbol and leaves out the lambdas' wrappers, so that a kernel keeps its name after a patch.
 func demangled(symbol string, options ...demangle.Option) (demangle.AST, error) {
 	node, err := demangle.ToAST(withoutStaticPrefix(symbol), options...)
-	if err != nil || !slices.ContainsFunc(lambdaWrappers, func(name string) bool { return strings.Contains(symbol, name) }) {
+	if err != nil || !HasWrapper(symbol) {
 		return node, err
 	}
 	unwrapped := node.Copy(func(node demangle.AST) demangle.AST {

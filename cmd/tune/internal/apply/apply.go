@@ -183,8 +183,18 @@ func (p *Plan) leaveOut(c *change, r *refusal) {
 }
 
 func (p *Plan) warn() {
+	var lowered []string
 	for _, c := range p.changes {
 		p.Warnings = append(p.Warnings, c.instantiation.Warnings(nameOf(c.Study))...)
+		if c.inGenericHeader() {
+			p.Warnings = append(p.Warnings, fmt.Sprintf("%s: %s is in a template in a header, so an instantiation in another file gets its bound too", c.place(), nameOf(c.Study)))
+		}
+		if most := c.Candidate.Bound.MaxThreads; most > 0 && most < cmp.Or(c.Kernel.Bound.MaxThreads, gpu.MaxBlockThreads) {
+			lowered = append(lowered, fmt.Sprintf("%d threads for %s", most, nameOf(c.Study)))
+		}
+	}
+	if len(lowered) > 0 {
+		p.Notes = append(p.Notes, "The patch lowers the largest block that can be launched, to "+strings.Join(lowered, ", ")+".")
 	}
 	if p.options.Style == Guarded {
 		p.Warnings = append(p.Warnings, winners.Warnings(p.applied())...)

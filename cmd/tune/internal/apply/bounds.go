@@ -80,7 +80,8 @@ func (d *declaration) writePlain(k *kernel) {
 		at, inline = source.Span{Start: d.Name, End: d.Name}, inline+" "
 	}
 	line := f.Text[f.LineStart(at.Start):at.Start] + inline + strings.TrimRight(f.Text[at.End:f.LineEnd(at.End)], "\r\n")
-	if text != "" && d.Form != source.Conditional && strings.Count(text, "\n") == 1 && source.Fits(line) {
+	if text != "" && d.Form != source.Conditional && strings.Count(text, "\n") == 1 && source.Fits(line) &&
+		(at.Start < at.End || len(f.AlignedLines(d.Name)) == 0 || !f.BeginsLine(d.Specifiers)) {
 		f.replace(at, inline)
 	} else {
 		d.putLines(text)
@@ -198,7 +199,7 @@ func (d *declaration) putLines(text string) {
 	switch before := len(strings.TrimRight(f.Text[:at], " \t")); {
 	case text == "":
 	case f.BeginsLine(at):
-		f.insert(f.LineStart(at), text)
+		f.insert(f.AboveLinterNote(at), text)
 	default:
 		f.replace(source.Span{Start: before, End: at}, "\n"+text+f.Indent(at))
 	}
@@ -211,5 +212,9 @@ func (d *declaration) putLines(text string) {
 	} else {
 		b.Start = len(strings.TrimRight(f.Text[:b.Start], " \t\r\n"))
 	}
-	f.replace(b, "")
+	if f.replace(b, ""); f.BeginsLine(at) && b.Start >= f.LineStart(d.Name) && b.End <= d.Name {
+		for _, line := range f.AlignedLines(d.Name) {
+			f.replace(source.Span{Start: line, End: line + b.End - b.Start}, "")
+		}
+	}
 }

@@ -35,6 +35,12 @@ type change struct {
 
 func (c *change) lambda() compile.Lambda { return c.lambdas[len(c.lambdas)-1] }
 
+// inGenericHeader reports whether other units may instantiate the function that the change's lambda is written in.
+func (c *change) inGenericHeader() bool {
+	return len(c.lambdas) > 0 && c.lambda().File != c.Unit.Source &&
+		slices.ContainsFunc(symbol.Lambdas(c.Kernel.Symbol), func(l symbol.Lambda) bool { return l.Depth == len(c.lambdas)-1 && l.Generic })
+}
+
 func (c *change) place() string {
 	switch {
 	case len(c.lambdas) > 0:

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"lbtune/cmd/tune/internal/project"
 	"lbtune/compile"
@@ -41,6 +42,9 @@ func compileEdited(ctx context.Context, pool *compile.Pool, u *compile.Unit, edi
 	spec := u.Spec
 	spec.Input = compile.Input{Source: c.path(u.Source), Dir: c.path(u.Dir), Flags: project.MapPaths(u.Flags, u.Dir, c.path)}
 	copied, err := pool.Open(ctx, spec)
+	if refused, ok := errors.AsType[*compile.Error](err); ok {
+		refused.Summary = strings.ReplaceAll(refused.Summary, c.root, "")
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -94,8 +94,11 @@ func (l *lambda) wrap(style Style) {
 			f.replace(source.Span{Start: old[i].Open.Start, End: old[i].Open.Start + len(written)}, call)
 		}
 		if style == Guarded {
-			l.note(outer.Start, c)
+			l.note(outer.Start, c, i < 0)
 		}
+	}
+	if strings.Contains(open, ",") && f.IsMacroArgument(outer.Start) {
+		open = "(" + open
 	}
 	if open != "" {
 		f.insert(outer.Start, open)
@@ -104,13 +107,14 @@ func (l *lambda) wrap(style Style) {
 }
 
 // note writes the change's gain in a comment above the line of an offset, in the place of an earlier one for its target.
-func (l *lambda) note(at int, c *change) {
+// A wrapper that is not new gets no new comment.
+func (l *lambda) note(at int, c *change, isNew bool) {
 	f, prefix := l.file, fmt.Sprintf("// Launch bounds for %s: ", c.target.Identifier())
 	text := fmt.Sprintf("%.*s\n", source.Columns, f.Indent(at)+prefix+spell.Comment(c.Evidence()))
 	above := f.Above(at)
 	if i := strings.Index(f.Text[above:at], prefix); i >= 0 {
 		f.replace(source.Span{Start: f.LineStart(above + i), End: f.LineEnd(above + i)}, text)
-	} else if start := f.LineStart(at); start == 0 || f.Code[start-1] == '\n' { // not inside a comment, nor after a backslash
+	} else if start := f.LineStart(at); isNew && (start == 0 || f.Code[start-1] == '\n') { // not inside a comment, nor after a backslash
 		f.insert(start, text)
 	}
 }

@@ -9,8 +9,8 @@ import (
 	"lbtune/results"
 )
 
-// settleLevers gives the best bound to each kernel that cannot take the cap which won, and names that cap as left out.
-// It also tells of block advice, which no patch follows.
+// settleLevers gives the best bound to each kernel that cannot take the cap which won, and names that cap. It counts as
+// left out where no bound gains. settleLevers also tells of block advice, which no patch follows.
 func (p *Plan) settleLevers(ctx context.Context, choices []winners.Choice) []winners.Choice {
 	choices = slices.Clone(choices)
 	capped := slices.DeleteFunc(slices.Clone(choices), func(c winners.Choice) bool { return !c.Capped() })
@@ -19,8 +19,12 @@ func (p *Plan) settleLevers(ctx context.Context, choices []winners.Choice) []win
 		if c.Capped() {
 			choices[i], capped = capped[0], capped[1:]
 		}
-		if why := choices[i].CapLeftOut; why != "" && 100*(c.Speedup()-1) >= p.options.MinGain {
+		switch why := choices[i].CapLeftOut; {
+		case why == "" || 100*(c.Speedup()-1) < p.options.MinGain:
+		case choices[i].Candidate.Baseline:
 			p.LeftOut = append(p.LeftOut, why+".")
+		default:
+			p.Warnings = append(p.Warnings, why+".")
 		}
 		choices[i].CapLeftOut = ""
 		if f, advised := c.Study.Gain(results.Block); f != nil {

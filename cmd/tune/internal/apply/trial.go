@@ -11,6 +11,7 @@ import (
 
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
+	"lbtune/internal/symbol"
 )
 
 // try gives the files with the changes, if a copy of the project with those files compiles to the measured code and
@@ -68,9 +69,12 @@ func (p *Plan) tryUnit(ctx context.Context, u *compile.Unit, changes []*change, 
 	return nil
 }
 
-// confirm refuses a build in which the change's kernel is not the measured code, but for line numbers that the edits moved.
+// confirm refuses a build in which the change's kernel is not the measured code, but for what the edits themselves change.
 func (c *change) confirm(ctx context.Context, built *compile.Module) error {
-	if c.Confirm(built) == nil {
+	k := built.Kernel(c.Kernel.Signature)
+	alike := k != nil && winners.SameResources(k, c.Candidate)
+	patchedBefore := symbol.HasWrapper(c.Kernel.Symbol) || !c.Capped() && winners.SameResources(c.Kernel, c.Candidate)
+	if c.Confirm(built) == nil || alike && patchedBefore {
 		return nil
 	}
 	// The bound alone moves no line, and so shows whether it is the source that has changed.
@@ -81,16 +85,11 @@ func (c *change) confirm(ctx context.Context, built *compile.Module) error {
 	if isTheSources(err) {
 		return &refusal{change: c, why: err.Error(), outdated: true}
 	}
-	switch k := built.Kernel(c.Kernel.Signature); {
-	case err != nil || k != nil && sameResources(k, c.Choice):
+	switch {
+	case err != nil || alike:
 		return err
 	case k != nil && k.Bound != c.Candidate.Bound:
 		return c.refuse("with the edit it has the bound %s, so something else in the source sets one", k.Bound)
 	}
 	return c.refuse("with the edit it is not the code that was measured")
-}
-
-func sameResources(k *compile.Kernel, c winners.Choice) bool {
-	want := c.Candidate
-	return want.Resources != nil && k.Bound == want.Bound && k.Resources.Registers == want.Resources.Registers && k.Resources.Spill() == want.Resources.Spill()
 }

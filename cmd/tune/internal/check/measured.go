@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"lbtune/cmd/tune/internal/lock"
+	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/symbol"
@@ -37,6 +38,9 @@ func candidateWith(s *results.Study, k *compile.Kernel) *results.Candidate {
 				return &list[i]
 			}
 		}
+	}
+	if winner := s.Winner(); winner != nil && symbol.HasWrapper(k.Symbol) && winners.SameResources(k, winner) {
+		return winner
 	}
 	return nil
 }

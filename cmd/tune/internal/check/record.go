@@ -114,7 +114,7 @@ func (t *target) choose(choices []winners.Choice) (warnings []string) {
 		switch {
 		case i >= 0:
 			c := choices[i]
-			if e.renewed = t.entryFor(c, e.renewed); c.Kernel.CodeHash != c.Candidate.CodeHash {
+			if e.renewed = t.entryFor(c, e.renewed); !inSource(c) {
 				warnings = append(warnings, fmt.Sprintf("the lock holds %s to the bound %s, which %s does not have yet: `tune check --lock` fails until "+
 					"the source uses what was exported. To accept the source as it is, add --update there", k.title(), c.Label(), display(t.spec.Source)))
 			}
@@ -135,6 +135,10 @@ func (t *target) choose(choices []winners.Choice) (warnings []string) {
 	return warnings
 }
 
+func inSource(c winners.Choice) bool {
+	return c.Kernel.CodeHash == c.Candidate.CodeHash || len(c.Candidate.Params) == 0 && c.Kernel.MaxRegisters == c.Candidate.MaxRegisters && winners.SameResources(c.Kernel, c.Candidate)
+}
+
 // entryFor gives a choice's entry, given that of the source as it is. It accepts the risks that the choice takes,
 // since it was measured or picked by hand with them in view.
 func (t *target) entryFor(c winners.Choice, present *lock.Kernel) *lock.Kernel {
@@ -143,11 +147,12 @@ func (t *target) entryFor(c winners.Choice, present *lock.Kernel) *lock.Kernel {
 		launches = append(launches, w.Launch)
 	}
 	arch, bound, resources, launch := c.Unit.Arch, c.Candidate.Bound, *c.Candidate.Resources, guard.Largest(launches)
-	if c.Kernel.CodeHash == c.Candidate.CodeHash {
-		bound = c.Kernel.Bound // another spelling may give the same code
+	code := c.Candidate.CodeHash
+	if inSource(c) { // perhaps by another spelling
+		bound, code = c.Kernel.Bound, c.Kernel.CodeHash
 	}
 	fit := arch.Occupancy(resources, launch)
-	entry := renewed(present, &Kernel{Name: present.Kernel, State: newState(bound, resources, fit, "", c.Candidate.CodeHash)}, launch)
+	entry := renewed(present, &Kernel{Name: present.Kernel, State: newState(bound, resources, fit, "", code)}, launch)
 	if entry.MaxRegisters = c.Candidate.MaxRegisters; entry.Code == present.Code {
 		entry.MaxRegisters = present.MaxRegisters
 	}

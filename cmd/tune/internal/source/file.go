@@ -184,6 +184,26 @@ func (f *File) Above(at int) int {
 	return top
 }
 
+// AboveLinterNote gives the start of the line of an offset, or of the line above if that is a linter's note about it.
+func (f *File) AboveLinterNote(at int) int {
+	start := f.LineStart(at)
+	if f.Above(at) < start && strings.Contains(f.Text[f.LineStart(start-1):start], "NOLINTNEXTLINE") {
+		return f.LineStart(start - 1)
+	}
+	return start
+}
+
+// AlignedLines gives the starts of the lines on which a function's parameters go on under its first.
+func (f *File) AlignedLines(name int) (starts []int) {
+	open := name + strings.IndexByte(f.Code[name:], '(')
+	for at := f.LineEnd(name); open >= name && open < at && at < Closing(f.Code, open); at = f.LineEnd(at) {
+		if f.Indent(at) == strings.Repeat(" ", open+1-f.LineStart(name)) {
+			starts = append(starts, at)
+		}
+	}
+	return starts
+}
+
 var includeGuard = regexp.MustCompile(`\A\s*#\s*(?:ifndef\s+|if\s*!\s*defined\s*\(?\s*)(\w+)\W*?#\s*define\s+(\w+)[ \t\r]*\n`)
 
 // TopLevelBefore gives the last place before a declaration that is outside all braces and all #if but an include

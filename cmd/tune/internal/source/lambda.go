@@ -63,6 +63,20 @@ func (f *File) lambdaEnd(start int) int {
 	return 0
 }
 
+var macroName = regexp.MustCompile(`\b[A-Z][A-Z\d_]+\s*\z`)
+
+// IsMacroArgument reports whether the nearest parentheses around an offset follow a name in capitals.
+func (f *File) IsMacroArgument(at int) bool {
+	for depth := 0; at > 0; {
+		at--
+		depth += strings.Count(")}", f.statements[at:at+1]) - strings.Count("({", f.statements[at:at+1])
+		if depth < 0 {
+			return f.statements[at] == '(' && macroName.MatchString(f.statements[max(at-Columns, 0):at])
+		}
+	}
+	return false
+}
+
 // Wrapper is a call around a lambda, as in "with_launch_bounds<256, 1>(LAMBDA)".
 type Wrapper struct {
 	// Open is the text before the lambda or the next wrapper, and Close the parenthesis after.

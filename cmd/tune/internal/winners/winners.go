@@ -181,6 +181,12 @@ func (c Choice) Confirm(m *compile.Module) error {
 	return fault.Inputf("%s on %s under %s is not the code that was recorded: %s; tune it again", c.Study.Kernel, c.Study.Arch, c.Label(), cause)
 }
 
+// SameResources reports whether k has a candidate's bound, registers and spills. A patch can give that and still other
+// code: it moves the line number of an assert, and a lambda's wrapper can change the order of instructions.
+func SameResources(k *compile.Kernel, want *results.Candidate) bool {
+	return want.Resources != nil && k.Bound == want.Bound && k.Resources.Registers == want.Resources.Registers && k.Resources.Spill() == want.Resources.Spill()
+}
+
 // SameMaxThreads allows for AMD, where an expression cannot say "no bound" but can say what that means.
 func SameMaxThreads(arch gpu.Arch, a, b gpu.Bound) bool {
 	if arch.Vendor() == gpu.AMD {
