@@ -167,6 +167,10 @@ void* use = (void*)dot;`
 	args := []string{r.program, "as-it-is", cubin, module.Kernels[0].Symbol}
 	r.store(tune.db, r.record(func(o *Options) { o.Program.Args = args }))
 
+	if err := os.Remove(filepath.Join(r.dir, "dot.cu")); err != nil {
+		r.t.Fatal(err)
+	}
+	tune.want(nil, args, "", "left out dot: find its source", "runs as it is")
 	r.source("dot.cu", fmt.Sprintf(text, 2))
 	tune.want(nil, args, "", "its source or compiler has changed", "runs as it is")
 	r.source("dot.cu", fmt.Sprintf(text, 1))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -112,6 +113,9 @@ func (t *target) reopen(ctx context.Context, options compile.Options) (choices [
 		return nil, err
 	}
 	for _, w := range t.winners {
+		if _, err := os.Stat(w.Study.Build.Source); err != nil {
+			return nil, fmt.Errorf("find its source: %w; run `tune app` again", err)
+		}
 		choices = append(choices, w.Choice)
 	}
 	if err := winners.Reopen(ctx, pool, choices, ""); err != nil {
