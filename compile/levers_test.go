@@ -59,19 +59,20 @@ func TestACapTakesThePlaceOfABound(t *testing.T) {
 func TestLaunchesAreFoundByName(t *testing.T) {
 	u := openText(t, "launches.cu", `template <int N> __global__ void kernel(int*) {}
 #define START(k) k<<<1, 1>>>(nullptr)
-void kernel_twice(int kernel2) {
+template <class K> void go(K k) { START(k); } void kernel_twice(int kernel2) {
   kernel<(2 > 1)><<<kernel2, 32>>>(nullptr);
   cudaFuncSetCacheConfig(kernel<1>, cudaFuncCachePreferL1);
   START(kernel<1>);
   cudaLaunchKernel((void*)kernel<1>, 1, 1, nullptr);
+  go(kernel<1>);
 }`, "sm_90", "nvcc")
 	var lines []int
 	for _, at := range u.Launches(u.Baseline.Kernels[0]) {
-		if lines = append(lines, at.Line); at.File != u.Source {
+		if lines = append(lines, at.Line-2); at.File != u.Source { // openText puts two lines first
 			t.Errorf("a launch in %s", at.File)
 		}
 	}
-	if fmt.Sprint(lines) != "[4 6 7]" {
+	if fmt.Sprint(lines) != "[4 6 7 8]" {
 		t.Errorf("got lines %v", lines)
 	}
 }

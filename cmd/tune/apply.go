@@ -49,7 +49,7 @@ The status is 1 if a winner had to be left out.`,
 				return err
 			}
 			warn(cmd, without)
-			options.Compiler, options.RootNamed = c.compiler, c.root != ""
+			options.Compiler, options.RootNamed, options.BoundNamed = c.compiler, c.root != "", c.bound != nil
 			plan, err := apply.New(cmd.Context(), pool, choices, options)
 			if err != nil {
 				return err

@@ -22,7 +22,7 @@ template __global__ void p<fourth>(int*);
 `)
 	w.win(source, "sm_90", bounds{"k<phys::Square>": "128,1", "k<Cube>": "128,2", "k<Own>": "128,3", "k<float4>": "128,4", "p<(Power)0>": "128,5"})
 	w.tune(0, "apply", "--write")
-	wantAll(t, testenv.Read(t, header), "struct Cube;", "<Op, Own>", "<Op, float4>")
+	wantAll(t, testenv.Read(t, header), "struct Cube;", "namespace phys { struct Square; }", "<Op, Own>", "<Op, float4>")
 	other := testenv.Write(t, w.dir, "b.cu", "#include \"k.cuh\"\ntemplate __global__ void k<int>(int*);\n")
 	if got := boundsOf(w.compiled(other, "sm_90")); got != "none" {
 		t.Errorf("the other unit has the bounds %s", got)

@@ -54,7 +54,7 @@ func wantFollowed(t *testing.T, before, after map[string]timedLine, advised map[
 func TestGPUOnlyAnIndependentKernelIsAdvisedAnotherBlock(t *testing.T) {
 	w := inPrograms(t)
 	studies := w.app("blocks", "--levers=all")
-	wantNoAdvice(t, studies["grouped"], "it uses blockIdx.x other than in")
+	wantNoAdvice(t, studies["grouped"], "blockIdx.x other than in")
 	before := w.timedLines("blocks")
 	speedup := w.follow(studies["independent"], "independent<<<size / BLOCK, BLOCK")
 	if wantFollowed(t, before, w.timedLines("blocks"), map[string]float64{"independent": speedup}); speedup < 1.1 {

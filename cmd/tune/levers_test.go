@@ -88,6 +88,9 @@ func TestACapIsAppliedCheckedAndLocked(t *testing.T) {
 		t.Errorf("a second patch:\n%s", again)
 	}
 
+	if back, _ := w.tune(0, "apply", "--kernel=step", "--bound=256"); !strings.Contains(back, "+__launch_bounds__(256)") || !strings.Contains(back, "_ALL)\n") {
+		t.Errorf("the way back from the cap:\n%s", back)
+	}
 	wantAll(t, testenv.Read(t, lock), "max_registers: 56")
 	w.tune(0, "check", source, "--arch=sm_90", "--", "--extended-lambda") // its spills were measured to win
 	w.withoutDB(0, "check", "--lock", lock)

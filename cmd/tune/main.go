@@ -55,13 +55,15 @@ func rootCommand() *cobra.Command {
 		Use:   "tune",
 		Short: "Find the __launch_bounds__ that make a GPU kernel fastest",
 		Example: `  tune run --example column_dot            try it
-  tune app --source main.cu -- ./main      tune a program's hot kernels on its own data
+  tune app --build make -- ./main          tune a program's hot kernels on its own data
+  tune apply --write                       write the winners into the source
   tune run job.yaml                        tune a kernel that a job file describes
   tune run k.cu --block 256 --arch sm_90   registers, spills and occupancy; needs no GPU
   tune export -o tuned_bounds.h            write the winners as a header`,
 		Long: `Find the __launch_bounds__ that make a GPU kernel fastest, and prove the gain.
 
-Exit status: 0 done, 1 a check or diff found something, 2 bad input, 3 a missing or failing tool or device.`,
+Exit status: 0 done, 1 a check or diff found something, or apply left a winner out, 2 bad input,
+3 a missing or failing tool or device.`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,

@@ -131,8 +131,10 @@ func (v *view) advice(g gain) string {
 		where = fmt.Sprintf("In each launch that has block %s, among %s", g.FromBlock, list(sites))
 	}
 	text := fmt.Sprintf("%s, change the block from %s to %s, and the grid from %s.", where, g.FromBlock, g.winner.Block, list(grids))
-	if v.Lambda.File != "" || strings.Contains(v.Kernel, "<") {
-		text += " That holds for this instantiation alone."
+	if v.Lambda.File != "" {
+		text += fmt.Sprintf(" Other lambdas that are launched there were not checked, so change it for the one at %s alone.", v.site(v.Lambda))
+	} else if strings.Contains(v.Kernel, "<") {
+		text += " Other instantiations were not checked, so change it for this one alone."
 	}
 	if v.compiledAtRunTime() {
 		return text + " `tune exec` leaves launches alone."

@@ -57,7 +57,7 @@ func TestLeversInJSONAndHTML(t *testing.T) {
 	if err := json.Unmarshal([]byte(render(t, Options{Format: JSON}, leverStudies()...)), &out); err != nil {
 		t.Fatal(err)
 	}
-	want := "[{{[{block 0 64 [32 2 1] [1 16 1] 3} {registers 72 0 [] [] 1.5}] }} {{[] the grid fills 4 of 132 multiprocessors; all 2 codes timed run within 1%}}]"
+	want := "[{{[{block 0 64 [32 2 1] [1 16 1] 3} {registers 72 0 [] [] 1.5}] }} {{[] the grid fills 4 of 132 multiprocessors; the 2 codes timed run within 1%}}]"
 	if got := fmt.Sprint(out.Studies); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}

@@ -63,7 +63,7 @@ func codeSpread(s *results.Study, baseline *results.Candidate) string {
 	apart := max(most, 1)/min(least, 1) - 1
 	switch trial := valueOf(s.Application).InProgram; {
 	case apart <= 3*leastChange:
-		return fmt.Sprintf("all %d codes timed run within %.0f%%", len(ratios)+1, max(math.Ceil(100*apart), 1))
+		return fmt.Sprintf("the %d codes timed run within %.0f%%", len(ratios)+1, max(math.Ceil(100*apart), 1))
 	case trial != nil:
 		return fmt.Sprintf("the best of the other codes gave %s in the program", times(trial.Speedup))
 	case least >= 1+leastChange:

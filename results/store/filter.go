@@ -17,6 +17,7 @@ type Filter struct {
 	// IDs picks these studies, current or not.
 	IDs []int64
 	// Kernel is a readable name or a symbol. Namespaces and template and function arguments may be left out.
+	// A lambda also goes by the function that it is written in.
 	Kernel string
 	// Arch picks sm_90a for sm_90, unless the kernel has a study of sm_90 itself.
 	Arch []string
@@ -45,7 +46,13 @@ func (f Filter) pick(studies []results.Study) []results.Study {
 
 func (f Filter) matches(s *results.Study) bool {
 	return (len(f.IDs) == 0 || slices.Contains(f.IDs, s.ID)) &&
-		(f.Kernel == "" || f.Kernel == s.Symbol || isCalled(s.Kernel, f.Kernel))
+		(f.Kernel == "" || f.Kernel == s.Symbol || isCalled(s.Kernel, f.Kernel) || hasLambdaIn(s, f.Kernel))
+}
+
+// hasLambdaIn reports whether the study's lambda is written in the named function. The name may begin as a report's does.
+func hasLambdaIn(s *results.Study, function string) bool {
+	lambdas := symbol.Lambdas(s.Symbol)
+	return len(lambdas) > 0 && isCalled(lambdas[len(lambdas)-1].Function, strings.TrimPrefix(function, "lambda in "))
 }
 
 // archVariant is what a target's name may add to that of its GPU: the a of sm_90a, or the modes of gfx90a:xnack+.

@@ -81,6 +81,17 @@ func TestFilter(t *testing.T) {
 	}
 }
 
+func TestALambdaGoesByItsFunction(t *testing.T) {
+	s, study := fresh(t), newStudy("each<react()::{lambda(int)#1}>")
+	study.Symbol = "_Z4eachIZ5reactvEUliE_EvT_"
+	check(t, s.SaveStudy(t.Context(), study))
+	for name, want := range map[string]int{"react": 1, "lambda in react": 1, "each": 1, "diffuse": 0} {
+		if got := picked(t, s, Filter{Kernel: name}); len(got) != want {
+			t.Errorf("%s picked %v", name, got)
+		}
+	}
+}
+
 func TestArchFindsItsVariants(t *testing.T) {
 	s := fresh(t)
 	for _, of := range [][2]string{{"a", "sm_90a"}, {"b", "sm_90a"}, {"b", "sm_90"}, {"a", "sm_100f"}, {"a", "gfx90a:xnack+"}} {

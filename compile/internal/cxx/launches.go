@@ -2,8 +2,8 @@ package cxx
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
-	"strings"
 )
 
 // Launch is a line that starts a kernel.
@@ -13,7 +13,7 @@ type Launch struct {
 }
 
 // FindLaunches gives where preprocessed text starts a kernel of that name: with <<< >>>, or by passing it to a
-// function such as cudaLaunchKernel. It does not tell instantiations apart, nor namesakes that follow the kernel
+// function, as to cudaLaunchKernel or the project's own launcher. It does not tell instantiations apart, nor namesakes that follow the kernel
 // in the text.
 func FindLaunches(src []byte, name string) (found []Launch) {
 	l, statement := lexer{src: src, line: 1}, tokens{src: src}
@@ -49,9 +49,12 @@ func (ts tokens) launches(i int) bool {
 		return true
 	}
 	for j := range i {
-		if w := ts.word(j); ts.is(j+1, "(") && ts.closing(j+1) > i && strings.Contains(w, "Launch") && strings.Contains(w, "Kernel") {
-			return true
+		if ts.is(j+1, "(") && ts.closing(j+1) > i && ts.word(j) != "" && !ts.is(i+1, "(") {
+			return !notALaunch.MatchString(ts.word(j))
 		}
 	}
 	return false
 }
+
+// notALaunch matches what takes a kernel without starting it.
+var notALaunch = regexp.MustCompile(`Func|Occupancy|Attribute|^(sizeof|decltype|__typeof__|static_assert)$`)

@@ -68,8 +68,12 @@ func (o *Outline) Spell(arg symbol.TemplateArg, at *Site, namespace string, sees
 		case t == nil || t.member:
 			return Spelling{}
 		case declared(name, t.at):
-		case name == arg.Text && strings.HasPrefix(name, namespace) && !strings.Contains(short, ":") && !t.fileLocal && !strings.HasPrefix(t.key, "enum"):
-			s.Forward = t.key + " " + short + ";"
+		case name == arg.Text && strings.HasPrefix(name, namespace) && !t.fileLocal && !strings.HasPrefix(t.key, "enum"):
+			scopes := strings.Split(short, "::")
+			s.Forward = t.key + " " + scopes[len(scopes)-1] + ";"
+			for _, scope := range slices.Backward(scopes[:len(scopes)-1]) {
+				s.Forward = "namespace " + scope + " { " + s.Forward + " }"
+			}
 		default:
 			return Spelling{}
 		}

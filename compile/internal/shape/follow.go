@@ -204,7 +204,9 @@ func (x *follower) requireUnmoved(p polynomial) {
 		x.why = "it multiplies blockIdx.# by something other than blockDim.#, such as a fixed block size"
 	case product && p.any(func(t term) bool { return t.degree(globalIndex) > 0 }):
 		x.why = "it uses threadIdx.# other than in " + global
-	case product || index:
+	case product:
+		x.why = "it uses threadIdx.# or blockIdx.# other than in " + global
+	case index:
 		x.why = "it uses blockIdx.# other than in " + global
 	default:
 		x.why = "it uses blockDim.# or gridDim.# other than in their product or in " + global

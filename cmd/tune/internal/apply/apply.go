@@ -45,6 +45,8 @@ type Options struct {
 	Compiler string
 	// RootNamed is set if the user has said where the project is, which may then be another checkout than this one.
 	RootNamed bool
+	// BoundNamed is set if the user has picked the bound.
+	BoundNamed bool
 }
 
 // Plan is the edits for a set of winners.
@@ -68,7 +70,7 @@ type Plan struct {
 // but it is an error if the source has changed under all of them.
 func New(ctx context.Context, pool *compile.Pool, choices []winners.Choice, o Options) (*Plan, error) {
 	p := &Plan{options: o, pool: pool}
-	choices = p.worthAnEdit(p.settleLevers(ctx, choices))
+	choices = p.worthAnEdit(ctx, p.settleLevers(ctx, choices))
 	changes, err := p.examine(ctx, choices)
 	if err != nil {
 		return nil, err
@@ -83,11 +85,11 @@ func New(ctx context.Context, pool *compile.Pool, choices []winners.Choice, o Op
 	return p, nil
 }
 
-func (p *Plan) worthAnEdit(choices []winners.Choice) (worthy []winners.Choice) {
+func (p *Plan) worthAnEdit(ctx context.Context, choices []winners.Choice) (worthy []winners.Choice) {
 	for _, c := range choices {
 		s, gain := c.Study, 100*(c.Speedup()-1)
 		switch {
-		case c.Candidate.Baseline:
+		case c.Candidate.Baseline && !p.isPatched(ctx, c):
 			if p.kept = append(p.kept, c); s.Verdict != nil && s.Verdict.Kind == results.Open {
 				p.Notes = append(p.Notes, fmt.Sprintf("%s on %s keeps its bound, though its verdict is open; tune it with a larger budget to settle that.", nameOf(s), s.Arch))
 			}
@@ -98,6 +100,15 @@ func (p *Plan) worthAnEdit(choices []winners.Choice) (worthy []winners.Choice) {
 		}
 	}
 	return worthy
+}
+
+// isPatched reports whether the user has asked for a bound that the source had when it was tuned, and has no longer.
+func (p *Plan) isPatched(ctx context.Context, c winners.Choice) bool {
+	reopened := []winners.Choice{c}
+	if !p.options.BoundNamed || winners.Reopen(ctx, p.pool, reopened, p.options.Compiler) != nil || reopened[0].Kernel == nil {
+		return false
+	}
+	return reopened[0].Kernel.Bound != c.Candidate.Bound || reopened[0].Kernel.MaxRegisters != c.Candidate.MaxRegisters
 }
 
 // byPlace groups the changes that are one edit, because one lambda of a function template is behind them all.
@@ -189,7 +200,13 @@ func (p *Plan) warn() {
 		if c.inGenericHeader() {
 			p.Warnings = append(p.Warnings, fmt.Sprintf("%s: %s is in a template in a header, so an instantiation in another file gets its bound too", c.place(), nameOf(c.Study)))
 		}
-		if most := c.Candidate.Bound.MaxThreads; most > 0 && most < cmp.Or(c.Kernel.Bound.MaxThreads, gpu.MaxBlockThreads) {
+		most := c.Candidate.Bound.MaxThreads
+		if c.Capped() && c.Candidate.Resources != nil {
+			for most = gpu.MaxBlockThreads; most > 0 && c.Unit.Arch.Occupancy(*c.Candidate.Resources, gpu.Launch{Block: gpu.Dim{most}}).Blocks == 0; {
+				most -= 32
+			}
+		}
+		if most > 0 && most < cmp.Or(c.Kernel.Bound.MaxThreads, gpu.MaxBlockThreads) && c.Kernel.CodeHash != c.Candidate.CodeHash {
 			lowered = append(lowered, fmt.Sprintf("%d threads for %s", most, nameOf(c.Study)))
 		}
 	}

@@ -136,6 +136,9 @@ func (d *declaration) extendLadder(k *kernel) {
 			switch body := d.tunedLines(k, t); {
 			case d.taken[t] != i:
 			case k.hasBranch(t, b):
+				if k.caps[t] == nil && strings.Contains(b.If, spell.HasCaps) { // a bound needs no newer compiler
+					d.file.replace(b.Directive, keyword+k.test(t)+"\n")
+				}
 				d.file.replace(b.Body, body)
 			case b.If == "" || t.IsTestedBy(b.If) && !strings.Contains(b.If, "&& ("):
 				added, keyword = added+keyword+k.test(t)+"\n"+body, "#elif "

@@ -41,6 +41,14 @@ func (c *change) inGenericHeader() bool {
 		slices.ContainsFunc(symbol.Lambdas(c.Kernel.Symbol), func(l symbol.Lambda) bool { return l.Depth == len(c.lambdas)-1 && l.Generic })
 }
 
+// note is the comment beside the bound. It names an instantiation that its condition gives by number.
+func (c *change) note() string {
+	if slices.ContainsFunc(c.instantiation.Tests, spell.HasNumberedTest) {
+		return fmt.Sprintf("%.50s: %s", c.Kernel.Name, c.Evidence())
+	}
+	return c.Evidence()
+}
+
 func (c *change) place() string {
 	switch {
 	case len(c.lambdas) > 0:

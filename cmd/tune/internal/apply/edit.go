@@ -142,7 +142,7 @@ func (e *editor) add(c *change) error {
 		return e.addLambdas(c, k)
 	}
 	a.Respell(c.firstRelease, c.instantiation.Tests)
-	a.Set(spell.Kernel{Declaration: c.home, Tests: c.instantiation.Tests, Now: c.Kernel.Bound}, c.Candidate.Bound, c.Evidence())
+	a.Set(spell.Kernel{Declaration: c.home, Tests: c.instantiation.Tests, Now: c.Kernel.Bound}, c.Candidate.Bound, c.note())
 	return nil
 }
 

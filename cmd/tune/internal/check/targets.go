@@ -85,7 +85,7 @@ func (r Request) plan(ctx context.Context, pool *compile.Pool, l *lock.Lock, rep
 func (p *planner) fromWorkingFolder() error {
 	db, err := p.Discover(nil)
 	if errors.Is(err, units.ErrNoBuild) {
-		return fault.Inputf("there is nothing to check: name a source, or give --build or --compile-commands")
+		return fault.Inputf("there is nothing to check: name a source, or give --build, --compile-commands or --lock")
 	} else if err != nil {
 		return err
 	}

@@ -134,7 +134,7 @@ func conflict(a, b winners.Choice, m, n *Macro) error {
 	case place(a, m) != place(b, n):
 		return sharedName(m.Name, a.Study.Kernel, place(a, m), b.Study.Kernel, place(b, n))
 	case m.Kernel == n.Kernel && m.Targets[0].Bounds[0].When == n.Targets[0].Bounds[0].When && a.Label() != b.Label():
-		return spell.Inexpressiblef("the preprocessor cannot tell %s on %s (study %d) from %s on %s (study %d), and their bounds differ: pick one with --study",
+		return spell.Inexpressiblef("the preprocessor cannot tell %s on %s (study %d) from %s on %s (study %d), and their bounds differ: pick one with --study, or for lambdas use `tune apply`",
 			a.Study.Kernel, a.Study.Arch, a.Study.ID, b.Study.Kernel, b.Study.Arch, b.Study.ID)
 	}
 	return nil
@@ -167,7 +167,7 @@ func (set Macros) verify(ctx context.Context, choices []winners.Choice, singles 
 				return spell.Inexpressiblef("%s would take __maxnreg__ off %s, since a template cannot have that beside a bound: write the bound by hand",
 					use.Text, before.Name)
 			case !named && (!winners.SameMaxThreads(c.Unit.Arch, before.Bound, after.Bound) || before.Bound.MinResident != after.Bound.MinResident):
-				return spell.Inexpressiblef("%s would change the bound of %s too, from %s to %s, since it cannot tell the two apart: tune both, or write the bound by hand",
+				return spell.Inexpressiblef("%s would change the bound of %s too, from %s to %s, since it cannot tell the two apart: use `tune apply` for a lambda, and otherwise tune both, or write the bound by hand",
 					use.Text, before.Name, before.Bound, after.Bound)
 			}
 		}
