@@ -80,7 +80,7 @@ func expand(ctx context.Context, c *cxx.Source, header []byte, uses []Use) (src 
 	if err != nil {
 		return nil, nil, err
 	}
-	defer remove()
+	defer func() { _ = remove() }() // the next run sweeps up what is left
 	prelude := bytes.NewBuffer(slices.Clone(header))
 	prelude.WriteString(lendHIPMacro)
 	for _, use := range uses {

@@ -216,19 +216,21 @@ func TestTooFewRunsAreNeverAKeepOrAGain(t *testing.T) {
 }
 
 func TestOneBadRunCostsNoGain(t *testing.T) {
-	for name, fails := range map[string]func(run int) (measure.Output, error){
-		"the source as written crashes once": func(run int) (measure.Output, error) {
-			return "", map[int]error{1: &measure.Failure{Kind: measure.Crashed}}[run]
-		},
-		"a run is killed from outside": func(run int) (measure.Output, error) {
-			return "", map[int]error{2: &measure.Failure{Kind: measure.Crashed, Transient: true}}[run]
-		},
-		"the output repeats only once": func(run int) (measure.Output, error) {
-			return map[bool]measure.Output{true: measure.Wrong}[run > 1], nil
-		},
+	for name, test := range map[string]struct {
+		failures map[int]error // by run
+		later    measure.Output
+	}{
+		"the source as written crashes once": {failures: map[int]error{1: &measure.Failure{Kind: measure.Crashed}}},
+		"a run is killed from outside":       {failures: map[int]error{2: &measure.Failure{Kind: measure.Crashed, Transient: true}}},
+		"the output repeats only once":       {later: measure.Wrong},
 	} {
 		p := &fakeProgram{ms: byRegisters}
-		p.fails = func(string, *compile.Kernel) (measure.Output, error) { return fails(p.runs) }
+		p.fails = func(string, *compile.Kernel) (measure.Output, error) {
+			if p.runs == 1 {
+				return "", test.failures[1]
+			}
+			return test.later, test.failures[p.runs]
+		}
 		if s := tried(t, nil, p, 40, Bounds{MinBlocks: []int{1}})[0]; outcomeOf(s) != "improved (128,1)" {
 			t.Errorf("%s: %s, rows %q", name, outcomeOf(s), rows(s))
 		}

@@ -112,11 +112,12 @@ func (x *trial) judge(k *kernelTrial) {
 	if runs := k.baselineRuns(); len(runs) > 0 { // a surer figure than that of the survey's one run
 		s.Application.TotalMS = race.Median(runs).Mid
 	}
-	if !k.replayed {
+	switch {
+	case !k.replayed:
 		x.publish(k)
-	} else if s.Verdict.Kind == results.Improved && k.finalist == s.Winner() {
+	case s.Verdict.Kind == results.Improved && k.finalist == s.Winner():
 		s.Application.ReplaySpeedup = s.Verdict.Speedup
-	} else if k.finalist != nil {
+	case k.finalist != nil:
 		s.Application.ReplaySpeedup = why.baseline.TimeMS / k.finalist.TimeMS
 	}
 	dropWinner(s, results.Keep)
@@ -168,7 +169,7 @@ func (x *trial) judgeFinalist(k *kernelTrial) {
 	case race.Faster:
 		s.Verdict = &results.Verdict{Kind: results.Improved, Winner: k.finalist.ID, Speedup: gain.Mid, SpeedupLow: gain.Low, SpeedupHigh: gain.High, Reason: why.improved(k.finalist)}
 		s.Warnings = append(s.Warnings, winnerWarnings(s, why.baseline, k.finalist, true)...)
-		if k.finalist.Output == results.Unchecked && !(x.repeats && k.codeOf(k.finalist).identical) {
+		if compared := x.repeats && k.codeOf(k.finalist).identical; k.finalist.Output == results.Unchecked && !compared {
 			s.Warnings = append(s.Warnings, aboutWinner+"'s output was not compared: the program copies nothing back from the GPU, or other bytes in each run. Run its own tests after applying the bound.")
 		}
 	case race.NoFaster:

@@ -84,7 +84,10 @@ func Tune(ctx context.Context, r *runner.Runner, o Options) ([]results.Study, er
 		studies = append(studies, *study)
 	}
 	slices.SortStableFunc(studies, func(a, b results.Study) int { return cmp.Compare(b.Application.Share, a.Application.Share) })
-	if err = errors.Join(err, rec.try(ctx, r, group, studies), rec.handOver(ctx, r, studies)); err == nil && recording.Err() == nil { // or the same command goes on with these captures
+	if ctx.Err() == nil { // or the replays' error says so
+		err = errors.Join(err, rec.try(ctx, r, group, studies))
+	}
+	if err = errors.Join(err, rec.handOver(ctx, r, studies)); err == nil && recording.Err() == nil { // or the same command goes on with these captures
 		err = rec.folder.markFinished()
 	}
 	return studies, err

@@ -129,7 +129,7 @@ func (c *carrier) reaches(ctx context.Context, pool *compile.Pool, unit *compile
 	if err != nil {
 		return false, err
 	}
-	defer remove()
+	defer func() { _ = remove() }() // the next run sweeps up what is left
 	probe := gpu.Bound{MaxThreads: gpu.MaxBlockThreads}
 	if kernel.Bound.MaxThreads == probe.MaxThreads {
 		probe.MaxThreads /= 2
