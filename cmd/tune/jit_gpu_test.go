@@ -319,8 +319,9 @@ func TestGPUExecFailsNoLaunch(t *testing.T) {
 	wantAll(t, said.String(), "project runs with", "a launch did not fit")
 }
 
-// It takes turns between the program alone and under `tune exec`, and reports medians: of the launches, as the program times
-// them; of its whole run; and of `tune exec true`.
+// It takes turns between the program alone, under `tune exec`, and built with the winner written in, which tells the cost of
+// the swap from that of the winner's code. It reports medians: of the launches, as the program times them; of its whole run;
+// and of `tune exec true`.
 func BenchmarkGPUExec(b *testing.B) {
 	testenv.GPU(b)
 	dir, path := b.TempDir(), installed(b)
@@ -328,6 +329,8 @@ func BenchmarkGPUExec(b *testing.B) {
 		b.Fatal(err)
 	}
 	b.Chdir(dir)
+	testenv.Write(b, dir, "written.cu", strings.Replace(testenv.Read(b, "launches.cu"), "__global__", "__global__ __launch_bounds__(128, 1)", 1))
+	printed(b, "make", "written")
 	printed(b, path, "app", "--levers=bounds", "--max-threads=128", "--min-blocks=1", "--build=make launches", "--", "./launches")
 	samples := map[string][]float64{}
 	wall := func(unit string, command ...string) map[string]timedLine {
@@ -337,8 +340,8 @@ func BenchmarkGPUExec(b *testing.B) {
 		return lines
 	}
 	round := func() {
-		for way, prefix := range map[string][]string{"alone": nil, "exec": {path, "exec"}} {
-			small := wall(way+"-wall-ms", append(prefix, "./launches", "small", "100000")...)["small"]
+		for way, program := range map[string][]string{"alone": {"./launches"}, "exec": {path, "exec", "./launches"}, "written": {"./written"}} {
+			small := wall(way+"-wall-ms", append(program, "small", "100000")...)["small"]
 			samples[way+"-ms"] = append(samples[way+"-ms"], small.ms)
 		}
 		wall("start-ms", path, "exec", "true")
