@@ -10,10 +10,12 @@ import (
 	"strings"
 	"testing"
 
+	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/testenv"
 	"lbtune/results"
+	"lbtune/results/store"
 )
 
 // sweep runs one of testdata/cases, and gives the JSON of its studies.
@@ -159,11 +161,14 @@ func TestCaseLibraryScan(t *testing.T) {
 	if s.wantRows(t, map[string]string{"128,0": "ok", "128,1": "ok occupancy-loss"}); two.Registers <= one.Registers || tight.Status != results.OK || tight.Blocks < 12 {
 		t.Errorf("%+v", s.Candidates)
 	}
-	// Apply names the header. A copy of it, with the bound written in, then comes first on the include path.
-	_, advice := w.tune(0, "apply", "--bound=128,1", "--write")
-	place := regexp.MustCompile(`(/\S+)/(cub/device/\S+):\d+: .* system header`).FindStringSubmatch(advice)
+	_, advice := w.tune(1, "apply", "--bound=128,1", "--write")
+	wantAll(t, advice, "scan16.cu:5: ", "belongs to Thrust and CUB")
+	// A copy of the kernel's header, with the bound written in, comes first on the include path.
+	studies, err := winners.Stored(t.Context(), w.db, store.Filter{})
+	w.must(err)
+	place := regexp.MustCompile(`(/.+)/(cub/device/.+)`).FindStringSubmatch(studies[0].Defined.File)
 	if place == nil {
-		t.Fatal(advice)
+		t.Fatal(studies[0].Defined)
 	}
 	header, own := testenv.Read(t, filepath.Join(place[1], place[2])), regexp.MustCompile(`(?s)__launch_bounds__\([^;{]*?\)(\s+CUB_DETAIL_KERNEL_ATTRIBUTES void DeviceScanKernel)`)
 	for _, row := range []jsonCandidate{one, two, tight} {

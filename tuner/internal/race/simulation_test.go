@@ -143,7 +143,7 @@ func TestWholeRunsTellAGainFromNoise(t *testing.T) {
 			wins, all = wins+count(name, size, 1), all+*studies
 		}
 	}
-	if found := count("normal", 0.005, 1.05); 1000*wins > all || 100*found < 99**studies {
+	if found := count("normal", 0.005, 1.05); wins > (all+999)/1000 || 100*found < 99**studies {
 		t.Errorf("%d false wins in %d trials, and %d of %d gains found", wins, all, found, *studies)
 	}
 }

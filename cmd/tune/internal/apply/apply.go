@@ -201,12 +201,12 @@ func (p *Plan) warn() {
 			p.Warnings = append(p.Warnings, fmt.Sprintf("%s: %s is in a template in a header, so an instantiation in another file gets its bound too", c.place(), nameOf(c.Study)))
 		}
 		most := c.Candidate.Bound.MaxThreads
-		if c.Capped() && c.Candidate.Resources != nil {
+		if c.Capped() && c.Candidate.Resources != nil && c.Kernel.MaxRegisters != c.Candidate.MaxRegisters {
 			for most = gpu.MaxBlockThreads; most > 0 && c.Unit.Arch.Occupancy(*c.Candidate.Resources, gpu.Launch{Block: gpu.Dim{most}}).Blocks == 0; {
 				most -= 32
 			}
 		}
-		if most > 0 && most < cmp.Or(c.Kernel.Bound.MaxThreads, gpu.MaxBlockThreads) && c.Kernel.CodeHash != c.Candidate.CodeHash {
+		if most > 0 && most < cmp.Or(c.Kernel.Bound.MaxThreads, gpu.MaxBlockThreads) {
 			lowered = append(lowered, fmt.Sprintf("%d threads for %s", most, nameOf(c.Study)))
 		}
 	}

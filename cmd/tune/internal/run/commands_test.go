@@ -67,7 +67,7 @@ workloads:
 	if err != nil {
 		t.Fatal(err)
 	}
-	if s.Verdict.Kind != results.Improved || s.Verdict.Speedup != 2 || s.Winner().Bound.String() != "(256,2)" || s.Kernel != "pipeline" || !warnsOf(s, "unguarded") {
+	if s.Verdict.Kind != results.Improved || s.Verdict.Speedup != 2 || s.Winner().Bound.String() != "(256,2)" || s.Kernel != "pipeline" || !warnsOf(s, "names no `source`") {
 		t.Errorf("%s: verdict %+v, warnings %q", s.Kernel, s.Verdict, s.Warnings)
 	}
 	statuses := map[string]results.Status{}
@@ -123,7 +123,7 @@ workloads:
 	if builds, _ := os.ReadFile(filepath.Join(dir, "builds")); len(builds) != len(codes) || len(codes) < 2 {
 		t.Errorf("%d builds for %d codes", len(builds), len(codes))
 	}
-	if warnsOf(s, "unguarded") || warnsOf(s, "not declared with") || !warnsOf(s, "256 threads a block") {
+	if warnsOf(s, "names no `source`") || warnsOf(s, "not declared with") || !warnsOf(s, "256 threads a block") {
 		t.Errorf("warnings %q", s.Warnings)
 	}
 }
