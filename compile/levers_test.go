@@ -9,6 +9,7 @@ import (
 )
 
 func TestADependenceOnTheBlockIsFoundAxisByAxis(t *testing.T) {
+	testenv.Tool(t, "nvcc")
 	words := map[string]string{
 		"per_block_x": "uses blockIdx.x other", "first_thread_x": "uses threadIdx.x other", "fixed_x": "fixed block size", "block_count_x": "gridDim.x",
 		"barrier_xyz": "barrier", "shared_xyz": "shared memory", "shuffle_xyz": "warp work together (shfl)", "lane_xyz": "%laneid",
@@ -33,6 +34,7 @@ func TestADependenceOnTheBlockIsFoundAxisByAxis(t *testing.T) {
 }
 
 func TestACapTakesThePlaceOfABound(t *testing.T) {
+	testenv.Tool(t, "nvcc")
 	source := testenv.Case(t, "shared_limit.cu")
 	u := mustOpen(t, source, "sm_86")
 	k := u.Baseline.Kernels[0]

@@ -59,7 +59,9 @@ func (b *standIn) Prepare(_ context.Context, code measure.Code) (measure.Trial, 
 	b.prepared++
 	trial := measure.Trial{Output: measure.Identical}
 	if b.fails != nil {
-		if output, err := b.fails(loaded); output != "" || err != nil {
+		if output, err := b.fails(loaded); output == measure.Unchecked {
+			trial.Output = output
+		} else if output != "" || err != nil {
 			return measure.Trial{Output: output, Detail: "y[3] is 1, not 2"}, err
 		}
 	}

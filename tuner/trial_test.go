@@ -196,6 +196,14 @@ func TestATrialThatCannotDecideSaysSo(t *testing.T) {
 	}
 }
 
+func TestTheProgramComparesTheOutputThatAReplayCannot(t *testing.T) {
+	replay := &standIn{ms: moreRegistersAreFaster, fails: func(loadedCode) (measure.Output, error) { return measure.Unchecked, nil }}
+	if s := tried(t, replay, &fakeProgram{ms: byRegisters}, 40, fewBounds)[0]; outcomeOf(s) != "improved (128,1)" || s.Winner().Output != results.Identical ||
+		s.Baseline().Output != results.Unchecked {
+		t.Errorf("got %s, with the output %s", outcomeOf(s), s.Winner().Output)
+	}
+}
+
 func TestTooFewRunsAreNeverAKeepOrAGain(t *testing.T) {
 	lastIsBest := func(_ string, code *compile.Kernel) float64 { return 10 - float64(code.Bound.MinResident/12*5) }
 	if s := tried(t, nil, &fakeProgram{ms: lastIsBest}, 4, fewBounds)[0]; s.Verdict.Kind != results.Open || !strings.Contains(s.Verdict.Reason, "raise --runs") {

@@ -169,7 +169,12 @@ func (x *trial) judgeFinalist(k *kernelTrial) {
 	case race.Faster:
 		s.Verdict = &results.Verdict{Kind: results.Improved, Winner: k.finalist.ID, Speedup: gain.Mid, SpeedupLow: gain.Low, SpeedupHigh: gain.High, Reason: why.improved(k.finalist)}
 		s.Warnings = append(s.Warnings, winnerWarnings(s, why.baseline, k.finalist, true)...)
-		if compared := x.repeats && k.codeOf(k.finalist).identical; k.finalist.Output == results.Unchecked && !compared {
+		switch {
+		case k.finalist.Output != results.Unchecked:
+		case x.repeats && k.codeOf(k.finalist).identical:
+			k.finalist.Output = results.Identical
+			s.Warnings = append(s.Warnings, aboutWinner+"'s output was compared only in the program, which read back the same bytes from the GPU.")
+		default:
 			s.Warnings = append(s.Warnings, aboutWinner+"'s output was not compared: the program copies nothing back from the GPU, or other bytes in each run. Run its own tests after applying the bound.")
 		}
 	case race.NoFaster:
