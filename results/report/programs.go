@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"lbtune/gpu"
 	"lbtune/internal/phrase"
 	"lbtune/results"
 )
@@ -21,6 +22,9 @@ type program struct {
 	studies []int
 }
 
+// ranOn ignores the variant, since one program may have Triton's kernels for sm_90a and a library's for sm_90.
+func (p *program) ranOn(arch string) bool { return gpu.Chip(arch) == gpu.Chip(p.arch) }
+
 func programsOf(studies []results.Study) []*program {
 	var programs []*program
 	latest := map[*program]*results.Study{}
@@ -29,7 +33,7 @@ func programsOf(studies []results.Study) []*program {
 		if s.Application == nil {
 			continue
 		}
-		at := slices.IndexFunc(programs, func(p *program) bool { return p.arch == s.Arch && slices.Equal(p.command, s.Application.Command) })
+		at := slices.IndexFunc(programs, func(p *program) bool { return p.ranOn(s.Arch) && slices.Equal(p.command, s.Application.Command) })
 		if at < 0 {
 			at, programs = len(programs), append(programs, &program{command: s.Application.Command, arch: s.Arch})
 		}
@@ -47,7 +51,7 @@ func withKernelsLeftOut(studies []results.Study) []results.Study {
 	all := slices.Clip(studies)
 	for _, p := range programsOf(studies) {
 		for _, k := range p.Kernels {
-			if slices.ContainsFunc(studies, func(s results.Study) bool { return s.Arch == p.arch && isStudyOf(&s, k) }) {
+			if slices.ContainsFunc(studies, func(s results.Study) bool { return p.ranOn(s.Arch) && isStudyOf(&s, k) }) {
 				continue
 			}
 			s := results.Study{Kernel: k.Kernel, Symbol: k.Symbol, Arch: p.arch, Application: &results.Application{Command: p.command, Share: k.Share}}

@@ -38,6 +38,17 @@ func TestEachWarningIsGivenOnce(t *testing.T) {
 	}
 }
 
+func TestKernelsForVariantsOfOneChipAreOneProgram(t *testing.T) {
+	mixed := programStudies()
+	mixed[1].Arch += "a"
+	out, want := prose(t, Options{Detail: Summary}, mixed...), prose(t, Options{Detail: Summary}, programStudies()...)
+	for _, words := range []string{"not started", "Total GPU time saved", "speed-up"} {
+		if strings.Count(out, words) != strings.Count(want, words) {
+			t.Errorf("it says %q more often than for one target:\n%s", words, out)
+		}
+	}
+}
+
 func TestTotalSaysHowItIsKnown(t *testing.T) {
 	untried := func(studies []results.Study) { studies[0].Application.Program.GPU.AfterMS = 0 }
 	for name, test := range map[string]struct {
