@@ -127,6 +127,7 @@ func testExecOfACaughtKernel(r jitRig, tune tuneProgram) {
 	tune.want(nil, args, "", "building the winning code", swapped)
 	tune.want(nil, append([]string{"sh", "-c", `"$@" && "$@" && cat`, "sh"}, args...), "input\n", swapped)
 	tune.want([]string{"BLOCK=256"}, args, "its own code ran\n", swapped, "a launch did not fit")
+	tune.want([]string{"BLOCK=64 128 128 256 64 256 128"}, args, "its own code ran\nits own code ran\n", swapped, "a launch did not fit")
 	tune.want([]string{"STANDIN_MAJOR=8", "BLOCK=256"}, args, "", "another kind of GPU")
 	tune.want([]string{"BLOCK=256"}, append(args, "-USTART", "-DSTART=2"), "", "dot<float> ran as it is, since its code no longer matches")
 	tune.want([]string{"DAMAGED=1"}, args, "", swapped)

@@ -1,6 +1,6 @@
 // A program for the stand-in driver that compiles its kernels as it runs, in one of the ways that frameworks do:
 //   compiles WAY SOURCE KERNEL [OPTION...]
-// It launches the kernel with the threads in BLOCK, for 100 microseconds. With SECOND it then does the same for that source,
+// It launches the kernel with each number of threads in BLOCK, for 100 microseconds. With SECOND it then does the same for that source,
 // for 50. It is linked with NVRTC and nvJitLink, and finds NVVM and the driver's launch by name, so that all ways are taken.
 #include <cuda.h>
 #include <dlfcn.h>
@@ -97,7 +97,9 @@ static void run(const char *way, const char *path, unsigned grid) {
   CHECK(cuModuleLoadDataEx(&module, image.data, 1, (CUjit_option[]){CU_JIT_MAX_REGISTERS}, (void *[]){(void *)32}));
   CHECK(cuModuleGetFunction(&function, module, kernel));
   CHECK(cuGetProcAddress("cuLaunchKernel", (void **)&launch, CUDA_VERSION, 0, NULL));
-  CHECK(launch(function, grid, 1, 1, atoi(getenv("BLOCK") ?: "128"), 1, 1, 0, NULL, (void *[]){&module}, NULL));
+  for (char *blocks = getenv("BLOCK") ?: "128"; *blocks;) {
+    CHECK(launch(function, grid, 1, 1, strtol(blocks, &blocks, 10), 1, 1, 0, NULL, (void *[]){&module}, NULL));
+  }
 }
 
 int main(int argc, char **argv) {

@@ -5,6 +5,11 @@
 
 static int get_address(function *real, PARAMETERS);
 
+// Most launches are like an earlier one, and go on to the driver with a jump.
+static inline int launch(function *real, PARAMETERS) {
+  return __builtin_expect(has_taken(a, threads_of(e, f, g)), true) ? real(ARGUMENTS) : launch_plain(real, ARGUMENTS);
+}
+
 #define WRAPPED(X)                                                                                                            \
   X(cuGetProcAddress, get_address) X(cuGetProcAddress_v2, get_address)                                                        \
   X(cuLibraryLoadData, load_data) X(cuModuleLoadData, load_data) X(cuModuleLoadDataEx, load_data)                             \

@@ -30,7 +30,7 @@ void say_once(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 void watch_kernel(word kernel);
 int get_function(function *real, PARAMETERS);
-int launch(function *real, PARAMETERS);
+int launch_plain(function *real, PARAMETERS);
 int launch_cooperative(function *real, PARAMETERS);
 int launch_ex(function *real, PARAMETERS);
 int add_kernel_node(function *real, PARAMETERS);
@@ -40,3 +40,17 @@ int add_node(function *real, PARAMETERS);
 int add_node_v2(function *real, PARAMETERS);
 int set_node(function *real, PARAMETERS);
 int set_exec_node(function *real, PARAMETERS);
+
+// A kernel that took a block in a plain launch takes any as small. Each entry is a handle, shifted, and those threads.
+// Handles that share an entry only lose time.
+enum { THREAD_BITS = 11 };
+extern __attribute__((visibility("hidden"))) _Atomic word taken[512];
+
+static inline _Atomic word *taken_by(word kernel) { return &taken[kernel * 0x9e3779b97f4a7c15 >> 55]; }
+
+static inline word threads_of(unsigned x, unsigned y, unsigned z) { return (word)x * y * z; }
+
+static inline bool has_taken(word kernel, word threads) {
+  word entry = *taken_by(kernel);
+  return entry >> THREAD_BITS == kernel && threads <= entry % (1 << THREAD_BITS);
+}

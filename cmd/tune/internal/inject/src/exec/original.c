@@ -45,7 +45,10 @@ static struct watched *find_watched(word kernel) {
   return NULL;
 }
 
+_Atomic word taken[COUNT(taken)];
+
 void watch_kernel(word kernel) {
+  *taken_by(kernel) = 0;
   struct watched *known = find_watched(kernel);
   size_t i;
   if (known) known->most_threads = 0; // the driver gives a handle's value out again
@@ -89,17 +92,22 @@ static bool fits(word kernel, const struct config *config, bool cooperative) {
          (word)config->grid[0] * config->grid[1] * config->grid[2] <= (word)resident * multiprocessors;
 }
 
-#define LAUNCH(name, kernel, config, cooperative)                                                               \
+static void note_taken(word kernel, word threads) {
+  if (threads >> THREAD_BITS == 0) *taken_by(kernel) = kernel << THREAD_BITS | threads;
+}
+
+#define LAUNCH(name, kernel, config, cooperative, succeeded)                                                    \
   int name(function *real, PARAMETERS) {                                                                        \
-    word original = !fits(kernel, config, cooperative) ? original_of(kernel) : 0;                   \
+    word original = !fits(kernel, config, cooperative) ? original_of(kernel) : 0;                               \
     int status = original ? 0 : real(ARGUMENTS);                                                                \
     if (status != 0) original = original_of(kernel);                                                            \
+    else if (!original) succeeded;                                                                              \
     return (kernel = original) ? told(real(ARGUMENTS)) : status;                                                \
   }
 #define PLAIN (&(struct config){.grid = {b, c, d}, .block = {e, f, g}, .shared_bytes = h})
-LAUNCH(launch, a, PLAIN, false)
-LAUNCH(launch_cooperative, a, PLAIN, true)
-LAUNCH(launch_ex, b, (const struct config *)a, false)
+LAUNCH(launch_plain, a, PLAIN, false, note_taken(a, threads_of(e, f, g)))
+LAUNCH(launch_cooperative, a, PLAIN, true, (void)0)
+LAUNCH(launch_ex, b, (const struct config *)a, false, (void)0)
 
 // CUDA_KERNEL_NODE_PARAMS. Its first version ends before the kernel, which is read only where there is no function.
 struct kernel_node {
