@@ -1,7 +1,6 @@
 package tuner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -150,7 +149,7 @@ func (x *further) tryCaps(ctx context.Context, build func() ([]built, error)) (f
 
 func (r reasons) capped(arch gpu.Arch, winner *results.Candidate) string {
 	text := fmt.Sprintf("Use __maxnreg__(%d) in the place of a launch bound: %s.", winner.MaxRegisters, r.change(winner))
-	if was, now := largestBlock(arch, r.baseline), largestBlock(arch, winner); now < was {
+	if was, now := guard.MostThreads(arch, r.baseline.Bound, *r.baseline.Resources), guard.MostThreads(arch, winner.Bound, *winner.Resources); now < was {
 		text += fmt.Sprintf(" The largest block that can launch falls from %d threads to %d.", was, now)
 	}
 	switch winner.Output {
@@ -160,14 +159,6 @@ func (r reasons) capped(arch gpu.Arch, winner *results.Candidate) string {
 		text += " Its output was not compared."
 	}
 	return text
-}
-
-func largestBlock(arch gpu.Arch, c *results.Candidate) int {
-	threads := cmp.Or(c.Bound.MaxThreads, gpu.MaxBlockThreads)
-	for threads > arch.WarpSize() && arch.Occupancy(*c.Resources, gpu.Launch{Block: gpu.Dim{threads}}).Blocks == 0 {
-		threads -= arch.WarpSize()
-	}
-	return threads
 }
 
 // buildCaps plans each module's caps once its bounds are built, and builds them a batch at a time.

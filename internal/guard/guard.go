@@ -3,6 +3,7 @@
 package guard
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -51,6 +52,15 @@ func Examine(c Case) Report {
 		}
 	}
 	return r
+}
+
+// MostThreads gives the largest block that a code's bound and registers allow.
+func MostThreads(arch gpu.Arch, b gpu.Bound, r gpu.Resources) int {
+	threads := cmp.Or(b.MaxThreads, gpu.MaxBlockThreads)
+	for threads > arch.WarpSize() && arch.Occupancy(r, gpu.Launch{Block: gpu.Dim{threads}}).Blocks == 0 {
+		threads -= arch.WarpSize()
+	}
+	return threads
 }
 
 // Largest gives the launch with the largest block, and among those the most shared memory.

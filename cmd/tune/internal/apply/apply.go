@@ -14,6 +14,7 @@ import (
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/internal/guard"
 	"lbtune/results"
 )
 
@@ -200,13 +201,10 @@ func (p *Plan) warn() {
 		if c.inGenericHeader() {
 			p.Warnings = append(p.Warnings, fmt.Sprintf("%s: %s is in a template in a header, so an instantiation in another file gets its bound too", c.place(), nameOf(c.Study)))
 		}
-		most := c.Candidate.Bound.MaxThreads
-		if c.Capped() && c.Candidate.Resources != nil && c.Kernel.MaxRegisters != c.Candidate.MaxRegisters {
-			for most = gpu.MaxBlockThreads; most > 0 && c.Unit.Arch.Occupancy(*c.Candidate.Resources, gpu.Launch{Block: gpu.Dim{most}}).Blocks == 0; {
-				most -= 32
-			}
+		if c.Candidate.Resources == nil {
+			continue
 		}
-		if most > 0 && most < cmp.Or(c.Kernel.Bound.MaxThreads, gpu.MaxBlockThreads) {
+		if most := guard.MostThreads(c.Unit.Arch, c.Candidate.Bound, *c.Candidate.Resources); most < guard.MostThreads(c.Unit.Arch, c.Kernel.Bound, c.Kernel.Resources) {
 			lowered = append(lowered, fmt.Sprintf("%d threads for %s", most, nameOf(c.Study)))
 		}
 	}
