@@ -67,6 +67,7 @@ template <class K> void go(K k) { START(k); } void kernel_twice(int kernel2) {
   START(kernel<1>);
   cudaLaunchKernel((void*)kernel<1>, 1, 1, nullptr);
   go(kernel<1>);
+  if (cudaFuncSetCacheConfig(kernel<1>, cudaFuncCachePreferL1)) return;
 }`, "sm_90", "nvcc")
 	var lines []int
 	for _, at := range u.Launches(u.Baseline.Kernels[0]) {

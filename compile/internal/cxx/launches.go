@@ -48,12 +48,16 @@ func (ts tokens) launches(i int) bool {
 	if chevrons(next) {
 		return true
 	}
+	passed := false
 	for j := range i {
-		if ts.is(j+1, "(") && ts.closing(j+1) > i && ts.word(j) != "" && !ts.is(i+1, "(") {
-			return !notALaunch.MatchString(ts.word(j))
+		if ts.is(j+1, "(") && ts.closing(j+1) > i && ts.word(j) != "" {
+			if notALaunch.MatchString(ts.word(j)) {
+				return false
+			}
+			passed = true
 		}
 	}
-	return false
+	return passed && !ts.is(i+1, "(")
 }
 
 // notALaunch matches what takes a kernel without starting it.
