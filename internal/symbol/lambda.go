@@ -44,11 +44,7 @@ func lambdasIn(function demangle.AST, depth int) (found []Lambda) {
 				return true
 			}
 			name, _, _ := strings.Cut(fileScope.ReplaceAllString(demangle.ASTToString(scope, demangle.NoTemplateParams), ""), "[abi:")
-			l := Lambda{Function: name, Path: path, Depth: depth, Argument: -1}
-			if typed, ok := scope.(*demangle.Typed); ok {
-				scope = typed.Name
-			}
-			l.Generic = strings.Contains(demangle.ASTToString(scope), "<")
+			l := Lambda{Function: name, Path: path, Depth: depth, Argument: -1, Generic: strings.Contains(demangle.ASTToString(scope), "<")}
 			if node == referent(root) {
 				l.Argument = argument
 			}

@@ -25,7 +25,7 @@ func WriteStatus(w io.Writer, studies []results.Study, running func(*results.Stu
 	}}
 	for _, v := range views {
 		state, tried := v.kind(), strconv.Itoa(len(v.Candidates))
-		if v.Verdict == nil || v.rerunning() || v.AwaitsTrial() {
+		if v.hasWorkLeft() {
 			if state = "stopped"; running(v.Study) && v.rerunning() {
 				state = "rerunning"
 			} else if running(v.Study) {
@@ -51,6 +51,8 @@ func WriteStatus(w io.Writer, studies []results.Study, running func(*results.Stu
 	return t.out.Flush()
 }
 
+func (v *view) hasWorkLeft() bool { return v.Verdict == nil || v.rerunning() || v.AwaitsTrial() }
+
 // rerunning reports whether the verdict is that of an earlier run, which a later one has yet to replace.
 func (v *view) rerunning() bool {
 	return v.Verdict != nil && !v.Started.IsZero() && v.Finished.IsZero() && !v.AwaitsTrial()
@@ -69,7 +71,7 @@ func runs(views []*view, running func(*results.Study) bool) []string {
 				tuners, queued[name] = append(tuners, name), v.Queued
 			}
 			deadlines[name], queued[name] = later(deadlines[name], v.Deadline), min(queued[name], v.Queued)
-		case v.Verdict == nil || v.rerunning() || v.AwaitsTrial():
+		case v.hasWorkLeft():
 			stopped, last = stopped+1, later(last, v.Updated)
 		}
 	}

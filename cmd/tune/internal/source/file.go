@@ -206,13 +206,18 @@ func (f *File) AlignedLines(name int) (starts []int) {
 
 var includeGuard = regexp.MustCompile(`\A\s*#\s*(?:ifndef\s+|if\s*!\s*defined\s*\(?\s*)(\w+)\W*?#\s*define\s+(\w+)[ \t\r]*\n`)
 
+// guardEnd gives the offset after the lines that open the file's include guard, or zero if it has none.
+func (f *File) guardEnd() int {
+	if m := includeGuard.FindStringSubmatch(f.Code); m != nil && m[1] == m[2] {
+		return len(m[0])
+	}
+	return 0
+}
+
 // TopLevelBefore gives the last place before a declaration that is outside all braces and all #if but an include
 // guard. What goes there is seen by every build of the file, also one without a GPU compiler.
 func (f *File) TopLevelBefore(declaration int) int {
-	from := f.LineStart(0)
-	if m := includeGuard.FindStringSubmatch(f.Code); m != nil && m[1] == m[2] {
-		from = len(m[0])
-	}
+	from := max(f.LineStart(0), f.guardEnd())
 	best, braces, conditionals, ended := from, 0, 0, true
 	for at := from; at <= declaration && at < len(f.Code); {
 		line, _, _ := strings.Cut(f.Code[at:], "\n")
@@ -237,7 +242,7 @@ func (f *File) TopLevelBefore(declaration int) int {
 // IsConditional reports whether an offset is under an #if other than an include guard.
 func (f *File) IsConditional(at int) bool {
 	depth := 0
-	if m := includeGuard.FindStringSubmatch(f.Code); m != nil && m[1] == m[2] {
+	if f.guardEnd() > 0 {
 		depth--
 	}
 	for _, m := range directive.FindAllStringSubmatch(f.Code[:at], -1) {
