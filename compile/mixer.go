@@ -3,8 +3,6 @@ package compile
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"sync"
 
@@ -103,7 +101,35 @@ func (*Mixer) Together(a, b *Kernel) bool {
 // Build gives the module with those bounds on those kernels of the units' baselines. Each gets the code that the source
 // would give it with its bound written there. When the compiler refuses or overruns, the error is an *Error.
 func (m *Mixer) Build(ctx context.Context, bounds map[*Kernel]gpu.Bound) (*Module, error) {
-	return m.assemble(ctx, bounds, func(u *mixedUnit, own []choice) ([]draft.Edit, error) { return m.splices(ctx, u, own) })
+	return m.BuildCapped(ctx, bounds, nil)
+}
+
+// BuildCapped is Build with __maxnreg__ on some other kernels, for which TakesNoCap must allow it.
+func (m *Mixer) BuildCapped(ctx context.Context, bounds map[*Kernel]gpu.Bound, caps map[*Kernel]int) (*Module, error) {
+	return m.BuildWithOriginals(ctx, bounds, caps, "")
+}
+
+// BuildWithOriginals is BuildCapped, but each kernel that it changes is also there as written, with a prefix to its symbol,
+// unless that is empty.
+func (m *Mixer) BuildWithOriginals(ctx context.Context, bounds map[*Kernel]gpu.Bound, caps map[*Kernel]int, prefix string) (*Module, error) {
+	return m.assemble(ctx, bounds, func(u *mixedUnit, own []choice) ([]draft.Edit, error) {
+		for _, k := range u.Baseline.Kernels {
+			if caps[k] == 0 {
+				continue
+			}
+			if why := u.TakesNoCap(k); why != "" {
+				return nil, &Error{Summary: why}
+			}
+			own = append(own, choice{kernel: k, registers: caps[k]})
+		}
+		edits, err := m.splices(ctx, u, own)
+		for _, c := range own {
+			if prefix != "" {
+				edits = append(edits, u.ptx.Copy(u.ptxText, c.kernel, prefix))
+			}
+		}
+		return edits, err
+	})
 }
 
 func (m *Mixer) splices(ctx context.Context, u *mixedUnit, own []choice) (edits []draft.Edit, err error) {
@@ -158,80 +184,4 @@ func (m *Mixer) assemble(ctx context.Context, bounds map[*Kernel]gpu.Bound, edit
 		parts = append(parts, nvidia.Part{NVCC: u.nvcc, Source: u.text, PTX: u.ptxText.With(append(edits, u.stubs...)...)})
 	}
 	return nvidia.AssembleParts(ctx, parts)
-}
-
-func (m *Mixer) entry(c choice) (nvidia.Entry, bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	entry, ok := m.entries[c]
-	return entry, ok
-}
-
-// makeEntries runs the front end until every choice has its entry, with as many as it can carry each time.
-func (m *Mixer) makeEntries(ctx context.Context, u *mixedUnit, choices []choice) error {
-	made := func(c choice) bool { _, ok := m.entry(c); return ok }
-	for {
-		var batch []choice
-		for _, c := range choices {
-			if !made(c) && !slices.ContainsFunc(batch, func(other choice) bool { return m.Together(c.kernel, other.kernel) && c.bound != other.bound }) {
-				batch = append(batch, c)
-			}
-		}
-		if len(batch) == 0 {
-			return nil
-		}
-		if err := m.runFrontEnd(ctx, u, batch, u.bindNamesakes(batch)); err != nil && !errors.As(err, new(*Error)) {
-			return err
-		}
-		// A kernel that a namesake or another kernel kept from its bound is built alone, on its own declarations.
-		for _, c := range slices.DeleteFunc(batch, made) {
-			edits, err := u.source.Apply(ctx, c.kernel, c.bound)
-			if err == nil {
-				err = m.runFrontEnd(ctx, u, []choice{c}, edits)
-			}
-			if err == nil && !made(c) {
-				err = &Error{Summary: fmt.Sprintf("the bound %s did not take effect on %s", c.bound, c.kernel.Name)}
-			}
-			if err != nil {
-				return err
-			}
-		}
-	}
-}
-
-// bindNamesakes writes each bound on every declaration that has its kernel's name. That spares the compiles which would
-// tell overloads apart, and does no harm, since only the chosen kernels' entries are used.
-func (u *mixedUnit) bindNamesakes(batch []choice) []draft.Edit {
-	var edits []draft.Edit
-	for _, site := range u.source.Sites() {
-		bounds := map[int]gpu.Bound{}
-		for _, c := range batch {
-			if site.Mentions(symbol.Identifier(c.kernel.Symbol)) {
-				bounds[c.kernel.Bound.MaxThreads] = c.bound
-			}
-		}
-		if len(bounds) > 0 {
-			edits = append(edits, u.nvcc.BindEach(site, bounds)...)
-		}
-	}
-	return edits
-}
-
-// runFrontEnd keeps the entries that came out with the bound asked for.
-func (m *Mixer) runFrontEnd(ctx context.Context, u *mixedUnit, batch []choice, edits []draft.Edit) error {
-	wanted := map[string]choice{}
-	for _, c := range batch {
-		wanted[c.kernel.Signature] = c
-	}
-	entries, err := u.nvcc.Entries(ctx, u.text.With(edits...), u.ptx, func(signature string) bool { return wanted[signature].kernel != nil })
-	maps.DeleteFunc(entries, func(signature string, e nvidia.Entry) bool {
-		c := wanted[signature]
-		return !arrived(c.bound, e.Bound) || c.registers > 0 && c.registers != e.MaxRegisters
-	})
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for signature, entry := range entries {
-		m.entries[wanted[signature]] = entry
-	}
-	return err
 }

@@ -127,3 +127,32 @@ func TestAMixerChangesSeveralUnitsOfOneLink(t *testing.T) {
 		t.Errorf("a bound that a callee cannot meet gave %v", err)
 	}
 }
+
+func TestOneRunOfTheFrontEndGivesBoundsAndCaps(t *testing.T) {
+	u := openForMixing(t, poolForMixing(t), testenv.Write(t, t.TempDir(), "k.cu", mixedSource), nil)
+	find := func(name string) *Kernel { return u.Baseline.Match(name)[0] }
+	m, err := NewMixer(t.Context(), []*Unit{u}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	tight := gpu.Bound{MaxThreads: 128, MinResident: 16}
+	bounds, caps := map[*Kernel]gpu.Bound{find("local"): tight, find("sized<64, 42>"): tight}, map[*Kernel]int{find("apart(float*)"): 40, find("sized<128, 43>"): 40}
+	if local, apart := (choice{kernel: find("local"), bound: tight}), (choice{kernel: find("apart(float*)"), registers: 40}); m.clash(local, apart) {
+		t.Error("kernels of two names need two runs")
+	}
+	module, err := m.BuildCapped(t.Context(), bounds, caps)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, k := range u.Baseline.Kernels {
+		want := Build{Kernel: k}
+		if b, ok := bounds[k]; ok {
+			want, err = u.Build(t.Context(), k, b)
+		} else if caps[k] > 0 {
+			want, err = u.BuildCapped(t.Context(), k, caps[k])
+		}
+		if err != nil || m.Find(module, k).CodeHash != want.Kernel.CodeHash {
+			t.Errorf("%s: got %+v, want %+v: %v", k.Name, m.Find(module, k), want.Kernel, err)
+		}
+	}
+}
