@@ -26,10 +26,13 @@ const (
 	mostBatches = 7
 	// estimateCompiles is what its estimates may cost, in compiles.
 	estimateCompiles = 1.0
+	// leverAllowance is what batches for the levers alone may cost. No build of ours compiles host code, and ten
+	// compiles of any unit spend at least that on it.
+	leverAllowance = 7500 * time.Millisecond
 )
 
-// plan chooses each member's bounds, and packs them into batches.
-func (m *module) plan(ctx context.Context, bounds Bounds, launched func(*compile.Kernel) bool) (err error) {
+// plan chooses each member's bounds, and packs them into batches. A module that is rationed gets its levers there too.
+func (m *module) plan(ctx context.Context, bounds Bounds, levers Levers, launched func(*compile.Kernel) bool) (err error) {
 	var cost time.Duration
 	for _, u := range m.units {
 		cost += u.Baseline.CPU
@@ -45,16 +48,30 @@ func (m *module) plan(ctx context.Context, bounds Bounds, launched func(*compile
 			k.bounds = bounds.forKernel(k.Kernel).list(k.Unit.Arch, k.Kernel.Bound.MaxThreads, k.Launches, k.Kernel.Resources)
 		}
 	}
-	ranked, most := map[*member][]gpu.Bound{}, math.MaxInt
+	ranked := map[*member][]gpu.Bound{}
 	for _, k := range m.members {
 		ranked[k] = slices.DeleteFunc(slices.Clone(k.bounds), k.isOwn)
 	}
-	if cost >= slowCompile && !bounds.chosen() {
-		if most, err = m.rank(ctx, ranked, cost); err != nil {
-			return err
-		}
+	if m.rationed = cost >= slowCompile && !bounds.chosen(); !m.rationed {
+		m.pack(ranked, math.MaxInt)
+		return nil
+	}
+	guesses := map[*member]*guess{}
+	for _, k := range m.members {
+		guesses[k] = &guess{member: k, estimates: map[gpu.Bound]*compile.Kernel{}}
+	}
+	most, err := m.rank(ctx, ranked, guesses, cost)
+	if err != nil {
+		return err
+	}
+	withLevers := most + min(int(leverAllowance/max(cost, 1)), mostSlowCaps)
+	for k, g := range guesses {
+		g.anyBlock = levers.Block && k.takesOtherBlocks(ctx)
+		// More registers in a smaller block promise more than the last of the bounds, which allow fewer.
+		ranked[k] = ranked[k][:min(len(ranked[k]), withLevers-len(g.forSmallerBlocks()))]
 	}
 	m.pack(ranked, most)
+	m.packLevers(guesses, levers.Registers, withLevers)
 	return nil
 }
 
@@ -77,9 +94,7 @@ func (m *module) pack(ranked map[*member][]gpu.Bound, most int) {
 		}
 		slices.SortStableFunc(order, func(a, b gpu.Bound) int { return cmp.Compare(votes[b], votes[a]) })
 		order = order[:min(len(order), most)]
-		for len(m.batches) < len(order) {
-			m.batches = append(m.batches, &batch{bounds: map[*compile.Kernel]gpu.Bound{}, built: make(chan struct{})})
-		}
+		m.batches = withBatches(m.batches, len(order))
 		for _, k := range rest {
 			if together(k) {
 				k.take(order)
@@ -94,7 +109,7 @@ func (k *member) take(order []gpu.Bound) {
 	taken := slices.DeleteFunc(slices.Clone(k.bounds), func(b gpu.Bound) bool { return !k.isOwn(b) })
 	for i, b := range order {
 		if slices.Contains(k.bounds, b) && !k.isOwn(b) {
-			k.module.batches[i].bounds[k.Kernel], taken = b, append(taken, b)
+			k.module.batches[i].choices[k], taken = choice{bound: b}, append(taken, b)
 		}
 	}
 	k.bounds = taken
@@ -103,11 +118,7 @@ func (k *member) take(order []gpu.Bound) {
 // rank puts each member's bounds in the order of their promise, and gives how many batches the unit can afford.
 // Estimates by ptxas alone show how many registers a kernel wants, which bounds repeat a code and which spill.
 // They only choose what to build.
-func (m *module) rank(ctx context.Context, ranked map[*member][]gpu.Bound, compileCost time.Duration) (batches int, err error) {
-	guesses := map[*member]*guess{}
-	for _, k := range m.members {
-		guesses[k] = &guess{member: k, estimates: map[gpu.Bound]*compile.Kernel{}}
-	}
+func (m *module) rank(ctx context.Context, ranked map[*member][]gpu.Bound, guesses map[*member]*guess, compileCost time.Duration) (batches int, err error) {
 	estimate := func(rounds int, bound func(k *member, round int) (gpu.Bound, bool)) (cost time.Duration, err error) {
 		modules, asked := make([]*compile.Module, rounds), make([]map[*compile.Kernel]gpu.Bound, rounds)
 		var estimating errgroup.Group
@@ -168,6 +179,8 @@ func (k *member) loosest() gpu.Bound {
 type guess struct {
 	*member
 	estimates map[gpu.Bound]*compile.Kernel
+	// anyBlock is set where other blocks are to be tried.
+	anyBlock bool
 }
 
 // order sorts bounds by their promise, and leaves out those whose estimate repeats a code.
@@ -186,6 +199,27 @@ func (g *guess) order(bounds []gpu.Bound) []gpu.Bound {
 	})
 }
 
+// wanted is how many registers the kernel takes when it may have all that its block allows.
+func (g *guess) wanted() int {
+	wanted := max(g.Kernel.Resources.Registers, 1)
+	if e := g.estimates[g.loosest()]; e != nil {
+		wanted = max(wanted, e.Resources.Registers)
+	}
+	return wanted
+}
+
+// made gives the resources that the member's bounds are likely to give.
+func (g *guess) made() (made []gpu.Resources) {
+	for _, b := range g.bounds {
+		if e := g.estimates[b]; e != nil {
+			made = append(made, e.Resources)
+		} else if b.MinResident > 0 {
+			made = append(made, gpu.Resources{Registers: min(g.Unit.Arch.RegisterCap(b), g.wanted())})
+		}
+	}
+	return made
+}
+
 // doubt is low for a bound that is likely to win. Winners have about as many registers as the source as written, or
 // more, and spill little more.
 func (g *guess) doubt(b gpu.Bound) float64 {
@@ -193,10 +227,7 @@ func (g *guess) doubt(b gpu.Bound) float64 {
 		return 0
 	}
 	own, limit := g.Kernel.Resources, g.Unit.Arch.RegisterCap(b)
-	wanted := max(own.Registers, 1)
-	if e := g.estimates[g.loosest()]; e != nil {
-		wanted = max(wanted, e.Resources.Registers)
-	}
+	wanted := g.wanted()
 	doubt := 0.1 + max(math.Log2(float64(own.Registers)/float64(limit)), 0)
 	e := g.estimates[b]
 	switch {

@@ -40,6 +40,8 @@ type blockStage struct {
 	// known has a row for each code that the bounds gave, the fastest first.
 	known []*results.Candidate
 	tried []*results.Candidate
+	// unbuilt counts the blocks that no code could launch, where no more may be built.
+	unbuilt int
 }
 
 func (x *further) tryBlocks(ctx context.Context) (f results.Further, err error) {
@@ -70,6 +72,8 @@ func (x *further) tryBlocks(ctx context.Context) (f results.Further, err error) 
 	f, winner, err := st.conclude(ctx, "other block", len(b.shapes()))
 	if winner != nil {
 		b.advise(&f, winner)
+	} else if b.unbuilt > 0 {
+		f.Reason += fmt.Sprintf("; no code was built for %s, since %v", phrase.Count(b.unbuilt, "larger block"), errRationed)
 	}
 	return f, err
 }
@@ -121,6 +125,21 @@ func (b *blockStage) knownPoints(block gpu.Dim) (points []point) {
 	return points
 }
 
+// plannedPoints gives a block with each bound that a slow unit has built for other blocks, and that can launch it.
+func (b *blockStage) plannedPoints(block gpu.Dim) (points []point) {
+	for _, bound := range b.opened.forBlocks {
+		if bound.MaxThreads >= b.threads(block) {
+			points = append(points, point{bound: bound, block: block})
+		}
+	}
+	return points
+}
+
+// threads is the size of the largest block that the kernel is launched with, once it has that one.
+func (b *blockStage) threads(block gpu.Dim) int {
+	return guard.Largest(reshape(b.variant.launches, block)).Block.Count()
+}
+
 // tryShapes times blocks, each with the fastest code that can launch it.
 func (b *blockStage) tryShapes(ctx context.Context) error {
 	const launchesEach = 3 // to check it, time it and look at the baseline
@@ -134,7 +153,15 @@ func (b *blockStage) tryShapes(ctx context.Context) error {
 			at = search.Propose()
 		}
 		block := b.space.blockAt(at)
-		points := append(b.knownPoints(block), point{bound: gpu.Bound{MaxThreads: guard.Largest(reshape(b.variant.launches, block)).Block.Count()}, block: block})
+		points := append(b.knownPoints(block), b.plannedPoints(block)...)
+		if b.opened.forBlocks == nil {
+			points = append(points, point{bound: gpu.Bound{MaxThreads: b.threads(block)}, block: block})
+		}
+		if len(points) == 0 {
+			b.unbuilt++
+			search.Tell(at, math.Inf(1))
+			continue
+		}
 		if err := b.try(ctx, points[:1]); err != nil {
 			return err
 		}
@@ -163,7 +190,8 @@ func (b *blockStage) shapes() []*results.Candidate {
 }
 
 // tryBounds searches the bound again for the best blocks. Only one gets new compiles: the best, or where the present
-// block holds the kernel's registers down, the best that would not.
+// block holds the kernel's registers down, the best that would not. A slow unit's bounds are built already, and each gets the best
+// block that it can launch.
 func (b *blockStage) tryBounds(ctx context.Context) error {
 	shapes, arch := b.shapes(), b.source.arch
 	if len(shapes) == 0 {
@@ -177,12 +205,19 @@ func (b *blockStage) tryBounds(ctx context.Context) error {
 			points = append(points, known[i]) // advice that leaves the kernel as it is wins a tie
 		}
 	}
-	limit := func(launches []gpu.Launch) int {
-		return arch.RegisterCap(gpu.Bound{MaxThreads: guard.Largest(launches).Block.Count()})
+	if b.opened.forBlocks != nil {
+		for _, bound := range b.opened.forBlocks {
+			if i := slices.IndexFunc(shapes, func(c *results.Candidate) bool { return b.threads(c.Block) <= bound.MaxThreads }); i >= 0 {
+				points = append(points, point{bound: bound, block: shapes[i].Block})
+			}
+		}
+		return b.try(ctx, points)
 	}
-	now := limit(b.variant.launches)
+	now := registerLimit(arch, b.variant.launches)
 	starved := slices.ContainsFunc(b.known, func(c *results.Candidate) bool { return c.Resources.Registers > now-registerStep })
-	roomier := slices.IndexFunc(shapes, func(c *results.Candidate) bool { return limit(reshape(b.variant.launches, c.Block)) > now })
+	roomier := slices.IndexFunc(shapes, func(c *results.Candidate) bool {
+		return registerLimit(arch, reshape(b.variant.launches, c.Block)) > now
+	})
 	if score, _ := b.score(shapes[0]); starved && roomier >= 0 {
 		points = append(points, b.newPoints(shapes[roomier].Block, true)...)
 	} else if score < 1-race.MinGain && b.opened.unit.Baseline.CPU < slowCompile {
@@ -193,8 +228,7 @@ func (b *blockStage) tryBounds(ctx context.Context) error {
 
 // newPoints gives a block with the bounds that reach a useful limit on registers which no bound has yet.
 func (b *blockStage) newPoints(block gpu.Dim, starved bool) (points []point) {
-	arch, launches, own := b.source.arch, reshape(b.variant.launches, block), b.opened.kernel.Resources
-	threads := guard.Largest(launches).Block.Count()
+	arch, launches, own, threads := b.source.arch, reshape(b.variant.launches, block), b.opened.kernel.Resources, b.threads(block)
 	least, most := usefulRegisters(own, resourcesOf(b.bounds()))
 	for _, bound := range representatives(arch, launches, own) {
 		limit := arch.RegisterCap(bound)

@@ -32,11 +32,9 @@ type variant struct {
 type opened struct {
 	unit   *compile.Unit
 	kernel *compile.Kernel
-	build  func(context.Context, gpu.Bound) (compile.Build, error)
-	// capped is build for __maxnreg__.
-	capped func(context.Context, int) (compile.Build, error)
-	// only, unless nil, is all the bounds that build takes.
-	only []gpu.Bound
+	build  func(context.Context, choice) (compile.Build, error)
+	// only, unless nil, is all the bounds that build takes, and forBlocks those that it takes for another block.
+	only, forBlocks []gpu.Bound
 }
 
 // built is a judged candidate, and its code if it has any.
@@ -68,9 +66,13 @@ func (s *source) newVariant(ctx context.Context, params results.Params, launches
 			return opened{}, err
 		}
 		kernel, err := unit.Find(s.task.Kernel)
-		build := func(ctx context.Context, b gpu.Bound) (compile.Build, error) { return unit.Build(ctx, kernel, b) }
-		capped := func(ctx context.Context, n int) (compile.Build, error) { return unit.BuildCapped(ctx, kernel, n) }
-		return opened{unit: unit, kernel: kernel, build: build, capped: capped}, err
+		build := func(ctx context.Context, c choice) (compile.Build, error) {
+			if c.registers > 0 {
+				return unit.BuildCapped(ctx, kernel, c.registers)
+			}
+			return unit.Build(ctx, kernel, c.bound)
+		}
+		return opened{unit: unit, kernel: kernel, build: build}, err
 	})
 	return v
 }
@@ -87,11 +89,11 @@ func WithParams(spec compile.Spec, params results.Params) compile.Spec {
 
 func (v *variant) compile(ctx context.Context, o opened, b gpu.Bound) (compile.Build, error) {
 	if b.MinResident > 0 {
-		return o.build(ctx, b)
+		return o.build(ctx, choice{bound: b})
 	}
 	v.mu.Lock()
 	if v.oneArgument[b] == nil {
-		v.oneArgument[b] = sync.OnceValues(func() (compile.Build, error) { return o.build(ctx, b) })
+		v.oneArgument[b] = sync.OnceValues(func() (compile.Build, error) { return o.build(ctx, choice{bound: b}) })
 	}
 	once := v.oneArgument[b]
 	v.mu.Unlock()
@@ -137,7 +139,7 @@ func (s *source) compile(ctx context.Context, v *variant, c *results.Candidate) 
 	if !c.Baseline {
 		judged.Reference = o.kernel
 		if c.MaxRegisters > 0 {
-			build, err = o.capped(ctx, c.MaxRegisters)
+			build, err = o.build(ctx, choice{registers: c.MaxRegisters})
 		} else {
 			build, err = v.compile(ctx, o, c.Bound)
 		}

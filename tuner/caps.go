@@ -10,7 +10,6 @@ import (
 	"lbtune/gpu"
 	"lbtune/internal/guard"
 	"lbtune/internal/phrase"
-	"lbtune/internal/symbol"
 	"lbtune/results"
 )
 
@@ -48,7 +47,7 @@ func usefulRegisters(own gpu.Resources, made []gpu.Resources) (least, most int) 
 // Made is what the bounds gave.
 func chooseCaps(arch gpu.Arch, own gpu.Resources, bounds []gpu.Bound, made []gpu.Resources, launches []gpu.Launch) (caps []int) {
 	least, most := usefulRegisters(own, made)
-	limit := arch.RegisterCap(gpu.Bound{MaxThreads: guard.Largest(launches).Block.Count()})
+	limit := registerLimit(arch, launches)
 	if !slices.ContainsFunc(bounds, func(b gpu.Bound) bool { return b.MinResident > 0 && arch.RegisterCap(b) == limit }) {
 		most *= 2 // no bound has shown how many registers it wants
 	}
@@ -84,11 +83,12 @@ func (x *further) buildCaps() ([]built, error) {
 		caps = spread(chooseCaps(x.source.arch, o.kernel.Resources, bounds, resourcesOf(x.bounds()), x.variant.launches), capsAllowed(o.unit))
 	} else {
 		m := task.Group.find(task.Spec.Source, task.Kernel)
-		task.Group.startCaps()
 		if err := await(x.building, m.module.capsPlanned); err != nil {
 			return nil, err
 		}
-		caps = m.caps
+		if caps = m.caps; len(caps) == 0 && m.usefulCaps > 0 && m.module.rationed {
+			return nil, errRationed
+		}
 	}
 	var points []point
 	for _, n := range caps {
@@ -103,6 +103,9 @@ func (x *further) tryCaps(ctx context.Context, build func() ([]built, error)) (f
 		return results.Further{Reason: "no cap was tried: " + why}, nil
 	}
 	all, err := build()
+	if errors.Is(err, errRationed) {
+		return results.Further{Reason: "no cap was tried: " + err.Error()}, nil
+	}
 	if err != nil {
 		return f, err
 	}
@@ -159,95 +162,4 @@ func (r reasons) capped(arch gpu.Arch, winner *results.Candidate) string {
 		text += " Its output was not compared."
 	}
 	return text
-}
-
-// buildCaps plans each module's caps once its bounds are built, and builds them a batch at a time.
-func (g *Group) buildCaps(ctx context.Context) {
-	for _, m := range g.modules {
-		g.working.Go(func() {
-			<-m.planned
-			for _, b := range m.batches {
-				<-b.built
-			}
-			if m.err == nil {
-				m.packCaps()
-			}
-			close(m.capsPlanned)
-			for _, b := range m.capBatches {
-				g.working.Go(func() {
-					b.module, b.err = m.mixer.BuildCapped(ctx, nil, b.caps)
-					close(b.built)
-				})
-			}
-		})
-	}
-}
-
-// packCaps serves the hottest member first. In one batch the kernels of one name share a cap, as one run of the front end needs.
-func (m *module) packCaps() {
-	most := mostCaps
-	for _, u := range m.units {
-		most = min(most, capsAllowed(u))
-	}
-	for _, k := range m.members {
-		if k.Unit.TakesNoCap(k.Kernel) != "" {
-			continue
-		}
-		var made []gpu.Resources
-		for _, b := range m.batches {
-			if _, ok := b.bounds[k.Kernel]; ok && b.module != nil {
-				made = append(made, m.mixer.Find(b.module, k.Kernel).Resources)
-			}
-		}
-		useful := chooseCaps(k.Unit.Arch, k.Kernel.Resources, k.bounds, made, k.Launches)
-		namesakeCap := func(b *batch) int {
-			for other, n := range b.caps {
-				if symbol.Identifier(other.Symbol) == symbol.Identifier(k.Kernel.Symbol) {
-					return n
-				}
-			}
-			return 0
-		}
-		for len(m.capBatches) < min(len(useful), most) {
-			m.capBatches = append(m.capBatches, &batch{caps: map[*compile.Kernel]int{}, built: make(chan struct{})})
-		}
-		var free []*batch
-		for _, b := range m.capBatches {
-			if n := namesakeCap(b); n == 0 {
-				free = append(free, b)
-			} else if i := slices.Index(useful, n); i >= 0 {
-				b.caps[k.Kernel], k.caps, useful = n, append(k.caps, n), slices.Delete(useful, i, i+1)
-			}
-		}
-		for i, n := range spread(useful, len(free)) {
-			free[i].caps[k.Kernel], k.caps = n, append(k.caps, n)
-		}
-		slices.Sort(k.caps)
-	}
-}
-
-// buildCapped is build for a cap.
-func (m *member) buildCapped(ctx context.Context, registers int) (compile.Build, error) {
-	var module *compile.Module
-	var err error
-	alone := true
-	select {
-	case <-m.module.capsPlanned:
-		if i := slices.IndexFunc(m.module.capBatches, func(b *batch) bool { return b.caps[m.Kernel] == registers }); i >= 0 {
-			b := m.module.capBatches[i]
-			if err := await(ctx, b.built); err != nil {
-				return compile.Build{}, err
-			}
-			module, err = b.module, b.err
-			alone = errors.As(err, new(*compile.Error)) && len(b.caps) > 1
-		}
-	default:
-	}
-	if alone {
-		module, err = m.module.mixer.BuildCapped(ctx, nil, map[*compile.Kernel]int{m.Kernel: registers})
-	}
-	if err != nil {
-		return compile.Build{}, err
-	}
-	return compile.Build{Module: module, Kernel: m.module.mixer.Find(module, m.Kernel)}, nil
 }

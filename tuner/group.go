@@ -32,8 +32,6 @@ type Group struct {
 	modules []*module
 	stop    context.CancelFunc
 	working sync.WaitGroup
-	// startCaps begins to build the members' register caps, the first time that it is called.
-	startCaps func()
 }
 
 // member is a kernel and its part in the group's builds.
@@ -42,8 +40,11 @@ type member struct {
 	module *module
 	// bounds are those that it gets, once its module is planned.
 	bounds []gpu.Bound
-	// caps are its register caps, once those are planned.
-	caps []int
+	// forBlocks are the bounds that are built for other blocks. Where it is nil, any may be.
+	forBlocks []gpu.Bound
+	// caps are its register caps, once those are planned, and usefulCaps how many it could have used.
+	caps       []int
+	usefulCaps int
 }
 
 // module is what the program loads as one: a unit, or those of one device link.
@@ -55,34 +56,54 @@ type module struct {
 	mixer   *compile.Mixer
 	batches []*batch
 	err     error
-	// capsPlanned is closed once capBatches is set.
+	// rationed is set where it is too slow to compile for more than its batches.
+	rationed bool
+	// capsPlanned is closed once the members' caps are set. Unless it is rationed, they are in capBatches.
 	capsPlanned chan struct{}
 	capBatches  []*batch
 }
 
-// batch is one compile, with at most one bound or cap for each member.
-type batch struct {
-	bounds map[*compile.Kernel]gpu.Bound
-	caps   map[*compile.Kernel]int
-	built  chan struct{}
-	module *compile.Module
-	err    error
+// choice is a bound for one kernel, or unless registers is zero a cap in its place.
+type choice struct {
+	bound     gpu.Bound
+	registers int
 }
 
-// NewGroup starts to build the members' candidates, in the order given. Launched, which may be nil, tells the kernels
-// that the program launches from those that it never does, whose code a slow unit need not build again.
-// The group must be closed.
-func NewGroup(ctx context.Context, pool *compile.Pool, members []Member, bounds Bounds, launched func(*compile.Kernel) bool) *Group {
+// batch is one compile, with at most one choice for each member.
+type batch struct {
+	choices map[*member]choice
+	built   chan struct{}
+	module  *compile.Module
+	err     error
+}
+
+func newBatch() *batch { return &batch{choices: map[*member]choice{}, built: make(chan struct{})} }
+
+func (b *batch) run(ctx context.Context, m *module) {
+	b.module, b.err = m.build(ctx, b.choices)
+	close(b.built)
+}
+
+// NewGroup starts to build the members' candidates, in the order given. Bounds and levers are those of their tasks.
+// Launched, which may be nil, tells the kernels that the program launches from those that it never does, whose code a
+// slow unit need not build again. The group must be closed.
+func NewGroup(ctx context.Context, pool *compile.Pool, members []Member, bounds Bounds, levers Levers, launched func(*compile.Kernel) bool) *Group {
 	g := &Group{}
 	ctx, g.stop = context.WithCancel(ctx)
-	g.startCaps = sync.OnceFunc(func() { g.buildCaps(ctx) })
 	for _, m := range members {
 		g.add(&member{Member: m})
 	}
 	for _, m := range g.modules {
 		g.working.Go(func() {
-			m.err = m.plan(ctx, bounds, launched)
+			m.err = m.plan(ctx, bounds, levers, launched)
 			close(m.planned)
+			if m.err == nil && levers.Registers && !m.rationed {
+				m.planCapsAfterBounds()
+			}
+			close(m.capsPlanned)
+			for _, b := range m.capBatches {
+				g.working.Go(func() { b.run(ctx, m) })
+			}
 		})
 	}
 	g.working.Go(func() {
@@ -92,11 +113,7 @@ func NewGroup(ctx context.Context, pool *compile.Pool, members []Member, bounds 
 		for _, m := range g.modules {
 			<-m.planned
 			for _, b := range m.batches {
-				building.Go(func() error {
-					b.module, b.err = m.mixer.Build(ctx, b.bounds)
-					close(b.built)
-					return nil
-				})
+				building.Go(func() error { b.run(ctx, m); return nil })
 			}
 		}
 		_ = building.Wait() // each batch has its own error
@@ -156,7 +173,7 @@ func (g *Group) open(ctx context.Context, source, symbol string) (opened, error)
 	if err := await(ctx, m.module.planned); err != nil {
 		return opened{}, err
 	}
-	return opened{unit: m.Unit, kernel: m.Kernel, build: m.build, capped: m.buildCapped, only: append([]gpu.Bound{}, m.bounds...)}, m.module.err
+	return opened{unit: m.Unit, kernel: m.Kernel, build: m.build, only: append([]gpu.Bound{}, m.bounds...), forBlocks: m.forBlocks}, m.module.err
 }
 
 func await(ctx context.Context, done <-chan struct{}) error {
@@ -168,24 +185,47 @@ func await(ctx context.Context, done <-chan struct{}) error {
 	}
 }
 
-// build gives the member's part of the batch that has its bound. If the compiler refused that, the cause may be
-// another kernel's, so the bound is then built alone.
-func (m *member) build(ctx context.Context, bound gpu.Bound) (compile.Build, error) {
-	if m.isOwn(bound) {
+// build gives the module with those choices in it.
+func (m *module) build(ctx context.Context, choices map[*member]choice) (*compile.Module, error) {
+	bounds, caps := map[*compile.Kernel]gpu.Bound{}, map[*compile.Kernel]int{}
+	for k, c := range choices {
+		switch {
+		case k.writes(c):
+		case c.registers > 0:
+			caps[k.Kernel] = c.registers
+		default:
+			bounds[k.Kernel] = c.bound
+		}
+	}
+	if len(bounds)+len(caps) == 0 {
+		return m.mixer.Baseline, nil
+	}
+	return m.mixer.BuildCapped(ctx, bounds, caps)
+}
+
+// build gives the member's part of the batch that has a choice. If the compiler refused that, the cause may be
+// another kernel's, so the choice is then built alone.
+func (m *member) build(ctx context.Context, c choice) (compile.Build, error) {
+	if m.writes(c) {
 		return compile.Build{Module: m.Unit.Baseline, Kernel: m.Kernel}, nil
+	}
+	batches := m.module.batches
+	select {
+	case <-m.module.capsPlanned:
+		batches = slices.Concat(batches, m.module.capBatches)
+	default:
 	}
 	var module *compile.Module
 	var err error
-	i := slices.IndexFunc(m.module.batches, func(b *batch) bool { has, ok := b.bounds[m.Kernel]; return ok && has == bound })
+	i := slices.IndexFunc(batches, func(b *batch) bool { has, ok := b.choices[m]; return ok && has == c })
 	if i >= 0 {
-		b := m.module.batches[i]
-		if err := await(ctx, b.built); err != nil {
+		if err := await(ctx, batches[i].built); err != nil {
 			return compile.Build{}, err
 		}
-		module, err = b.module, b.err
+		module, err = batches[i].module, batches[i].err
 	}
-	if i < 0 || errors.As(err, new(*compile.Error)) && len(m.module.batches[i].bounds) > 1 {
-		module, err = m.module.mixer.Build(ctx, map[*compile.Kernel]gpu.Bound{m.Kernel: bound})
+	if i < 0 || errors.As(err, new(*compile.Error)) && len(batches[i].choices) > 1 {
+		module, err = m.module.build(ctx, map[*member]choice{m: c})
 	}
 	if err != nil {
 		return compile.Build{}, err
@@ -193,5 +233,8 @@ func (m *member) build(ctx context.Context, bound gpu.Bound) (compile.Build, err
 	return compile.Build{Module: module, Kernel: m.module.mixer.Find(module, m.Kernel)}, nil
 }
 
+// writes reports whether a choice is what the source has.
+func (m *member) writes(c choice) bool { return c == choice{m.Kernel.Bound, m.Kernel.MaxRegisters} }
+
 // isOwn reports whether a bound gives the source as written.
-func (m *member) isOwn(b gpu.Bound) bool { return b == m.Kernel.Bound && m.Kernel.MaxRegisters == 0 }
+func (m *member) isOwn(b gpu.Bound) bool { return m.writes(choice{bound: b}) }

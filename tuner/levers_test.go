@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"lbtune/compile"
-	"lbtune/configs"
 	"lbtune/gpu"
 	"lbtune/internal/testenv"
 	"lbtune/measure"
@@ -155,15 +154,11 @@ func triedWithLevers(t *testing.T, p *shapedProgram, runs, minBlocks int) (repla
 	for _, k := range unit.Baseline.Kernels {
 		members = append(members, Member{Unit: unit, Kernel: k, Launches: []gpu.Launch{launch}, Share: 0.5})
 	}
-	group := NewGroup(t.Context(), pool, members, bounds, nil)
+	group := NewGroup(t.Context(), pool, members, bounds, allLevers, nil)
 	defer group.Close()
 	var studies []*results.Study
 	for i, bench := range []Bench{&standIn{ms: smallBlocksAreFaster}, nil} {
-		studies = append(studies, mustTune(t, Tuner{Store: db, Bench: bench}, Task{
-			Spec: unit.Spec, Kernel: members[i].Kernel.Symbol, Group: group, Bounds: bounds, Levers: allLevers,
-			Workloads:   []configs.Workload{{Name: "w", Weight: 1, Launch: launch, Capture: "w.capture"}},
-			Application: &results.Application{Launches: 10, TotalMS: 30, Program: &results.Program{}},
-		}))
+		studies = append(studies, mustTune(t, Tuner{Store: db, Bench: bench}, memberTask(group, members[i], bounds, allLevers)))
 	}
 	p.ms, p.random = byRegisters, rand.New(rand.NewPCG(1, 1))
 	if err := (&Tuner{Pool: pool, Store: db}).Try(t.Context(), Trial{Group: group, Program: p, Studies: studies, Runs: runs}); err != nil || p.runs > runs {

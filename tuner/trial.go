@@ -171,8 +171,8 @@ func (x *trial) nextToScreen() lineup {
 		for _, b := range m.batches {
 			of, awaits := lineup{}, false
 			for _, k := range x.kernels {
-				if bound, ok := b.bounds[k.Kernel]; ok {
-					if c := k.toScreen(bound); c != nil {
+				if built, ok := b.choices[k.member]; ok && built.registers == 0 {
+					if c := k.toScreen(built.bound); c != nil {
 						of[k], awaits = c, awaits || k.awaits(c)
 					}
 				}

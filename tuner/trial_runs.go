@@ -166,24 +166,17 @@ func swapsFor(ctx context.Context, kernels []*kernelTrial, codes lineup) ([]Swap
 	var building sync.WaitGroup
 	for i, m := range modules {
 		building.Go(func() {
-			bounds, caps := map[*compile.Kernel]gpu.Bound{}, map[*compile.Kernel]int{}
+			choices := map[*member]choice{}
 			swaps[i].Blocks = map[*compile.Kernel][2]gpu.Dim{}
 			for k, c := range codes {
-				switch {
-				case k.module != m:
+				if k.module != m {
 					continue
-				case c.MaxRegisters > 0:
-					caps[k.Kernel] = c.MaxRegisters
-				case !k.isOwn(c.Bound):
-					bounds[k.Kernel] = c.Bound
 				}
-				if c.Lever() == results.Block {
+				if choices[k.member] = (choice{c.Bound, c.MaxRegisters}); c.Lever() == results.Block {
 					swaps[i].Blocks[k.Kernel] = [2]gpu.Dim{k.study.Workloads[0].Launch.Block.Axes(), c.Block}
 				}
 			}
-			if swaps[i].Module = m.mixer.Baseline; len(bounds)+len(caps) > 0 {
-				swaps[i].Module, errs[i] = m.mixer.BuildCapped(ctx, bounds, caps)
-			}
+			swaps[i].Module, errs[i] = m.build(ctx, choices)
 			swaps[i].Kernels = map[*compile.Kernel]*compile.Kernel{}
 			for _, k := range kernels {
 				if k.module == m && errs[i] == nil {

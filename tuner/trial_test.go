@@ -97,7 +97,7 @@ func replayed(t *testing.T, db *store.Store, bench Bench, bounds Bounds, digest 
 	for _, k := range unit.Baseline.Kernels {
 		members = append(members, Member{Unit: unit, Kernel: k, Launches: []gpu.Launch{launch}, Share: 0.5})
 	}
-	group := NewGroup(t.Context(), pool, members, bounds, nil)
+	group := NewGroup(t.Context(), pool, members, bounds, Levers{}, nil)
 	t.Cleanup(group.Close)
 	var studies []*results.Study
 	for _, m := range members {

@@ -67,7 +67,7 @@ func Tune(ctx context.Context, r *runner.Runner, o Options) ([]results.Study, er
 	defer locator.close()
 	rec.announce()
 	var group *tuner.Group
-	err = rec.record(recording, locator, func() { group = tuner.NewGroup(ctx, r.Pool, rec.members(), o.Bounds, rec.launched()) })
+	err = rec.record(recording, locator, func() { group = tuner.NewGroup(ctx, r.Pool, rec.members(), o.Bounds, r.Levers, rec.launched()) })
 	if group != nil {
 		defer group.Close()
 	}

@@ -175,7 +175,7 @@ func TestGPUAProgramIsNoFasterThanItself(t *testing.T) {
 		if err := rec.record(t.Context(), locator, func() {}); err != nil {
 			return nil, err
 		}
-		group := tuner.NewGroup(t.Context(), r.Pool, rec.members(), o.Bounds, nil)
+		group := tuner.NewGroup(t.Context(), r.Pool, rec.members(), o.Bounds, tuner.Levers{}, nil)
 		defer group.Close()
 		items, _ := rec.items(group, time.Time{})
 		studies, err := r.Tune(t.Context(), items)

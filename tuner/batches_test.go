@@ -1,0 +1,122 @@
+package tuner
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"lbtune/compile"
+	"lbtune/configs"
+	"lbtune/gpu"
+	"lbtune/internal/testenv"
+	"lbtune/measure"
+	"lbtune/results"
+)
+
+// openMembers launches each kernel of a source with the block of its bound, or else with 256 threads.
+func openMembers(t testing.TB, pool *compile.Pool, source string) (members []Member) {
+	t.Helper()
+	unit, err := pool.Open(t.Context(), compile.Spec{Input: compile.Input{Source: source}, Arch: mustArch(t, "sm_90")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, k := range unit.Baseline.Kernels {
+		launch := gpu.Launch{Block: gpu.Dim{cmp.Or(k.Bound.MaxThreads, 256)}, Grid: gpu.Dim{64}}
+		members = append(members, Member{Unit: unit, Kernel: k, Launches: []gpu.Launch{launch}, Share: 1 / float64(len(unit.Baseline.Kernels))})
+	}
+	return members
+}
+
+func memberTask(group *Group, m Member, bounds Bounds, levers Levers) Task {
+	return Task{
+		Spec: m.Unit.Spec, Kernel: m.Kernel.Symbol, Group: group, Bounds: bounds, Levers: levers,
+		Workloads:   []configs.Workload{{Name: "w", Weight: 1, Launch: m.Launches[0], Capture: "w.capture"}},
+		Application: &results.Application{Launches: 10, TotalMS: 30, Program: &results.Program{}},
+	}
+}
+
+// crowdedKernels have different names, and more use for registers than their blocks allow, or a bound that rules out larger blocks.
+const crowdedKernels = `template <int N> __device__ void work(float* p) {
+  int at = blockIdx.x * blockDim.x + threadIdx.x;
+  float v[N], s = 0;
+  for (int i = 0; i < N; i++) v[i] = p[i * 99 + at];
+#pragma unroll 1
+  for (int r = 0; r < 9; r++) for (int i = 0; i < N; i++) v[i] = v[i] * v[(i + 3) % N] + 1;
+  for (int i = 0; i < N; i++) s += v[i];
+  p[at] = s;
+}
+__global__ void __launch_bounds__(1024) first(float* p) { work<80>(p); }
+__global__ void __launch_bounds__(1024) second(float* p) { work<90>(p); }
+__global__ void __launch_bounds__(128) narrow(float* p) { work<2>(p); }
+__global__ void __launch_bounds__(128) large(float* p) { work<100>(p); }
+`
+
+func TestASlowUnitsLeversCostNoCompileOfTheirOwn(t *testing.T) {
+	defer func(usual time.Duration) { slowCompile = usual }(slowCompile)
+	slowCompile = 0
+	pool, db := sharedPool(t), testStore(t)
+	members := openMembers(t, pool, testenv.Write(t, cacheDir, "crowded.cu", crowdedKernels))
+	group := NewGroup(t.Context(), pool, members, Bounds{}, allLevers, nil)
+	defer group.Close()
+	group.working.Wait()
+	built, studies := pool.CPU(), map[string]*results.Study{}
+	for _, m := range members {
+		studies[m.Kernel.Name] = mustTune(t, Tuner{Store: db, Bench: &standIn{ms: smallBlocksAreFaster}}, memberTask(group, m, Bounds{}, allLevers))
+	}
+	if batches := len(group.modules[0].batches); pool.CPU() != built || batches > mostBatches+mostSlowCaps {
+		t.Errorf("after %d batches, the studies compiled for %s more", batches, pool.CPU()-built)
+	}
+	for _, name := range []string{"first", "second"} {
+		if _, c := studies[name].Gain(results.Block); c == nil || c.Resources.Registers <= 64 || c.Resources.Spill() > 0 {
+			t.Errorf("%s got no more registers in a smaller block: %+v", name, c)
+		}
+	}
+	has := func(name string, test func(results.Candidate) bool) bool {
+		return slices.ContainsFunc(studies[name].FurtherCandidates, func(c results.Candidate) bool { return c.TimeMS > 0 && test(c) })
+	}
+	widest := func(c results.Candidate) bool { return c.Block.Count() == 1024 }
+	if !has("narrow", widest) || has("large", widest) || !has("large", func(c results.Candidate) bool { return c.MaxRegisters > 0 }) {
+		t.Errorf("narrow tried %+v, and large %+v", studies["narrow"].FurtherCandidates, studies["large"].FurtherCandidates)
+	}
+	large := members[slices.IndexFunc(members, func(m Member) bool { return m.Kernel.Name == "large" })]
+	s := mustTune(t, Tuner{Store: testStore(t), Bench: &standIn{ms: moreRegistersAreFaster}}, memberTask(group, large, Bounds{}, allLevers))
+	if !strings.Contains(blockReason(s), "no code was built for 1 larger block") {
+		t.Errorf("a block was left out without a word: %s", blockReason(s))
+	}
+}
+
+// It gives the compilers' processor time for twelve kernels, trial included, in compiles of their unit by nvcc -c.
+func BenchmarkSlowUnit(b *testing.B) {
+	source := filepath.Join(testenv.Root(b), "testdata", "programs", "dozen.cu")
+	for name, levers := range map[string]Levers{"bounds": {}, "all": allLevers} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				plain := exec.Command(testenv.Tool(b, "nvcc"), "-arch=sm_90", "-c", source, "-o", os.DevNull)
+				pool, err := compile.NewPool(compile.Options{CacheDir: b.TempDir()})
+				if err = cmp.Or(err, plain.Run()); err != nil {
+					b.Fatal(err)
+				}
+				members := openMembers(b, pool, source)
+				p := &shapedProgram{fakeProgram{ms: byRegisters, random: rand.New(rand.NewPCG(1, 1))}, 0.6, measure.Identical}
+				trial := Trial{Group: NewGroup(b.Context(), pool, members, Bounds{}, levers, nil), Program: p, Runs: 40}
+				tuner := Tuner{Pool: pool, Store: testStore(b), Bench: &standIn{ms: smallBlocksAreFaster}}
+				for _, m := range members {
+					trial.Studies = append(trial.Studies, mustTune(b, tuner, memberTask(trial.Group, m, Bounds{}, levers)))
+				}
+				if err := tuner.Try(b.Context(), trial); err != nil {
+					b.Fatal(err)
+				}
+				trial.Group.Close()
+				one := (plain.ProcessState.UserTime() + plain.ProcessState.SystemTime()).Seconds()
+				b.ReportMetric(one, "s/compile")
+				b.ReportMetric(pool.CPU().Seconds()/one, "compiles")
+			}
+		})
+	}
+}
