@@ -23,6 +23,8 @@ type Mixer struct {
 
 	mu      sync.Mutex
 	entries map[choice]nvidia.Entry
+	// codes has the hash of each choice that has been assembled.
+	codes map[choice]string
 }
 
 type choice struct {
@@ -46,7 +48,7 @@ type mixedUnit struct {
 // Unless launched is nil, the
 // kernels that it refuses are built as stubs that fault, provided that this leaves the code of the others as it is.
 func NewMixer(ctx context.Context, units []*Unit, launched func(*Kernel) bool) (*Mixer, error) {
-	m := &Mixer{entries: map[choice]nvidia.Entry{}, Baseline: units[0].Baseline}
+	m := &Mixer{entries: map[choice]nvidia.Entry{}, codes: map[choice]string{}, Baseline: units[0].Baseline}
 	if caught, ok := units[0].frontend.(*nvidia.Caught); ok {
 		m.units = []*mixedUnit{{Unit: units[0], ptx: caught.PTX, ptxText: units[0].text}}
 		return m, nil
@@ -112,16 +114,11 @@ func (m *Mixer) BuildCapped(ctx context.Context, bounds map[*Kernel]gpu.Bound, c
 // BuildWithOriginals is BuildCapped, but each kernel that it changes is also there as written, with a prefix to its symbol,
 // unless that is empty.
 func (m *Mixer) BuildWithOriginals(ctx context.Context, bounds map[*Kernel]gpu.Bound, caps map[*Kernel]int, prefix string) (*Module, error) {
-	return m.assemble(ctx, bounds, func(u *mixedUnit, own []choice) ([]draft.Edit, error) {
-		for _, k := range u.Baseline.Kernels {
-			if caps[k] == 0 {
-				continue
-			}
-			if why := u.TakesNoCap(k); why != "" {
-				return nil, &Error{Summary: why}
-			}
-			own = append(own, choice{kernel: k, registers: caps[k]})
-		}
+	choices, err := m.choices(bounds, caps)
+	if err != nil {
+		return nil, err
+	}
+	module, err := m.assemble(ctx, choices, m.expected(choices), func(u *mixedUnit, own []choice) ([]draft.Edit, error) {
 		edits, err := m.splices(ctx, u, own)
 		for _, c := range own {
 			if prefix != "" {
@@ -130,6 +127,56 @@ func (m *Mixer) BuildWithOriginals(ctx context.Context, bounds map[*Kernel]gpu.B
 		}
 		return edits, err
 	})
+	if err == nil {
+		m.noteCodes(module, choices)
+	}
+	return module, err
+}
+
+// choices gives those that differ from the source, in the order of the kernels.
+func (m *Mixer) choices(bounds map[*Kernel]gpu.Bound, caps map[*Kernel]int) (choices []choice, err error) {
+	for _, u := range m.units {
+		for _, k := range u.Baseline.Kernels {
+			if b, ok := bounds[k]; ok && (b != k.Bound || k.MaxRegisters > 0) {
+				choices = append(choices, choice{kernel: k, bound: b})
+			} else if caps[k] > 0 {
+				if why := u.TakesNoCap(k); why != "" {
+					return nil, &Error{Summary: why}
+				}
+				choices = append(choices, choice{kernel: k, registers: caps[k]})
+			}
+		}
+	}
+	return choices, nil
+}
+
+func (m *Mixer) noteCodes(module *Module, choices []choice) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, c := range choices {
+		if built := m.Find(module, c.kernel); built != nil {
+			m.codes[c] = built.CodeHash
+		}
+	}
+}
+
+// expected gives a test that every kernel of a module has the code that it had before, or nil where a choice is new.
+func (m *Mixer) expected(choices []choice) func(*Module) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(choices) == 0 || slices.ContainsFunc(choices, func(c choice) bool { return m.codes[c] == "" }) {
+		return nil
+	}
+	want := map[string]string{}
+	for _, k := range m.Baseline.Kernels {
+		want[k.Signature] = k.CodeHash
+	}
+	for _, c := range choices {
+		want[c.kernel.Signature] = m.codes[c]
+	}
+	return func(module *Module) bool {
+		return !slices.ContainsFunc(module.Kernels, func(k *Kernel) bool { return k.CodeHash != want[k.Signature] })
+	}
 }
 
 func (m *Mixer) splices(ctx context.Context, u *mixedUnit, own []choice) (edits []draft.Edit, err error) {
@@ -162,18 +209,15 @@ func applyEach(ctx context.Context, f ptxEditor, choices []choice) (all []draft.
 // Estimate is Build by ptxas alone, with the bounds written into the baseline's PTX. Its registers and spills are near
 // those of Build, but its code is not what the source would give.
 func (m *Mixer) Estimate(ctx context.Context, bounds map[*Kernel]gpu.Bound) (*Module, error) {
-	return m.assemble(ctx, bounds, func(u *mixedUnit, own []choice) ([]draft.Edit, error) { return applyEach(ctx, u.ptx, own) })
+	choices, _ := m.choices(bounds, nil) // only a cap can be refused
+	anyCode := func(*Module) bool { return true }
+	return m.assemble(ctx, choices, anyCode, func(u *mixedUnit, own []choice) ([]draft.Edit, error) { return applyEach(ctx, u.ptx, own) })
 }
 
-func (m *Mixer) assemble(ctx context.Context, bounds map[*Kernel]gpu.Bound, edit func(*mixedUnit, []choice) ([]draft.Edit, error)) (*Module, error) {
+func (m *Mixer) assemble(ctx context.Context, choices []choice, expected func(*Module) bool, edit func(*mixedUnit, []choice) ([]draft.Edit, error)) (*Module, error) {
 	var parts []nvidia.Part
 	for _, u := range m.units {
-		var own []choice
-		for _, k := range u.Baseline.Kernels {
-			if b, ok := bounds[k]; ok && (b != k.Bound || k.MaxRegisters > 0) {
-				own = append(own, choice{kernel: k, bound: b})
-			}
-		}
+		own := slices.DeleteFunc(slices.Clone(choices), func(c choice) bool { return !slices.Contains(u.Baseline.Kernels, c.kernel) })
 		edits, err := edit(u, own)
 		if err != nil {
 			return nil, err
@@ -183,5 +227,5 @@ func (m *Mixer) assemble(ctx context.Context, bounds map[*Kernel]gpu.Bound, edit
 		}
 		parts = append(parts, nvidia.Part{NVCC: u.nvcc, Source: u.text, PTX: u.ptxText.With(append(edits, u.stubs...)...)})
 	}
-	return nvidia.AssembleParts(ctx, parts)
+	return nvidia.AssembleParts(ctx, parts, expected)
 }

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"bytes"
 	"errors"
 	"maps"
 	"slices"
@@ -48,7 +49,7 @@ func openForMixing(t *testing.T, pool *Pool, source string, flags []string, link
 
 func poolForMixing(t *testing.T) *Pool {
 	testenv.Tool(t, "nvcc")
-	pool, err := NewPool(Options{CacheDir: t.TempDir()})
+	pool, err := NewPool(Options{CacheDir: t.TempDir(), Jobs: 4})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -154,5 +155,33 @@ func TestOneRunOfTheFrontEndGivesBoundsAndCaps(t *testing.T) {
 		if err != nil || m.Find(module, k).CodeHash != want.Kernel.CodeHash {
 			t.Errorf("%s: got %+v, want %+v: %v", k.Name, m.Find(module, k), want.Kernel, err)
 		}
+	}
+}
+
+func TestPtxasGetsThreadsOnlyForCodeThatIsKnown(t *testing.T) {
+	u := openForMixing(t, poolForMixing(t), testenv.Write(t, t.TempDir(), "k.cu", mixedSource), nil)
+	m, err := NewMixer(t.Context(), []*Unit{u}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	tight := gpu.Bound{MaxThreads: 128, MinResident: 16}
+	local, apart, sized := u.Baseline.Match("local")[0], u.Baseline.Match("apart(float*)")[0], u.Baseline.Match("sized<64, 42>")[0]
+	hadThreads := func(kernels ...*Kernel) bool {
+		bounds := map[*Kernel]gpu.Bound{}
+		for _, k := range kernels {
+			bounds[k] = tight
+		}
+		wantMixed(t, m, bounds, u)
+		module, err := m.Build(t.Context(), bounds)
+		return err == nil && bytes.Contains(module.Image, []byte("-split-compile")) // a cubin records ptxas's options
+	}
+	if hadThreads(local, apart, sized) {
+		t.Error("new code was assembled with threads")
+	}
+	if !hadThreads(local, apart) {
+		t.Error("known code was assembled with one thread")
+	}
+	if m.codes[choice{kernel: sized, bound: tight}] = "other code"; hadThreads(local, sized) {
+		t.Error("a module with unexpected code was kept")
 	}
 }

@@ -45,7 +45,7 @@ func (p *Pool) Work(ctx context.Context, f func(*Workspace) error) error {
 		return err
 	}
 	defer func() { _ = remove() }() // the next run sweeps what is left
-	w := &Workspace{ctx: ctx, cache: p.cache, Dir: dir, timeout: p.timeout}
+	w := &Workspace{ctx: ctx, cache: p.cache, Dir: dir, timeout: p.timeout, Idle: cap(p.slots) - len(p.slots)}
 	defer func() { p.cpu.Add(int64(w.cpu)) }()
 	return f(w)
 }

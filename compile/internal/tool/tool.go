@@ -19,6 +19,8 @@ type Workspace struct {
 	cache   *cache.Cache
 	Dir     string
 	timeout time.Duration
+	// Idle is how many other slots were free when the work began.
+	Idle int
 	// cpu is the processor time of the tools run so far.
 	cpu time.Duration
 }
