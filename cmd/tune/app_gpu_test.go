@@ -7,8 +7,10 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"lbtune/cmd/tune/internal/winners"
+	"lbtune/internal/cachedir"
 	"lbtune/internal/testenv"
 	"lbtune/results"
 	"lbtune/results/store"
@@ -20,6 +22,17 @@ func inPrograms(t *testing.T) workbench {
 	w.must(os.CopyFS(w.dir, os.DirFS(filepath.Join(testenv.Root(t), "testdata", "programs"))))
 	t.Chdir(w.dir)
 	return w
+}
+
+// benchmarkInPrograms does the same for a benchmark, and gives the real command.
+func benchmarkInPrograms(b *testing.B) (path string) {
+	testenv.GPU(b)
+	dir, path := b.TempDir(), installed(b)
+	if err := os.CopyFS(dir, os.DirFS(filepath.Join(testenv.Root(b), "testdata", "programs"))); err != nil {
+		b.Fatal(err)
+	}
+	b.Chdir(dir)
+	return path
 }
 
 // app builds and tunes one of the programs, and gives its studies by kernel, or by function for a lambda.
@@ -121,4 +134,26 @@ func TestGPULambdasArePatchedEachAtItsCall(t *testing.T) {
 	}
 	// Two timings of one code differ by chance, so copy is judged by its text.
 	wantAll(t, testenv.Read(t, "lambdas.cu"), "  forall(n, [=] __device__(int i) { y[i] = A[n - 1 - i]; });\n")
+}
+
+// It tunes twelve kernels of one slow unit with an empty cache, and gives the seconds of that, of the build and of one run.
+func BenchmarkGPUDozen(b *testing.B) {
+	path := benchmarkInPrograms(b)
+	seconds := func(unit string, command ...string) {
+		began := time.Now()
+		out, err := exec.Command(command[0], command[1:]...).CombinedOutput()
+		if b.ReportMetric(time.Since(began).Seconds(), unit); err != nil {
+			b.Fatalf("%s: %v\n%s", command, err, out)
+		}
+	}
+	for b.Loop() {
+		seconds("build-s", "make", "-B", "dozen")
+		seconds("run-s", "./dozen")
+		for _, levers := range []string{"bounds", "all"} {
+			b.Setenv(cachedir.Variable, b.TempDir())
+			seconds(levers+"-s", path, "app", "--db", levers+".db", "--fresh", "--levers", levers, "--coverage=100", "--source=dozen.cu", "--flags=-O3", "--", "./dozen")
+			summary, _ := exec.Command(path, "report", "--db", levers+".db", "--summary").CombinedOutput()
+			b.Logf("%s", summary)
+		}
+	}
 }

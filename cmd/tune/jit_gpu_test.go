@@ -323,13 +323,8 @@ func TestGPUExecFailsNoLaunch(t *testing.T) {
 // the swap from that of the winner's code. It reports medians: of the launches, as the program times them; of its whole run;
 // and of `tune exec true`.
 func BenchmarkGPUExec(b *testing.B) {
-	testenv.GPU(b)
-	dir, path := b.TempDir(), installed(b)
-	if err := os.CopyFS(dir, os.DirFS(filepath.Join(testenv.Root(b), "testdata", "programs"))); err != nil {
-		b.Fatal(err)
-	}
-	b.Chdir(dir)
-	testenv.Write(b, dir, "written.cu", strings.Replace(testenv.Read(b, "launches.cu"), "__global__", "__global__ __launch_bounds__(128, 1)", 1))
+	path := benchmarkInPrograms(b)
+	testenv.Write(b, ".", "written.cu", strings.Replace(testenv.Read(b, "launches.cu"), "__global__", "__global__ __launch_bounds__(128, 1)", 1))
 	printed(b, "make", "written")
 	printed(b, path, "app", "--levers=bounds", "--max-threads=128", "--min-blocks=1", "--build=make launches", "--", "./launches")
 	samples := map[string][]float64{}
