@@ -126,4 +126,3 @@ func (n *NVCC) BindEach(s *cxx.Site, bounds map[int]gpu.Bound) []draft.Edit {
 	list := append([]string{threads + "0", blocks + "0"}, args[min(len(args), 2):]...)
 	return s.Replace(n.IsBound, "__attribute__((launch_bounds("+strings.Join(list, ", ")+")))")
 }
-
