@@ -209,6 +209,6 @@ func (k *kernelTrial) runs() race.Runs {
 
 // decide gives the latest decision that the runs have reached.
 func (k *kernelTrial) decide() race.Decision {
-	k.decision = cmp.Or(k.runs().Decision(), k.decision)
+	k.decision = cmp.Or(k.runs().Decision(k.Share), k.decision)
 	return k.decision
 }

@@ -261,7 +261,7 @@ func (y *leversTrial) decide(l *leverTrial) {
 	if min(len(runs.Baseline), len(runs.Own)) < race.FewestRuns {
 		return
 	}
-	switch decision, gain := runs.Decision(), runs.Gain(); {
+	switch decision, gain := runs.Decision(l.kernel.Share), runs.Gain(); {
 	case decision == race.Faster && gain.Mid >= 1+leastFurtherGain:
 		if k := l.kernel; k.study.Device == nil { // its bounds all gave one code, so nothing had timed it
 			k.codes = map[string]*trialCode{k.study.Baseline().CodeHash: {confirmed: y.written[k]}}

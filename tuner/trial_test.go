@@ -143,6 +143,20 @@ func TestTheProgramHasTheLastWord(t *testing.T) {
 	}
 }
 
+func TestAMinorKernelsMinorGainIsNamedAndNotPursued(t *testing.T) {
+	db := testStore(t)
+	group, studies := replayed(t, db, nil, Bounds{MinBlocks: []int{1}}, "")
+	for _, m := range group.members {
+		m.Share = 0.1
+	}
+	ms := func(_ string, code *compile.Kernel) float64 { return 10 - 0.18*float64(code.Bound.MinResident) }
+	p := &fakeProgram{ms: ms, random: rand.New(rand.NewPCG(1, 1))}
+	err := (&Tuner{Store: db}).Try(t.Context(), Trial{Group: group, Program: p, Studies: studies, Runs: 40})
+	if v := studies[0].Verdict; err != nil || p.runs > 7 || v.Kind != results.Keep || !strings.Contains(v.Reason, "only 1.8% in the program, which is 0.2% of its GPU time") {
+		t.Errorf("after %d runs: %+v, %v", p.runs, v, err)
+	}
+}
+
 func TestACandidateThatBreaksTheProgramCondemnsNoOther(t *testing.T) {
 	for status, fail := range map[results.Status]func() (measure.Output, error){
 		results.WrongOutput: func() (measure.Output, error) { return measure.Wrong, nil },

@@ -92,7 +92,7 @@ func TestRunsThatAgreeByChanceProveLittle(t *testing.T) {
 		"runs that differ as much":    {Runs{[]float64{11, 12, 10}, []float64{10, 11, 9}}, Undecided},
 		"no gain":                     {Runs{[]float64{10, 10, 10}, []float64{10, 10, 10}}, NoFaster},
 	} {
-		if got := c.runs.Decision(); got != c.want {
+		if got := c.runs.Decision(1); got != c.want {
 			t.Errorf("%s: got %v with %v, want %v", name, got, c.runs.Gain(), c.want)
 		}
 	}

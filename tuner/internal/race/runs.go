@@ -16,6 +16,9 @@ const (
 	// unseenNoise, over the number of runs of a code, is added to the noise that the runs show. A few runs
 	// can agree closely by chance.
 	unseenNoise = 0.02
+	// MinorGain is the most that may be missed where it would save less than TieMargin of the program's time. Among
+	// many such codes one is often near sureGain, and would keep the whole program running.
+	MinorGain = 0.03
 )
 
 // Runs compares a code with the baseline by the total time of its launches in whole runs of a program, which
@@ -48,15 +51,15 @@ func logMean(values []float64) (mean, squares float64) {
 	return stat.Mean(logs, nil), stat.PopVariance(logs, nil) * float64(len(logs))
 }
 
-// Decision is the answer so far.
-func (r Runs) Decision() Decision {
+// Decision is the answer so far, for a baseline that takes that share of the program's time.
+func (r Runs) Decision(share float64) Decision {
 	if min(len(r.Baseline), len(r.Own)) < FewestRuns {
 		return Undecided
 	}
 	switch gain := r.Gain(); {
 	case r.gain(runConfidence).Low > 1+MinGain:
 		return Faster
-	case gain.High <= 1+sureGain && gain.Low <= 1+MinGain:
+	case gain.High <= 1+sureGain && gain.Low <= 1+MinGain, gain.High <= 1+MinorGain && share*MinorGain <= TieMargin:
 		return NoFaster
 	}
 	return Undecided
