@@ -106,3 +106,25 @@ __global__ void bare(int* x,
 	w.tune(0, "apply", "--write")
 	wantAll(t, testenv.Read(t, source), "#endif\n// NOLINTNEXTLINE\n__global__ void own(int* x,\n                    int y)")
 }
+
+func TestAPatchInANamespaceThatAMacroOpens(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	source := testenv.Write(t, w.dir, "k.cu", `#define NS_BEGIN namespace lib {
+#define NS_END }
+NS_BEGIN
+enum class Mode { slow, fast };
+template <Mode M, class T> __global__ void scan(int* x) { *x = sizeof(T); }
+template <class F> __global__ void each(F f) { f(); }
+template <class T> struct Late {};
+template __global__ void scan<Mode::fast, Late<int>>(int*);
+template __global__ void scan<Mode::slow, Late<int>>(int*);
+NS_END
+void run(int* x) { lib::each<<<1, 1>>>([=] __device__() { *x = 1; }); }
+`)
+	w.win(source, "sm_90", bounds{"lib::scan<(lib::Mode)1, lib::Late<int> >": "128,2", "each": "64,3"})
+	w.tune(0, "apply", "--write")
+	if got := boundsOf(w.compiled(source, "sm_90")); got != "(64,3) none (128,2)" {
+		t.Errorf("the bounds are %s", got)
+	}
+	wantAll(t, testenv.Read(t, source), "M == Mode::fast && ")
+}

@@ -214,8 +214,12 @@ func (f *File) guardEnd() int {
 	return 0
 }
 
+// macroUse matches a line that may begin with a macro, as NS_BEGIN or namespace_begin(lib) does.
+var macroUse = regexp.MustCompile(`^(_*[A-Z][A-Z\d_]+\b|\w+\s*(\(.*\))?\s*;?$)`)
+
 // TopLevelBefore gives the last place before a declaration that is outside all braces and all #if but an include
-// guard. What goes there is seen by every build of the file, also one without a GPU compiler.
+// guard. What goes there is seen by every build of the file, also one without a GPU compiler. A macro may open a
+// namespace, so the place is before the first that stands outside all braces.
 func (f *File) TopLevelBefore(declaration int) int {
 	from := max(f.LineStart(0), f.guardEnd())
 	best, braces, conditionals, ended := from, 0, 0, true
@@ -230,6 +234,8 @@ func (f *File) TopLevelBefore(declaration int) int {
 			conditionals++
 		case m != nil && m[1] == "endif":
 			conditionals--
+		case braces == 0 && ended && macroUse.MatchString(trimmed):
+			return best
 		case m == nil && trimmed != "":
 			braces += strings.Count(line, "{") - strings.Count(line, "}")
 			ended = strings.HasSuffix(trimmed, ";") || strings.HasSuffix(trimmed, "}")
