@@ -69,6 +69,20 @@ void easy(int* x) { forall([=] __device__(int i) { x[i] = 2; }); }
 	}
 }
 
+func TestALambdaInTheArgumentOfAnyMacro(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	testenv.Write(t, w.dir, "each.cuh", "#define BS 128\n"+sharedKernel+"#define par_for(body) forall(body)\n#define TIMED(block) do block while (0)\n")
+	source := testenv.Write(t, w.dir, "k.cu", `#include "each.cuh"
+void lower(int* x) { par_for([=] __device__(int i) { x[i] = 1; }); }
+void braced(int* x) { TIMED({ auto f = [=] __device__(int i) { x[i] = 2; }; forall(f); }); }
+`)
+	w.win(source, "sm_90", bounds{"each<lower(int*)::{lambda(int)#1}>": "128,1", "each<braced(int*)::{lambda(int)#1}>": "128,2"})
+	w.tune(0, "apply", "--write")
+	if again, _ := w.tune(0, "apply"); again != "" || boundsOf(w.compiled(source, "sm_90")) != "(128,2) (128,1)" {
+		t.Errorf("got:\n%s\nand then:\n%s", testenv.Read(t, source), again)
+	}
+}
+
 func TestALambdaThatIsConstOrReferredToOrOneOfTwo(t *testing.T) {
 	w := newWorkbench(t, "nvcc")
 	source := testenv.Write(t, w.dir, "k.cu", `template <class F> __global__ void each(F f) { f(0); }

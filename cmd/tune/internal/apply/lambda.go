@@ -97,7 +97,7 @@ func (l *lambda) wrap(style Style) {
 			l.note(outer.Start, c, i < 0)
 		}
 	}
-	if strings.Contains(open, ",") && f.IsMacroArgument(outer.Start) {
+	if strings.Contains(open, ",") && f.IsMacroArgument(outer.Start, l.bounds[0].macros) {
 		open = "(" + open
 	}
 	if open != "" {

@@ -63,15 +63,20 @@ func (f *File) lambdaEnd(start int) int {
 	return 0
 }
 
-var macroName = regexp.MustCompile(`\b[A-Z][A-Z\d_]+\s*\z`)
+var (
+	lastName = regexp.MustCompile(`\w*\z`)
+	capitals = regexp.MustCompile(`^[A-Z][A-Z\d_]+$`)
+)
 
-// IsMacroArgument reports whether the nearest parentheses around an offset follow a name in capitals.
-func (f *File) IsMacroArgument(at int) bool {
+// IsMacroArgument reports whether the nearest parentheses around an offset are a macro's, so that a comma there would
+// end an argument. A name in capitals is taken for a macro, since it may be one in another build.
+func (f *File) IsMacroArgument(at int, macros Macros) bool {
 	for depth := 0; at > 0; {
 		at--
-		depth += strings.Count(")}", f.statements[at:at+1]) - strings.Count("({", f.statements[at:at+1])
+		depth += strings.Count(")", f.statements[at:at+1]) - strings.Count("(", f.statements[at:at+1])
 		if depth < 0 {
-			return f.statements[at] == '(' && macroName.MatchString(f.statements[max(at-Columns, 0):at])
+			name := lastName.FindString(strings.TrimSpace(f.statements[max(at-Columns, 0):at]))
+			return capitals.MatchString(name) || macros.countsArguments(name)
 		}
 	}
 	return false

@@ -19,6 +19,8 @@ type Macros struct {
 	exported map[string]bool
 	// Headers are the exported headers among the unit's files.
 	Headers []string
+	// files are all the unit's.
+	files []string
 }
 
 type definition struct{ params, body string }
@@ -27,7 +29,7 @@ var define = regexp.MustCompile(`(?m)^[ \t]*#[ \t]*define[ \t]+(\w+)(\([^()]*\))
 
 // ReadMacros looks through the files of a unit.
 func ReadMacros(files []string) Macros {
-	m := Macros{definitions: map[string][]definition{}, exported: map[string]bool{}}
+	m := Macros{definitions: map[string][]definition{}, exported: map[string]bool{}, files: files}
 	for _, path := range files {
 		text, _ := os.ReadFile(path) // a #line directive may name any file
 		exported := bytes.Contains(text, []byte("\n"+ExportedMark))
@@ -46,6 +48,15 @@ func ReadMacros(files []string) Macros {
 		}
 	}
 	return m
+}
+
+// countsArguments reports whether the unit defines a macro of that name with a fixed number of parameters.
+func (m Macros) countsArguments(name string) bool {
+	pattern := regexp.MustCompile(`define[ \t]+` + name + `\([^().]*\)`)
+	return slices.ContainsFunc(m.files, func(path string) bool {
+		text, _ := os.ReadFile(path) // as in ReadMacros
+		return bytes.Contains(text, []byte(name+"(")) && pattern.Match(text)
+	})
 }
 
 // branch reads text that is one attribute, one macro or nothing. It fails for a macro without a single definition.
