@@ -189,6 +189,33 @@ func TestAHeaderWarnsOfABoundThatItCannotFollow(t *testing.T) {
 	w.wantExport(0, "", "#ifndef TUNED_BOUNDS_k\n#define TUNED_BOUNDS_k __launch_bounds__(512, 2)\n", "every untuned architecture gets __launch_bounds__(512, 2)")
 }
 
+func TestAHeaderFollowsAMacroThatIsSometimesEmpty(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	before, after := withMacros(`#if __CUDA_ARCH__ >= 890
+#define NEW(t) __launch_bounds__(t, 4)
+#define OLD
+#else
+#define NEW(t)
+#define OLD __launch_bounds__(512, 2)
+#endif
+template <int N> __global__ void «TUNED_BOUNDS_a(N)|NEW(256)» a(int* x) { *x = N; }
+template __global__ void a<1>(int*);
+template __global__ void a<2>(int*);
+__global__ void «TUNED_BOUNDS_b|OLD» b(int* x) { *x = 3; }
+`)
+	source, header := testenv.Write(t, w.dir, "k.cu", before), filepath.Join(w.dir, "tuned_bounds.h")
+	w.win(source, "sm_90", bounds{"a<1>": "128,3", "b": "64"})
+	w.wantExport(0, "-o "+header, "", "")
+	// Another GPU is tuned once the source has only the header's macros.
+	w.win(testenv.Write(t, w.dir, "k.cu", after), "sm_89", bounds{"a<2>": "96"})
+	w.wantExport(0, "--arch=sm_89 -o "+header, "", "")
+	for arch, want := range map[string]string{"sm_90": "(128,3) (256,4) (64)", "sm_89": "(256,4) (96) none", "sm_80": "none none (512,2)"} {
+		if got := boundsOf(w.compiled(source, arch)); got != want {
+			t.Errorf("%s has the bounds %s, want %s", arch, got, want)
+		}
+	}
+}
+
 func TestTheFirstReleasesHeaderIsUpdated(t *testing.T) {
 	w := newWorkbench(t, "nvcc")
 	before, header := releasedPatch(t, "before.cu"), testenv.Write(t, w.dir, "tuned_bounds.h", releasedPatch(t, "tuned_bounds.h"))

@@ -28,13 +28,16 @@ func (m *Macro) readOwn(ctx context.Context, pool *compile.Pool, c winners.Choic
 	switch literal := err == nil && (head.Form == source.Direct || head.Form == source.Conditional); {
 	case old != nil && !literal:
 		// The source has given up its bound for the macro, so only the record still has it.
-		m.Otherwise, m.MaxThreads, target.Own = old.Otherwise, old.MaxThreads, old.ownOn(target.Arch)
+		m.Otherwise, m.MaxThreads, target.Own = old.Otherwise, old.MaxThreads, old.ownOn(target.Arch, macros, m.expanded)
 	case err != nil:
 		m.unreadable, target.Own = err, m.expanded
 		m.Otherwise = []Fallback{{Attribute: roomiest(ctx, pool, c, m.expanded)}}
 	default:
 		m.Otherwise = nil
 		for _, b := range head.Branches {
+			if b.Varies { // the macro is expanded at the kernel, where each build has its own definition
+				b.Attribute = b.Text
+			}
 			m.Otherwise = append(m.Otherwise, Fallback{b.If, oneLine(b.Attribute, m.home.TemplateParams)})
 		}
 		target.Own = spell.Parse(head.Branches[taken].Attribute, m.home.TemplateParams).Arguments()
@@ -79,13 +82,18 @@ func (m *Macro) recorded(known Macros, macros source.Macros) *Macro {
 	return known.find(m.Name)
 }
 
-// ownOn gives the source's own arguments on a target, from the macro's record.
-func (m *Macro) ownOn(arch spell.Target) []string {
+// ownOn gives the source's own arguments on a target, from the macro's record. That may name one of the source's
+// macros, and then expanded, the arguments after the preprocessor, shows whether it is empty in this build.
+func (m *Macro) ownOn(arch spell.Target, macros source.Macros, expanded []string) []string {
 	if t := m.target(arch); t != nil && len(t.Own) >= 2 {
 		return t.Own
 	}
 	i := slices.IndexFunc(m.Otherwise, func(f Fallback) bool { return f.If == "" || arch.IsTestedBy(f.If) })
-	return spell.Parse(m.Otherwise[i].Attribute, nil).Arguments()
+	own, ok := macros.Branch(m.Otherwise[i].Attribute)
+	if !ok || own.Varies && strings.Join(expanded, "") == "" {
+		return expanded
+	}
+	return spell.Parse(own.Attribute, nil).Arguments()
 }
 
 // guard tests those of the source's own arguments that another build could give other values.

@@ -45,6 +45,8 @@ type Branch struct {
 	If string
 	// Text is as written. Attribute is the same, but with a macro's definition in the place of the macro.
 	Text, Attribute string
+	// Varies is set for a macro that also has a definition which is no bound, so that Attribute is not every build's.
+	Varies bool
 	// Directive and Body are the whole lines of the #if, #elif or #else, and of what follows it. Where an #else is
 	// left out, both are empty and stand before the #endif.
 	Directive, Body Span
@@ -136,7 +138,7 @@ func (f *File) readBound(h *Head, d compile.Declaration, macros Macros, own *reg
 	}
 	h.Bound = f.withConditionMacros(h.Bound)
 	h.Start = min(h.Start, h.Bound.Start)
-	branch, ok := macros.branch(f.Text[h.Bound.Start:h.Bound.End])
+	branch, ok := macros.Branch(f.Text[h.Bound.Start:h.Bound.End])
 	switch {
 	case own.MatchString(name) && (!ok || macros.exported[name]):
 		return ErrExported
@@ -222,11 +224,11 @@ func (f *File) readBranches(branches []Branch, bounds []Span, macros Macros) (bo
 		isBound := func(s Span) bool {
 			return s.Start >= b.Body.Start && s.End <= b.Body.End && f.Code[s.Start:s.End] == code
 		}
-		read, ok := macros.branch(f.Text[b.Body.Start:b.Body.End])
+		read, ok := macros.Branch(f.Text[b.Body.Start:b.Body.End])
 		if !ok || code != "" && !slices.ContainsFunc(bounds, isBound) {
 			return false
 		}
-		b.Text, b.Attribute, bounded = read.Text, read.Attribute, bounded || code != ""
+		b.Text, b.Attribute, b.Varies, bounded = read.Text, read.Attribute, read.Varies, bounded || code != ""
 	}
 	return bounded
 }

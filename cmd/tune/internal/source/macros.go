@@ -15,6 +15,8 @@ const ExportedMark = "// lbtune-record-"
 type Macros struct {
 	// definitions has the distinct ones of each name that are one attribute.
 	definitions map[string][]definition
+	// otherwise has the names with any other definition, such as an empty one, in a file that has a bound.
+	otherwise map[string]bool
 	// exported has the names that an exported header defines.
 	exported map[string]bool
 	// Headers are the exported headers among the unit's files.
@@ -29,7 +31,7 @@ var define = regexp.MustCompile(`(?m)^[ \t]*#[ \t]*define[ \t]+(\w+)(\([^()]*\))
 
 // ReadMacros looks through the files of a unit.
 func ReadMacros(files []string) Macros {
-	m := Macros{definitions: map[string][]definition{}, exported: map[string]bool{}, files: files}
+	m := Macros{definitions: map[string][]definition{}, otherwise: map[string]bool{}, exported: map[string]bool{}, files: files}
 	for _, path := range files {
 		text, _ := os.ReadFile(path) // a #line directive may name any file
 		exported := bytes.Contains(text, []byte("\n"+ExportedMark))
@@ -41,8 +43,9 @@ func ReadMacros(files []string) Macros {
 		for _, parts := range define.FindAllStringSubmatch(Blank(string(text)), -1) {
 			name, d := parts[1], definition{Squeeze(parts[2]), Squeeze(parts[3])}
 			m.exported[name] = m.exported[name] || exported
-			if at := attribute.FindStringIndex(d.body); at != nil && at[0] == 0 && Closing(d.body, at[1]-1) == len(d.body) &&
-				!attribute.MatchString(name+"(") && !slices.Contains(m.definitions[name], d) {
+			if at := attribute.FindStringIndex(d.body); at == nil || at[0] != 0 || Closing(d.body, at[1]-1) != len(d.body) {
+				m.otherwise[name] = true
+			} else if !attribute.MatchString(name+"(") && !slices.Contains(m.definitions[name], d) {
 				m.definitions[name] = append(m.definitions[name], d)
 			}
 		}
@@ -59,8 +62,8 @@ func (m Macros) countsArguments(name string) bool {
 	})
 }
 
-// branch reads text that is one attribute, one macro or nothing. It fails for a macro without a single definition.
-func (m Macros) branch(text string) (b Branch, ok bool) {
+// Branch reads text that is one attribute, one macro or nothing. It fails for a macro without a single definition.
+func (m Macros) Branch(text string) (b Branch, ok bool) {
 	text = strings.TrimSpace(text)
 	code := Squeeze(Blank(text))
 	if code == "" || attribute.MatchString(code) {
@@ -76,7 +79,7 @@ func (m Macros) branch(text string) (b Branch, ok bool) {
 		last := len(params) - 1
 		params[last], args = "__VA_ARGS__", append(args[:last], strings.Join(args[last:], ", "))
 	}
-	return Branch{Text: text, Attribute: identifier.ReplaceAllStringFunc(d.body, func(word string) string {
+	return Branch{Text: text, Varies: m.otherwise[name], Attribute: identifier.ReplaceAllStringFunc(d.body, func(word string) string {
 		if i := slices.Index(params, word); i >= 0 && i < len(args) {
 			return args[i]
 		}
