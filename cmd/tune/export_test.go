@@ -80,6 +80,18 @@ void launch() { each<<<1, 1>>>([] __device__() {}); each<<<1, 1>>>([] __device__
 	w.wantExport(2, "", "", "their bounds differ")
 }
 
+func TestHeaderTakesATemplatesLambdasUnderHIPOnlyTogether(t *testing.T) {
+	w := newWorkbench(t, "hipcc")
+	source := testenv.Write(t, w.dir, "k.hip", `#include <hip/hip_runtime.h>
+template <class F> __global__ void each(F f) { f(); }
+void launch(int* x) { each<<<1, 1>>>([=] { *x = 1; }); each<<<1, 1>>>([=] { *x = 2; }); }
+`)
+	w.win(source, "gfx942", bounds{"each<launch(int*)::{lambda()#1}>": "64"})
+	w.wantExport(2, "", "", "use `tune apply` for a lambda")
+	w.win(source, "gfx942", bounds{"each<launch(int*)::{lambda()#2}>": "64"})
+	w.wantExport(0, "", "? 64 :", "no test can be written for its template's F")
+}
+
 func TestHeaderKeepsMergesAndRepeats(t *testing.T) {
 	w := newWorkbench(t, "nvcc")
 	before, after := withMacros(`__global__ void «TUNED_BOUNDS_won|__launch_bounds__(512, 2)» won(int* x) { *x = 1; }

@@ -64,6 +64,9 @@ const (
 
 var builtInType = regexp.MustCompile(`^((void|bool|char|short|int|long|float|double|signed|unsigned|const|volatile)[ *]*)+$`)
 
+// unnamedType matches a type that is or holds a lambda or a local class.
+var unnamedType = regexp.MustCompile(`\{|\)( const)?::`)
+
 // Condition gives the tests for k, a kernel of the unit's baseline, on the parameters of its template.
 func Condition(ctx context.Context, u *compile.Unit, k *compile.Kernel, params []compile.TemplateParam, naming Naming) (Instantiation, error) {
 	var in Instantiation
@@ -109,7 +112,7 @@ func Condition(ctx context.Context, u *compile.Unit, k *compile.Kernel, params [
 			keyed = append(keyed, p.Name+"...")
 		case u.Arch.Vendor() == gpu.NVIDIA:
 			keyed = append(keyed, p.Name)
-		case aligned:
+		case aligned && !unnamedType.MatchString(mangled[i].Text):
 			in.Tests = append(in.Tests, fmt.Sprintf("%s%s, %s>::value", IsSame, p.Name, mangled[i].Text))
 		default:
 			in.Untested = append(in.Untested, p.Name)
