@@ -29,6 +29,21 @@ template __global__ void p<fourth>(int*);
 	}
 }
 
+func TestHeadersPatchedOneGPUAtATimeCompileTogether(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	for name, archs := range map[string][]string{"a": {"sm_80"}, "b": {"sm_80", "sm_90"}} {
+		testenv.Write(t, w.dir, name+".cuh", "template <class F> __global__ void "+name+"(F f) { f(); }\n")
+		source := testenv.Write(t, w.dir, name+".cu", "#include \""+name+".cuh\"\nvoid run(int* x) { "+name+"<<<1, 1>>>([=] __device__() { *x = 1; }); }\n")
+		for _, arch := range archs {
+			w.win(source, arch, bounds{name: "128,2"})
+			w.tune(0, "apply", "--write", "--kernel="+name, "--arch="+arch)
+		}
+	}
+	if got := boundsOf(w.compiled(testenv.Write(t, w.dir, "both.cu", "#include \"a.cuh\"\n#include \"b.cu\"\n"), "sm_90")); got != "(128,2)" {
+		t.Errorf("the bounds are %s", got)
+	}
+}
+
 func TestAPatchedLambdaStillCompilesForTheCPU(t *testing.T) {
 	w := newWorkbench(t, "nvcc", "g++")
 	testenv.Write(t, w.dir, "each.cuh", "#define BS 128\n"+sharedKernel)

@@ -206,10 +206,29 @@ func (f *File) AlignedLines(name int) (starts []int) {
 
 var includeGuard = regexp.MustCompile(`\A\s*#\s*(?:ifndef\s+|if\s*!\s*defined\s*\(?\s*)(\w+)\W*?#\s*define\s+(\w+)[ \t\r]*\n`)
 
-// guardEnd gives the offset after the lines that open the file's include guard, or zero if it has none.
+// guardEnd gives the offset after the lines that open the file's include guard, or zero if it has none. A file may
+// also begin by giving a macro a default, but that #ifndef ends before the file does.
 func (f *File) guardEnd() int {
-	if m := includeGuard.FindStringSubmatch(f.Code); m != nil && m[1] == m[2] {
-		return len(m[0])
+	m := includeGuard.FindStringSubmatch(f.Code)
+	if m == nil || m[1] != m[2] {
+		return 0
+	}
+	depth := 0
+	for _, at := range directive.FindAllStringSubmatchIndex(f.Code, -1) {
+		if depth += nesting(f.Code[at[2]:at[3]]); depth == 0 && strings.TrimSpace(f.Code[at[1]:]) != "" {
+			return 0
+		}
+	}
+	return len(m[0])
+}
+
+// nesting gives how a directive changes the number of open #if.
+func nesting(keyword string) int {
+	switch {
+	case strings.HasPrefix(keyword, "if"):
+		return 1
+	case keyword == "endif":
+		return -1
 	}
 	return 0
 }
@@ -230,13 +249,11 @@ func (f *File) TopLevelBefore(declaration int) int {
 			best = max(f.Above(at), from)
 		}
 		switch m := directive.FindStringSubmatch(line); {
-		case m != nil && strings.HasPrefix(m[1], "if"):
-			conditionals++
-		case m != nil && m[1] == "endif":
-			conditionals--
+		case m != nil:
+			conditionals += nesting(m[1])
 		case braces == 0 && ended && macroUse.MatchString(trimmed):
 			return best
-		case m == nil && trimmed != "":
+		case trimmed != "":
 			braces += strings.Count(line, "{") - strings.Count(line, "}")
 			ended = strings.HasSuffix(trimmed, ";") || strings.HasSuffix(trimmed, "}")
 		}
@@ -252,11 +269,7 @@ func (f *File) IsConditional(at int) bool {
 		depth--
 	}
 	for _, m := range directive.FindAllStringSubmatch(f.Code[:at], -1) {
-		if strings.HasPrefix(m[1], "if") {
-			depth++
-		} else if m[1] == "endif" {
-			depth--
-		}
+		depth += nesting(m[1])
 	}
 	return depth > 0
 }

@@ -73,6 +73,7 @@ func TestAHelperGoesWhereEveryBuildSeesIt(t *testing.T) {
 		"// Licence.\n#ifndef K_H\n#define K_H\n#include <a>\n\n@// A comment.\nnamespace a {\nint b;\nKERNEL\n}\n#endif\n",
 		"#pragma once\nint a;\n@#ifdef __CUDACC__\nint b;\nKERNEL\n#endif\n",
 		"\ufeff@template <class T>\nKERNEL",
+		"#ifndef NOMINMAX\n#define NOMINMAX\n#endif\n@KERNEL\n",
 		"int a;\n@NS_BEGIN int b;\nint c;\nKERNEL\nNS_END\n",
 		"int a;\n@#if NESTED\nnamespace_begin(lib);\n#endif\nint b;\nKERNEL\n",
 	} {
