@@ -201,6 +201,14 @@ func TestAHeaderWarnsOfABoundThatItCannotFollow(t *testing.T) {
 	w.wantExport(0, "", "#ifndef TUNED_BOUNDS_k\n#define TUNED_BOUNDS_k __launch_bounds__(512, 2)\n", "every untuned architecture gets __launch_bounds__(512, 2)")
 }
 
+func TestABoundInClangsOwnWordsIsNotLostInSilence(t *testing.T) {
+	w := newWorkbench(t, "hipcc")
+	w.win(testenv.Write(t, w.dir, "k.hip", "#include <hip/hip_runtime.h>\n__global__ void __attribute__((amdgpu_waves_per_eu(2))) k(int* x) { *x = 1; }\n"), "gfx942", bounds{"k": "128,3"})
+	w.wantExport(0, "", "", "not a __launch_bounds__; every untuned architecture gets no bound")
+	_, said := w.tune(1, "apply")
+	wantAll(t, said, "its bound is an attribute of the compiler's own")
+}
+
 func TestAHeaderFollowsAMacroThatIsSometimesEmpty(t *testing.T) {
 	w := newWorkbench(t, "nvcc")
 	before, after := withMacros(`#if __CUDA_ARCH__ >= 890

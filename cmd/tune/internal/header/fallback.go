@@ -178,7 +178,7 @@ func (m *Macro) warnings() []string {
 	case m.MaxThreads != "":
 		return []string{fmt.Sprintf("%s: the header is from a release that recorded only the source's max-threads, so untuned architectures get no min-blocks; "+
 			"to give it back, write the kernel's own bound in the place of %s and export again", m.Kernel, m.Name)}
-	case m.unreadable != nil && strings.Join(m.expanded, "") != "":
+	case m.unreadable != nil && (strings.Join(m.expanded, "") != "" || errors.Is(m.unreadable, source.ErrAttribute)):
 		return []string{fmt.Sprintf("%s: the header cannot follow the source's own bound from build to build, since %v; every untuned architecture gets %s",
 			m.Kernel, m.unreadable, cmp.Or(last, "no bound"))}
 	}

@@ -57,6 +57,8 @@ var (
 	errGenerated    = errors.New("a macro generates its declaration")
 	errPreprocessor = errors.New("the preprocessor chooses its bound together with other parts of its declaration")
 	errMacro        = errors.New("its bound comes from a macro that stands for more than one __launch_bounds__, or has several definitions")
+	// ErrAttribute is for a bound such as __attribute__((amdgpu_waves_per_eu(2))).
+	ErrAttribute = errors.New("its bound is an attribute of the compiler's own, and not a __launch_bounds__")
 	// ErrExported is for a kernel that takes its bound from an exported header.
 	ErrExported = errors.New("it takes its bound from an exported header; run `tune export -o` on that")
 )
@@ -66,6 +68,8 @@ var (
 	identifier = regexp.MustCompile(`\b[A-Za-z_]\w*`)
 	qualifiers = regexp.MustCompile(`(\w+\s*::\s*)*$`)
 	specifiers = regexp.MustCompile(`((@|\b(static|inline|__forceinline__|__inline__|void))\s+)*\b__global__\b`)
+	// expandedBound matches what __launch_bounds__ stands for under nvcc and hipcc.
+	expandedBound = regexp.MustCompile(`\b(launch_bounds|amdgpu_flat_work_group_size|amdgpu_waves_per_eu)\s*\(`)
 	// ConditionMacro matches the #define or #undef of a name that a patch gives to a condition.
 	ConditionMacro = regexp.MustCompile(`(?m)^[ \t]*#[ \t]*(define|undef)[ \t]+(\w+_TUNED(?:_\d+)?)\b(.*)\n?`)
 )
@@ -99,6 +103,8 @@ func (f *File) ReadHead(d compile.Declaration, kernel, macro string, macros Macr
 		return h, nil
 	}
 	switch {
+	case len(bounds) == 0 && expandedBound.MatchString(f.statements[whole.Start:whole.End]) && d.BoundLine > 0:
+		return nil, ErrAttribute
 	case len(bounds) == 0 && d.BoundLine > 0:
 		return nil, errMacro
 	case len(bounds) == 0:

@@ -37,6 +37,7 @@ func TestReadHead(t *testing.T) {
 		{"#undef M\n#if !defined(M) && \\\n    A\n#  define M __launch_bounds__(2)\n#endif  // M\n#ifndef M\n#define M\n#endif\n__global__ void M k();", 9, true, "__global__ void M |A:__launch_bounds__(2)|:"},
 		{"#if A\n__global__ __launch_bounds__(1)\n#else\n__global__\n#endif\nvoid k();", 2, true, errPreprocessor.Error()},
 		{"#define B __global__ __launch_bounds__(1)\nB void k();", 2, true, errMacro.Error()},
+		{"__global__ void __attribute__((amdgpu_waves_per_eu(2))) k();", 1, true, ErrAttribute.Error()},
 		{"__global__ void M k();", 1, true, ErrExported.Error()},
 		{"DECLARE(void k(int))", 1, false, errGenerated.Error()},
 	} {
