@@ -88,8 +88,9 @@ template <int N> __global__ void sized(int* x) { *x = N; }
 template __global__ void sized<1>(int*);
 template __global__ void sized<2>(int*);
 `)
-	w.win(source, "sm_90", bounds{"plain": "64", "sized<1>": "96,2"})
-	w.tune(0, "apply", "--write")
+	w.win(source, "sm_90", bounds{"plain": "96", "sized<1>": "96,2"})
+	_, said := w.tune(0, "apply", "--write")
+	wantAll(t, said, "to 96 threads for plain, sized<1>.")
 	once := testenv.Read(t, source)
 	if patch, hint := w.tune(0, "apply", "--write"); patch != "" || testenv.Read(t, source) != once || !strings.Contains(hint, "nothing to patch") {
 		t.Errorf("the same winners again give %s%s", patch, hint)
@@ -101,7 +102,7 @@ template __global__ void sized<2>(int*);
 	w.tune(0, "apply", "--write")
 	w.wantPlainBuild(source, "sm_90", bounds{"plain": "128,4", "sizedILi1": "96,2", "sizedILi2": "160"}, nil)
 	w.wantPlainBuild(source, "sm_80", bounds{"plain": "256,1", "sizedILi1": ""}, nil)
-	if text := testenv.Read(t, source); strings.Contains(text, "(64)") || strings.Count(text, "(512)") != 1 {
+	if text := testenv.Read(t, source); strings.Contains(text, "(96)") || strings.Count(text, "(512)") != 1 {
 		t.Errorf("the old definition stays:\n%s", text)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -195,7 +196,7 @@ func (p *Plan) leaveOut(c *change, r *refusal) {
 }
 
 func (p *Plan) warn() {
-	var lowered []string
+	lowered := map[int][]string{}
 	for _, c := range p.changes {
 		p.Warnings = append(p.Warnings, c.instantiation.Warnings(nameOf(c.Study))...)
 		if c.inGenericHeader() {
@@ -205,11 +206,12 @@ func (p *Plan) warn() {
 			continue
 		}
 		if most := guard.MostThreads(c.Unit.Arch, c.Candidate.Bound, *c.Candidate.Resources); most < guard.MostThreads(c.Unit.Arch, c.Kernel.Bound, c.Kernel.Resources) {
-			lowered = append(lowered, fmt.Sprintf("%d threads for %s", most, nameOf(c.Study)))
+			lowered[most] = append(lowered[most], nameOf(c.Study))
 		}
 	}
-	if len(lowered) > 0 {
-		p.Notes = append(p.Notes, "The patch lowers the largest block that can be launched, to "+strings.Join(lowered, ", ")+".")
+	for _, most := range slices.Sorted(maps.Keys(lowered)) {
+		names := slices.Compact(slices.Sorted(slices.Values(lowered[most])))
+		p.Notes = append(p.Notes, fmt.Sprintf("The patch lowers the largest block that can be launched, to %d threads for %s.", most, strings.Join(names, ", ")))
 	}
 	if p.options.Style == Guarded {
 		p.Warnings = append(p.Warnings, winners.Warnings(p.applied())...)
