@@ -139,7 +139,7 @@ func (s *source) compile(ctx context.Context, v *variant, c *results.Candidate) 
 	if !c.Baseline {
 		judged.Reference = o.kernel
 		if c.MaxRegisters > 0 {
-			build, err = o.build(ctx, choice{registers: c.MaxRegisters})
+			build, err = o.build(ctx, choice{c.Bound, c.MaxRegisters})
 		} else {
 			build, err = v.compile(ctx, o, c.Bound)
 		}
