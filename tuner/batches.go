@@ -53,7 +53,7 @@ func (m *module) plan(ctx context.Context, bounds Bounds, levers Levers, launche
 		ranked[k] = slices.DeleteFunc(slices.Clone(k.bounds), k.isOwn)
 	}
 	if m.rationed = cost >= slowCompile && !bounds.chosen(); !m.rationed {
-		m.pack(ranked, math.MaxInt)
+		m.pack(ranked, func(*member) int { return math.MaxInt })
 		return nil
 	}
 	guesses := map[*member]*guess{}
@@ -66,17 +66,19 @@ func (m *module) plan(ctx context.Context, bounds Bounds, levers Levers, launche
 	}
 	withLevers := most + min(int(leverAllowance/max(cost, 1)), mostSlowCaps)
 	for k, g := range guesses {
-		g.anyBlock = levers.Block && k.takesOtherBlocks(ctx)
-		// More registers in a smaller block promise more than the last of the bounds, which allow fewer.
-		ranked[k] = ranked[k][:min(len(ranked[k]), withLevers-len(g.forSmallerBlocks()))]
+		if levers.Block {
+			g.blockSizes = k.otherBlockSizes(ctx)
+		}
 	}
-	m.pack(ranked, most)
+	// More registers in a smaller block promise more than the last of the bounds, which allow fewer.
+	m.pack(ranked, func(k *member) int { return min(most, withLevers-len(guesses[k].forSmallerBlocks())) })
 	m.packLevers(guesses, levers.Registers, withLevers)
 	return nil
 }
 
-// pack gives each set of kernels that must take one bound at a time those that its members rank highest.
-func (m *module) pack(ranked map[*member][]gpu.Bound, most int) {
+// pack gives each set of kernels that must take one bound at a time those that its members rank highest, but no
+// more than any of them has room for.
+func (m *module) pack(ranked map[*member][]gpu.Bound, room func(*member) int) {
 	for rest := slices.Clone(m.members); len(rest) > 0; {
 		first := rest[0]
 		together := func(k *member) bool { return k.Unit == first.Unit && m.mixer.Together(k.Kernel, first.Kernel) }
@@ -93,7 +95,11 @@ func (m *module) pack(ranked map[*member][]gpu.Bound, most int) {
 			}
 		}
 		slices.SortStableFunc(order, func(a, b gpu.Bound) int { return cmp.Compare(votes[b], votes[a]) })
-		order = order[:min(len(order), most)]
+		for _, k := range rest {
+			if together(k) {
+				order = order[:min(len(order), room(k))]
+			}
+		}
 		m.batches = withBatches(m.batches, len(order))
 		for _, k := range rest {
 			if together(k) {
@@ -179,8 +185,8 @@ func (k *member) loosest() gpu.Bound {
 type guess struct {
 	*member
 	estimates map[gpu.Bound]*compile.Kernel
-	// anyBlock is set where other blocks are to be tried.
-	anyBlock bool
+	// blockSizes has the threads of each other block that is to be tried.
+	blockSizes []int
 }
 
 // order sorts bounds by their promise, and leaves out those whose estimate repeats a code.

@@ -38,36 +38,53 @@ func (m *module) planCapsAfterBounds() {
 // packLevers fills what the bounds have left of that many batches, so that the levers cost no wait and no compile for
 // each kernel. The hottest member is served first.
 func (m *module) packLevers(guesses map[*member]*guess, caps bool, batches int) {
-	room := withBatches(m.batches, batches)
+	// A batch with a lever in it must be assembled again before a program can screen its bounds, so few get one.
+	last := min(len(m.batches)+mostSlowCaps, batches)
+	m.batches = withBatches(m.batches, batches)
+	room := slices.Clone(m.batches)
+	slices.Reverse(room[:last])
 	for _, k := range m.members {
-		smaller, larger := guesses[k].forSmallerBlocks(), guesses[k].forLargerBlocks()
-		smaller = k.place(room, smaller, len(smaller))
+		k.forBlocks = []gpu.Bound{}
+		k.placeForBlocks(room, guesses[k].forSmallerBlocks())
+	}
+	for _, k := range m.members {
 		if caps {
 			k.placeCaps(room, guesses[k].made(), mostSlowCaps)
 		}
-		k.forBlocks = []gpu.Bound{}
-		for _, c := range append(smaller, k.place(room, larger, len(larger))...) {
-			k.forBlocks = append(k.forBlocks, c.bound)
-		}
+		k.placeForBlocks(room, guesses[k].forLargerBlocks())
 	}
-	m.batches = inUse(room)
+	m.batches = inUse(m.batches)
 }
 
-func (k *member) takesOtherBlocks(ctx context.Context) bool {
+func (k *member) placeForBlocks(room []*batch, bounds []choice) {
+	for _, c := range k.place(room, bounds, len(bounds)) {
+		k.forBlocks = append(k.forBlocks, c.bound)
+	}
+}
+
+// otherBlockSizes gives the threads of the blocks that may take the place of the member's largest.
+func (k *member) otherBlockSizes(ctx context.Context) (sizes []int) {
 	dependence, err := k.Unit.BlockDependence(ctx, k.Kernel)
-	return err == nil && takesBounds(k.Kernel) && slices.Contains(dependence[:], "") // its study reports an error
+	if err != nil || !takesBounds(k.Kernel) || slices.ContainsFunc(k.Launches, func(l gpu.Launch) bool { return l.Cooperative }) {
+		return nil // its study says why
+	}
+	space := newShapeSpace(k.Unit.Arch, guard.Largest(k.Launches).Block, k.Launches, dependence)
+	for _, at := range space.all() {
+		sizes = append(sizes, space.blockAt(at).Count())
+	}
+	return sizes
 }
 
 // forSmallerBlocks gives a kernel whose block holds its registers down the bound that lifts that limit, and one in between.
 func (g *guess) forSmallerBlocks() []choice {
 	arch := g.Unit.Arch
 	now := registerLimit(arch, g.Launches)
-	if !g.anyBlock || g.wanted() <= now-registerStep {
+	if len(g.blockSizes) == 0 || g.wanted() <= now-registerStep {
 		return nil
 	}
 	var roomier []choice
 	for _, threads := range []int{256, 384, 512} {
-		if b := (gpu.Bound{MaxThreads: threads, MinResident: 1}); arch.RegisterCap(b) > now {
+		if b := (gpu.Bound{MaxThreads: threads, MinResident: 1}); arch.RegisterCap(b) > now && slices.Min(g.blockSizes) <= threads {
 			roomier = append(roomier, choice{bound: b})
 		}
 	}
@@ -77,20 +94,19 @@ func (g *guess) forSmallerBlocks() []choice {
 	return append(roomier[:1], spread(roomier[1:], 1)...)
 }
 
-// forLargerBlocks gives the widest bound that leaves a kernel its registers, unless it has one as wide already.
+// forLargerBlocks gives the bound for the largest block that leaves a kernel its registers, unless it has one as wide.
 func (g *guess) forLargerBlocks() []choice {
-	for _, threads := range []int{1024, 512} {
-		wide := gpu.Bound{MaxThreads: threads}
-		launches := func(b gpu.Bound) bool { return b.IsZero() || b.MaxThreads >= threads }
-		if g.Unit.Arch.RegisterCap(wide) < g.Kernel.Resources.Registers {
-			continue
+	var widest gpu.Bound
+	for _, threads := range g.blockSizes {
+		if b := (gpu.Bound{MaxThreads: threads}); threads > widest.MaxThreads && g.Unit.Arch.RegisterCap(b) >= g.Kernel.Resources.Registers {
+			widest = b
 		}
-		if !g.anyBlock || launches(g.Kernel.Bound) || slices.ContainsFunc(g.bounds, launches) {
-			break
-		}
-		return []choice{{bound: wide}}
 	}
-	return nil
+	launches := func(b gpu.Bound) bool { return b.IsZero() || b.MaxThreads >= widest.MaxThreads }
+	if launches(g.Kernel.Bound) || slices.ContainsFunc(g.bounds, launches) {
+		return nil
+	}
+	return []choice{{bound: widest}}
 }
 
 // registerLimit is the most registers with which every one of the launches fits.
@@ -115,13 +131,15 @@ func (k *member) placeCaps(room []*batch, made []gpu.Resources, most int) {
 }
 
 // place puts at most that many of the useful choices into batches that have nothing for the member yet, and gives those.
-// In one batch the kernels of one name share a choice, as one run of the front end needs.
+// They are all caps or all bounds. One run of the front end gives the kernels of one name the same cap, and most the same bound.
 func (k *member) place(room []*batch, useful []choice, most int) (placed []choice) {
+	caps := slices.ContainsFunc(useful, func(c choice) bool { return c.registers > 0 })
 	var free []*batch
 	for _, b := range room {
 		theirs := map[choice]bool{}
 		for other, c := range b.choices {
-			if other.Unit == k.Unit && symbol.Identifier(other.Kernel.Symbol) == symbol.Identifier(k.Kernel.Symbol) {
+			namesake := other.Unit == k.Unit && symbol.Identifier(other.Kernel.Symbol) == symbol.Identifier(k.Kernel.Symbol)
+			if namesake && (caps || c.registers > 0 || k.module.mixer.Together(k.Kernel, other.Kernel)) {
 				theirs[c] = true
 			}
 		}

@@ -41,7 +41,7 @@ func memberTask(group *Group, m Member, bounds Bounds, levers Levers) Task {
 	}
 }
 
-// crowdedKernels have different names, and more use for registers than their blocks allow, or a bound that rules out larger blocks.
+// crowdedKernels have more use for registers than their blocks allow, or a bound that rules out larger blocks.
 const crowdedKernels = `template <int N> __device__ void work(float* p) {
   int at = blockIdx.x * blockDim.x + threadIdx.x;
   float v[N], s = 0;
@@ -55,13 +55,23 @@ __global__ void __launch_bounds__(1024) first(float* p) { work<80>(p); }
 __global__ void __launch_bounds__(1024) second(float* p) { work<90>(p); }
 __global__ void __launch_bounds__(128) narrow(float* p) { work<2>(p); }
 __global__ void __launch_bounds__(128) large(float* p) { work<100>(p); }
+__global__ void __launch_bounds__(1024) fixed(float* p) { work<81>(p + blockIdx.x); }
+template <int N> __global__ void __launch_bounds__(512) shared(float* p) { work<N>(p); }
+template __global__ void shared<20>(float*);
+template __global__ void shared<50>(float*);
+template __global__ void shared<130>(float*);
 `
 
 func TestASlowUnitsLeversCostNoCompileOfTheirOwn(t *testing.T) {
-	defer func(usual time.Duration) { slowCompile = usual }(slowCompile)
-	slowCompile = 0
+	for cost, batches := range map[time.Duration]int{2 * time.Second: mostBatches + 2, time.Minute: mostBatches} {
+		t.Run(cost.String(), func(t *testing.T) { testSlowLevers(t, cost, batches) })
+	}
+}
+
+func testSlowLevers(t *testing.T, cost time.Duration, most int) {
 	pool, db := sharedPool(t), testStore(t)
 	members := openMembers(t, pool, testenv.Write(t, cacheDir, "crowded.cu", crowdedKernels))
+	members[0].Unit.Baseline.CPU = cost
 	group := NewGroup(t.Context(), pool, members, Bounds{}, allLevers, nil)
 	defer group.Close()
 	group.working.Wait()
@@ -69,13 +79,16 @@ func TestASlowUnitsLeversCostNoCompileOfTheirOwn(t *testing.T) {
 	for _, m := range members {
 		studies[m.Kernel.Name] = mustTune(t, Tuner{Store: db, Bench: &standIn{ms: smallBlocksAreFaster}}, memberTask(group, m, Bounds{}, allLevers))
 	}
-	if batches := len(group.modules[0].batches); pool.CPU() != built || batches > mostBatches+mostSlowCaps {
+	if batches := len(group.modules[0].batches); pool.CPU() != built || batches > most {
 		t.Errorf("after %d batches, the studies compiled for %s more", batches, pool.CPU()-built)
 	}
-	for _, name := range []string{"first", "second"} {
-		if _, c := studies[name].Gain(results.Block); c == nil || c.Resources.Registers <= 64 || c.Resources.Spill() > 0 {
+	for _, name := range []string{"first", "second", "shared<130>"} {
+		if _, c := studies[name].Gain(results.Block); c == nil || c.Resources.Registers <= studies[name].Baseline().Resources.Registers || c.Resources.Spill() > 0 {
 			t.Errorf("%s got no more registers in a smaller block: %+v", name, c)
 		}
+	}
+	if fixed := group.find(studies["fixed"].Build.Source, studies["fixed"].Symbol); len(fixed.forBlocks) > 0 {
+		t.Errorf("a kernel that depends on its block had %v built for others", fixed.forBlocks)
 	}
 	has := func(name string, test func(results.Candidate) bool) bool {
 		return slices.ContainsFunc(studies[name].FurtherCandidates, func(c results.Candidate) bool { return c.TimeMS > 0 && test(c) })
@@ -94,7 +107,7 @@ func TestASlowUnitsLeversCostNoCompileOfTheirOwn(t *testing.T) {
 // It gives the compilers' processor time for twelve kernels, trial included, in compiles of their unit by nvcc -c.
 func BenchmarkSlowUnit(b *testing.B) {
 	source := filepath.Join(testenv.Root(b), "testdata", "programs", "dozen.cu")
-	for name, levers := range map[string]Levers{"bounds": {}, "all": allLevers} {
+	for name, levers := range map[string]Levers{"bounds": {}, "all": allLevers, "all-unreplayed": allLevers} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				plain := exec.Command(testenv.Tool(b, "nvcc"), "-arch=sm_90", "-c", source, "-o", os.DevNull)
@@ -105,7 +118,10 @@ func BenchmarkSlowUnit(b *testing.B) {
 				members := openMembers(b, pool, source)
 				p := &shapedProgram{fakeProgram{ms: byRegisters, random: rand.New(rand.NewPCG(1, 1))}, 0.6, measure.Identical}
 				trial := Trial{Group: NewGroup(b.Context(), pool, members, Bounds{}, levers, nil), Program: p, Runs: 40}
-				tuner := Tuner{Pool: pool, Store: testStore(b), Bench: &standIn{ms: smallBlocksAreFaster}}
+				tuner := Tuner{Pool: pool, Store: testStore(b)}
+				if name != "all-unreplayed" {
+					tuner.Bench = &standIn{ms: smallBlocksAreFaster}
+				}
 				for _, m := range members {
 					trial.Studies = append(trial.Studies, mustTune(b, tuner, memberTask(trial.Group, m, Bounds{}, levers)))
 				}

@@ -128,6 +128,8 @@ func (x *further) tryCaps(ctx context.Context, build func() ([]built, error)) (f
 		}
 	}
 	switch {
+	case len(all) == 0 && x.opened.forBlocks != nil:
+		return results.Further{Reason: "no cap was tried: by ptxas's estimates, the bounds reach each useful number of registers"}, nil
 	case len(all) == 0:
 		return results.Further{Reason: "no cap was tried: the bounds already gave a code at each useful number of registers"}, nil
 	case len(fresh) == 0:

@@ -164,7 +164,7 @@ func (x *trial) screen(ctx context.Context) error {
 }
 
 // nextToScreen takes, for each module, the first batch that holds a code which awaits its run. It keeps as much of
-// that batch as is safe, since the whole of it is built already.
+// that batch as is safe, since the whole of it needs no new assembly.
 func (x *trial) nextToScreen() lineup {
 	next := lineup{}
 	for _, m := range x.Group.modules {

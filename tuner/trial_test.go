@@ -152,7 +152,7 @@ func TestAMinorKernelsMinorGainIsNamedAndNotPursued(t *testing.T) {
 	ms := func(_ string, code *compile.Kernel) float64 { return 10 - 0.18*float64(code.Bound.MinResident) }
 	p := &fakeProgram{ms: ms, random: rand.New(rand.NewPCG(1, 1))}
 	err := (&Tuner{Store: db}).Try(t.Context(), Trial{Group: group, Program: p, Studies: studies, Runs: 40})
-	if v := studies[0].Verdict; err != nil || p.runs > 7 || v.Kind != results.Keep || !strings.Contains(v.Reason, "only 1.8% in the program, which is 0.2% of its GPU time") {
+	if v := studies[0].Verdict; err != nil || p.runs > 7 || v.Kind != results.Keep || !strings.Contains(v.Reason, "only 1.8% faster in the program") {
 		t.Errorf("after %d runs: %+v, %v", p.runs, v, err)
 	}
 }

@@ -180,7 +180,7 @@ func (x *trial) judgeFinalist(k *kernelTrial) {
 	case race.NoFaster:
 		s.Verdict.Reason = why.keep("%s gains nothing in the program", label(k.finalist))
 		if gain.Low > 1 {
-			s.Verdict.Reason = why.keep("%s gains only %.1f%% in the program, which is %.1f%% of its GPU time", label(k.finalist), 100*(gain.Mid-1), 100*k.Share*(1-1/gain.Mid))
+			s.Verdict.Reason = why.keep("%s makes the kernel only %.1f%% faster in the program, which is not worth a change", label(k.finalist), 100*(gain.Mid-1))
 		}
 	default:
 		s.Verdict.Kind, s.Verdict.SpeedupHigh = results.Open, max(gain.High, 1)
