@@ -66,6 +66,8 @@ func TestExamine(t *testing.T) {
 		"dropped as written":                         {"sm_90a", Case{Kernel: kernel(256, 0, 168, 0, setmaxnreg(true)), Reference: kernel(0, 0, 168, 0, setmaxnreg(true))}, "", nil, ""},
 		"a small pool where the source has none":     {"sm_90a", Case{Kernel: kernel(512, 1, 128, 0, pool), Reference: kernel(384, 0, 168, 0, setmaxnreg(true)), Launches: blocks(384)}, Unsafe, nil, "would hang"},
 		"the largest pool where the source has none": {"sm_90a", Case{Kernel: kernel(384, 1, 168, 0, pool), Reference: kernel(384, 0, 168, 0, setmaxnreg(true)), Launches: blocks(384)}, "", nil, ""},
+		"a small pool where the source's hangs":      {"sm_90a", Case{Kernel: kernel(512, 1, 128, 0, pool), Reference: kernel(384, 2, 80, 0, pool), Launches: blocks(384)}, Unsafe, nil, "pool of 64512"},
+		"the largest pool where the source's hangs":  {"sm_90a", Case{Kernel: kernel(384, 1, 168, 0, pool), Reference: kernel(384, 2, 80, 0, pool), Launches: blocks(384)}, "", nil, ""},
 		"unsafe before ignored":                      {"sm_90a", Case{Kernel: kernel(256, 9, 128, 0, pool)}, Unsafe, nil, "would hang"},
 
 		"a cooperative grid that fits":     {"", Case{Kernel: kernel(256, 2, 128, 0), Launches: cooperative, Multiprocessors: 132}, "", nil, ""},

@@ -4,13 +4,22 @@ import (
 	"fmt"
 
 	"lbtune/gpu"
+	"lbtune/internal/code"
 )
+
+const warpgroup = 128
+
+// MostWarpgroups gives the largest block of whole warpgroups that k launches with. It has the largest pool, so
+// setmaxnreg that hangs there hangs in any block.
+func MostWarpgroups(arch gpu.Arch, k *code.Kernel) gpu.Dim {
+	threads := MostThreads(arch, gpu.Bound{MaxThreads: BlockLimit(arch, k).Most}, k.Resources)
+	return gpu.Dim{max(threads/warpgroup*warpgroup, min(threads, warpgroup))}
+}
 
 // reallocation checks the pool of a kernel that uses setmaxnreg. A block owns the registers that it was
 // launched with, and a warpgroup that claims more than the others release waits for ever. Which
 // warpgroups claim is not known, so a candidate must have the reference's pool or room for the worst case.
 func (c Case) reallocation() string {
-	const warpgroup = 128
 	r, registers := c.Kernel.Reallocation, c.Kernel.Resources.Registers
 	if r == nil {
 		return ""
@@ -26,7 +35,8 @@ func (c Case) reallocation() string {
 		need := r.Claim + (groups-1)*r.Release
 		if ref := c.Reference; ref != nil && ref.Reallocation != nil {
 			proven := ref.Resources.Registers
-			if ref.Reallocation.Dropped { // no pool has been seen to work, so only the largest is trusted
+			// Where the reference has no pool that could work, only the largest is trusted.
+			if ref.Reallocation.Dropped || groups*proven < need || proven < r.Release {
 				proven = c.Arch.RegisterCap(gpu.Bound{MaxThreads: l.Block.Count()})
 			}
 			need = max(need, min(groups*proven, (groups-1)*r.Claim+r.Release))

@@ -27,6 +27,9 @@ func (s *subject) cures(kind Kind) []cure {
 	case guard.LaunchError:
 		return s.curesForLaunch()
 	case guard.Unsafe:
+		if s.checked.Block == "" {
+			return []cure{{text: "setmaxnreg needs a bound of its block size and one resident block: give --block, to have that built and checked"}}
+		}
 		cures = s.writing(", which gives the block the largest pool", s.arch.BoundForBlocks(threads, 1))
 		last = "make the setmaxnreg counts of the warpgroups add up to no more than the pool"
 	case guard.Ignored:

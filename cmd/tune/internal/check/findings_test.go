@@ -123,3 +123,14 @@ func TestADroppedMinWavesOfOneIsNoFinding(t *testing.T) {
 		}
 	}
 }
+
+func TestSetMaxNRegIsNotHeldToAGuessedBlock(t *testing.T) {
+	dir, source := t.TempDir(), ""
+	testenv.Write(t, dir, "mix.cuh", testenv.Read(t, testenv.Case(t, "mix.cuh")))
+	for _, head := range []string{"__maxnreg__(168) roomy", "__maxnreg__(48) cramped", "dropped"} {
+		source += strings.Replace(testenv.Read(t, testenv.Case(t, "setmaxnreg.cu")), "__launch_bounds__(256, 1) specialised", head, 1)
+	}
+	report := mustRun(t, newPool(t), request(t, "sm_90a", testenv.Write(t, dir, "k.cu", source)))
+	wantFindings(t, report, map[string]string{"roomy": "", "cramped": "unsafe", "dropped": "unsafe"})
+	wantSaid(t, report, map[string][]string{"cramped": {"1024 threads of 48", "give --block"}, "dropped": {"give --block"}})
+}

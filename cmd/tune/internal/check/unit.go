@@ -145,6 +145,9 @@ func (s *subject) chooseLaunches(named gpu.Launch) gpu.Launch {
 	usual := gpu.Dim{min(4*s.arch.WarpSize(), guard.BlockLimit(s.arch, s.kernel).Most)}
 	s.launch = gpu.Launch{Block: cmp.Or(given.Block, s.kernel.OwnBlock(), usual), SharedBytes: given.SharedBytes}
 	s.launches = []gpu.Launch{s.launch}
+	if s.kernel.Reallocation != nil && cmp.Or(given.Block, s.kernel.OwnBlock()) == (gpu.Dim{}) {
+		s.launches[0].Block = guard.MostWarpgroups(s.arch, s.kernel)
+	}
 	return given
 }
 
