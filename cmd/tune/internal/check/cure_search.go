@@ -36,14 +36,18 @@ func findCures(ctx context.Context, references *compile.References, subjects []*
 		if searches = slices.DeleteFunc(searches, func(s *search) bool { return !s.advance() }); len(searches) == 0 {
 			return nil
 		}
-		var attempts []*compile.Attempt
+		groups := [][]*compile.Attempt{nil}
 		for _, s := range searches {
-			if attempt := s.left[0].attempt; !s.builtAlready(attempt) {
-				attempts = append(attempts, attempt)
+			if attempt := s.left[0].attempt; s.sharesSpills { // beside another kernel's cure, it could seem to work
+				groups = append(groups, []*compile.Attempt{attempt})
+			} else if !s.builtAlready(attempt) {
+				groups[0] = append(groups[0], attempt)
 			}
 		}
-		if err := references.Try(ctx, attempts); err != nil {
-			return err
+		for _, attempts := range groups {
+			if err := references.Try(ctx, attempts); err != nil {
+				return err
+			}
 		}
 		for _, s := range searches {
 			if err := s.judge(s.left[0]); err != nil {
@@ -129,6 +133,10 @@ func (s *subject) findingsAfter(c cure) ([]Kind, error) {
 	var kinds []Kind
 	for _, p := range problems(after) {
 		kinds = append(kinds, p.Kind)
+	}
+	// A bound that allows every register is not blamed for spills, but it has cured none that it leaves.
+	if s.sharesSpills && built.Resources.Spill() >= s.kernel.Resources.Spill() {
+		kinds = append(kinds, guard.Spills, guard.OverConstrained)
 	}
 	return kinds, nil
 }

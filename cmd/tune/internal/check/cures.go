@@ -58,6 +58,9 @@ func (s *subject) cures(kind Kind) []cure {
 		cures = s.moreRegisters(orMeasure)
 		if why := guard.TakesNoBound(s.kernel); why != "" {
 			last = why + ", so only a smaller block gives it more registers" + orMeasure
+		} else if s.sharesSpills {
+			last = "no bound on this kernel alone removes this. A function that is not inlined is compiled once, under the tightest limit " +
+				"of the kernels that call it: loosen the bounds of them all, or inline it" + orMeasure
 		}
 	}
 	return append(cures, cure{text: last})
@@ -77,8 +80,12 @@ func (s *subject) writing(ending string, bounds ...gpu.Bound) []cure {
 			continue
 		}
 		text := "write " + guard.Spell(s.kernel, b)
-		if s.replaced() != "" {
-			text += " in place of " + s.replaced()
+		replaced := s.replaced()
+		if own := s.kernel.Bound; own.MinThreads > 1 { // which __launch_bounds__ cannot say
+			replaced = strings.TrimSuffix(fmt.Sprintf("amdgpu_flat_work_group_size(%d, %d) and %s", own.MinThreads, own.MaxThreads, replaced), " and ")
+		}
+		if replaced != "" {
+			text += " in place of " + replaced
 		}
 		cures = append(cures, cure{text: text + ending, attempt: &compile.Attempt{Kernel: s.kernel, Bound: b}})
 	}

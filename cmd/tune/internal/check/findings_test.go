@@ -134,3 +134,28 @@ func TestSetMaxNRegIsNotHeldToAGuessedBlock(t *testing.T) {
 	wantFindings(t, report, map[string]string{"roomy": "", "cramped": "unsafe", "dropped": "unsafe"})
 	wantSaid(t, report, map[string][]string{"cramped": {"1024 threads of 48", "give --block"}, "dropped": {"give --block"}})
 }
+
+func TestACureIsNotCreditedWithAnotherKernelsThroughTheirCallee(t *testing.T) {
+	testenv.Tool(t, "hipcc")
+	for arch, c := range map[string]struct{ file, head, tight, flag string }{
+		"sm_90":  {"k.cu", "", "256, 4", "-rdc=true"},
+		"gfx942": {"k.hip", "#include <hip/hip_runtime.h>\n", "1024", "-O3"},
+	} {
+		dir := t.TempDir()
+		testenv.Write(t, dir, "mix.cuh", testenv.Read(t, testenv.Case(t, "mix.cuh")))
+		r := request(t, arch, testenv.Write(t, dir, c.file, c.head+`#include "mix.cuh"
+__device__ __attribute__((noinline)) float callee(const float* p, int n) { return mix<145>(p, n); }
+__global__ void __launch_bounds__(`+c.tight+`) tight(float* p, int n) { *p = callee(p, n); }
+__global__ void __launch_bounds__(256) loose(float* p, int n) { *p = callee(p, n); }`))
+		r.Flags = []string{c.flag}
+		wantSaid(t, mustRun(t, newPool(t), r), map[string][]string{"tight": {"write __launch_bounds__(256)"}, "loose": {"no bound on this kernel alone"}})
+	}
+}
+
+func TestACureNamesTheRangeOfBlocksThatItReplaces(t *testing.T) {
+	testenv.Tool(t, "hipcc")
+	r := request(t, "gfx942", testenv.Write(t, t.TempDir(), "k.hip", `#include <hip/hip_runtime.h>
+__global__ void __attribute__((amdgpu_flat_work_group_size(512, 1024))) k(float* p) { *p = 1; }`))
+	r.Launch.Block[0] = 256
+	wantSaid(t, mustRun(t, newPool(t), r), map[string][]string{"k": {"(256) in place of amdgpu_flat_work_group_size(512, 1024), or"}})
+}

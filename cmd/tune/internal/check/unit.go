@@ -30,9 +30,10 @@ func (t *target) check(ctx context.Context, pool *compile.Pool, r Request) error
 	}
 	references := unit.References(ctx)
 	locked, removed := pair(t.locked, unit)
+	shared := spillsMayBeShared(unit.Baseline)
 	var subjects []*subject
 	for _, k := range unit.Baseline.Match(r.Kernel) {
-		s := &subject{target: t, arch: unit.Arch, references: references, kernel: k, locked: locked[k]}
+		s := &subject{target: t, arch: unit.Arch, references: references, kernel: k, locked: locked[k], sharesSpills: shared && k.Resources.Spill() > 0}
 		if refusal, loosened := refused[k]; loosened {
 			if s.kernel, s.refused = refusal.Written, refusal.Summary; s.refused == "" {
 				t.warnf("Instantiations that share a declaration with a kernel that does not build are not checked until it does.")
@@ -90,6 +91,8 @@ type subject struct {
 	study      *results.Study // or nil
 	// refused is the compiler's line on a kernel that does not build as written. The kernel's code is then a looser build's.
 	refused string
+	// sharesSpills is set if its spills may be those of a function that other kernels call too.
+	sharesSpills bool
 
 	// launches are all that the kernel is held to, and launch is the largest.
 	launches []gpu.Launch

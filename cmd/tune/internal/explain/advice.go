@@ -77,7 +77,8 @@ func (e *Explanation) say(cure Cure, format string, args ...any) {
 
 func (e *Explanation) adviseOnSpills(k *compile.Kernel, arch gpu.Arch, launch gpu.Launch) {
 	if e.vendor == gpu.AMD && e.callsOut && k.Resources.Registers < e.RegisterLimit.Most {
-		e.say(InSource, "It has registers to spare, so it spills only to keep values across a call. Inline the callee to be rid of them.")
+		e.say(InSource, "It has registers to spare, so it spills only to keep values across a call, or in a callee that another kernel's "+
+			"tighter bound holds to fewer. Inline the callee to be rid of them.")
 		return
 	}
 	loosest := gpu.Bound{MaxThreads: launch.Block.Count()}
@@ -91,6 +92,9 @@ func (e *Explanation) adviseOnSpills(k *compile.Kernel, arch gpu.Arch, launch gp
 			way = "time it with a higher __maxnreg__, since no bound can stand beside __block_size__"
 		}
 		e.say(InBound, "It spills at %d registers%s, and the hardware has room for %d a thread: %s.", k.Resources.Registers, cause, most, way)
+		if e.callsOut && k.Resources.Registers < l.Most {
+			e.say("", "A separately compiled callee gets the tightest limit of the kernels that call it, so the bound to loosen may be another kernel's.")
+		}
 		return
 	}
 	e.say(InSource, "It spills at %d registers, and no bound gives this block more. The cure is in the source: hold fewer values at once%s.",

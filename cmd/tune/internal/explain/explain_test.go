@@ -116,6 +116,18 @@ func TestALinkedCalleeHoldsOnlyItsOwnValues(t *testing.T) {
 	}
 }
 
+func TestAnotherCallersBoundIsGivenAsACauseOfSpills(t *testing.T) {
+	dir := t.TempDir()
+	testenv.Write(t, dir, "mix.cuh", testenv.Read(t, testenv.Case(t, "mix.cuh")))
+	source := testenv.Write(t, dir, "k.cu", `#include "mix.cuh"
+__device__ __noinline__ float callee(const float* p, int n) { return mix<80>(p, n); }
+__global__ void __launch_bounds__(256, 4) tight(float* p, int n) { *p = callee(p, n); }
+__global__ void __launch_bounds__(256) loose(float* p, int n) { *p = callee(p, n); }`)
+	if _, text := explainOne(t, source, "sm_90", units.Options{Kernel: "loose", Flags: []string{"-rdc=true"}}); !strings.Contains(text, "may be another kernel's") {
+		t.Errorf("got %s", text)
+	}
+}
+
 func TestABoundThatWouldHangIsNotAdvised(t *testing.T) {
 	e, text := explainOne(t, testenv.Case(t, "setmaxnreg.cu"), "sm_90a", units.Options{})
 	if e.Cure != InSource || !strings.Contains(text, "would hang") {
