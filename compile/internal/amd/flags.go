@@ -42,6 +42,7 @@ func parseHIPFlags(flags []string) hipFlags {
 		case o.Name == "-fgpu-rdc":
 			f.warnings = append(f.warnings, "Under -fgpu-rdc the code is made when the whole program is linked. This is the unit compiled alone, which may differ.")
 		case slices.Contains(hipDroppedSwitches, o.Name), slices.Contains(hipDroppedOptions, o.Name):
+		case strings.HasPrefix(o.Name, "-Wp,-MD,"), strings.HasPrefix(o.Name, "-Wp,-MMD,"): // it would replace the build's own list of dependencies
 		case slices.ContainsFunc(hipPreprocessorOptions, func(prefix string) bool { return strings.HasPrefix(o.Name, prefix) }):
 			f.preprocessor = append(f.preprocessor, o.Words...)
 		default:

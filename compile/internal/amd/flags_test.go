@@ -15,3 +15,9 @@ func TestAGPURunsTheBuildsTargetThatNamesFewerFeatures(t *testing.T) {
 		}
 	}
 }
+
+func TestTheBuildsListOfDependenciesIsNotWritten(t *testing.T) {
+	if f := parseHIPFlags([]string{"-MD", "-MF", "k.d", "-Wp,-MD,k.d", "-Wp,-MMD,k.d"}); f.code != nil || f.preprocessor != nil {
+		t.Errorf("got %+v", f)
+	}
+}

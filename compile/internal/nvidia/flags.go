@@ -36,7 +36,7 @@ var (
 		-keep --keep -save-temps --save-temps -res-usage --resource-usage -M -MM -MD -MMD -MP --generate-dependencies
 		--generate-dependencies-with-compile --generate-nonsystem-dependencies-with-compile --generate-dependency-targets`)
 	droppedOptions = strings.Fields(`-o --output-file -odir --output-directory -x --x -MF --dependency-output
-		-MT --dependency-target-name -keep-dir --keep-dir -t --threads -time --time`)
+		-MT --dependency-target-name -keep-dir --keep-dir -t --threads -time --time -fdevice-time-trace --fdevice-time-trace`)
 	targetOptions = strings.Fields(`-arch --gpu-architecture -code --gpu-code -gencode --generate-code`)
 	fileOptions   = strings.Fields(`-optf --options-file`)
 	// The value of these is another program's flag, or anything at all, and must not be read as nvcc's.

@@ -25,6 +25,7 @@ type call struct {
 var (
 	// launcher matches what may stand before the compiler: a cache, a wrapper, or an assignment for env.
 	launcher    = regexp.MustCompile(`^(\w+=.*|(.*/)?(ccache|sccache|buildcache|distcc|icecc|env|time|nice))$`)
+	gpuCompiler = regexp.MustCompile(`^([^=]*/)?(nvcc|nvcc_wrapper|hipcc|(amd)?clang\+\+(-\d+)?)$`)
 	redirection = regexp.MustCompile(`^\d?>`)
 )
 
@@ -37,6 +38,10 @@ func splitCalls(dir, line string) ([]call, error) {
 	var calls []call
 	for len(words) > 0 {
 		end := slices.IndexFunc(words, func(word string) bool { return word == "&&" || word == "||" || word == ";" || word == "|" })
+		if len(words) > 1 && words[0] == "cd" && strings.HasSuffix(words[1], ";") {
+			dir, words = resolve(dir, strings.TrimSuffix(words[1], ";")), words[2:]
+			continue
+		}
 		if end < 0 {
 			end = len(words)
 		}
@@ -62,11 +67,27 @@ func withoutLaunchers(words []string) []string {
 			words = words[1:]
 		case filepath.Base(words[0]) == "kokkos_launch_compiler" && len(words) > 3: // the wrapper and the compiler that it replaces come first
 			words = words[3:]
+		case behindAnotherProgram(words) > 0:
+			return words[behindAnotherProgram(words):]
 		default:
 			return words
 		}
 	}
 	return words
+}
+
+// behindAnotherProgram finds a GPU compiler that a program of any other name runs, as in `cmake -E time nvcc`.
+// One that is an option's value, or is only printed, does not count.
+func behindAnotherProgram(words []string) int {
+	if toolOf(words[0]) != unknownTool {
+		return 0
+	}
+	for i := 1; i < len(words) && words[i-1] != "echo"; i++ {
+		if before := words[i-1]; gpuCompiler.MatchString(words[i]) && (before == "--" || !strings.HasPrefix(before, "-")) {
+			return i
+		}
+	}
+	return 0
 }
 
 func resolve(dir, path string) string {

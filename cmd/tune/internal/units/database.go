@@ -126,6 +126,8 @@ func (db *Database) add(c command) {
 		}
 		if problem != nil {
 			u.Stale = fault.Inputf("%s is stale (%w): %s", db.Origin, problem, db.renew)
+		} else if c.tool == hipcc && slices.ContainsFunc(c.flags, nvccOnly.MatchString) {
+			u.Stale = fault.Inputf("%s is compiled by hipcc for NVIDIA, and %s does not show what that gives to nvcc: watch the build with --build COMMAND", u.Source, db.Origin)
 		}
 		db.Entries = append(db.Entries, u)
 	}

@@ -29,6 +29,8 @@ func TestEntriesAsOtherToolsWriteThemCompile(t *testing.T) {
 		"/kokkos/bin/nvcc_wrapper -arch=sm_80 --remove-duplicate-link-files" + host:                                    "",
 		"c++ -extended-lambda -Wext-lambda-captures-this -arch=sm_80" + host:                                           "",
 		"cd . && /kokkos/bin/kokkos_launch_compiler /kokkos/bin/nvcc_wrapper c++ c++ -arch=sm_80" + host:               "",
+		"cd .; /usr/bin/cmake -E time nvcc -DTHREADS=64 -fdevice-time-trace=trace -c k.cu":                             "",
+		"nice -n 10 python3 launch.py --log x -- nvcc -DTHREADS=64 -c k.cu":                                            "",
 		"nvcc -c -DTHREADS=64 -lineinfo other.cu k.cu host.o libx.a /lib/liby.so.1 -L/lib -lcublas -l m -o prog":       "",
 		"clang++ -x cuda --cuda-gpu-arch=sm_80 --cuda-path=/cuda -fcuda-flush-denormals-to-zero -D THREADS=64 -c k.cu": "nvcc",
 	} {
@@ -53,13 +55,14 @@ func TestDeviceCodeThatCannotBeUsedIsNamed(t *testing.T) {
 		{"directory": ".", "file": "k.cu", "command": "gcc -D__NVCC__ -E -x c++ k.cu -o /tmp/tmpxft_k.ii"},
 		{"directory": ".", "file": "gone.cu", "command": "nvcc -c gone.cu"},
 		{"directory": ".", "file": "clang.cu", "command": "clang++-19 -c clang.cu"},
+		{"directory": ".", "file": "k.cu", "command": "hipcc -gencode arch=compute_80,code=sm_80 -c k.cu"},
 		{"directory": ".", "file": "sycl.cpp", "command": "icpx -fsycl -c sycl.cpp"},
 		{"directory": ".", "file": "acc.cpp", "command": "nvc++ -acc -gpu=cc80 -c acc.cpp"},
 		{"directory": ".", "file": "omp.c", "command": "clang -fopenmp -fopenmp-targets=nvptx64 -c omp.c"}]`})
 	db := watched(t, "", "./prog")
-	for _, want := range []string{"gone.cu is gone", "--compiler nvcc", "sycl.cpp is left out", "acc.cpp is left out", "omp.c is left out"} {
-		if !strings.Contains(strings.Join(db.Warnings, "\n"), want) || len(db.Warnings) != 5 {
-			t.Errorf("want %q among five: %q", want, db.Warnings)
+	for _, want := range []string{"gone.cu is gone", "--compiler nvcc", "hipcc for NVIDIA", "sycl.cpp is left out", "acc.cpp is left out", "omp.c is left out"} {
+		if !strings.Contains(strings.Join(db.Warnings, "\n"), want) || len(db.Warnings) != 6 {
+			t.Errorf("want %q among six: %q", want, db.Warnings)
 		}
 	}
 }
