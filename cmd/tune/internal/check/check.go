@@ -123,6 +123,7 @@ func Run(ctx context.Context, pool *compile.Pool, r Request) (*Report, error) {
 		return nil, err
 	}
 	if err := report.collect(plan.planned, plan.unusable); err != nil {
+		report.withdrawAcceptance()
 		if report.Incomplete = true; len(report.Kernels) == 0 {
 			report = nil
 		}
@@ -168,21 +169,27 @@ func checkAll(ctx context.Context, pool *compile.Pool, r Request, targets []*tar
 
 func (r *Report) collect(targets []*target, unusable []error) error {
 	var failures []error
-	fail := func(failure error) {
-		// A missing compiler fails every unit with the same words.
-		if failure != nil && !slices.ContainsFunc(failures, func(err error) bool { return err.Error() == failure.Error() }) {
-			failures = append(failures, failure)
+	for _, err := range unusable {
+		if !slices.ContainsFunc(failures, func(other error) bool { return other.Error() == err.Error() }) {
+			failures = append(failures, err)
 		}
 	}
-	for _, err := range unusable {
-		fail(err)
-	}
 	for _, t := range targets {
-		fail(t.err)
 		r.Kernels = append(r.Kernels, t.kernels...)
 		for _, warning := range t.warnings {
 			r.warn(warning)
 		}
 	}
-	return errors.Join(failures...)
+	return errors.Join(append(failures, failuresOf(targets)...)...)
+}
+
+// withdrawAcceptance corrects the findings of an update that writes no lock.
+func (r *Report) withdrawAcceptance() {
+	for _, k := range r.Kernels {
+		for i, f := range k.Findings {
+			if f.Cure == nowAccepted {
+				k.Findings[i].Cure = "--update accepts it once the check is complete; until then no lock is written"
+			}
+		}
+	}
 }

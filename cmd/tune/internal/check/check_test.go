@@ -332,6 +332,67 @@ func TestOneBrokenSourceHidesNoOtherAndWritesNoLock(t *testing.T) {
 	}
 }
 
+// inBuild writes the files in a new working folder, and a compile_commands.json of commands that end in their sources.
+func inBuild(t *testing.T, files map[string]string, commands ...string) Request {
+	dir := t.TempDir()
+	t.Chdir(dir)
+	for name, text := range files {
+		testenv.Write(t, dir, name, text)
+	}
+	var entries []map[string]string
+	for _, command := range commands {
+		entries = append(entries, map[string]string{"directory": dir, "command": command, "file": command[strings.LastIndex(command, " ")+1:]})
+	}
+	text, _ := json.Marshal(entries)
+	return Request{Options: units.Options{CompileCommands: testenv.Write(t, dir, "compile_commands.json", string(text))}}
+}
+
+func TestEachFailureIsGivenOnceWithItsSourcesAndArchitectures(t *testing.T) {
+	pool := newPool(t)
+	const two = "nvcc -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90 -c "
+	r := inBuild(t, map[string]string{"bare.cu": "", "a.cu": "", "b.cu": "", "broken.cu": "__global__ void k( {",
+		"cluster.cu": "__global__ void __launch_bounds__(128, 32, 2) k() {}"},
+		"nvcc -c bare.cu", "nvcc -arch=sm_90 -dlto -dc a.cu", "nvcc -arch=sm_90 -dlto -dc b.cu", two+"broken.cu", two+"cluster.cu")
+	r.DefaultArch = func() ([]gpu.Arch, error) { return nil, fault.Inputf("there is no GPU") }
+	r.Lock, r.Update = "tune.lock", true
+	report, err := Run(t.Context(), pool, r)
+	if report == nil || !fault.IsInput(err) {
+		t.Fatalf("got %+v, %v", report, err)
+	}
+	for _, want := range []string{"bare.cu name no architecture, and there is no GPU", "a.cu, b.cu: link-time", "broken.cu does not compile", "for sm_80"} {
+		if strings.Count(err.Error(), want) != 1 {
+			t.Errorf("want %q once in %v", want, err)
+		}
+	}
+	wantSaid(t, report, map[string][]string{"k": {"no lock is written"}})
+}
+
+func TestTheOtherVendorsSourcesAreNamed(t *testing.T) {
+	pool := newPool(t)
+	r := inBuild(t, map[string]string{"k.cu": "__global__ void k() {}", "k.hip": ""}, "nvcc -c k.cu", "hipcc -c k.hip")
+	r.Archs = request(t, "sm_90").Archs
+	if report := mustRun(t, pool, r); !strings.Contains(fmt.Sprint(report.Warnings), "not checked (k.hip)") {
+		t.Errorf("got %q", report.Warnings)
+	}
+}
+
+func TestLinkedSourcesAreLinkedOnce(t *testing.T) {
+	pool := newPool(t)
+	r := inBuild(t, map[string]string{"k.cu": "__device__ int far(); __global__ void k(int* p) { *p = far(); }", "far.cu": "__device__ int far() { return 1; }"},
+		"nvcc -arch=sm_90 -dc k.cu")
+	r.Link = []string{"k.cu", "far.cu", "./far.cu"}
+	update(t, pool, r, "tune.lock")
+	wantDrift(t, mustRun(t, pool, Request{Lock: "tune.lock"}), map[string]Verdict{"k": Unchanged})
+
+	named := request(t, "sm_90", "k.cu", "far.cu")
+	named.Link = r.Link
+	wantFindings(t, mustRun(t, pool, named), map[string]string{"k": ""})
+	named.Link = []string{"far.o"}
+	if _, err := Run(t.Context(), pool, named); !fault.IsInput(err) || !strings.Contains(err.Error(), "far.o is compiled already") {
+		t.Errorf("got %v", err)
+	}
+}
+
 // BenchmarkCheck reports the processor time of a check with an empty cache, in plain compiles of the same file:
 // `nvcc -c`, as a build runs it, and `nvcc -cubin`, which leaves out the host's code. Every kernel of the
 // file has findings, and both reference builds and one for cures are needed.

@@ -18,6 +18,8 @@ type Kind = guard.Kind
 // breaksBuild is the finding for a bound that the compiler or the linker refuses.
 const breaksBuild = Kind(results.CompileError)
 
+const nowAccepted = "none is needed: the lock now accepts it"
+
 // rule describes a kind of finding to people, and to SARIF's readers.
 type rule struct {
 	kind    Kind
@@ -107,7 +109,7 @@ func (s *subject) findings(updating bool) ([]Finding, error) {
 		case s.locked != nil && s.locked.Bound == s.kernel.Bound.String() && slices.Contains(s.locked.Accepted, f.Kind):
 			f.Accepted, f.Cure = true, "none is needed: the lock accepts it"
 		case updating:
-			f.Cure = "none is needed: the lock now accepts it"
+			f.Cure = nowAccepted
 		}
 		findings = append(findings, f)
 	}

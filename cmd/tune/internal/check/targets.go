@@ -21,12 +21,12 @@ type target struct {
 	// spec has absolute paths.
 	spec compile.Spec
 	// database is the description of the build that the flags came from, if any, and extra the flags added to those.
-	// That of a watched build is in the cache, so the lock holds the flags themselves.
-	database string
-	watched  bool
-	extra    []string
-	lock     *lock.Lock
-	locked   *lock.Unit // or nil
+	// That of a watched build is in the cache, and none has the sources of --link, so then the lock holds the flags themselves.
+	database    string
+	flagsInLock bool
+	extra       []string
+	lock        *lock.Lock
+	locked      *lock.Unit // or nil
 
 	compiler string
 	kernels  []*Kernel
@@ -36,7 +36,7 @@ type target struct {
 }
 
 // followsBuild reports whether the lock names the target's build in place of its flags.
-func (t *target) followsBuild() bool { return t.database != "" && !t.watched }
+func (t *target) followsBuild() bool { return t.database != "" && !t.flagsInLock }
 
 // entry is a kernel's line in the lock, as it is (or nil) and as an update would write it.
 type entry struct{ old, renewed *lock.Kernel }
@@ -56,6 +56,9 @@ type planner struct {
 	planned   []*target
 	// unusable has an error for each source or architecture that cannot be checked.
 	unusable []error
+	// archless has the sources for which nothing gives an architecture, and noArch the reason.
+	archless []string
+	noArch   error
 }
 
 func (r Request) plan(ctx context.Context, pool *compile.Pool, l *lock.Lock, report *Report) (*planner, error) {
@@ -75,6 +78,9 @@ func (r Request) plan(ctx context.Context, pool *compile.Pool, l *lock.Lock, rep
 		err = fault.Inputf("compiler flags and --link need a source: name it, or leave them out to use those in %s", r.Lock)
 	default:
 		err = p.fromLock(func(*lock.Unit) bool { return true })
+	}
+	if p.noArch != nil {
+		p.unusable = append(p.unusable, fmt.Errorf("the flags of %s name no architecture, and %w", someOf(p.archless), p.noArch))
 	}
 	if err == nil && len(p.planned)+len(p.unusable) == 0 && !r.Update {
 		err = fault.Inputf("no source is built for the architectures named: change --arch")
@@ -130,7 +136,12 @@ func (p *planner) archs(source string, flags []string, compiler string) ([]gpu.A
 	}
 	switch {
 	case len(locked)+len(built)+len(unknown) == 0:
-		return p.DefaultArch()
+		archs, err := p.DefaultArch()
+		if fault.IsInput(err) {
+			p.archless, p.noArch = appendNew(p.archless, source), err
+			return nil, nil
+		}
+		return archs, err
 	case len(locked) == 0:
 		return built, nil
 	}
@@ -144,10 +155,6 @@ func (p *planner) archs(source string, flags []string, compiler string) ([]gpu.A
 
 func (p *planner) fromSources() error {
 	dir := lock.Absolute(".")
-	var link []compile.Input
-	for _, source := range p.Link {
-		link = append(link, compile.Input{Source: lock.Absolute(source), Flags: p.Flags, Dir: dir})
-	}
 	var seen []string
 	for _, source := range p.Sources {
 		if source = lock.Absolute(source); slices.Contains(seen, source) {
@@ -164,8 +171,15 @@ func (p *planner) fromSources() error {
 		if err != nil {
 			return err
 		}
+		spec, err := units.Linking(compile.Spec{Input: compile.Input{Source: source, Flags: p.Flags, Dir: dir}}, p.Link)
+		if err != nil {
+			return err
+		}
+		for i, in := range spec.Link {
+			spec.Link[i].Source = lock.Absolute(in.Source)
+		}
 		for _, arch := range archsFor(source, archs) {
-			p.add(target{spec: compile.Spec{Input: compile.Input{Source: source, Flags: p.Flags, Dir: dir}, Link: link}}, arch)
+			p.add(target{spec: spec}, arch)
 		}
 	}
 	return nil
@@ -206,6 +220,7 @@ func (p *planner) fromDatabase() error {
 		}
 		wanted = append(wanted, u.Source)
 	}
+	var otherVendors []string
 	for _, u := range db.Entries {
 		if wanted != nil && !slices.Contains(wanted, u.Source) {
 			continue
@@ -218,15 +233,33 @@ func (p *planner) fromDatabase() error {
 		if err != nil {
 			return err
 		}
-		p.addUnit(db, u, p.Flags, archs)
+		if len(archs) > 0 && len(ofVendor(archs, vendorOf(u))) == 0 {
+			otherVendors = appendNew(otherVendors, u.Source)
+		}
+		if err := p.addUnit(db, u, p.Flags, archs); err != nil {
+			return err
+		}
+	}
+	if otherVendors != nil {
+		p.report.warn(fmt.Sprintf("What the build compiles for the other vendor's GPUs is not checked (%s): add one of those to --arch.", someOf(otherVendors)))
 	}
 	return nil
 }
 
-func (p *planner) addUnit(db *units.Database, u units.Entry, extra []string, archs []gpu.Arch) {
-	t, vendor := target{spec: db.Spec(u), database: lock.Absolute(db.Path), watched: db.Watched, extra: extra}, gpu.NVIDIA
+func vendorOf(u units.Entry) gpu.Vendor {
 	if u.HIP {
-		vendor = gpu.AMD
+		return gpu.AMD
+	}
+	return gpu.NVIDIA
+}
+
+func (p *planner) addUnit(db *units.Database, u units.Entry, extra []string, archs []gpu.Arch) (err error) {
+	t := target{spec: db.Spec(u), database: lock.Absolute(db.Path), flagsInLock: db.Watched, extra: extra}
+	if u.Relocatable && !u.HIP && len(p.Link) > 0 {
+		if t.spec, err = units.Linking(t.spec, p.Link); err != nil {
+			return err
+		}
+		t.flagsInLock = true
 	}
 	complete := func(in *compile.Input) {
 		in.Source, in.Flags = lock.Absolute(in.Source), slices.Concat(in.Flags, extra)
@@ -235,9 +268,10 @@ func (p *planner) addUnit(db *units.Database, u units.Entry, extra []string, arc
 	for i := range t.spec.Link {
 		complete(&t.spec.Link[i])
 	}
-	for _, arch := range ofVendor(archs, vendor) {
+	for _, arch := range ofVendor(archs, vendorOf(u)) {
 		p.add(t, arch)
 	}
+	return nil
 }
 
 // display gives a path from the working directory, if it lies below that.

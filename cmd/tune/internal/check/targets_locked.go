@@ -91,10 +91,9 @@ func (p *planner) addLocked(u *lock.Unit, archs []gpu.Arch) error {
 	if i >= len(units) {
 		return fault.Inputf("%s names %s, which %s no longer builds so: delete the entry", p.Lock, u.Source, db.Path)
 	}
-	if units[i].Stale != nil {
-		p.unusable = append(p.unusable, units[i].Stale)
-	} else {
-		p.addUnit(db, units[i], in.Flags, archs)
+	if units[i].Stale == nil {
+		return p.addUnit(db, units[i], in.Flags, archs)
 	}
+	p.unusable = append(p.unusable, units[i].Stale)
 	return nil
 }

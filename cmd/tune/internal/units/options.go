@@ -2,12 +2,14 @@ package units
 
 import (
 	"cmp"
+	"os"
 	"path/filepath"
 	"slices"
 
 	"lbtune/compile"
 	"lbtune/configs"
 	"lbtune/gpu"
+	"lbtune/internal/fault"
 	"lbtune/tuner"
 )
 
@@ -50,12 +52,30 @@ func (o Options) JobSpec(job *configs.Job) (compile.Spec, error) {
 	for i, in := range spec.Link {
 		spec.Link[i].Flags = slices.Concat(in.Flags, job.Flags, o.Flags)
 	}
-	for _, source := range slices.Concat(job.Link, o.Link) {
+	return Linking(spec, slices.Concat(job.Link, o.Link))
+}
+
+// Linking adds the other sources of an -rdc build to spec, with its flags. One that spec has already is not linked twice.
+func Linking(spec compile.Spec, sources []string) (compile.Spec, error) {
+	for _, source := range sources {
+		if linkerFile.MatchString(source) {
+			return spec, fault.Inputf("%s is compiled already, and only sources can be linked: name its source, "+
+				"or give a static library among the compiler's flags, as in -- -LFOLDER -lNAME", source)
+		}
 		path, err := filepath.Abs(source)
 		if err != nil {
 			return spec, err
 		}
-		spec.Link = append(spec.Link, compile.Input{Source: path, Flags: spec.Flags, Dir: spec.Dir})
+		has := func(in compile.Input) bool { return sameFile(resolve(in.Dir, in.Source), path) }
+		if !has(spec.Input) && !slices.ContainsFunc(spec.Link, has) {
+			spec.Link = append(spec.Link, compile.Input{Source: path, Flags: spec.Flags, Dir: spec.Dir})
+		}
 	}
 	return spec, nil
+}
+
+func sameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
 }
