@@ -87,7 +87,7 @@ func (o *Outline) suspects(want symbol.Lambda) (found []*Lambda) {
 	if isOperator && (name == "" || strings.HasSuffix(name, "::")) {
 		want.Function = name + "operator"
 	}
-	scopes := strings.Split(want.Function, "::")
+	scopes := strings.Split(o.written(want.Function), "::")
 	last := len(scopes) - 1
 	for _, function := range o.functions[strings.TrimPrefix(scopes[last], "~")] {
 		if last > 0 && !slices.Contains(function.context, scopes[last-1]) {

@@ -12,6 +12,20 @@ type Outline struct {
 	types map[string]*declaredType
 	// functions has the bodies of functions, by unqualified name.
 	functions map[string][]*body
+	// inline has the inline namespaces, which no other name here includes.
+	inline map[string]bool
+}
+
+// written takes the inline namespaces out of the names in text. A symbol has them, and people leave them out.
+func (o *Outline) written(text string) string {
+	return qualifiedName.ReplaceAllStringFunc(text, func(name string) (short string) {
+		for part := range strings.SplitSeq(name, "::") {
+			if longer := qualify(short, part); !o.inline[longer] {
+				short = longer
+			}
+		}
+		return short
+	})
 }
 
 // declaredType is a class or an enumeration.
@@ -76,7 +90,7 @@ type outliner struct {
 
 // ReadOutline reads preprocessed C++.
 func ReadOutline(src []byte) *Outline {
-	o := outliner{&Outline{map[string]*declaredType{}, map[string][]*body{}}, []*scope{{kind: namespace, head: tokens{src: src}}}, map[token]int{}}
+	o := outliner{&Outline{map[string]*declaredType{}, map[string][]*body{}, map[string]bool{}}, []*scope{{kind: namespace, head: tokens{src: src}}}, map[token]int{}}
 	l := lexer{src: src, line: 1}
 	for t, ok := l.next(); ok; t, ok = l.next() {
 		in := o.stack[len(o.stack)-1]
@@ -127,9 +141,10 @@ func (o *outliner) open(in *scope, brace token) *scope {
 	switch {
 	case h.key == "namespace":
 		s.kind, s.fileLocal = namespace, s.fileLocal || h.name == ""
-		if !h.inline {
-			s.name = qualify(s.name, h.name)
+		if h.inline && h.name != "" {
+			o.inline[qualify(s.name, h.name)] = true
 		}
+		s.name = o.written(qualify(s.name, h.name))
 	case h.initializes:
 		s.kind = initializer
 	case h.function != "" && in.body == nil:

@@ -12,7 +12,7 @@ struct __attribute__((aligned(8))) Early final : Base<int, 2> { enum Kind { big 
 template <class T = struct Unrelated> struct Pair;
 float add(float x) { return x; } void twice(int) {} void twice(char) {}
 __attribute__((global)) void k();
-void later() {} class Late {}; enum Later { late };
+void later() {} class Late {}; enum Later { late }; namespace v1 { struct Versioned; }
 }
 namespace b { struct Late { void add() {} }; }
 `
@@ -24,11 +24,12 @@ func TestSpell(t *testing.T) {
 		{Text: "(char)97", Value: "97"}:         {Text: "97"},
 		{Text: "(plain)6", Value: "6"}:          {Text: "six"},
 		{Text: "(plain)7", Value: "7"}:          {},
-		{Text: "(a::Mode)0", Value: "0"}:        {Text: "Mode::fast"},
+		{Text: "(a::v1::Mode)0", Value: "0"}:    {Text: "Mode::fast"},
 		{Text: "(a::Early::Kind)7", Value: "7"}: {Text: "Early::big"},
 		{Text: "(a::Later)0", Value: "0"}:       {},
 		{Text: "a::Pair<a::Early const*>"}:      {Text: "Pair<Early const*>"},
 		{Text: "a::Late"}:                       {Text: "Late", Forward: "class Late;"},
+		{Text: "a::v1::Versioned"}:              {},
 		{Text: "a::Early::Inner"}:               {},
 		{Text: "&a::add"}:                       {Text: "add"},
 		{Text: "&a::twice"}:                     {},

@@ -33,7 +33,10 @@ var (
 // Spell gives arg as it is written at the site of a kernel in the given namespace, which is empty or ends in "::".
 // Other units may have the site too, so sees says whether its file is sure to know an identifier of another file.
 func (o *Outline) Spell(arg symbol.TemplateArg, at *Site, namespace string, sees func(file, other, identifier string) bool) Spelling {
-	site := at.head.list[0]
+	site, scopesAsDeclared := at.head.list[0], strings.TrimPrefix(arg.Text, namespace)
+	if arg.Text = o.written(arg.Text); namespace != "" {
+		namespace = strings.TrimPrefix(o.written(strings.TrimSuffix(namespace, "::"))+"::", "::")
+	}
 	declared := func(name string, t token) bool {
 		return t.start < site.start && (t.file == site.file || sees(site.file, t.file, name[strings.LastIndex(name, ":")+1:]))
 	}
@@ -68,7 +71,7 @@ func (o *Outline) Spell(arg symbol.TemplateArg, at *Site, namespace string, sees
 		case t == nil || t.member:
 			return Spelling{}
 		case declared(name, t.at):
-		case name == arg.Text && strings.HasPrefix(name, namespace) && !t.fileLocal && !strings.HasPrefix(t.key, "enum"):
+		case short == scopesAsDeclared && strings.HasPrefix(name, namespace) && !t.fileLocal && !strings.HasPrefix(t.key, "enum"):
 			scopes := strings.Split(short, "::")
 			s.Forward = t.key + " " + scopes[len(scopes)-1] + ";"
 			for _, scope := range slices.Backward(scopes[:len(scopes)-1]) {
