@@ -143,3 +143,40 @@ void run(int* x) { lib::each<<<1, 1>>>([=] __device__() { *x = 1; }); }
 	}
 	wantAll(t, testenv.Read(t, source), "M == Mode::fast && ")
 }
+
+func TestALockPassesWithKernelsThatWereTunedAndNotApplied(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	t.Chdir(w.dir)
+	source := testenv.Write(t, w.dir, "k.cu", `__global__ void applied(int* x) { *x = 1; }
+__global__ void __launch_bounds__(256) passed(int* x) { *x = 2; }
+__global__ void __launch_bounds__(256) later(int* x) { *x = 3; }
+`)
+	w.win(source, "sm_90", bounds{"applied": "64,2", "passed": "64,2"})
+	w.tune(0, "apply", "--kernel=applied", "--write", "--lock=tune.lock")
+	if lock := testenv.Read(t, "tune.lock"); strings.Count(lock, `block: "32"`) != 2 {
+		t.Errorf("want the launches of both studies:\n%s", lock)
+	}
+	w.win(source, "sm_90", bounds{"later": "keep"})
+	out, _ := w.tune(0, "check", "--lock=tune.lock")
+	wantAll(t, out, "3 unchanged")
+}
+
+func TestWhatStandsInAnInlineNamespaceGoesByItsUsualName(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	source := testenv.Write(t, w.dir, "k.cu", `namespace lib { inline namespace v2 {
+enum class Mode { slow, fast };
+template <Mode M> __global__ void __launch_bounds__(128, 1) pick(int* x) { *x = int(M); }
+template <class F> __global__ void each(F f) { f(threadIdx.x); }
+template <class F> void forall(F f) { each<<<1, 32>>>(f); }
+void run(int* x) {
+  pick<Mode::slow><<<1, 1>>>(x), pick<Mode::fast><<<1, 1>>>(x);
+  forall([=] __device__(int i) { x[i] = 1; });
+}
+} }
+`)
+	w.win(source, "sm_90", bounds{"pick<(lib::v2::Mode)1>": "128,4", "each": "64,2"})
+	w.tune(0, "apply", "--write", "--style=plain")
+	if text := testenv.Read(t, source); !strings.Contains(text, "(128, M == Mode::fast ? 4 : 1)") || !strings.Contains(text, "64, 2") {
+		t.Error(text)
+	}
+}

@@ -15,6 +15,7 @@ import (
 	"lbtune/gpu"
 	"lbtune/internal/fault"
 	"lbtune/results"
+	"lbtune/results/store"
 )
 
 func init() { commands = append(commands, exportCommand) }
@@ -70,7 +71,11 @@ func (c *choosing) open(cmd *cobra.Command) ([]results.Study, *compile.Pool, err
 
 // record puts reopened choices in the lock.
 func (c *choosing) record(cmd *cobra.Command, pool *compile.Pool, choices []winners.Choice) error {
-	warnings, err := check.Record(cmd.Context(), pool, c.lock, c.force, choices)
+	studies, err := winners.Stored(cmd.Context(), c.db, store.Filter{Relocate: c.filter.Relocate}) // all that a check will read
+	if err != nil {
+		return err
+	}
+	warnings, err := check.Record(cmd.Context(), pool, c.lock, c.force, studies, choices)
 	warn(cmd, warnings)
 	return err
 }

@@ -50,16 +50,20 @@ func (s *subject) drift(k *Kernel) *Drift {
 	}
 	before := stateOf(s.locked, s.target.locked)
 	d := &Drift{Verdict: Retune, Before: before}
+	blocks := k.Blocks
+	if s.launchedInStudy { // which the lock may not have known
+		blocks = s.arch.Occupancy(s.kernel.Resources, s.withBlock(s.locked.Launch())).Blocks
+	}
 	switch same := before.CodeHash == k.CodeHash; {
-	case same && before.Bound == k.Bound && before.Blocks == k.Blocks:
+	case same && before.Bound == k.Bound && before.Blocks == blocks:
 		d.Verdict = Unchanged
 	case !same && before.MaxRegisters > 0 && before.MaxRegisters != k.MaxRegisters: // the first release's locks have no caps
 		d.Reason = fmt.Sprintf("the lock has a cap of %d registers, which the kernel does not", before.MaxRegisters)
 	case !same && before.Bound != k.Bound:
 		d.Reason = fmt.Sprintf("the bound is %s and the lock has %s", k.Bound, before.Bound)
-	case k.Blocks < before.Blocks:
+	case blocks < before.Blocks:
 		d.Reason = "fewer blocks fit"
-	case k.Blocks > before.Blocks:
+	case blocks > before.Blocks:
 		d.Reason = "more blocks fit, so the best bound may be another"
 	case float64(k.Spilled) > float64(before.Spilled)*(1+spillTolerance):
 		d.Reason = "it spills more"

@@ -82,7 +82,7 @@ func TestARecordedLockPassesOrSaysWhatIsLeft(t *testing.T) {
 	r := Request{Lock: filepath.Join(dir, "tune.lock")}
 	record := func(want string) *Report {
 		t.Helper()
-		warnings, err := Record(t.Context(), pool, r.Lock, false, []winners.Choice{c})
+		warnings, err := Record(t.Context(), pool, r.Lock, false, nil, []winners.Choice{c})
 		if err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], want) {
 			t.Fatalf("got %q, %v; want %q", warnings, err, want)
 		}

@@ -56,14 +56,14 @@ func (t *target) record(whole bool) {
 }
 
 // Record puts in the lock at path the code of each choice, whose source has been opened again, with its real launch.
-// The other kernels of those sources go in as they are, unless the lock has them already. The warnings say what was
-// accepted unmeasured, and what is left to do before a check passes.
-func Record(ctx context.Context, pool *compile.Pool, path string, force bool, choices []winners.Choice) (warnings []string, err error) {
+// The other kernels of those sources go in as they are, launched as in their studies, unless the lock has them already.
+// The warnings say what was accepted unmeasured, and what is left to do before a check passes.
+func Record(ctx context.Context, pool *compile.Pool, path string, force bool, studies []results.Study, choices []winners.Choice) (warnings []string, err error) {
 	l, err := lock.Open(path, force)
 	if err != nil {
 		return nil, err
 	}
-	r := Request{Lock: path, Update: true}
+	r := Request{Lock: path, Update: true, Studies: slices.Clone(studies)}
 	plan := &planner{Request: r, lock: l}
 	chosen := map[*target][]winners.Choice{}
 	for _, c := range choices {

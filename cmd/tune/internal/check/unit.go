@@ -144,14 +144,19 @@ func (s *subject) chooseLaunches(named gpu.Launch) gpu.Launch {
 		}
 	}
 	given.Block, given.SharedBytes = cmp.Or(named.Block, given.Block), cmp.Or(named.SharedBytes, given.SharedBytes)
-	// With no block to go by, one warp for each partition of the register file shows every step of occupancy.
-	usual := gpu.Dim{min(4*s.arch.WarpSize(), guard.BlockLimit(s.arch, s.kernel).Most)}
-	s.launch = gpu.Launch{Block: cmp.Or(given.Block, s.kernel.OwnBlock(), usual), SharedBytes: given.SharedBytes}
+	s.launch = s.withBlock(given)
 	s.launches = []gpu.Launch{s.launch}
 	if s.kernel.Reallocation != nil && cmp.Or(given.Block, s.kernel.OwnBlock()) == (gpu.Dim{}) {
 		s.launches[0].Block = guard.MostWarpgroups(s.arch, s.kernel)
 	}
 	return given
+}
+
+// withBlock gives a block to a launch that has none.
+func (s *subject) withBlock(l gpu.Launch) gpu.Launch {
+	// With no block to go by, one warp for each partition of the register file shows every step of occupancy.
+	usual := gpu.Dim{min(4*s.arch.WarpSize(), guard.BlockLimit(s.arch, s.kernel).Most)}
+	return gpu.Launch{Block: cmp.Or(l.Block, s.kernel.OwnBlock(), usual), SharedBytes: l.SharedBytes}
 }
 
 func newState(b gpu.Bound, r gpu.Resources, fit gpu.Occupancy, compiler, codeHash string) *State {
