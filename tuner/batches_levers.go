@@ -96,14 +96,15 @@ func (g *guess) forSmallerBlocks() []choice {
 
 // forLargerBlocks gives the bound for the largest block that leaves a kernel its registers, unless it has one as wide.
 func (g *guess) forLargerBlocks() []choice {
+	roomy := func(b gpu.Bound) bool { return g.Unit.Arch.RegisterCap(b) >= g.Kernel.Resources.Registers }
 	var widest gpu.Bound
 	for _, threads := range g.blockSizes {
-		if b := (gpu.Bound{MaxThreads: threads}); threads > widest.MaxThreads && g.Unit.Arch.RegisterCap(b) >= g.Kernel.Resources.Registers {
+		if b := (gpu.Bound{MaxThreads: threads}); threads > widest.MaxThreads && roomy(b) {
 			widest = b
 		}
 	}
-	launches := func(b gpu.Bound) bool { return b.IsZero() || b.MaxThreads >= widest.MaxThreads }
-	if launches(g.Kernel.Bound) || slices.ContainsFunc(g.bounds, launches) {
+	serves := func(b gpu.Bound) bool { return b.IsZero() || b.MaxThreads >= widest.MaxThreads && roomy(b) }
+	if widest.IsZero() || serves(g.Kernel.Bound) || slices.ContainsFunc(g.bounds, serves) {
 		return nil
 	}
 	return []choice{{bound: widest}}

@@ -93,13 +93,19 @@ func testSlowLevers(t *testing.T, cost time.Duration, most int) {
 	has := func(name string, test func(results.Candidate) bool) bool {
 		return slices.ContainsFunc(studies[name].FurtherCandidates, func(c results.Candidate) bool { return c.TimeMS > 0 && test(c) })
 	}
-	widest := func(c results.Candidate) bool { return c.Block.Count() == 1024 }
-	if !has("narrow", widest) || has("large", widest) || !has("large", func(c results.Candidate) bool { return c.MaxRegisters > 0 }) {
-		t.Errorf("narrow tried %+v, and large %+v", studies["narrow"].FurtherCandidates, studies["large"].FurtherCandidates)
+	if !has("narrow", func(c results.Candidate) bool { return c.Block.Count() == 1024 }) {
+		t.Errorf("narrow tried no block of 1024 threads: %+v", studies["narrow"].FurtherCandidates)
+	}
+	// The bounds of large fill all the batches that a unit gets for bounds.
+	if most > mostBatches {
+		if !has("large", func(c results.Candidate) bool { return c.MaxRegisters > 0 }) {
+			t.Errorf("large tried no cap: %+v", studies["large"].FurtherCandidates)
+		}
+		return
 	}
 	large := members[slices.IndexFunc(members, func(m Member) bool { return m.Kernel.Name == "large" })]
 	s := mustTune(t, Tuner{Store: testStore(t), Bench: &standIn{ms: moreRegistersAreFaster}}, memberTask(group, large, Bounds{}, allLevers))
-	if !strings.Contains(blockReason(s), "no code was built for 1 larger block") {
+	if !strings.Contains(blockReason(s), "no code was built for 2 larger blocks") {
 		t.Errorf("a block was left out without a word: %s", blockReason(s))
 	}
 }
