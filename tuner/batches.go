@@ -22,7 +22,7 @@ var slowCompile = 1200 * time.Millisecond
 
 const (
 	// A slow unit gets mostBatches compiles for its candidates. With the baseline, the estimates and the modules
-	// for the trial, that is under ten.
+	// for the trial, the whole comes to about ten.
 	mostBatches = 7
 	// estimateCompiles is what its estimates may cost, in compiles.
 	estimateCompiles = 1.0
