@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -143,8 +144,13 @@ func TestKillsLoseNoVerdictOrSample(t *testing.T) {
 }
 
 func TestNothingOutlivesASignal(t *testing.T) {
-	for _, signal := range []syscall.Signal{syscall.SIGHUP, syscall.SIGKILL} {
-		t.Run(signal.String(), func(t *testing.T) {
+	// Under nohup the tuner would inherit an ignored SIGHUP, and honour that. A handled one is not inherited.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+
+	for _, sent := range []syscall.Signal{syscall.SIGHUP, syscall.SIGKILL} {
+		t.Run(sent.String(), func(t *testing.T) {
 			// The first run hangs, and has a child in a session of its own.
 			s := newCommandStudy(t, "[ -e child ] || { setsid sleep 100 & echo $! > new; mv new child; wait; }")
 			cmd, output := s.start()
@@ -154,8 +160,8 @@ func TestNothingOutlivesASignal(t *testing.T) {
 				_, err := fmt.Sscan(string(text), &child)
 				return err == nil
 			})
-			s.must(cmd.Process.Signal(signal))
-			if err := cmd.Wait(); signal != syscall.SIGKILL && cmd.ProcessState.ExitCode() != 128+int(signal) {
+			s.must(cmd.Process.Signal(sent))
+			if err := cmd.Wait(); sent != syscall.SIGKILL && cmd.ProcessState.ExitCode() != 128+int(sent) {
 				t.Errorf("%v\n%s", err, output)
 			}
 			eventually(t, "the command's child to end", func() bool { return syscall.Kill(child, 0) != nil })
