@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"lbtune/internal/testenv"
 	"lbtune/measure"
 	"lbtune/results"
+	"lbtune/tuner/internal/race"
 )
 
 var allLevers = Levers{Registers: true, Block: true}
@@ -144,7 +146,12 @@ func (p *shapedProgram) Run(ctx context.Context, swaps []Swap) (ProgramRun, erro
 // triedWithLevers is tried with every lever. Only the first kernel is replayed.
 func triedWithLevers(t *testing.T, p *shapedProgram, runs, minBlocks int) (replayed, other *results.Study) {
 	t.Helper()
-	pool, db, bounds := sharedPool(t), testStore(t), Bounds{MinBlocks: []int{minBlocks}}
+	return triedAfterReplays(t, p, runs, Bounds{MinBlocks: []int{minBlocks}}, allLevers, &standIn{ms: smallBlocksAreFaster}, nil)
+}
+
+func triedAfterReplays(t *testing.T, p *shapedProgram, runs int, bounds Bounds, levers Levers, benches ...Bench) (first, second *results.Study) {
+	t.Helper()
+	pool, db := sharedPool(t), testStore(t)
 	unit, err := pool.Open(t.Context(), compile.Spec{Input: compile.Input{Source: testenv.Write(t, cacheDir, "two.cu", twoKernels)}, Arch: mustArch(t, "sm_90")})
 	if err != nil {
 		t.Fatal(err)
@@ -154,11 +161,11 @@ func triedWithLevers(t *testing.T, p *shapedProgram, runs, minBlocks int) (repla
 	for _, k := range unit.Baseline.Kernels {
 		members = append(members, Member{Unit: unit, Kernel: k, Launches: []gpu.Launch{launch}, Share: 0.5})
 	}
-	group := NewGroup(t.Context(), pool, members, bounds, allLevers, nil)
+	group := NewGroup(t.Context(), pool, members, bounds, levers, nil)
 	defer group.Close()
 	var studies []*results.Study
-	for i, bench := range []Bench{&standIn{ms: smallBlocksAreFaster}, nil} {
-		studies = append(studies, mustTune(t, Tuner{Store: db, Bench: bench}, memberTask(group, members[i], bounds, allLevers)))
+	for i, bench := range benches {
+		studies = append(studies, mustTune(t, Tuner{Store: db, Bench: bench}, memberTask(group, members[i], bounds, levers)))
 	}
 	p.ms, p.random = byRegisters, rand.New(rand.NewPCG(1, 1))
 	if err := (&Tuner{Pool: pool, Store: db}).Try(t.Context(), Trial{Group: group, Program: p, Studies: studies, Runs: runs}); err != nil || p.runs > runs {
@@ -190,6 +197,29 @@ func TestLeversAreConfirmedInTheProgram(t *testing.T) {
 		t.Errorf("a kernel that was not replayed: %+v", other.Further)
 	}
 	t.Logf("%d runs", p.runs)
+}
+
+func TestALeverIsHeldAgainstTheRunsThatTheBoundsHad(t *testing.T) {
+	onlyBlocksMatter := func(code loadedCode, w int) float64 {
+		return smallBlocksAreFaster(code, w) / moreRegistersAreFaster(code, w)
+	}
+	try := func(levers Levers) (runs int, kept *results.Study) {
+		p := &shapedProgram{factor: 0.5, output: measure.Identical}
+		kept, won := triedAfterReplays(t, p, 40, Bounds{MinBlocks: []int{1}}, levers, &standIn{ms: onlyBlocksMatter}, &standIn{ms: moreRegistersAreFaster})
+		if kept.Verdict.Kind != results.Keep || won.Verdict.Kind != results.Improved {
+			t.Fatalf("got %s and %s", outcomeOf(kept), outcomeOf(won))
+		}
+		return p.runs, kept
+	}
+	forBounds, _ := try(Levers{})
+	runs, s := try(Levers{Block: true})
+	f, c := s.Gain(results.Block)
+	if c == nil || math.Abs(f.Speedup-2) > 1e-6 || runs != forBounds+race.FewestRuns || f.Runs != runs {
+		t.Errorf("the bounds took %d runs, and with the block %d: %+v", forBounds, runs, s.Further)
+	}
+	if total := s.Application.Program; total.AdvisedGPUMS == 0 || total.AdvisedGPUMS >= total.GPU.AfterMS || total.GPU.AfterMS >= total.GPU.BeforeMS {
+		t.Errorf("the totals are %+v", total)
+	}
 }
 
 func TestTheProgramCanTakeAdviceAway(t *testing.T) {

@@ -28,7 +28,7 @@ type Program interface {
 // Swap is a module for a program to load in the place of its own.
 type Swap struct {
 	Module *compile.Module
-	// Kernels gives, for each of the group's kernels that is on trial there, its code in Module.
+	// Kernels gives, for each of the group's kernels that it holds, its code in Module.
 	Kernels map[*compile.Kernel]*compile.Kernel
 	// Blocks gives, for some of those, the block of the launches that are to change, and then the block that they get.
 	Blocks map[*compile.Kernel][2]gpu.Dim
@@ -37,7 +37,7 @@ type Swap struct {
 // ProgramRun is what one run of a program took. Its times are for the same launches in every run.
 type ProgramRun struct {
 	GPUMS, WallMS float64
-	// KernelMS has the total time of each kernel on trial, and NotSwapped the reason for any that did not get its code.
+	// KernelMS has the total time of each kernel of the swaps, and NotSwapped the reason for any that did not get its code.
 	KernelMS   map[*compile.Kernel]float64
 	NotSwapped map[*compile.Kernel]string
 	// Output is how what the program read back from the GPU compares with the unchanged program's.

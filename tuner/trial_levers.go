@@ -46,6 +46,8 @@ type leversTrial struct {
 	// written and best have each kernel's runs as written, and with its winner if it has one.
 	written, best map[*kernelTrial][]float64
 	history       []pastRun
+	// earlier are the runs with the winners that the trial of the bounds made.
+	earlier []ProgramRun
 	// alone is set once a run has failed. Each later one then tries a single lever.
 	alone bool
 }
@@ -85,7 +87,7 @@ func (t Trial) runsForLevers() int {
 // tryLevers keeps the gain of a cap or a block only if the program shows it too. Tried are the kernels whose bounds were on trial.
 func (x *trial) tryLevers(ctx context.Context, store Store, tried []*kernelTrial) error {
 	y := &leversTrial{trial: x, winners: lineup{}, written: map[*kernelTrial][]float64{}, best: map[*kernelTrial][]float64{}}
-	x.kernels, x.repeats = nil, x.repeats || len(x.before) == 0
+	y.earlier, x.kernels, x.repeats = x.runsOfWinners(tried), nil, x.repeats || len(x.before) == 0
 	for _, s := range x.Studies {
 		y.enrol(s, tried)
 	}
@@ -117,13 +119,20 @@ func (y *leversTrial) enrol(s *results.Study, tried []*kernelTrial) {
 		return
 	}
 	won := s.Verdict.Kind == results.Improved && s.Application.InProgram != nil
+	levers := pendingLevers(s)
 	if i := slices.IndexFunc(tried, func(old *kernelTrial) bool { return old.study == s }); i >= 0 {
 		k.excluded, y.written[k] = tried[i].excluded, slices.Clone(tried[i].baselineRuns())
 		if y.best[k] = slices.Clone(y.written[k]); won {
 			y.winners[k], y.best[k] = s.Winner(), slices.Clone(tried[i].codeOf(s.Winner()).confirmed)
 		}
+	} else if len(levers) > 0 { // it had its own code while other kernels were on trial
+		for _, run := range slices.Concat(y.before, y.after) {
+			if run.NotSwapped[k.Kernel] == "" && run.KernelMS[k.Kernel] > 0 {
+				y.written[k] = append(y.written[k], y.observe(k, s.Baseline(), run))
+			}
+		}
+		y.best[k] = slices.Clone(y.written[k])
 	}
-	levers := pendingLevers(s)
 	for _, l := range levers {
 		// The caps nearest to the best code are the likeliest to gain.
 		near := cmp.Or(y.winners[k], s.Baseline()).Resources.Registers
@@ -150,11 +159,15 @@ func (y *leversTrial) next() (levers []*leverTrial) {
 	return levers
 }
 
-// run alternates the levers with the best bounds, whose earlier runs count too.
+// run alternates the levers with the best bounds, whose earlier runs count too. A lever that no replay has held
+// against its bound gets at least one fresh run of that.
 func (y *leversTrial) run(ctx context.Context) error {
+	needsBest := func(l *leverTrial) bool {
+		return len(y.best[l.kernel]) <= len(l.own) || l.answer.Winner == 0 && len(y.history) == 0
+	}
 	for levers := y.next(); len(levers) > 0 && y.allows(1); levers = y.next() {
 		var err error
-		if len(y.history) == 0 || slices.ContainsFunc(levers, func(l *leverTrial) bool { return len(y.best[l.kernel]) <= len(l.own) }) {
+		if slices.ContainsFunc(levers, needsBest) {
 			err = y.runBest(ctx)
 		} else {
 			err = y.runLevers(ctx, levers)
@@ -341,6 +354,9 @@ func (y *leversTrial) addTotals(ctx context.Context) error {
 
 // runsWith gives the runs that had just that lineup. If none did it makes one, where that is allowed.
 func (y *leversTrial) runsWith(ctx context.Context, codes lineup) (runs []ProgramRun, err error) {
+	if maps.Equal(codes, y.winners) {
+		runs = slices.Clone(y.earlier)
+	}
 	for _, past := range y.history {
 		if maps.Equal(past.lineup, codes) {
 			runs = append(runs, past.ProgramRun)

@@ -178,8 +178,8 @@ func swapsFor(ctx context.Context, kernels []*kernelTrial, codes lineup) ([]Swap
 			}
 			swaps[i].Module, errs[i] = m.build(ctx, choices)
 			swaps[i].Kernels = map[*compile.Kernel]*compile.Kernel{}
-			for _, k := range kernels {
-				if k.module == m && errs[i] == nil {
+			for _, k := range m.members { // the runs of those that are not on trial serve their levers
+				if errs[i] == nil {
 					swaps[i].Kernels[k.Kernel] = m.mixer.Find(swaps[i].Module, k.Kernel)
 				}
 			}

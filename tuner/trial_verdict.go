@@ -34,7 +34,7 @@ func (x *trial) conclude(ctx context.Context, store Store, tried []*kernelTrial)
 		errs = append(errs, store.AddSamples(ctx, k.study.ID, k.samples))
 	}
 	for _, s := range x.Studies {
-		x.addTotals(s.Application.Program, tried)
+		x.addTotals(s.Application.Program, x.runsOfWinners(tried))
 		warnOfSlowReplay(s)
 		if s.Verdict != nil && s.Finished.IsZero() && !x.cutShort() {
 			s.Finished = time.Now()
@@ -57,20 +57,21 @@ func (x *trial) saveStudies(ctx context.Context, store Store) error {
 	return errors.Join(errs...)
 }
 
-// addTotals takes the totals from runs that had every winner and no other candidate.
-func (x *trial) addTotals(p *results.Program, tried []*kernelTrial) {
-	after, winners := x.after, 0
+// runsOfWinners gives the runs that had every winner and no other candidate that matters, once each kernel has its verdict.
+func (x *trial) runsOfWinners(tried []*kernelTrial) []ProgramRun {
+	runs := x.before
 	for _, k := range tried {
 		switch improved := k.study.Verdict.Kind == results.Improved; {
 		case improved && k.study.Application.InProgram == nil, k.finalist != nil && k.decision == race.Undecided:
-			return
+			return nil
 		case improved:
-			winners++
+			runs = x.after
 		}
 	}
-	if winners == 0 {
-		after = x.before
-	}
+	return runs
+}
+
+func (x *trial) addTotals(p *results.Program, after []ProgramRun) {
 	if p == nil || len(after) == 0 {
 		return
 	}
