@@ -64,9 +64,12 @@ func (m *module) plan(ctx context.Context, bounds Bounds, levers Levers, launche
 	if err != nil {
 		return err
 	}
+	if slices.ContainsFunc(m.members, func(k *member) bool { return k.NoReplay }) {
+		cost *= 2 // the program must time each of their caps, in a module that is assembled for that
+	}
 	withLevers := most + min(int(leverAllowance/max(cost, 1)), mostSlowCaps)
 	for k, g := range guesses {
-		if levers.Block {
+		if levers.Block && !k.NoReplay {
 			g.blockSizes = k.otherBlockSizes(ctx)
 		}
 	}

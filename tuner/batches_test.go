@@ -68,6 +68,25 @@ func TestASlowUnitsLeversCostNoCompileOfTheirOwn(t *testing.T) {
 	}
 }
 
+func TestNoBoundIsBuiltForABlockThatNoReplayCouldCheck(t *testing.T) {
+	pool := sharedPool(t)
+	members := openMembers(t, pool, testenv.Write(t, cacheDir, "crowded.cu", crowdedKernels))
+	members[0].Unit.Baseline.CPU = 2 * time.Second
+	for i, m := range members {
+		members[i].NoReplay = m.Kernel.Name == "first"
+	}
+	group := NewGroup(t.Context(), pool, members, Bounds{}, allLevers, nil)
+	defer group.Close()
+	<-group.modules[0].planned
+	forBlocks := map[string]int{}
+	for _, k := range group.members {
+		forBlocks[k.Kernel.Name] = len(k.forBlocks)
+	}
+	if forBlocks["first"] != 0 || forBlocks["second"] == 0 {
+		t.Errorf("the bounds for other blocks number %v", forBlocks)
+	}
+}
+
 func testSlowLevers(t *testing.T, cost time.Duration, most int) {
 	pool, db := sharedPool(t), testStore(t)
 	members := openMembers(t, pool, testenv.Write(t, cacheDir, "crowded.cu", crowdedKernels))
@@ -122,10 +141,13 @@ func BenchmarkSlowUnit(b *testing.B) {
 					b.Fatal(err)
 				}
 				members := openMembers(b, pool, source)
+				for i := range members {
+					members[i].NoReplay = name == "all-unreplayed"
+				}
 				p := &shapedProgram{fakeProgram{ms: byRegisters, random: rand.New(rand.NewPCG(1, 1))}, 0.6, measure.Identical}
 				trial := Trial{Group: NewGroup(b.Context(), pool, members, Bounds{}, levers, nil), Program: p, Runs: 40}
 				tuner := Tuner{Pool: pool, Store: testStore(b)}
-				if name != "all-unreplayed" {
+				if !members[0].NoReplay {
 					tuner.Bench = &standIn{ms: smallBlocksAreFaster}
 				}
 				for _, m := range members {

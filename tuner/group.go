@@ -23,6 +23,8 @@ type Member struct {
 	Launches []gpu.Launch
 	// Share is its part of the program's GPU time.
 	Share float64
+	// NoReplay is set where no launch of it can be replayed. No bound is then built for another block, which only a replay can check.
+	NoReplay bool
 }
 
 // Group is the kernels of one program that are tuned together. A compile of a unit carries a candidate for each of

@@ -55,14 +55,11 @@ func launchToCapture(t *hotKernel, pick representative, shape capture.Shape, ski
 	return w
 }
 
-// capture gives each kernel that has a unit its captures, or a refusal.
+// capture gives each kernel that has a unit and no refusal yet its captures, or a refusal.
 func (r *recorder) capture(ctx context.Context, kernels []*hotKernel) error {
 	var launches, retries []wantedLaunch
 	for _, t := range kernels {
-		if t.unit == nil {
-			continue
-		}
-		if t.refusal = r.cannotReplay(ctx, t); t.refusal == "" {
+		if t.unit != nil && t.refusal == "" {
 			for _, pick := range representatives(t.sorts, t.Time, r.Launches) {
 				launches = append(launches, launchToCapture(t, pick, pick.shape, pick.later, pick.early))
 			}

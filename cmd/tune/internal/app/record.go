@@ -52,6 +52,11 @@ func (r *recorder) record(ctx context.Context, l *locator, chosen func()) error 
 		r.kernels, err = r.chooseKernels(ctx, l)
 	}
 	if err == nil {
+		for _, t := range r.kernels {
+			if t.unit != nil {
+				t.refusal = r.cannotReplay(ctx, t)
+			}
+		}
 		chosen()
 		err = r.capture(ctx, r.kernels)
 	}

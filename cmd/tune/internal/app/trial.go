@@ -29,7 +29,9 @@ const (
 func (r *recorder) members() (members []tuner.Member) {
 	for _, t := range r.kernels {
 		if t.unit != nil {
-			members = append(members, tuner.Member{Unit: t.unit, Kernel: t.rebuilt, Launches: launchesSeen(t.Kernel), Share: share(t.Kernel, r.survey)})
+			members = append(members, tuner.Member{
+				Unit: t.unit, Kernel: t.rebuilt, Launches: launchesSeen(t.Kernel), Share: share(t.Kernel, r.survey), NoReplay: t.refusal != "",
+			})
 		}
 	}
 	return members
