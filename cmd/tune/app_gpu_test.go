@@ -146,14 +146,13 @@ func BenchmarkGPUDozen(b *testing.B) {
 			b.Fatalf("%s: %v\n%s", command, err, out)
 		}
 	}
+	const flags = "-O3 -include cub/block/block_reduce.cuh" // real units spend much of their time in headers
 	for b.Loop() {
-		seconds("build-s", "make", "-B", "dozen")
+		seconds("build-s", "make", "-B", "dozen", "NVCCFLAGS=-arch=native "+flags)
 		seconds("run-s", "./dozen")
-		for _, levers := range []string{"bounds", "all"} {
-			b.Setenv(cachedir.Variable, b.TempDir())
-			seconds(levers+"-s", path, "app", "--db", levers+".db", "--fresh", "--levers", levers, "--coverage=100", "--source=dozen.cu", "--flags=-O3", "--", "./dozen")
-			summary, _ := exec.Command(path, "report", "--db", levers+".db", "--summary").CombinedOutput()
-			b.Logf("%s", summary)
-		}
+		b.Setenv(cachedir.Variable, b.TempDir())
+		seconds("tune-s", path, "app", "--fresh", "--coverage=100", "--source=dozen.cu", "--flags="+flags, "--", "./dozen")
+		summary, _ := exec.Command(path, "report", "--summary").CombinedOutput()
+		b.Logf("%s%s", summary, testenv.Read(b, "tune.db.log"))
 	}
 }

@@ -69,8 +69,13 @@ func printed(t testing.TB, command ...string) map[string]timedLine {
 // generated tunes a program that compiles its own kernels, and wants each rebuilt as it ran and given a verdict.
 func (w workbench) generated(program ...string) []results.Study {
 	w.t.Helper()
+	return w.generatedWith(nil, program...)
+}
+
+func (w workbench) generatedWith(flags []string, program ...string) []results.Study {
+	w.t.Helper()
 	began := time.Now()
-	out, progress := w.tune(0, "app", slices.Concat(strings.Fields(os.Getenv("LBTUNE_TEST_APP_FLAGS")), []string{"--"}, program)...)
+	out, progress := w.tune(0, "app", slices.Concat(flags, []string{"--"}, program)...)
 	w.t.Logf("tune app (%.1f s)\n%s%s", time.Since(began).Seconds(), progress, out)
 	studies, err := winners.Stored(w.t.Context(), w.db, store.Filter{})
 	w.must(err)
@@ -258,7 +263,7 @@ func TestGPUTritonVariantsKeepTheirBlocks(t *testing.T) {
 // testGenerator wants a verdict for a kernel that nobody wrote, and a program that runs with any winner.
 func testGenerator(t *testing.T, modules, script, inName string) {
 	w, _ := inPython(t, modules)
-	studies := w.generated("python3", script)
+	studies := w.generatedWith([]string{"--runs=12"}, "python3", script) // these programs are slow to start
 	if !strings.Contains(studies[0].Kernel, inName) {
 		t.Errorf("the hottest kernel is %s", studies[0].Kernel)
 	}

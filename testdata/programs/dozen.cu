@@ -52,5 +52,5 @@ int main() {
              {"k5", k5, 128, 24},  {"k6", k6, 256, 40},    {"k7", k7, 256, 72},   {"k8", k8, 512, 120},
              {"k9", k9, 1024, 64}, {"k10", k10, 1024, 88}, {"k11", k11, 256, 48}, {"k12", k12, 128, 96}};
   float *x = filled(threads), *y = filled(threads);
-  for (auto k : all) report(k.name, y, threads, [&] { k.kernel<<<threads / k.block, k.block>>>(x, y, 24000 / k.values); });
+  for (auto k : all) report(k.name, y, threads, [&] { k.kernel<<<threads / k.block, k.block>>>(x, y, 35000 / k.values); });
 }
