@@ -124,6 +124,27 @@ __global__ void __launch_bounds__(512) plain(int* x) { *x = 2; }
 	}
 }
 
+func TestApplyEditsAKernelWhoseParametersOrBodyAreMacros(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	source := testenv.Write(t, w.dir, "k.cu", `#define BODY { *x = 1; }
+#define REST (int* x) BODY
+#define OVER(T) (T* x)
+__global__ void (enclosed)(int* x) BODY
+__global__ void __launch_bounds__(512) after(int* x) { *x = 2; }
+__global__ void over OVER(float) { *x = 3; }
+__global__ void rest REST
+__global__ void __launch_bounds__(256) last(int* x) { *x = 4; }
+`)
+	w.win(source, "sm_90", bounds{"enclosed": "64", "over": "96,2", "rest": "160"})
+	w.tune(0, "apply", "--write")
+	w.wantPlainBuild(source, "sm_90", bounds{"enclosed": "64", "over": "96,2", "rest": "160", "after": "512", "last": "256"}, nil)
+	// The kernel that follows a macro's body has no brace or semicolon before it.
+	w.db = filepath.Join(w.dir, "later.db")
+	w.win(source, "sm_90", bounds{"after": "128", "last": "32"})
+	w.tune(0, "apply", "--write")
+	w.wantPlainBuild(source, "sm_90", bounds{"enclosed": "64", "over": "96,2", "rest": "160", "after": "128", "last": "32"}, nil)
+}
+
 func TestApplySaysWhatItCannotEditAndEditsTheRest(t *testing.T) {
 	w := newWorkbench(t, "nvcc")
 	library := testenv.Write(t, w.dir, "system/library.cuh", "\n__global__ void installed(int* x) { *x = 1; }\n")

@@ -66,7 +66,6 @@ var (
 var (
 	attribute  = regexp.MustCompile(`\b(__launch_bounds__|__maxnreg__)\s*\(`)
 	identifier = regexp.MustCompile(`\b[A-Za-z_]\w*`)
-	qualifiers = regexp.MustCompile(`(\w+\s*::\s*)*$`)
 	specifiers = regexp.MustCompile(`((@|\b(static|inline|__forceinline__|__inline__|void))\s+)*\b__global__\b`)
 	// expandedBound matches what __launch_bounds__ stands for under nvcc and hipcc.
 	expandedBound = regexp.MustCompile(`\b(launch_bounds|amdgpu_flat_work_group_size|amdgpu_waves_per_eu)\s*\(`)
@@ -77,16 +76,16 @@ var (
 // ReadHead reads a declaration of the kernel with the given identifier, whose own macro has the given name.
 func (f *File) ReadHead(d compile.Declaration, kernel, macro string, macros Macros) (*Head, error) {
 	first, last := f.lineOffset(d.FirstLine), f.lineOffset(d.LastLine+1)
-	lines := f.statements[first:max(first, last)]
-	name := regexp.MustCompile(`\b` + regexp.QuoteMeta(kernel) + `\s*\(`).FindStringIndex(lines)
-	if name == nil || strings.Count(lines[:name[0]], "(") > strings.Count(lines[:name[0]], ")") {
+	name, ok := f.declaratorIn(Span{first, max(first, last)}, kernel)
+	if !ok {
 		return nil, errGenerated
 	}
-	h := &Head{Name: first + qualifiers.FindStringIndex(lines[:name[0]])[0]}
+	h := &Head{Name: name.Start}
 	// The first and last lines may hold other code too, and a branch that this target skips may come before the first.
-	whole := Span{strings.LastIndexAny(f.statements[:h.Name], ";{}") + 1, Closing(f.statements, first+name[1]-1)}
+	whole := Span{strings.LastIndexAny(f.statements[:h.Name], ";{}") + 1, name.End}
+	whole.Start = f.afterOtherKernels(Span{whole.Start, max(whole.Start, first)})
 	if rest := strings.IndexAny(f.statements[whole.End:], ";{"); rest >= 0 {
-		whole.End += rest
+		whole.End = max(whole.End, min(whole.End+rest, last)) // a macro may hold the body
 	}
 	h.Start = max(whole.Start, first)
 	h.Start += len(f.statements[h.Start:h.Name]) - len(strings.TrimLeft(f.statements[h.Start:h.Name], " \t\r\n"))

@@ -39,6 +39,11 @@ func TestReadHead(t *testing.T) {
 		{"#define B __global__ __launch_bounds__(1)\nB void k();", 2, true, errMacro.Error()},
 		{"__global__ void __attribute__((amdgpu_waves_per_eu(2))) k();", 1, true, ErrAttribute.Error()},
 		{"__global__ void M k();", 1, true, ErrExported.Error()},
+		{"__global__ void (k)(int) __launch_bounds__(2) {}", 1, true, "__global__ void |:__launch_bounds__(2)"},
+		{"__global__ void\n( a::k ) (int);", 1, false, "__global__ void\n|:"},
+		{"__global__ void k PARAMETERS(float) {}", 1, false, "__global__ void |:"},
+		{"DECLARE(k)(int) {}", 1, false, errGenerated.Error()},
+		{"DECLARE(__global__ void k PARAMETERS)", 1, false, errGenerated.Error()},
 		{"DECLARE(void k(int))", 1, false, errGenerated.Error()},
 	} {
 		f, h, err := headOf(t, c.text, c.first, c.bounded)
