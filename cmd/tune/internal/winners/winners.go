@@ -42,10 +42,15 @@ type Choice struct {
 
 // Choose gives each study's winner, which is a register cap where one beat the best bound, or its candidate with the given
 // bound. Another block is never chosen, since that is the launch's to change. A study that has neither is
-// left out with a warning, and it is an error if all are.
+// left out with a warning, and it is an error if all are. A kernel that was skipped for want of a source, as a library's
+// is, has nothing to change, and is named only where there is no other.
 func Choose(studies []results.Study, bound *gpu.Bound) (choices []Choice, warnings []string, err error) {
+	anySource := slices.ContainsFunc(studies, func(s results.Study) bool { return s.Build.Source != "" })
 	for i := range studies {
 		s := &studies[i]
+		if anySource && s.Build.Source == "" {
+			continue
+		}
 		c, problem := winner(s)
 		if bound != nil {
 			c, problem = byBound(s, *bound)
@@ -76,6 +81,8 @@ func winner(s *results.Study) (*results.Candidate, string) {
 	case len(s.Verdict.Shortlist) > 0:
 		first := strings.Trim(s.Candidate(s.Verdict.Shortlist[0]).Bound.String(), "()")
 		return nil, "nothing was timed, so there is no winner; time it on a GPU, or choose by hand, as in --bound " + first
+	case s.Build.Source == "":
+		return nil, "it was skipped: " + s.NotTimed
 	}
 	return nil, "the study has no winner"
 }
