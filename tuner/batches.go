@@ -64,7 +64,7 @@ func (m *module) plan(ctx context.Context, bounds Bounds, levers Levers, launche
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(m.members, func(k *member) bool { return k.NoReplay }) {
+	if levers.Registers && slices.ContainsFunc(m.members, func(k *member) bool { return k.NoReplay }) {
 		cost *= 2 // the program must time each of their caps, in a module that is assembled for that
 	}
 	withLevers := most + min(int(leverAllowance/max(cost, 1)), mostSlowCaps)

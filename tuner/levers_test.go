@@ -134,6 +134,31 @@ type shapedProgram struct {
 	output measure.Output
 }
 
+// quickeningProgram gets that much faster in everything, from its first run with another block on.
+type quickeningProgram struct {
+	*shapedProgram
+	by    float64
+	quick bool
+}
+
+func (p *quickeningProgram) Run(ctx context.Context, swaps []Swap) (ProgramRun, error) {
+	run, err := p.shapedProgram.Run(ctx, swaps)
+	if p.quick = p.quick || len(swaps[0].Blocks) > 0; p.quick {
+		for k := range run.KernelMS {
+			run.KernelMS[k] /= p.by
+		}
+	}
+	return run, err
+}
+
+// Of each stand-in program, fake gives the part that makes up times and counts runs.
+func (p *shapedProgram) fake() *fakeProgram { return &p.fakeProgram }
+
+type standInProgram interface {
+	Program
+	fake() *fakeProgram
+}
+
 func (p *shapedProgram) Run(ctx context.Context, swaps []Swap) (ProgramRun, error) {
 	run, err := p.fakeProgram.Run(ctx, swaps)
 	for k := range swaps[0].Blocks {
@@ -149,7 +174,7 @@ func triedWithLevers(t *testing.T, p *shapedProgram, runs, minBlocks int) (repla
 	return triedAfterReplays(t, p, runs, Bounds{MinBlocks: []int{minBlocks}}, allLevers, &standIn{ms: smallBlocksAreFaster}, nil)
 }
 
-func triedAfterReplays(t *testing.T, p *shapedProgram, runs int, bounds Bounds, levers Levers, benches ...Bench) (first, second *results.Study) {
+func triedAfterReplays(t *testing.T, program standInProgram, runs int, bounds Bounds, levers Levers, benches ...Bench) (first, second *results.Study) {
 	t.Helper()
 	pool, db := sharedPool(t), testStore(t)
 	unit, err := pool.Open(t.Context(), compile.Spec{Input: compile.Input{Source: testenv.Write(t, cacheDir, "two.cu", twoKernels)}, Arch: mustArch(t, "sm_90")})
@@ -167,8 +192,9 @@ func triedAfterReplays(t *testing.T, p *shapedProgram, runs int, bounds Bounds, 
 	for i, bench := range benches {
 		studies = append(studies, mustTune(t, Tuner{Store: db, Bench: bench}, memberTask(group, members[i], bounds, levers)))
 	}
+	p := program.fake()
 	p.ms, p.random = byRegisters, rand.New(rand.NewPCG(1, 1))
-	if err := (&Tuner{Pool: pool, Store: db}).Try(t.Context(), Trial{Group: group, Program: p, Studies: studies, Runs: runs}); err != nil || p.runs > runs {
+	if err := (&Tuner{Pool: pool, Store: db}).Try(t.Context(), Trial{Group: group, Program: program, Studies: studies, Runs: runs}); err != nil || p.runs > runs {
 		t.Fatalf("%d runs of %d: %v", p.runs, runs, err)
 	}
 	return stored(t, db, studies[0].Key), stored(t, db, studies[1].Key)
@@ -199,10 +225,31 @@ func TestLeversAreConfirmedInTheProgram(t *testing.T) {
 	t.Logf("%d runs", p.runs)
 }
 
-func TestALeverIsHeldAgainstTheRunsThatTheBoundsHad(t *testing.T) {
-	onlyBlocksMatter := func(code loadedCode, w int) float64 {
-		return smallBlocksAreFaster(code, w) / moreRegistersAreFaster(code, w)
+func onlyBlocksMatter(code loadedCode, w int) float64 {
+	return smallBlocksAreFaster(code, w) / moreRegistersAreFaster(code, w)
+}
+
+func TestAMachineThatSpeedsUpGivesNoAdvice(t *testing.T) {
+	for _, by := range []float64{1.02, 1.04, 1.1, 1.5} {
+		p := &quickeningProgram{shapedProgram: &shapedProgram{factor: 1, output: measure.Identical}, by: by}
+		s, _ := triedAfterReplays(t, p, 40, Bounds{MinBlocks: []int{1}}, Levers{Block: true}, &standIn{ms: onlyBlocksMatter}, &standIn{ms: moreRegistersAreFaster})
+		if _, c := s.Gain(results.Block); c != nil || !p.quick {
+			t.Errorf("%g times as fast: %+v", by, s.Further)
+		}
 	}
+}
+
+func TestALeverIsNeverCreditedWithTheBoundsGain(t *testing.T) {
+	for runs := 4; runs <= 12; runs++ {
+		p := &shapedProgram{factor: 1, output: measure.Identical}
+		s, _ := triedAfterReplays(t, p, runs, Bounds{MinBlocks: []int{1}}, Levers{Block: true}, &standIn{ms: smallBlocksAreFaster}, nil)
+		if _, c := s.Gain(results.Block); c != nil || !strings.Contains(blockReason(s), "A replay gave") {
+			t.Errorf("in %d runs: %+v", runs, s.Further)
+		}
+	}
+}
+
+func TestALeverIsHeldAgainstTheRunsThatTheBoundsHad(t *testing.T) {
 	try := func(levers Levers) (runs int, kept *results.Study) {
 		p := &shapedProgram{factor: 0.5, output: measure.Identical}
 		kept, won := triedAfterReplays(t, p, 40, Bounds{MinBlocks: []int{1}}, levers, &standIn{ms: onlyBlocksMatter}, &standIn{ms: moreRegistersAreFaster})
@@ -214,7 +261,7 @@ func TestALeverIsHeldAgainstTheRunsThatTheBoundsHad(t *testing.T) {
 	forBounds, _ := try(Levers{})
 	runs, s := try(Levers{Block: true})
 	f, c := s.Gain(results.Block)
-	if c == nil || math.Abs(f.Speedup-2) > 1e-6 || runs != forBounds+race.FewestRuns || f.Runs != runs {
+	if c == nil || math.Abs(f.Speedup-2) > 1e-6 || runs != forBounds+race.FewestRuns+1 {
 		t.Errorf("the bounds took %d runs, and with the block %d: %+v", forBounds, runs, s.Further)
 	}
 	if total := s.Application.Program; total.AdvisedGPUMS == 0 || total.AdvisedGPUMS >= total.GPU.AfterMS || total.GPU.AfterMS >= total.GPU.BeforeMS {

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"lbtune/internal/phrase"
@@ -17,8 +18,9 @@ import (
 )
 
 const (
-	// leverRuns of a trial's runs are kept for the levers, but no more than a third.
-	leverRuns = 12
+	// leverRuns of a trial's runs are kept for the levers, but no more than a third, and none unless that makes
+	// fewestLeverRuns.
+	leverRuns, fewestLeverRuns = 12, race.FewestRuns + 1
 	// mostLeverRuns is how many runs a lever's finalist gets to show its gain.
 	mostLeverRuns = 6
 	// mostScreenedCaps is how many caps get a run where no replay has timed them.
@@ -32,7 +34,9 @@ type leverTrial struct {
 	// toScreen await their one run. The fastest of them becomes the finalist.
 	toScreen []*results.Candidate
 	finalist *results.Candidate
+	// own are the finalist's runs, and followed counts those after which the best bound has run again.
 	own      []float64
+	followed int
 	// identical tells whether the program read back the usual bytes with the finalist.
 	identical bool
 	decided   bool
@@ -78,7 +82,7 @@ func pendingLevers(s *results.Study) (levers []*leverTrial) {
 
 // runsForLevers is how many of the runs the bounds must leave.
 func (t Trial) runsForLevers() int {
-	if slices.ContainsFunc(t.Studies, func(s *results.Study) bool { return len(pendingLevers(s)) > 0 }) {
+	if t.Runs/3 >= fewestLeverRuns && slices.ContainsFunc(t.Studies, func(s *results.Study) bool { return len(pendingLevers(s)) > 0 }) {
 		return min(leverRuns, t.Runs/3)
 	}
 	return 0
@@ -126,12 +130,15 @@ func (y *leversTrial) enrol(s *results.Study, tried []*kernelTrial) {
 			y.winners[k], y.best[k] = s.Winner(), slices.Clone(tried[i].codeOf(s.Winner()).confirmed)
 		}
 	} else if len(levers) > 0 { // it had its own code while other kernels were on trial
-		for _, run := range slices.Concat(y.before, y.after) {
+		for _, run := range y.earlier {
 			if run.NotSwapped[k.Kernel] == "" && run.KernelMS[k.Kernel] > 0 {
 				y.written[k] = append(y.written[k], y.observe(k, s.Baseline(), run))
 			}
 		}
 		y.best[k] = slices.Clone(y.written[k])
+	}
+	if s.Verdict.Kind == results.Improved && !won { // a lever's code would be credited with that bound's gain
+		k.excluded = cmp.Or(k.excluded, y.shortOf())
 	}
 	for _, l := range levers {
 		// The caps nearest to the best code are the likeliest to gain.
@@ -159,15 +166,21 @@ func (y *leversTrial) next() (levers []*leverTrial) {
 	return levers
 }
 
-// run alternates the levers with the best bounds, whose earlier runs count too. A lever that no replay has held
-// against its bound gets at least one fresh run of that.
+// run alternates the levers with the best bounds. The earlier runs of those count too, but never alone, since the
+// machine may have changed its speed since.
 func (y *leversTrial) run(ctx context.Context) error {
 	needsBest := func(l *leverTrial) bool {
-		return len(y.best[l.kernel]) <= len(l.own) || l.answer.Winner == 0 && len(y.history) == 0
+		return l.followed < len(l.own) || len(y.best[l.kernel]) == 0 || len(l.toScreen) > 0 && len(y.history) == 0
+	}
+	var assembling sync.WaitGroup
+	defer assembling.Wait()
+	if len(y.next()) > 0 && y.allows(1) { // beside the levers' first module; its run reports a failure
+		assembling.Go(func() { _, _ = swapsFor(ctx, y.kernels, y.winners) })
 	}
 	for levers := y.next(); len(levers) > 0 && y.allows(1); levers = y.next() {
 		var err error
 		if slices.ContainsFunc(levers, needsBest) {
+			assembling.Wait()
 			err = y.runBest(ctx)
 		} else {
 			err = y.runLevers(ctx, levers)
@@ -188,6 +201,9 @@ func (y *leversTrial) runBest(ctx context.Context) error {
 		return err
 	}
 	y.history, y.repeats = append(y.history, pastRun{y.winners, run}), y.repeats && run.Output == measure.Identical
+	for _, l := range y.levers {
+		l.followed = len(l.own)
+	}
 	for _, k := range y.kernels {
 		if why := run.NotSwapped[k.Kernel]; why != "" || run.KernelMS[k.Kernel] == 0 {
 			for _, l := range y.levers {

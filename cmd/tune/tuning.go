@@ -32,7 +32,7 @@ func (t *tuning) flags(cmd *cobra.Command) {
 	poolFlags(flags, &o.Compile)
 	parsedVar(flags, &o.Measure.Timeout, "timeout", "duration", parseDuration, "time limit of one launch or command (default: a multiple of the baseline's time)")
 	flags.BoolVar(&o.Measure.WarmCache, "warm-cache", false, "do not flush the L2 cache before each sample")
-	flags.BoolVar(&o.CompileOnly, "compile-only", false, "time nothing, even where there is a GPU")
+	flags.BoolVar(&o.CompileOnly, "compile-only", false, "compile the candidates and time none of them")
 	parsedVar(flags, &o.Devices, "devices", "list", configs.ParseList, "the GPUs to time on, such as 0-3; each takes whole kernels (default 0)")
 	parsedVar(flags, &t.budget, "budget", "duration", parseDuration, "end within this time, such as 10h, shared among the kernels")
 	parsedVar(flags, &t.until, "until", "HH:MM", parseUntil, "end by this time of day")

@@ -48,7 +48,7 @@ func Open(ctx context.Context, path string) (*Store, error) {
 // OpenExisting opens the database at path for reading only. It never creates or upgrades one.
 func OpenExisting(ctx context.Context, path string) (*Store, error) {
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		return nil, fault.Inputf("no database at %s: `tune run` makes one, and --db names another", path)
+		return nil, fault.Inputf("no database at %s: `tune app` or `tune run` makes one, and --db names another", path)
 	}
 	// Under mode=ro SQLite could not roll back what a killed run left half done. Under mode=rw it still
 	// opens a write-protected file.

@@ -118,7 +118,7 @@ func begin(ctx context.Context, r *runner.Runner, o Options) (*recorder, *locato
 	}
 	device, err := r.GPU()
 	if errors.Is(err, measure.ErrNoDevice) {
-		err = fmt.Errorf("`tune app` runs the program, and so needs a GPU: %w. Without one, use `tune run SOURCE --block N` or `tune check`", err)
+		err = fmt.Errorf("`tune app` runs the program, and so needs a GPU: %w. Without one, use `tune run SOURCE --block N --arch ARCH` or `tune check`", err)
 	}
 	if err != nil {
 		return nil, nil, err
