@@ -146,7 +146,7 @@ func BenchmarkGPUDozen(b *testing.B) {
 			b.Fatalf("%s: %v\n%s", command, err, out)
 		}
 	}
-	const flags = "-O3 -include cub/block/block_reduce.cuh" // real units spend much of their time in headers
+	const flags = "-O3 -include thrust/reduce.h" // real units spend much of their time in headers
 	for b.Loop() {
 		seconds("build-s", "make", "-B", "dozen", "NVCCFLAGS=-arch=native "+flags)
 		seconds("run-s", "./dozen")
