@@ -136,7 +136,7 @@ func (p *Pool) read(ctx context.Context, spec Spec) (*Unit, *tool.Request, error
 	if err != nil {
 		return nil, nil, err
 	}
-	u := &Unit{}
+	u := &Unit{baselinePTX: &baselinePTX{}}
 	if u.frontend, err = p.newFrontend(ctx, r); err != nil {
 		return nil, nil, err
 	}

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"sync"
 
-	"lbtune/compile/internal/cxx"
 	"lbtune/compile/internal/draft"
 	"lbtune/compile/internal/nvidia"
 	"lbtune/compile/internal/tool"
@@ -82,13 +82,27 @@ func (u *Unit) RewriteCapped(ctx context.Context, bounds map[*Kernel]gpu.Bound, 
 // options. That is quicker, but it is not the code that the source gives, since the front end reads a bound too.
 // Both units have the same Baseline. Any other unit gives an error that is errors.ErrUnsupported.
 func (u *Unit) AsPTX(ctx context.Context) (*Unit, error) {
-	if c, ok := u.frontend.(*cxx.Source); ok {
-		if nvcc, ok := c.Dialect.(*nvidia.NVCC); ok {
-			ptx := *u
-			var err error
-			ptx.frontend, ptx.text, err = nvcc.PTX(ctx, u.text, &tool.Request{Input: u.Input, Arch: u.Arch})
-			return &ptx, err
+	_, nvcc := u.nvcc()
+	if nvcc == nil {
+		return nil, fmt.Errorf("%s is not compiled by nvcc: %w", u.Source, errors.ErrUnsupported)
+	}
+	p := u.baselinePTX
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.text == nil {
+		var err error
+		if p.frontend, p.text, err = nvcc.PTX(ctx, u.text, &tool.Request{Input: u.Input, Arch: u.Arch}); err != nil {
+			return nil, err
 		}
 	}
-	return nil, fmt.Errorf("%s is not compiled by nvcc: %w", u.Source, errors.ErrUnsupported)
+	ptx := *u
+	ptx.frontend, ptx.text = p.frontend, p.text
+	return &ptx, nil
+}
+
+// baselinePTX is read at its first use. Indexing it is slow in a large unit, and each kernel's levers ask for it.
+type baselinePTX struct {
+	mu       sync.Mutex
+	frontend *nvidia.PTX
+	text     *draft.Text
 }

@@ -70,17 +70,23 @@ func NewMixer(ctx context.Context, units []*Unit, launched func(*Kernel) bool) (
 	if len(units) == 1 && len(m.units[0].stubs) == 0 {
 		return m, nil
 	}
+	var asWritten func(*Module) bool
+	if launched != nil {
+		asWritten = func(module *Module) bool { return m.sameCode(module, launched) }
+	}
 	var err error
-	if m.Baseline, err = m.Build(ctx, nil); launched != nil && (errors.As(err, new(*Error)) || err == nil && !m.sameCode(launched)) {
+	m.Baseline, err = m.assemble(ctx, nil, asWritten, func(*mixedUnit, []choice) ([]draft.Edit, error) { return nil, nil })
+	if launched != nil && (errors.As(err, new(*Error)) || err == nil && !asWritten(m.Baseline)) {
 		return NewMixer(ctx, units, nil)
 	}
 	return m, err
 }
 
-func (m *Mixer) sameCode(launched func(*Kernel) bool) bool {
+// sameCode reports whether each launched kernel has in a module the code of its unit's baseline.
+func (m *Mixer) sameCode(module *Module, launched func(*Kernel) bool) bool {
 	return !slices.ContainsFunc(m.units, func(u *mixedUnit) bool {
 		return slices.ContainsFunc(u.Baseline.Kernels, func(k *Kernel) bool {
-			built := m.Find(m.Baseline, k)
+			built := m.Find(module, k)
 			return launched(k) && (built == nil || built.CodeHash != k.CodeHash)
 		})
 	})

@@ -108,6 +108,9 @@ func TestAMixerGivesEachKernelTheCodeOfItsOwnBound(t *testing.T) {
 	if idle, hot := find("apart(float*, int)"), find("local"); m.Find(m.Baseline, idle).CodeHash == idle.CodeHash || m.Find(m.Baseline, hot).CodeHash != hot.CodeHash {
 		t.Error("only a kernel that is never launched becomes a stub")
 	}
+	if !bytes.Contains(m.Baseline.Image, []byte("-split-compile")) {
+		t.Error("the baseline with stubs, whose code is known, was assembled with one thread")
+	}
 }
 
 func TestAMixerChangesSeveralUnitsOfOneLink(t *testing.T) {
@@ -155,6 +158,18 @@ func TestOneRunOfTheFrontEndGivesBoundsAndCaps(t *testing.T) {
 		if err != nil || m.Find(module, k).CodeHash != want.Kernel.CodeHash {
 			t.Errorf("%s: got %+v, want %+v: %v", k.Name, m.Find(module, k), want.Kernel, err)
 		}
+	}
+}
+
+func TestAUnitsPTXIsReadOnce(t *testing.T) {
+	u := openForMixing(t, poolForMixing(t), testenv.Write(t, t.TempDir(), "k.cu", mixedSource), nil)
+	first, err := u.AsPTX(t.Context())
+	second, secondErr := u.AsPTX(t.Context())
+	if err = errors.Join(err, secondErr); err != nil {
+		t.Fatal(err)
+	}
+	if first == second || first.frontend != second.frontend || first.text != second.text {
+		t.Error("each call must give a unit of its own, over one index of the PTX")
 	}
 }
 

@@ -32,7 +32,8 @@ type Unit struct {
 	frontend frontend
 	text     *draft.Text
 	// shortcut is nil unless the source is HIP.
-	shortcut *amd.Shortcut
+	shortcut    *amd.Shortcut
+	baselinePTX *baselinePTX
 }
 
 // Build is one kernel in the module that was compiled for it.

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -60,19 +61,20 @@ func (m *module) plan(ctx context.Context, bounds Bounds, levers Levers, launche
 	for _, k := range m.members {
 		guesses[k] = &guess{member: k, estimates: map[gpu.Bound]*compile.Kernel{}}
 	}
+	var examining sync.WaitGroup
+	for k, g := range guesses {
+		if levers.Block && !k.NoReplay {
+			examining.Go(func() { g.blockSizes = k.otherBlockSizes(ctx) })
+		}
+	}
 	most, err := m.rank(ctx, ranked, guesses, cost)
-	if err != nil {
+	if examining.Wait(); err != nil {
 		return err
 	}
 	if levers.Registers && slices.ContainsFunc(m.members, func(k *member) bool { return k.NoReplay }) {
 		cost *= 2 // the program must time each of their caps, in a module that is assembled for that
 	}
 	withLevers := most + min(int(leverAllowance/max(cost, 1)), mostSlowCaps)
-	for k, g := range guesses {
-		if levers.Block && !k.NoReplay {
-			g.blockSizes = k.otherBlockSizes(ctx)
-		}
-	}
 	// More registers in a smaller block promise more than the last of the bounds, which allow fewer.
 	m.pack(ranked, func(k *member) int { return min(most, withLevers-len(guesses[k].forSmallerBlocks())) })
 	m.packLevers(guesses, levers.Registers, withLevers)
