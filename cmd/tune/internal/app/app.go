@@ -47,6 +47,8 @@ type Options struct {
 	AllMemory bool
 	Bounds    tuner.Bounds
 
+	// surveyOnly is set where no unit is to be compiled.
+	surveyOnly bool
 	// These come from the runner. Fresh runs the program again even if an unfinished run left a recording.
 	fresh, compileOnly bool
 	notify             func(string)
@@ -93,7 +95,7 @@ func Tune(ctx context.Context, r *runner.Runner, o Options) ([]results.Study, er
 	return studies, err
 }
 
-// begin checks what can be checked without running the program.
+// begin checks what can be checked without running the program. The locator must be closed.
 func begin(ctx context.Context, r *runner.Runner, o Options) (*recorder, *locator, error) {
 	o.fresh, o.compileOnly, o.notify, o.withGPUs = r.Fresh, r.CompileOnly, r.Notify, r.WithGPUs
 	sources := sourcesOf(o.Build)
@@ -130,11 +132,16 @@ func begin(ctx context.Context, r *runner.Runner, o Options) (*recorder, *locato
 	if arch.Vendor() != gpu.NVIDIA {
 		return nil, nil, fault.Inputf("only CUDA programs can be watched, and this is a %s: %s", device.Name, inject.HIPAdvice)
 	}
+	locator := newLocator(ctx, r.Pool, sources, arch, r.DB)
+	if !o.surveyOnly {
+		locator.startIfFew() // while the libraries are built and the program runs
+	}
 	rec, err := newRecorder(ctx, o, device, compiler)
 	if err != nil {
+		locator.close()
 		return nil, nil, err
 	}
-	return rec, newLocator(ctx, r.Pool, sources, arch, r.DB), nil
+	return rec, locator, nil
 }
 
 func (o Options) announce() {

@@ -46,7 +46,6 @@ func newRecorder(ctx context.Context, o Options, device measure.Device, compiler
 // record surveys the program, chooses its kernels and captures their launches. It calls chosen before the captures, so
 // that the candidates can compile meanwhile. The recording is then marked as one to go on with.
 func (r *recorder) record(ctx context.Context, l *locator, chosen func()) error {
-	l.startIfFew() // while the program runs
 	err := r.takeSurvey(ctx)
 	if err == nil {
 		r.kernels, err = r.chooseKernels(ctx, l)
