@@ -146,13 +146,16 @@ func BenchmarkGPUDozen(b *testing.B) {
 			b.Fatalf("%s: %v\n%s", command, err, out)
 		}
 	}
-	const flags = "-O3 -include thrust/reduce.h" // real units spend much of their time in headers
+	const flags = "-O3 -include thrust/transform.h" // real units spend much of their time in headers
 	for b.Loop() {
 		seconds("build-s", "make", "-B", "dozen", "NVCCFLAGS=-arch=native "+flags)
 		seconds("run-s", "./dozen")
-		b.Setenv(cachedir.Variable, b.TempDir())
-		seconds("tune-s", path, "app", "--fresh", "--coverage=100", "--source=dozen.cu", "--flags="+flags, "--", "./dozen")
-		summary, _ := exec.Command(path, "report", "--summary").CombinedOutput()
-		b.Logf("%s%s", summary, testenv.Read(b, "tune.db.log"))
+		for _, levers := range []string{"all", "bounds"} {
+			b.Setenv(cachedir.Variable, b.TempDir())
+			db := filepath.Join(b.TempDir(), "tune.db")
+			seconds(levers+"-s", path, "app", "--db="+db, "--levers="+levers, "--coverage=100", "--source=dozen.cu", "--flags="+flags, "--", "./dozen")
+			summary, _ := exec.Command(path, "report", "--db="+db, "--summary").CombinedOutput()
+			b.Logf("%s%s", summary, testenv.Read(b, db+".log"))
+		}
 	}
 }
