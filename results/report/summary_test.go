@@ -57,6 +57,11 @@ func TestTotalSaysHowItIsKnown(t *testing.T) {
 	}{
 		"trial": {func(s []results.Study) []results.Study { return s },
 			"210.0 ms (21%), on this input. Measured in the program: GPU time 1000 ms -> 790.0 ms; whole run 2100 ms -> 1900 ms.", "from replays"},
+		"a whole run that follows the GPU": {func(s []results.Study) []results.Study { return s }, "whole run 2100 ms -> 1900 ms.", "does not explain"},
+		"a whole run that is slower": {func(s []results.Study) []results.Study { s[0].Application.Program.Wall.AfterMS = 2190; return s },
+			"whole run 2100 ms -> 2190 ms. The GPU time does not explain the change in the whole run", "from replays"},
+		"a whole run that gains too much": {func(s []results.Study) []results.Study { s[0].Application.Program.Wall.AfterMS = 1600; return s },
+			"whole run 2100 ms -> 1600 ms. The GPU time does not explain the change in the whole run", "from replays"},
 		"slower together": {func(s []results.Study) []results.Study { s[0].Application.Program.GPU.AfterMS = 1010; return s },
 			"No GPU time saved in ./simulate input.dat. Measured", "Total"},
 		"never all at once": {func(s []results.Study) []results.Study { untried(s); return s }, "the sum of the kernels' gains", "Measured"},
