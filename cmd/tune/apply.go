@@ -54,7 +54,7 @@ The status is 1 if a winner had to be left out.`,
 			if err != nil {
 				return err
 			}
-			if err := carryOut(cmd, plan, write); err != nil {
+			if err := carryOut(cmd, plan, write, options.BoundNamed); err != nil {
 				return err
 			}
 			if c.lock != "" {
@@ -84,7 +84,7 @@ func parseGain(text string) (float64, error) {
 }
 
 // carryOut writes the plan's edits if asked, prints them, and says last what became of each winner.
-func carryOut(cmd *cobra.Command, plan *apply.Plan, write bool) error {
+func carryOut(cmd *cobra.Command, plan *apply.Plan, write, boundNamed bool) error {
 	dir, err := os.Getwd()
 	if err != nil {
 		return err
@@ -110,6 +110,8 @@ func carryOut(cmd *cobra.Command, plan *apply.Plan, write bool) error {
 	switch {
 	case patch != "" && len(warnings) > 0:
 		say("The files are edited as above.")
+	case patch != "" && write && boundNamed: // which may never have been timed
+		say("The files are edited as above, and compile to the code that the study built for that bound.")
 	case patch != "" && write:
 		say("The files are edited as above, and compile to the measured code.")
 	case patch != "":
