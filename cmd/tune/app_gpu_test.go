@@ -136,7 +136,8 @@ func TestGPULambdasArePatchedEachAtItsCall(t *testing.T) {
 	wantAll(t, testenv.Read(t, "lambdas.cu"), "  forall(n, [=] __device__(int i) { y[i] = A[n - 1 - i]; });\n")
 }
 
-// It tunes twelve kernels of one slow unit with an empty cache, and gives the seconds of that, of the build and of one run.
+// It tunes twelve kernels of one slow unit with an empty cache, with all levers and with bounds alone. It gives the seconds
+// of each, of the build and of one run.
 func BenchmarkGPUDozen(b *testing.B) {
 	path := benchmarkInPrograms(b)
 	seconds := func(unit string, command ...string) {
