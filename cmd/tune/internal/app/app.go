@@ -47,8 +47,6 @@ type Options struct {
 	AllMemory bool
 	Bounds    tuner.Bounds
 
-	// surveyOnly is set where no unit is to be compiled.
-	surveyOnly bool
 	// These come from the runner. Fresh runs the program again even if an unfinished run left a recording.
 	fresh, compileOnly bool
 	notify             func(string)
@@ -62,7 +60,7 @@ func Tune(ctx context.Context, r *runner.Runner, o Options) ([]results.Study, er
 	}
 	recording, cancel := r.Until(ctx)
 	defer cancel()
-	rec, locator, err := begin(recording, r, o)
+	rec, locator, err := begin(recording, r, o, true)
 	if err != nil {
 		return nil, err
 	}
@@ -95,8 +93,8 @@ func Tune(ctx context.Context, r *runner.Runner, o Options) ([]results.Study, er
 	return studies, err
 }
 
-// begin checks what can be checked without running the program. The locator must be closed.
-func begin(ctx context.Context, r *runner.Runner, o Options) (*recorder, *locator, error) {
+// begin checks what can be checked without running the program, and may start to compile its units. The locator must be closed.
+func begin(ctx context.Context, r *runner.Runner, o Options, mayCompile bool) (*recorder, *locator, error) {
 	o.fresh, o.compileOnly, o.notify, o.withGPUs = r.Fresh, r.CompileOnly, r.Notify, r.WithGPUs
 	sources := sourcesOf(o.Build)
 	if len(sources) == 0 && o.Build != nil {
@@ -133,7 +131,7 @@ func begin(ctx context.Context, r *runner.Runner, o Options) (*recorder, *locato
 		return nil, nil, fault.Inputf("only CUDA programs can be watched, and this is a %s: %s", device.Name, inject.HIPAdvice)
 	}
 	locator := newLocator(ctx, r.Pool, sources, arch, r.DB)
-	if !o.surveyOnly {
+	if mayCompile {
 		locator.startIfFew() // while the libraries are built and the program runs
 	}
 	rec, err := newRecorder(ctx, o, device, compiler)

@@ -162,12 +162,25 @@ func TestGPUCMakeProject(t *testing.T) {
 	}
 }
 
+func TestGPUADryRunCompilesNothing(t *testing.T) {
+	o := singleSource(t, "steady.cu")
+	o.Coverage = 0.9
+	withRunner(t, func(r *runner.Runner) ([]results.Study, error) {
+		var out strings.Builder
+		err := Preview(t.Context(), r, o, &out)
+		if spent := r.Pool.CPU(); spent != 0 || !strings.Contains(out.String(), "1 unit would be compiled") {
+			t.Errorf("compilers ran for %s, and it printed:\n%s", spent, &out)
+		}
+		return nil, err
+	})
+}
+
 // Each trial has the program's own code for its finalist, under another name. Three run at a time, which adds to their noise.
 func TestGPUAProgramIsNoFasterThanItself(t *testing.T) {
 	o := singleSource(t, "steady.cu")
 	o.Launches, o.LimitBytes, o.Bounds = 1, 1<<30, tuner.Bounds{MinBlocks: []int{1}}
 	withRunner(t, func(r *runner.Runner) ([]results.Study, error) {
-		rec, locator, err := begin(t.Context(), r, o)
+		rec, locator, err := begin(t.Context(), r, o, true)
 		if err != nil {
 			return nil, err
 		}

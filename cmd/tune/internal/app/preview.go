@@ -20,8 +20,7 @@ import (
 func Preview(ctx context.Context, r *runner.Runner, o Options, w io.Writer) error {
 	ctx, cancel := r.Until(ctx)
 	defer cancel()
-	o.surveyOnly = true
-	rec, locator, err := begin(ctx, r, o)
+	rec, locator, err := begin(ctx, r, o, false)
 	if err != nil {
 		return err
 	}
