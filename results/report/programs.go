@@ -108,7 +108,7 @@ func (p *program) total(views []*view) []string {
 			lines = append(lines, "That leaves out what earlier runs gained on "+nameList(earlier)+".")
 		}
 		if rest := p.Wall.BeforeMS - p.Wall.AfterMS - saved; p.Wall.AfterMS > 0 && math.Abs(rest) > math.Abs(saved) {
-			lines = append(lines, "The GPU time does not explain the change in the whole run, whose start-up and host code vary from run to run.")
+			lines = append(lines, "The GPU time does not explain the change in the whole run. Start-up, host code or overlap between kernels may: time the patched program.")
 		}
 	case replayed > 0:
 		lines = append(lines, p.saving(savedMS, savedShare), unmeasured+"a figure from replays of single kernels.")
