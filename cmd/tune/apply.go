@@ -30,7 +30,7 @@ func applyCommand() *cobra.Command {
 		Long: `Print a patch that writes the winners into the source. A lambda's bound goes where the lambda is written.
 
 The guarded style changes only the tuned architectures. The plain style writes just the attribute, for all of them.
-A patch is compiled first, in a private copy, and holds only edits that give the measured code.
+A patch is compiled first, in a private copy, and holds only edits that give the recorded code.
 The status is 1 if a winner had to be left out.`,
 		Example: `  tune apply
   tune apply --write --lock tune.lock
@@ -54,7 +54,7 @@ The status is 1 if a winner had to be left out.`,
 			if err != nil {
 				return err
 			}
-			if err := carryOut(cmd, plan, write, options.BoundNamed); err != nil {
+			if err := carryOut(cmd, plan, write); err != nil {
 				return err
 			}
 			if c.lock != "" {
@@ -84,7 +84,7 @@ func parseGain(text string) (float64, error) {
 }
 
 // carryOut writes the plan's edits if asked, prints them, and says last what became of each winner.
-func carryOut(cmd *cobra.Command, plan *apply.Plan, write, boundNamed bool) error {
+func carryOut(cmd *cobra.Command, plan *apply.Plan, write bool) error {
 	dir, err := os.Getwd()
 	if err != nil {
 		return err
@@ -110,10 +110,8 @@ func carryOut(cmd *cobra.Command, plan *apply.Plan, write, boundNamed bool) erro
 	switch {
 	case patch != "" && len(warnings) > 0:
 		say("The files are edited as above.")
-	case patch != "" && write && boundNamed: // which may never have been timed
-		say("The files are edited as above, and compile to the code that the study built for that bound.")
 	case patch != "" && write:
-		say("The files are edited as above, and compile to the measured code.")
+		say("The files are edited as above, and compile to the recorded code.")
 	case patch != "":
 		say("To apply this, add --write, or give it to `patch -p1` in " + root + ".")
 	case len(plan.LeftOut) == 0:

@@ -85,7 +85,7 @@ void copy(float* a, float* b, int n) {
 	_, said := w.tune(0, "apply", "--arch=sm_90", "--write", "--lock=tune.lock")
 	wantAll(t, said, "the wrapper changes the order", "lowers the largest block that can be launched, to 128 threads")
 	out, _ := w.tune(0, "check", "--lock=tune.lock")
-	if wantAll(t, out, "1 unchanged"); strings.Contains(said, "does not have yet") || strings.Contains(said, "the measured code") {
+	if wantAll(t, out, "1 unchanged"); strings.Contains(said, "does not have yet") || strings.Contains(said, "the recorded code") {
 		t.Error(said)
 	}
 	w.tune(0, "apply", "--write")

@@ -79,7 +79,7 @@ static __device__ int thrice(int a) { return 3 * a; }
 	return strings.ReplaceAll(text, "\n", g.pick("\n", "\n", "\r\n"))
 }
 
-// A source is tuned and patched twice over. Each time the winners get the measured code, and all else keeps its own.
+// A source is tuned and patched twice over. Each time the winners get the recorded code, and all else keeps its own.
 func TestOnlyWhatWasTunedChanges(t *testing.T) {
 	for seed := range *patchSeeds {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {

@@ -97,7 +97,7 @@ func TestACapIsAppliedCheckedAndLocked(t *testing.T) {
 	testenv.Write(t, w.dir, "k.cu", original)
 	wantAll(t, w.withoutDB(1, "check", "--lock", lock), "the lock has a cap of 56 registers")
 	_, said = w.tune(0, "apply", "--kernel=step", "--bound=256,2", "--write")
-	wantAll(t, said, "compile to the code that the study built for that bound") // it may never have been timed
+	wantAll(t, said, "compile to the recorded code") // it may never have been timed
 }
 
 func TestAHeaderCarriesACap(t *testing.T) {

@@ -1,5 +1,5 @@
 // Package apply writes winning bounds into the user's source, as a patch for a reviewer who has never heard of
-// lbtune. No edit is offered until a copy of the project with that edit has compiled to the measured code.
+// lbtune. No edit is offered until a copy of the project with that edit has compiled to the recorded code.
 package apply
 
 import (

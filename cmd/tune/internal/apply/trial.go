@@ -14,7 +14,7 @@ import (
 	"lbtune/internal/symbol"
 )
 
-// try gives the files with the changes, if a copy of the project with those files compiles to the measured code and
+// try gives the files with the changes, if a copy of the project with those files compiles to the recorded code and
 // leaves every other kernel its bound. Otherwise the error is a *refusal, or the machine's.
 func (p *Plan) try(ctx context.Context, changes []*change) ([]editedFile, error) {
 	edited, err := edit(changes, p.options.Style)
@@ -69,7 +69,7 @@ func (p *Plan) tryUnit(ctx context.Context, u *compile.Unit, changes []*change, 
 	return nil
 }
 
-// confirm refuses a build in which the change's kernel is not the measured code, but for what the edits themselves change.
+// confirm refuses a build in which the change's kernel is not the recorded code, but for what the edits themselves change.
 func (c *change) confirm(ctx context.Context, built *compile.Module) error {
 	k := built.Kernel(c.Kernel.Signature)
 	alike := k != nil && winners.SameResources(k, c.Candidate)
@@ -91,5 +91,5 @@ func (c *change) confirm(ctx context.Context, built *compile.Module) error {
 	case k != nil && k.Bound != c.Candidate.Bound:
 		return c.refuse("with the edit it has the bound %s, so something else in the source sets one", k.Bound)
 	}
-	return c.refuse("with the edit it is not the code that was measured")
+	return c.refuse("with the edit it is not the code that was recorded")
 }

@@ -38,7 +38,7 @@ func (p *Plan) Patch(dir string) (patch, root string, err error) {
 	return patch, root, nil
 }
 
-// Write edits the files and compiles them as they then are. If that is not the measured code, it puts
+// Write edits the files and compiles them as they then are. If that is not the recorded code, it puts
 // them back. It gives warnings.
 func (p *Plan) Write(ctx context.Context) ([]string, error) {
 	for _, c := range p.changes {
@@ -96,7 +96,7 @@ func (p *Plan) confirm(ctx context.Context) (warnings []string, err error) {
 			if len(symbol.Lambdas(c.Kernel.Symbol)) > 0 {
 				cause = "the wrapper changes the order of its instructions, or " + cause
 			}
-			warnings, err = append(warnings, nameOf(c.Study)+" has its bound, registers and spills as measured, but not the very same code, as when "+cause), nil
+			warnings, err = append(warnings, nameOf(c.Study)+" has its bound, registers and spills as recorded, but not the very same code, as when "+cause), nil
 		}
 		if err != nil {
 			return nil, err
