@@ -30,7 +30,35 @@ const (
 	// leverAllowance is what batches for the levers alone may cost. No build of ours compiles host code, and ten
 	// compiles of any unit spend at least that on it.
 	leverAllowance = 7500 * time.Millisecond
+	// capAssemblies is how many more modules a trial needs where the program must time the caps.
+	capAssemblies = 4
 )
+
+// ration is what a slow unit can afford.
+type ration struct {
+	// bounds is its batches for bounds, and withLevers those and the ones for levers alone.
+	bounds, withLevers int
+	// programTimesCaps tells whether a kernel that cannot be replayed gets caps.
+	programTimesCaps bool
+}
+
+// rationFor takes the cost of a whole compile, and that of ptxas alone. A batch costs about one compile, and each module for
+// the trial one assembly.
+func rationFor(whole, assembly time.Duration, unreplayedCaps bool) ration {
+	r := ration{bounds: mostBatches - int(2*assemblyPart(whole, assembly))}
+	allowance := leverAllowance
+	if r.programTimesCaps = unreplayedCaps && capAssemblies*assembly <= allowance; r.programTimesCaps {
+		allowance -= capAssemblies * assembly
+	} else if unreplayedCaps {
+		allowance = 0 // the bounds' own modules take it
+	}
+	r.withLevers = r.bounds + min(int(allowance/max(whole, 1)), mostSlowCaps)
+	return r
+}
+
+func assemblyPart(whole, assembly time.Duration) float64 {
+	return min(max(assembly.Seconds(), 1e-3)/whole.Seconds(), 1)
+}
 
 // plan chooses each member's bounds, and packs them into batches. A module that is rationed gets its levers there too.
 func (m *module) plan(ctx context.Context, bounds Bounds, levers Levers, launched func(*compile.Kernel) bool) (err error) {
@@ -67,17 +95,14 @@ func (m *module) plan(ctx context.Context, bounds Bounds, levers Levers, launche
 			examining.Go(func() { g.blockSizes = k.otherBlockSizes(ctx) })
 		}
 	}
-	most, err := m.rank(ctx, ranked, guesses, cost)
+	assembly, err := m.rank(ctx, ranked, guesses, cost)
 	if examining.Wait(); err != nil {
 		return err
 	}
-	if levers.Registers && slices.ContainsFunc(m.members, func(k *member) bool { return k.NoReplay }) {
-		cost *= 2 // the program must time each of their caps, in a module that is assembled for that
-	}
-	withLevers := most + min(int(leverAllowance/max(cost, 1)), mostSlowCaps)
+	r := rationFor(cost, assembly, levers.Registers && slices.ContainsFunc(m.members, func(k *member) bool { return k.NoReplay }))
 	// More registers in a smaller block promise more than the last of the bounds, which allow fewer.
-	m.pack(ranked, func(k *member) int { return min(most, withLevers-len(guesses[k].forSmallerBlocks())) })
-	m.packLevers(guesses, levers.Registers, withLevers)
+	m.pack(ranked, func(k *member) int { return min(r.bounds, r.withLevers-len(guesses[k].forSmallerBlocks())) })
+	m.packLevers(guesses, levers.Registers, r)
 	return nil
 }
 
@@ -126,10 +151,10 @@ func (k *member) take(order []gpu.Bound) {
 	k.bounds = taken
 }
 
-// rank puts each member's bounds in the order of their promise, and gives how many batches the unit can afford.
+// rank puts each member's bounds in the order of their promise, and gives what one run of ptxas costs.
 // Estimates by ptxas alone show how many registers a kernel wants, which bounds repeat a code and which spill.
 // They only choose what to build.
-func (m *module) rank(ctx context.Context, ranked map[*member][]gpu.Bound, guesses map[*member]*guess, compileCost time.Duration) (batches int, err error) {
+func (m *module) rank(ctx context.Context, ranked map[*member][]gpu.Bound, guesses map[*member]*guess, compileCost time.Duration) (time.Duration, error) {
 	estimate := func(rounds int, bound func(k *member, round int) (gpu.Bound, bool)) (cost time.Duration, err error) {
 		modules, asked := make([]*compile.Module, rounds), make([]map[*compile.Kernel]gpu.Bound, rounds)
 		var estimating errgroup.Group
@@ -166,9 +191,7 @@ func (m *module) rank(ctx context.Context, ranked map[*member][]gpu.Bound, guess
 		ranked[k] = g.order(ranked[k])
 		rounds = max(rounds, len(ranked[k])-1)
 	}
-	// A batch costs about one compile, and each module for the trial one assembly.
-	part := min(max(assembly.Seconds(), 1e-3)/compileCost.Seconds(), 1)
-	rounds = min(rounds, max(int(estimateCompiles/part)-1, 0))
+	rounds = min(rounds, max(int(estimateCompiles/assemblyPart(compileCost, assembly))-1, 0))
 	_, err = estimate(rounds, func(k *member, round int) (gpu.Bound, bool) {
 		if round+1 < len(ranked[k]) {
 			return ranked[k][round+1], true
@@ -178,7 +201,7 @@ func (m *module) rank(ctx context.Context, ranked map[*member][]gpu.Bound, guess
 	for k := range maps.Keys(guesses) {
 		ranked[k] = guesses[k].order(ranked[k])
 	}
-	return mostBatches - int(2*part), err
+	return assembly, err
 }
 
 // loosest is the bound that lets a kernel take every register that it wants.

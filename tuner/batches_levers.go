@@ -35,12 +35,12 @@ func (m *module) planCapsAfterBounds() {
 	m.capBatches = inUse(room)
 }
 
-// packLevers fills what the bounds have left of that many batches, so that the levers cost no wait and no compile for
+// packLevers fills what the bounds have left of the ration, so that the levers cost no wait and no compile for
 // each kernel. The hottest member is served first.
-func (m *module) packLevers(guesses map[*member]*guess, caps bool, batches int) {
+func (m *module) packLevers(guesses map[*member]*guess, caps bool, r ration) {
 	// A batch with a lever in it must be assembled again before a program can screen its bounds, so few get one.
-	last := min(len(m.batches)+mostSlowCaps, batches)
-	m.batches = withBatches(m.batches, batches)
+	last := min(len(m.batches)+mostSlowCaps, r.withLevers)
+	m.batches = withBatches(m.batches, r.withLevers)
 	room := slices.Clone(m.batches)
 	slices.Reverse(room[:last])
 	for _, k := range m.members {
@@ -48,8 +48,12 @@ func (m *module) packLevers(guesses map[*member]*guess, caps bool, batches int) 
 		k.placeForBlocks(room, guesses[k].forSmallerBlocks())
 	}
 	for _, k := range m.members {
+		most := mostSlowCaps
+		if k.NoReplay && !r.programTimesCaps {
+			most = 0
+		}
 		if caps {
-			k.placeCaps(room, guesses[k].made(), mostSlowCaps)
+			k.placeCaps(room, guesses[k].made(), most)
 		}
 		k.placeForBlocks(room, guesses[k].forLargerBlocks())
 	}

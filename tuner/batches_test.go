@@ -68,6 +68,27 @@ func TestASlowUnitsLeversCostNoCompileOfTheirOwn(t *testing.T) {
 	}
 }
 
+func TestCapsThatTheProgramMustTimeAreRationedByPtxassTime(t *testing.T) {
+	const ms = time.Millisecond
+	for _, test := range []struct {
+		whole, assembly time.Duration
+		unreplayed      bool
+		want            ration
+	}{
+		{2900 * ms, 1800 * ms, false, ration{6, 8, false}},
+		{2900 * ms, 1800 * ms, true, ration{6, 6, true}},
+		{2900 * ms, 500 * ms, true, ration{7, 8, true}},
+		{1300 * ms, 500 * ms, true, ration{7, 9, true}},
+		{3000 * ms, 2000 * ms, true, ration{6, 6, false}},
+		{time.Minute, 500 * ms, true, ration{7, 7, true}},
+		{time.Minute, time.Minute, true, ration{5, 5, false}},
+	} {
+		if got := rationFor(test.whole, test.assembly, test.unreplayed); got != test.want {
+			t.Errorf("%+v: got %+v", test, got)
+		}
+	}
+}
+
 func TestNoBoundIsBuiltForABlockThatNoReplayCouldCheck(t *testing.T) {
 	pool := sharedPool(t)
 	members := openMembers(t, pool, testenv.Write(t, cacheDir, "crowded.cu", crowdedKernels))
