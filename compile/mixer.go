@@ -58,8 +58,8 @@ func NewMixer(ctx context.Context, units []*Unit, launched func(*Kernel) bool) (
 		if err != nil {
 			return nil, err
 		}
-		source := u.frontend.(*cxx.Source)
-		mixed := &mixedUnit{Unit: u, source: source, nvcc: source.Dialect.(*nvidia.NVCC), ptx: asPTX.frontend.(*nvidia.PTX), ptxText: asPTX.text}
+		source, nvcc := u.nvcc()
+		mixed := &mixedUnit{Unit: u, source: source, nvcc: nvcc, ptx: asPTX.frontend.(*nvidia.PTX), ptxText: asPTX.text}
 		for _, k := range u.Baseline.Kernels {
 			if launched != nil && !launched(k) {
 				mixed.stubs = append(mixed.stubs, mixed.ptx.Splice(k, nvidia.Stub))

@@ -47,12 +47,11 @@ type ration struct {
 func rationFor(whole, assembly time.Duration, unreplayedCaps bool) ration {
 	r := ration{bounds: mostBatches - int(2*assemblyPart(whole, assembly))}
 	allowance := leverAllowance
-	if r.programTimesCaps = unreplayedCaps && capAssemblies*assembly <= allowance; r.programTimesCaps {
+	if unreplayedCaps {
 		allowance -= capAssemblies * assembly
-	} else if unreplayedCaps {
-		allowance = 0 // the bounds' own modules take it
+		r.programTimesCaps = allowance >= 0
 	}
-	r.withLevers = r.bounds + min(int(allowance/max(whole, 1)), mostSlowCaps)
+	r.withLevers = r.bounds + min(int(max(allowance, 0)/max(whole, 1)), mostSlowCaps)
 	return r
 }
 

@@ -33,8 +33,9 @@ func (x *trial) conclude(ctx context.Context, store Store, tried []*kernelTrial)
 		}
 		errs = append(errs, store.AddSamples(ctx, k.study.ID, k.samples))
 	}
+	after := x.runsOfWinners(tried)
 	for _, s := range x.Studies {
-		x.addTotals(s.Application.Program, x.runsOfWinners(tried))
+		x.addTotals(s.Application.Program, after)
 		warnOfSlowReplay(s)
 		if s.Verdict != nil && s.Finished.IsZero() && !x.cutShort() {
 			s.Finished = time.Now()
