@@ -2,9 +2,6 @@ package apply
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,7 +11,6 @@ import (
 	"lbtune/cmd/tune/internal/project"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/internal/fault"
-	"lbtune/internal/outfile"
 	"lbtune/internal/symbol"
 )
 
@@ -46,42 +42,12 @@ func (p *Plan) Write(ctx context.Context) ([]string, error) {
 			return nil, fault.Inputf("%s was tuned in %s, which is not in this checkout; name the folder of the one to edit with --root", nameOf(c.Study), b.Source)
 		}
 	}
-	var written []editedFile
-	for _, f := range p.edited {
-		unlock, err := outfile.Lock(ctx, f.path)
-		if err == nil {
-			defer unlock()
-			err = f.write()
-		}
-		if err != nil {
-			return nil, putBack(written, err)
-		}
-		written = append(written, f)
-	}
-	warnings, err := p.confirm(ctx)
-	if err != nil {
-		return nil, putBack(written, err)
-	}
-	return warnings, nil
-}
-
-func (f editedFile) write() error {
-	if now, err := os.ReadFile(f.path); err != nil || string(now) != f.before {
-		return fault.Inputf("%s was changed while its patch was being checked, so run the command again", f.path)
-	}
-	return outfile.Replace(f.path, []byte(f.after))
-}
-
-// putBack undoes the edits, and adds to the reason for that how the files now stand.
-func putBack(written []editedFile, reason error) error {
-	var errs []error
-	for _, f := range written {
-		errs = append(errs, outfile.Replace(f.path, []byte(f.before)))
-	}
-	if err := errors.Join(errs...); err != nil {
-		return fmt.Errorf("%w; these files are still edited, since they could not be put back:\n%w", reason, err)
-	}
-	return fmt.Errorf("%w; the files are as they were", reason)
+	var warnings []string
+	err := writeFiles(ctx, p.edited, func() (err error) {
+		warnings, err = p.confirm(ctx)
+		return err
+	})
+	return warnings, err
 }
 
 func (p *Plan) confirm(ctx context.Context) (warnings []string, err error) {
