@@ -120,25 +120,6 @@ void pairs(int* x) {
 	}
 }
 
-func TestALambdaThatTheFirstReleasePatched(t *testing.T) {
-	w := newWorkbench(t, "nvcc")
-	source := testenv.Write(t, w.dir, "k.cu", releasedPatch(t, "lambdas.cu"))
-	w.win(source, "sm_90", bounds{"each<run(float*)::{lambda(int)#1}>": "256,3", "each<run(float*)::{lambda(long)#1}>": "256,5"})
-	w.tune(0, "apply", "--write")
-	for arch, want := range map[string]string{"sm_90": "(256,3) (256,5)", "sm_80": "(256,8) (256,4)"} {
-		if got := boundsOf(w.compiled(source, arch)); got != want {
-			t.Errorf("%s has the bounds %s, want %s", arch, got, want)
-		}
-	}
-	// The first lambda is wrapped. The second has a bound for sm_80 too, and so stays a number in both branches.
-	if text := testenv.Read(t, source); strings.Count(text, "on_sm_90>(") != 1 || strings.Count(text, "::lbtune::type_key<") != 2 {
-		t.Errorf("got:\n%s", text)
-	}
-	if again, _ := w.tune(0, "apply"); again != "" {
-		t.Errorf("the same winners again give:\n%s", again)
-	}
-}
-
 func TestALambdaUnderHIP(t *testing.T) {
 	w := newWorkbench(t, "hipcc")
 	source := testenv.Write(t, w.dir, "k.hip", `#include <hip/hip_runtime.h>

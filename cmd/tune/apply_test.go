@@ -275,19 +275,13 @@ func TestMarginalAndOpenVerdictsAreNamedAndNotWritten(t *testing.T) {
 	w.tune(2, "apply", "--min-gain=-1")
 }
 
-func TestTheFirstReleasesPatchIsUpdated(t *testing.T) {
+func TestTheFirstReleasesPatchIsLeftAlone(t *testing.T) {
 	w := newWorkbench(t, "nvcc")
 	source := testenv.Write(t, w.dir, "k.cu", releasedPatch(t, "patched.cu"))
-	hashes := w.win(source, "sm_90", bounds{"plain": "256,4", "scan<Wide, 1, (Mode)1>": "256,4", "scan<int, 2, (Mode)0>": "64"})
-	w.tune(0, "apply", "--write")
-	w.wantPlainBuild(source, "sm_90", bounds{"plain": "256,4", "bare": "128,3", "4Wide": "256,4", "IiLi1": "128,3", "IiLi2": "64"}, hashes)
-	w.wantPlainBuild(source, "sm_80", bounds{"plain": "128,3", "4Wide": "128,3", "IiLi2": "128,3"}, nil)
-	w.wantPlainBuild(source, "sm_86", bounds{"plain": "512,2", "bare": "", "4Wide": "256,2"}, nil)
-	if text := testenv.Read(t, source); regexp.MustCompile(`TUNED_BOUNDS_(plain|scan)|type_key|ULL`).MatchString(text) || !strings.Contains(text, "TUNED_BOUNDS_bare bare(") {
-		t.Errorf("the tuned kernels are not in today's style, or another is:\n%s", text)
-	}
-	if patch, _ := w.tune(0, "apply"); patch != "" {
-		t.Errorf("the same winners again give:\n%s", patch)
+	w.win(source, "sm_90", bounds{"plain": "512,3"})
+	patch, said := w.tune(1, "apply")
+	if wantAll(t, said, "a patch from lbtune's first release", "Take that patch out"); patch != "" {
+		t.Errorf("got:\n%s", patch)
 	}
 }
 

@@ -11,9 +11,6 @@ import (
 
 // writeBounds puts the kernel's attributes on one of its declarations, in the way that suits what is there.
 func (e *editor) writeBounds(k *kernel, d *declaration) {
-	if d.Form == source.Patched {
-		d.file.replace(d.Definitions, "")
-	}
 	switch {
 	case d.Form == source.Overridable:
 		d.redefine(k)
@@ -88,34 +85,19 @@ func (d *declaration) writePlain(k *kernel) {
 	}
 }
 
-// writeLadder writes an #if with a branch for each target, and the source's own text in its #else. The branches of a
-// patch from the first release come along.
+// writeLadder writes an #if with a branch for each target, and the source's own text in its #else.
 func (d *declaration) writeLadder(k *kernel) {
-	f, own := d.file, d.Branches[len(d.Branches)-1].Text
+	f, own := d.file, d.Branches[0].Text
 	var ladder strings.Builder
-	branch := func(condition, body string) {
-		if ladder.Len() == 0 {
-			ladder.WriteString("#if " + condition + "\n" + body)
-		} else {
-			ladder.WriteString("#elif " + condition + "\n" + body)
-		}
-	}
-	for _, b := range d.Branches[:len(d.Branches)-1] {
-		if !slices.ContainsFunc(d.targets(k), func(t spell.Target) bool { return t.IsTestedBy(b.If) }) {
-			a := spell.Parse(b.Attribute, k.params)
-			for _, c := range k.changes {
-				a.Respell(c.firstRelease, c.instantiation.Tests)
-			}
-			branch(b.If, d.lines(k, a, spell.Layout{HIP: strings.Contains(b.If, "gfx")}))
-		}
-	}
+	keyword := "#if "
 	for _, t := range d.targets(k) {
-		branch(k.test(t), d.tunedLines(k, t))
+		ladder.WriteString(keyword + k.test(t) + "\n" + d.tunedLines(k, t))
+		keyword = "#elif "
 	}
 	switch lines, alone := d.boundsLines(); {
 	case own == "":
 		d.putLines(ladder.String() + "#endif\n")
-	case alone && d.Form == source.Direct:
+	case alone:
 		f.insert(lines.Start, ladder.String()+"#else\n")
 		f.insert(lines.End, "#endif\n")
 	default:

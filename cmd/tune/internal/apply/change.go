@@ -29,8 +29,6 @@ type change struct {
 	// lambdas lead from the kernel to the lambda that takes the bound. Without them, instantiation picks the kernel.
 	lambdas       []compile.Lambda
 	instantiation spell.Instantiation
-	// firstRelease are the instantiation's tests as a patch from the first release has them, if there is one.
-	firstRelease []string
 }
 
 func (c *change) lambda() compile.Lambda { return c.lambdas[len(c.lambdas)-1] }
@@ -149,24 +147,17 @@ func (c *change) examine(ctx context.Context) (err error) {
 		return refused
 	}
 	if len(c.lambdas) > 0 {
-		return c.examineLambdas(ctx)
+		return c.examineLambdas()
 	}
 	if len(symbol.Lambdas(c.Kernel.Symbol)) > 0 {
 		return c.refuse("the lambda that it runs was not found in the source")
 	}
-	if c.instantiation, err = spell.Condition(ctx, c.Unit, c.Kernel, c.home.TemplateParams, spell.Declarable); err != nil {
-		return err
-	}
-	if slices.ContainsFunc(c.home.Bound, spell.HasNumberedTest) || c.hasReleasedPatch() {
-		old, err := spell.Condition(ctx, c.Unit, c.Kernel, c.home.TemplateParams, spell.BuiltIn)
-		c.firstRelease = old.Tests
-		return err
-	}
-	return nil
+	c.instantiation, err = spell.Condition(ctx, c.Unit, c.Kernel, c.home.TemplateParams, spell.Declarable)
+	return err
 }
 
 // examineLambdas keeps the lambdas that a bound can travel through: each must be a whole template argument of the one before.
-func (c *change) examineLambdas(ctx context.Context) error {
+func (c *change) examineLambdas() error {
 	switch reach := slices.IndexFunc(c.lambdas, func(l compile.Lambda) bool { return l.Param == "" }); {
 	case reach == 0:
 		return c.refuse("its lambda reaches the kernel inside another type or a parameter pack, where the kernel cannot see a bound on it")
@@ -180,5 +171,5 @@ func (c *change) examineLambdas(ctx context.Context) error {
 			c.lambdas[0].Param = c.home.TemplateParams[i].Name
 		}
 	}
-	return c.examineNumberedLambda(ctx)
+	return nil
 }

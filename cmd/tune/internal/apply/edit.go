@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -92,7 +93,7 @@ func edit(changes []*change, style Style) ([]editedFile, error) {
 		if err != nil {
 			return nil, &refusal{why: "its edit overlaps another in " + path}
 		}
-		if after = f.Wrap(withoutUnusedKey(f, after)); after != f.Text {
+		if after = f.Wrap(after); after != f.Text {
 			edited = append(edited, editedFile{path, f.Text, after, f.warnings})
 		}
 	}
@@ -137,11 +138,9 @@ func (e *editor) add(c *change) error {
 		return nil
 	}
 	if len(c.lambdas) > 0 {
-		a.Drop(c.firstRelease)
 		a.ReadLambda(c.lambdas[0].Param, target)
 		return e.addLambdas(c, k)
 	}
-	a.Respell(c.firstRelease, c.instantiation.Tests)
 	a.Set(spell.Kernel{Declaration: c.home, Tests: c.instantiation.Tests, Now: c.Kernel.Bound}, c.Candidate.Bound, c.note())
 	return nil
 }
@@ -195,7 +194,11 @@ func (e *editor) readDeclaration(c *change, d compile.Declaration) (*file, *sour
 	}
 	head, err := c.readHead(f.File, d)
 	if err != nil {
-		return nil, nil, c.refuse("%v", err)
+		why = c.refuse("%v", err)
+		if errors.Is(err, source.ErrFirstRelease) {
+			why.advice = "Take that patch out, so that the kernel has its own bound again, and run `tune apply` once more."
+		}
+		return nil, nil, why
 	}
 	return f, head, nil
 }

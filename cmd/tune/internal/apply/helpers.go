@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"lbtune/cmd/tune/internal/source"
 	"lbtune/cmd/tune/internal/spell"
 	"lbtune/internal/includes"
 )
@@ -27,9 +26,6 @@ func (e *editor) declareHelpers() {
 	slices.SortStableFunc(uses, func(a, b use) int { return a.d.Start - b.d.Start })
 	for _, u := range uses {
 		f, start := u.d.file, u.d.Start
-		if u.d.Form == source.Patched {
-			start = min(start, u.d.Definitions.Start)
-		}
 		declare := func(at int, mark, text string) { f.declare(at, u.d.Start, mark, text) }
 		top := f.TopLevelBefore(start)
 		for _, c := range u.k.changes {
@@ -91,12 +87,4 @@ func (e *editor) conditionalInclude(c *change, lambdaFile, kernelFile string) (*
 		}
 	}
 	return nil, 0
-}
-
-// withoutUnusedKey takes out the helper that numbers types, once the file's last use of it has been given a name.
-func withoutUnusedKey(f *file, text string) string {
-	if strings.Contains(text, spell.KeyTest) {
-		return text
-	}
-	return strings.Replace(text, f.WithLineEnds(spell.TypeKey), "", 1)
 }

@@ -20,7 +20,7 @@ type Head struct {
 	Form  Form
 	// Branches are the alternatives that the preprocessor chooses from. The last has no condition.
 	Branches []Branch
-	// Definitions are the lines that define the macro of a Patched or an Overridable bound.
+	// Definitions are the lines that define the macro of an Overridable bound.
 	Definitions Span
 }
 
@@ -35,8 +35,6 @@ const (
 	Conditional
 	// Overridable is the kernel's own macro, which the file defines unless the build has.
 	Overridable
-	// Patched is that macro with an #undef before it, which is how the first release's `tune apply` wrote a bound.
-	Patched
 )
 
 // Branch is a bound and the condition that it stands under.
@@ -59,6 +57,8 @@ var (
 	errMacro        = errors.New("its bound comes from a macro that stands for more than one __launch_bounds__, or has several definitions")
 	// ErrAttribute is for a bound such as __attribute__((amdgpu_waves_per_eu(2))).
 	ErrAttribute = errors.New("its bound is an attribute of the compiler's own, and not a __launch_bounds__")
+	// ErrFirstRelease is for the kernel's own macro with an #undef before it, which is how that release wrote a bound.
+	ErrFirstRelease = errors.New("its bound is in a patch from lbtune's first release, which begins with #undef TUNED_BOUNDS_")
 	// ErrExported is for a kernel that takes its bound from an exported header.
 	ErrExported = errors.New("it takes its bound from an exported header; run `tune export -o` on that")
 )
@@ -139,6 +139,9 @@ var branching = regexp.MustCompile(`(?m)^[ \t]*#[ \t]*(else|elif|endif)`)
 func (f *File) readBound(h *Head, d compile.Declaration, macros Macros, own *regexp.Regexp) error {
 	name := identifier.FindString(f.Code[h.Bound.Start:])
 	if own.MatchString(name) && f.readDefinitions(h, name) {
+		if regexp.MustCompile(`(?m)^[ \t]*#\s*undef\s+` + name + `\b.*\n\s*\z`).MatchString(f.Code[:h.Definitions.Start]) {
+			return ErrFirstRelease
+		}
 		return nil
 	}
 	h.Bound = f.withConditionMacros(h.Bound)

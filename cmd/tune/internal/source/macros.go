@@ -122,9 +122,6 @@ func (f *File) readDefinitions(h *Head, name string) bool {
 			continue
 		}
 		h.Form, h.Definitions = Overridable, Span{h.Branches[0].Body.Start, at[1]}
-		if undef := regexp.MustCompile(`(?m)^[ \t]*#\s*undef\s+` + name + `\b.*\n\s*\z`).FindStringIndex(f.Code[:h.Definitions.Start]); undef != nil {
-			h.Form, h.Definitions.Start = Patched, undef[0]
-		}
 		return true
 	}
 	h.Branches = nil

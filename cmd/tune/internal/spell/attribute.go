@@ -80,25 +80,6 @@ func (a *Attribute) Set(k Kernel, bound gpu.Bound, note string) {
 	}
 }
 
-// Respell gives other tests to the cases of an instantiation.
-func (a *Attribute) Respell(old, tests []string) {
-	for i, c := range a.Cases {
-		if len(old) > 0 && slices.Equal(c.When, old) {
-			a.Cases[i].When = tests
-		}
-	}
-}
-
-// Has reports whether there is a case with just those tests.
-func (a *Attribute) Has(tests []string) bool {
-	return slices.ContainsFunc(a.Cases, func(c Case) bool { return slices.Equal(c.When, tests) })
-}
-
-// Drop takes out the case with just those tests.
-func (a *Attribute) Drop(tests []string) {
-	a.Cases = slices.DeleteFunc(a.Cases, func(c Case) bool { return slices.Equal(c.When, tests) })
-}
-
 // placeFor keeps the cases in the order of their conditions, so that the text does not depend on the order of tuning.
 // A case goes before any that could hide it.
 func (a *Attribute) placeFor(add Case, tests []string) int {

@@ -58,11 +58,7 @@ const (
 	Declared Naming = iota
 	// Declarable also names a class that is declared later, for a caller who can put a declaration first.
 	Declarable
-	// BuiltIn names only the language's own types, as the first release did.
-	BuiltIn
 )
-
-var builtInType = regexp.MustCompile(`^((void|bool|char|short|int|long|float|double|signed|unsigned|const|volatile)[ *]*)+$`)
 
 // unnamedType matches a type that is or holds a lambda or a local class.
 var unnamedType = regexp.MustCompile(`\{|\)( const)?::`)
@@ -84,9 +80,6 @@ func Condition(ctx context.Context, u *compile.Unit, k *compile.Kernel, params [
 		types, namedPack := packTypes(args[min(i, len(args)):])
 		namedPack = namedPack && aligned && p.Pack && i == len(params)-1
 		aligned = aligned && !p.Pack && i < len(args)
-		if aligned && naming == BuiltIn && (strings.HasPrefix(mangled[i].Text, "(") || p.IsType && !builtInType.MatchString(args[i].Text)) {
-			args[i].Text = ""
-		}
 		switch {
 		case p.Name == "":
 		case aligned && args[i].Text == "true":
@@ -97,11 +90,11 @@ func Condition(ctx context.Context, u *compile.Unit, k *compile.Kernel, params [
 			in.Tests = append(in.Tests, p.Name+" == "+args[i].Text)
 		case aligned && mangled[i].Value != "":
 			in.Tests = append(in.Tests, fmt.Sprintf("static_cast<long long>(%s) == %s", p.Name, mangled[i].Value))
-		case aligned && isFunction(mangled[i]) && args[i].Text != "" && naming != BuiltIn:
+		case aligned && isFunction(mangled[i]) && args[i].Text != "":
 			in.Tests = append(in.Tests, p.Name+" == "+args[i].Text)
 		case !p.IsType:
 			in.Untested = append(in.Untested, p.Name)
-		case namedPack && naming != BuiltIn:
+		case namedPack:
 			in.Tests = append(in.Tests, fmt.Sprintf("%svoid(%s...), void(%s)>::value", IsSame, p.Name, types))
 		case aligned && args[i].Text != "" && (args[i].Forward == "" || naming == Declarable):
 			in.Tests = append(in.Tests, fmt.Sprintf("%s%s, %s>::value", IsSame, p.Name, args[i].Text))

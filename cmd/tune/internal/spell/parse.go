@@ -112,21 +112,7 @@ func (p parser) cases(a *Attribute, arg int, s source.Span, shared []string) str
 	}
 }
 
-var (
-	patchTest = regexp.MustCompile(`^!?\w+$|^std::is_same<.*>::value$| == -?[\w:<>, ]+$`)
-	// firstRelease are the tests as the first release spelled them.
-	firstRelease = []struct {
-		pattern *regexp.Regexp
-		now     string
-	}{
-		{regexp.MustCompile(`^\((\w+)\) == true$`), "$1"},
-		{regexp.MustCompile(`^\((\w+)\) == false$`), "!$1"},
-		{regexp.MustCompile(`^\((\w+)\) == (-?\d+)[ul]*$`), "$1 == $2"},
-		{regexp.MustCompile(`^\(long long\) ?\((\w+)\) == \(long long\) ?(-?\d+)ULL$`), "static_cast<long long>($1) == $2"},
-		{regexp.MustCompile(`^::(std::is_same<)`), "$1"},
-		{regexp.MustCompile(`(::lbtune::type_key<.*|<void\(\w+)_pack\b`), "$1..."},
-	}
-)
+var patchTest = regexp.MustCompile(`^!?\w+$|^std::is_same<.*>::value$| == -?[\w:<>, ]+$`)
 
 // tests splits a condition that picks one instantiation, as a patch writes it. It gives nil for any other.
 func (p parser) tests(condition source.Span, shared []string) (tests []string) {
@@ -135,9 +121,6 @@ func (p parser) tests(condition source.Span, shared []string) (tests []string) {
 	}
 	for _, s := range source.Split(p.code, condition, "&&") {
 		test := p.squeezed(s)
-		for _, old := range firstRelease {
-			test = old.pattern.ReplaceAllString(test, old.now)
-		}
 		if !patchTest.MatchString(test) || len(p.params) == 0 && !strings.Contains(test, " == ") {
 			return nil
 		}
@@ -154,12 +137,7 @@ func (p parser) tests(condition source.Span, shared []string) (tests []string) {
 	return tests
 }
 
-// namedNote matches a comment of the first release, which began with the kernel's name.
-var namedNote = regexp.MustCompile(`^.*?: (\d.*x faster|chosen by hand)`)
-
 // note gives the comment that ends the line of an offset, or else the last before it, or else the first after.
-// The first release listed the comments of
-// all the cases first, in their order.
 func (p parser) note(at int) string {
 	comments := source.Comments(p.text)
 	if len(comments) == 0 {
@@ -171,8 +149,5 @@ func (p parser) note(at int) string {
 			own = c
 		}
 	}
-	if last := comments[len(comments)-1]; len(comments) > 1 && namedNote.MatchString(p.text[last.Start:last.End]) {
-		own = comments[min(strings.Count(p.code[:at], "?"), len(comments)-1)]
-	}
-	return namedNote.ReplaceAllString(strings.TrimSpace(p.text[own.Start+len("//"):own.End]), "$1")
+	return strings.TrimSpace(p.text[own.Start+len("//") : own.End])
 }
