@@ -163,7 +163,7 @@ __global__ void easy(int* x) { *x = 7; }
 	testenv.Write(t, w.dir, "k.cu", strings.Replace(text, "= 6", "= 66", 1))
 	_, warnings := w.tune(1, "apply", "--write")
 	wantAll(t, warnings,
-		library+":2: installed on sm_90 is not changed, since it is declared in a system header. By hand, give it __launch_bounds__(64).",
+		library+":2: installed on sm_90 is not changed, since it is declared in a system header. To get the gain with no edit, tune the program with `tune app`",
 		source+":4: first on sm_90 is not changed, since a macro generates its declaration. By hand, give it __launch_bounds__(96, 2).",
 		source+":5: shared on sm_90 is not changed, since its bound comes from a macro", "By hand, take its bound off.",
 		source+":6: breaks on sm_90 is not changed, since "+source+" would not compile",

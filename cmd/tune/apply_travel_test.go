@@ -21,6 +21,8 @@ func TestResultsTravel(t *testing.T) {
 		w.win(testenv.Write(t, node, "src/k.cu", "#include \"k.cuh\"\n"), "sm_90", bounds{"k": "64,2"}, func(s *results.Study) {
 			if s.Build.Flags = append(s.Build.Flags, "-I", "../src", "-ccbin", "/only/on/the/node/g++"); recordsRoot {
 				s.Build.Root = node
+			} else {
+				s.Build.Root = ""
 			}
 		})
 		w.must(os.CopyFS(laptop, os.DirFS(node)))

@@ -61,7 +61,7 @@ func (w workbench) win(source, arch string, winners bounds, adjust ...func(*resu
 		s := &results.Study{Key: u.SourceHash + k.Signature + tried[len(tried)-1].Bound.String(), Kernel: k.Name, Symbol: k.Symbol,
 			Arch: arch, VirtualArch: u.VirtualArch, Vendor: target.Vendor(), Device: &results.Device{Name: "Test GPU"},
 			Workloads: []results.Workload{{Name: "one warp", Weight: 1, Launch: gpu.Launch{Block: gpu.Dim{32, 1, 1}}}},
-			Build:     results.Build{Source: u.Source, Dir: u.Dir, Flags: u.Flags, SourceHash: u.SourceHash, Compiler: u.Compiler, CompilerVersion: u.CompilerVersion}}
+			Build:     results.Build{Root: w.dir, Source: u.Source, Dir: u.Dir, Flags: u.Flags, SourceHash: u.SourceHash, Compiler: u.Compiler, CompilerVersion: u.CompilerVersion}}
 		for _, f := range adjust {
 			f(s)
 		}

@@ -205,12 +205,13 @@ func (e *editor) readDeclaration(c *change, d compile.Declaration) (*file, *sour
 
 func (e *editor) open(c *change, path string) (*file, *refusal) {
 	f, err := source.Read(path)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, c.refuse("a #line directive puts it in a file that cannot be read")
-	case isSystemHeader(f.Path, c.Unit):
-		return nil, c.refuse("it is declared in a system header")
-	case e.files[f.Path] == nil:
+	}
+	if refused := c.notOwn(path); refused != nil {
+		return nil, refused
+	}
+	if e.files[f.Path] == nil {
 		e.files[f.Path] = &file{File: f}
 	}
 	return e.files[f.Path], nil

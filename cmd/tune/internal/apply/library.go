@@ -12,6 +12,7 @@ import (
 	"lbtune/cmd/tune/internal/source"
 	"lbtune/compile"
 	"lbtune/internal/symbol"
+	"lbtune/results"
 )
 
 // library is one whose kernels run the user's code, and which is not the user's to edit.
@@ -32,8 +33,93 @@ var (
 	libraries = map[string]library{"Kokkos": kokkos, "RAJA": raja, "cub": cub, "thrust": cub, "hipcub": cub, "rocprim": cub}
 )
 
+// notOwn refuses a file that is not the project's to edit, and says where else the gain can be had.
+func (c *change) notOwn(path string) *refusal {
+	if target, err := filepath.EvalSymlinks(path); err == nil && isSystemHeader(target, c.Unit) {
+		r := c.refuse("it is declared in a system header")
+		r.advice = c.execAdvice()
+		return r
+	}
+	foreign := project.NotOwn(rootOf(c.Study.Build), path)
+	if foreign == nil {
+		return nil
+	}
+	r := c.refuse("%s", foreign.Why)
+	if r.advice = c.execAdvice(); foreign.Template != "" && len(c.lambdas) == 0 {
+		r.advice = fmt.Sprintf("By hand, %s in %s, from which that file is made.", c.byHand(), foreign.Template)
+	}
+	return r
+}
+
+// rootOf gives the project's folder, which a study need not record.
+func rootOf(b results.Build) string {
+	if b.Root != "" {
+		return b.Root
+	}
+	return project.Root(b.Source)
+}
+
+func (c *change) byHand() string {
+	switch {
+	case c.Capped():
+		return "give it " + c.Label() + " in the place of any bound"
+	case c.Candidate.Bound.IsZero():
+		return "take its bound off"
+	}
+	return "give it __launch_bounds__(" + c.Candidate.Bound.Arguments() + ")"
+}
+
+func (c *change) execAdvice() string {
+	if a := c.Study.Application; a != nil && a.InProgram != nil {
+		return "Run the program under `tune exec`, which swaps this winner in."
+	}
+	return "To get the gain with no edit, tune the program with `tune app`, and run it under `tune exec`."
+}
+
+// inCUTLASS refuses the kernel that runs CUTLASS's operators, which takes its bound from two members of each.
+func (c *change) inCUTLASS() *refusal {
+	r, b := c.refuse("the kernel belongs to CUTLASS"), c.Candidate.Bound
+	if r.advice = c.execAdvice(); c.Capped() || b.IsZero() || !strings.Contains(strings.Join(c.home.Bound, ","), "MinBlocksPerMultiprocessor") {
+		return r
+	}
+	members := fmt.Sprintf("MaxThreadsPerBlock = %d and MinBlocksPerMultiprocessor = %d", b.MaxThreads, b.MinResident)
+	advice := "Launch it with a struct of your own that derives from the operator and has " + members + "."
+	if place := c.operatorsPlace(); place != "" {
+		r.place, advice = place, "Give this operator "+members+"."
+	}
+	if b.MaxThreads != c.Kernel.Bound.MaxThreads {
+		advice += " An operator may take its block from MaxThreadsPerBlock, so check that the launch stays the same."
+	}
+	r.advice = advice + " That holds for every target."
+	return r
+}
+
+var operatorName = regexp.MustCompile(`<(?:(?:\w+|\(anonymous namespace\))::)*(\w+)`)
+
+// operatorsPlace gives the line of the project's own files that defines the kernel's first template argument, if one does.
+func (c *change) operatorsPlace() string {
+	name := operatorName.FindStringSubmatch(c.Kernel.Name)
+	if name == nil {
+		return ""
+	}
+	definition := regexp.MustCompile(`\b(?:struct|class)\s+` + name[1] + `\b[^;{]*\{`)
+	for _, path := range c.Unit.Files() {
+		f, err := source.Read(path)
+		if err != nil || libraryFile.MatchString(path) {
+			continue
+		}
+		if at := definition.FindStringIndex(f.Code); at != nil && c.notOwn(path) == nil {
+			return fmt.Sprintf("%s:%d", path, 1+strings.Count(f.Text[:at[0]], "\n"))
+		}
+	}
+	return ""
+}
+
 // inLibrary refuses a kernel that is a library's, with the user's own call and what to write there.
 func (c *change) inLibrary() *refusal {
+	if slices.Contains([]string{"cutlass::device_kernel", "cutlass::Kernel", "cutlass::Kernel2"}, symbol.Family(c.Kernel.Symbol)) {
+		return c.inCUTLASS()
+	}
 	namespace, _, _ := strings.Cut(symbol.Family(c.Kernel.Symbol), "::")
 	l, ok := libraries[namespace]
 	if !ok || namespace == symbol.Family(c.Kernel.Symbol) {
@@ -101,7 +187,7 @@ func (c *change) callsOf(l library) (places []string) {
 }
 
 // libraryFile matches the headers of those libraries where a project keeps a copy.
-var libraryFile = regexp.MustCompile(`/Kokkos_\w+\.hpp$|/(RAJA|thrust|cub|hipcub|rocprim)/.*\.(h|hpp|cuh|inl)$`)
+var libraryFile = regexp.MustCompile(`/Kokkos_\w+\.hpp$|/(RAJA|thrust|cub|hipcub|rocprim)/.*\.(h|hpp|cuh|inl)$|/include/cutlass/`)
 
 func kokkosAdvice(c *change) string {
 	if c.Candidate.Bound.IsZero() {

@@ -28,7 +28,13 @@ func (f Finder) Relocate(s *results.Study) {
 		return
 	}
 	from, to := f.find(s.Build)
-	if to == "" || sameFile(from, to) {
+	if to == "" {
+		return
+	}
+	if f.Root != "" { // the user's word also settles which files are the project's
+		s.Build.Root = to
+	}
+	if sameFile(from, to) {
 		return
 	}
 	if f.Moved != nil {
@@ -100,13 +106,7 @@ func sameFile(a, b string) bool {
 // working in, so that to edit it would surprise them.
 func OtherCheckout(b results.Build) bool {
 	here, _ := os.Getwd()
-	source := b.Source
-	if resolved, err := filepath.EvalSymlinks(filepath.Dir(source)); err == nil {
-		source = filepath.Join(resolved, filepath.Base(source))
-	}
-	if resolved, err := filepath.EvalSymlinks(here); err == nil {
-		here = resolved
-	}
+	here, source := resolved(here), filepath.Join(resolved(filepath.Dir(b.Source)), filepath.Base(b.Source))
 	if top, theirs := checkout(here), checkout(filepath.Dir(source)); top != "" && theirs != "" {
 		return !Holds(top, source)
 	}
