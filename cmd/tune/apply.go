@@ -44,6 +44,10 @@ The status is 1 if a winner had to be left out.`,
 			if err != nil {
 				return err
 			}
+			finished, err := apply.Finish(cmd.Context(), studies)
+			if warn(cmd, finished); err != nil {
+				return err
+			}
 			choices, without, err := winners.Choose(studies, c.bound)
 			if err != nil {
 				return err

@@ -1,6 +1,9 @@
 package main
 
 import (
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -38,4 +41,23 @@ __global__ void own(int* x) { *x = 5; }
 	wantAll(t, said, library+" lies outside the project's folder", "CMake fetches. To get the gain with no edit", "`tune exec`",
 		"out/made.cuh is generated. By hand, give it __launch_bounds__(1024, 2) in "+template,
 		source+":5: ", "Give this operator MaxThreadsPerBlock = 1024 and MinBlocksPerMultiprocessor = 2.")
+}
+
+func TestAPatchThatIsKilledBetweenItsFilesIsFinished(t *testing.T) {
+	w := newWorkbench(t, "nvcc", "strace")
+	header := testenv.Write(t, w.dir, "src/b.cuh", "__global__ void second(int* x) { *x = 2; }\n")
+	source := testenv.Write(t, w.dir, "src/a.cu", "#include \"b.cuh\"\n__global__ void first(int* x) { *x = 1; }\n")
+	w.win(source, "sm_90", bounds{"first": "1024,2", "second": "1024,2"})
+	const renames = "rename,renameat,renameat2"
+	killed := exec.Command("strace", "-f", "-o", os.DevNull, "-P", header, "-e", "trace="+renames, "-e", "inject="+renames+":signal=KILL",
+		testenv.Program(t), "apply", "--write", "--db", w.db)
+	killed.Dir = w.dir
+	if log, _ := killed.CombinedOutput(); !strings.Contains(testenv.Read(t, source), "(1024, 2)") || strings.Contains(testenv.Read(t, header), "(1024, 2)") {
+		t.Fatalf("it was not killed between the files:\n%s", log)
+	}
+	patch, said := w.tune(0, "apply")
+	wantAll(t, said, "now finished in "+header)
+	if left, _ := os.ReadDir(filepath.Dir(source)); patch != "" || len(left) != 2 {
+		t.Errorf("the folder holds %v, and the patch is\n%s", left, patch)
+	}
 }

@@ -3,6 +3,7 @@ package cachedir
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -24,6 +25,7 @@ const (
 	Injection = "inject"
 	Captures  = "captures"
 	Watched   = "watched"
+	Patches   = "patches"
 )
 
 // BuildLimit gives the most bytes of compiled code to keep.
@@ -45,4 +47,17 @@ func Root() (string, error) {
 		return "", fmt.Errorf("find a cache folder: %w; set %s", err, Variable)
 	}
 	return filepath.Join(dir, "lbtune"), nil
+}
+
+// Private makes a folder under the root that only this user can enter, and gives its path.
+func Private(name string) (string, error) {
+	root, err := Root()
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(root, name)
+	if err := errors.Join(os.MkdirAll(root, 0o755), os.MkdirAll(dir, 0o700)); err != nil {
+		return "", fmt.Errorf("make the cache folder: %w; set %s to a writable one", err, Variable)
+	}
+	return dir, nil
 }

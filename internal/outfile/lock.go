@@ -5,6 +5,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -13,6 +15,7 @@ const lockPoll = 20 * time.Millisecond
 
 // Lock waits until no one else holds the lock of the file at path, and takes it. The lock is a hidden file beside
 // that one, because a file that is replaced loses its own locks, and a folder cannot be locked over NFS.
+// What a holder that was killed has left there is removed.
 func Lock(ctx context.Context, path string) (unlock func(), err error) {
 	dir, name := filepath.Split(resolve(path))
 	lockPath := dir + "." + name + ".lbtune-writing"
@@ -23,6 +26,7 @@ func Lock(ctx context.Context, path string) (unlock func(), err error) {
 		}
 		err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 		if err == nil && stillAt(file, lockPath) {
+			removePending(dir, name)
 			return func() {
 				os.Remove(lockPath)
 				file.Close()
@@ -36,6 +40,18 @@ func Lock(ctx context.Context, path string) (unlock func(), err error) {
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case <-time.After(lockPoll):
+		}
+	}
+}
+
+// removePending removes the copies that Replace writes before it renames them. Each has a random number of 63 bits
+// after the file's name.
+func removePending(dir, name string) {
+	pending := regexp.MustCompile(`^\d{15,19}$`)
+	entries, _ := os.ReadDir(filepath.Clean(dir))
+	for _, entry := range entries {
+		if number, ok := strings.CutPrefix(entry.Name(), "."+name); ok && pending.MatchString(number) {
+			os.Remove(dir + entry.Name())
 		}
 	}
 }

@@ -29,7 +29,7 @@ func Replace(path string, data []byte) error {
 		return cannotWrite(path, err)
 	}
 	if old != nil && !canTakeThePlaceOf(pending.File, old) {
-		// The pending copy has shown that there is room, and holds the text should the process be killed meanwhile.
+		// The pending copy has shown that there is room.
 		return overwrite(path, data)
 	}
 	if err := pending.CloseAtomicallyReplace(); err != nil {
