@@ -154,7 +154,7 @@ func TestEverySpellingTakesABound(t *testing.T) {
 		}
 	}
 	declarations, err := u.Declarations(t.Context(), mustFind(t, u, "templated<24>"))
-	if err != nil || len(declarations) != 2 {
+	if err != nil || len(declarations) != 1 {
 		t.Fatalf("declarations: %+v, %v", declarations, err)
 	}
 	if d := declarations[0]; d.File != source || d.FirstLine != 18 || d.Line != 19 || d.LastLine != 20 ||

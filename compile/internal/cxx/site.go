@@ -2,6 +2,8 @@ package cxx
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 
 	"lbtune/compile/internal/draft"
 )
@@ -15,6 +17,8 @@ type Site struct {
 	Attributes []Attribute
 	// Defines is set where a body follows.
 	Defines bool
+	// scope is the same for sites that stand in the same namespace or class, and for no others.
+	scope string
 }
 
 // Attribute is one entry of an __attribute__((...)) list.
@@ -31,6 +35,7 @@ func FindSites(src []byte) []*Site {
 	var sites []*Site
 	l := lexer{src: src, line: 1}
 	head, depth, global := tokens{src: src}, 0, false
+	var scopes []string
 	for t, ok := l.next(); ok; t, ok = l.next() {
 		switch c := src[t.start]; {
 		case c == '(':
@@ -40,9 +45,14 @@ func FindSites(src []byte) []*Site {
 		case depth == 0 && (c == ';' || c == '{' || c == '}'):
 			if global {
 				if s := newSite(tokens{src, slices.Clone(head.list)}); s != nil {
-					s.Defines = c == '{'
+					s.Defines, s.scope = c == '{', strings.Join(scopes, "")
 					sites = append(sites, s)
 				}
+			}
+			if c == '{' {
+				scopes = append(scopes, scopeOpened(head, t))
+			} else if c == '}' {
+				scopes = scopes[:max(len(scopes)-1, 0)]
 			}
 			head.list, global = head.list[:0], false
 			continue
@@ -51,6 +61,17 @@ func FindSites(src []byte) []*Site {
 		global = global || depth == 2 && head.is(len(head.list)-1, "global")
 	}
 	return sites
+}
+
+// scopeOpened names what a brace begins. Only a namespace can be opened twice, so all else goes by its offset.
+func scopeOpened(head tokens, brace token) string {
+	switch {
+	case head.is(0, "namespace"):
+		return readHead(head).name + "::"
+	case head.is(0, "extern") && len(head.list) == 2:
+		return ""
+	}
+	return strconv.Itoa(brace.start) + "::"
 }
 
 func newSite(head tokens) *Site {

@@ -10,10 +10,8 @@ import (
 	"sync"
 
 	"lbtune/compile/internal/draft"
-	"lbtune/compile/internal/tool"
 	"lbtune/gpu"
 	"lbtune/internal/code"
-	"lbtune/internal/symbol"
 )
 
 // Dialect is what differs between the compilers of CUDA and HIP C++.
@@ -46,8 +44,9 @@ type Source struct {
 	Sites   func() []*Site
 	Outline func() *Outline
 
-	mu      sync.Mutex
-	located map[string][]*Site // by kernel signature
+	mu sync.Mutex
+	// probed has the declarations that the compiler gave for each kernel's signature, once it has been asked.
+	probed map[string][]*Site
 }
 
 // Read preprocesses the source.
@@ -62,7 +61,7 @@ func (c *Source) Read(ctx context.Context) (*draft.Text, error) {
 
 // SetText puts preprocessed text in the place of what was read.
 func (c *Source) SetText(src []byte) {
-	c.Text, c.located = draft.NewText(src), map[string][]*Site{}
+	c.Text, c.probed = draft.NewText(src), nil
 	c.Sites = sync.OnceValue(func() []*Site { return FindSites(src) })
 	c.Outline = sync.OnceValue(func() *Outline { return ReadOutline(src) })
 }
@@ -90,60 +89,4 @@ func ByMaxThreads(own string, bounds map[int]gpu.Bound) (threads, resident strin
 		resident += fmt.Sprintf("(%s) == %d ? %d : ", own, t, bounds[t].MinResident)
 	}
 	return threads + "(" + own + ")", resident + "0"
-}
-
-// Locate gives the declarations of k, in the order of the text.
-func (c *Source) Locate(ctx context.Context, k *code.Kernel) ([]*Site, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if sites, ok := c.located[k.Signature]; ok {
-		return sites, nil
-	}
-	name := symbol.Identifier(k.Symbol)
-	sites := slices.DeleteFunc(slices.Clone(c.Sites()), func(s *Site) bool { return !s.Mentions(name) })
-	if len(sites) == 0 {
-		sites = c.Sites()
-	}
-	if len(sites) > 1 {
-		var err error
-		if sites, err = c.probe(ctx, k, sites); err != nil {
-			return nil, err
-		}
-	}
-	if len(sites) == 0 {
-		return nil, &tool.Error{Summary: fmt.Sprintf("no declaration of %s takes a bound", k.Name)}
-	}
-	c.located[k.Signature] = sites
-	return sites, nil
-}
-
-// probe asks the compiler which of the suspects declare k, and not an overload or a namesake. Each gets
-// its own number as max-threads, and k comes out with the number of the declaration that prevails. That
-// one is then left unmarked, so that the next shows, until k has no number.
-func (c *Source) probe(ctx context.Context, k *code.Kernel, suspects []*Site) ([]*Site, error) {
-	found := map[*Site]bool{}
-	for len(found) < len(suspects) {
-		var edits []draft.Edit
-		for i, s := range suspects {
-			mark := gpu.Bound{MaxThreads: i + 1}
-			if found[s] {
-				mark = gpu.Bound{}
-			}
-			edits = append(edits, c.Bind(s, mark)...)
-		}
-		m, err := c.Compile(ctx, c.Text.With(edits...))
-		if err != nil {
-			return nil, fmt.Errorf("find the declarations of %s: %w", k.Name, err)
-		}
-		marked := m.Kernel(k.Signature)
-		if marked == nil {
-			break
-		}
-		i := marked.Bound.MaxThreads - 1
-		if i < 0 || i >= len(suspects) || found[suspects[i]] {
-			break
-		}
-		found[suspects[i]] = true
-	}
-	return slices.DeleteFunc(slices.Clone(suspects), func(s *Site) bool { return !found[s] }), nil
 }

@@ -3,7 +3,6 @@ package header
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,7 +11,6 @@ import (
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/internal/fault"
-	"lbtune/results"
 )
 
 // Macros is a set of macros in the order of their names.
@@ -107,16 +105,18 @@ func (m *Macro) clone() *Macro {
 	return &copied
 }
 
-// expandedFor gives the set with the source's own bound, in one choice's macro, as that choice's build expands it.
+// expandedFor gives the set with the source's own bound, in the macros of one unit's choices, as that unit expands it.
 // That is the same code, and can be compiled from preprocessed text, where the source's macros are gone.
-func (set Macros) expandedFor(single *Macro) Macros {
+func (set Macros) expandedFor(singles []*Macro) Macros {
 	set = slices.Clone(set)
-	i := slices.Index(set, set.find(single.Name))
-	set[i] = set[i].clone()
-	t := set[i].target(single.Targets[0].Arch)
-	t.Own = single.expanded
-	for j := range t.Bounds {
-		t.Bounds[j].Guard = ""
+	for _, single := range singles {
+		i := slices.Index(set, set.find(single.Name))
+		set[i] = set[i].clone()
+		t := set[i].target(single.Targets[0].Arch)
+		t.Own = single.expanded
+		for j := range t.Bounds {
+			t.Bounds[j].Guard = ""
+		}
 	}
 	return set
 }
@@ -138,48 +138,4 @@ func conflict(a, b winners.Choice, m, n *Macro) error {
 			a.Study.Kernel, a.Study.Arch, a.Study.ID, b.Study.Kernel, b.Study.Arch, b.Study.ID)
 	}
 	return nil
-}
-
-// verify compiles each choice's source with definitions of the set included and its use in place. It refuses
-// unless the kernel is the recorded code, and the instantiations that the set does not name keep their bounds.
-func (set Macros) verify(ctx context.Context, choices []winners.Choice, singles []*Macro) error {
-	return winners.Each(ctx, choices, func(ctx context.Context, i int, c winners.Choice) error {
-		if c.Unit == nil {
-			return nil
-		}
-		definitions, err := set.expandedFor(singles[i]).header()
-		if err != nil {
-			return err
-		}
-		use := compile.Use{Kernel: c.Kernel, Text: singles[i].Use(), TemplateParams: singles[i].home.TemplateParams}
-		m, err := c.Unit.WithHeader(ctx, definitions, []compile.Use{use})
-		if refusal, ok := errors.AsType[*compile.Error](err); ok && !refusal.TimedOut {
-			return spell.Inexpressiblef("%s does not compile with %s: %w", c.Unit.Source, use.Text, err)
-		}
-		if err != nil {
-			return err
-		}
-		for _, before := range c.Unit.Baseline.Kernels {
-			named := set.names(c.Study, before.Name)
-			switch after := m.Kernel(before.Signature); {
-			case after == nil:
-			case before.MaxRegisters != after.MaxRegisters && (!named || before == c.Kernel && c.Candidate.Baseline):
-				return spell.Inexpressiblef("%s would take __maxnreg__ off %s, since a template cannot have that beside a bound: write the bound by hand",
-					use.Text, before.Name)
-			case !named && (!winners.SameMaxThreads(c.Unit.Arch, before.Bound, after.Bound) || before.Bound.MinResident != after.Bound.MinResident):
-				return spell.Inexpressiblef("%s would change the bound of %s too, from %s to %s, since it cannot tell the two apart: use `tune apply` for a lambda, and otherwise tune both, or write the bound by hand",
-					use.Text, before.Name, before.Bound, after.Bound)
-			}
-		}
-		return c.Confirm(m)
-	})
-}
-
-// names reports whether the set has a bound for the kernel on the study's target.
-func (set Macros) names(s *results.Study, kernel string) bool {
-	return slices.ContainsFunc(set, func(m *Macro) bool {
-		return slices.ContainsFunc(m.Targets, func(t Target) bool {
-			return t.Arch == spell.TargetOf(s) && slices.ContainsFunc(t.Bounds, func(e Entry) bool { return e.Kernel == kernel })
-		})
-	})
 }
