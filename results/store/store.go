@@ -30,12 +30,13 @@ type Store struct {
 	wal  bool // this Store turned the write-ahead log on
 }
 
-// Open opens the database at path for writing, and creates it and its folder if need be.
+// Open opens the database at path for writing, and creates its folder and a private file if need be.
 // A database of an earlier version is upgraded. Any other file is refused and left as it is.
 func Open(ctx context.Context, path string) (*Store, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return nil, fault.Inputf("database %s: %w; choose another place with --db", path, err)
 	}
+	create(path)
 	// An immediate transaction waits for the write lock. A deferred one fails when it cannot upgrade.
 	return open(path, "mode=rwc&_txlock=immediate&_foreign_keys=on", func(s *Store) error {
 		if err := s.write(ctx, s.migrate); err != nil {
@@ -43,6 +44,18 @@ func Open(ctx context.Context, path string) (*Store, error) {
 		}
 		return s.explain(s.chooseJournal(ctx))
 	})
+}
+
+// create makes an empty file that only its owner can read, since flags and arguments may hold secrets. SQLite gives its
+// journals the same permissions, and reports any failure here when it meets it too. A file that exists keeps its own.
+func create(path string) {
+	openStores.Lock() // to close a descriptor would drop the locks of a Store that opened the file meanwhile
+	defer openStores.Unlock()
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		if file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
+			file.Close()
+		}
+	}
 }
 
 // OpenExisting opens the database at path for reading only. It never creates or upgrades one.

@@ -121,7 +121,7 @@ func (r *Runner) openStore(ctx context.Context) (err error) {
 	if r.store, err = store.Open(ctx, r.DB); err != nil {
 		return err
 	}
-	if r.logFile, err = os.OpenFile(LogPath(r.DB), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644); err != nil {
+	if r.logFile, err = os.OpenFile(LogPath(r.DB), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err != nil {
 		return fmt.Errorf("open the log: %w", err)
 	}
 	r.log = slog.New(slog.NewTextHandler(r.logFile, nil))

@@ -134,7 +134,25 @@ func prepare(ctx context.Context, p *Plan) (s *Submission, err error) {
 	for _, task := range p.Tasks {
 		s.Databases = append(s.Databases, filepath.Join(s.Dir, task.file()))
 	}
-	return s, fault.Input(os.MkdirAll(s.Dir, 0o777))
+	return s, fault.Input(s.makeFolder(p.Database))
+}
+
+// makeFolder makes the tasks' databases and logs as private, or as shared, as the database that they are for.
+func (s *Submission) makeFolder(database string) error {
+	info, err := os.Stat(database)
+	if err != nil {
+		return err
+	}
+	if info.Mode()&0o077 == 0 {
+		return os.MkdirAll(s.Dir, 0o700)
+	}
+	errs := []error{os.MkdirAll(s.Dir, 0o777)}
+	for _, path := range s.Databases {
+		if _, err := os.Stat(path); err != nil { // a task would make a private one
+			errs = append(errs, os.WriteFile(path, nil, 0o600), os.Chmod(path, info.Mode()))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // defaults are the options that the user's own override. A requeued task adds to its log.
