@@ -46,6 +46,7 @@ the findings that the lock accepts. The status is 1 if anything needs you.`,
 	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		request.Sources, request.Flags = splitAtDash(cmd, args)
+		request.Log = cmd.ErrOrStderr()
 		request.DefaultArch = sync.OnceValues(func() ([]gpu.Arch, error) { return units.LocalArchs(cmd.Context()) })
 		pool, err := compile.NewPool(options)
 		if err != nil {

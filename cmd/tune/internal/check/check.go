@@ -6,6 +6,7 @@ package check
 import (
 	"context"
 	"errors"
+	"io"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -27,6 +28,9 @@ type Request struct {
 	units.Options
 	// DefaultArch is asked where neither Options, the lock nor the flags name an architecture.
 	DefaultArch func() ([]gpu.Arch, error)
+
+	// Log, if set, takes the output of a watched build that has to be run again.
+	Log io.Writer
 
 	// Lock is the lock file's path, or empty. Update writes it, accepting the present code and findings.
 	// Force lets it replace a file of another kind.

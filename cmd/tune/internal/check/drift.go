@@ -100,13 +100,14 @@ func (s *subject) retuneCommand(k *Kernel) string {
 	for _, in := range s.spec.Link {
 		option("--link", display(in.Source))
 	}
+	line := proc.Quote(words...)
 	if len(s.spec.Flags) > 0 {
-		words = append(append(words, "--"), s.spec.Flags...)
+		line += " -- " + s.lock.Quote(s.spec.Input)
 	}
 	if dir := display(s.spec.Dir); dir != "." && lock.MayNamePaths(s.spec.Flags) {
-		return proc.Quote(words...) + " # the flags' paths start from " + proc.Quote(dir)
+		line += " # the flags' paths start from " + proc.Quote(dir)
 	}
-	return proc.Quote(words...)
+	return line
 }
 
 // pair finds each kernel's entry, and the entries that are left over. A new toolkit may change the template

@@ -3,7 +3,6 @@ package check
 import (
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -14,7 +13,6 @@ import (
 	"lbtune/cmd/tune/internal/units"
 	"lbtune/compile"
 	"lbtune/gpu"
-	"lbtune/internal/cachedir"
 	"lbtune/internal/fault"
 	"lbtune/internal/testenv"
 )
@@ -161,33 +159,26 @@ func TestTheLockFollowsTheBuildsFlags(t *testing.T) {
 
 func TestALockInAFreshClone(t *testing.T) {
 	dir, pool := t.TempDir(), newPool(t)
-	t.Setenv(cachedir.Variable, t.TempDir())
 	testenv.Write(t, dir, "include/n.h", "#define N 1\n")
 	testenv.Write(t, dir, "build/config.h", "")
 	testenv.Write(t, dir, "plain.cu", "#include <n.h>\n__global__ void plain(int* p) { *p = N; }\n")
 	testenv.Write(t, dir, "configured.cu", "#include <config.h>\n")
 	testenv.Write(t, dir, "build/compile_commands.json", `[{"directory": ".", "file": "../plain.cu", "command": "nvcc -arch=sm_90 -I../include -c ../plain.cu"}]`)
+	t.Chdir(dir + "/build")
+	for name, words := range map[string][]string{"flags.lock": {"../plain.cu", "-I../include"}, "configured.lock": {"../configured.cu", "-I.", "-I../include", "-include", "../plain.cu"}} {
+		r := request(t, "sm_90", words[0])
+		r.Flags = words[1:]
+		update(t, pool, r, "../"+name)
+	}
 	t.Chdir(dir)
-	locks := map[string]Request{"following.lock": {Options: units.Options{CompileCommands: "build"}}}
-	for name, build := range map[string]string{"watched.lock": "-I../include ../plain.cu", "configured.lock": "-I. -I../include -include ../plain.cu ../configured.cu"} {
-		t.Setenv(cachedir.Variable, t.TempDir())
-		r := Request{Options: units.Options{Build: "cd build && nvcc -arch=sm_90 -ptx -o k.ptx " + build}}
-		if err := r.RunBuild(t.Context(), io.Discard); err != nil {
-			t.Fatal(err)
-		}
-		locks[name] = r
-	}
-	for name, r := range locks {
-		update(t, pool, r, name)
-	}
+	update(t, pool, Request{Options: units.Options{CompileCommands: "build"}}, "following.lock")
 
 	clone := filepath.Join(t.TempDir(), "clone")
 	if err := errors.Join(os.RemoveAll("build"), os.Rename(dir, clone)); err != nil {
 		t.Fatal(err)
 	}
 	t.Chdir(clone)
-	t.Setenv(cachedir.Variable, t.TempDir())
-	wantDrift(t, mustRun(t, pool, Request{Lock: "watched.lock"}), map[string]Verdict{"plain": Unchanged})
+	wantDrift(t, mustRun(t, pool, Request{Lock: "flags.lock"}), map[string]Verdict{"plain": Unchanged})
 	for name, want := range map[string]string{"following.lock": "cmake -B build", "configured.lock": "with build, which this checkout lacks: configure and build"} {
 		if _, err := Run(t.Context(), pool, Request{Lock: name}); !fault.IsInput(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v, want %q", name, err, want)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"lbtune/cmd/tune/internal/lock"
+	"lbtune/cmd/tune/internal/units"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/gpu"
@@ -39,8 +40,15 @@ func (t *target) record(whole bool) {
 	if t.followsBuild() {
 		extra := t.spec.Input
 		extra.Flags = t.extra
-		u.Input, u.CompileCommands = l.Portable(extra), l.Relative(t.database)
-		u.Dir = ""
+		u.Input = l.Portable(extra)
+		if u.Dir = ""; t.watched != "" {
+			u.Watched = l.Relative(t.watched)
+		} else {
+			u.CompileCommands = l.Relative(t.database)
+		}
+		for _, source := range t.link {
+			u.Link = append(u.Link, lock.Input{Source: l.Relative(lock.Absolute(source))})
+		}
 	} else {
 		for _, in := range t.spec.Link {
 			u.Link = append(u.Link, l.Portable(in))
@@ -87,21 +95,48 @@ func Record(ctx context.Context, pool *compile.Pool, path string, force bool, st
 	return warnings, l.Save(ctx)
 }
 
-// targetOf plans a unit once. It takes the place of the lock's unit with the same flags, or of one that follows its build.
+// targetOf plans a unit once. If it was tuned with the flags of a build, the lock is to follow that build. Otherwise it
+// takes the place of the lock's unit with the same flags, or of one that follows its build.
 func (p *planner) targetOf(unit *compile.Unit) *target {
 	spec := unit.Spec
 	spec.Source = lock.Absolute(spec.Source)
+	sibling := func(t *target) bool { return t.spec.Source == spec.Source && sameGPU(t.spec.Arch, spec.Arch) }
+	if !slices.ContainsFunc(p.planned, sibling) {
+		p.addFromBuild(spec)
+	}
 	for _, t := range p.planned {
-		if t.spec.Source == spec.Source && sameGPU(t.spec.Arch, spec.Arch) && slices.Equal(t.spec.Flags, spec.Flags) {
+		if sibling(t) && units.SameFlags(t.spec.Input, spec.Input) {
+			t.spec = spec
 			return t
 		}
 	}
 	p.add(target{spec: spec}, spec.Arch)
 	t := p.planned[len(p.planned)-1]
-	if t.locked != nil && t.locked.CompileCommands != "" {
-		t.database, t.extra = p.lock.Resolve(t.locked.CompileCommands), p.lock.Input(t.locked.Input).Flags
+	if u := t.locked; u != nil && u.FollowsBuild() {
+		t.database, t.extra, t.link = p.lock.Resolve(u.CompileCommands), p.lock.Input(u.Input).Flags, p.linkedSources(u)
+		if u.Watched != "" {
+			t.watched = p.lock.Resolve(u.Watched)
+		}
 	}
 	return t
+}
+
+// addFromBuild plans the source as the build behind its flags compiles it, if there is one. That may be for several
+// targets, which the lock tells apart by their order.
+func (p *planner) addFromBuild(spec compile.Spec) {
+	db, extra := units.Behind(spec.Input)
+	if db == nil {
+		return
+	}
+	for _, u := range entriesOf(inLockOrder(db), spec.Source, spec.Arch) {
+		var link []string
+		for _, in := range spec.Link {
+			if !slices.ContainsFunc(db.Link(u), func(other units.Entry) bool { return other.Source == in.Source }) {
+				link = append(link, in.Source)
+			}
+		}
+		_ = p.addUnit(db, u, extra, link, []gpu.Arch{spec.Arch}) // it refuses only what is no source, and these were compiled
+	}
 }
 
 // choose cuts the target's entries down to those of the choices and those that the lock lacks.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,13 +21,12 @@ import (
 type target struct {
 	// spec has absolute paths.
 	spec compile.Spec
-	// database is the description of the build that the flags came from, if any, and extra the flags added to those.
-	// That of a watched build is in the cache, and none has the sources of --link, so then the lock holds the flags themselves.
-	database    string
-	flagsInLock bool
-	extra       []string
-	lock        *lock.Lock
-	locked      *lock.Unit // or nil
+	// database is the description of the build that the flags came from, if any, and watched the folder of a build
+	// that was watched. Extra are the flags that were added to the build's, and link the sources.
+	database, watched string
+	extra, link       []string
+	lock              *lock.Lock
+	locked            *lock.Unit // or nil
 
 	compiler string
 	kernels  []*Kernel
@@ -36,7 +36,7 @@ type target struct {
 }
 
 // followsBuild reports whether the lock names the target's build in place of its flags.
-func (t *target) followsBuild() bool { return t.database != "" && !t.flagsInLock }
+func (t *target) followsBuild() bool { return t.database != "" }
 
 // entry is a kernel's line in the lock, as it is (or nil) and as an update would write it.
 type entry struct{ old, renewed *lock.Kernel }
@@ -51,6 +51,8 @@ type planner struct {
 	lock      *lock.Lock
 	report    *Report
 	databases map[string]*units.Database
+	// renew is Options.Renew.
+	renew func(*units.Database) (*units.Database, error)
 	// targetsOf is Pool.Targets.
 	targetsOf func(flags []string, compiler string) (archs []gpu.Arch, unknown []string, err error)
 	planned   []*target
@@ -66,6 +68,7 @@ func (r Request) plan(ctx context.Context, pool *compile.Pool, l *lock.Lock, rep
 	p.targetsOf = func(flags []string, compiler string) ([]gpu.Arch, []string, error) {
 		return pool.Targets(ctx, flags, compiler)
 	}
+	p.renew = func(db *units.Database) (*units.Database, error) { return r.Renew(ctx, db, cmp.Or(r.Log, io.Discard)) }
 	var err error
 	switch {
 	case r.CompileCommands != "":
@@ -199,12 +202,27 @@ func ofVendor(archs []gpu.Arch, vendor gpu.Vendor) []gpu.Arch {
 }
 
 func (p *planner) database(path string) (db *units.Database, err error) {
-	if db = p.databases[path]; db == nil {
-		if db, err = p.Load(path); err == nil {
-			p.databases[path], p.report.Warnings = db, append(p.report.Warnings, db.Warnings...)
-		}
+	if db = p.databases[path]; db != nil {
+		return db, nil
 	}
-	return db, err
+	if db, err = p.Load(path); err == nil {
+		db, err = p.renew(db)
+	}
+	if err != nil {
+		return nil, err
+	}
+	p.databases[path], p.report.Warnings = inLockOrder(db), append(p.report.Warnings, db.Warnings...)
+	return db, nil
+}
+
+// inLockOrder sorts a watched build's units, whose order is otherwise that of the builds that happened to compile them.
+func inLockOrder(db *units.Database) *units.Database {
+	if db.Watched {
+		slices.SortStableFunc(db.Entries, func(a, b units.Entry) int {
+			return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Object, b.Object), cmp.Compare(a.Binary, b.Binary))
+		})
+	}
+	return db
 }
 
 func (p *planner) fromDatabase() error {
@@ -236,7 +254,7 @@ func (p *planner) fromDatabase() error {
 		if len(archs) > 0 && len(ofVendor(archs, vendorOf(u))) == 0 {
 			otherVendors = appendNew(otherVendors, u.Source)
 		}
-		if err := p.addUnit(db, u, p.Flags, archs); err != nil {
+		if err := p.addUnit(db, u, p.Flags, p.Link, archs); err != nil {
 			return err
 		}
 	}
@@ -253,13 +271,16 @@ func vendorOf(u units.Entry) gpu.Vendor {
 	return gpu.NVIDIA
 }
 
-func (p *planner) addUnit(db *units.Database, u units.Entry, extra []string, archs []gpu.Arch) (err error) {
-	t := target{spec: db.Spec(u), database: lock.Absolute(db.Path), flagsInLock: db.Watched, extra: extra}
-	if u.Relocatable && !u.HIP && len(p.Link) > 0 {
-		if t.spec, err = units.Linking(t.spec, p.Link); err != nil {
+func (p *planner) addUnit(db *units.Database, u units.Entry, extra, link []string, archs []gpu.Arch) (err error) {
+	t := target{spec: db.Spec(u), database: lock.Absolute(db.Path), extra: extra}
+	if db.Watched {
+		t.watched = lock.Absolute(db.WatchedDir())
+	}
+	if u.Relocatable && !u.HIP {
+		if t.spec, err = units.Linking(t.spec, link); err != nil {
 			return err
 		}
-		t.flagsInLock = true
+		t.link = link
 	}
 	complete := func(in *compile.Input) {
 		in.Source, in.Flags = lock.Absolute(in.Source), slices.Concat(in.Flags, extra)

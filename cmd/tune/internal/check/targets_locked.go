@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"lbtune/cmd/tune/internal/lock"
 	"lbtune/cmd/tune/internal/units"
@@ -21,6 +22,11 @@ import (
 func (p *planner) fromLock(chosen func(*lock.Unit) bool) error {
 	for _, u := range slices.Clone(p.lock.Units) {
 		if !chosen(u) {
+			continue
+		}
+		if unset := u.Unset(); len(unset) > 0 {
+			p.unusable = append(p.unusable, fault.Inputf("%s builds %s with values from the environment, which a lock does not keep: set %s",
+				p.Lock, u.Source, strings.Join(unset, " and ")))
 			continue
 		}
 		source := p.lock.Resolve(u.Source)
@@ -60,7 +66,7 @@ func (p *planner) archsOfLocked(u *lock.Unit) []gpu.Arch {
 
 func (p *planner) addLocked(u *lock.Unit, archs []gpu.Arch) error {
 	in := p.lock.Input(u.Input)
-	if u.CompileCommands == "" {
+	if !u.FollowsBuild() {
 		t := target{spec: compile.Spec{Input: in}}
 		for _, other := range u.Link {
 			t.spec.Link = append(t.spec.Link, p.lock.Input(other))
@@ -73,10 +79,9 @@ func (p *planner) addLocked(u *lock.Unit, archs []gpu.Arch) error {
 	if len(archs) == 0 {
 		return nil
 	}
-	path := p.lock.Resolve(u.CompileCommands)
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		return fault.Inputf("%s takes the flags of %s from %s, which is not there: configure the build first, as in `cmake -B %s -DCMAKE_EXPORT_COMPILE_COMMANDS=ON`, "+
-			"or name another with --compile-commands", p.Lock, u.Source, display(path), proc.Quote(display(filepath.Dir(path))))
+	path, err := p.descriptionOf(u)
+	if err != nil {
+		return err
 	}
 	db, err := p.database(path)
 	if err != nil {
@@ -84,16 +89,45 @@ func (p *planner) addLocked(u *lock.Unit, archs []gpu.Arch) error {
 	}
 	// Several of the build's targets may compile one source, and the lock has them in the same order.
 	earlier := slices.DeleteFunc(p.lock.UnitsOf(in.Source), func(s *lock.Unit) bool { return s.Arch != u.Arch })
-	units := slices.DeleteFunc(slices.Clone(db.Entries), func(unit units.Entry) bool {
-		return lock.Absolute(unit.Source) != in.Source || unit.HIP != (u.Target().Vendor() == gpu.AMD)
-	})
-	i := slices.Index(earlier, u)
-	if i >= len(units) {
-		return fault.Inputf("%s names %s, which %s no longer builds so: delete the entry", p.Lock, u.Source, db.Path)
+	entries, i := entriesOf(db, in.Source, u.Target()), slices.Index(earlier, u)
+	if i >= len(entries) {
+		return fault.Inputf("%s names %s, which %s no longer builds so: delete the entry", p.Lock, u.Source, db.Origin)
 	}
-	if units[i].Stale == nil {
-		return p.addUnit(db, units[i], in.Flags, archs)
+	if entries[i].Stale == nil {
+		return p.addUnit(db, entries[i], in.Flags, p.linkedSources(u), archs)
 	}
-	p.unusable = append(p.unusable, units[i].Stale)
+	p.unusable = append(p.unusable, entries[i].Stale)
 	return nil
+}
+
+// descriptionOf gives the file that describes the build which a unit follows.
+func (p *planner) descriptionOf(u *lock.Unit) (string, error) {
+	if u.Watched != "" {
+		dir := p.lock.Resolve(u.Watched)
+		if path := units.WatchedIn(dir); path != "" {
+			return path, nil
+		}
+		return "", fault.Inputf("%s takes the flags of %s from its build, which has not been watched in %s, and a lock holds no command: "+
+			"give it there, as in `tune check --build 'make -B' --lock %[1]s`", p.Lock, u.Source, dir)
+	}
+	path := p.lock.Resolve(u.CompileCommands)
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return "", fault.Inputf("%s takes the flags of %s from %s, which is not there: configure the build first, as in `cmake -B %s -DCMAKE_EXPORT_COMPILE_COMMANDS=ON`, "+
+			"or name another with --compile-commands", p.Lock, u.Source, display(path), proc.Quote(display(filepath.Dir(path))))
+	}
+	return path, nil
+}
+
+// entriesOf gives the build's compilations of a source for the vendor of an architecture.
+func entriesOf(db *units.Database, source string, arch gpu.Arch) []units.Entry {
+	return slices.DeleteFunc(slices.Clone(db.Entries), func(u units.Entry) bool {
+		return lock.Absolute(u.Source) != source || vendorOf(u) != arch.Vendor()
+	})
+}
+
+func (p *planner) linkedSources(u *lock.Unit) (sources []string) {
+	for _, in := range u.Link {
+		sources = append(sources, p.lock.Resolve(in.Source))
+	}
+	return sources
 }

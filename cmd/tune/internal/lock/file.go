@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	version  = 1
+	version  = 2
 	maxBytes = 64 << 20 // some 200,000 kernels
 	heading  = "# What each kernel compiled to when its bound was last accepted. Commit this file.\n" +
 		"# `tune check --lock FILE` compares with it, and --update rewrites it.\n"
@@ -53,7 +53,7 @@ func Open(path string, force bool) (*Lock, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Lock{Version: version, path: Absolute(path)}
+	l := &Lock{path: Absolute(path)}
 	if text != nil {
 		if l, err = decode(path, text); err != nil {
 			return nil, err
@@ -87,8 +87,8 @@ func (l *Lock) parse(text []byte) error {
 		return fmt.Errorf("it is not a lock: %w", err)
 	case head.Version == 0:
 		return errors.New("it is not a lock, since it has no version")
-	case head.Version != version:
-		return fmt.Errorf("it has version %d, and this tune reads version %d", head.Version, version)
+	case head.Version < 0 || head.Version > version:
+		return fmt.Errorf("it has version %d, and this tune reads versions up to %d", head.Version, version)
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	decoder.KnownFields(true)
@@ -149,13 +149,18 @@ func (l *Lock) Save(ctx context.Context) error {
 	})
 }
 
+// tidy sorts the lock, and gives it the earliest version that can hold it, so that a team need not upgrade all at once.
 func (l *Lock) tidy() {
 	// A unit with no kernel says nothing, unless its place tells which of a build's targets the next one is.
-	l.Units = slices.DeleteFunc(l.Units, func(u *Unit) bool { return len(u.Kernels) == 0 && u.CompileCommands == "" })
+	l.Units = slices.DeleteFunc(l.Units, func(u *Unit) bool { return len(u.Kernels) == 0 && !u.FollowsBuild() })
 	slices.SortStableFunc(l.Units, func(a, b *Unit) int {
 		return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(a.Arch, b.Arch))
 	})
+	l.Version = 1
 	for _, u := range l.Units {
+		if u.Watched != "" || u.FollowsBuild() && len(u.Link) > 0 || reference.MatchString(fmt.Sprint(u.Input, u.Link, u.CompileCommands)) {
+			l.Version = version
+		}
 		slices.SortFunc(u.Kernels, func(a, b *Kernel) int { return cmp.Compare(a.Kernel, b.Kernel) })
 	}
 }

@@ -3,7 +3,6 @@
 package lock
 
 import (
-	"path/filepath"
 	"slices"
 
 	"lbtune/gpu"
@@ -32,13 +31,18 @@ type Input struct {
 // Unit is a translation unit for one architecture.
 type Unit struct {
 	Input `yaml:",inline"`
-	// With CompileCommands the build's flags are read afresh each time, and Flags are added to them.
+	// A unit that follows its build has the build's description, or the folder that the build is watched in. The build's
+	// flags and links are then read afresh each time, and Flags and Link are added to them.
 	CompileCommands string    `yaml:"compile_commands,omitempty"`
+	Watched         string    `yaml:"watched,omitempty"`
 	Link            []Input   `yaml:"link,omitempty"`
 	Arch            string    `yaml:"arch"`
 	Compiler        string    `yaml:"compiler"`
 	Kernels         []*Kernel `yaml:"kernels"`
 }
+
+// FollowsBuild reports whether the unit names its build in place of its flags.
+func (u *Unit) FollowsBuild() bool { return u.CompileCommands+u.Watched != "" }
 
 // Target gives the unit's architecture. Its name was checked when the lock was read.
 func (u *Unit) Target() gpu.Arch {
@@ -81,8 +85,7 @@ func (k *Kernel) Launch() gpu.Launch {
 
 // UnitsOf gives the units of a source, whose path is as Absolute gives it.
 func (l *Lock) UnitsOf(source string) []*Unit {
-	relative := l.Relative(source)
-	return slices.DeleteFunc(slices.Clone(l.Units), func(u *Unit) bool { return filepath.Clean(u.Source) != relative })
+	return slices.DeleteFunc(slices.Clone(l.Units), func(u *Unit) bool { return l.Resolve(u.Source) != source })
 }
 
 // Replace puts a unit in the place of an old one, or adds it if that is nil.

@@ -49,7 +49,7 @@ func TestABadLockIsRefused(t *testing.T) {
 	for want, text := range map[string]string{
 		"line 10":               strings.Replace(sampleLock, "registers:", "regs:", 1),
 		"line 5 holds":          strings.Replace(sampleLock, "- source", "<<<<<<< HEAD\n- source", 1),
-		"version 2":             strings.Replace(sampleLock, "version: 1", "version: 2", 1),
+		"version 3":             strings.Replace(sampleLock, "version: 1", "version: 3", 1),
 		"not a lock":            "kernel: gemm\n",
 		"sm_9000":               strings.Replace(sampleLock, "sm_90", "sm_9000", 1),
 		"not a kind of finding": strings.Replace(sampleLock, "occupancy-loss", "everything", 1),

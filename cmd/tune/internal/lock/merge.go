@@ -54,7 +54,7 @@ func identities(units []*Unit) []string {
 	var ids []string
 	seen := map[string]int{}
 	for _, u := range units {
-		id := fmt.Sprintf("%q", []any{u.Source, u.Arch, u.CompileCommands, u.Flags})
+		id := fmt.Sprintf("%q", []any{u.Source, u.Arch, u.CompileCommands, u.Watched, u.Flags})
 		seen[id]++
 		ids = append(ids, fmt.Sprint(id, seen[id]))
 	}

@@ -14,8 +14,17 @@ import (
 // lockFolder stands in a lock's flags for the folder that holds it.
 const lockFolder = "${LOCK_DIR}"
 
-// Relative gives a path from the lock's folder.
+// Relative gives a path from the lock's folder. One outside the checkout starts from a variable instead if it holds the value of one.
 func (l *Lock) Relative(path string) string {
+	if !project.Holds(l.checkout(l.path), path) {
+		if hidden := hide(path, func(value string) bool { return strings.Contains(l.path, value) }); hidden != path {
+			return hidden
+		}
+	}
+	return l.fromFolder(path)
+}
+
+func (l *Lock) fromFolder(path string) string {
 	if relative, err := filepath.Rel(filepath.Dir(l.path), path); err == nil {
 		return relative
 	}
@@ -24,28 +33,50 @@ func (l *Lock) Relative(path string) string {
 
 // Resolve undoes Relative.
 func (l *Lock) Resolve(path string) string {
-	if filepath.IsAbs(path) {
-		return path
+	if path = expand(path); filepath.IsAbs(path) {
+		return filepath.Clean(path)
 	}
 	return filepath.Join(filepath.Dir(l.path), path)
 }
 
-// Portable writes an input so that it holds in another copy of the checkout. Paths outside the checkout,
-// such as a system library's, stay as they are.
+// Portable writes an input so that it holds in another copy of the checkout, and shows nothing of the environment.
+// Other paths outside the checkout, such as a system library's, stay as they are.
 func (l *Lock) Portable(in compile.Input) Input {
 	out, root := Input{Source: l.Relative(Absolute(in.Source))}, l.checkout(in.Source)
 	inside := regexp.MustCompile(`(^|^-\w+|[=,"@])` + regexp.QuoteMeta(root) + `(/|$)`)
-	for _, flag := range in.Flags {
+	for _, flag := range l.hideFlags(in) {
 		out.Flags = append(out.Flags, inside.ReplaceAllStringFunc(flag, func(match string) string {
-			return strings.Replace(match, root, strings.TrimSuffix(lockFolder+"/"+l.Relative(root), "/."), 1)
+			return strings.Replace(match, root, strings.TrimSuffix(lockFolder+"/"+l.fromFolder(root), "/."), 1)
 		}))
 	}
 	if dir := Absolute(in.Dir); MayNamePaths(in.Flags) && dir != filepath.Dir(l.path) {
-		if out.Dir = dir; project.Holds(root, dir) {
-			out.Dir = l.Relative(dir)
+		if out.Dir = l.Relative(dir); !project.Holds(root, dir) {
+			out.Dir = hide(dir, func(string) bool { return false })
 		}
 	}
 	return out
+}
+
+// hideFlags names variables in the place of their values. What is part of a path in the checkout stays, since every
+// clone has that path, whatever its environment.
+func (l *Lock) hideFlags(in compile.Input) (flags []string) {
+	root := l.checkout(in.Source)
+	var own []string
+	project.MapPaths(in.Flags, Absolute(in.Dir), func(path string) string {
+		if project.Holds(root, path) {
+			own = append(own, path)
+		}
+		return path
+	})
+	for i, flag := range in.Flags {
+		namesOwn := strings.Contains(flag, root) || slices.ContainsFunc(own, func(path string) bool {
+			return !strings.HasPrefix(flag, "-D") && (i == 0 || in.Flags[i-1] != "-D") && strings.HasSuffix(strings.TrimRight(flag, "/"), filepath.Base(path))
+		})
+		flags = append(flags, hideMacros(hide(flag, func(value string) bool {
+			return namesOwn && slices.ContainsFunc(append(own, root), func(path string) bool { return strings.Contains(path, value) })
+		})))
+	}
+	return flags
 }
 
 // Input undoes Portable. Where the compiler's working directory is missing, as a build folder is in a fresh clone,
@@ -53,7 +84,7 @@ func (l *Lock) Portable(in compile.Input) Input {
 func (l *Lock) Input(in Input) compile.Input {
 	out := compile.Input{Source: l.Resolve(in.Source), Dir: l.Resolve(in.Dir)}
 	for _, flag := range in.Flags {
-		out.Flags = append(out.Flags, strings.ReplaceAll(flag, lockFolder, filepath.Dir(l.path)))
+		out.Flags = append(out.Flags, expand(strings.ReplaceAll(flag, lockFolder, filepath.Dir(l.path))))
 	}
 	if out.Flags = project.WithHostCompilerHere(out.Flags); missing(out.Dir) {
 		out.Flags, out.Dir = project.MapPaths(out.Flags, out.Dir, filepath.Clean), filepath.Dir(l.path)

@@ -62,7 +62,13 @@ type Database struct {
 	deviceLinksOnce sync.Once
 	// renew says how to bring the database up to date.
 	renew string
+	// record is that of a watched build, and outdated says why its files no longer vouch for it, if they do not.
+	record   record
+	outdated string
 }
+
+// WatchedDir gives the folder that a watched build ran in.
+func (db *Database) WatchedDir() string { return db.record.Dir }
 
 // Load reads a compile_commands.json, a build.ninja or the record of a watched build, given the file or the folder
 // that holds it. A build with no GPU unit is an error. Units that cannot be built are not: see Entry.Stale.

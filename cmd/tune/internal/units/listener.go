@@ -27,6 +27,17 @@ type listener struct {
 	mu    sync.Mutex
 	open  map[net.Conn]bool
 	calls []*call // in the order that they began; a call that failed is left empty
+	// makefiles are the files that make has read.
+	makefiles []string
+}
+
+// makeReads is the program that the watcher names when it tells of a makefile.
+const makeReads = "/make"
+
+// sighting is what a build was seen to do: its calls that did not fail, and the makefiles that it read.
+type sighting struct {
+	calls     []call
+	makefiles []string
 }
 
 func listen(path string) (*listener, error) {
@@ -65,6 +76,10 @@ func (l *listener) hear(conn net.Conn) {
 	if err != nil {
 		return
 	}
+	if c.Words[0] == makeReads && len(c.Words) == 2 {
+		l.locked(func() { l.makefiles = append(l.makefiles, resolve(c.Dir, c.Words[1])) })
+		return
+	}
 	c = c.standalone(environment)
 	l.locked(func() { l.calls = append(l.calls, &c) })
 	_, _ = conn.Write([]byte{0})
@@ -74,8 +89,8 @@ func (l *listener) hear(conn net.Conn) {
 	}
 }
 
-// finish gives the calls that did not fail. A server that the build left running does not hold it up.
-func (l *listener) finish() []call {
+// finish gives what was seen. A server that the build left running does not hold it up.
+func (l *listener) finish() sighting {
 	l.socket.Close()
 	l.accepting.Wait()
 	l.locked(func() {
@@ -90,7 +105,7 @@ func (l *listener) finish() []call {
 			calls = append(calls, *c)
 		}
 	}
-	return calls
+	return sighting{calls, l.makefiles}
 }
 
 func readString(in *bufio.Reader) (string, error) {

@@ -42,6 +42,9 @@ func (o Options) JobSpec(job *configs.Job) (compile.Spec, error) {
 		if err != nil {
 			return spec, err
 		}
+		if db.outdated != "" && !runsCommands(job) {
+			return spec, db.watchAnew(db.outdated)
+		}
 		unit, err := db.Find(job.Source)
 		if err != nil {
 			return spec, err
@@ -53,6 +56,12 @@ func (o Options) JobSpec(job *configs.Job) (compile.Spec, error) {
 		spec.Link[i].Flags = slices.Concat(in.Flags, job.Flags, o.Flags)
 	}
 	return Linking(spec, slices.Concat(job.Link, o.Link))
+}
+
+// runsCommands reports whether a job has commands, which build the project again and again without changing its flags.
+func runsCommands(job *configs.Job) bool {
+	workloads, _ := job.Workloads(nil)
+	return slices.ContainsFunc(workloads, func(w configs.Workload) bool { return w.Command != nil })
 }
 
 // Linking adds the other sources of an -rdc build to spec, with its flags. One that spec has already is not linked twice.

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"lbtune/cmd/tune/internal/project"
+	"lbtune/compile"
 	"lbtune/internal/fault"
 )
 
@@ -38,6 +40,9 @@ func (o Options) OfProgram(ctx context.Context, sources, program []string, log i
 		db, err = o.Load(o.CompileCommands)
 	} else {
 		db, err = o.Discover(program)
+	}
+	if err == nil {
+		db, err = o.Renew(ctx, db, log)
 	}
 	if err != nil {
 		return nil, err
@@ -94,8 +99,8 @@ func (o Options) Discover(program []string) (*Database, error) {
 	var paths []string
 	for _, folder := range searchFolders(dir, files) {
 		paths = append(paths, descriptionsIn(folder)...)
-		record, err := recordPath(folder)
-		if err != nil || gone(record) {
+		record := WatchedIn(folder)
+		if record == "" {
 			continue
 		}
 		db, err := o.Load(record)
@@ -120,6 +125,34 @@ func (o Options) Discover(program []string) (*Database, error) {
 	}
 	return nil, cmp.Or(errors.Join(passedOver...), fault.Inputf("%w in the program's folder, above it or in the working folder: "+
 		"give the command that builds the program, as in --build 'make -j8', or name its sources with --source", ErrNoBuild))
+}
+
+// Behind gives the build that compiles a source with the first of the given flags, or nil if none is found. It looks where
+// Discover would for a program in the compiler's working directory. The rest of the flags were added to the build's.
+func Behind(in compile.Input) (db *Database, added []string) {
+	dir, _ := os.Getwd()
+	for _, folder := range searchFolders(dir, []string{filepath.Join(in.Dir, "program")}) {
+		for _, path := range append([]string{WatchedIn(folder)}, descriptionsIn(folder)...) {
+			if path == "" {
+				continue
+			}
+			if db, _ = Load(path); db == nil {
+				continue
+			}
+			for _, u := range db.Entries {
+				if n := len(u.Flags); n > 0 && n <= len(in.Flags) && sameFile(u.Source, in.Source) && u.Stale == nil &&
+					SameFlags(u.input(), compile.Input{Flags: in.Flags[:n], Dir: in.Dir}) {
+					return db, in.Flags[n:]
+				}
+			}
+		}
+	}
+	return nil, nil
+}
+
+// SameFlags reports whether two inputs have the same flags, however they write their paths.
+func SameFlags(a, b compile.Input) bool {
+	return slices.Equal(project.MapPaths(a.Flags, a.Dir, filepath.Clean), project.MapPaths(b.Flags, b.Dir, filepath.Clean))
 }
 
 // programFiles gives the files of a command line that may have been built, or may lie in the project: the program, and

@@ -6,7 +6,9 @@ import (
 	"crypto/sha256"
 	"debug/elf"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -30,8 +32,27 @@ type record struct {
 	Version int `json:"version"`
 	// Command is the latest build's.
 	Command string `json:"command"`
+	Dir     string `json:"directory"`
 	// Calls are those of the latest build first.
 	Calls []call `json:"calls"`
+	conditions
+}
+
+// build is one run of a watched command.
+type build struct {
+	dir, line string
+	sighting
+	// outdated are the remembered steps that it had to make again.
+	outdated []step
+	failed   bool
+}
+
+// WatchedIn gives the path, for Load, of the record of the builds that were watched in a folder. It is empty if there were none.
+func WatchedIn(dir string) string {
+	if path, err := recordPath(dir); err == nil && !gone(path) {
+		return path
+	}
+	return ""
 }
 
 func recordPath(dir string) (string, error) {
@@ -62,7 +83,10 @@ func loadRecord(path string) (*Database, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := &Database{Path: path, Origin: fmt.Sprintf("the watched build `%s`", r.Command), Watched: true, renew: watchAgain}
+	// The name may reach a report, and what a command assigns may be a secret.
+	db := &Database{Path: path, Origin: fmt.Sprintf("the watched build `%s`", assignment.ReplaceAllString(r.Command, "$1$2=...")),
+		Watched: true, record: r, renew: watchAgain}
+	_, db.outdated = r.outdated(stepsOf(r.Calls), false)
 	for _, c := range r.Calls {
 		db.add(c.parse(readText).outsideItsFolder())
 	}
@@ -174,14 +198,15 @@ func (s step) replaces(earlier step) bool {
 	return s.stage == linked || s.sharesSource(earlier)
 }
 
-// remember adds a build's calls to the record at path, and reports whether that now compiles any GPU code.
-func remember(ctx context.Context, path, line string, calls []call) (compiles bool, err error) {
+// remember adds a build's calls to the record at path, and reports whether that now compiles any GPU code. It forgets the
+// outdated steps that a successful build did not make again, and gives their sources.
+func remember(ctx context.Context, path string, b build) (compiles bool, forgotten []string, err error) {
 	var steps []step
 	byOutput := map[string][]step{}
 	replaced := func(earlier step) bool {
 		return slices.ContainsFunc(byOutput[earlier.output], func(s step) bool { return s.replaces(earlier) })
 	}
-	for _, s := range slices.Backward(stepsOf(calls)) {
+	for _, s := range slices.Backward(stepsOf(b.calls)) {
 		if !replaced(s) {
 			steps, byOutput[s.output] = append(steps, s), append(byOutput[s.output], s)
 		}
@@ -191,33 +216,45 @@ func remember(ctx context.Context, path, line string, calls []call) (compiles bo
 		return cmp.Or(slices.Compare(a.sources, b.sources), cmp.Compare(a.output, b.output))
 	})
 
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return false, err
+	// The calls and the command may hold secrets.
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.Chmod(filepath.Dir(path), 0o700)); err != nil {
+		return false, nil, err
 	}
 	unlock, err := outfile.Lock(ctx, path)
 	if err != nil {
-		return false, err
+		return false, nil, err
 	}
 	defer unlock()
 	old, _ := readRecord(path) // one that is missing or unreadable is begun again
-	latest := slices.Clone(steps)
+	latest, unsettled := slices.Clone(steps), false
 	for _, s := range stepsOf(old.Calls) {
+		again := slices.ContainsFunc(latest, s.sharesSource)
 		// An output that is gone may have been renamed or put in an archive, so its step stays until its source is compiled again.
-		obsolete := gone(s.output) && (len(s.sources) == 0 || slices.ContainsFunc(latest, s.sharesSource)) && s.output != ""
-		if !replaced(s) && !obsolete && !slices.ContainsFunc(s.sources, gone) {
-			steps = append(steps, s)
+		obsolete := gone(s.output) && (len(s.sources) == 0 || again) && s.output != ""
+		switch outdated := slices.ContainsFunc(b.outdated, s.replaces); {
+		case replaced(s) || obsolete || slices.ContainsFunc(s.sources, gone):
+		case !outdated || b.failed:
+			steps, unsettled = append(steps, s), unsettled || outdated
+		case !again:
+			forgotten = append(forgotten, s.sources...)
 		}
 	}
-	r := record{Version: recordVersion, Command: line}
+	r := record{Version: recordVersion, Command: b.line, Dir: b.dir, conditions: old.conditions}
+	if !unsettled {
+		r.conditions = conditionsOf(b.dir, b.line, slices.AppendSeq(b.makefiles, maps.Keys(old.Recipes)), steps)
+	}
 	for _, s := range steps {
 		r.Calls, compiles = append(r.Calls, s.call), compiles || s.compilesGPU
 	}
 	if len(steps) == 0 && gone(path) {
-		return false, nil
+		return false, nil, nil
 	}
 	text, err := json.MarshalIndent(r, "", " ")
-	if err != nil {
-		return false, err
+	if err == nil {
+		err = outfile.Replace(path, text)
 	}
-	return compiles, outfile.Replace(path, text)
+	if err == nil {
+		err = os.Chmod(path, 0o600)
+	}
+	return compiles, forgotten, err
 }

@@ -9,7 +9,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 
 	"lbtune/internal/cachedir"
 	"lbtune/internal/fault"
@@ -33,21 +35,71 @@ func (o *Options) RunBuild(ctx context.Context, log io.Writer) error {
 	if err != nil {
 		return err
 	}
-	path, err := recordPath(dir)
-	if err != nil {
-		return err
+	path, err := o.watchIn(ctx, dir, log)
+	if err == nil {
+		o.Build, o.CompileCommands = "", path
 	}
-	calls, buildErr := watch(ctx, o.Build, log)
+	return err
+}
+
+// watchIn runs o.Build in dir, and gives the path of its record. What is remembered and can no longer be trusted is built again.
+func (o Options) watchIn(ctx context.Context, dir string, log io.Writer) (path string, err error) {
+	if path, err = recordPath(dir); err != nil {
+		return "", err
+	}
+	old, _ := readRecord(path) // one that is missing or unreadable is begun again
+	steps := stepsOf(old.Calls)
+	outdated, _ := old.outdated(steps, len(old.changedVariables()) > 0 || old.Assignments != assignmentsOf(o.Build))
+	restore := func() {}
+	if len(outdated) > 0 { // some builds look at the objects only once the program is out of date
+		restore = backdate(append(slices.DeleteFunc(steps, func(s step) bool { return s.compilesGPU }), outdated...))
+	}
+	seen, buildErr := watch(ctx, dir, o.Build, log)
+	restore()
 	// What a failed or interrupted build compiled is up to date next time, and would never be seen again.
-	compiles, err := remember(context.WithoutCancel(ctx), path, o.Build, calls)
+	compiles, forgotten, err := remember(context.WithoutCancel(ctx), path, build{dir, o.Build, seen, outdated, buildErr != nil})
 	switch {
 	case buildErr != nil || err != nil:
-		return errors.Join(buildErr, err)
+		return "", errors.Join(buildErr, err)
 	case !compiles:
-		return o.compiledNothing()
+		return "", o.compiledNothing()
+	case len(forgotten) > 0:
+		fmt.Fprintf(log, "The build has changed, and did not compile these sources again, so they are left out: %s. To include them, %s.\n",
+			strings.Join(forgotten, ", "), watchAgain)
 	}
-	o.Build, o.CompileCommands = "", path
-	return nil
+	return path, nil
+}
+
+// Renew gives db if it still describes its build. A watched build that has changed since is watched again, with its output
+// going to log. The command is the one that this user last gave to --build in that folder, and never one from the project's files.
+func (o Options) Renew(ctx context.Context, db *Database, log io.Writer) (*Database, error) {
+	if !db.Watched {
+		return db, nil
+	}
+	why := db.outdated
+	for _, name := range db.record.changedVariables() {
+		if os.Getenv(name) == "" { // to build without it might spoil the user's program
+			return nil, fault.Inputf("%s had %s in its environment, which is not set now: set it, or give --build to build without it", db.Origin, name)
+		}
+		why = name + " has another value"
+	}
+	if why == "" {
+		return db, nil
+	}
+	info, err := os.Stat(db.Path)
+	if own, _ := recordPath(db.record.Dir); err != nil || own != db.Path || int(info.Sys().(*syscall.Stat_t).Uid) != os.Getuid() {
+		return nil, db.watchAnew(why)
+	}
+	fmt.Fprintf(log, "Running %s again, since %s.\n", db.Origin, why)
+	o.Build = db.record.Command
+	if _, err := o.watchIn(ctx, db.record.Dir, log); err != nil {
+		return nil, err
+	}
+	return o.Load(db.Path)
+}
+
+func (db *Database) watchAnew(why string) error {
+	return fault.Inputf("%s is out of date, since %s: give its command to --build again", db.Origin, why)
 }
 
 func (o Options) compiledNothing() error {
@@ -59,41 +111,41 @@ func (o Options) compiledNothing() error {
 		"--build 'make -B' or --build 'cmake --build build --clean-first', or by removing the build/ that setup.py made. %s", o.Build, otherwise)
 }
 
-// watch runs a line of shell, and gives the calls that did not fail, even beside an error.
-func watch(ctx context.Context, line string, log io.Writer) ([]call, error) {
+// watch runs a line of shell in dir, and gives what it was seen to do, even beside an error.
+func watch(ctx context.Context, dir, line string, log io.Writer) (seen sighting, err error) {
 	scratch, remove, err := cachedir.Scratch(shortTempDir())
 	if err != nil {
-		return nil, err
+		return seen, err
 	}
 	defer remove() //nolint:errcheck // the next run sweeps up what is left
 	library, removeLibrary, err := buildWatcher(ctx)
 	if err != nil {
-		return nil, err
+		return seen, err
 	}
 	defer removeLibrary() //nolint:errcheck // as above
 	preload, socket := filepath.Join(scratch, "watch.so"), filepath.Join(scratch, "socket")
 	if err := os.Symlink(library, preload); err != nil {
-		return nil, err
+		return seen, err
 	}
 	l, err := listen(socket)
 	if err != nil {
-		return nil, fmt.Errorf("watch the build: %w", err)
+		return seen, fmt.Errorf("watch the build: %w", err)
 	}
 	cmd := proc.Command(ctx, "/bin/sh", "-c", line)
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
 	cmd.Env = append(os.Environ(), "LBTUNE_WATCH_SOCKET="+socket,
 		"LD_PRELOAD="+strings.TrimPrefix(os.Getenv("LD_PRELOAD")+":"+preload, ":"),
 		// A program built with AddressSanitizer, which the build may run, refuses to start after a preloaded library.
 		"ASAN_OPTIONS="+strings.TrimSuffix("verify_asan_link_order=0:"+os.Getenv("ASAN_OPTIONS"), ":"))
 	err = cmd.Run()
-	calls := l.finish()
+	seen = l.finish()
 	if ctx.Err() != nil {
-		return calls, context.Cause(ctx)
+		return seen, context.Cause(ctx)
 	}
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		return calls, fault.Inputf("the build `%s` failed with status %d: its output is above. Make it succeed in this folder, and run tune again", line, exit.ExitCode())
+		return seen, fault.Inputf("the build `%s` failed with status %d: its output is above. Make it succeed in this folder, and run tune again", line, exit.ExitCode())
 	}
-	return calls, err
+	return seen, err
 }
 
 // shortTempDir gives a folder for a socket, whose path has at most 107 bytes, and for a library that LD_PRELOAD names,
@@ -121,7 +173,7 @@ func buildWatcher(ctx context.Context) (library string, remove func() error, err
 	// The build's own $CC may be a cross compiler or MPI's wrapper, so it comes last.
 	compiler := append(toolchain.Programs([]string{"cc", "gcc", os.Getenv("CC")}), "cc")[0]
 	library = filepath.Join(dir, "watch.so")
-	cmd := proc.Command(ctx, compiler, "-shared", "-fPIC", "-O1", "-o", library, "-x", "c", "-")
+	cmd := proc.Command(ctx, compiler, "-shared", "-fPIC", "-O1", "-o", library, "-x", "c", "-", "-ldl")
 	cmd.Stdin = strings.NewReader(watcherSource)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		_ = remove()
