@@ -17,6 +17,8 @@ type Declaration struct {
 	// FirstLine to LastLine. For a kernel that a macro generates, they are where the macro is used.
 	File                      string
 	Line, FirstLine, LastLine int
+	// Lines are those of the head that the compiler read, so none is in a branch that an #if skips.
+	Lines []int
 	// Defines is set where the kernel's body follows.
 	Defines bool
 	// Bound is the arguments of its __launch_bounds__, with macros expanded.
@@ -54,7 +56,7 @@ func (u *Unit) Declarations(ctx context.Context, k *Kernel) ([]Declaration, erro
 
 func (u *Unit) declaration(c *cxx.Source, s *cxx.Site) Declaration {
 	at := s.Place(u.Dir)
-	d := Declaration{File: at.File, Line: at.Line, FirstLine: at.FirstLine, LastLine: at.LastLine,
+	d := Declaration{File: at.File, Line: at.Line, FirstLine: at.FirstLine, LastLine: at.LastLine, Lines: s.Lines(),
 		Defines: s.Defines, Bound: c.Arguments(s.Attributes), TemplateParams: templateParams(s)}
 	if slices.ContainsFunc(s.Attributes, c.IsBound) {
 		d.BoundLine = s.LineOf(c.IsBound)

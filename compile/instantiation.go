@@ -13,9 +13,12 @@ import (
 
 // Lambda is where one of a kernel's lambdas is written.
 type Lambda struct {
-	// File is an absolute path. Ordinal counts the lambdas that begin before this one on its line.
-	File          string
-	Line, Ordinal int
+	// File is an absolute path. All that is in a macro's arguments is on the line of the macro's name.
+	File string
+	Line int
+	// Text is the expression after the preprocessor. Twins counts the lambdas like it that come before on its line.
+	Text  string
+	Twins int
 	// Param is the template parameter that the lambda is passed as: for the first of a list that of the kernel's
 	// definition, and for the others that of the function around the lambda before.
 	// It is empty if the lambda is only part of an argument.
@@ -95,7 +98,7 @@ func (u *Unit) Lambdas(ctx context.Context, k *Kernel) ([]Lambda, error) {
 		if at == nil {
 			return found, err
 		}
-		l := Lambda{File: u.absolute(at.File), Line: at.Line, Ordinal: at.Ordinal}
+		l := Lambda{File: u.absolute(at.File), Line: at.Line, Text: string(at.Text), Twins: at.Twins}
 		if want.Argument >= 0 && want.Argument < len(params) {
 			l.Param = params[want.Argument]
 		}

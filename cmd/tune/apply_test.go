@@ -165,7 +165,7 @@ __global__ void easy(int* x) { *x = 7; }
 	wantAll(t, warnings,
 		library+":2: installed on sm_90 is not changed, since it is declared in a system header. To get the gain with no edit, tune the program with `tune app`",
 		source+":4: first on sm_90 is not changed, since a macro generates its declaration. By hand, give it __launch_bounds__(96, 2).",
-		source+":5: shared on sm_90 is not changed, since its bound comes from a macro", "By hand, take its bound off.",
+		source+":5: shared on sm_90 is not changed, since its bound comes from the macro KERNEL, which stands for more", "By hand, take its bound off.",
 		source+":6: breaks on sm_90 is not changed, since "+source+" would not compile",
 		source+":8: changed on sm_90 is not changed: ", "tune it again", "5 winners were left out")
 	w.wantPlainBuild(source, "sm_90", bounds{"installed": "", "first": "", "shared": "256", "breaks": "", "changed": "", "easy": "160"}, nil)

@@ -195,8 +195,8 @@ __global__ void b(int* x) { *x = 2; }
 
 func TestAHeaderWarnsOfABoundThatItCannotFollow(t *testing.T) {
 	w := newWorkbench(t, "nvcc")
-	source := testenv.Write(t, w.dir, "k.cu", "#if __CUDA_ARCH__ >= 900\n#define BOUNDS __launch_bounds__(512, 2)\n#else\n#define BOUNDS __launch_bounds__(256)\n#endif\n"+
-		"__global__ void BOUNDS k(int* x) { *x = 1; }\n")
+	source := testenv.Write(t, w.dir, "k.cu", "#if __CUDA_ARCH__ >= 900\n#define KERNEL __global__ __launch_bounds__(512, 2)\n#else\n#define KERNEL __global__ __launch_bounds__(256)\n#endif\n"+
+		"KERNEL void k(int* x) { *x = 1; }\n")
 	w.win(source, "sm_80", bounds{"k": "128,8"})
 	w.wantExport(0, "", "#ifndef TUNED_BOUNDS_k\n#define TUNED_BOUNDS_k __launch_bounds__(512, 2)\n", "every untuned architecture gets __launch_bounds__(512, 2)")
 }

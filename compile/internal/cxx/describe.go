@@ -34,6 +34,16 @@ func (s *Site) Place(dir string) Place {
 	return p
 }
 
+// Lines gives those of its file that hold a part of the head.
+func (s *Site) Lines() (lines []int) {
+	for _, t := range s.head.list {
+		if t.file == s.head.list[s.global].file {
+			lines = append(lines, t.line)
+		}
+	}
+	return slices.Compact(lines)
+}
+
 // LineOf gives the line of the first attribute that matches, or failing that the line of __global__.
 func (s *Site) LineOf(match func(Attribute) bool) int {
 	global := s.head.list[s.global]

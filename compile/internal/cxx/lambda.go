@@ -16,18 +16,21 @@ import (
 
 // Lambda is a lambda expression.
 type Lambda struct {
-	// File is as the line markers give it. Ordinal counts the lambdas that begin before this one on its line.
-	File          string
-	Line, Ordinal int
+	// File is as the line markers give it.
+	File string
+	Line int
+	// Text is the whole expression. Twins counts the lambdas with the same tokens that come before it on its line.
+	Text  []byte
+	Twins int
 	// TemplateParams are the names of those of the function that it is written in.
 	TemplateParams []string
 
 	body
 	// types are those of its parameters, as written.
 	types []string
-	// device is set if it is marked __device__, and inside is the offset after its opening brace.
-	device bool
-	inside int
+	// device is set if it is marked __device__, start is its offset, and inside the one after its opening brace.
+	device        bool
+	start, inside int
 }
 
 // readLambda gives the lambda whose body the brace opens, or nil if the tokens before it do not end in the head of one.
@@ -61,7 +64,7 @@ func introduces(ts tokens, open, end int) bool {
 }
 
 func newLambda(ts tokens, open, end int, brace token) *Lambda {
-	l := &Lambda{File: ts.list[open].file, Line: ts.list[open].line, inside: brace.end}
+	l := &Lambda{File: ts.list[open].file, Line: ts.list[open].line, start: ts.list[open].start, inside: brace.end}
 	for i, read := end+1, false; i < len(ts.list); i++ {
 		switch {
 		case ts.is(i, "__attribute__") && ts.is(i+1, "("):
@@ -79,6 +82,16 @@ func newLambda(ts tokens, open, end int, brace token) *Lambda {
 		}
 	}
 	return l
+}
+
+// tokens gives the lambda's text without its spacing and line markers.
+func (l *Lambda) tokens() string {
+	var text strings.Builder
+	lex := lexer{src: l.Text}
+	for t, ok := lex.next(); ok; t, ok = lex.next() {
+		text.Write(l.Text[t.start:t.end])
+	}
+	return text.String()
 }
 
 // suspects gives the lambdas that could be the one that a symbol names, in the order of the text.

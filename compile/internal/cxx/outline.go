@@ -74,6 +74,8 @@ type scope struct {
 	member, fileLocal bool
 	// body is that of the nearest function or lambda.
 	body *body
+	// lambda is the one whose braces these are.
+	lambda *Lambda
 	// declares is the type whose braces these are. unnamed is one just closed, which a typedef may be about to name.
 	declares, unnamed *declaredType
 	// head is the statement so far, with a "}" for each pair of braces in it. depth counts its open parentheses.
@@ -84,13 +86,18 @@ type scope struct {
 type outliner struct {
 	*Outline
 	stack []*scope
-	// onLine counts the lambdas that begin on each line.
-	onLine map[token]int
+	// seen counts the lambdas so far.
+	seen map[lambdaKey]int
+}
+
+type lambdaKey struct {
+	file, tokens string
+	line         int
 }
 
 // ReadOutline reads preprocessed C++.
 func ReadOutline(src []byte) *Outline {
-	o := outliner{&Outline{map[string]*declaredType{}, map[string][]*body{}, map[string]bool{}}, []*scope{{kind: namespace, head: tokens{src: src}}}, map[token]int{}}
+	o := outliner{&Outline{map[string]*declaredType{}, map[string][]*body{}, map[string]bool{}}, []*scope{{kind: namespace, head: tokens{src: src}}}, map[lambdaKey]int{}}
 	l := lexer{src: src, line: 1}
 	for t, ok := l.next(); ok; t, ok = l.next() {
 		in := o.stack[len(o.stack)-1]
@@ -126,9 +133,8 @@ func (s *scope) add(t token) {
 func (o *outliner) open(in *scope, brace token) *scope {
 	s := &scope{name: in.name, member: in.member, fileLocal: in.fileLocal, body: in.body, head: tokens{src: in.head.src}}
 	if l := readLambda(in.head, brace); l != nil {
-		line := token{file: l.File, line: l.Line}
-		l.Ordinal, s.kind, s.body = o.onLine[line], lambda, &l.body
-		if o.onLine[line]++; in.body != nil {
+		s.kind, s.body, s.lambda = lambda, &l.body, l
+		if in.body != nil {
 			in.body.lambdas = append(in.body.lambdas, l)
 		}
 		return s
@@ -165,6 +171,12 @@ func (o *outliner) close(brace token) {
 	}
 	s, in := o.stack[len(o.stack)-1], o.stack[len(o.stack)-2]
 	o.stack = o.stack[:len(o.stack)-1]
+	if l := s.lambda; l != nil {
+		l.Text = in.head.src[l.start:brace.end]
+		key := lambdaKey{l.File, l.tokens(), l.Line}
+		l.Twins = o.seen[key]
+		o.seen[key]++
+	}
 	if s.kind == enumeration {
 		s.declares.enumerators = s.head
 	}

@@ -113,11 +113,13 @@ func (p *Plan) isPatched(ctx context.Context, c winners.Choice) bool {
 	return reopened[0].Kernel.Bound != c.Candidate.Bound || reopened[0].Kernel.MaxRegisters != c.Candidate.MaxRegisters
 }
 
-// byPlace groups the changes that are one edit, because one lambda of a function template is behind them all.
+// byPlace groups the changes that are one edit, because one lambda is behind them all: that of a function template,
+// or one that a macro repeats.
 func byPlace(changes []*change) (groups [][]*change) {
+	isAlike := func(a, b compile.Lambda) bool { a.Twins = b.Twins; return a == b }
 	for _, c := range changes {
 		i := slices.IndexFunc(groups, func(g []*change) bool {
-			return len(c.lambdas) > 0 && len(g[0].lambdas) > 0 && g[0].lambda() == c.lambda() && g[0].target == c.target
+			return len(c.lambdas) > 0 && len(g[0].lambdas) > 0 && isAlike(g[0].lambda(), c.lambda()) && g[0].target == c.target
 		})
 		if i < 0 {
 			i, groups = len(groups), append(groups, nil)
@@ -142,6 +144,8 @@ func (p *Plan) admit(ctx context.Context, groups [][]*change) error {
 		return nil
 	case !isRefusal:
 		return err
+	case refused.change != nil && giveUpArguments(refused.change), refused.change == nil && len(groups) == 1 && giveUpArguments(added...):
+		return p.admit(ctx, groups)
 	case slices.Contains(added, refused.change):
 		p.leaveOut(refused.change, refused)
 		return p.admit(ctx, byPlace(slices.DeleteFunc(added, func(c *change) bool { return c == refused.change })))
@@ -238,7 +242,7 @@ func (p *Plan) droppedElsewhere() (bounds, archs []string) {
 	for _, name := range []string{"sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120"} {
 		arch, _ := gpu.Lookup(name)
 		for _, c := range p.changes {
-			if b := c.Candidate.Bound; !c.target.IsAMD() && arch.Ignored(b) != "" {
+			if b := c.Candidate.Bound; !c.target.IsAMD() && !c.macro.fitted && arch.Ignored(b) != "" {
 				bounds, archs = append(bounds, b.String()), append(archs, name)
 			}
 		}

@@ -24,11 +24,18 @@ func (e *editor) writeBounds(k *kernel, d *declaration) {
 }
 
 // lines gives the text of an attribute that has lines to itself.
-func (d *declaration) lines(k *kernel, a *spell.Attribute, layout spell.Layout) string {
+func (d *declaration) lines(k *kernel, a *spell.Attribute, t spell.Target) string {
+	layout := k.layout(t)
 	layout.Indent, layout.Kernel = d.file.Indent(d.Specifiers), k.identifier
+	if k.inCall[t] { // any macro splits its arguments as HIP's does
+		layout.Kernel, layout.HIP = "", true
+	}
 	var text strings.Builder
 	for _, line := range a.Lines(layout) {
 		text.WriteString(line + "\n")
+	}
+	if k.inCall[t] {
+		return d.read[t].Call.Text(text.String())
 	}
 	return text.String()
 }
@@ -38,7 +45,7 @@ func (d *declaration) tunedLines(k *kernel, t spell.Target) string {
 	if c := k.caps[t]; c != nil {
 		return strings.Join(spell.Layout{Indent: d.file.Indent(d.Specifiers)}.CapLines(c.Candidate.MaxRegisters, c.Evidence()), "\n") + "\n"
 	}
-	return d.lines(k, k.attributes[t], k.layout(t))
+	return d.lines(k, k.attributes[t], t)
 }
 
 // hasBranch reports whether a branch is the target's own, and can take what the kernel is to have there.
@@ -55,6 +62,14 @@ func (k *kernel) test(t spell.Target) string {
 	return t.ShortTest(c.Unit.CompilerVersion)
 }
 
+// guard is test for a branch on this declaration.
+func (d *declaration) guard(k *kernel, t spell.Target) string {
+	if d.Only != "" {
+		return k.test(t) + " && (" + d.Only + ")"
+	}
+	return k.test(t)
+}
+
 // targets gives those of the kernel's that see the declaration.
 func (d *declaration) targets(k *kernel) []spell.Target {
 	return slices.DeleteFunc(slices.Sorted(slices.Values(k.targets)), func(t spell.Target) bool { _, ok := d.taken[t]; return !ok })
@@ -67,7 +82,7 @@ func (d *declaration) writePlain(k *kernel) {
 		f.warnings = append(f.warnings, fmt.Sprintf("%s: its other instantiations get a max-threads of 0, which nvcc takes for none and hipcc refuses; "+
 			"if hipcc builds this source too, use --style guarded", k.identifier))
 	}
-	text := d.lines(k, a, k.layout(""))
+	text := d.lines(k, a, "")
 	if c := k.caps[""]; c != nil {
 		text = f.Indent(d.Specifiers) + c.Label() + "\n"
 		f.warnings = append(f.warnings, fmt.Sprintf("%s: only nvcc 12.4 and later know __maxnreg__; if another compiler builds this source too, use --style guarded", k.identifier))
@@ -91,7 +106,7 @@ func (d *declaration) writeLadder(k *kernel) {
 	var ladder strings.Builder
 	keyword := "#if "
 	for _, t := range d.targets(k) {
-		ladder.WriteString(keyword + k.test(t) + "\n" + d.tunedLines(k, t))
+		ladder.WriteString(keyword + d.guard(k, t) + "\n" + d.tunedLines(k, t))
 		keyword = "#elif "
 	}
 	switch lines, alone := d.boundsLines(); {
@@ -119,13 +134,13 @@ func (d *declaration) extendLadder(k *kernel) {
 			case d.taken[t] != i:
 			case k.hasBranch(t, b):
 				if k.caps[t] == nil && strings.Contains(b.If, spell.HasCaps) { // a bound needs no newer compiler
-					d.file.replace(b.Directive, keyword+k.test(t)+"\n")
+					d.file.replace(b.Directive, keyword+d.guard(k, t)+"\n")
 				}
 				d.file.replace(b.Body, body)
 			case b.If == "" || t.IsTestedBy(b.If) && !strings.Contains(b.If, "&& ("):
-				added, keyword = added+keyword+k.test(t)+"\n"+body, "#elif "
+				added, keyword = added+keyword+d.guard(k, t)+"\n"+body, "#elif "
 			default:
-				added, keyword = added+keyword+k.test(t)+" && ("+b.If+")\n"+body, "#elif "
+				added, keyword = added+keyword+d.guard(k, t)+" && ("+b.If+")\n"+body, "#elif "
 			}
 		}
 		if i == 0 && added != "" {
@@ -152,7 +167,7 @@ func (d *declaration) redefine(k *kernel) {
 			d.file.replace(d.Definitions, "#ifndef "+name+"\n"+definition)
 			continue
 		}
-		text := fmt.Sprintf("#if !defined(%s) && %s\n%s", name, k.test(t), definition)
+		text := fmt.Sprintf("#if !defined(%s) && %s\n%s", name, d.guard(k, t), definition)
 		if b := d.Branches[d.taken[t]]; t.IsTestedBy(b.If) {
 			d.file.replace(b.Body, text)
 		} else {

@@ -26,6 +26,7 @@ type change struct {
 	home         compile.Declaration
 	declarations []compile.Declaration
 	macros       source.Macros
+	macro        macroUse
 	// lambdas lead from the kernel to the lambda that takes the bound. Without them, instantiation picks the kernel.
 	lambdas       []compile.Lambda
 	instantiation spell.Instantiation

@@ -47,7 +47,7 @@ func (f *file) replace(s source.Span, text string) {
 
 func (f *file) insert(at int, text string) { f.replace(source.Span{Start: at, End: at}, text) }
 
-// kernel is a kernel or a template that takes new bounds. Its first declaration is the one that they are read from.
+// kernel is a kernel or a template that takes new bounds. The first declaration that a target sees is the one that they are read from.
 type kernel struct {
 	identifier   string
 	params       []compile.TemplateParam
@@ -55,6 +55,8 @@ type kernel struct {
 	// targets are in the order of their first change. The plain style has one, which is empty.
 	targets    []spell.Target
 	attributes map[spell.Target]*spell.Attribute
+	// inCall has the targets whose attribute stands in for the call of a macro.
+	inCall map[spell.Target]bool
 	// caps has the change of each target that gets a register cap, in the place of its attribute.
 	caps    map[spell.Target]*change
 	changes []*change
@@ -66,13 +68,20 @@ type declaration struct {
 	file *file
 	// taken is the index of the branch that each target takes now.
 	taken map[spell.Target]int
+	// read is that branch as each target reads it, since a macro in it may be another for each.
+	read map[spell.Target]source.Branch
 }
+
+// errStartAgain says that earlier changes must be written in another way.
+var errStartAgain = errors.New("start again")
 
 // edit gives the files as they are with the changes. An error is a *refusal, unless a file cannot be read.
 func edit(changes []*change, style Style) ([]editedFile, error) {
 	e := &editor{style: style, files: map[string]*file{}}
 	for _, c := range changes {
-		if err := e.add(c); err != nil {
+		if err := e.add(c); errors.Is(err, errStartAgain) {
+			return edit(changes, style)
+		} else if err != nil {
 			return nil, err
 		}
 	}
@@ -113,7 +122,7 @@ func (e *editor) add(c *change) error {
 	if err != nil {
 		return err
 	}
-	target, home := e.targetOf(c), k.declarations[0]
+	target := e.targetOf(c)
 	for _, other := range k.changes {
 		if e.targetOf(other) != target || !other.sameEdit(c) {
 			continue
@@ -124,9 +133,23 @@ func (e *editor) add(c *change) error {
 		}
 		return nil
 	}
-	a := k.attributes[target]
+	a, call := k.attributes[target], k.callFor(c, target)
+	if a != nil && !k.inCall[target] {
+		call = nil
+	}
+	if why := e.whyKeepMacro(k, c); call == nil && why != nil {
+		return why
+	}
+	if call == nil && k.inCall[target] {
+		giveUpArguments(slices.DeleteFunc(slices.Clone(k.changes), func(other *change) bool { return e.targetOf(other) != target })...)
+		return errStartAgain
+	}
+	c.macro.inArguments, c.macro.fitted = call != nil, call != nil && call.Slots[1].Computed
 	if a == nil {
-		own := home.Branches[home.taken[target]].Attribute
+		own := k.own(target).Attribute
+		if k.inCall[target] = call != nil; call != nil {
+			own = call.Attribute
+		}
 		if len(k.params) > 0 && !c.Capped() && strings.Contains(source.Blank(own), "__maxnreg__") {
 			return c.refuse("its template has __maxnreg__, which the other instantiations would lose to a bound")
 		}
@@ -141,7 +164,11 @@ func (e *editor) add(c *change) error {
 		a.ReadLambda(c.lambdas[0].Param, target)
 		return e.addLambdas(c, k)
 	}
-	a.Set(spell.Kernel{Declaration: c.home, Tests: c.instantiation.Tests, Now: c.Kernel.Bound}, c.Candidate.Bound, c.note())
+	if now := (spell.Kernel{Declaration: c.home, Tests: c.instantiation.Tests, Now: c.Kernel.Bound}); call != nil {
+		setArguments(a, call, now, c)
+	} else {
+		a.Set(now, c.Candidate.Bound, c.note())
+	}
 	return nil
 }
 
@@ -170,6 +197,8 @@ func (e *editor) kernelOf(c *change) (*kernel, error) {
 			why = c.refuse("this declaration and the one at %s spell their bounds or template parameters differently", where(c.home))
 		case why == nil && e.style == Plain && slices.ContainsFunc(head.Branches, func(b source.Branch) bool { return b.If != "" && !spell.IsTargetTest(b.If) }):
 			why = c.refuse("an #if of the project's own chooses its bound, and only --style guarded can keep that")
+		case why == nil && e.style == Plain && head.Only != "":
+			why = c.refuse("an #if chooses its name or its template's parameters, and only --style guarded can keep the bound from the other choices")
 		}
 		if why != nil {
 			if len(c.lambdas) == 0 {
@@ -182,7 +211,8 @@ func (e *editor) kernelOf(c *change) (*kernel, error) {
 		if i == 0 {
 			k = e.kernelAt(c, f, head)
 		}
-		k.declare(f, head).taken[e.targetOf(c)] = f.Taken(head, d, c.target.IsTestedBy)
+		on, taken := k.declare(f, head), f.Taken(head, d, c.target.IsTestedBy)
+		on.taken[e.targetOf(c)], on.read[e.targetOf(c)] = taken, head.Branches[taken]
 	}
 	return k, nil
 }
@@ -223,18 +253,19 @@ func (e *editor) kernelAt(c *change, f *file, home *source.Head) *kernel {
 			return k
 		}
 	}
-	k := &kernel{identifier: symbol.Identifier(c.Kernel.Symbol), params: c.home.TemplateParams, attributes: map[spell.Target]*spell.Attribute{}, caps: map[spell.Target]*change{}}
+	k := &kernel{identifier: symbol.Identifier(c.Kernel.Symbol), params: c.home.TemplateParams, attributes: map[spell.Target]*spell.Attribute{},
+		inCall: map[spell.Target]bool{}, caps: map[spell.Target]*change{}}
 	e.kernels = append(e.kernels, k)
 	return k
 }
 
 func (k *kernel) declare(f *file, head *source.Head) *declaration {
 	for _, d := range k.declarations {
-		if d.file == f && d.Name == head.Name {
+		if d.file == f && d.Name == head.Name && d.Bound == head.Bound {
 			return d
 		}
 	}
-	d := &declaration{head, f, map[spell.Target]int{}}
+	d := &declaration{head, f, map[spell.Target]int{}, map[spell.Target]source.Branch{}}
 	k.declarations = append(k.declarations, d)
 	return d
 }

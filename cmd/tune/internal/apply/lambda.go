@@ -50,7 +50,7 @@ func (e *editor) lambdaAt(c *change, at compile.Lambda) (*lambda, *refusal) {
 	if why != nil {
 		return nil, why
 	}
-	span, err := f.FindLambda(at)
+	span, err := f.FindLambda(at, c.macros)
 	if err != nil {
 		return nil, c.refuse("%v", err)
 	}

@@ -72,6 +72,9 @@ func (p *Plan) tryUnit(ctx context.Context, u *compile.Unit, changes []*change, 
 // confirm refuses a build in which the change's kernel is not the recorded code, but for what the edits themselves change.
 func (c *change) confirm(ctx context.Context, built *compile.Module) error {
 	k := built.Kernel(c.Kernel.Signature)
+	if c.macroAlters(k) {
+		return c.refuse("its macro makes the bound %s of it", k.Bound)
+	}
 	alike := k != nil && winners.SameResources(k, c.Candidate)
 	patchedBefore := symbol.HasWrapper(c.Kernel.Symbol) || !c.Capped() && winners.SameResources(c.Kernel, c.Candidate)
 	if c.Confirm(built) == nil || alike && patchedBefore {

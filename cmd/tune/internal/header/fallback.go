@@ -56,6 +56,9 @@ func (m *Macro) readHead(c winners.Choice, macros source.Macros) (head *source.H
 	if err == nil {
 		head, err = f.ReadHead(m.home, symbol.Identifier(c.Kernel.Symbol), m.Name, macros)
 	}
+	for i := 0; err == nil && i < len(head.Branches); i++ {
+		err = head.Branches[i].Irreplaceable
+	}
 	switch {
 	case err != nil:
 		return nil, 0, err

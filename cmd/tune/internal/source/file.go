@@ -23,7 +23,8 @@ type File struct {
 	// Code is the text with its comments, literals and line splices blanked, so its lines are the preprocessor's.
 	Code string
 	// statements is Code with the directives blanked too.
-	statements string
+	statements   string
+	conditionals []conditional
 }
 
 // Span is the bytes of a file from Start up to End.
@@ -48,7 +49,7 @@ func Read(path string) (*File, error) {
 // New takes a file's text.
 func New(path, text string) *File {
 	code := Blank(text)
-	return &File{Path: path, Text: text, Code: code, statements: directive.ReplaceAllStringFunc(code, spaces)}
+	return &File{Path: path, Text: text, Code: code, statements: directive.ReplaceAllStringFunc(code, spaces), conditionals: readConditionals(code)}
 }
 
 // Blank puts spaces in the place of comments, literals and line splices.
@@ -264,14 +265,7 @@ func (f *File) TopLevelBefore(declaration int) int {
 
 // IsConditional reports whether an offset is under an #if other than an include guard.
 func (f *File) IsConditional(at int) bool {
-	depth := 0
-	if f.guardEnd() > 0 {
-		depth--
-	}
-	for _, m := range directive.FindAllStringSubmatch(f.Code[:at], -1) {
-		depth += nesting(m[1])
-	}
-	return depth > 0
+	return len(f.testsBetween(f.guardEnd()-1, at)) > 0
 }
 
 // FirstStatement gives the offset of the first code that is not a directive.

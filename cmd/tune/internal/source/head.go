@@ -13,13 +13,17 @@ import (
 // Head is a kernel's declaration up to its body, and the bound that is written on it.
 type Head struct {
 	// Start is where the declaration begins, and Name where its name does, qualifiers included. Specifiers is where
-	// the likes of "static __global__ void" begin, after any template parameters and extern "C".
+	// the likes of "static __global__ void" begin, after any template parameters and extern "C". Where an #if chooses
+	// the bound or the name and not those words, it is the place of that, so a new bound always belongs there.
 	Start, Specifiers, Name int
 	// Bound is all the text that gives the bound. It is empty, at Specifiers, if there is none.
 	Bound Span
 	Form  Form
 	// Branches are the alternatives that the preprocessor chooses from. The last has no condition.
 	Branches []Branch
+	// Only is a preprocessor expression for the builds that give the kernel this name and these template parameters,
+	// where others that read the bound give it other ones. It is usually empty.
+	Only string
 	// Definitions are the lines that define the macro of an Overridable bound.
 	Definitions Span
 }
@@ -37,24 +41,12 @@ const (
 	Overridable
 )
 
-// Branch is a bound and the condition that it stands under.
-type Branch struct {
-	// If is a preprocessor expression, or empty for what holds otherwise.
-	If string
-	// Text is as written. Attribute is the same, but with a macro's definition in the place of the macro.
-	Text, Attribute string
-	// Varies is set for a macro that also has a definition which is no bound, so that Attribute is not every build's.
-	Varies bool
-	// Directive and Body are the whole lines of the #if, #elif or #else, and of what follows it. Where an #else is
-	// left out, both are empty and stand before the #endif.
-	Directive, Body Span
-}
-
 // The reasons that a head cannot be read. Each ends the sentence "It is not changed, since ...".
 var (
-	errGenerated    = errors.New("a macro generates its declaration")
-	errPreprocessor = errors.New("the preprocessor chooses its bound together with other parts of its declaration")
-	errMacro        = errors.New("its bound comes from a macro that stands for more than one __launch_bounds__, or has several definitions")
+	errSkipped   = errors.New("it has a bound in a branch of an #if that this build skips, and a new one would clash with that in other builds")
+	errTwoBounds = errors.New("its declaration has more than one bound")
+	errInside    = errors.New("an #if stands among the arguments of its bound")
+	errMacro     = errors.New("its bound comes from a macro that is defined on the command line, or whose definition could not be followed")
 	// ErrAttribute is for a bound such as __attribute__((amdgpu_waves_per_eu(2))).
 	ErrAttribute = errors.New("its bound is an attribute of the compiler's own, and not a __launch_bounds__")
 	// ErrFirstRelease is for the kernel's own macro with an #undef before it, which is how that release wrote a bound.
@@ -75,45 +67,104 @@ var (
 
 // ReadHead reads a declaration of the kernel with the given identifier, whose own macro has the given name.
 func (f *File) ReadHead(d compile.Declaration, kernel, macro string, macros Macros) (*Head, error) {
-	first, last := f.lineOffset(d.FirstLine), f.lineOffset(d.LastLine+1)
-	name, ok := f.declaratorIn(Span{first, max(first, last)}, kernel)
-	if !ok {
-		return nil, errGenerated
+	lines := Span{f.lineOffset(d.FirstLine), f.lineOffset(max(d.LastLine+1, d.FirstLine))}
+	var read []int
+	for _, line := range d.Lines {
+		read = append(read, f.lineOffset(line))
 	}
-	h := &Head{Name: name.Start}
+	compiled := f.without(f.skipped(lines, read))
+	name, err := compiled.declaratorIn(lines, kernel, macros)
+	if err != nil {
+		return nil, err
+	}
+	// Other builds' bounds count too, where they are for the same declarator.
+	if f = f.along(name.Start); d.Line != d.BoundLine {
+		f = f.along(f.lineOffset(d.Line))
+	}
 	// The first and last lines may hold other code too, and a branch that this target skips may come before the first.
-	whole := Span{strings.LastIndexAny(f.statements[:h.Name], ";{}") + 1, name.End}
-	whole.Start = f.afterOtherKernels(Span{whole.Start, max(whole.Start, first)})
-	if rest := strings.IndexAny(f.statements[whole.End:], ";{"); rest >= 0 {
-		whole.End = max(whole.End, min(whole.End+rest, last)) // a macro may hold the body
+	whole := Span{strings.LastIndexAny(f.statements[:name.Start], ";{}") + 1, name.End}
+	whole.Start = f.afterOtherKernels(Span{whole.Start, max(whole.Start, lines.Start)})
+	if rest := strings.IndexAny(compiled.statements[whole.End:], ";{"); rest >= 0 {
+		whole.End = max(whole.End, min(whole.End+rest, lines.End)) // a macro may hold the body
 	}
-	h.Start = max(whole.Start, first)
+	h := &Head{Name: name.Start, Start: max(whole.Start, lines.Start)}
 	h.Start += len(f.statements[h.Start:h.Name]) - len(strings.TrimLeft(f.statements[h.Start:h.Name], " \t\r\n"))
-	own := regexp.MustCompile(`^` + regexp.QuoteMeta(macro) + `(_\d+)?$`)
-	bounds := f.boundsIn(whole, macros, own)
-	h.Specifiers = f.specifiersIn(Span{h.Start, h.Name}, bounds)
-	if ladder := f.ladderIn(Span{whole.Start, h.Name}, bounds, macros); ladder != nil {
-		h.Form, h.Branches = Conditional, ladder
-		h.Bound = Span{ladder[0].Directive.Start, f.LineEnd(ladder[len(ladder)-1].Body.End)}
-		h.Start = min(h.Start, h.Bound.Start)
-		if slices.ContainsFunc(bounds, func(b Span) bool { return b.Start < h.Bound.Start || b.End > h.Bound.End }) {
-			return nil, errPreprocessor
-		}
-		return h, nil
+	r := headReader{f, h, d, macros, regexp.MustCompile(`^` + regexp.QuoteMeta(macro) + `(_\d+)?$`)}
+	h.Specifiers = compiled.specifiersIn(Span{h.Start, h.Name}, r.boundsIn(whole))
+	if err := r.readBounds(whole); err != nil {
+		return nil, err
 	}
+	if slices.ContainsFunc(f.skipped(whole, read), func(s Span) bool { return s.holds(h.Bound.Start) }) {
+		return nil, errSkipped
+	}
+	h.Start = min(h.Start, h.Bound.Start)
+	f.keepToBranch(h, compiled)
+	return h, nil
+}
+
+// keepToBranch sees to it that a new bound reaches no build that the old one did not, nor a kernel of another name.
+func (f *File) keepToBranch(h *Head, compiled *File) {
+	apart := func(a, b int) bool { return len(f.testsBetween(a, b))+len(f.testsBetween(b, a)) > 0 }
 	switch {
-	case len(bounds) == 0 && expandedBound.MatchString(f.statements[whole.Start:whole.End]) && d.BoundLine > 0:
-		return nil, ErrAttribute
-	case len(bounds) == 0 && d.BoundLine > 0:
-		return nil, errMacro
+	case h.Bound.Start == h.Bound.End && len(f.testsBetween(h.Specifiers, h.Name)) > 0:
+		h.Specifiers, h.Bound = h.Name, Span{h.Name, h.Name}
+	case !h.Bound.holds(h.Specifiers) && apart(h.Specifiers, h.Bound.Start):
+		h.Specifiers = h.Bound.Start
+	}
+	tests := f.testsBetween(h.Bound.Start, h.Name)
+	if at := Word("template").FindStringIndex(compiled.statements[h.Start:h.Name]); at != nil {
+		tests = append(tests, f.testsBetween(h.Bound.Start, h.Start+at[0])...)
+	}
+	h.Only = strings.Join(slices.Compact(tests), " && ")
+}
+
+// headReader reads the bound of one head.
+type headReader struct {
+	*File
+	h      *Head
+	d      compile.Declaration
+	macros Macros
+	// own matches the kernel's own macro.
+	own *regexp.Regexp
+}
+
+// readBounds finds the bound, or the #if of bounds, that the compiler read in a span.
+func (r headReader) readBounds(whole Span) error {
+	h, bounded := r.h, r.d.BoundLine > 0
+	if ladder := r.ladderIn(whole); ladder != nil {
+		h.Form, h.Branches, h.Bound = Conditional, ladder, Span{ladder.span().Start, r.LineEnd(ladder.span().End)}
+		if r.File = r.along(h.Bound.Start); slices.ContainsFunc(r.boundsIn(whole), func(b Span) bool { return !h.Bound.holds(b.Start) }) {
+			return r.whySeveral(whole)
+		}
+		return nil
+	}
+	if bounded {
+		r.File = r.along(r.lineOffset(r.d.BoundLine))
+	}
+	switch bounds := r.boundsIn(whole); {
+	case len(bounds) == 0 && bounded && expandedBound.MatchString(r.statements[whole.Start:whole.End]):
+		return ErrAttribute
+	case len(bounds) == 0 && bounded:
+		return errMacro
 	case len(bounds) == 0:
 		h.Bound, h.Branches = Span{h.Specifiers, h.Specifiers}, []Branch{{}}
-		return h, nil
-	case len(bounds) > 1 || branching.MatchString(f.Code[bounds[0].Start:max(bounds[0].End, h.Name)]):
-		return nil, errPreprocessor
+		return nil
+	case len(bounds) > 1:
+		return r.whySeveral(whole)
+	case directive.MatchString(r.Code[bounds[0].Start:bounds[0].End]):
+		return errInside
+	default:
+		h.Bound = bounds[0]
+		return r.readBound()
 	}
-	h.Bound = bounds[0]
-	return h, f.readBound(h, d, macros, own)
+}
+
+func (r headReader) whySeveral(whole Span) error {
+	always := slices.DeleteFunc(r.boundsIn(whole), func(b Span) bool { return len(r.testsBetween(r.h.Name, b.Start)) > 0 })
+	if len(always) > 1 {
+		return errTwoBounds
+	}
+	return errSkipped
 }
 
 // specifiersIn gives the start of the words around __global__, bounds included, or the span's end if it has none.
@@ -133,25 +184,23 @@ func (f *File) specifiersIn(s Span, bounds []Span) int {
 	return s.End
 }
 
-var branching = regexp.MustCompile(`(?m)^[ \t]*#[ \t]*(else|elif|endif)`)
-
 // readBound reads the one attribute or macro of a head.
-func (f *File) readBound(h *Head, d compile.Declaration, macros Macros, own *regexp.Regexp) error {
-	name := identifier.FindString(f.Code[h.Bound.Start:])
-	if own.MatchString(name) && f.readDefinitions(h, name) {
-		if regexp.MustCompile(`(?m)^[ \t]*#\s*undef\s+` + name + `\b.*\n\s*\z`).MatchString(f.Code[:h.Definitions.Start]) {
+func (r headReader) readBound() error {
+	h := r.h
+	name := identifier.FindString(r.Code[h.Bound.Start:])
+	if r.own.MatchString(name) && r.readDefinitions(h, name) {
+		if regexp.MustCompile(`(?m)^[ \t]*#\s*undef\s+` + name + `\b.*\n\s*\z`).MatchString(r.Code[:h.Definitions.Start]) {
 			return ErrFirstRelease
 		}
 		return nil
 	}
-	h.Bound = f.withConditionMacros(h.Bound)
-	h.Start = min(h.Start, h.Bound.Start)
-	branch, ok := macros.Branch(f.Text[h.Bound.Start:h.Bound.End])
+	h.Bound = r.withConditionMacros(h.Bound)
+	branch, ok := r.macros.branch(r.Text[h.Bound.Start:h.Bound.End], r.d.Bound)
 	switch {
-	case own.MatchString(name) && (!ok || macros.exported[name]):
+	case !ok && (r.own.MatchString(name) || r.macros.exported[name]):
 		return ErrExported
-	case d.BoundLine == 0:
-		branch.Attribute = ""
+	case r.d.BoundLine == 0:
+		branch.Attribute, branch.Call, branch.Irreplaceable = "", nil, nil
 	case !ok:
 		return errMacro
 	}
@@ -159,18 +208,20 @@ func (f *File) readBound(h *Head, d compile.Declaration, macros Macros, own *reg
 	return nil
 }
 
-// boundsIn gives each attribute, and each use of a macro that stands for one.
-func (f *File) boundsIn(s Span, macros Macros, own *regexp.Regexp) (found []Span) {
-	for _, at := range identifier.FindAllStringIndex(f.statements[s.Start:s.End], -1) {
-		b := Span{s.Start + at[0], s.Start + at[1]}
-		word := f.Code[b.Start:b.End]
-		if !attribute.MatchString(word+"(") && macros.definitions[word] == nil && !own.MatchString(word) {
+// boundsIn gives each attribute, and each use of a macro that stands for one. A macro that stands for other words too
+// counts only if it gives this build a bound.
+func (r headReader) boundsIn(s Span) (found []Span) {
+	for _, at := range identifier.FindAllStringIndex(r.statements[s.Start:s.End], -1) {
+		word, b := r.Code[s.Start+at[0]:s.Start+at[1]], Span{s.Start + at[0], callEnd(r.statements[:s.End], s.Start+at[1])}
+		if len(found) > 0 && b.Start < found[len(found)-1].End {
 			continue
 		}
-		if rest := strings.TrimLeft(f.statements[b.End:s.End], " \t\r\n"); strings.HasPrefix(rest, "(") {
-			b.End = Closing(f.statements[:s.End], s.End-len(rest))
+		isBound := attribute.MatchString(word+"(") || r.own.MatchString(word)
+		if !isBound && len(r.macros.files[word]) > 0 {
+			m := r.macros.standsFor(r.statements[b.Start:b.End])
+			isBound = len(m.bounds) > 0 && (!m.more || r.d.BoundLine > 0)
 		}
-		if len(found) == 0 || found[len(found)-1].End <= b.Start {
+		if isBound {
 			found = append(found, b)
 		}
 	}
@@ -193,50 +244,34 @@ func (f *File) withConditionMacros(b Span) Span {
 	return b
 }
 
-// ladderIn gives the branches of the last #if in a span that holds nothing but bounds, or nil.
-func (f *File) ladderIn(s Span, bounds []Span, macros Macros) (found []Branch) {
-	var open []Branch
-	for _, at := range directive.FindAllStringSubmatchIndex(f.Code[s.Start:s.End], -1) {
-		line := Span{s.Start + at[0], s.Start + at[1]}
-		keyword, condition := f.Code[s.Start+at[2]:s.Start+at[3]], Squeeze(f.Code[s.Start+at[4]:s.Start+at[5]])
-		branch := Branch{Directive: line, Body: Span{line.End, line.End}}
-		if len(open) > 0 {
-			open[len(open)-1].Body.End = line.Start
+// ladderIn gives the #if in a span that holds nothing but bounds, the compiler's among them, or nil.
+func (r headReader) ladderIn(s Span) (found conditional) {
+	bounds := r.boundsIn(s)
+	for _, c := range r.conditionals {
+		if !s.holds(c.span().Start) || c.span().End >= s.End || r.d.BoundLine > 0 && !c.span().holds(r.lineOffset(r.d.BoundLine)) {
+			continue
 		}
-		switch keyword {
-		case "if", "ifdef", "ifndef":
-			branch.If = map[string]string{"if": condition, "ifdef": "defined(" + condition + ")", "ifndef": "!defined(" + condition + ")"}[keyword]
-			open = []Branch{branch}
-		case "elif", "else":
-			if branch.If = condition; len(open) > 0 {
-				open = append(open, branch)
-			}
-		case "endif":
-			if len(open) > 0 && open[len(open)-1].If != "" {
-				open = append(open, Branch{Directive: Span{line.Start, line.Start}, Body: Span{line.Start, line.Start}})
-			}
-			if f.readBranches(open, bounds, macros) {
-				found = open
-			}
-			open = nil
+		if c = slices.Clone(c); r.readBranches(c, bounds) {
+			found = c
 		}
 	}
 	return found
 }
 
 // readBranches fills in the branches' bounds, and reports whether they have any and nothing else.
-func (f *File) readBranches(branches []Branch, bounds []Span, macros Macros) (bounded bool) {
-	for i := range branches {
-		b := &branches[i]
-		code := strings.TrimSpace(ConditionMacro.ReplaceAllString(f.Code[b.Body.Start:b.Body.End], ""))
-		isBound := func(s Span) bool {
-			return s.Start >= b.Body.Start && s.End <= b.Body.End && f.Code[s.Start:s.End] == code
-		}
-		read, ok := macros.Branch(f.Text[b.Body.Start:b.Body.End])
-		if !ok || code != "" && !slices.ContainsFunc(bounds, isBound) {
+func (r headReader) readBranches(branches []Branch, bounds []Span) (bounded bool) {
+	for i, b := range branches {
+		code := strings.TrimSpace(ConditionMacro.ReplaceAllString(r.Code[b.Body.Start:b.Body.End], ""))
+		isBound := func(s Span) bool { return b.Body.holds(s.Start) && r.Code[s.Start:s.End] == code }
+		if code != "" && !slices.ContainsFunc(bounds, isBound) {
 			return false
 		}
-		b.Text, b.Attribute, b.Varies, bounded = read.Text, read.Attribute, read.Varies, bounded || code != ""
+		read, ok := r.macros.branch(r.Text[b.Body.Start:b.Body.End], r.d.Bound)
+		if !ok {
+			return false
+		}
+		read.If, read.Directive, read.Body = b.If, b.Directive, b.Body
+		branches[i], bounded = read, bounded || code != ""
 	}
 	return bounded
 }

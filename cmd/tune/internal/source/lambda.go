@@ -17,30 +17,54 @@ var (
 	errGeneratedLambda = errors.New("a macro generates its lambda")
 )
 
-// FindLambda gives the text of a lambda expression.
-func (f *File) FindLambda(l compile.Lambda) (Span, error) {
-	line := Span{f.lineOffset(l.Line), f.lineOffset(l.Line + 1)}
-	// All that is in a macro's arguments counts as being on the line of its name.
-	limit := line.End
-	for i := line.Start; i < line.End; i++ {
-		if f.statements[i] == '(' {
-			limit = max(limit, Closing(f.statements, i))
-		}
+// FindLambda gives the text of a lambda expression. Macros may add lambdas to a line, and repeat or drop those in their
+// arguments, so it goes by what the lambda says.
+func (f *File) FindLambda(l compile.Lambda, macros Macros) (Span, error) {
+	spans := f.lambdasOn(l.Line)
+	written := make([]string, len(spans))
+	for i, s := range spans {
+		written[i] = f.unconditional(s)
 	}
-	ordinal := 0
+	alike := macros.closest(written, New("", l.Text).statements)
+	if len(alike) == 0 {
+		return Span{}, errGeneratedLambda
+	}
+	return spans[alike[l.Twins%len(alike)]], nil
+}
+
+// lambdasOn gives those that begin on a line. All that is in a macro's arguments counts as being on the line of its name.
+func (f *File) lambdasOn(number int) (found []Span) {
+	line := Span{f.lineOffset(number), f.lineOffset(number + 1)}
+	limit := line.End
+	for _, at := range identifier.FindAllStringIndex(f.statements[line.Start:line.End], -1) {
+		limit = max(limit, callEnd(f.statements, line.Start+at[1]))
+	}
 	for from := max(len(strings.TrimRight(f.statements[:line.Start], " \t\r\n"))-len("return"), 0); ; {
 		at := lambdaStart.FindStringSubmatchIndex(f.statements[from:limit])
 		if at == nil {
-			return Span{}, errGeneratedLambda
+			return found
 		}
-		start := from + at[2]
-		if end := f.lambdaEnd(start); start >= line.Start && end > 0 {
-			if ordinal++; ordinal > l.Ordinal {
-				return Span{start, end}, nil
-			}
+		from += at[2]
+		if end := f.lambdaEnd(from); from >= line.Start && end > 0 {
+			found = append(found, Span{from, end})
 		}
-		from = start
 	}
+}
+
+// unconditional gives the statements of a span, with a token for anything in the place of each #if and #include.
+func (f *File) unconditional(s Span) string {
+	code := []byte(f.statements[s.Start:s.End])
+	for _, c := range f.conditionals {
+		if at := c.span(); s.holds(at.Start) && at.End < s.End {
+			copy(code[at.Start-s.Start:], anything+spaces(f.Code[at.Start+1:at.End]))
+		}
+	}
+	for _, at := range directive.FindAllStringSubmatchIndex(f.Code[s.Start:s.End], -1) {
+		if f.Code[s.Start+at[2]:s.Start+at[3]] == "include" {
+			copy(code[at[0]:], anything)
+		}
+	}
+	return string(code)
 }
 
 var notLambda = regexp.MustCompile(`^(if|for|while|switch|catch)\b|^\[\[`)
@@ -76,7 +100,7 @@ func (f *File) IsMacroArgument(at int, macros Macros) bool {
 		depth += strings.Count(")", f.statements[at:at+1]) - strings.Count("(", f.statements[at:at+1])
 		if depth < 0 {
 			name := lastName.FindString(strings.TrimSpace(f.statements[max(at-Columns, 0):at]))
-			return capitals.MatchString(name) || macros.countsArguments(name)
+			return capitals.MatchString(name) || macros.takesArguments(name)
 		}
 	}
 	return false

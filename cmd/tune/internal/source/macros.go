@@ -6,127 +6,192 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // ExportedMark begins each record of an exported header.
 const ExportedMark = "// lbtune-record-"
 
-// Macros are those of a unit that stand for a bound.
+// Macros are those that a unit's files define, in any branch of an #if.
 type Macros struct {
-	// definitions has the distinct ones of each name that are one attribute.
-	definitions map[string][]definition
-	// otherwise has the names with any other definition, such as an empty one, in a file that has a bound.
-	otherwise map[string]bool
+	// files has, for each name, the files that may define it. Each is read when it is first needed.
+	files map[string][]func() map[string][]definition
 	// exported has the names that an exported header defines.
 	exported map[string]bool
 	// Headers are the exported headers among the unit's files.
 	Headers []string
-	// files are all the unit's.
-	files []string
+	paths   []string
 }
 
-type definition struct{ params, body string }
+type definition struct {
+	// params has its parentheses, and is empty for a macro that takes no arguments.
+	params, body string
+	// byOption is set under an #if that tests more than the compiler and its target.
+	byOption bool
+}
 
-var define = regexp.MustCompile(`(?m)^[ \t]*#[ \t]*define[ \t]+(\w+)(\([^()]*\))?(.*)$`)
+var (
+	define      = regexp.MustCompile(`(?m)^[ \t]*#[ \t]*define[ \t]+(\w+)(\([^()]*\))?(.*)$`)
+	definedName = regexp.MustCompile(`define[ \t]+(\w+)`)
+	targetWord  = regexp.MustCompile(`\b(defined|__(CUDA_ARCH|CUDACC__|NVCC__|HIP|AMD|gfx|GFX)\w*|\d\w*)\b`)
+)
 
 // ReadMacros looks through the files of a unit.
-func ReadMacros(files []string) Macros {
-	m := Macros{definitions: map[string][]definition{}, otherwise: map[string]bool{}, exported: map[string]bool{}, files: files}
-	for _, path := range files {
+func ReadMacros(paths []string) Macros {
+	m := Macros{files: map[string][]func() map[string][]definition{}, exported: map[string]bool{}, paths: paths}
+	for _, path := range paths {
 		text, _ := os.ReadFile(path) // a #line directive may name any file
 		exported := bytes.Contains(text, []byte("\n"+ExportedMark))
 		if exported {
 			m.Headers = append(m.Headers, path)
-		} else if !bytes.Contains(text, []byte("__launch_bounds__")) && !bytes.Contains(text, []byte("__maxnreg__")) {
-			continue
 		}
-		for _, parts := range define.FindAllStringSubmatch(Blank(string(text)), -1) {
-			name, d := parts[1], definition{Squeeze(parts[2]), Squeeze(parts[3])}
-			m.exported[name] = m.exported[name] || exported
-			if at := attribute.FindStringIndex(d.body); at == nil || at[0] != 0 || Closing(d.body, at[1]-1) != len(d.body) {
-				m.otherwise[name] = true
-			} else if !attribute.MatchString(name+"(") && !slices.Contains(m.definitions[name], d) {
-				m.definitions[name] = append(m.definitions[name], d)
-			}
+		read := sync.OnceValue(func() map[string][]definition { return New(path, string(text)).definitions() })
+		for _, parts := range definedName.FindAllSubmatch(text, -1) {
+			name := string(parts[1])
+			m.files[name], m.exported[name] = append(m.files[name], read), m.exported[name] || exported
 		}
 	}
 	return m
 }
 
-// countsArguments reports whether the unit defines a macro of that name with a fixed number of parameters.
-func (m Macros) countsArguments(name string) bool {
-	pattern := regexp.MustCompile(`define[ \t]+` + name + `\([^().]*\)`)
-	return slices.ContainsFunc(m.files, func(path string) bool {
-		text, _ := os.ReadFile(path) // as in ReadMacros
-		return bytes.Contains(text, []byte(name+"(")) && pattern.Match(text)
-	})
+func (f *File) definitions() map[string][]definition {
+	all, guarded := map[string][]definition{}, f.guardEnd()
+	for _, at := range define.FindAllStringSubmatchIndex(f.Code, -1) {
+		d := definition{body: Squeeze(f.Code[at[6]:at[7]])}
+		if at[4] >= 0 {
+			d.params = Squeeze(f.Code[at[4]:at[5]])
+		}
+		d.byOption = identifier.MatchString(targetWord.ReplaceAllString(strings.Join(f.testsBetween(guarded-1, at[0]), " "), ""))
+		all[f.Code[at[2]:at[3]]] = append(all[f.Code[at[2]:at[3]]], d)
+	}
+	return all
 }
 
-// Branch reads text that is one attribute, one macro or nothing. It fails for a macro without a single definition.
-func (m Macros) Branch(text string) (b Branch, ok bool) {
-	text = strings.TrimSpace(text)
-	code := Squeeze(Blank(text))
-	if code == "" || attribute.MatchString(code) {
-		return Branch{Text: text, Attribute: text}, true
-	}
-	name := identifier.FindString(code)
-	if len(m.definitions[name]) != 1 {
-		return Branch{Text: text}, false
-	}
-	d := m.definitions[name][0]
-	params, args := arguments(d.params), arguments(code)
-	if len(params) > 0 && params[len(params)-1] == "..." && len(args) >= len(params) {
-		last := len(params) - 1
-		params[last], args = "__VA_ARGS__", append(args[:last], strings.Join(args[last:], ", "))
-	}
-	return Branch{Text: text, Varies: m.otherwise[name], Attribute: identifier.ReplaceAllStringFunc(d.body, func(word string) string {
-		if i := slices.Index(params, word); i >= 0 && i < len(args) {
-			return args[i]
+// definitions gives the distinct ones of a name.
+func (m Macros) definitions(name string) (all []definition) {
+	for _, read := range m.files[name] {
+		for _, d := range read()[name] {
+			if !slices.Contains(all, d) {
+				all = append(all, d)
+			}
 		}
-		return word
-	})}, len(params) == len(args)
+	}
+	return all
 }
 
-// arguments gives those between the first parentheses of some code.
-func arguments(code string) (args []string) {
-	open := strings.IndexByte(code, '(')
-	if open < 0 {
-		return nil
-	}
-	for _, s := range Split(code, Span{open + 1, max(Closing(code, open)-1, open+1)}, ",") {
-		args = append(args, Squeeze(code[s.Start:s.End]))
-	}
-	return args
-}
-
-// readDefinitions reads the lines that give a kernel's own macro a bound for each of some targets, and then a default:
-//
-//	#if !defined(MACRO) && TARGET
-//	#define MACRO __launch_bounds__(128, 2)
-//	#endif
-//	#ifndef MACRO
-//	#define MACRO
-//	#endif
-//
-// It reports whether the file has them. A formatter may have indented or wrapped them.
-func (f *File) readDefinitions(h *Head, name string) bool {
-	block := `[ \t]*#\s*(?:if\s*!\s*defined\s*\(` + name + `\)\s*&&(.*)|ifndef\s+` + name + `\b.*)\n` +
-		`(\s*)#\s*define\s+` + name + `\b(?:\([^()]*\))?(.*)\n\s*#\s*endif.*\n?`
-	for _, at := range regexp.MustCompile(`(?m)^`+block).FindAllStringSubmatchIndex(f.Code[:h.Bound.Start], -1) {
-		b := Branch{Directive: Span{at[0], at[0]}, Body: Span{at[0], at[1]}, Text: Squeeze(f.Code[at[6]:at[7]])}
-		if b.Attribute = b.Text; at[2] >= 0 {
-			b.If = Squeeze(f.Code[at[2]:at[3]])
-			b.Attribute = strings.TrimSpace(strings.TrimSpace(f.Text[at[4]:at[5]]) + "\n" + b.Text)
-		}
-		if h.Branches = append(h.Branches, b); b.If != "" {
-			continue
-		}
-		h.Form, h.Definitions = Overridable, Span{h.Branches[0].Body.Start, at[1]}
-		return true
-	}
-	h.Branches = nil
-	return false
+// takesArguments reports whether the unit defines a macro of that name with parameters.
+func (m Macros) takesArguments(name string) bool {
+	return slices.ContainsFunc(m.definitions(name), func(d definition) bool { return d.params != "" })
 }
 
 // Exported reports whether one of the unit's exported headers defines the macro.
 func (m Macros) Exported(name string) bool { return m.exported[name] }
+
+// IsConstant reports whether an expression is the name of a constant that every build gives the same number.
+func (m Macros) IsConstant(name string) bool {
+	if name == "" || identifier.FindString(name) != name || len(m.files[name]) > 0 {
+		return false
+	}
+	given, fixed := 0, false
+	value := regexp.MustCompile(`(\bconst(?:expr)?\s[\w\s:]*)?\b` + name + `\s*(?:=\s*(\d+[uU]?\s*;)|=[^=]|\{)`)
+	for _, path := range m.paths {
+		if text, _ := os.ReadFile(path); bytes.Contains(text, []byte(name)) { // as in ReadMacros
+			f := New(path, string(text))
+			for _, at := range value.FindAllStringSubmatchIndex(f.statements, -1) {
+				given, fixed = given+1, at[2] >= 0 && at[4] >= 0 && !f.IsConditional(at[0])
+			}
+		}
+	}
+	return given == 1 && fixed
+}
+
+// expansion is what some code becomes under one choice among its macros' definitions.
+type expansion struct {
+	code     string
+	byOption bool
+}
+
+// mostExpansions limits the work on macros that name themselves, or that have very many definitions.
+const mostExpansions = 200
+
+// expand gives all that code can become. It leaves the compiler's own macros, and stops where a bound shows.
+func (m Macros) expand(code string) (done []expansion) {
+	for work, steps := []expansion{{code: code}}, 0; len(work) > 0; work, steps = work[1:], steps+1 {
+		if next := m.expandFirst(work[0]); len(next) > 0 && steps < mostExpansions {
+			work = append(work, next...)
+		} else {
+			done = append(done, work[0])
+		}
+	}
+	return done
+}
+
+// expandFirst replaces the first macro of some code by each of its definitions.
+func (m Macros) expandFirst(e expansion) (next []expansion) {
+	if attribute.MatchString(e.code) || len(e.code) > 100*Columns {
+		return nil
+	}
+	for _, at := range identifier.FindAllStringIndex(e.code, -1) {
+		name := e.code[at[0]:at[1]]
+		if compilersOwn.MatchString(name) {
+			continue
+		}
+		for _, d := range m.definitions(name) {
+			end := at[1]
+			if d.params != "" {
+				end = callEnd(e.code, end)
+			}
+			if body, ok := d.substitute(arguments(e.code[at[1]:end])); ok && body != name {
+				next = append(next, expansion{Squeeze(e.code[:at[0]] + body + e.code[end:]), e.byOption || d.byOption})
+			}
+		}
+		if len(next) > 0 {
+			break
+		}
+	}
+	return next
+}
+
+var (
+	compilersOwn = regexp.MustCompile(`^__(global|device|host|attribute|forceinline|noinline|inline|restrict|launch_bounds|maxnreg|cluster_dims|block_size|declspec)(__)?$`)
+	emptyRest    = regexp.MustCompile(`,\s*##\s*__VA_ARGS__`)
+	pasting      = regexp.MustCompile(`\s*##\s*`)
+)
+
+// substitute gives the body with the arguments in it, if they suit the parameters.
+func (d definition) substitute(args []string) (body string, ok bool) {
+	params, body := arguments(d.params), d.body
+	if last := len(params) - 1; last >= 0 && params[last] == "..." && len(args) >= max(last, 1) {
+		rest := strings.Join(args[last:], ", ")
+		if body = emptyRest.ReplaceAllString(body, ", __VA_ARGS__"); rest == "" {
+			body = emptyRest.ReplaceAllString(d.body, "")
+		}
+		params[last], args = "__VA_ARGS__", append(args[:last:last], rest)
+	}
+	if len(params) != len(args) {
+		return "", false
+	}
+	return pasting.ReplaceAllString(identifier.ReplaceAllStringFunc(body, func(word string) string {
+		if i := slices.Index(params, word); i >= 0 {
+			return args[i]
+		}
+		return word
+	}), ""), true
+}
+
+// argumentSpans gives the places of the arguments between the first parentheses of some code.
+func argumentSpans(code string) []Span {
+	open := strings.IndexByte(code, '(')
+	if open < 0 {
+		return nil
+	}
+	return Split(code, Span{open + 1, max(Closing(code, open)-1, open+1)}, ",")
+}
+
+// arguments gives those between the first parentheses of some code.
+func arguments(code string) (args []string) {
+	for _, s := range argumentSpans(code) {
+		args = append(args, Squeeze(code[s.Start:s.End]))
+	}
+	return args
+}

@@ -6,16 +6,16 @@ import (
 	"testing"
 
 	"lbtune/compile"
-	"lbtune/internal/testenv"
 )
 
 // headOf reads the kernel k, which is declared on the text's lines from first on, with any bound on the first.
-func headOf(t *testing.T, text string, first int, bounded bool) (*File, *Head, error) {
+func headOf(text string, first int, bounded bool) (*File, *Head, error) {
 	f, d := New("k.cu", text), compile.Declaration{FirstLine: first, LastLine: strings.Count(text, "\n") + 1}
 	if bounded {
 		d.BoundLine = first
 	}
-	h, err := f.ReadHead(d, "k", "M", ReadMacros([]string{testenv.Write(t, t.TempDir(), "k.cu", text)}))
+	d.Line, d.Lines = first, []int{first, d.LastLine}
+	h, err := f.ReadHead(d, "k", "M", macrosOf(text))
 	return f, h, err
 }
 
@@ -36,18 +36,25 @@ func TestReadHead(t *testing.T) {
 		{"#if A\n#ifndef B\n__maxnreg__(32)\n#elif C\n// none\n#endif\n__global__ void k();", 7, false, "__global__ void |!defined(B):__maxnreg__(32)|C:// none|:"},
 		{"#undef M\n#ifndef M\n#define M\n#endif\n__global__ void M k();", 5, true, ErrFirstRelease.Error()},
 		{"#if !defined(M) && \\\n    A\n#  define M __launch_bounds__(2)\n#endif  // M\n#ifndef M\n#define M\n#endif\n__global__ void M k();", 8, true, "__global__ void M |A:__launch_bounds__(2)|:"},
-		{"#if A\n__global__ __launch_bounds__(1)\n#else\n__global__\n#endif\nvoid k();", 2, true, errPreprocessor.Error()},
-		{"#define B __global__ __launch_bounds__(1)\nB void k();", 2, true, errMacro.Error()},
+		{"#if A\n__global__ __launch_bounds__(1)\n#else\n__global__\n#endif\nvoid k();", 2, true, "__global__ __launch_bounds__(1)\n#else\n__global__\n#endif\nvoid |:__launch_bounds__(1)"},
+		{"#if A\nstatic __launch_bounds__(1)\n#endif\n__global__ void k();", 4, false, errSkipped.Error()},
+		{"__global__ void __launch_bounds__(1\n#if A\n, 2\n#endif\n) k();", 1, true, errInside.Error()},
+		{"__global__ void __launch_bounds__(1) __launch_bounds__(2) k();", 1, true, errTwoBounds.Error()},
+		{"#define A(t) B(2, t)\n#define B(b, t) __launch_bounds__(t, b)\n__global__ void A(64) k();", 3, true, "__global__ void A(64) |:__launch_bounds__(64, 2)"},
+		{"#define A A B\n__global__ void A k();", 2, true, errMacro.Error()},
+		{"__global__ void LIB(j)(int); __global__ void __cluster_dims__(2) a::LIB(k)(int);", 1, false, "__global__ void __cluster_dims__(2) |:"},
+		{"template <> __global__ void k<P<1>, 2>(int);", 1, false, "__global__ void |:"},
+		{"#define B __global__ __launch_bounds__(1)\nB void k();", 2, true, "B void |:__launch_bounds__(1)"},
 		{"__global__ void __attribute__((amdgpu_waves_per_eu(2))) k();", 1, true, ErrAttribute.Error()},
 		{"__global__ void M k();", 1, true, ErrExported.Error()},
 		{"__global__ void (k)(int) __launch_bounds__(2) {}", 1, true, "__global__ void |:__launch_bounds__(2)"},
 		{"__global__ void\n( a::k ) (int);", 1, false, "__global__ void\n|:"},
 		{"__global__ void k PARAMETERS(float) {}", 1, false, "__global__ void |:"},
 		{"DECLARE(k)(int) {}", 1, false, errGenerated.Error()},
-		{"DECLARE(__global__ void k PARAMETERS)", 1, false, errGenerated.Error()},
+		{"DECLARE(__global__ void k PARAMETERS)", 1, false, errArgument.Error()},
 		{"DECLARE(void k(int))", 1, false, errGenerated.Error()},
 	} {
-		f, h, err := headOf(t, c.text, c.first, c.bounded)
+		f, h, err := headOf(c.text, c.first, c.bounded)
 		got := fmt.Sprint(err)
 		if err == nil {
 			got = f.Text[h.Specifiers:h.Name]
@@ -62,15 +69,27 @@ func TestReadHead(t *testing.T) {
 }
 
 func TestFindLambda(t *testing.T) {
-	for text, want := range map[string]string{
-		"run(a[i], f(x), [=] __device__(int i) -> int { return \"}\"[i]; });":  "[=] __device__(int i) -> int { return \"}\"[i]; }",
-		"if (n) { for (;;) { auto f = KOKKOS_LAMBDA(int i) { x[i] = 1; }; } }": "KOKKOS_LAMBDA(int i) { x[i] = 1; }",
-		"CHECK(run(n,\n  [] DEVICE { }));":                                     "[] DEVICE { }",
-		"FILL(x);\nrun([] {});":                                                errGeneratedLambda.Error(),
+	// The lambda that is looked for is between « and ».
+	for _, c := range []struct {
+		marked, expanded string
+		twins            int
+	}{
+		{`run(a[i], f(x), «[=] __device__(int i) -> int { return "}"[i]; }»);`, "[=]\n# 1 \"k.cu\"\n__attribute__((device))(int i) -> int { return \"}\"[i]; }", 0},
+		{"if (n) { for (;;) { auto f = «KOKKOS_LAMBDA(int i) { x[i] = 1; }»; } }", "[=](int i) { x[i] = 1; }", 0},
+		{"CHECK\n(run(n,\n  «[] DEVICE { }»));", "[] { }", 0},
+		{"FILL(x);\nrun([] {});", "[] { }", 0},
+		{"FILL(x); run([] { y += 1; });", "[] { x[0] = 1; }", 0},
+		{"EACH([&] { run([=] { SET(a); });\n run(«[=] { SET(b); }»); });", "[=] { b = 1; }", 1},
+		{"TWICE(run([] { a(); }),\n run(«[] { a(); }»));", "[] { a(); }", 3},
+		{"run(«[] {\r\n#if A\r\n a = 1;\r\n#else\r\n a = 2;\r\n#endif\r\n#pragma unroll\r\n#include \"b\"\r\n}»);", "[] { a = 2; b(); }", 0},
 	} {
-		at, err := New("k.cu", text).FindLambda(compile.Lambda{Line: 1})
-		if got := text[at.Start:at.End]; got != want && fmt.Sprint(err) != want {
-			t.Errorf("%q gives %q, %v", text, got, err)
+		text := strings.NewReplacer("«", "", "»", "").Replace(c.marked)
+		at, err := New("k.cu", text).FindLambda(compile.Lambda{Line: 1, Text: c.expanded, Twins: c.twins}, Macros{})
+		if err == nil {
+			text = text[:at.Start] + "«" + text[at.Start:at.End] + "»" + text[at.End:]
+		}
+		if text != c.marked {
+			t.Errorf("got %q, %v; want %q", text, err, c.marked)
 		}
 	}
 }
@@ -106,11 +125,12 @@ func FuzzRead(f *testing.F) {
 	f.Add("#ifndef M\n#define M(a\n#endif\nM k(", uint8(4), uint8(0))
 	f.Fuzz(func(t *testing.T, text string, first, more uint8) {
 		file, d := New("k.cu", text), compile.Declaration{FirstLine: int(first), LastLine: int(first) + int(more), BoundLine: int(more)}
-		if h, err := file.ReadHead(d, "k", "M", Macros{}); err == nil {
-			_, _ = text[h.Start:h.Name], text[h.Specifiers:h.Name]+text[h.Bound.Start:h.Bound.End]+text[file.TopLevelBefore(h.Start):]
+		d.Line, d.Lines = d.FirstLine, []int{d.FirstLine, d.LastLine}
+		if h, err := file.ReadHead(d, "k", "M", macrosOf(text)); err == nil {
+			_, _ = text[h.Start:h.Name], text[h.Start:h.Specifiers]+text[h.Bound.Start:h.Bound.End]+text[file.TopLevelBefore(h.Start):]
 			_ = h.Branches[file.Taken(h, d, func(string) bool { return false })]
 		}
-		if at, err := file.FindLambda(compile.Lambda{Line: int(first), Ordinal: int(more) % 3}); err == nil {
+		if at, err := file.FindLambda(compile.Lambda{Line: int(first), Text: "[] {}", Twins: int(more) % 3}, Macros{}); err == nil {
 			for _, w := range file.Wrappers("w", at) {
 				_ = text[w.Open.Start:w.Close.End] + w.Args[0]
 			}

@@ -42,6 +42,8 @@ type Kernel struct {
 	Tests []string
 	// Now is the bound that it has.
 	Now gpu.Bound
+	// Constant is set for each of the source's own arguments that has the same value in every build.
+	Constant [2]bool
 }
 
 func values(b gpu.Bound) [2]string {
@@ -66,7 +68,7 @@ func (a *Attribute) Set(k Kernel, bound gpu.Bound, note string) {
 		if want[arg] != rest[arg] {
 			add.Values[arg] = want[arg]
 		}
-		if rest[arg] != "" && mayDiffer(a.Own[arg], k.Declaration, add.Values[arg] == "") {
+		if stays := add.Values[arg] == ""; rest[arg] != "" && (!stays || !k.Constant[arg]) && mayDiffer(a.Own[arg], k.Declaration, stays) {
 			add.When = append(add.When, OwnTest(a.Own[arg], rest[arg]))
 		}
 	}

@@ -1,0 +1,115 @@
+package source
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Branch is a bound and the condition that it stands under.
+type Branch struct {
+	// If is a preprocessor expression, or empty for what holds otherwise.
+	If string
+	// Text is as written. Attribute is the same, but with a macro's definition in the place of the macro.
+	Text, Attribute string
+	// Macro is the name of the macro that stands for the bound, if one does.
+	Macro string
+	// Varies is set for a macro that has other definitions too, so that Attribute is not every build's.
+	Varies bool
+	// Irreplaceable says why no attribute can take the macro's place, even on one target. It is nil if one can.
+	Irreplaceable error
+	// Call is set where the macro's arguments set the bound.
+	Call *Call
+	// Directive and Body are the whole lines of the #if, #elif or #else, and of what follows it. Where an #else is
+	// left out, both are empty and stand before the #endif.
+	Directive, Body Span
+}
+
+// Branch reads text that is one attribute, one macro or nothing. It fails for a macro without a single bound.
+func (m Macros) Branch(text string) (b Branch, ok bool) {
+	b, ok = m.branch(text, nil)
+	return b, ok && b.Irreplaceable == nil
+}
+
+// branch is Branch for any macro that stands for a bound. Among its definitions it picks the one that gives the
+// arguments which the compiler saw.
+func (m Macros) branch(text string, seen []string) (b Branch, ok bool) {
+	b.Text = strings.TrimSpace(text)
+	code := Blank(b.Text)
+	at := identifier.FindStringIndex(code)
+	if at == nil || attribute.MatchString(code) {
+		b.Attribute = b.Text
+		return b, true
+	}
+	use := Span{at[0], callEnd(code, at[1])}
+	b.Macro = code[at[0]:at[1]]
+	s := m.standsFor(code[use.Start:use.End])
+	if len(s.bounds) == 0 || m.exported[b.Macro] {
+		return b, false
+	}
+	picked := m.giving(s.bounds, seen)
+	switch {
+	case s.more:
+		b.Irreplaceable = fmt.Errorf("its bound comes from the macro %s, which stands for more than the bound", b.Macro)
+	case len(picked) != 1 || s.byOption && !s.agreeOnThreads():
+		b.Irreplaceable = fmt.Errorf("its bound comes from the macro %s, which other builds define as other bounds", b.Macro)
+	}
+	bound := append(picked, s.bounds...)[0]
+	b.Attribute = b.Text[:use.Start] + bound + b.Text[use.End:]
+	b.Varies, b.Call = s.sometimesNone || len(s.bounds) > 1, m.readCall(b.Text, use, bound)
+	return b, true
+}
+
+// giving gives those of a macro's bounds that are likeliest to be the one whose arguments the compiler saw.
+func (m Macros) giving(bounds, seen []string) (picked []string) {
+	if asMany := slices.DeleteFunc(slices.Clone(bounds), func(b string) bool { return len(arguments(b)) != len(seen) }); len(asMany) > 0 {
+		bounds = asMany
+	}
+	if len(bounds) == 1 {
+		return bounds
+	}
+	var written []string
+	for _, bound := range bounds {
+		written = append(written, strings.Join(arguments(bound), ","))
+	}
+	for _, i := range m.closest(written, strings.Join(seen, ",")) {
+		picked = append(picked, bounds[i])
+	}
+	return picked
+}
+
+// meaning is what one use of a macro stands for in all builds.
+type meaning struct {
+	// bounds are the distinct attributes.
+	bounds []string
+	// more is set where other words come with one, and byOption where more than the target decides on one.
+	more, byOption, sometimesNone bool
+}
+
+func (m Macros) standsFor(use string) (s meaning) {
+	for _, e := range m.expand(Squeeze(use)) {
+		at := attribute.FindStringIndex(e.code)
+		if at == nil {
+			s.sometimesNone = true
+			continue
+		}
+		bound := e.code[at[0]:Closing(e.code, at[1]-1)]
+		if !slices.Contains(s.bounds, bound) {
+			s.bounds = append(s.bounds, bound)
+		}
+		s.more, s.byOption = s.more || bound != e.code, s.byOption || e.byOption
+	}
+	return s
+}
+
+func (s meaning) agreeOnThreads() bool {
+	threads := func(bound string) string { return withoutParentheses(arguments(bound)[0]) }
+	return !slices.ContainsFunc(s.bounds, func(bound string) bool { return threads(bound) != threads(s.bounds[0]) })
+}
+
+func withoutParentheses(expression string) string {
+	for strings.HasPrefix(expression, "(") && strings.HasSuffix(expression, ")") && Closing(expression, 0) == len(expression) {
+		expression = strings.TrimSpace(expression[1 : len(expression)-1])
+	}
+	return expression
+}
