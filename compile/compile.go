@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"sync"
 	"time"
 
 	"lbtune/compile/internal/amd"
@@ -23,6 +24,7 @@ import (
 	"lbtune/compile/internal/tool"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/internal/includes"
 )
 
 // defaultTimeout is the time limit of one compile.
@@ -137,6 +139,7 @@ func (p *Pool) read(ctx context.Context, spec Spec) (*Unit, *tool.Request, error
 		return nil, nil, err
 	}
 	u := &Unit{baselinePTX: &baselinePTX{}}
+	u.sight = sync.OnceValue(func() *includes.Sight { return includes.NewSight(u.Files()) })
 	if u.frontend, err = p.newFrontend(ctx, r); err != nil {
 		return nil, nil, err
 	}

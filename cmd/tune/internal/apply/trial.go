@@ -61,7 +61,7 @@ func (p *Plan) tryUnit(ctx context.Context, u *compile.Unit, changes []*change, 
 		})
 		switch after := built.Kernel(before.Signature); {
 		case tuned || after == nil: // a macro may name a kernel after its line
-		case !winners.SameMaxThreads(u.Arch, before.Bound, after.Bound) || before.Bound.MinResident != after.Bound.MinResident || before.MaxRegisters != after.MaxRegisters:
+		case !winners.SameMaxThreads(u, before.Bound, after.Bound) || before.Bound.MinResident != after.Bound.MinResident || before.MaxRegisters != after.MaxRegisters:
 			return &refusal{why: fmt.Sprintf("the edit would change the bound of %s too, from %s to %s, as nothing in the source tells the two apart",
 				before.Name, before.Bound, after.Bound)}
 		}
