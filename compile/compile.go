@@ -12,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"sync"
 	"time"
 
 	"lbtune/compile/internal/amd"
@@ -24,7 +23,6 @@ import (
 	"lbtune/compile/internal/tool"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
-	"lbtune/internal/includes"
 )
 
 // defaultTimeout is the time limit of one compile.
@@ -121,30 +119,11 @@ func (p *Pool) newFrontend(ctx context.Context, u *tool.Request) (frontend, erro
 // Open reads a translation unit and compiles it as written. A source that does not compile is bad
 // input, and the error then wraps an *Error.
 func (p *Pool) Open(ctx context.Context, spec Spec) (*Unit, error) {
-	u, r, err := p.read(ctx, spec)
+	s, err := p.Read(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
-	if u.Baseline, err = u.frontend.Compile(ctx, u.text.With()); err != nil {
-		return nil, pointToCheck(tool.BlameSource(r.Source, err))
-	}
-	u.settle(r)
-	return u, nil
-}
-
-// read gives a unit with its front end and its text, and nothing compiled.
-func (p *Pool) read(ctx context.Context, spec Spec) (*Unit, *tool.Request, error) {
-	r, err := newRequest(spec)
-	if err != nil {
-		return nil, nil, err
-	}
-	u := &Unit{baselinePTX: &baselinePTX{}}
-	u.sight = sync.OnceValue(func() *includes.Sight { return includes.NewSight(u.Files()) })
-	if u.frontend, err = p.newFrontend(ctx, r); err != nil {
-		return nil, nil, err
-	}
-	u.text, err = u.frontend.Read(ctx)
-	return u, r, tool.BlameSource(r.Source, err)
+	return s.Open(ctx)
 }
 
 // settle fills in what is known once the baseline is compiled.

@@ -19,8 +19,8 @@ type Declaration struct {
 	Line, FirstLine, LastLine int
 	// Lines are those of the head that the compiler read, so none is in a branch that an #if skips.
 	Lines []int
-	// Defines is set where the kernel's body follows.
-	Defines bool
+	// Defines is set where the kernel's body follows, and Static where no other unit can link to it.
+	Defines, Static bool
 	// Bound is the arguments of its __launch_bounds__, with macros expanded.
 	Bound []string
 	// BoundLine is the line of that bound, or of a register limit in its place. It is zero if there is neither.
@@ -54,10 +54,23 @@ func (u *Unit) Declarations(ctx context.Context, k *Kernel) ([]Declaration, erro
 	return out, err
 }
 
+// Namesakes gives the declarations of every kernel with k's name. Unlike Declarations it compiles nothing.
+func (u *Unit) Namesakes(k *Kernel) (found []Declaration) {
+	if c, ok := u.frontend.(*cxx.Source); ok {
+		name := symbol.Identifier(k.Symbol)
+		for _, s := range c.Sites() {
+			if s.Mentions(name) {
+				found = append(found, u.declaration(c, s))
+			}
+		}
+	}
+	return found
+}
+
 func (u *Unit) declaration(c *cxx.Source, s *cxx.Site) Declaration {
 	at := s.Place(u.Dir)
 	d := Declaration{File: at.File, Line: at.Line, FirstLine: at.FirstLine, LastLine: at.LastLine, Lines: s.Lines(),
-		Defines: s.Defines, Bound: c.Arguments(s.Attributes), TemplateParams: templateParams(s)}
+		Defines: s.Defines, Static: slices.Contains(s.Words(), "static"), Bound: c.Arguments(s.Attributes), TemplateParams: templateParams(s)}
 	if slices.ContainsFunc(s.Attributes, c.IsBound) {
 		d.BoundLine = s.LineOf(c.IsBound)
 	}

@@ -9,7 +9,6 @@ import (
 	"lbtune/compile/internal/draft"
 	"lbtune/compile/internal/nvidia"
 	"lbtune/gpu"
-	"lbtune/internal/symbol"
 )
 
 // ptxEditor is a front end whose text is PTX: that of a PTX file, or of a Caught unit.
@@ -100,19 +99,4 @@ func (u *Unit) BlockDependence(ctx context.Context, k *Kernel) (why [3]string, e
 	}
 	const unread = "only CUDA C++ and PTX are examined for a dependence on the block"
 	return [3]string{unread, unread, unread}, nil
-}
-
-// Launch is a line of a source that starts a kernel. File is an absolute path.
-type Launch = cxx.Launch
-
-// Launches gives where a C++ unit starts a kernel by k's name. One that is started through a pointer has no such place.
-func (u *Unit) Launches(k *Kernel) []Launch {
-	if !u.isCXX() {
-		return nil
-	}
-	found := cxx.FindLaunches(u.text.Bytes, symbol.Identifier(k.Symbol))
-	for i := range found {
-		found[i].File = u.absolute(found[i].File)
-	}
-	return found
 }

@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
@@ -55,27 +54,5 @@ func TestACapTakesThePlaceOfABound(t *testing.T) {
 	}
 	if b, err := ptx.BuildCapped(t.Context(), k, 56); err != nil || b.Kernel.Resources.Registers != 56 || !b.Kernel.Bound.IsZero() {
 		t.Errorf("PTX: got %+v, %v", b.Kernel, err)
-	}
-}
-
-func TestLaunchesAreFoundByName(t *testing.T) {
-	u := openText(t, "launches.cu", `template <int N> __global__ void kernel(int*) {}
-#define START(k) k<<<1, 1>>>(nullptr)
-template <class K> void go(K k) { START(k); } void kernel_twice(int kernel2) {
-  kernel<(2 > 1)><<<kernel2, 32>>>(nullptr);
-  cudaFuncSetCacheConfig(kernel<1>, cudaFuncCachePreferL1);
-  START(kernel<1>);
-  cudaLaunchKernel((void*)kernel<1>, 1, 1, nullptr);
-  go(kernel<1>);
-  if (cudaFuncSetCacheConfig(kernel<1>, cudaFuncCachePreferL1)) return;
-}`, "sm_90", "nvcc")
-	var lines []int
-	for _, at := range u.Launches(u.Baseline.Kernels[0]) {
-		if lines = append(lines, at.Line-2); at.File != u.Source { // openText puts two lines first
-			t.Errorf("a launch in %s", at.File)
-		}
-	}
-	if fmt.Sprint(lines) != "[4 6 7 8]" {
-		t.Errorf("got lines %v", lines)
 	}
 }

@@ -29,10 +29,15 @@ type Refusal struct {
 // at fault allow every register and the rest are as written; the map has the kernels of the former. Where bounds
 // are not the cause, the error is that of Open.
 func (p *Pool) OpenLoosened(ctx context.Context, spec Spec) (*Unit, map[*Kernel]Refusal, error) {
-	u, r, err := p.read(ctx, spec)
+	s, err := p.Read(ctx, spec)
 	if err != nil {
 		return nil, nil, err
 	}
+	u, err := s.unit(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	r := s.request
 	var refused map[*Kernel]Refusal
 	if u.Baseline, err = u.frontend.Compile(ctx, u.text.With()); err != nil {
 		asWritten := tool.BlameSource(r.Source, err)

@@ -24,6 +24,15 @@ func (p *Pool) Targets(ctx context.Context, flags []string, compiler string) (ar
 	return archs, unknown, err
 }
 
+// AsBuilt marks the flags with which a build runs nvcc. If they name no architecture, its default is then compiled for,
+// and not the one that is asked about.
+func AsBuilt(flags []string) []string {
+	if nvidia.NamesTarget(flags) {
+		return flags
+	}
+	return append(slices.Clip(flags), nvidia.DefaultTargets)
+}
+
 func lookUp(names []string) (archs []gpu.Arch, unknown []string) {
 	for _, name := range names {
 		if arch, err := gpu.Lookup(name); err != nil && !slices.Contains(unknown, name) {
@@ -37,6 +46,4 @@ func lookUp(names []string) (archs []gpu.Arch, unknown []string) {
 
 // OtherTargets lists what else a build's flags make from the unit's virtual architecture: other GPUs' machine
 // code, and "PTX" for the driver to compile. A macro cannot tell these from the unit's own target.
-func (u *Unit) OtherTargets() []string {
-	return slices.DeleteFunc(nvidia.TargetsFrom(u.Flags, u.VirtualArch), func(name string) bool { return name == u.Arch.Name() })
-}
+func (u *Unit) OtherTargets() []string { return u.Read.request.AlsoMade }

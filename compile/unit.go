@@ -11,7 +11,6 @@ import (
 	"lbtune/compile/internal/draft"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
-	"lbtune/internal/includes"
 )
 
 // Unit is an opened translation unit. It is safe for concurrent use.
@@ -29,13 +28,14 @@ type Unit struct {
 	Warnings []string
 	// Baseline is the source as written.
 	Baseline *Module
+	// Read is what the unit was opened from.
+	Read *Reading
 
 	frontend frontend
 	text     *draft.Text
 	// shortcut is nil unless the source is HIP.
 	shortcut    *amd.Shortcut
 	baselinePTX *baselinePTX
-	sight       func() *includes.Sight
 }
 
 // Build is one kernel in the module that was compiled for it.

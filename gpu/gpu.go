@@ -207,3 +207,12 @@ func (o *Occupancy) tighten(blocks int, limit Limit) {
 		o.Blocks, o.Limit = blocks, limit
 	}
 }
+
+// Variant is one way to build and launch a kernel.
+type Variant struct {
+	Bound Bound
+	// MaxRegisters, unless zero, is the argument of a __maxnreg__ that stands in the place of a bound.
+	MaxRegisters int
+	// Block, unless all zeros, takes the place of the launch's own, with a grid that keeps the same threads.
+	Block Dim
+}

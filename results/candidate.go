@@ -43,6 +43,11 @@ type Candidate struct {
 	TimeMS, LowMS, HighMS float64
 }
 
+// Variant gives what the candidate changes in the kernel and its launch.
+func (c *Candidate) Variant() gpu.Variant {
+	return gpu.Variant{Bound: c.Bound, MaxRegisters: c.MaxRegisters, Block: c.Block}
+}
+
 // Has reports whether the guard made that note.
 func (c *Candidate) Has(n Note) bool { return slices.Contains(c.Notes, n) }
 

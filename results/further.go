@@ -7,6 +7,7 @@ type Lever string
 
 // The levers.
 const (
+	MaxBlock  Lever = "max-block" // a bound that lowers the largest block further than may be written
 	Registers Lever = "registers" // __maxnreg__ in the place of the bound
 	Block     Lever = "block"     // another block shape over the same threads
 )

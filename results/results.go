@@ -3,6 +3,7 @@
 package results
 
 import (
+	"slices"
 	"time"
 
 	"lbtune/gpu"
@@ -24,6 +25,11 @@ type Study struct {
 	Build Build
 	// Defined is where the kernel is written, and Lambda where the lambda that it runs is. Each is zero if not known.
 	Defined, Lambda Place
+
+	// Blocks is how far a winner may lower the largest block. NoPatch says why the source is not the project's to edit,
+	// and NoCap why it cannot take a register cap. They describe the source as it was tuned.
+	Blocks         Blocks
+	NoPatch, NoCap string
 
 	// Arch is the real target, such as sm_90. VirtualArch is its compute_90, and empty on AMD.
 	Arch, VirtualArch string
@@ -76,6 +82,8 @@ type Build struct {
 	Source string
 	Link   []LinkedUnit
 	Dir    string
+	// Others are the build's other units that may launch the kernel or include its declaration.
+	Others []LinkedUnit
 	// SourceHash covers the preprocessed source, and so every header.
 	SourceHash string
 	// Flags are the user's, as given.
@@ -84,7 +92,7 @@ type Build struct {
 	Compiler, CompilerVersion string
 }
 
-// LinkedUnit is another source of a relocatable build, with its own directory and flags.
+// LinkedUnit is another source of a build, with its own directory and flags.
 type LinkedUnit struct {
 	Source string   `json:"source"`
 	Dir    string   `json:"dir"`
@@ -164,4 +172,28 @@ type Verdict struct {
 	Reason string
 	// Shortlist is the IDs of the candidates most worth timing, best first.
 	Shortlist []int64
+}
+
+// Paths gives each absolute path of the study, other than its compiler's and those in flags, for a caller to change.
+// The study first gets lists of its own, so that a copy of it keeps its paths.
+func (s *Study) Paths() []*string {
+	b := &s.Build
+	b.Link, b.Others, s.Blocks.Sites, s.Further = slices.Clone(b.Link), slices.Clone(b.Others), slices.Clone(s.Blocks.Sites), slices.Clone(s.Further)
+	paths := []*string{&s.Job, &b.Source, &b.Dir, &s.Defined.File, &s.Lambda.File, &s.Blocks.At.File, &s.Blocks.DoubtAt.File}
+	for _, units := range [][]LinkedUnit{b.Link, b.Others} {
+		for i := range units {
+			paths = append(paths, &units[i].Source, &units[i].Dir)
+		}
+	}
+	places := [][]Place{s.Blocks.Sites}
+	for i := range s.Further {
+		s.Further[i].Sites = slices.Clone(s.Further[i].Sites)
+		places = append(places, s.Further[i].Sites)
+	}
+	for _, list := range places {
+		for i := range list {
+			paths = append(paths, &list[i].File)
+		}
+	}
+	return paths
 }

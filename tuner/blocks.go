@@ -291,9 +291,7 @@ func (b *blockStage) advise(f *results.Further, winner *results.Candidate) {
 			f.FromGrids = append(f.FromGrids, grid)
 		}
 	}
-	for _, at := range b.opened.unit.Launches(k) {
-		f.Sites = append(f.Sites, results.Place(at))
-	}
+	f.Sites = b.record.study.Blocks.Sites
 	where := task.Workloads[0].Where
 	if line, err := strconv.Atoi(where[strings.LastIndex(where, ":")+1:]); err == nil && len(f.Sites) == 0 && task.Job != "" {
 		f.Sites = []results.Place{{File: task.Job, Line: line}}

@@ -61,7 +61,16 @@ func (s *source) newVariant(ctx context.Context, params results.Params, launches
 		if s.task.Group != nil {
 			return s.task.Group.open(ctx, s.task.Spec.Source, s.task.Kernel)
 		}
-		unit, err := s.pool.Open(ctx, WithParams(s.task.Spec, params))
+		read, err := s.pool.Read(ctx, WithParams(s.task.Spec, params))
+		if err != nil {
+			return opened{}, err
+		}
+		var beside sync.WaitGroup
+		if s.task.Describe != nil && params == nil {
+			beside.Go(func() { _, _ = read.Host(ctx) }) // Describe asks for it
+		}
+		unit, err := read.Open(ctx)
+		beside.Wait()
 		if err != nil {
 			return opened{}, err
 		}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"lbtune/internal/fault"
+	"lbtune/internal/guard"
 	"lbtune/internal/symbol"
 	"lbtune/results"
 )
@@ -51,6 +52,9 @@ func newRecord(t *Tuner, task *Task) *record {
 	r.study.Host, _ = os.Hostname()
 	for _, w := range task.Workloads {
 		r.study.Workloads = append(r.study.Workloads, results.Workload{Name: w.Name, Weight: w.Weight, Launch: w.Launch})
+	}
+	if len(task.Launches) > 0 {
+		r.study.Blocks.Seen = guard.Largest(task.Launches).Block.Count()
 	}
 	if t.Bench == nil {
 		r.study.NotTimed = task.NotTimed

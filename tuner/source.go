@@ -53,8 +53,7 @@ func openSource(ctx context.Context, pool *compile.Pool, task *Task, r *record) 
 			return nil, err
 		}
 		s.arch, s.kernel, s.only = o.unit.Arch, o.kernel, o.only
-		s.describe(ctx, r, o.unit)
-		if err := cmp.Or(s.checkArguments(ctx, o), s.checkLaunch(ctx, o, r.study.Device != nil)); err != nil {
+		if err := cmp.Or(s.describe(ctx, r, o.unit), s.checkArguments(ctx, o), s.checkLaunch(ctx, o, r.study.Device != nil)); err != nil {
 			return nil, err
 		}
 	} else {
@@ -104,7 +103,7 @@ func (s *source) settleBounds(r *record) {
 }
 
 // describe records how the study is built. The flags are the user's, without the parameters.
-func (s *source) describe(ctx context.Context, r *record, u *compile.Unit) {
+func (s *source) describe(ctx context.Context, r *record, u *compile.Unit) error {
 	study, k := r.study, s.kernel
 	study.Kernel, study.Symbol, study.VirtualArch = k.Name, k.Symbol, u.VirtualArch
 	study.Build = results.Build{Source: u.Source, Dir: u.Dir, SourceHash: u.SourceHash, Flags: s.task.Spec.Flags, Compiler: u.Compiler, CompilerVersion: u.CompilerVersion}
@@ -123,9 +122,10 @@ func (s *source) describe(ctx context.Context, r *record, u *compile.Unit) {
 	if all := len(s.task.Bounds.forKernel(k).list(s.arch, k.Bound.MaxThreads, s.written.launches, k.Resources)); s.only != nil && len(s.only) < all {
 		r.warnf("The source is slow to compile, so only the most promising bounds were built. --max-threads and --min-blocks name others, and --exhaustive builds all.")
 	}
-	if s.task.Describe != nil {
-		s.task.Describe(ctx, study, u, k)
+	if s.task.Describe == nil {
+		return nil
 	}
+	return s.task.Describe(ctx, study, u, k)
 }
 
 func (s *source) checkArguments(ctx context.Context, o opened) error {

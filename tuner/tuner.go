@@ -101,7 +101,7 @@ type Task struct {
 	Application *results.Application
 	Warnings    []string
 	// Describe, if set, may add to the study what else is known of its kernel, before it is first stored.
-	Describe func(ctx context.Context, study *results.Study, unit *compile.Unit, kernel *compile.Kernel)
+	Describe func(ctx context.Context, study *results.Study, unit *compile.Unit, kernel *compile.Kernel) error
 }
 
 // Tune runs a study to its verdict, going on with a stored one if nothing that it depends on has changed.

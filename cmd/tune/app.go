@@ -73,6 +73,7 @@ Kernels that the program compiles as it runs, as under CuPy, Numba, Triton or Ha
 			} else if err != nil {
 				return err
 			}
+			t.options.Build = o.Build
 			r, err := t.open(cmd)
 			if err != nil {
 				return err
@@ -90,6 +91,7 @@ Kernels that the program compiles as it runs, as under CuPy, Numba, Triton or Ha
 	t.flags(cmd)
 	boundFlags(flags, &o.Bounds)
 	leversFlag(flags, &t.options.Levers, "all")
+	maxBlockFlag(flags, &t.options.MaxBlock)
 	recordingFlags(flags, &o)
 	flags.StringArrayVar(&sources, "source", nil, "a CUDA `file` of the program; may be repeated")
 	parsedVar(flags, &build.Flags, "flags", "text", shlex.Split, "the nvcc flags that each --source is built with")

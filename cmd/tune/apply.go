@@ -12,8 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"lbtune/cmd/tune/internal/apply"
+	"lbtune/cmd/tune/internal/progress"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/internal/fault"
+	"lbtune/results"
 )
 
 func init() { commands = append(commands, applyCommand) }
@@ -40,7 +42,7 @@ The status is 1 if a winner had to be left out.`,
 			if c.lock != "" && !write {
 				return fault.Inputf("--lock records the source as patched: add --write")
 			}
-			studies, pool, err := c.open(cmd)
+			studies, project, err := c.open(cmd)
 			if err != nil {
 				return err
 			}
@@ -48,13 +50,13 @@ The status is 1 if a winner had to be left out.`,
 			if warn(cmd, finished); err != nil {
 				return err
 			}
-			choices, without, err := winners.Choose(studies, c.bound)
+			choices, without, err := winners.Choose(studies, c.bound, results.Gain.KeepsLaunches)
 			if err != nil {
 				return err
 			}
 			warn(cmd, without)
-			options.Compiler, options.RootNamed, options.BoundNamed = c.compiler, c.root != "", c.bound != nil
-			plan, err := apply.New(cmd.Context(), pool, choices, options)
+			options.RootNamed, options.Progress = c.root != "", progress.New(cmd.ErrOrStderr())
+			plan, err := apply.New(cmd.Context(), project, choices, options)
 			if err != nil {
 				return err
 			}
@@ -63,7 +65,7 @@ The status is 1 if a winner had to be left out.`,
 			}
 			if c.lock != "" {
 				if choices, err = plan.Written(cmd.Context()); err == nil {
-					err = c.record(cmd, pool, choices)
+					err = c.record(cmd, project.Pool, choices)
 				}
 			}
 			if err == nil && len(plan.LeftOut) > 0 {
@@ -122,9 +124,9 @@ func carryOut(cmd *cobra.Command, plan *apply.Plan, write bool) error {
 		say("There is nothing to patch.")
 	}
 	if n := len(plan.LeftOut); n == 1 {
-		say("1 winner was left out, and needs the change by hand that its warning gives.")
+		say("1 winner was left out. Its warning says why, and what to do.")
 	} else if n > 1 {
-		say(fmt.Sprintf("%d winners were left out, and need the changes by hand that their warnings give.", n))
+		say(fmt.Sprintf("%d winners were left out. Their warnings say why, and what to do.", n))
 	}
 	return nil
 }

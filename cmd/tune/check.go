@@ -52,7 +52,7 @@ the findings that the lock accepts. The status is 1 if anything needs you.`,
 		if err != nil {
 			return err
 		}
-		if request.Studies, err = measuredStudies(cmd, finder); err != nil && cmd.Flags().Changed("db") {
+		if request.Studies, request.AllStudies, err = measuredStudies(cmd, finder); err != nil && cmd.Flags().Changed("db") {
 			return err
 		} else if err != nil {
 			warn(cmd, []string{"the check goes on without measurements: " + err.Error()})
@@ -78,16 +78,19 @@ the findings that the lock accepts. The status is 1 if anything needs you.`,
 	return cmd
 }
 
-// measuredStudies reads the database's current studies. The default database need not be there.
-func measuredStudies(cmd *cobra.Command, finder project.Finder) ([]results.Study, error) {
+// measuredStudies reads the database's current studies, and all of them. The default database need not be there.
+func measuredStudies(cmd *cobra.Command, finder project.Finder) (current, all []results.Study, err error) {
 	db := finder.DB
 	if _, err := os.Stat(db); db == "" || err != nil && !cmd.Flags().Changed("db") {
-		return nil, nil
+		return nil, nil, nil
 	}
 	s, err := store.OpenExisting(cmd.Context(), db)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer s.Close()
-	return s.Studies(cmd.Context(), store.Filter{Relocate: finder.Relocate})
+	if current, err = s.Studies(cmd.Context(), store.Filter{Relocate: finder.Relocate}); err == nil {
+		all, err = s.Studies(cmd.Context(), store.Filter{All: true, Relocate: finder.Relocate})
+	}
+	return current, all, err
 }

@@ -26,6 +26,7 @@ type choosing struct {
 	bound                *gpu.Bound
 	compiler, root, lock string
 	force                bool
+	maxBlock             int
 	pool                 compile.Options
 }
 
@@ -37,15 +38,16 @@ func (c *choosing) flags(cmd *cobra.Command) {
 		b, err := gpu.ParseBound(text)
 		return &b, err
 	}, "take the candidate with this bound in place of the winner")
+	maxBlockFlag(flags, &c.maxBlock)
 	flags.StringVar(&c.compiler, "compiler", "", "the compiler's `path` (default: the one that the study used)")
 	flags.StringVar(&c.root, "root", "", "the project's `folder`, if it is not where it was tuned (default: found from here)")
 	flags.StringVar(&c.lock, "lock", "", "also record the bounds in this lock `file`, for tune check")
 	flags.BoolVar(&c.force, "force", false, "replace an output file even if it is not an earlier output of that kind")
 }
 
-// open reads the studies, with the paths of this checkout, and makes the pool that compiles them again. A lock that
+// open reads the studies, with the paths of this checkout, and gives the project that decides what they may become. A lock that
 // could not be written stops the command here, before it writes anything.
-func (c *choosing) open(cmd *cobra.Command) ([]results.Study, *compile.Pool, error) {
+func (c *choosing) open(cmd *cobra.Command) ([]results.Study, *winners.Project, error) {
 	if c.lock != "" {
 		if err := lock.Check(c.lock, c.force); err != nil {
 			return nil, nil, err
@@ -65,8 +67,18 @@ func (c *choosing) open(cmd *cobra.Command) ([]results.Study, *compile.Pool, err
 	if err != nil {
 		return nil, nil, err
 	}
+	all, err := winners.Stored(cmd.Context(), c.db, store.Filter{All: true, Relocate: c.filter.Relocate})
+	if err != nil {
+		return nil, nil, err
+	}
 	pool, err := compile.NewPool(c.pool)
-	return studies, pool, err
+	if err != nil {
+		return nil, nil, err
+	}
+	p := winners.NewProject(pool, all, c.compiler)
+	p.MaxBlock = c.maxBlock
+	p.DiscoverBuilds()
+	return studies, p, nil
 }
 
 // record puts reopened choices in the lock.
@@ -110,26 +122,22 @@ For other sources they give lines to paste, as julia, numba and kokkos do.`,
   tune export --format llvm -o tuned.ll`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			studies, pool, err := c.open(cmd)
+			studies, project, err := c.open(cmd)
 			if err != nil {
 				return err
 			}
-			request := export.Request{Format: format, Bound: c.bound, Compiler: c.compiler, Output: output, Force: c.force}
-			warnings, err := export.Run(cmd.Context(), pool, studies, request, cmd.OutOrStdout())
+			request := export.Request{Format: format, Bound: c.bound, Output: output, Force: c.force}
+			choices, warnings, err := export.Run(cmd.Context(), project, studies, request, cmd.OutOrStdout())
 			if err != nil {
 				return err
 			}
 			if warn(cmd, warnings); c.lock == "" {
 				return nil
 			}
-			choices, _, err := winners.Choose(studies, c.bound) // the export has given the warnings
-			if err == nil {
-				err = winners.Reopen(cmd.Context(), pool, choices, c.compiler)
-			}
-			if err != nil {
+			if err := winners.Reopen(cmd.Context(), project.Pool, choices, c.compiler); err != nil {
 				return err
 			}
-			return c.record(cmd, pool, choices)
+			return c.record(cmd, project.Pool, choices)
 		},
 	}
 	c.flags(cmd)

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"lbtune/cmd/tune/internal/runner"
+	"lbtune/cmd/tune/internal/progress"
 	"lbtune/cmd/tune/internal/units"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
@@ -183,6 +183,16 @@ func (s *selection) studies(cmd *cobra.Command) ([]results.Study, error) {
 	return winners.Stored(cmd.Context(), s.db, filter)
 }
 
+func maxBlockFlag(flags *pflag.FlagSet, threads *int) {
+	parsedVar(flags, threads, "max-block", "threads", func(text string) (int, error) {
+		n, err := strconv.Atoi(text)
+		if err != nil || n < 1 || n > gpu.MaxBlockThreads {
+			return 0, fmt.Errorf("give a number of threads from 1 to %d", gpu.MaxBlockThreads)
+		}
+		return n, nil
+	}, "no input or build launches a block of more threads, so a winner may lower the largest block to this")
+}
+
 func formatFlag(flags *pflag.FlagSet, format *report.Format) {
 	parsedVar(flags, format, "format", "name", report.ParseFormat, "table (default), json, csv, markdown or html")
 }
@@ -199,7 +209,7 @@ func writerFlag[T any](flags *pflag.FlagSet, writers map[string]func(T, io.Write
 	return &chosen
 }
 
-func wantsColor(w io.Writer) bool { return runner.IsTerminal(w) && os.Getenv("NO_COLOR") == "" }
+func wantsColor(w io.Writer) bool { return progress.IsTerminal(w) && os.Getenv("NO_COLOR") == "" }
 
 // splitAtDash gives the arguments before "--" and those after it.
 func splitAtDash(cmd *cobra.Command, args []string) (before, after []string) {

@@ -55,6 +55,9 @@ Results go to the database as they arrive, and the same command goes on where it
 				}
 				return queue.submit(cmd, &t, paths, target.Archs, target.Flags)
 			}
+			if target.CompileCommands != "" {
+				t.options.Build, _ = target.Load(target.CompileCommands) // the items have met any failure
+			}
 			r, err := t.open(cmd)
 			if err != nil {
 				return err

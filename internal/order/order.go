@@ -11,3 +11,14 @@ func FalseFirst(a, b bool) int {
 	}
 	return 1
 }
+
+// Distinct keeps the first of equal items.
+func Distinct[T comparable](items []T) (kept []T) {
+	seen := map[T]bool{}
+	for _, item := range items {
+		if !seen[item] {
+			kept, seen[item] = append(kept, item), true
+		}
+	}
+	return kept
+}

@@ -2,7 +2,6 @@ package store
 
 import (
 	"path/filepath"
-	"slices"
 
 	"lbtune/results"
 )
@@ -13,19 +12,7 @@ func changePaths(s *results.Study, change func(root, path string) string) {
 	if !filepath.IsAbs(b.Root) {
 		return
 	}
-	paths := []*string{&s.Job, &b.Source, &b.Dir, &s.Defined.File, &s.Lambda.File}
-	b.Link = slices.Clone(b.Link)
-	for i := range b.Link {
-		paths = append(paths, &b.Link[i].Source, &b.Link[i].Dir)
-	}
-	s.Further = slices.Clone(s.Further)
-	for i := range s.Further {
-		f := &s.Further[i]
-		f.Sites = slices.Clone(f.Sites)
-		for j := range f.Sites {
-			paths = append(paths, &f.Sites[j].File)
-		}
-	}
+	paths := s.Paths()
 	for _, p := range paths {
 		if *p != "" {
 			*p = change(b.Root, *p)

@@ -85,10 +85,18 @@ func studyColumns(r *studyRow) []column {
 		plain("app_command", list(&a.Command)), plain("app_share", &a.Share),
 		plain("app_total_ms", &a.TotalMS), plain("app_launches", &a.Launches))...)
 	columns = append(columns, addedIn(2, studyColumnsOfVersion2(r)...)...)
+	columns = append(columns, addedIn(3,
+		plain("other_units", list(&b.Others)), plain("blocks", encode(&r.Blocks, "{}", cloneBlocks)),
+		nullable("no_patch", &r.NoPatch), nullable("no_cap", &r.NoCap))...)
 	return append(columns, r.verdict.columns(
 		plain("verdict", (*string)(&v.Kind)), nullable("winner_id", &v.Winner), nullable("speedup", &v.Speedup),
 		nullable("speedup_low", &v.SpeedupLow), nullable("speedup_high", &v.SpeedupHigh),
 		plain("reason", &v.Reason), plain("shortlist", list(&v.Shortlist)))...)
+}
+
+func cloneBlocks(b results.Blocks) results.Blocks {
+	b.Sites = slices.Clone(b.Sites)
+	return b
 }
 
 func studyColumnsOfVersion2(r *studyRow) []column {

@@ -18,10 +18,12 @@ var (
 	version1 string
 	//go:embed version2.sql
 	version2 string
+	//go:embed version3.sql
+	version3 string
 
 	// migrations[v] takes a database from version v to the next. An empty file is at version 0.
 	// They only add columns, so that an older file can be read as it is, without those columns.
-	migrations = [...]string{version1, version2}
+	migrations = [...]string{version1, version2, version3}
 )
 
 // identify gives the file's schema version, and refuses a file that is not ours to read.

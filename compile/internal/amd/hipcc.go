@@ -47,6 +47,7 @@ func NewHIPCC(ctx context.Context, p *tool.Pool, u *tool.Request) (*HIPCC, error
 	}
 	flags := parseHIPFlags(u.Flags)
 	u.Arch = flags.chooseTarget(u.Arch)
+	u.Built = len(flags.targets) == 0 || slices.Contains(flags.targets, u.Arch.Name()) // with none, hipcc builds for the GPU that is there
 	for _, warning := range flags.warnings {
 		u.Warnf("%s", warning)
 	}

@@ -2,63 +2,253 @@ package cxx
 
 import (
 	"bytes"
+	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
+
+	"lbtune/compile/internal/draft"
 )
 
-// Launch is a line that starts a kernel.
-type Launch struct {
+// Line is a line of a source, whose file is as the line markers give it.
+type Line struct {
 	File string
 	Line int
 }
 
-// FindLaunches gives where preprocessed text starts a kernel of that name: with <<< >>>, or by passing it to a
-// function, as to cudaLaunchKernel or the project's own launcher. It does not tell instantiations apart, nor namesakes that follow the kernel
-// in the text.
-func FindLaunches(src []byte, name string) (found []Launch) {
-	l, statement := lexer{src: src, line: 1}, tokens{src: src}
-	declared := false // CUDA's own headers come first, and launch a parameter named kernel
+// launchSite is a launch in the text. Callee is the last name before its template arguments, if it has one.
+type launchSite struct {
+	Line
+	callee string
+}
+
+// markHelpers calls __lbtune_mark straight after the kernel. Braces evaluate the block first, as a launch does. The asm
+// that comes before keeps clang from making one call of two launches.
+const markHelpers = `extern "C++" {
+struct __lbtune_block { unsigned x, y, z; };
+template <int Site> ` + inlined + ` void __lbtune_mark(unsigned, unsigned, unsigned);
+template <int Site> struct __lbtune_launch {
+  ` + inlined + ` __lbtune_launch(__lbtune_block b, int) { __lbtune_mark<Site>(b.x, b.y, b.z); }
+};
+template <int Site, class... Rest> ` + inlined + ` __lbtune_block __lbtune_configure(dim3, dim3 b, const Rest&...) {
+  __asm__ __volatile__("" :: "n"(Site));
+  return {b.x, b.y, b.z};
+}
+template <int Site, class Kernel, class... Rest> ` + inlined + ` int __lbtune_api(Kernel* k, dim3 g, dim3 b, const Rest&...) {
+  __lbtune_launch<Site>{__lbtune_configure<Site>(g, b), (((void (*)())k)(), 0)};
+  return 0;
+}}`
+
+// MarkDefinition follows a marked text, for the host compiler alone, since nvcc's front end would answer
+// __builtin_constant_p itself. It writes a launch's number and block into the assembly, with zeros for an unknown block.
+const MarkDefinition = `
+template <int Site> ` + inlined + ` void __lbtune_mark(unsigned x, unsigned y, unsigned z) {
+  if (__builtin_constant_p(x) && __builtin_constant_p(y) && __builtin_constant_p(z))
+    __asm__ __volatile__(".ascii \"` + mark + `%c0 %c1 %c2 %c3\"" :: "i"(Site), "i"(x), "i"(y), "i"(z));
+  else
+    __asm__ __volatile__(".ascii \"` + mark + `%c0 0 0 0\"" :: "i"(Site));
+}
+`
+
+const inlined = "__attribute__((host)) __attribute__((device)) __attribute__((always_inline)) inline"
+
+// launchCalls are the runtimes' functions that take a kernel, a grid and a block.
+var launchCalls = []string{"cudaLaunchKernel", "cudaLaunchCooperativeKernel", "hipLaunchKernel", "hipLaunchCooperativeKernel"}
+
+// runtimeHeader matches the files in which those call each other.
+var runtimeHeader = regexp.MustCompile(`/(cuda|hip|amd_hip)_runtime(_api)?\.h$`)
+
+// markLaunches gives the host side's text with each launch marked, each kernel kept from being inlined or merged with
+// another, and the launches in the order of their numbers.
+func markLaunches(src []byte) (marked []byte, sites []launchSite) {
+	var edits []draft.Edit
+	l, statement, depth := lexer{src: src, line: 1}, tokens{src: src}, 0
+	helpersAt, declaresLaunch := 0, false // the helpers follow what the runtime declares for launches
 	for t, ok := l.next(); ok; t, ok = l.next() {
-		if statement.list = append(statement.list, t); src[t.start] != ';' {
+		statement.list = append(statement.list, t)
+		last := len(statement.list) - 1
+		switch c := src[t.start]; {
+		case c == '(':
+			depth++
+		case c == ')':
+			depth--
+		case c == 'g' && statement.is(last, "global") && statement.is(last-1, "(") && statement.is(last-2, "(") && statement.is(last-3, "__attribute__"):
+			edits = append(edits, draft.Replace(t.end, t.end, ", noinline, noipa"))
+		case c == '_' && (statement.is(last, "__cudaPushCallConfiguration") || statement.is(last, "__hipPushCallConfiguration")):
+			declaresLaunch = helpersAt == 0
+		case c == ';' && depth <= 0:
+			if declaresLaunch {
+				helpersAt, declaresLaunch = t.end, false
+			}
+			edits = append(edits, statement.markLaunches(&sites)...)
+			statement.list, depth = statement.list[:0], 0
+		}
+	}
+	if len(sites) > 0 {
+		edits = append(edits, draft.Replace(helpersAt, helpersAt, strings.ReplaceAll(markHelpers, "\n", " ")))
+	}
+	return draft.NewText(src).With(edits...).Bytes(), sites
+}
+
+// markLaunches turns "kernel<<<grid, block>>>(arguments)" into a launch whose constructor follows the call.
+func (ts tokens) markLaunches(sites *[]launchSite) (edits []draft.Edit) {
+	if text := ts.src[ts.list[0].start:ts.list[len(ts.list)-1].end]; !bytes.Contains(text, []byte("<<<")) && !bytes.Contains(text, []byte("Launch")) {
+		return nil
+	}
+	for i, t := range ts.list {
+		number := len(*sites)
+		if slices.Contains(launchCalls, ts.word(i)) && ts.is(i+1, "(") && ts.isCall(i) && !runtimeHeader.MatchString(t.file) {
+			*sites = append(*sites, launchSite{Line: Line{t.file, t.line}})
+			start := ts.list[ts.qualified(i)].start
+			edits = append(edits, draft.Replace(start, t.end, fmt.Sprintf("(decltype(%sGetLastError()))__lbtune_api<%d>", ts.word(i)[:bytes.IndexByte(ts.src[t.start:], 'L')], number)))
+		}
+		if !ts.thrice(i, "<") || ts.is(i-1, "operator") {
 			continue
 		}
-		if bytes.Contains(src[statement.list[0].start:t.end], []byte(name)) {
-			for i, at := range statement.list {
-				declared = declared || statement.is(i, "global") && statement.is(i-1, "(")
-				if place := (Launch{at.file, at.line}); declared && statement.is(i, name) && statement.launches(i) && !slices.Contains(found, place) {
-					found = append(found, place)
-				}
+		end := i + 3
+		for ; end < len(ts.list) && (!ts.thrice(end, ">") || !ts.is(end+3, "(")); end++ {
+			if ts.opens(end) {
+				end = ts.closing(end)
 			}
 		}
-		statement.list = statement.list[:0]
+		first, name := ts.callee(i - 1)
+		if end >= len(ts.list) || first < 0 {
+			continue
+		}
+		*sites = append(*sites, launchSite{Line{ts.list[first].file, ts.list[first].line}, name})
+		start, last := ts.list[first].start, ts.list[ts.closing(end+3)].end
+		edits = append(edits, draft.Replace(start, start, fmt.Sprintf("void(__lbtune_launch<%d>{__lbtune_configure<%[1]d>(%s), (", number, ts.slice(i+3, end))),
+			draft.Replace(last, last, ", 0)})"))
+		for _, word := range ts.list[i+3 : end] { // the line markers between them stay
+			edits = append(edits, draft.Replace(word.start, word.end, ""))
+		}
+		edits = append(edits, draft.Replace(ts.list[end].start, ts.list[end].start, "1, 1"))
 	}
-	return found
+	return edits
 }
 
-// launches reports whether the name at i is started there.
-func (ts tokens) launches(i int) bool {
-	chevrons := func(j int) bool { return ts.is(j, "<") && ts.is(j+1, "<") && ts.is(j+2, "<") }
-	next := i + 1
-	if ts.is(next, "<") && !chevrons(next) {
-		next = ts.closing(next) + 1
+// thrice reports whether three of a mark stand side by side at i.
+func (ts tokens) thrice(i int, mark string) bool {
+	return ts.is(i, mark) && ts.is(i+1, mark) && ts.is(i+2, mark) && ts.list[i+2].start == ts.list[i].start+2
+}
+
+// isCall tells a function's call from its declaration, which has a type before the name.
+func (ts tokens) isCall(name int) bool {
+	before := ts.qualified(name) - 1
+	return before < 0 || !ts.isIdentifier(before) || ts.isKeyword(before)
+}
+
+// qualified gives the index of a "::" that stands before the name, or else of the name.
+func (ts tokens) qualified(name int) int {
+	if ts.is(name-1, ":") && ts.is(name-2, ":") {
+		return name - 2
 	}
-	for ts.is(next, ")") {
-		next++
+	return name
+}
+
+func (ts tokens) isKeyword(i int) bool {
+	return slices.Contains([]string{"return", "else", "do", "if", "while", "for", "switch", "constexpr"}, ts.word(i))
+}
+
+// callee gives the first token of the postfix expression that ends at i, or -1, and the last name in it that is no
+// template argument.
+func (ts tokens) callee(i int) (first int, name string) {
+	for first = -1; i >= 0; {
+		switch {
+		case ts.is(i, ">"):
+			i = ts.opening(i) - 1
+			continue
+		case ts.is(i, ")") || ts.is(i, "]"):
+			open := ts.opening(i)
+			if open > 0 && ts.isKeyword(open-1) && !ts.is(open-1, "return") && !ts.is(open-1, "else") && !ts.is(open-1, "do") {
+				return first, name // the condition of an if or a loop
+			}
+			if first = open; name == "" && ts.is(i, ")") {
+				_, name = ts.callee(i - 1)
+			}
+			if i = open - 1; i < 0 || !ts.isIdentifier(i) && !ts.is(i, "]") && !ts.is(i, ">") {
+				return first, name
+			}
+			continue
+		case !ts.isIdentifier(i) || ts.isKeyword(i):
+			return first, name
+		case name == "":
+			name = ts.word(i)
+		}
+		if first, i = i, i-1; ts.is(i, "template") {
+			i--
+		}
+		switch {
+		case ts.is(i, ":") && ts.is(i-1, ":"):
+			if first, i = i-1, i-2; ts.is(i, ")") {
+				return first, name
+			}
+		case ts.is(i, ">") && ts.is(i-1, "-"):
+			i -= 2
+		case ts.is(i, "."):
+			i--
+		default:
+			return first, name
+		}
 	}
-	if chevrons(next) {
-		return true
+	return first, name
+}
+
+// opening undoes closing. It gives -1 if nothing opens the bracket at i.
+func (ts tokens) opening(i int) int {
+	angled, depth := ts.is(i, ">"), 0
+	for j := i - 1; j >= 0; j-- {
+		switch {
+		case ts.is(j, ")") || ts.is(j, "]") || ts.is(j, "}"):
+			j = ts.opening(j)
+		case angled && ts.is(j, ">"):
+			depth++
+		case angled && ts.is(j, "<") && depth > 0:
+			depth--
+		case angled && ts.is(j, "<"), !angled && ts.opens(j):
+			return j
+		}
 	}
-	passed := false
-	for j := range i {
-		if ts.is(j+1, "(") && ts.closing(j+1) > i && ts.word(j) != "" {
-			if notALaunch.MatchString(ts.word(j)) {
+	return -1
+}
+
+// Uses gives, for each name that a kernel's declaration could be declaring, the lines that have it outside those
+// declarations.
+func Uses(src []byte) map[string][]Line {
+	uses, declaring := map[string][]Line{}, map[int]bool{}
+	for _, s := range FindSites(src) {
+		for i, word := range s.Words() {
+			if declaring[s.head.list[i].start] = true; s.mention(word) == i {
+				uses[word] = nil
+			}
+		}
+	}
+	l := lexer{src: src, line: 1}
+	for t, ok := l.next(); ok; t, ok = l.next() {
+		if lines, isKernel := uses[string(src[t.start:t.end])]; isKernel && !declaring[t.start] && !runtimeHeader.MatchString(t.file) {
+			uses[string(src[t.start:t.end])] = append(lines, Line{t.file, t.line})
+		}
+	}
+	return uses
+}
+
+// SameTokens reports whether two preprocessed texts differ only in their layout, and in numbers that have moved as far
+// as their lines, as those from __LINE__ do.
+func SameTokens(a, b []byte) bool {
+	for first, second := (lexer{src: a}), (lexer{src: b}); ; {
+		s, more := first.next()
+		t, _ := second.next()
+		if was, now := a[s.start:s.end], b[t.start:t.end]; !bytes.Equal(was, now) {
+			const longestCall = 50 // the lines of a macro's arguments, over which __LINE__ may be off
+			m, errWas := strconv.Atoi(string(was))
+			n, errNow := strconv.Atoi(string(now))
+			if errWas != nil || errNow != nil || n-m != t.line-s.line || m < s.line || m > s.line+longestCall {
 				return false
 			}
-			passed = true
+		}
+		if !more {
+			return true
 		}
 	}
-	return passed && !ts.is(i+1, "(")
 }
-
-// notALaunch matches what takes a kernel without starting it.
-var notALaunch = regexp.MustCompile(`Func|Occupancy|Attribute|^(sizeof|decltype|__typeof__|static_assert)$`)

@@ -49,10 +49,9 @@ func FindSites(src []byte) []*Site {
 					sites = append(sites, s)
 				}
 			}
-			switch c {
-			case '{':
+			if c == '{' {
 				scopes = append(scopes, scopeOpened(head, t))
-			case '}':
+			} else if c == '}' {
 				scopes = scopes[:max(len(scopes)-1, 0)]
 			}
 			head.list, global = head.list[:0], false

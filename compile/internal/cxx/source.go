@@ -18,6 +18,11 @@ import (
 type Dialect interface {
 	// Preprocess gives the device side's text, with the given files included before the source.
 	Preprocess(ctx context.Context, include ...string) ([]byte, error)
+	// PreprocessHost gives the host side's text.
+	PreprocessHost(ctx context.Context) ([]byte, error)
+	// HostAssembly optimises a host text, through the cache, and gives what keep leaves of its assembly. Device gives
+	// the device side's text, for a compiler that names some kernels only there.
+	HostAssembly(ctx context.Context, host []byte, device func() (*draft.Text, error), keep func([]byte) []byte) ([]byte, error)
 	// Hash identifies a text as this compiler and its flags see it.
 	Hash(t *draft.Text) string
 	Compile(ctx context.Context, d draft.Draft) (*code.Module, error)

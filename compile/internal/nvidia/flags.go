@@ -15,7 +15,9 @@ type nvccFlags struct {
 	arch        gpu.Arch
 	virtual     string
 	relocatable bool
-	warnings    []string
+	// built is set if they ask for code that runs on arch.
+	built    bool
+	warnings []string
 	// files hold more flags, which nvcc reads for itself.
 	files []string
 }
@@ -68,6 +70,7 @@ func parseNVCCFlags(flags []string, arch gpu.Arch) (nvccFlags, error) {
 		}
 	}
 	f.chooseTarget(nvccTargets(options), arch)
+	f.built = f.built || archOption(options) == "native"
 	return f, nil
 }
 

@@ -34,7 +34,11 @@ func (n *NVCC) compileLinked(ctx context.Context, inputs []tool.Input) ([]linked
 }
 
 func (n *NVCC) compileOther(ctx context.Context, in tool.Input) (linkedUnit, error) {
-	flags, err := parseNVCCFlags(in.Flags, n.flags.arch)
+	spelled, err := spellTargets(ctx, n.pool, in, n.path)
+	if err != nil {
+		return linkedUnit{}, err
+	}
+	flags, err := parseNVCCFlags(spelled, n.flags.arch)
 	if err != nil {
 		return linkedUnit{}, err
 	}

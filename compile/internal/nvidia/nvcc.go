@@ -3,6 +3,7 @@ package nvidia
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -38,12 +39,17 @@ func NewNVCC(ctx context.Context, p *tool.Pool, u *tool.Request) (*NVCC, error) 
 	if u.Compiler, u.CompilerVersion, err = findNVCC(ctx, p, u.Compiler); err != nil {
 		return nil, err
 	}
-	flags, err := parseNVCCFlags(u.Flags, u.Arch)
+	spelled, err := spellTargets(ctx, p, u.Input, u.Compiler)
+	if err != nil {
+		return nil, tool.BlameSource(u.Source, err)
+	}
+	flags, err := parseNVCCFlags(spelled, u.Arch)
 	if err != nil {
 		return nil, fault.Input(err)
 	}
 	flags.relocatable = flags.relocatable || len(u.Link) > 0
-	u.Arch, u.VirtualArch = flags.arch, flags.virtual
+	u.Arch, u.VirtualArch, u.Relocatable, u.Built = flags.arch, flags.virtual, flags.relocatable, flags.built
+	u.AlsoMade = slices.DeleteFunc(targetsFrom(spelled, u.VirtualArch), func(name string) bool { return name == u.Arch.Name() })
 	for _, warning := range flags.warnings {
 		u.Warnf("%s", warning)
 	}
@@ -145,7 +151,7 @@ func (n *NVCC) Compile(ctx context.Context, d draft.Draft) (*code.Module, error)
 		}
 		m, ptx, err := n.readOutput(w, log)
 		if err == nil && len(d.Edits) == 0 {
-			err = n.pool.Store(n.key(d, "ptx"), &code.Module{Image: ptx})
+			err = errors.Join(n.pool.Store(n.key(d, "ptx"), &code.Module{Image: ptx}), n.pool.Store(n.key(d, "stub"), readStub(w)))
 		}
 		return m, err
 	})

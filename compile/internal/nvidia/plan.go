@@ -37,27 +37,32 @@ func (n *NVCC) askForPlan(ctx context.Context) error {
 	})
 }
 
-// readPlan reads the lines of `nvcc --dryrun`, which set variables and then run commands.
 func readPlan(log, scratch string) plan {
 	var p plan
-	variables := map[string]string{}
-	for line := range strings.Lines(strings.ReplaceAll(log, scratch, "")) {
-		line, ok := strings.CutPrefix(strings.TrimSpace(line), "#$ ")
-		if m := planVariable.FindStringSubmatch(line); m != nil {
-			variables[m[1]] = m[2]
-			continue
-		}
-		words, _ := shlex.Split(line)
-		if !ok || len(words) == 0 {
-			continue
-		}
-		program := findProgram(os.Expand(words[0], func(name string) string { return variables[name] }), variables["PATH"])
-		p.identity += fmt.Sprintf("%q\n%s", words[1:], tool.Stamp(program))
-		if filepath.Base(program) == "ptxas" {
-			p.ptxas, p.ptxasFlags = program, assemblerFlags(slices.DeleteFunc(words[1:], func(word string) bool { return word == "unit.ptx" || word == "-v" }))
+	steps, _ := readSteps(strings.ReplaceAll(log, scratch, ""))
+	for _, words := range steps {
+		p.identity += fmt.Sprintf("%q\n%s", words[1:], tool.Stamp(words[0]))
+		if filepath.Base(words[0]) == "ptxas" {
+			p.ptxas, p.ptxasFlags = words[0], assemblerFlags(slices.DeleteFunc(words[1:], func(word string) bool { return word == "unit.ptx" || word == "-v" }))
 		}
 	}
 	return p
+}
+
+// readSteps reads the lines of `nvcc --dryrun`, which set variables and then run commands. It gives the words of each
+// command, with the program's path first, and the PATH that they run with.
+func readSteps(log string) (steps [][]string, path string) {
+	variables := map[string]string{}
+	for line := range strings.Lines(log) {
+		line, ok := strings.CutPrefix(strings.TrimSpace(line), "#$ ")
+		if m := planVariable.FindStringSubmatch(line); m != nil {
+			variables[m[1]] = m[2]
+		} else if words, _ := shlex.Split(line); ok && len(words) > 0 {
+			words[0] = findProgram(os.Expand(words[0], func(name string) string { return variables[name] }), variables["PATH"])
+			steps = append(steps, words)
+		}
+	}
+	return steps, variables["PATH"]
 }
 
 // findProgram searches the PATH that nvcc gives its commands.

@@ -26,7 +26,7 @@ func nvccTargets(options []tool.Option) []nvccTarget {
 	var targets []nvccTarget
 	add := func(arch, code string) {
 		virtual := targetName.FindStringSubmatch(arch)
-		if virtual == nil { // native, all and all-major build for the GPU that is there
+		if virtual == nil { // native builds for the GPU that is there
 			return
 		}
 		for _, m := range targetName.FindAllStringSubmatch(cmp.Or(code, arch+",compute_"+virtual[2]), -1) {
@@ -61,7 +61,7 @@ func (f *nvccFlags) chooseTarget(targets []nvccTarget, arch gpu.Arch) {
 	var older string
 	for _, t := range targets {
 		if t.real == want {
-			f.virtual = "compute_" + t.virtual
+			f.virtual, f.built = "compute_"+t.virtual, true
 			return
 		}
 		if carriesForward(t.virtual, want) && capability(t.virtual) > capability(older) {
@@ -71,7 +71,7 @@ func (f *nvccFlags) chooseTarget(targets []nvccTarget, arch gpu.Arch) {
 	for _, t := range targets {
 		made := cmp.Or(t.real, t.virtual)
 		if variant, err := gpu.Lookup("sm_" + made); err == nil && made != want && strings.TrimRight(made, "af") == want {
-			f.arch, f.virtual = variant, "compute_"+t.virtual
+			f.arch, f.virtual, f.built = variant, "compute_"+t.virtual, true
 			return
 		}
 	}
@@ -80,7 +80,7 @@ func (f *nvccFlags) chooseTarget(targets []nvccTarget, arch gpu.Arch) {
 	case older == "" || capability(older) == capability(want) && older != want:
 		f.warnings = append(f.warnings, fmt.Sprintf("The flags build nothing that runs on %s; this is what they would give with it added.", arch.Name()))
 	default:
-		f.virtual = "compute_" + older
+		f.virtual, f.built = "compute_"+older, true
 		f.warnings = append(f.warnings, fmt.Sprintf("The flags build no %s machine code, so this is %s assembled for it. "+
 			"The code that the driver picks or compiles may differ, and it carries %s's bound: add %s to the build.", arch.Name(), f.virtual, f.virtual, arch.Name()))
 	}
@@ -98,8 +98,8 @@ func capability(target string) int {
 	return n
 }
 
-// TargetsFrom lists what the flags make from a virtual architecture: GPUs' machine code, and "PTX".
-func TargetsFrom(flags []string, virtual string) (names []string) {
+// targetsFrom lists what the flags make from a virtual architecture: GPUs' machine code, and "PTX".
+func targetsFrom(flags []string, virtual string) (names []string) {
 	for _, t := range nvccTargets(splitNVCCFlags(flags)) {
 		name := "sm_" + t.real
 		if t.real == "" {
@@ -122,43 +122,71 @@ func MachineCodeNames(flags []string) (names []string) {
 	return names
 }
 
-var assembledFor = regexp.MustCompile(`ptxas .*-arch=(sm_\w+)`)
+// DefaultTargets, after a build's flags, says that they are all that nvcc is given: where they name no architecture,
+// it builds for its own default, and not for the one that is being tuned.
+const DefaultTargets = "-arch=default"
+
+func archOption(options []tool.Option) (value string) {
+	for _, o := range options {
+		if o.Name == "-arch" || o.Name == "--gpu-architecture" {
+			value = o.Value
+		}
+	}
+	return value
+}
+
+// NamesTarget reports whether flags choose any architecture.
+func NamesTarget(flags []string) bool {
+	return slices.ContainsFunc(splitNVCCFlags(flags), func(o tool.Option) bool { return slices.Contains(targetOptions, o.Name) })
+}
+
+var plannedImage = regexp.MustCompile(`kind=(elf|ptx),sm=(\w+),file=[^" ]*?(?:compute_(\w+))?(?:\.sm_\w+)?\.(?:cubin|ptx)`)
+
+// spellTargets gives a unit's flags with a -gencode for each target that all, all-major or the default stands for.
+func spellTargets(ctx context.Context, p *tool.Pool, in tool.Input, nvcc string) ([]string, error) {
+	options := splitNVCCFlags(in.Flags)
+	set := archOption(options)
+	if set != "all" && set != "all-major" && (set != "default" || len(nvccTargets(options)) > 0) {
+		return in.Flags, nil
+	}
+	args, flags := []string{"--dryrun", "-fatbin", "unit.cu"}, slices.Clone(in.Flags)
+	for _, o := range options {
+		if o.Name == "-ccbin" || o.Name == "--compiler-bindir" {
+			args = append(args, o.Words...)
+		}
+	}
+	if set != "default" {
+		args = append(args, "-arch="+set)
+	}
+	err := p.Work(ctx, func(w *tool.Workspace) error {
+		plan, err := w.Run(in.Dir, nil, nvcc, args...)
+		for _, m := range plannedImage.FindAllStringSubmatch(plan, -1) {
+			code := map[string]string{"elf": "sm_", "ptx": "compute_"}[m[1]] + m[2]
+			flags = append(flags, "-gencode=arch=compute_"+cmp.Or(m[3], m[2])+",code="+code)
+		}
+		return err
+	})
+	return flags, err
+}
 
 // TargetNames adds to MachineCodeNames what -arch=all or all-major stands for with this compiler, and the
 // architectures that have only PTX.
 func TargetNames(ctx context.Context, p *tool.Pool, flags []string, compiler string) ([]string, error) {
-	names, options := MachineCodeNames(flags), splitNVCCFlags(flags)
-	for _, t := range nvccTargets(options) {
+	if set := archOption(splitNVCCFlags(flags)); set == "all" || set == "all-major" {
+		path, _, err := findNVCC(ctx, p, compiler)
+		if err == nil {
+			flags, err = spellTargets(ctx, p, tool.Input{Flags: flags}, path)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	names := MachineCodeNames(flags)
+	for _, t := range nvccTargets(splitNVCCFlags(flags)) {
 		// The PTX that comes with sm_90a's machine code is compute_90, and is no target of its own.
 		if sameChip := func(name string) bool { return gpu.Chip(name) == gpu.Chip("sm_"+t.virtual) }; t.real == "" && !slices.ContainsFunc(names, sameChip) {
 			names = append(names, "sm_"+t.virtual)
 		}
 	}
-	var set string
-	for _, o := range options {
-		if o.Name == "-arch" || o.Name == "--gpu-architecture" {
-			set = o.Value
-		}
-	}
-	if set != "all" && set != "all-major" {
-		return names, nil
-	}
-	path, _, err := findNVCC(ctx, p, compiler)
-	if err != nil {
-		return nil, err
-	}
-	err = p.Work(ctx, func(w *tool.Workspace) error {
-		args := []string{"--dryrun", "-arch=" + set, "-fatbin", "unit.cu"}
-		for _, o := range options {
-			if o.Name == "-ccbin" || o.Name == "--compiler-bindir" {
-				args = append(args, o.Words...)
-			}
-		}
-		plan, err := w.Run("", nil, path, args...)
-		for _, m := range assembledFor.FindAllStringSubmatch(plan, -1) {
-			names = append(names, m[1])
-		}
-		return err
-	})
-	return names, err
+	return names, nil
 }

@@ -22,6 +22,7 @@ type Pool struct {
 	slots    chan struct{}
 	cpu      atomic.Int64
 	versions sync.Map // compiler path -> what it says of its version
+	building sync.Map // cache key -> a channel that is closed when its build ends
 }
 
 // NewPool makes a pool that runs that many tools at once.
@@ -54,8 +55,18 @@ func (p *Pool) Work(ctx context.Context, f func(*Workspace) error) error {
 func (p *Pool) CPU() time.Duration { return time.Duration(p.cpu.Load()) }
 
 // Cached gives the module stored under key, or builds and stores it. Failures are not stored, since a
-// full disk or a killed compiler must not be remembered.
+// full disk or a killed compiler must not be remembered. A second call for a key waits for the first.
 func (p *Pool) Cached(ctx context.Context, key string, build func(*Workspace) (*code.Module, error)) (*code.Module, error) {
+	done := make(chan struct{})
+	for other, busy := p.building.LoadOrStore(key, done); busy; other, busy = p.building.LoadOrStore(key, done) {
+		select {
+		case <-other.(chan struct{}):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+	defer close(done)
+	defer p.building.Delete(key)
 	m := &code.Module{}
 	if p.cache.Get(key, m) {
 		return m, nil

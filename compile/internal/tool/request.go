@@ -29,7 +29,13 @@ type Request struct {
 	// Compiler becomes an absolute path.
 	Compiler, CompilerVersion string
 	VirtualArch               string
-	Warnings                  []string
+	// Relocatable is set under -rdc, where a kernel may launch another.
+	Relocatable bool
+	// Built is set if the flags ask for code that runs on Arch.
+	Built bool
+	// AlsoMade is what else they make from VirtualArch.
+	AlsoMade []string
+	Warnings []string
 }
 
 // Warnf adds a warning, once.
@@ -65,3 +71,7 @@ func SplitFlags(flags, takeValue []string) []Option {
 	}
 	return options
 }
+
+// ToHostAssembly are the flags that follow a build's own to make GCC or clang write optimised assembly, in which a
+// kernel is called by its name and constants have reached their launches.
+var ToHostAssembly = strings.Fields(`-S -O2 -w -g0 -fno-lto -fplt -fno-sanitize=all`)

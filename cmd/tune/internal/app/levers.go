@@ -3,17 +3,12 @@ package app
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"lbtune/cmd/tune/internal/inject"
-	written "lbtune/cmd/tune/internal/source"
 	"lbtune/compile"
 	"lbtune/gpu"
-	"lbtune/internal/symbol"
-	"lbtune/results"
 	"lbtune/tuner"
 )
 
@@ -47,26 +42,6 @@ func checkReshapes(s *inject.Survey, reshapes map[*compile.Kernel]inject.Reshape
 	for k, r := range reshapes {
 		if !s.Undo(r) && run.NotSwapped[k] == "" {
 			run.NotSwapped[k] = "some of its launches kept their block, as those do that are nodes of a graph built by hand, or whose grid differs between runs"
-		}
-	}
-}
-
-// findLaunches looks through the build's other sources for each advised launch that is not in its kernel's own unit.
-func (r *recorder) findLaunches(studies []results.Study) {
-	for i := range studies {
-		f, _ := studies[i].Gain(results.Block)
-		if f == nil || len(f.Sites) > 0 || r.Build == nil {
-			continue
-		}
-		launch := regexp.MustCompile(`\b` + regexp.QuoteMeta(symbol.Identifier(studies[i].Symbol)) + `\s*(<[^;]*>\s*)?<<<`)
-		for _, s := range sourcesOf(r.Build) {
-			file, err := written.Read(s.spec.Source)
-			if err != nil { // it holds no launch to point at
-				continue
-			}
-			for _, at := range launch.FindAllStringIndex(file.Code, -1) {
-				f.Sites = append(f.Sites, results.Place{File: s.spec.Source, Line: 1 + strings.Count(file.Text[:at[0]], "\n")})
-			}
 		}
 	}
 }

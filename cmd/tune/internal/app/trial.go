@@ -73,7 +73,6 @@ func (r *recorder) replayDeadline(deadline time.Time) time.Time {
 
 // try gives the studies their verdicts from the program.
 func (r *recorder) try(ctx context.Context, tuning *runner.Runner, group *tuner.Group, studies []results.Study) error {
-	r.findLaunches(studies)
 	p := &program{recorder: r, reference: r.survey, timeout: tuning.Measure.Timeout, deadline: tuning.Deadline}
 	trial := tuner.Trial{Group: group, Program: p, Runs: r.Runs, RunTime: r.survey.Wall, Deadline: tuning.Deadline}
 	for i := range studies {

@@ -8,14 +8,19 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"lbtune/cmd/tune/internal/launches"
+	"lbtune/cmd/tune/internal/progress"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
 	"lbtune/internal/guard"
+	"lbtune/internal/order"
+	"lbtune/internal/phrase"
 	"lbtune/results"
 )
 
@@ -43,12 +48,10 @@ type Options struct {
 	Style Style
 	// MinGain is the least speed-up that is worth an edit, in per cent.
 	MinGain float64
-	// Compiler takes the place of the recorded one.
-	Compiler string
 	// RootNamed is set if the user has said where the project is, which may then be another checkout than this one.
 	RootNamed bool
-	// BoundNamed is set if the user has picked the bound.
-	BoundNamed bool
+	// Progress may be nil.
+	Progress *progress.Line
 }
 
 // Plan is the edits for a set of winners.
@@ -59,7 +62,7 @@ type Plan struct {
 	Notes, Warnings []string
 
 	options Options
-	pool    *compile.Pool
+	project *winners.Project
 	// kept are the choices that need no edit, and changes those that the edits give their bounds.
 	kept    []winners.Choice
 	changes []*change
@@ -70,9 +73,11 @@ type Plan struct {
 
 // New plans the edits, and checks them by compiling. A winner that cannot be written never holds up another,
 // but it is an error if the source has changed under all of them.
-func New(ctx context.Context, pool *compile.Pool, choices []winners.Choice, o Options) (*Plan, error) {
-	p := &Plan{options: o, pool: pool}
-	choices = p.worthAnEdit(ctx, p.settleLevers(ctx, choices))
+func New(ctx context.Context, project *winners.Project, choices []winners.Choice, o Options) (*Plan, error) {
+	defer o.Progress.Clear()
+	p := &Plan{options: o, project: project}
+	choices = p.worthAnEdit(choices)
+	o.Progress.Show("Compiling the sources of %s as they are, and finding their launches.", phrase.Count(len(choices), "winner"))
 	changes, err := p.examine(ctx, choices)
 	if err != nil {
 		return nil, err
@@ -83,34 +88,54 @@ func New(ctx context.Context, pool *compile.Pool, choices []winners.Choice, o Op
 	if p.outdated > 0 && p.outdated == len(choices) {
 		return nil, fault.Inputf("%s", strings.Join(p.LeftOut, "\n"))
 	}
-	p.warn()
+	p.warn(ctx)
 	return p, nil
 }
 
-func (p *Plan) worthAnEdit(ctx context.Context, choices []winners.Choice) (worthy []winners.Choice) {
+// worthAnEdit sets aside, with no compile, the choices that need no edit.
+func (p *Plan) worthAnEdit(choices []winners.Choice) (worthy []winners.Choice) {
 	for _, c := range choices {
-		s, gain := c.Study, 100*(c.Speedup()-1)
+		s := c.Study
+		if f, advised := s.Gain(results.Block); f != nil {
+			p.Notes = append(p.Notes, fmt.Sprintf("%s on %s is %.2fx faster with a block of %s, but launches are left alone: `tune report --study %d` says what to change.",
+				nameOf(s), s.Arch, f.Speedup, advised.Block, s.ID))
+		}
 		switch {
-		case c.Candidate.Baseline && !p.isPatched(ctx, c):
-			if p.kept = append(p.kept, c); s.Verdict != nil && s.Verdict.Kind == results.Open {
-				p.Notes = append(p.Notes, fmt.Sprintf("%s on %s keeps its bound, though its verdict is open; tune it with a larger budget to settle that.", nameOf(s), s.Arch))
-			}
-		case c.Speedup() > 0 && p.options.MinGain > 0 && gain < p.options.MinGain-1e-9:
-			p.Notes = append(p.Notes, fmt.Sprintf("%s on %s keeps its bound, since %s gains %.1f%%, which is under --min-gain.", nameOf(s), s.Arch, c.Label(), gain))
-		default:
+		case c.Candidate.Baseline && !c.Named:
+			p.keep(c)
+		case !p.gainsTooLittle(c):
 			worthy = append(worthy, c)
 		}
 	}
 	return worthy
 }
 
-// isPatched reports whether the user has asked for a bound that the source had when it was tuned, and has no longer.
-func (p *Plan) isPatched(ctx context.Context, c winners.Choice) bool {
-	reopened := []winners.Choice{c}
-	if !p.options.BoundNamed || winners.Reopen(ctx, p.pool, reopened, p.options.Compiler) != nil || reopened[0].Kernel == nil {
+func (p *Plan) keep(c winners.Choice) {
+	if p.kept = append(p.kept, c); c.Study.Verdict != nil && c.Study.Verdict.Kind == results.Open {
+		p.Notes = append(p.Notes, fmt.Sprintf("%s on %s keeps its bound, though its verdict is open; tune it with a larger budget to settle that.", nameOf(c.Study), c.Study.Arch))
+	}
+}
+
+func (p *Plan) gainsTooLittle(c winners.Choice) bool {
+	gain := 100 * (c.Speedup() - 1)
+	if c.Candidate.Baseline || c.Speedup() == 0 || p.options.MinGain == 0 || gain >= p.options.MinGain-1e-9 {
 		return false
 	}
-	return reopened[0].Kernel.Bound != c.Candidate.Bound || reopened[0].Kernel.MaxRegisters != c.Candidate.MaxRegisters
+	p.Notes = append(p.Notes, fmt.Sprintf("%s on %s keeps its bound, since %s gains %.1f%%, which is under --min-gain.", nameOf(c.Study), c.Study.Arch, c.Label(), gain))
+	return true
+}
+
+// needsEdit sorts out a choice that has been settled on the source as it is now.
+func (p *Plan) needsEdit(c winners.Choice) bool {
+	switch {
+	case c.Passed != nil && c.Candidate.Baseline:
+		p.LeftOut, p.kept = append(p.LeftOut, c.PassedOver()+"."), append(p.kept, c)
+	case c.Candidate.Baseline && (c.Kernel == nil || c.Kernel.Bound == c.Candidate.Bound && c.Kernel.MaxRegisters == c.Candidate.MaxRegisters):
+		p.keep(c) // or else the user has asked for a bound that the source had when it was tuned, and has no longer
+	default:
+		return !p.gainsTooLittle(c)
+	}
+	return false
 }
 
 // byPlace groups the changes that are one edit, because one lambda is behind them all: that of a function template,
@@ -187,24 +212,20 @@ func (p *Plan) leaveOut(c *change, r *refusal) {
 		p.LeftOut = append(p.LeftOut, fmt.Sprintf("%s: %s on %s is not changed%s", place, nameOf(c.Study), c.Study.Arch, why))
 		return
 	case advice != "":
-	case c.Capped():
-		advice = "By hand, give it " + c.Label() + " in the place of any bound."
-	case b.IsZero():
-		advice = "By hand, take its bound off."
-	case len(c.lambdas) > 0:
+	case len(c.lambdas) > 0 && !c.Capped() && !b.IsZero():
 		advice = "By hand, launch this lambda from a kernel of its own, with __launch_bounds__(" + b.Arguments() + ")."
 	default:
-		advice = "By hand, give it __launch_bounds__(" + b.Arguments() + ")."
+		advice = "By hand, " + c.byHand() + "."
 	}
 	p.LeftOut = append(p.LeftOut, fmt.Sprintf("%s: %s on %s is not changed, since %s. %s", place, nameOf(c.Study), c.Study.Arch, r.why, advice))
 }
 
-func (p *Plan) warn() {
+func (p *Plan) warn(ctx context.Context) {
 	lowered := map[int][]string{}
 	for _, c := range p.changes {
 		p.Warnings = append(p.Warnings, c.instantiation.Warnings(nameOf(c.Study))...)
 		if c.inGenericHeader() {
-			p.Warnings = append(p.Warnings, fmt.Sprintf("%s: %s is in a template in a header, so an instantiation in another file gets its bound too", c.place(), nameOf(c.Study)))
+			p.Warnings = append(p.Warnings, fmt.Sprintf("%s: %s is in a template in a header, so an instantiation in a file that is not known gets its bound too", c.place(), nameOf(c.Study)))
 		}
 		if c.Candidate.Resources == nil {
 			continue
@@ -219,11 +240,14 @@ func (p *Plan) warn() {
 	}
 	if p.options.Style == Guarded {
 		p.Warnings = append(p.Warnings, winners.Warnings(p.applied())...)
+		p.sayWhichBuildsGain(ctx)
 		return
 	}
 	var archs []string
 	for _, c := range p.changes {
-		archs = append(archs, c.Study.Arch)
+		if archs = append(archs, c.Study.Arch); c.Passed != nil {
+			p.Warnings = append(p.Warnings, c.PassedOver())
+		}
 	}
 	if slices.Sort(archs); len(p.edited) > 0 {
 		p.Notes = append(p.Notes, fmt.Sprintf("The plain style gives these bounds to every target, though they were tuned only on %s.", strings.Join(slices.Compact(archs), " and ")))
@@ -235,6 +259,33 @@ func (p *Plan) warn() {
 		p.Warnings = append(p.Warnings, fmt.Sprintf("%s cannot hold the blocks of %s, so ptxas warns and drops min-blocks there; "+
 			"if the project builds for those GPUs, use --style guarded", strings.Join(where, ", "), strings.Join(dropped, " or ")))
 	}
+}
+
+// sayWhichBuildsGain names the flag that a build needs, where none that is known meets a winner's #if.
+func (p *Plan) sayWhichBuildsGain(ctx context.Context) {
+	for _, c := range p.changes {
+		listed := p.project.Units(func(u *launches.Unit) bool {
+			return u.Listed && u.Source == c.Unit.Source && u.Vendor == c.Study.Vendor
+		})
+		meets := func(u *launches.Unit) bool {
+			read, err := p.project.Read(ctx, compile.Spec{Input: u.Input, Link: u.Link, Compiler: u.Compiler, Arch: c.Unit.Arch})
+			if err != nil {
+				return false
+			}
+			virtual, built := read.Target()
+			return built && virtual == c.Unit.VirtualArch
+		}
+		flag := winners.ArchFlag(c.Unit.Arch)
+		switch _, built := c.Unit.Read.Target(); {
+		case len(p.edited) == 0 || slices.ContainsFunc(listed, meets):
+		case len(listed) > 0:
+			p.Warnings = append(p.Warnings, fmt.Sprintf("%s: the build never compiles it for %s, so the patch has no effect until the build has %s; or tune it again with the build's flags",
+				filepath.Base(c.Unit.Source), c.target.Identifier(), flag))
+		case !built && c.Study.Application == nil:
+			p.Notes = append(p.Notes, fmt.Sprintf("The bounds for %s take effect in a build with %s.", c.Study.Arch, flag))
+		}
+	}
+	p.Warnings, p.Notes = order.Distinct(p.Warnings), order.Distinct(p.Notes)
 }
 
 // droppedElsewhere gives the NVIDIA bounds that some common GPUs have no room for, and those GPUs.

@@ -84,7 +84,15 @@ func (c *change) readHead(f *source.File, d compile.Declaration) (*source.Head, 
 
 // examine finds each choice's kernel in the source as it is now, and leaves out those that no edit can reach.
 func (p *Plan) examine(ctx context.Context, choices []winners.Choice) (changes []*change, err error) {
-	all, errs := make([]*change, len(choices)), winners.ReopenEach(ctx, p.pool, choices, p.options.Compiler)
+	var errs []error
+	settled := slices.Clone(choices)
+	choices = nil
+	for i, err := range p.project.Settle(ctx, settled) {
+		if err != nil && !settled[i].Candidate.Baseline || p.needsEdit(settled[i]) {
+			choices, errs = append(choices, settled[i]), append(errs, err)
+		}
+	}
+	all := make([]*change, len(choices))
 	var macros sync.Map // the kernels of one unit share them
 	_ = winners.Each(ctx, choices, func(ctx context.Context, i int, choice winners.Choice) error {
 		c := &change{Choice: choice, target: spell.TargetOf(choice.Study)}
@@ -99,13 +107,7 @@ func (p *Plan) examine(ctx context.Context, choices []winners.Choice) (changes [
 		}
 		return nil
 	})
-	conditions := make([]*spell.Instantiation, len(all))
 	for i, c := range all {
-		conditions[i] = &c.instantiation
-	}
-	numbered := spell.Number(ctx, conditions)
-	for i, c := range all {
-		errs[i] = cmp.Or(errs[i], numbered[i])
 		refused, isRefusal := errors.AsType[*refusal](errs[i])
 		switch {
 		case isRefusal:
@@ -159,7 +161,7 @@ func (c *change) examine(ctx context.Context) (err error) {
 	if len(symbol.Lambdas(c.Kernel.Symbol)) > 0 {
 		return c.refuse("the lambda that it runs was not found in the source")
 	}
-	c.instantiation, err = spell.Condition(ctx, c.Unit, c.Kernel, c.home.TemplateParams)
+	c.instantiation, err = spell.Condition(ctx, c.Unit, c.Kernel, c.home.TemplateParams, spell.Declarable)
 	return err
 }
 

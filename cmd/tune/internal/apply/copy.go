@@ -16,39 +16,38 @@ import (
 	"lbtune/internal/cachedir"
 )
 
-// compileEdited compiles a unit as it would be with the edited files, which stay as they are. The compiler works in a
-// private copy of the file system, made of symbolic links but for those files and the folders that lead to the unit's own.
-func compileEdited(ctx context.Context, pool *compile.Pool, u *compile.Unit, edited []editedFile) (*compile.Module, error) {
+// withEdits calls use with a unit as it would be with the edited files, which stay as they are, unless it includes none of
+// them. The preprocessor works in a private copy of the file system, made of symbolic links but for those files and the
+// folders that lead to the unit's own.
+func withEdits(ctx context.Context, read *compile.Reading, spec compile.Spec, files []string, edited []editedFile, use func(*compile.Reading) error) error {
 	own := map[string]string{} // the unit's files that are not the system's, and what they resolve to
 	touched := false
-	for _, path := range u.Files() {
-		if resolved, err := filepath.EvalSymlinks(path); err == nil && !isSystemHeader(resolved, u) {
+	for _, path := range files {
+		if resolved, err := filepath.EvalSymlinks(path); err == nil && !project.IsSystemHeader(resolved, spec) {
 			own[path] = resolved
 			touched = touched || slices.ContainsFunc(edited, func(f editedFile) bool { return f.path == resolved })
 		}
 	}
 	if !touched {
-		return u.Baseline, nil
+		return use(read)
 	}
 	dir, remove, err := cachedir.Scratch("")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { _ = remove() }() // the next run sweeps up what is left
 	c := projectCopy{root: filepath.Join(dir, "root"), texts: dir, folders: map[string]bool{}}
-	if err := c.fill(u.Dir, own, edited); err != nil {
-		return nil, err
+	if err := c.fill(spec.Dir, own, edited); err != nil {
+		return err
 	}
-	spec := u.Spec
-	spec.Input = compile.Input{Source: c.path(u.Source), Dir: c.path(u.Dir), Flags: project.MapPaths(u.Flags, u.Dir, c.path)}
-	copied, err := pool.Open(ctx, spec)
+	copied, err := read.Copied(ctx, compile.Input{Source: c.path(spec.Source), Dir: c.path(spec.Dir), Flags: project.MapPaths(spec.Flags, "", c.path)}, c.root)
+	if err == nil {
+		err = use(copied)
+	}
 	if refused, ok := errors.AsType[*compile.Error](err); ok {
 		refused.Summary = strings.ReplaceAll(refused.Summary, c.root, "")
 	}
-	if err != nil {
-		return nil, err
-	}
-	return copied.Baseline, nil
+	return err
 }
 
 type projectCopy struct {

@@ -104,7 +104,7 @@ func finish(ctx context.Context, journal string, studies []results.Study) (note 
 	ours := false
 	for _, e := range entries {
 		files = append(files, editedFile{path: e.Path, before: string(e.Before), after: string(e.After)})
-		ours = ours || slices.ContainsFunc(studies, func(s results.Study) bool { return project.Holds(lock.Absolute(rootOf(s.Build)), e.Path) })
+		ours = ours || slices.ContainsFunc(studies, func(s results.Study) bool { return project.Holds(lock.Absolute(project.RootOf(s.Build)), e.Path) })
 	}
 	if !ours {
 		return "", nil

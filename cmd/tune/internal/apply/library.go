@@ -3,16 +3,12 @@ package apply
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"lbtune/cmd/tune/internal/project"
 	"lbtune/cmd/tune/internal/source"
-	"lbtune/compile"
 	"lbtune/internal/symbol"
-	"lbtune/results"
 )
 
 // library is one whose kernels run the user's code, and which is not the user's to edit.
@@ -35,12 +31,12 @@ var (
 
 // notOwn refuses a file that is not the project's to edit, and says where else the gain can be had.
 func (c *change) notOwn(path string) *refusal {
-	if target, err := filepath.EvalSymlinks(path); err == nil && isSystemHeader(target, c.Unit) {
+	if project.IsSystemHeader(path, c.Unit.Spec) {
 		r := c.refuse("it is declared in a system header")
 		r.advice = c.execAdvice()
 		return r
 	}
-	foreign := project.NotOwn(rootOf(c.Study.Build), path)
+	foreign := project.NotOwn(project.RootOf(c.Study.Build), path)
 	if foreign == nil {
 		return nil
 	}
@@ -49,14 +45,6 @@ func (c *change) notOwn(path string) *refusal {
 		r.advice = fmt.Sprintf("By hand, %s in %s, from which that file is made.", c.byHand(), foreign.Template)
 	}
 	return r
-}
-
-// rootOf gives the project's folder, which a study need not record.
-func rootOf(b results.Build) string {
-	if b.Root != "" {
-		return b.Root
-	}
-	return project.Root(b.Source)
 }
 
 func (c *change) byHand() string {
@@ -117,13 +105,13 @@ func (c *change) operatorsPlace() string {
 
 // inLibrary refuses a kernel that is a library's, with the user's own call and what to write there.
 func (c *change) inLibrary() *refusal {
-	if slices.Contains([]string{"cutlass::device_kernel", "cutlass::Kernel", "cutlass::Kernel2"}, symbol.Family(c.Kernel.Symbol)) {
-		return c.inCUTLASS()
+	if !project.IsLibrarys(c.Kernel.Symbol) {
+		return nil
 	}
 	namespace, _, _ := strings.Cut(symbol.Family(c.Kernel.Symbol), "::")
 	l, ok := libraries[namespace]
-	if !ok || namespace == symbol.Family(c.Kernel.Symbol) {
-		return nil
+	if !ok {
+		return c.inCUTLASS()
 	}
 	r := c.refuse("the kernel belongs to %s", l.name)
 	if r.advice = l.advice(c); c.Study.Application != nil && c.Study.Application.InProgram != nil {
@@ -156,7 +144,7 @@ func (c *change) callsOf(l library) (places []string) {
 	name, best := strings.ToLower(c.Kernel.Name), 0
 	for _, path := range c.Unit.Files() {
 		f, err := source.Read(path)
-		if err != nil || isSystemHeader(f.Path, c.Unit) || libraryFile.MatchString(path) {
+		if err != nil || project.IsSystemHeader(f.Path, c.Unit.Spec) || libraryFile.MatchString(path) {
 			continue
 		}
 		for _, at := range l.calls.FindAllStringIndex(f.Code, -1) {
@@ -233,33 +221,4 @@ func rajaAdvice(c *change) string {
 func cubAdvice(c *change) string {
 	return fmt.Sprintf("They take their bounds from their own tuning policies, and a call has no way to set one. "+
 		"To get the gain, do this call's work in a kernel of your own, and tune that, starting from %s.", c.Candidate.Bound)
-}
-
-// isSystemHeader reports whether path belongs to the toolkit, the system, or a library named with -isystem.
-func isSystemHeader(path string, u *compile.Unit) bool {
-	dirs := []string{"/usr/include", "/usr/lib/gcc", "/usr/local/include", "/usr/local/cuda", "/opt/rocm"}
-	target, _ := filepath.EvalSymlinks(u.Compiler)
-	for _, compiler := range []string{u.Compiler, target} {
-		toolkit := filepath.Dir(filepath.Dir(compiler))
-		for _, name := range []string{"include", "targets", "lib"} {
-			// A wrapper among the project's own scripts is not in a toolkit.
-			if !project.Holds(toolkit, u.Source) {
-				dirs = append(dirs, filepath.Join(toolkit, name))
-			}
-		}
-	}
-	for i, flag := range u.Flags {
-		if dir, ok := strings.CutPrefix(flag, "-isystem"); ok && dir == "" && i+1 < len(u.Flags) {
-			dirs = append(dirs, u.Flags[i+1])
-		} else if ok {
-			dirs = append(dirs, strings.TrimPrefix(dir, "="))
-		}
-	}
-	return slices.ContainsFunc(dirs, func(dir string) bool {
-		if !filepath.IsAbs(dir) {
-			dir = filepath.Join(u.Dir, dir)
-		}
-		dir, err := filepath.EvalSymlinks(dir)
-		return err == nil && strings.HasPrefix(path, dir+"/")
-	})
 }

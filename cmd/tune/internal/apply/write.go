@@ -52,7 +52,7 @@ func (p *Plan) Write(ctx context.Context) ([]string, error) {
 
 func (p *Plan) confirm(ctx context.Context) (warnings []string, err error) {
 	choices := p.applied()
-	if err := winners.Reopen(ctx, p.pool, choices, p.options.Compiler); err != nil {
+	if err := winners.Reopen(ctx, p.project.Pool, choices, p.project.Compiler); err != nil {
 		return nil, err
 	}
 	for _, c := range choices {
@@ -75,7 +75,7 @@ func (p *Plan) confirm(ctx context.Context) (warnings []string, err error) {
 func (p *Plan) Written(ctx context.Context) ([]winners.Choice, error) {
 	choices := slices.Concat(p.applied(), p.kept)
 	var found []winners.Choice
-	for i, err := range winners.ReopenEach(ctx, p.pool, choices, p.options.Compiler) {
+	for i, err := range winners.NewProject(p.project.Pool, nil, p.project.Compiler).ReopenEach(ctx, choices) {
 		if err == nil {
 			found = append(found, choices[i])
 		} else if !isTheSources(err) { // a kernel that was kept may be gone by now

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"lbtune/cmd/tune/internal/launches"
 	"lbtune/cmd/tune/internal/lock"
 	"lbtune/cmd/tune/internal/units"
 	"lbtune/compile"
@@ -37,8 +38,12 @@ type Request struct {
 	Lock          string
 	Update, Force bool
 
-	// Studies give the launches that were tuned and the code that was measured to win.
-	Studies []results.Study
+	// Studies give the launches that were tuned and the code that was measured to win. AllStudies include those that
+	// later ones have replaced, whose launches must still fit.
+	Studies, AllStudies []results.Study
+
+	// build has the units that are being checked.
+	build *launches.Build
 }
 
 // Report is the outcome of a check.
@@ -162,6 +167,10 @@ func (r Request) openLock() (*lock.Lock, error) {
 
 // checkAll leaves each target's failure in the target.
 func checkAll(ctx context.Context, pool *compile.Pool, r Request, targets []*target) error {
+	r.build = &launches.Build{Pool: pool}
+	for _, t := range targets {
+		r.build.Add(t.spec, t.spec.Arch.Vendor())
+	}
 	var group errgroup.Group
 	group.SetLimit(pool.Jobs() + 1) // an open unit holds its whole preprocessed text
 	for _, t := range targets {

@@ -95,8 +95,8 @@ func (s *subject) findings(updating bool) ([]Finding, error) {
 	var findings []Finding
 	for _, judged := range problems(s.judged) {
 		f := Finding{Kind: judged.Kind, Detail: judged.Detail}
-		if f.Kind == guard.LaunchError && s.launchedInStudy {
-			f.Detail += fmt.Sprintf(" (it was launched so in study %d)", s.study.ID)
+		if f.Kind == guard.LaunchError && s.launchedAt != "" {
+			f.Detail += " (" + s.launchedAt + ")"
 		}
 		if f.Kind == guard.OccupancyLoss && s.kernel.DynamicShared && s.launch.SharedBytes == 0 && !s.launchedInStudy {
 			f.Detail += fmt.Sprintf(", unless a block has over %d bytes of dynamic shared memory (--shared-bytes)", s.mostSharedWithLoss())

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"lbtune/cmd/tune/internal/launches"
 	"lbtune/cmd/tune/internal/lock"
+	"lbtune/cmd/tune/internal/project"
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/guard"
@@ -40,7 +43,7 @@ func (t *target) check(ctx context.Context, pool *compile.Pool, r Request) error
 				continue
 			}
 		}
-		if err := s.check(r); err != nil {
+		if err := s.check(ctx, r, unit); err != nil {
 			return fmt.Errorf("check %s in %s: %w", k.Name, t.spec.Source, err)
 		}
 		subjects = append(subjects, s)
@@ -99,14 +102,21 @@ type subject struct {
 	launch   gpu.Launch
 	// launchedInStudy is set if they are the study's.
 	launchedInStudy bool
+	// launchedAt says where the largest is from, if that is a study or the source.
+	launchedAt string
 
 	judged  guard.Case
 	checked *Kernel
 }
 
-func (s *subject) check(r Request) error {
+func (s *subject) check(ctx context.Context, r Request, unit *compile.Unit) error {
 	s.study = studyOf(r.Studies, s.spec.Source, s.arch, s.kernel)
 	given := s.chooseLaunches(r.Launch)
+	if r.Launch.Block == (gpu.Dim{}) && s.refused == "" {
+		if err := s.findFailingLaunch(ctx, r, unit); err != nil {
+			return err
+		}
+	}
 	k := &Kernel{Name: symbol.Unversioned(s.kernel.Name), enumerated: symbol.Unversioned(s.kernel.Enumerated), Arch: s.arch.Name(), Source: s.spec.Source}
 	k.State = newState(s.kernel.Bound, s.kernel.Resources, s.arch.Occupancy(s.kernel.Resources, s.launch), s.compiler, s.kernel.CodeHash)
 	k.MaxRegisters = s.kernel.MaxRegisters
@@ -139,7 +149,7 @@ func (s *subject) chooseLaunches(named gpu.Launch) gpu.Launch {
 	if tuned := s.tunedLaunches(); len(tuned) > 0 && named == (gpu.Launch{}) {
 		largest := guard.Largest(tuned)
 		if given.Block == (gpu.Dim{}) || given.Block.Axes() == largest.Block.Axes() && given.SharedBytes == largest.SharedBytes {
-			s.launches, s.launch, s.launchedInStudy = tuned, largest, true
+			s.launches, s.launch, s.launchedInStudy, s.launchedAt = tuned, largest, true, fmt.Sprintf("it was launched so in study %d", s.study.ID)
 			return largest
 		}
 	}
@@ -150,6 +160,24 @@ func (s *subject) chooseLaunches(named gpu.Launch) gpu.Launch {
 		s.launches[0].Block = guard.MostWarpgroups(s.arch, s.kernel)
 	}
 	return given
+}
+
+// findFailingLaunch holds the kernel to the largest block that the source or any study launches it with, if that is more
+// than it allows.
+func (s *subject) findFailingLaunch(ctx context.Context, r Request, unit *compile.Unit) error {
+	most := min(guard.MostThreads(s.arch, s.kernel.Bound, s.kernel.Resources), guard.BlockLimit(s.arch, s.kernel).Most)
+	if most == gpu.MaxBlockThreads || s.kernel.RequiredBlock != (gpu.Dim{}) || s.launch.Block.Count() > most && s.launchedInStudy {
+		return nil
+	}
+	blocks, err := r.build.Blocks(ctx, launches.Kernel{Unit: unit, Kernel: s.kernel, Root: project.Root(unit.Source)}, r.AllStudies)
+	if err != nil || blocks.Largest <= most {
+		return err
+	}
+	s.launch, s.launchedAt = gpu.Launch{Block: gpu.Dim{blocks.Largest}}, fmt.Sprintf("it was launched so in study %d", blocks.Study)
+	if s.launches, s.launchedInStudy = []gpu.Launch{s.launch}, false; blocks.Study == 0 {
+		s.launchedAt = fmt.Sprintf("%s:%d launches it so", filepath.Base(blocks.At.File), blocks.At.Line)
+	}
+	return nil
 }
 
 // withBlock gives a block to a launch that has none.

@@ -52,66 +52,79 @@ type Request struct {
 	Format Format
 	// Bound picks a candidate by hand, or is nil.
 	Bound *gpu.Bound
-	// Compiler takes the place of the recorded one.
-	Compiler string
 	// Output is the file to write, if any. Force lets it be one that is no earlier export in the format.
 	Output string
 	Force  bool
 }
 
-// Run writes the studies' choices in the request's format, to its output or else to stdout. It gives a warning
-// for all that it leaves out.
-func Run(ctx context.Context, pool *compile.Pool, studies []results.Study, r Request, stdout io.Writer) (warnings []string, err error) {
-	if r.Output == "" {
-		text, warnings, err := r.text(ctx, pool, studies, nil)
-		if err == nil {
-			_, err = stdout.Write(text)
-		}
-		return warnings, err
-	}
+// Run writes the studies' choices in the request's format, to its output or else to stdout. It gives those choices, and a
+// warning for all that it leaves out.
+func Run(ctx context.Context, p *winners.Project, studies []results.Study, r Request, stdout io.Writer) (choices []winners.Choice, warnings []string, err error) {
 	if err := r.checkOutput(studies); err != nil {
-		return nil, err
-	}
-	err = outfile.File{Path: r.Output, Kind: r.Format.kind(), Force: r.Force}.Update(ctx, func(old []byte) (text []byte, err error) {
-		text, warnings, err = r.text(ctx, pool, studies, old)
-		return text, err
-	})
-	return warnings, err
-}
-
-// text gives the export. old is the earlier one that it replaces, if any.
-func (r Request) text(ctx context.Context, pool *compile.Pool, studies []results.Study, old []byte) (text []byte, warnings []string, err error) {
-	if studies, warnings, err = r.Format.expressible(studies); err != nil {
 		return nil, nil, err
 	}
-	whole := r.Format.rewrites(studies[0])
-	choices, more, err := r.choose(studies, whole)
+	if choices, warnings, err = r.settle(ctx, p, studies); err != nil {
+		return nil, nil, err
+	}
+	text := func(old []byte) ([]byte, error) {
+		text, more, err := r.text(ctx, p.Pool, choices, old)
+		warnings = append(warnings, more...)
+		return text, cmp.Or(err, ctx.Err())
+	}
+	if r.Output != "" {
+		err = outfile.File{Path: r.Output, Kind: r.Format.kind(), Force: r.Force}.Update(ctx, text)
+		return choices, warnings, err
+	}
+	whole, err := text(nil)
+	if err == nil {
+		_, err = stdout.Write(whole)
+	}
+	return choices, warnings, err
+}
+
+// settle chooses what is to be written. A line to paste is the user's to write, so it is always given.
+func (r Request) settle(ctx context.Context, p *winners.Project, studies []results.Study) ([]winners.Choice, []string, error) {
+	studies, warnings, err := r.Format.expressible(studies)
 	if err != nil {
 		return nil, nil, err
 	}
-	warnings = append(warnings, more...)
-	if whole || r.Format == FormatHeader {
-		if err := winners.Reopen(ctx, pool, choices, r.Compiler); err != nil {
-			return nil, nil, err
+	needsSource := r.Format.rewrites(studies[0]) || r.Format == FormatHeader
+	choices, more, err := r.choose(studies, needsSource)
+	if err != nil {
+		return nil, nil, err
+	}
+	if p.Generated = true; !needsSource && r.Format != FormatJSON {
+		p.ReopenEach(ctx, choices) // where the source is at hand, it tells what else its bound holds
+		return choices, append(warnings, more...), nil
+	}
+	if err := cmp.Or(p.Settle(ctx, choices)...); err != nil && needsSource {
+		return nil, nil, err
+	}
+	for _, c := range choices {
+		switch {
+		case c.Passed != nil && c.Named:
+			return nil, nil, fault.Inputf("%s", c.PassedOver())
+		case c.Passed != nil && r.Format != FormatHeader: // a header has its own warnings
+			more = append(more, c.PassedOver())
 		}
 	}
-	switch more = nil; {
-	case whole:
+	return choices, append(warnings, more...), nil
+}
+
+// text gives the export. old is the earlier one that it replaces, if any.
+func (r Request) text(ctx context.Context, pool *compile.Pool, choices []winners.Choice, old []byte) (text []byte, warnings []string, err error) {
+	switch {
+	case r.Format.rewrites(*choices[0].Study):
 		text, err = rewrite(ctx, choices)
-		text = r.Format.marked(text)
+		return r.Format.marked(text), nil, err
 	case r.Format == FormatHeader:
-		text, more, err = header.Verified(ctx, pool, choices, r.Output, old)
+		return header.Verified(ctx, pool, choices, r.Output, old)
 	case r.Format == FormatJSON:
 		text, err = asJSON(choices)
-	default:
-		// Lines to paste need no source. Where it is at hand, it tells what else its bound holds.
-		for i := range choices {
-			choices[i] = choices[i].WithoutCap()
-		}
-		winners.ReopenEach(ctx, pool, choices, r.Compiler)
-		text, more = spellings[r.Format].snippets(choices)
+		return text, nil, err
 	}
-	return text, append(warnings, more...), cmp.Or(err, ctx.Err())
+	text, warnings = spellings[r.Format].snippets(choices)
+	return text, warnings, nil
 }
 
 // rewrittenMark is the comment that opens a PTX or IR file with its bounds written in.
@@ -179,9 +192,12 @@ func (f Format) expressible(studies []results.Study) (kept []results.Study, warn
 
 // choose is winners.Choose, except that a line for another compiler is only a starting point however it was
 // found, so the head of an untimed study's shortlist will do for one.
-func (r Request) choose(studies []results.Study, whole bool) (choices []winners.Choice, warnings []string, err error) {
-	if _, snippet := spellings[r.Format]; !snippet || whole || r.Bound != nil {
-		return winners.Choose(studies, r.Bound)
+func (r Request) choose(studies []results.Study, takesCaps bool) (choices []winners.Choice, warnings []string, err error) {
+	if takesCaps {
+		return winners.Choose(studies, r.Bound, results.Gain.KeepsLaunches)
+	}
+	if r.Format == FormatJSON || r.Bound != nil {
+		return winners.Choose(studies, r.Bound, winners.IsBound)
 	}
 	var others []results.Study
 	for i := range studies {
@@ -195,7 +211,7 @@ func (r Request) choose(studies []results.Study, whole bool) (choices []winners.
 	if len(others) == 0 {
 		return choices, warnings, nil
 	}
-	winners, more, err := winners.Choose(others, nil)
+	winners, more, err := winners.Choose(others, nil, winners.IsBound)
 	if err != nil && len(choices) > 0 {
 		more, err = []string{"left out " + err.Error()}, nil
 	}

@@ -59,11 +59,14 @@ func (s spelling) snippets(choices []winners.Choice) (text []byte, warnings []st
 		if needs := s.needs[c.Study.Vendor]; needs != "" && !b.IsZero() {
 			remark("This needs %s.", needs)
 		}
-		if f, capped := c.Study.Gain(results.Registers); f != nil && c.Candidate == c.Study.Winner() {
+		if f, capped := c.Study.Gain(results.Registers); f != nil && !c.Named && f.Speedup > c.Speedup() {
 			remark("A cap of %d registers in the place of a bound was %.2fx faster than the source.", capped.MaxRegisters, f.Speedup)
 			if s.capped != "" {
 				remark("For that, write "+s.capped+" instead.", capped.MaxRegisters)
 			}
+		}
+		if most := c.Study.MostThreads(c.Candidate); most < gpu.MaxBlockThreads {
+			remark("It allows blocks of up to %d threads.", most)
 		}
 		if b.IsZero() {
 			remark("Give it no bound.")
@@ -156,16 +159,15 @@ type jsonBound struct {
 
 func asJSON(choices []winners.Choice) ([]byte, error) {
 	var bounds []jsonBound
-	for _, chosen := range choices {
-		c := chosen.WithoutCap()
+	for _, c := range choices {
 		s, b := c.Study, c.Candidate.Bound
 		j := jsonBound{
 			Kernel: s.Kernel, Symbol: s.Symbol, Arch: s.Arch, Params: results.Params{}, Evidence: c.Evidence(),
 			MaxThreads: jsonout.OrNull(b.MaxThreads), MinBlocks: jsonout.OrNull(b.MinResident), MinThreads: jsonout.OrNull(b.MinThreads),
 			Compiler: jsonout.OrNull(s.Build.CompilerVersion), CodeHash: jsonout.OrNull(c.Candidate.CodeHash),
 		}
-		if chosen.Capped() {
-			j.MaxRegisters, j.CapSpeedup = &chosen.Candidate.MaxRegisters, new(chosen.Speedup())
+		if f, capped := s.Gain(results.Registers); f != nil && !c.Named && s.Obstacle(capped) != results.Lowers {
+			j.MaxRegisters, j.CapSpeedup = &capped.MaxRegisters, &f.Speedup
 		}
 		if s.Vendor == gpu.AMD {
 			j.MinBlocks, j.MinWaves = nil, j.MinBlocks
@@ -173,8 +175,8 @@ func asJSON(choices []winners.Choice) ([]byte, error) {
 		if c.Candidate.Params != nil {
 			j.Params = c.Candidate.Params
 		}
-		if winner := s.Winner(); winner != nil && winner.ID == c.Candidate.ID {
-			j.Speedup = jsonout.OrNull(s.Verdict.Speedup)
+		if winner := s.Winner(); c.Gain != nil || winner != nil && winner.ID == c.Candidate.ID {
+			j.Speedup = jsonout.OrNull(c.Speedup())
 		}
 		bounds = append(bounds, j)
 	}

@@ -3,6 +3,7 @@ package header
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -70,16 +71,16 @@ func Verified(ctx context.Context, pool *compile.Pool, choices []winners.Choice,
 }
 
 // Write exports the winners of a run's own studies to the header at path.
-func Write(ctx context.Context, pool *compile.Pool, studies []results.Study, path string) (warnings []string, err error) {
-	choices, warnings, err := winners.Choose(studies, nil)
+func Write(ctx context.Context, p *winners.Project, studies []results.Study, path string) (warnings []string, err error) {
+	choices, warnings, err := winners.Choose(studies, nil, results.Gain.KeepsLaunches)
 	if err != nil {
 		return nil, err
 	}
-	if err := winners.Reopen(ctx, pool, choices, ""); err != nil {
+	if err := cmp.Or(p.Settle(ctx, choices)...); err != nil {
 		return nil, err
 	}
 	err = outfile.File{Path: path, Kind: Kind, NoForceFlag: true}.Update(ctx, func(old []byte) ([]byte, error) {
-		header, more, err := Verified(ctx, pool, choices, path, old)
+		header, more, err := Verified(ctx, p.Pool, choices, path, old)
 		warnings = append(warnings, more...)
 		return header, err
 	})
@@ -146,11 +147,6 @@ func parseHeader(path string, text []byte) (Macros, error) {
 		}
 		if set.find(m.Name) != nil {
 			return nil, fault.Inputf("%s:%d: %s has a second record, as after a merge; delete either line, and export again", path, i+1, m.Name)
-		}
-		for _, t := range m.Targets {
-			for j := range t.Bounds {
-				t.Bounds[j].When = spell.WithoutStd(t.Bounds[j].When)
-			}
 		}
 		set = append(set, m)
 	}

@@ -46,20 +46,21 @@ func (f Finder) Relocate(s *results.Study) {
 		}
 		return path
 	}
-	b := &s.Build
-	b.Link = slices.Clone(b.Link)
-	for _, path := range []*string{&s.Job, &b.Compiler, &s.Defined.File, &s.Lambda.File} {
+	b, paths := &s.Build, s.Paths()
+	b.Flags = MapPaths(b.Flags, b.Dir, move)
+	dirs := []*string{&b.Dir}
+	for _, units := range [][]results.LinkedUnit{b.Link, b.Others} {
+		for i := range units {
+			units[i].Flags, dirs = MapPaths(units[i].Flags, units[i].Dir, move), append(dirs, &units[i].Dir)
+		}
+	}
+	for _, path := range append(paths, &b.Compiler) {
 		*path = move(*path)
 	}
-	moveUnit := func(source, dir *string, flags *[]string) {
-		*flags, *source, *dir = MapPaths(*flags, *dir, move), move(*source), move(*dir)
+	for _, dir := range dirs {
 		if !exists(*dir) { // a build folder that has not been made here
 			*dir = to
 		}
-	}
-	moveUnit(&b.Source, &b.Dir, &b.Flags)
-	for i := range b.Link {
-		moveUnit(&b.Link[i].Source, &b.Link[i].Dir, &b.Link[i].Flags)
 	}
 	b.Root = to
 }

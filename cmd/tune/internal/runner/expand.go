@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"lbtune/cmd/tune/internal/project"
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
@@ -40,7 +39,7 @@ func (r *Runner) expandFor(ctx context.Context, item Item, archs []gpu.Arch) (wo
 	}
 	for _, arch := range archs {
 		task := item.Task
-		task.Spec.Arch, task.Fresh, task.Describe, task.Levers = arch, task.Fresh || r.Fresh, describe, r.Levers
+		task.Spec.Arch, task.Fresh, task.Describe, task.Levers = arch, task.Fresh || r.Fresh, r.Project.Describe, r.Levers
 		if !isAMD(arch) {
 			task.Bounds.MinResident, task.Bounds.MinThreads = nil, nil
 		}
@@ -68,12 +67,6 @@ func (r *Runner) expandFor(ctx context.Context, item Item, archs []gpu.Arch) (wo
 		}
 	}
 	return works, nil
-}
-
-// describe adds where a study's kernel is written, and the project that this is in.
-func describe(ctx context.Context, s *results.Study, unit *compile.Unit, kernel *compile.Kernel) {
-	s.Build.Root = project.Root(unit.Source)
-	s.Defined, s.Lambda = project.Places(ctx, unit, kernel)
 }
 
 func isAMD(arch gpu.Arch) bool { return arch.Vendor() == gpu.AMD }

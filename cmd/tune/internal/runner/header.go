@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"lbtune/cmd/tune/internal/header"
+	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/results"
 )
@@ -17,7 +18,7 @@ func (r *Runner) export(ctx context.Context, study *results.Study) error {
 	}
 	r.exporting.Lock()
 	defer r.exporting.Unlock()
-	warnings, err := header.Write(ctx, r.Pool, []results.Study{*study}, r.Header)
+	warnings, err := header.Write(ctx, r.headerProject(), []results.Study{*study}, r.Header)
 	if err != nil {
 		return fmt.Errorf("%s was left out of %s: %w", study.Kernel, r.Header, err)
 	}
@@ -26,7 +27,15 @@ func (r *Runner) export(ctx context.Context, study *results.Study) error {
 	}
 	if r.log.Info("exported", "kernel", study.Kernel, "header", r.Header); !r.exported {
 		r.exported = true
-		r.progress.say("tune: the winners go to " + r.Header)
+		r.progress.Say("tune: the winners go to " + r.Header)
 	}
 	return nil
+}
+
+// headerProject reads the sources anew, since they may include the header that the last export changed.
+func (r *Runner) headerProject() *winners.Project {
+	p := winners.NewProject(r.Pool, r.Project.Studies, "")
+	p.MaxBlock, p.Generated = r.MaxBlock, true
+	p.AddDatabase(r.Build)
+	return p
 }

@@ -16,6 +16,9 @@ import (
 	"time"
 
 	"lbtune/cmd/tune/internal/header"
+	"lbtune/cmd/tune/internal/progress"
+	"lbtune/cmd/tune/internal/units"
+	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
@@ -49,6 +52,10 @@ type Options struct {
 	// Levers are tried after each kernel's bounds.
 	Levers tuner.Levers
 
+	// Build, unless nil, has the project's units, and MaxBlock, unless zero, is the user's word on the largest block.
+	Build    *units.Database
+	MaxBlock int
+
 	// Progress is written to as the run goes.
 	Progress io.Writer
 }
@@ -75,11 +82,13 @@ func (it Item) name() string {
 type Runner struct {
 	Options
 	Pool *compile.Pool
+	// Project knows the build and the earlier studies, once Begin has been called.
+	Project *winners.Project
 
 	store    *store.Store
 	logFile  *os.File
 	log      *slog.Logger
-	progress *progress
+	progress *progress.Line
 	// gpus gives one session a device, or none and the reason.
 	gpus func() ([]*measure.Session, error)
 
@@ -92,7 +101,7 @@ type Runner struct {
 
 // Open gets ready to tune. The GPUs start in the background.
 func Open(ctx context.Context, o Options) (*Runner, error) {
-	r := &Runner{Options: o, progress: newProgress(o.Progress)}
+	r := &Runner{Options: o, progress: progress.New(o.Progress)}
 	r.Measure.Notify = r.Notify
 	r.log = slog.New(slog.DiscardHandler)
 	r.gpus = sync.OnceValues(func() ([]*measure.Session, error) { return r.openGPUs(ctx) })
@@ -114,7 +123,8 @@ func Open(ctx context.Context, o Options) (*Runner, error) {
 // LogPath gives the file that tells what the runs on a database did.
 func LogPath(db string) string { return db + ".log" }
 
-func (r *Runner) openStore(ctx context.Context) (err error) {
+// Begin opens the database and the log, unless they are open.
+func (r *Runner) Begin(ctx context.Context) (err error) {
 	if r.store != nil {
 		return nil
 	}
@@ -126,6 +136,13 @@ func (r *Runner) openStore(ctx context.Context) (err error) {
 	}
 	r.log = slog.New(slog.NewTextHandler(r.logFile, nil))
 	r.log.Info("run begun", "command", fmt.Sprintf("%q", os.Args))
+	earlier, err := r.store.Studies(ctx, store.Filter{All: true})
+	if err != nil {
+		return err
+	}
+	r.Project = winners.NewProject(r.Pool, earlier, "")
+	r.Project.MaxBlock = r.MaxBlock
+	r.Project.AddDatabase(r.Build)
 	return nil
 }
 
@@ -147,7 +164,7 @@ func (r *Runner) Close() error {
 
 // Record stores a study that was not tuned, such as that of a kernel without source.
 func (r *Runner) Record(ctx context.Context, study *results.Study) error {
-	if err := r.openStore(ctx); err != nil {
+	if err := r.Begin(ctx); err != nil {
 		return err
 	}
 	return r.store.SaveStudy(ctx, study)
@@ -156,11 +173,11 @@ func (r *Runner) Record(ctx context.Context, study *results.Study) error {
 // Tune tunes the items and gives their studies in order. The error joins those of the items that failed,
 // and comes with the studies of the others.
 func (r *Runner) Tune(ctx context.Context, items []Item) ([]results.Study, error) {
-	defer r.progress.clear()
+	defer r.progress.Clear()
 	if slices.ContainsFunc(items, needsGPU) {
 		go func() { _, _ = r.gpus() }()
 	}
-	if err := r.openStore(ctx); err != nil {
+	if err := r.Begin(ctx); err != nil {
 		return nil, err
 	}
 	var s schedule
@@ -242,12 +259,12 @@ func (r *Runner) keep(s *measure.Session) {
 // Notify tells the user, and the log once it is open.
 func (r *Runner) Notify(message string) {
 	r.log.Info(message)
-	r.progress.say(message)
+	r.progress.Say(message)
 }
 
 // Skipped tells at once of jobs that could not be read, so that nobody learns of a slip next morning.
 func (r *Runner) Skipped(err error) {
 	if err != nil {
-		r.progress.say(fmt.Sprintf("tune: going on without: %v", err))
+		r.progress.Say(fmt.Sprintf("tune: going on without: %v", err))
 	}
 }

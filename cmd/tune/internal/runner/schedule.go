@@ -96,7 +96,7 @@ func wrapUp(share time.Duration) time.Duration {
 }
 
 func (r *Runner) tune(ctx context.Context, w *work, session *measure.Session) (study *results.Study, err error) {
-	t := tuner.Tuner{Pool: r.Pool, Store: r.store, Stop: r.Stop, Progress: r.progress.update, Log: r.log}
+	t := tuner.Tuner{Pool: r.Pool, Store: r.store, Stop: r.Stop, Progress: r.showProgress, Log: r.log}
 	switch {
 	case w.onGPU():
 		t.Bench = session

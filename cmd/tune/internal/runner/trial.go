@@ -42,8 +42,8 @@ func (r *Runner) WithGPUs(ctx context.Context, f func() error) error {
 
 // Try tries the candidates of a group's studies in their program, and then exports the winners.
 func (r *Runner) Try(ctx context.Context, trial tuner.Trial) error {
-	defer r.progress.clear()
-	t := tuner.Tuner{Pool: r.Pool, Store: r.store, Stop: r.Stop, Progress: r.progress.update, Log: r.log}
+	defer r.progress.Clear()
+	t := tuner.Tuner{Pool: r.Pool, Store: r.store, Stop: r.Stop, Progress: r.showProgress, Log: r.log}
 	errs := []error{r.WithGPUs(ctx, func() error { return t.Try(ctx, trial) })}
 	for _, study := range trial.Studies {
 		errs = append(errs, r.export(ctx, study))

@@ -42,6 +42,8 @@ type Entry struct {
 
 	// clang is set for CUDA that the build compiles with Clang. Flags are then the nearest that nvcc has.
 	clang bool
+	// named is set if the user gave the source and its flags, which may leave the architecture out.
+	named bool
 }
 
 // Database is the GPU units of one build.
@@ -195,5 +197,8 @@ func (db *Database) Spec(u Entry) compile.Spec {
 }
 
 func (u Entry) input() compile.Input {
-	return compile.Input{Source: u.Source, Flags: u.Flags, Dir: u.Dir}
+	if u.HIP || u.named {
+		return compile.Input{Source: u.Source, Flags: u.Flags, Dir: u.Dir}
+	}
+	return compile.Input{Source: u.Source, Flags: compile.AsBuilt(u.Flags), Dir: u.Dir}
 }

@@ -79,7 +79,7 @@ func (o Options) ofSources(sources []string) (*Database, error) {
 		if _, err := os.Stat(source); err != nil {
 			return nil, fault.Inputf("read the source: %w; check the path", err)
 		}
-		u := Entry{Source: resolve(dir, source), Dir: dir, Compiler: o.Compiler, Flags: o.Flags, Relocatable: relocatable, Binary: dir}
+		u := Entry{Source: resolve(dir, source), Dir: dir, Compiler: o.Compiler, Flags: o.Flags, Relocatable: relocatable, Binary: dir, named: true}
 		if !slices.ContainsFunc(db.Entries, func(other Entry) bool { return other.Source == u.Source }) {
 			db.Entries = append(db.Entries, u)
 		}
@@ -141,8 +141,8 @@ func Behind(in compile.Input) (db *Database, added []string) {
 			}
 			for _, u := range db.Entries {
 				if n := len(u.Flags); n > 0 && n <= len(in.Flags) && sameFile(u.Source, in.Source) && u.Stale == nil &&
-					SameFlags(u.input(), compile.Input{Flags: in.Flags[:n], Dir: in.Dir}) {
-					return db, in.Flags[n:]
+					SameFlags(compile.Input{Flags: u.Flags, Dir: u.Dir}, compile.Input{Flags: in.Flags[:n], Dir: in.Dir}) {
+					return db, slices.DeleteFunc(slices.Clone(in.Flags[n:]), func(flag string) bool { return slices.Contains(u.input().Flags[n:], flag) })
 				}
 			}
 		}
@@ -153,6 +153,29 @@ func Behind(in compile.Input) (db *Database, added []string) {
 // SameFlags reports whether two inputs have the same flags, however they write their paths.
 func SameFlags(a, b compile.Input) bool {
 	return slices.Equal(project.MapPaths(a.Flags, a.Dir, filepath.Clean), project.MapPaths(b.Flags, b.Dir, filepath.Clean))
+}
+
+// Near gives every build that is described in or above one of the folders or the working folder, or was watched there.
+func (o Options) Near(folders []string) (found []*Database) {
+	here, _ := os.Getwd() // without one, the folders are all that there is
+	var paths []string
+	for _, folder := range append(folders, here) {
+		if folder == "" {
+			continue
+		}
+		for _, folder := range searchFolders(folder, []string{filepath.Join(folder, fileName)}) {
+			if path := append(descriptionsIn(folder), WatchedIn(folder))[0]; path != "" {
+				paths = append(paths, path)
+			}
+		}
+	}
+	slices.Sort(paths)
+	for _, path := range slices.Compact(paths) {
+		if db, err := o.Load(path); err == nil {
+			found = append(found, db)
+		}
+	}
+	return found
 }
 
 // programFiles gives the files of a command line that may have been built, or may lie in the project: the program, and

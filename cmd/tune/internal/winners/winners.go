@@ -12,7 +12,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -32,35 +31,49 @@ type Choice struct {
 	// Unit and Kernel are the source as it is now. Reopen sets them, unless the study was unguarded.
 	Unit   *compile.Unit
 	Kernel *compile.Kernel
-	// Shortlisted is set where the candidate is the first of a shortlist, taken for want of a winner.
-	Shortlisted bool
-	// CapLeftOut says why a register cap that won gave way to the best bound. Reopen sets it.
-	CapLeftOut string
-	// bestBound is the verdict's winner, where the candidate is a cap that beat it.
-	bestBound *results.Candidate
+	// Gain is what was measured of the candidate's code. It is nil if the candidate is the source's own, or was named.
+	Gain *results.Gain
+	// Named is set where the user picked the candidate, and Shortlisted where it is the first of a shortlist, taken for want
+	// of a winner.
+	Named, Shortlisted bool
+	// Passed is a faster gain that may not be written. Settle sets it.
+	Passed *Passed
+
+	// accepts picks the gains that the use has a spelling for.
+	accepts func(results.Gain) bool
 }
 
-// Choose gives each study's winner, which is a register cap where one beat the best bound, or its candidate with the given
-// bound. Another block is never chosen, since that is the launch's to change. A study that has neither is
-// left out with a warning, and it is an error if all are. A kernel that was skipped for want of a source, as a library's
-// is, has nothing to change, and is named only where there is no other.
-func Choose(studies []results.Study, bound *gpu.Bound) (choices []Choice, warnings []string, err error) {
+// Passed is a gain that is not written. Why ends the sentence "It is not written, since ...".
+type Passed struct {
+	results.Gain
+	Why string
+}
+
+// IsBound accepts the gains that a launch bound alone gives.
+func IsBound(g results.Gain) bool { return g.KeepsLaunches() && g.Candidate.MaxRegisters == 0 }
+
+// Choose gives each study's fastest gain that a use accepts, or else the source's own, or its candidate with the given
+// bound. A study that has none is left out with a warning, and it is an error if all are. A kernel that was skipped for want
+// of a source, as a library's is, has nothing to change, and is named only where there is no other.
+func Choose(studies []results.Study, bound *gpu.Bound, accepts func(results.Gain) bool) (choices []Choice, warnings []string, err error) {
 	anySource := slices.ContainsFunc(studies, func(s results.Study) bool { return s.Build.Source != "" })
 	for i := range studies {
 		s := &studies[i]
 		if anySource && s.Build.Source == "" {
 			continue
 		}
-		c, problem := winner(s)
-		if bound != nil {
-			c, problem = byBound(s, *bound)
-		}
-		if c == nil {
-			warnings = append(warnings, fmt.Sprintf("%s on %s: %s", s.Kernel, s.Arch, problem))
-		} else if _, capped := s.Gain(results.Registers); capped != nil && bound == nil {
-			choices = append(choices, Choice{Study: s, Candidate: capped, bestBound: c})
+		c, problem := Choice{Study: s, Named: bound != nil, accepts: accepts}, ""
+		if c.Named {
+			c.Candidate, problem = byBound(s, *bound)
+		} else if c.Gain = s.Best(accepts); c.Gain != nil {
+			c.Candidate = c.Gain.Candidate
 		} else {
-			choices = append(choices, Choice{Study: s, Candidate: c})
+			c.Candidate, problem = winner(s)
+		}
+		if c.Candidate == nil {
+			warnings = append(warnings, fmt.Sprintf("%s on %s: %s", s.Kernel, s.Arch, problem))
+		} else {
+			choices = append(choices, c)
 		}
 	}
 	if len(choices) == 0 || bound != nil && len(warnings) > 0 {
@@ -120,22 +133,24 @@ func Spec(s *results.Study, params results.Params, compiler string) (compile.Spe
 
 // Reopen compiles each choice's source as it is now, with the named compiler or else the recorded one.
 func Reopen(ctx context.Context, pool *compile.Pool, choices []Choice, compiler string) error {
-	return cmp.Or(ReopenEach(ctx, pool, choices, compiler)...)
+	return cmp.Or(NewProject(pool, nil, compiler).ReopenEach(ctx, choices)...)
 }
 
 // ReopenEach is Reopen with an error, or nil, for each choice.
-func ReopenEach(ctx context.Context, pool *compile.Pool, choices []Choice, compiler string) []error {
-	var units sync.Map // the kernels of one source share its unit
+func (p *Project) ReopenEach(ctx context.Context, choices []Choice) []error {
 	reopen := func(c *Choice) error {
-		spec, err := Spec(c.Study, c.Candidate.Params, compiler)
+		spec, err := Spec(c.Study, c.Candidate.Params, p.Compiler)
 		if err != nil {
 			return err
 		}
 		if _, err := os.Stat(spec.Source); err != nil {
 			return fault.Inputf("its source %s is not here; if the project has moved, name its folder with --root", spec.Source)
 		}
-		open, _ := units.LoadOrStore(fmt.Sprintf("%#v", spec), sync.OnceValues(func() (*compile.Unit, error) { return pool.Open(ctx, spec) }))
-		if c.Unit, err = open.(func() (*compile.Unit, error))(); err != nil {
+		read, err := p.Read(ctx, spec)
+		if err == nil {
+			c.Unit, err = read.Open(ctx)
+		}
+		if err != nil {
 			if fault.IsInput(err) && missingHeader.MatchString(err.Error()) {
 				return fmt.Errorf("a header is missing here, so install its library, or build the project first if that makes it: %w", err)
 			}
@@ -145,10 +160,7 @@ func ReopenEach(ctx context.Context, pool *compile.Pool, choices []Choice, compi
 			// Parameters can be template arguments, and so change the name.
 			c.Kernel, err = c.Unit.Find(symbol.Family(c.Study.Symbol))
 		}
-		if err != nil {
-			return err
-		}
-		return c.settleCap(ctx)
+		return err
 	}
 	errs := make([]error, len(choices))
 	_ = Each(ctx, choices, func(_ context.Context, i int, c Choice) error {
@@ -172,10 +184,29 @@ func Each(ctx context.Context, choices []Choice, f func(context.Context, int, Ch
 	return group.Wait()
 }
 
+// Capped reports whether the choice is a register cap.
+func (c Choice) Capped() bool { return c.Candidate.MaxRegisters > 0 }
+
+// Label names the choice in a message: "(256,2)" or "__maxnreg__(72)".
+func (c Choice) Label() string {
+	if c.Capped() {
+		return fmt.Sprintf("__maxnreg__(%d)", c.Candidate.MaxRegisters)
+	}
+	return c.Candidate.Bound.String()
+}
+
+// Build compiles the choice's unit, which must have been reopened, with its bound or its cap.
+func (c Choice) Build(ctx context.Context) (compile.Build, error) {
+	if c.Capped() {
+		return c.Unit.BuildCapped(ctx, c.Kernel, c.Candidate.MaxRegisters)
+	}
+	return c.Unit.Build(ctx, c.Kernel, c.Candidate.Bound)
+}
+
 // Confirm refuses a build in which the choice's kernel is not the recorded code under the recorded bound.
 func (c Choice) Confirm(m *compile.Module) error {
 	k, want := m.Kernel(c.Kernel.Signature), c.Candidate
-	if k != nil && k.CodeHash == want.CodeHash && SameMaxThreads(c.Unit, k.Bound, want.Bound) {
+	if k != nil && k.CodeHash == want.CodeHash && SameMaxThreads(c.Unit.Arch, k.Bound, want.Bound) {
 		return nil
 	}
 	cause := "the source or a header has changed since"
@@ -195,16 +226,19 @@ func SameResources(k *compile.Kernel, want *results.Candidate) bool {
 }
 
 // SameMaxThreads allows for AMD, where an expression cannot say "no bound" but can say what that means.
-func SameMaxThreads(u *compile.Unit, a, b gpu.Bound) bool {
-	return a.MaxThreads == b.MaxThreads || cmp.Or(a.MaxThreads, u.DefaultThreads()) == cmp.Or(b.MaxThreads, u.DefaultThreads())
+func SameMaxThreads(arch gpu.Arch, a, b gpu.Bound) bool {
+	if arch.Vendor() == gpu.AMD {
+		return cmp.Or(a.MaxThreads, gpu.MaxBlockThreads) == cmp.Or(b.MaxThreads, gpu.MaxBlockThreads)
+	}
+	return a.MaxThreads == b.MaxThreads
 }
 
 // Speedup gives the baseline's time over the choice's, or zero if it was not timed.
 func (c Choice) Speedup() float64 {
 	s := c.Study
 	switch {
-	case c.capGain() != nil:
-		return c.capGain().Speedup
+	case c.Gain != nil:
+		return c.Gain.Speedup
 	case s.Winner() != nil && s.Winner().ID == c.Candidate.ID:
 		return s.Verdict.Speedup
 	case c.Candidate.TimeMS > 0 && s.Baseline() != nil:
@@ -220,8 +254,10 @@ func (c Choice) Evidence() string {
 		where = strings.TrimSuffix(s.Device.Name+", "+where, ", ")
 	}
 	switch won := s.Winner() != nil && s.Winner().ID == c.Candidate.ID; {
-	case won && s.Verdict.Kind == results.Improved, c.capGain() != nil:
+	case won && s.Verdict.Kind == results.Improved, c.Gain != nil:
 		return fmt.Sprintf("%.2fx faster (%s)", c.Speedup(), where)
+	case c.Passed != nil:
+		return fmt.Sprintf("kept, as what was faster may not be written (%s)", where)
 	case won && s.Verdict.Kind == results.NoEffect:
 		return fmt.Sprintf("kept, as every bound gave one code (%s)", where)
 	case won && s.Verdict.Kind == results.Open:
@@ -236,18 +272,40 @@ func (c Choice) Evidence() string {
 	return fmt.Sprintf("chosen by hand, not timed (%s)", where)
 }
 
+// ArchFlag is the flag that makes a compiler build for an architecture.
+func ArchFlag(arch gpu.Arch) string {
+	if arch.Vendor() == gpu.AMD {
+		return "--offload-arch=" + arch.Name()
+	}
+	return "-arch=" + arch.Name()
+}
+
+// PassedOver tells of the faster gain that may not be written.
+func (c Choice) PassedOver() string {
+	passed := Choice{Candidate: c.Passed.Candidate}
+	if c.Named {
+		return fmt.Sprintf("%.100s on %s does not get %s, since %s", c.Study.Kernel, c.Study.Arch, passed.Label(), c.Passed.Why)
+	}
+	return fmt.Sprintf("%.100s on %s gains %.2fx with %s, which is not written, since %s", c.Study.Kernel, c.Study.Arch, c.Passed.Speedup, passed.Label(), c.Passed.Why)
+}
+
 // Warnings tell where the build will carry the bound beyond the GPU that it was tuned on.
 func (c Choice) Warnings() []string {
 	if c.Unit == nil {
 		return []string{c.Study.Kernel + " was tuned without its source, so its macro could not be checked by compiling"}
 	}
-	out := c.capWarnings()
+	var out []string
+	if c.Passed != nil {
+		out = append(out, c.PassedOver())
+	}
+	if c.Capped() && len(symbol.TemplateArgs(c.Kernel.Symbol)) > 0 {
+		out = append(out, fmt.Sprintf("%.100s is its template's only instantiation, and any that is added gets %s too", c.Study.Kernel, c.Label()))
+	}
+	if _, built := c.Unit.Read.Target(); !built && !c.Candidate.Baseline && c.Study.Application != nil {
+		out = append(out, fmt.Sprintf("%s: the bound takes effect only in a build with %s, and the flags that it was tuned with have no such target", filepath.Base(c.Unit.Source), ArchFlag(c.Unit.Arch)))
+	}
 	if least := c.Candidate.Bound.MinThreads; least > 1 {
 		out = append(out, fmt.Sprintf("%s: __launch_bounds__ cannot express the source's min-threads of %d, so the macro leaves it out", c.Study.Kernel, least))
-	}
-	if flag := c.Kernel.ThreadFlag; flag.Limit > 0 && c.Study.Vendor == gpu.AMD && len(symbol.TemplateArgs(c.Kernel.Symbol)) > 0 {
-		out = append(out, fmt.Sprintf("%s: its other instantiations get the max-threads of %s as a number, since C++ cannot read that flag; "+
-			"if you change the flag, change that number too", symbol.Family(c.Kernel.Symbol), flag.Text))
 	}
 	virtual, source := c.Unit.VirtualArch, filepath.Base(c.Unit.Source)
 	if virtual != "" && strings.TrimPrefix(virtual, "compute_") != strings.TrimPrefix(c.Study.Arch, "sm_") {

@@ -16,11 +16,11 @@ func TestALibrarysKernelIsNamedOnlyWhereThereIsNoOther(t *testing.T) {
 	}
 	bound := tuned.Candidates[0].Bound
 	for _, asked := range []*gpu.Bound{nil, &bound} {
-		if choices, warnings, err := Choose([]results.Study{skipped, tuned}, asked); err != nil || len(choices) != 1 || len(warnings) > 0 {
+		if choices, warnings, err := Choose([]results.Study{skipped, tuned}, asked, IsBound); err != nil || len(choices) != 1 || len(warnings) > 0 {
 			t.Errorf("for the bound %v: %d choices, %q, %v", asked, len(choices), warnings, err)
 		}
 	}
-	if _, _, err := Choose([]results.Study{skipped}, nil); err == nil || !strings.Contains(err.Error(), "fill on sm_90: it was skipped: its source is not in the build") {
+	if _, _, err := Choose([]results.Study{skipped}, nil, IsBound); err == nil || !strings.Contains(err.Error(), "fill on sm_90: it was skipped: its source is not in the build") {
 		t.Errorf("alone it gives %v", err)
 	}
 }

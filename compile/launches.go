@@ -1,0 +1,85 @@
+package compile
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"lbtune/compile/internal/cxx"
+	"lbtune/compile/internal/draft"
+	"lbtune/compile/internal/tool"
+	"lbtune/gpu"
+	"lbtune/internal/symbol"
+)
+
+// Launch is a line that starts a kernel. File is an absolute path, and Block is all zeros unless the host compiler
+// knows it as a constant.
+type Launch struct {
+	File  string
+	Line  int
+	Block gpu.Dim
+}
+
+// Launches is how one unit starts one kernel.
+type Launches struct {
+	List []Launch
+	// Addressed is set if the unit takes the kernel's address, with which anything may launch it.
+	Addressed bool
+	// Named are the lines on which the host compiler meets its name, other than to declare it. They have no block.
+	Named []Launch
+}
+
+// Host is what the host compiler shows of a unit's launches.
+type Host struct {
+	dir         string
+	relocatable bool
+	uses        map[string][]cxx.Line
+	all         cxx.Launches
+}
+
+// Host compiles the host code of a C++ unit, unless that only declares kernels.
+func (s *Reading) Host(ctx context.Context) (*Host, error) {
+	host, err := s.compiledHost.get(func() (*Host, error) {
+		text, err := s.hostText(ctx)
+		if err != nil {
+			return nil, err
+		}
+		h := &Host{dir: s.request.Dir, relocatable: s.request.Relocatable, uses: cxx.Uses(text)}
+		if slices.ContainsFunc(slices.Collect(maps.Values(h.uses)), func(lines []cxx.Line) bool { return len(lines) > 0 }) {
+			h.all, err = cxx.FindLaunches(ctx, s.frontend.(*cxx.Source).Dialect, text, h.uses, func() (*draft.Text, error) { return s.deviceText(ctx) })
+		}
+		return h, err
+	})
+	return host, tool.BlameSource(s.request.Source, err)
+}
+
+// Launches gives how the unit starts the kernel with that symbol, which may be another unit's.
+func (h *Host) Launches(kernelSymbol string) (found Launches) {
+	name, signature := symbol.Identifier(kernelSymbol), symbol.Signature(kernelSymbol)
+	place := func(l cxx.Line, block gpu.Dim) Launch { return Launch{absolute(h.dir, l.File), l.Line, block} }
+	for _, l := range h.uses[name] {
+		found.Named = append(found.Named, place(l, gpu.Dim{}))
+	}
+	for _, l := range h.all.Of[signature] {
+		found.List = append(found.List, place(l.Line, l.Block))
+	}
+	for _, l := range h.all.Unseen[name] {
+		if h.relocatable { // it may be in device code
+			found.List = append(found.List, place(l, gpu.Dim{}))
+		}
+	}
+	slices.SortStableFunc(found.List, func(a, b Launch) int { return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line) })
+	found.Addressed = h.all.Addressed[signature]
+	return found
+}
+
+// Launched gives the signature of each kernel that the unit starts, or takes the address of.
+func (h *Host) Launched() map[string]bool {
+	launched := map[string]bool{}
+	maps.Copy(launched, h.all.Addressed)
+	for signature := range h.all.Of {
+		launched[signature] = true
+	}
+	return launched
+}

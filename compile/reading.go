@@ -1,0 +1,170 @@
+package compile
+
+import (
+	"bytes"
+	"context"
+	"path/filepath"
+	"sync"
+
+	"lbtune/compile/internal/cxx"
+	"lbtune/compile/internal/draft"
+	"lbtune/compile/internal/tool"
+	"lbtune/internal/fault"
+)
+
+// Reading is a translation unit whose compiler has been found, and which is preprocessed and compiled only as far as
+// each question needs. It is safe for concurrent use.
+type Reading struct {
+	pool     *Pool
+	request  *tool.Request
+	frontend frontend
+	// reader preprocesses C++, from a copy of the project under root if that is set.
+	reader cxx.Dialect
+	root   string
+
+	device       lazy[*draft.Text]
+	host         lazy[[]byte]
+	opened       lazy[*Unit]
+	compiledHost lazy[*Host]
+}
+
+// lazy keeps the first value that was made without an error.
+type lazy[T any] struct {
+	mu    sync.Mutex
+	made  bool
+	value T
+}
+
+func (l *lazy[T]) get(make func() (T, error)) (_ T, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.made {
+		l.value, err = make()
+		l.made = err == nil
+	}
+	return l.value, err
+}
+
+// Read finds a unit's compiler and reads its flags.
+func (p *Pool) Read(ctx context.Context, spec Spec) (*Reading, error) {
+	r, err := newRequest(spec)
+	if err != nil {
+		return nil, err
+	}
+	s := &Reading{pool: p, request: r}
+	if s.frontend, err = p.newFrontend(ctx, r); err != nil {
+		return nil, err
+	}
+	if c, ok := s.frontend.(*cxx.Source); ok {
+		s.reader = c.Dialect
+	}
+	return s, nil
+}
+
+// Compiler gives the compiler's path.
+func (s *Reading) Compiler() string { return s.request.Compiler }
+
+// Target gives the virtual architecture that a unit's code is made from, which is empty on AMD, and whether its flags
+// ask for code that runs on its architecture. If they do not, that is taken to be added to them.
+func (s *Reading) Target() (virtualArch string, built bool) {
+	return s.request.VirtualArch, s.request.Built
+}
+
+// Copied is the same C++ unit, read from a copy of the project in which root stands for "/". The compiler is then given
+// the paths of the project itself, so that the cache has the result once the project is like its copy.
+func (s *Reading) Copied(ctx context.Context, in Input, root string) (*Reading, error) {
+	reader, err := s.pool.Read(ctx, Spec{Input: in, Arch: s.request.Arch, Compiler: s.request.Compiler})
+	if err != nil {
+		return nil, err
+	}
+	return &Reading{pool: s.pool, request: new(*s.request), frontend: &cxx.Source{Dialect: s.frontend.(*cxx.Source).Dialect}, reader: reader.reader, root: root}, nil
+}
+
+func (s *Reading) uncopied(src []byte) []byte {
+	if s.root == "" {
+		return src
+	}
+	return bytes.ReplaceAll(src, []byte(s.root), nil)
+}
+
+func (s *Reading) deviceText(ctx context.Context) (*draft.Text, error) {
+	text, err := s.device.get(func() (*draft.Text, error) {
+		c, ok := s.frontend.(*cxx.Source)
+		if !ok {
+			return s.frontend.Read(ctx)
+		}
+		src, err := s.reader.Preprocess(ctx)
+		c.SetText(s.uncopied(src))
+		return c.Text, err
+	})
+	return text, tool.BlameSource(s.request.Source, err)
+}
+
+func (s *Reading) hostText(ctx context.Context) ([]byte, error) {
+	if s.reader == nil {
+		return nil, fault.Inputf("%s is not C++, and so has no host code", s.request.Source)
+	}
+	src, err := s.host.get(func() ([]byte, error) {
+		src, err := s.reader.PreprocessHost(ctx)
+		return s.uncopied(src), err
+	})
+	return src, tool.BlameSource(s.request.Source, err)
+}
+
+// unit gives the unit with its text, and nothing compiled.
+func (s *Reading) unit(ctx context.Context) (*Unit, error) {
+	text, err := s.deviceText(ctx)
+	return &Unit{Read: s, frontend: s.frontend, text: text, baselinePTX: &baselinePTX{}}, err
+}
+
+// Open compiles the device code as written.
+func (s *Reading) Open(ctx context.Context) (*Unit, error) {
+	return s.opened.get(func() (*Unit, error) {
+		u, err := s.unit(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if u.Baseline, err = u.frontend.Compile(ctx, u.text.With()); err != nil {
+			return nil, pointToCheck(tool.BlameSource(s.request.Source, err))
+		}
+		u.settle(new(*s.request))
+		return u, nil
+	})
+}
+
+// Files gives the absolute paths of a C++ source and of all that it includes, for the device or for the host.
+func (s *Reading) Files(ctx context.Context, host bool) (files []string, err error) {
+	src, err := s.side(ctx, host)
+	for _, path := range cxx.Files(src) {
+		files = append(files, absolute(s.request.Dir, path))
+	}
+	return files, err
+}
+
+func (s *Reading) side(ctx context.Context, host bool) ([]byte, error) {
+	if host {
+		return s.hostText(ctx)
+	}
+	text, err := s.deviceText(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return text.Bytes, nil
+}
+
+// SameText reports whether the compiler of one side is given the same words for both units, and so makes the same code.
+func (s *Reading) SameText(ctx context.Context, other *Reading, host bool) (bool, error) {
+	own, err := s.side(ctx, host)
+	if err != nil {
+		return false, err
+	}
+	others, err := other.side(ctx, host)
+	return err == nil && cxx.SameTokens(own, others), err
+}
+
+func absolute(dir, path string) string {
+	if !filepath.IsAbs(path) {
+		return filepath.Join(dir, path)
+	}
+	return filepath.Clean(path)
+}

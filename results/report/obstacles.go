@@ -1,0 +1,54 @@
+package report
+
+import (
+	"fmt"
+	"path/filepath"
+
+	"lbtune/results"
+)
+
+// WhyNotWritten says what keeps a candidate out of a patch, and what would let it in. It ends the sentence
+// "It is not written, since ...", and is empty if nothing does.
+func WhyNotWritten(s *results.Study, c *results.Candidate) string {
+	switch s.Obstacle(c) {
+	case results.NeedsBlock:
+		return "it needs another block"
+	case results.NeedsCap:
+		return s.NoCap
+	case results.Lowers:
+		return whyNotLowered(s, s.MostThreads(c))
+	}
+	return ""
+}
+
+func whyNotLowered(s *results.Study, most int) string {
+	b := s.Blocks
+	place := func(at results.Place) string {
+		if rel, err := filepath.Rel(s.Build.Root, at.File); err == nil && filepath.IsLocal(rel) {
+			at.File = rel
+		}
+		if at.Line == 0 {
+			return at.File
+		}
+		return fmt.Sprintf("%s:%d", at.File, at.Line)
+	}
+	text := fmt.Sprintf("it allows blocks of only %d threads, and ", most)
+	switch {
+	case b.Largest > most && b.At.File != "":
+		return text + fmt.Sprintf("%s launches the kernel with %d", place(b.At), b.Largest)
+	case b.Largest > most && b.Study != 0:
+		return text + fmt.Sprintf("study %d launched the kernel with %d", b.Study, b.Largest)
+	case max(b.Largest, b.Stated) > most:
+		return text + fmt.Sprintf("the kernel's blocks have up to %d", max(b.Largest, b.Stated))
+	}
+	at := place(b.DoubtAt)
+	text += map[results.Doubt]string{
+		results.AtRunTime:   "the block of the launch at " + at + " is not known until the program runs",
+		results.Addressed:   at + " takes the kernel's address, so its launches are not all known",
+		results.NotLaunched: "no known unit launches the kernel",
+		results.ByOption:    "a build option may change its block, at " + at,
+		results.UnderIf:     "this build skips its use at " + at,
+		results.Unreadable:  "the host code of " + at + ", which may launch it, does not compile here",
+	}[b.Doubt]
+	return text + fmt.Sprintf(". If no input or build launches a larger block, add --max-block %d", most)
+}
