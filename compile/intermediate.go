@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"strings"
 	"sync"
 
@@ -50,27 +49,12 @@ func (u *Unit) KeepsRegisterLimit() bool {
 	return !u.isCXX() && u.Arch.Vendor() == gpu.NVIDIA
 }
 
-// Rewrite gives the text of a PTX or LLVM IR unit with a bound on each of the given kernels of the
-// baseline, and the module that this text compiles to.
-func (u *Unit) Rewrite(ctx context.Context, bounds map[*Kernel]gpu.Bound) ([]byte, *Module, error) {
-	return u.RewriteCapped(ctx, bounds, nil)
-}
-
-// RewriteCapped is Rewrite with .maxnreg in the place of the bound of each kernel that has a cap other than zero.
-func (u *Unit) RewriteCapped(ctx context.Context, bounds map[*Kernel]gpu.Bound, caps map[*Kernel]int) ([]byte, *Module, error) {
+// Rewrite gives the text of a PTX or LLVM IR unit with the variants written in, and the module that this text compiles to.
+func (u *Unit) Rewrite(ctx context.Context, variants Variants) ([]byte, *Module, error) {
 	if u.isCXX() {
 		return nil, nil, fault.Inputf("%s is C++, which takes its bounds from a header or a patch", u.Source)
 	}
-	bounds = maps.Clone(bounds)
-	maps.DeleteFunc(bounds, func(k *Kernel, _ gpu.Bound) bool { return caps[k] > 0 })
-	d, err := u.draftWith(ctx, bounds)
-	for _, k := range u.Baseline.Kernels {
-		if caps[k] > 0 && err == nil {
-			var edits []draft.Edit
-			edits, err = u.capEdits(ctx, k, caps[k])
-			d.Edits = append(d.Edits, edits...)
-		}
-	}
+	d, err := u.draftWith(ctx, variants)
 	if err != nil {
 		return nil, nil, err
 	}

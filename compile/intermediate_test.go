@@ -63,7 +63,7 @@ func TestPTXKeepsItsOtherDirectives(t *testing.T) {
 	if _, err := u.Build(t.Context(), fixed, gpu.Bound{MaxThreads: 64}); !errors.As(err, new(*Error)) || !strings.Contains(err.Error(), "can only be 32") {
 		t.Errorf("another max-threads beside .reqntid: %v", err)
 	}
-	_, m, err := u.Rewrite(t.Context(), map[*Kernel]gpu.Bound{bounded: {}, fixed: {MaxThreads: 32, MinResident: 4}, capped: {MaxThreads: 64}})
+	_, m, err := u.Rewrite(t.Context(), variants(map[*Kernel]gpu.Bound{bounded: {}, fixed: {MaxThreads: 32, MinResident: 4}, capped: {MaxThreads: 64}}, nil))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -120,7 +120,7 @@ func TestIRChangesTheChosenKernelAlone(t *testing.T) {
 					t.Errorf("%s on a changed b to %+v", bound, other)
 				}
 			}
-			text, m, err := u.Rewrite(t.Context(), map[*Kernel]gpu.Bound{a: {MaxThreads: 256, MinResident: 3}, b: {MaxThreads: 512}})
+			text, m, err := u.Rewrite(t.Context(), variants(map[*Kernel]gpu.Bound{a: {MaxThreads: 256, MinResident: 3}, b: {MaxThreads: 512}}, nil))
 			if err != nil || !strings.Contains(string(text), c.spelling) || m.Kernel("a").Bound.MaxThreads != 256 || m.Kernel("b").Bound.MaxThreads != 512 {
 				t.Errorf("both at once: %v\n%s", err, text)
 			}

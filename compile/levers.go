@@ -53,34 +53,21 @@ func (u *Unit) TakesNoCap(k *Kernel) string {
 	return ""
 }
 
-// BuildCapped is Build with __maxnreg__(registers), or .maxnreg, in the place of any bound. TakesNoCap must allow it.
-func (u *Unit) BuildCapped(ctx context.Context, k *Kernel, registers int) (Build, error) {
-	edits, err := u.capEdits(ctx, k, registers)
-	if err != nil {
-		return Build{}, err
+// edits gives those that put a variant's bound or cap on k.
+func (u *Unit) edits(ctx context.Context, k *Kernel, v gpu.Variant) (edits []draft.Edit, err error) {
+	if v.MaxRegisters == 0 {
+		return u.frontend.Apply(ctx, k, v.Bound)
 	}
-	m, err := u.frontend.Compile(ctx, u.text.With(edits...))
-	if err != nil {
-		return Build{}, err
-	}
-	built := m.Kernel(k.Signature)
-	if built == nil || built.MaxRegisters != registers {
-		return Build{}, &Error{Summary: fmt.Sprintf("the cap of %d registers did not take effect on %s", registers, k.Name), Log: m.Log}
-	}
-	return Build{m, built}, nil
-}
-
-func (u *Unit) capEdits(ctx context.Context, k *Kernel, registers int) (edits []draft.Edit, err error) {
 	if why := u.TakesNoCap(k); why != "" {
 		return nil, &Error{Summary: why}
 	}
 	c, nvcc := u.nvcc()
 	if nvcc == nil {
-		return u.frontend.(ptxEditor).Cap(ctx, k, registers)
+		return u.frontend.(ptxEditor).Cap(ctx, k, v.MaxRegisters)
 	}
 	sites, err := c.Locate(ctx, k)
 	for _, s := range sites {
-		edits = append(edits, nvcc.Cap(s, registers)...)
+		edits = append(edits, nvcc.Cap(s, v.MaxRegisters)...)
 	}
 	return edits, err
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"lbtune/gpu"
 	"lbtune/internal/testenv"
 )
 
@@ -38,21 +39,21 @@ func TestACapTakesThePlaceOfABound(t *testing.T) {
 	u := mustOpen(t, source, "sm_86")
 	k := u.Baseline.Kernels[0]
 	want := plainBuild(t, source, []string{"__launch_bounds__(128, 12)", "__maxnreg__(56)"}, "-arch=sm_86").Kernels[0]
-	if b, err := u.BuildCapped(t.Context(), k, 56); err != nil || b.Kernel.CodeHash != want.CodeHash || !b.Kernel.Bound.IsZero() {
+	if b, err := u.Build(t.Context(), k, gpu.Variant{MaxRegisters: 56}); err != nil || b.Kernel.CodeHash != want.CodeHash || !b.Kernel.Bound.IsZero() {
 		t.Errorf("C++: got %+v, %v", b.Kernel, err)
 	}
 	mixer, err := NewMixer(t.Context(), []*Unit{u}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if m, err := mixer.BuildCapped(t.Context(), nil, map[*Kernel]int{k: 56}); err != nil || mixer.Find(m, k).CodeHash != want.CodeHash {
+	if m, err := mixer.Build(t.Context(), Variants{k: {MaxRegisters: 56}}); err != nil || mixer.Find(m, k).CodeHash != want.CodeHash {
 		t.Errorf("mixed: got %+v, %v", m, err)
 	}
 	ptx, err := u.AsPTX(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
-	if b, err := ptx.BuildCapped(t.Context(), k, 56); err != nil || b.Kernel.Resources.Registers != 56 || !b.Kernel.Bound.IsZero() {
+	if b, err := ptx.Build(t.Context(), k, gpu.Variant{MaxRegisters: 56}); err != nil || b.Kernel.Resources.Registers != 56 || !b.Kernel.Bound.IsZero() {
 		t.Errorf("PTX: got %+v, %v", b.Kernel, err)
 	}
 }

@@ -29,9 +29,7 @@ type Mixer struct {
 
 type choice struct {
 	kernel *Kernel
-	bound  gpu.Bound
-	// registers, unless zero, is a cap in the place of a bound.
-	registers int
+	gpu.Variant
 }
 
 type mixedUnit struct {
@@ -106,21 +104,19 @@ func (*Mixer) Together(a, b *Kernel) bool {
 	return symbol.Identifier(a.Symbol) == symbol.Identifier(b.Symbol) && a.Bound.MaxThreads == b.Bound.MaxThreads
 }
 
-// Build gives the module with those bounds on those kernels of the units' baselines. Each gets the code that the source
-// would give it with its bound written there. When the compiler refuses or overruns, the error is an *Error.
-func (m *Mixer) Build(ctx context.Context, bounds map[*Kernel]gpu.Bound) (*Module, error) {
-	return m.BuildCapped(ctx, bounds, nil)
+// Build gives the module with those variants of kernels of the units' baselines. Each gets the code that the source
+// would give it with its variant written there. When the compiler refuses or overruns, the error is an *Error.
+func (m *Mixer) Build(ctx context.Context, variants Variants) (*Module, error) {
+	return m.BuildWithOriginals(ctx, variants, "")
 }
 
-// BuildCapped is Build with __maxnreg__ on some other kernels, for which TakesNoCap must allow it.
-func (m *Mixer) BuildCapped(ctx context.Context, bounds map[*Kernel]gpu.Bound, caps map[*Kernel]int) (*Module, error) {
-	return m.BuildWithOriginals(ctx, bounds, caps, "")
-}
-
-// BuildWithOriginals is BuildCapped, but each kernel that it changes is also there as written, with a prefix to its symbol,
+// BuildWithOriginals is Build, but each kernel that it changes is also there as written, with a prefix to its symbol,
 // unless that is empty.
-func (m *Mixer) BuildWithOriginals(ctx context.Context, bounds map[*Kernel]gpu.Bound, caps map[*Kernel]int, prefix string) (*Module, error) {
-	choices, err := m.choices(bounds, caps)
+func (m *Mixer) BuildWithOriginals(ctx context.Context, variants Variants, prefix string) (*Module, error) {
+	choices, err := m.choices(variants)
+	if len(choices) == 0 && err == nil {
+		return m.Baseline, nil
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -140,17 +136,17 @@ func (m *Mixer) BuildWithOriginals(ctx context.Context, bounds map[*Kernel]gpu.B
 }
 
 // choices gives those that differ from the source, in the order of the kernels.
-func (m *Mixer) choices(bounds map[*Kernel]gpu.Bound, caps map[*Kernel]int) (choices []choice, err error) {
+func (m *Mixer) choices(variants Variants) (choices []choice, err error) {
 	for _, u := range m.units {
 		for _, k := range u.Baseline.Kernels {
-			if b, ok := bounds[k]; ok && (b != k.Bound || k.MaxRegisters > 0) {
-				choices = append(choices, choice{kernel: k, bound: b})
-			} else if caps[k] > 0 {
-				if why := u.TakesNoCap(k); why != "" {
-					return nil, &Error{Summary: why}
-				}
-				choices = append(choices, choice{kernel: k, registers: caps[k]})
+			v, ok := variants[k]
+			if !ok || v.Code() == k.Variant() {
+				continue
 			}
+			if why := u.TakesNoCap(k); why != "" && v.MaxRegisters > 0 {
+				return nil, &Error{Summary: why}
+			}
+			choices = append(choices, choice{k, v.Code()})
 		}
 	}
 	return choices, nil
@@ -200,10 +196,10 @@ func (m *Mixer) splices(ctx context.Context, u *mixedUnit, own []choice) (edits 
 func applyEach(ctx context.Context, f ptxEditor, choices []choice) (all []draft.Edit, err error) {
 	for _, c := range choices {
 		var edits []draft.Edit
-		if c.registers > 0 {
-			edits, err = f.Cap(ctx, c.kernel, c.registers)
+		if c.MaxRegisters > 0 {
+			edits, err = f.Cap(ctx, c.kernel, c.MaxRegisters)
 		} else {
-			edits, err = f.Apply(ctx, c.kernel, c.bound)
+			edits, err = f.Apply(ctx, c.kernel, c.Bound)
 		}
 		if all = append(all, edits...); err != nil {
 			return nil, err
@@ -214,8 +210,8 @@ func applyEach(ctx context.Context, f ptxEditor, choices []choice) (all []draft.
 
 // Estimate is Build by ptxas alone, with the bounds written into the baseline's PTX. Its registers and spills are near
 // those of Build, but its code is not what the source would give.
-func (m *Mixer) Estimate(ctx context.Context, bounds map[*Kernel]gpu.Bound) (*Module, error) {
-	choices, _ := m.choices(bounds, nil) // only a cap can be refused
+func (m *Mixer) Estimate(ctx context.Context, bounds Variants) (*Module, error) {
+	choices, _ := m.choices(bounds) // only a cap can be refused
 	anyCode := func(*Module) bool { return true }
 	return m.assemble(ctx, choices, anyCode, func(u *mixedUnit, own []choice) ([]draft.Edit, error) { return applyEach(ctx, u.ptx, own) })
 }

@@ -22,8 +22,8 @@ func (m *Mixer) entry(c choice) (nvidia.Entry, bool) {
 
 // clash reports whether one run of the front end cannot give both. All the kernels of one name share a cap.
 func (m *Mixer) clash(a, b choice) bool {
-	return a.registers != b.registers && symbol.Identifier(a.kernel.Symbol) == symbol.Identifier(b.kernel.Symbol) ||
-		a.bound != b.bound && m.Together(a.kernel, b.kernel)
+	return a.MaxRegisters != b.MaxRegisters && symbol.Identifier(a.kernel.Symbol) == symbol.Identifier(b.kernel.Symbol) ||
+		a.Bound != b.Bound && m.Together(a.kernel, b.kernel)
 }
 
 // makeEntries runs the front end until every choice has its entry, with as many as it can carry each time.
@@ -59,12 +59,12 @@ func (m *Mixer) makeEntries(ctx context.Context, u *mixedUnit, choices []choice)
 }
 
 func (u *mixedUnit) bindAlone(ctx context.Context, c choice) (edits []draft.Edit, what string, err error) {
-	if c.registers > 0 {
-		edits, err = u.capEdits(ctx, c.kernel, c.registers)
-		return edits, fmt.Sprintf("the cap of %d registers", c.registers), err
+	if c.MaxRegisters > 0 {
+		edits, err = u.Unit.edits(ctx, c.kernel, c.Variant)
+		return edits, fmt.Sprintf("the cap of %d registers", c.MaxRegisters), err
 	}
-	edits, err = u.source.Apply(ctx, c.kernel, c.bound)
-	return edits, "the bound " + c.bound.String(), err
+	edits, err = u.source.Apply(ctx, c.kernel, c.Bound)
+	return edits, "the bound " + c.Bound.String(), err
 }
 
 // bindNamesakes writes each choice on every declaration that has its kernel's name. That spares the compiles which would
@@ -76,10 +76,10 @@ func (u *mixedUnit) bindNamesakes(batch []choice) []draft.Edit {
 		for _, c := range batch {
 			switch {
 			case !site.Mentions(symbol.Identifier(c.kernel.Symbol)):
-			case c.registers > 0:
-				registers = c.registers
+			case c.MaxRegisters > 0:
+				registers = c.MaxRegisters
 			default:
-				bounds[c.kernel.Bound.MaxThreads] = c.bound
+				bounds[c.kernel.Bound.MaxThreads] = c.Bound
 			}
 		}
 		if len(bounds) > 0 {
@@ -100,7 +100,7 @@ func (m *Mixer) runFrontEnd(ctx context.Context, u *mixedUnit, batch []choice, e
 	entries, err := u.nvcc.Entries(ctx, u.text.With(edits...), u.ptx, func(signature string) bool { return wanted[signature].kernel != nil })
 	maps.DeleteFunc(entries, func(signature string, e nvidia.Entry) bool {
 		c := wanted[signature]
-		return !arrived(c.bound, e.Bound) || c.registers > 0 && c.registers != e.MaxRegisters
+		return !arrived(c.Bound, e.Bound) || c.MaxRegisters > 0 && c.MaxRegisters != e.MaxRegisters
 	})
 	m.mu.Lock()
 	defer m.mu.Unlock()

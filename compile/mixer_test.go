@@ -59,7 +59,7 @@ func poolForMixing(t *testing.T) *Pool {
 // wantMixed holds each kernel of a mixed module to the code that its source gives it with that bound, or with none.
 func wantMixed(t *testing.T, m *Mixer, bounds map[*Kernel]gpu.Bound, units ...*Unit) {
 	t.Helper()
-	module, err := m.Build(t.Context(), bounds)
+	module, err := m.Build(t.Context(), variants(bounds, nil))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -97,7 +97,7 @@ func TestAMixerGivesEachKernelTheCodeOfItsOwnBound(t *testing.T) {
 	bounds[find("sized<128, 44>")] = gpu.Bound{MaxThreads: 128, MinResident: 16}
 	wantMixed(t, m, bounds, u)
 
-	estimate, err := m.Estimate(t.Context(), bounds)
+	estimate, err := m.Estimate(t.Context(), variants(bounds, nil))
 	if err != nil || m.Find(estimate, find("local")).Resources.Registers != 32 {
 		t.Errorf("the estimate is %+v, %v", estimate, err)
 	}
@@ -127,7 +127,7 @@ func TestAMixerChangesSeveralUnitsOfOneLink(t *testing.T) {
 	}
 	tight := gpu.Bound{MaxThreads: 128, MinResident: 16}
 	wantMixed(t, m, map[*Kernel]gpu.Bound{units[0].Baseline.Kernels[0]: tight, units[1].Baseline.Match("second")[0]: tight}, units...)
-	if _, err := m.Build(t.Context(), map[*Kernel]gpu.Bound{units[1].Baseline.Match("calls")[0]: tight}); !errors.As(err, new(*Error)) {
+	if _, err := m.Build(t.Context(), variants(map[*Kernel]gpu.Bound{units[1].Baseline.Match("calls")[0]: tight}, nil)); !errors.As(err, new(*Error)) {
 		t.Errorf("a bound that a callee cannot meet gave %v", err)
 	}
 }
@@ -141,10 +141,10 @@ func TestOneRunOfTheFrontEndGivesBoundsAndCaps(t *testing.T) {
 	}
 	tight := gpu.Bound{MaxThreads: 128, MinResident: 16}
 	bounds, caps := map[*Kernel]gpu.Bound{find("local"): tight, find("sized<64, 42>"): tight}, map[*Kernel]int{find("apart(float*)"): 40, find("sized<128, 43>"): 40}
-	if local, apart := (choice{kernel: find("local"), bound: tight}), (choice{kernel: find("apart(float*)"), registers: 40}); m.clash(local, apart) {
+	if local, apart := (choice{kernel: find("local"), Variant: tight.Variant()}), (choice{kernel: find("apart(float*)"), Variant: gpu.Variant{MaxRegisters: 40}}); m.clash(local, apart) {
 		t.Error("kernels of two names need two runs")
 	}
-	module, err := m.BuildCapped(t.Context(), bounds, caps)
+	module, err := m.Build(t.Context(), variants(bounds, caps))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -153,7 +153,7 @@ func TestOneRunOfTheFrontEndGivesBoundsAndCaps(t *testing.T) {
 		if b, ok := bounds[k]; ok {
 			want, err = u.Build(t.Context(), k, b)
 		} else if caps[k] > 0 {
-			want, err = u.BuildCapped(t.Context(), k, caps[k])
+			want, err = u.Build(t.Context(), k, gpu.Variant{MaxRegisters: caps[k]})
 		}
 		if err != nil || m.Find(module, k).CodeHash != want.Kernel.CodeHash {
 			t.Errorf("%s: got %+v, want %+v: %v", k.Name, m.Find(module, k), want.Kernel, err)
@@ -187,7 +187,7 @@ func TestPtxasGetsThreadsOnlyForCodeThatIsKnown(t *testing.T) {
 			bounds[k] = tight
 		}
 		wantMixed(t, m, bounds, u)
-		module, err := m.Build(t.Context(), bounds)
+		module, err := m.Build(t.Context(), variants(bounds, nil))
 		return err == nil && bytes.Contains(module.Image, []byte("-split-compile")) // a cubin records ptxas's options
 	}
 	if hadThreads(local, apart, sized) {
@@ -196,7 +196,18 @@ func TestPtxasGetsThreadsOnlyForCodeThatIsKnown(t *testing.T) {
 	if !hadThreads(local, apart) {
 		t.Error("known code was assembled with one thread")
 	}
-	if m.codes[choice{kernel: sized, bound: tight}] = "other code"; hadThreads(local, sized) {
+	if m.codes[choice{kernel: sized, Variant: tight.Variant()}] = "other code"; hadThreads(local, sized) {
 		t.Error("a module with unexpected code was kept")
 	}
+}
+
+func variants(bounds map[*Kernel]gpu.Bound, caps map[*Kernel]int) Variants {
+	all := Variants{}
+	for k, b := range bounds {
+		all[k] = b.Variant()
+	}
+	for k, registers := range caps {
+		all[k] = gpu.Variant{MaxRegisters: registers}
+	}
+	return all
 }

@@ -71,9 +71,9 @@ func withoutMinResident(k *Kernel) gpu.Bound {
 
 func (s *References) rewritten(ctx context.Context, dropRegisterLimits bool, bound func(*Kernel) gpu.Bound) func() (*Module, error) {
 	return sync.OnceValues(func() (*Module, error) {
-		bounds := map[*Kernel]gpu.Bound{}
+		bounds := Variants{}
 		for _, k := range s.unit.Baseline.Kernels {
-			bounds[k] = bound(k)
+			bounds[k] = bound(k).Variant()
 		}
 		d, err := s.unit.draftWith(ctx, bounds)
 		if err != nil {

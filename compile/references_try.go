@@ -118,9 +118,9 @@ func (s *References) try(ctx context.Context, b batch) error {
 func (s *References) compileBatch(ctx context.Context, b batch, names []string) (*Module, error) {
 	c, ok := s.unit.frontend.(*cxx.Source)
 	if !ok {
-		bounds := map[*Kernel]gpu.Bound{}
+		bounds := Variants{}
 		for _, attempts := range b {
-			bounds[attempts[0].Kernel] = attempts[0].Bound
+			bounds[attempts[0].Kernel] = attempts[0].Bound.Variant()
 		}
 		_, m, err := s.unit.Rewrite(ctx, bounds)
 		return m, err

@@ -20,7 +20,7 @@ func TestOneDraftCarriesTheBoundsOfSeveralKernels(t *testing.T) {
 	u := openCUDA(t, Spec{Input: Input{Source: testenv.Write(t, t.TempDir(), "k.cu", threeKernels)}, Arch: testArch(t, "sm_90")})
 	two, three, fused := mustFind(t, u, "scale<2>"), mustFind(t, u, "scale<3>"), mustFind(t, u, "fused")
 	bounds := map[*Kernel]gpu.Bound{two: {MaxThreads: 64}, three: {MaxThreads: 64}, fused: {MaxThreads: 128, MinResident: 2}}
-	d, err := u.draftWith(t.Context(), bounds)
+	d, err := u.draftWith(t.Context(), variants(bounds, nil))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -34,7 +34,7 @@ func TestOneDraftCarriesTheBoundsOfSeveralKernels(t *testing.T) {
 		}
 	}
 	bounds[three] = gpu.Bound{MaxThreads: 96}
-	if _, err := u.draftWith(t.Context(), bounds); !errors.Is(err, errSharedDeclaration) {
+	if _, err := u.draftWith(t.Context(), variants(bounds, nil)); !errors.Is(err, errSharedDeclaration) {
 		t.Errorf("two bounds on one template: %v", err)
 	}
 }
@@ -49,7 +49,7 @@ func TestAUnitsPTXIsAssembledAsNVCCWould(t *testing.T) {
 				t.Fatal(err)
 			}
 			two, fused := mustFind(t, u, "scale<2>"), mustFind(t, u, "fused")
-			_, m, err := ptx.Rewrite(t.Context(), map[*Kernel]gpu.Bound{two: {MaxThreads: 64, MinResident: 3}})
+			_, m, err := ptx.Rewrite(t.Context(), variants(map[*Kernel]gpu.Bound{two: {MaxThreads: 64, MinResident: 3}}, nil))
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -62,13 +62,14 @@ func (u *Unit) Find(name string) (*Kernel, error) {
 	return nil, fault.Inputf("%q is ambiguous in %s; choose among:%s", name, source, listKernels(found))
 }
 
-// Build compiles the unit with b written on k, a kernel of the baseline. When the compiler refuses, crashes or
-// overruns, the error is an *Error. Any other error is the machine's, and the same call may succeed later.
-func (u *Unit) Build(ctx context.Context, k *Kernel, b gpu.Bound) (Build, error) {
-	if b == k.Bound && k.MaxRegisters == 0 && k.MaxResident == 0 {
+// Build compiles the unit with a bound or a cap written on k, a kernel of the baseline. When the compiler refuses, crashes
+// or overruns, the error is an *Error. Any other error is the machine's, and the same call may succeed later.
+func (u *Unit) Build(ctx context.Context, k *Kernel, with gpu.Varying) (Build, error) {
+	v := with.Variant().Code()
+	if v == k.Variant() && k.MaxResident == 0 {
 		return Build{u.Baseline, k}, nil
 	}
-	m, err := u.bounded(ctx, k, b)
+	m, err := u.compile(ctx, k, v)
 	if err != nil {
 		return Build{}, err
 	}
@@ -76,39 +77,44 @@ func (u *Unit) Build(ctx context.Context, k *Kernel, b gpu.Bound) (Build, error)
 	switch {
 	case built == nil:
 		return Build{}, &Error{Summary: fmt.Sprintf("%s is missing from the compiler's output", k.Name), Log: m.Log}
-	case !arrived(b, built.Bound):
-		return Build{}, &Error{Summary: fmt.Sprintf("the bound did not take effect: the code has %s, not %s", built.Bound, b), Log: m.Log}
+	case v.MaxRegisters > 0 && built.MaxRegisters != v.MaxRegisters:
+		return Build{}, &Error{Summary: fmt.Sprintf("the cap of %d registers did not take effect on %s", v.MaxRegisters, k.Name), Log: m.Log}
+	case v.MaxRegisters == 0 && !arrived(v.Bound, built.Bound):
+		return Build{}, &Error{Summary: fmt.Sprintf("the bound did not take effect: the code has %s, not %s", built.Bound, v.Bound), Log: m.Log}
 	}
 	return Build{m, built}, nil
 }
 
-func (u *Unit) bounded(ctx context.Context, k *Kernel, b gpu.Bound) (*Module, error) {
-	if u.shortcut != nil {
-		if m, err := u.shortcut.Build(ctx, k, b); !errors.Is(err, amd.ErrNoShortcut) {
+func (u *Unit) compile(ctx context.Context, k *Kernel, v gpu.Variant) (*Module, error) {
+	if u.shortcut != nil && v.MaxRegisters == 0 {
+		if m, err := u.shortcut.Build(ctx, k, v.Bound); !errors.Is(err, amd.ErrNoShortcut) {
 			return m, err
 		}
 	}
-	edits, err := u.frontend.Apply(ctx, k, b)
+	edits, err := u.edits(ctx, k, v)
 	if err != nil {
 		return nil, err
 	}
 	return u.frontend.Compile(ctx, u.text.With(edits...))
 }
 
+// Variants gives some kernels of a baseline a bound or a cap each.
+type Variants = map[*Kernel]gpu.Variant
+
 // errSharedDeclaration says that two instantiations of one template were asked to take different bounds.
 var errSharedDeclaration = errors.New("they share a declaration, so one compile cannot give them different bounds")
 
 // draftWith gives the source with a bound on each of the given kernels of the baseline. A bound on one
 // instantiation of a C++ template goes to all of them.
-func (u *Unit) draftWith(ctx context.Context, bounds map[*Kernel]gpu.Bound) (draft.Draft, error) {
+func (u *Unit) draftWith(ctx context.Context, bounds Variants) (draft.Draft, error) {
 	d := u.text.With()
 	owners := map[draft.Span]*Kernel{}
 	for _, k := range u.Baseline.Kernels {
 		b, ok := bounds[k]
-		if !ok || b == k.Bound && !u.isCXX() {
+		if !ok || b == k.Bound.Variant() && !u.isCXX() {
 			continue
 		}
-		edits, err := u.frontend.Apply(ctx, k, b)
+		edits, err := u.edits(ctx, k, b)
 		if err != nil {
 			return d, err
 		}

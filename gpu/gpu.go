@@ -216,3 +216,15 @@ type Variant struct {
 	// Block, unless all zeros, takes the place of the launch's own, with a grid that keeps the same threads.
 	Block Dim
 }
+
+// Varying is what stands for a variant: a Variant, or a Bound alone.
+type Varying interface{ Variant() Variant }
+
+// Variant gives v.
+func (v Variant) Variant() Variant { return v }
+
+// Variant gives the variant that has only the bound.
+func (b Bound) Variant() Variant { return Variant{Bound: b} }
+
+// Code gives the part of v that decides the machine code, which is all but the block.
+func (v Variant) Code() Variant { return Variant{Bound: v.Bound, MaxRegisters: v.MaxRegisters} }

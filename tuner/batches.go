@@ -155,13 +155,13 @@ func (k *member) take(order []gpu.Bound) {
 // They only choose what to build.
 func (m *module) rank(ctx context.Context, ranked map[*member][]gpu.Bound, guesses map[*member]*guess, compileCost time.Duration) (time.Duration, error) {
 	estimate := func(rounds int, bound func(k *member, round int) (gpu.Bound, bool)) (cost time.Duration, err error) {
-		modules, asked := make([]*compile.Module, rounds), make([]map[*compile.Kernel]gpu.Bound, rounds)
+		modules, asked := make([]*compile.Module, rounds), make([]compile.Variants, rounds)
 		var estimating errgroup.Group
 		for round := range rounds {
-			asked[round] = map[*compile.Kernel]gpu.Bound{}
+			asked[round] = compile.Variants{}
 			for _, k := range m.members {
 				if b, ok := bound(k, round); ok {
-					asked[round][k.Kernel] = b
+					asked[round][k.Kernel] = b.Variant()
 				}
 			}
 			estimating.Go(func() (err error) {
@@ -175,7 +175,7 @@ func (m *module) rank(ctx context.Context, ranked map[*member][]gpu.Bound, guess
 		for round, module := range modules {
 			for _, k := range m.members {
 				if b, ok := asked[round][k.Kernel]; ok && module != nil {
-					guesses[k].estimates[b], cost = m.mixer.Find(module, k.Kernel), max(cost, module.CPU)
+					guesses[k].estimates[b.Bound], cost = m.mixer.Find(module, k.Kernel), max(cost, module.CPU)
 				}
 			}
 		}

@@ -76,10 +76,7 @@ func (s *source) newVariant(ctx context.Context, params results.Params, launches
 		}
 		kernel, err := unit.Find(s.task.Kernel)
 		build := func(ctx context.Context, c choice) (compile.Build, error) {
-			if c.registers > 0 {
-				return unit.BuildCapped(ctx, kernel, c.registers)
-			}
-			return unit.Build(ctx, kernel, c.bound)
+			return unit.Build(ctx, kernel, gpu.Variant{Bound: c.bound, MaxRegisters: c.registers})
 		}
 		return opened{unit: unit, kernel: kernel, build: build}, err
 	})

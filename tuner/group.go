@@ -189,20 +189,11 @@ func await(ctx context.Context, done <-chan struct{}) error {
 
 // build gives the module with those choices in it.
 func (m *module) build(ctx context.Context, choices map[*member]choice) (*compile.Module, error) {
-	bounds, caps := map[*compile.Kernel]gpu.Bound{}, map[*compile.Kernel]int{}
+	variants := compile.Variants{}
 	for k, c := range choices {
-		switch {
-		case k.writes(c):
-		case c.registers > 0:
-			caps[k.Kernel] = c.registers
-		default:
-			bounds[k.Kernel] = c.bound
-		}
+		variants[k.Kernel] = gpu.Variant{Bound: c.bound, MaxRegisters: c.registers}
 	}
-	if len(bounds)+len(caps) == 0 {
-		return m.mixer.Baseline, nil
-	}
-	return m.mixer.BuildCapped(ctx, bounds, caps)
+	return m.mixer.Build(ctx, variants)
 }
 
 // build gives the member's part of the batch that has a choice. If the compiler refused that, the cause may be

@@ -108,6 +108,11 @@ func (m *Module) Kernel(signature string) *Kernel {
 	return nil
 }
 
+// Variant is the bound and the cap that the kernel has.
+func (k *Kernel) Variant() gpu.Variant {
+	return gpu.Variant{Bound: k.Bound, MaxRegisters: k.MaxRegisters}
+}
+
 // OwnBlock is the block that the kernel requires, or else one of its max-threads. It is all zeros if the
 // source says neither.
 func (k *Kernel) OwnBlock() gpu.Dim {

@@ -172,7 +172,7 @@ func TestACaughtKernelIsRebuiltAsItsProgramWouldBuildIt(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			module, err := mixer.BuildWithOriginals(t.Context(), map[*compile.Kernel]gpu.Bound{k.rebuilt: winning}, nil, inject.OriginalPrefix)
+			module, err := mixer.BuildWithOriginals(t.Context(), compile.Variants{k.rebuilt: winning.Variant()}, inject.OriginalPrefix)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -200,7 +200,7 @@ func TestACaughtKernelIsRebuiltAsItsProgramWouldBuildIt(t *testing.T) {
 			if !strings.Contains(study.Verdict.Reason, c.advice) {
 				t.Errorf("the advice is %q", study.Verdict.Reason)
 			}
-			if capped, err := k.unit.BuildCapped(t.Context(), k.rebuilt, 24); err != nil || capped.Kernel.Resources.Registers > 24 {
+			if capped, err := k.unit.Build(t.Context(), k.rebuilt, gpu.Variant{MaxRegisters: 24}); err != nil || capped.Kernel.Resources.Registers > 24 {
 				t.Errorf("a cap gave %+v, %v", capped.Kernel, err)
 			}
 		})
@@ -329,7 +329,7 @@ func testHugeAndDamaged(r jitRig) {
 
 func testWrittenCap(r jitRig) {
 	k := r.run(byNVRTC, "").kernels[0]
-	capped, err := k.unit.BuildCapped(r.t.Context(), k.rebuilt, 24)
+	capped, err := k.unit.Build(r.t.Context(), k.rebuilt, gpu.Variant{MaxRegisters: 24})
 	if written := r.run(byNVRTC, "__maxnreg__(24)").kernels[0].ran[0].kernel; err != nil || capped.Kernel.CodeHash != written.CodeHash {
 		r.t.Errorf("the candidate is %+v (%v), where the cap in the source gives %+v", capped.Kernel, err, written)
 	}

@@ -97,7 +97,7 @@ func (a Adviser) capsLike(c *results.Candidate, f framework) []int {
 // codeUnder gives the hash of the kernel's code under the framework's own kind of cap, or nothing if that does not compile.
 func (a Adviser) codeUnder(ctx context.Context, f framework, registers int) string {
 	if !f.capFlag {
-		if built, err := a.Unit.BuildCapped(ctx, a.Kernel, registers); err == nil {
+		if built, err := a.Unit.Build(ctx, a.Kernel, gpu.Variant{MaxRegisters: registers}); err == nil {
 			return built.Kernel.CodeHash
 		}
 		return ""

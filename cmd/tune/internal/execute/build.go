@@ -13,7 +13,6 @@ import (
 	"lbtune/cmd/tune/internal/swaps"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
-	"lbtune/gpu"
 	"lbtune/internal/symbol"
 	"lbtune/results"
 )
@@ -26,15 +25,14 @@ type winner struct {
 	symbol string
 }
 
-// winnerOf takes a register cap where that beat the best bound. Another block needs other launches, and so is never taken.
+// winnerOf takes the fastest gain that the program has confirmed. One that lowers the largest block will do, since each launch
+// is checked. Another block needs other launches, and so is never taken.
 func winnerOf(s *results.Study) (w winner, won bool) {
-	if gain, c := s.Gain(results.Registers); c != nil && gain.Runs > 0 {
-		return winner{Choice: winners.Choice{Study: s, Candidate: c}, speedup: gain.Speedup}, true
-	}
-	if s.Verdict == nil || s.Verdict.Kind != results.Improved || s.Application == nil || s.Application.InProgram == nil {
+	g := s.Best(func(g results.Gain) bool { return g.InProgram && g.KeepsLaunches() })
+	if g == nil {
 		return w, false
 	}
-	return winner{Choice: winners.Choice{Study: s, Candidate: s.Winner()}, speedup: s.Verdict.Speedup}, true
+	return winner{Choice: winners.Choice{Study: s, Candidate: g.Candidate}, speedup: g.Speedup}, true
 }
 
 func (w winner) text() string {
@@ -79,20 +77,18 @@ func (t *target) build(ctx context.Context, o Options) ([]byte, error) {
 	}
 	o.Say("building the winning code of " + t.names() + ", which is needed only once")
 	var units []*compile.Unit
-	bounds, caps := map[*compile.Kernel]gpu.Bound{}, map[*compile.Kernel]int{}
+	variants := compile.Variants{}
 	for _, c := range choices {
 		if !slices.Contains(units, c.Unit) {
 			units = append(units, c.Unit)
 		}
-		if caps[c.Kernel] = c.Candidate.MaxRegisters; caps[c.Kernel] == 0 {
-			bounds[c.Kernel] = c.Candidate.Bound
-		}
+		variants[c.Kernel] = c.Candidate.Variant()
 	}
 	mixer, err := compile.NewMixer(ctx, units, nil)
 	if err != nil {
 		return nil, err
 	}
-	module, err := mixer.BuildWithOriginals(ctx, bounds, caps, inject.OriginalPrefix)
+	module, err := mixer.BuildWithOriginals(ctx, variants, inject.OriginalPrefix)
 	if err != nil {
 		return nil, err
 	}

@@ -221,16 +221,16 @@ func (r Request) choose(studies []results.Study, takesCaps bool) (choices []winn
 // rewrite gives one PTX or IR file with its kernels' bounds written in, once that gives the recorded code.
 func rewrite(ctx context.Context, choices []winners.Choice) ([]byte, error) {
 	unit := choices[0].Unit
-	bounds, caps := map[*compile.Kernel]gpu.Bound{}, map[*compile.Kernel]int{}
+	bounds := compile.Variants{}
 	for _, c := range choices {
 		k := unit.Baseline.Kernel(c.Kernel.Signature)
 		if _, twice := bounds[k]; twice || c.Unit.SourceHash != unit.SourceHash {
 			return nil, fault.Inputf("one file holds the bounds of one source, built one way for one architecture, and studies %d and %d differ: "+
 				"choose with --arch, --kernel or --study", choices[0].Study.ID, c.Study.ID)
 		}
-		bounds[k], caps[k] = c.Candidate.Bound, c.Candidate.MaxRegisters
+		bounds[k] = c.Candidate.Variant()
 	}
-	text, m, err := unit.RewriteCapped(ctx, bounds, caps)
+	text, m, err := unit.Rewrite(ctx, bounds)
 	for _, c := range choices {
 		if err == nil {
 			err = c.Confirm(m)

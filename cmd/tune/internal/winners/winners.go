@@ -197,10 +197,7 @@ func (c Choice) Label() string {
 
 // Build compiles the choice's unit, which must have been reopened, with its bound or its cap.
 func (c Choice) Build(ctx context.Context) (compile.Build, error) {
-	if c.Capped() {
-		return c.Unit.BuildCapped(ctx, c.Kernel, c.Candidate.MaxRegisters)
-	}
-	return c.Unit.Build(ctx, c.Kernel, c.Candidate.Bound)
+	return c.Unit.Build(ctx, c.Kernel, c.Candidate)
 }
 
 // Confirm refuses a build in which the choice's kernel is not the recorded code under the recorded bound.
