@@ -38,7 +38,6 @@ constexpr int kThreads = 256;
 BOUNDS(kThreads, 2)
 __global__ void fitted(int* x) { *x = 1; }
 __global__ void SWAPPED(2, "a, b", 128) nested(int* x) { *x = 2; }
-__global__ void AT_MOST_4(128, 2) clamped(int* x) { *x = 3; }
 __global__ void FULL(256) derived(int* x) { *x = 4; }
 __global__ void ANY(256) variadic(int* x) { *x = 5; }
 static KERNEL(256, 2) whole(int* x) { *x = 6; }
@@ -57,12 +56,12 @@ func TestAWinnerGoesIntoTheArgumentsOfABoundsMacro(t *testing.T) {
 		w := newWorkbench(t, "nvcc")
 		testenv.Write(t, w.dir, "bounds.h", boundMacros)
 		source := testenv.Write(t, w.dir, "k.cu", "\ufeff"+strings.ReplaceAll(macroKernels, "\n", "\r\n"))
-		want := bounds{"fitted": "256,8", "nested": "256,3", "clamped": "128,6", "derived": "512,2", "variadic": "256,4", "whole": "256,5",
+		want := bounds{"fitted": "256,8", "nested": "256,3", "derived": "512,2", "variadic": "256,4", "whole": "256,5",
 			"optional": "256,3", "sized<int, 1>": "128,3", "each": "128,5"}
 		hashes := w.win(source, "sm_90", want)
 		w.tune(0, "apply", "--write", style)
 		text := testenv.Read(t, source)
-		wantAll(t, text, "BOUNDS(kThreads, 8)", `SWAPPED(3, "a, b", 256)`, "__launch_bounds__(128, 6)", "FULL(512)", "ANY(256, 4)", "KERNEL(256, 5)",
+		wantAll(t, text, "BOUNDS(kThreads, 8)", `SWAPPED(3, "a, b", 256)`, "FULL(512)", "ANY(256, 4)", "KERNEL(256, 5)",
 			"BY_OPTION(3)", "AT_MOST_4(128, ((std::is_same<T, int>::value && N == 1) ? 3 : 1))")
 		delete(want, "sized<int, 1>")
 		w.wantPlainBuild(source, "sm_90", want, hashes)
@@ -75,7 +74,7 @@ func TestAWinnerGoesIntoTheArgumentsOfABoundsMacro(t *testing.T) {
 		w.win(source, "sm_90", bounds{"fitted": "256,4", "sized<int, 2>": "256,2"})
 		w.tune(0, "apply", "--write", style)
 		w.wantPlainBuild(source, "sm_90", bounds{"fitted": "256,4", "IiLi1": "128,3", "IiLi2": "256,2", "IiLi3": "128,1"}, nil)
-		if text := testenv.Read(t, source); !strings.Contains(text, "BOUNDS(kThreads, 4)") || strings.Count(text, "__launch_bounds__") != 1 {
+		if text := testenv.Read(t, source); !strings.Contains(text, "BOUNDS(kThreads, 4)") || strings.Contains(text, "__launch_bounds__") {
 			t.Errorf("a later run gives:\n%s", text)
 		}
 	}
@@ -85,14 +84,27 @@ func TestAMacroThatCannotGiveTheWinnerIsReplacedOnlyWhereThatIsSafe(t *testing.T
 	w := newWorkbench(t, "nvcc")
 	source := testenv.Write(t, w.dir, "k.cu", boundMacros[len("#pragma once\n"):]+`__global__ void BY_GPU target(int* x) { *x = 1; }
 __global__ void BY_OPTION(2) option(int* x) { *x = 2; }
+__global__ void AT_MOST_4(128, 2) clamped(int* x) { *x = 3; }
+#ifdef BIG
+#define LARGE __launch_bounds__(1024)
+#else
+#define LARGE
+#endif
+__global__ void LARGE empty(int* x) { *x = 4; }
 `)
-	w.win(source, "sm_90", bounds{"target": "512,3", "option": "512,1"})
+	want := bounds{"target": "512,3", "option": "512,1", "clamped": "128,6", "empty": "1024,2"}
+	w.win(source, "sm_90", want)
 	_, said := w.tune(1, "apply", "--style=plain")
-	wantAll(t, said, "no argument of the macro BY_GPU gives the winner, and only --style guarded")
-	_, said = w.tune(1, "apply", "--write")
-	wantAll(t, said, "the macro BY_OPTION, which other builds define as other bounds, and no argument of it gives the winner")
-	w.wantPlainBuild(source, "sm_90", bounds{"target": "512,3", "option": "256,2"}, nil)
-	w.wantPlainBuild(source, "sm_80", bounds{"target": "256"}, nil)
+	wantAll(t, said, "no argument of the macro BY_GPU gives the winner, and only --style guarded", "4 winners were left out")
+	w.tune(0, "apply", "--write")
+	w.wantPlainBuild(source, "sm_90", want, nil)
+	w.wantPlainBuild(source, "sm_80", bounds{"target": "256", "option": "256,2", "clamped": "128,2", "empty": ""}, nil)
+	if got := boundsOf(w.compiled(source, "sm_90", "-DBIG")); got != "(128,6) (1024) (1024) (512,3)" {
+		t.Errorf("the other build has the bounds %s in:\n%s", got, testenv.Read(t, source))
+	}
+	if again, _ := w.tune(0, "apply"); again != "" {
+		t.Errorf("the same winners again give:\n%s", again)
+	}
 }
 
 func TestEachVendorsWinnerGoesIntoItsOwnArgument(t *testing.T) {
@@ -240,4 +252,15 @@ func TestALambdaInADispatchMacrosArgument(t *testing.T) {
 			t.Errorf("the same winners again give:\n%s", again)
 		}
 	}
+}
+
+func TestAHeaderFollowsAMacroWithADefinitionForEachGPU(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	testenv.Write(t, w.dir, "bounds.h", boundMacros)
+	before, after := withMacros("#include \"bounds.h\"\n__global__ void «TUNED_BOUNDS_k|BY_GPU» k(int* x) { *x = 1; }\n")
+	w.win(testenv.Write(t, w.dir, "k.cu", before), "sm_90", bounds{"k": "512,3"})
+	w.wantExport(0, "-o "+filepath.Join(w.dir, "tuned_bounds.h"), "", "")
+	source := testenv.Write(t, w.dir, "k.cu", after)
+	w.wantPlainBuild(source, "sm_90", bounds{"k": "512,3"}, nil)
+	w.wantPlainBuild(source, "sm_80", bounds{"k": "256"}, nil)
 }

@@ -64,10 +64,14 @@ func (k *kernel) test(t spell.Target) string {
 
 // guard is test for a branch on this declaration.
 func (d *declaration) guard(k *kernel, t spell.Target) string {
+	test := k.test(t)
 	if d.Only != "" {
-		return k.test(t) + " && (" + d.Only + ")"
+		test += " && (" + d.Only + ")"
 	}
-	return k.test(t)
+	if only := d.read[t].Only; only != "" && !k.inCall[t] {
+		test += " && (" + only + ")"
+	}
+	return test
 }
 
 // targets gives those of the kernel's that see the declaration.

@@ -50,8 +50,8 @@ func (e *editor) whyKeepMacro(k *kernel, c *change) *refusal {
 		switch b := d.read[e.targetOf(c)]; {
 		case b.Irreplaceable != nil:
 			return c.refuse("%v, and no argument of it gives the winner", b.Irreplaceable)
-		case b.Varies && e.style == Plain:
-			return c.refuse("no argument of the macro %s gives the winner, and only --style guarded can leave other builds their own definitions of it", b.Macro)
+		case e.style == Plain && (b.Varies || b.Call != nil && b.Call.Slots[1].Computed):
+			return c.refuse("no argument of the macro %s gives the winner, and only --style guarded can keep that macro for other builds and GPUs", b.Macro)
 		}
 	}
 	return nil

@@ -16,6 +16,9 @@ type Branch struct {
 	Macro string
 	// Varies is set for a macro that has other definitions too, so that Attribute is not every build's.
 	Varies bool
+	// Only is a preprocessor expression for the builds that define the macro as this one does. It is empty where the
+	// target alone decides that.
+	Only string
 	// Irreplaceable says why no attribute can take the macro's place, even on one target. It is nil if one can.
 	Irreplaceable error
 	// Call is set where the macro's arguments set the bound.
@@ -51,12 +54,15 @@ func (m Macros) branch(text string, seen []string) (b Branch, ok bool) {
 	switch {
 	case s.more:
 		b.Irreplaceable = fmt.Errorf("its bound comes from the macro %s, which stands for more than the bound", b.Macro)
-	case len(picked) != 1 || s.byOption && !s.agreeOnThreads():
-		b.Irreplaceable = fmt.Errorf("its bound comes from the macro %s, which other builds define as other bounds", b.Macro)
+	case len(picked) != 1:
+		b.Irreplaceable = fmt.Errorf("its bound comes from the macro %s, and it is not clear which of its definitions this build has", b.Macro)
 	}
 	bound := append(picked, s.bounds...)[0]
 	b.Attribute = b.Text[:use.Start] + bound + b.Text[use.End:]
-	b.Varies, b.Call = s.sometimesNone || len(s.bounds) > 1, m.readCall(b.Text, use, bound)
+	b.Varies, b.Call = len(s.options) > 1, m.readCall(b.Text, use, bound)
+	if b.Only = s.only(bound); len(seen) == 0 && !strings.HasPrefix(bound, "__maxnreg__") {
+		b.Only = s.only("")
+	}
 	return b, true
 }
 
@@ -82,24 +88,34 @@ func (m Macros) giving(bounds, seen []string) (picked []string) {
 type meaning struct {
 	// bounds are the distinct attributes.
 	bounds []string
-	// more is set where other words come with one, and byOption where more than the target decides on one.
-	more, byOption, sometimesNone bool
+	// options has, for each of them and for "", which is none, the options of each way to come by it.
+	options map[string][]string
+	// more is set where other words come with a bound.
+	more bool
 }
 
-func (m Macros) standsFor(use string) (s meaning) {
+func (m Macros) standsFor(use string) meaning {
+	s := meaning{options: map[string][]string{}}
 	for _, e := range m.expand(Squeeze(use)) {
-		at := attribute.FindStringIndex(e.code)
-		if at == nil {
-			s.sometimesNone = true
-			continue
+		bound := ""
+		if at := attribute.FindStringIndex(e.code); at != nil {
+			bound = e.code[at[0]:Closing(e.code, at[1]-1)]
+			s.more = s.more || bound != e.code
 		}
-		bound := e.code[at[0]:Closing(e.code, at[1]-1)]
-		if !slices.Contains(s.bounds, bound) {
+		if bound != "" && s.options[bound] == nil {
 			s.bounds = append(s.bounds, bound)
 		}
-		s.more, s.byOption = s.more || bound != e.code, s.byOption || e.byOption
+		s.options[bound] = append(s.options[bound], strings.TrimPrefix(e.options, " && "))
 	}
 	return s
+}
+
+// only gives the test for the builds in which the macro stands for that bound, or nothing if it takes none.
+func (s meaning) only(bound string) string {
+	if len(s.options) == 1 || slices.Contains(s.options[bound], "") {
+		return ""
+	}
+	return strings.Join(slices.Compact(s.options[bound]), " || ")
 }
 
 func (s meaning) agreeOnThreads() bool {

@@ -50,7 +50,7 @@ func isInParentheses(code string, at int) bool {
 }
 
 var (
-	kernelWord    = regexp.MustCompile(`\b(__global__|void)\b`)
+	kernelWord    = regexp.MustCompile(`^(__global__|void)$|\b__global__\b.*\bvoid$|\bvoid\b.*\b__global__$`)
 	qualifiedWord = regexp.MustCompile(`(?:\w+\s*::\s*)*\b[A-Za-z_]\w*|[;{]`)
 )
 
@@ -58,8 +58,9 @@ var (
 // parentheses after the specifiers that are no attribute's. Of several, it takes the one that is most like the kernel.
 func (f *File) renamedIn(s Span, kernel string, macros Macros) (best Span, ok bool) {
 	likeness := 0
-	for _, at := range kernelWord.FindAllStringIndex(f.statements[s.Start:s.End], -1) {
-		if isInParentheses(f.statements[s.Start:], at[0]) {
+	for _, at := range identifier.FindAllStringIndex(f.statements[s.Start:s.End], -1) {
+		begins := slices.ContainsFunc(macros.expand(f.statements[s.Start+at[0]:s.Start+at[1]]), func(e expansion) bool { return kernelWord.MatchString(e.code) })
+		if !begins || isInParentheses(f.statements[s.Start:], at[0]) {
 			continue
 		}
 		for from := s.Start + at[1]; from < s.End; {

@@ -26,8 +26,8 @@ type Macros struct {
 type definition struct {
 	// params has its parentheses, and is empty for a macro that takes no arguments.
 	params, body string
-	// byOption is set under an #if that tests more than the compiler and its target.
-	byOption bool
+	// options are the tests of the #if around it that are of more than the compiler and its target, each after " && ".
+	options string
 }
 
 var (
@@ -61,8 +61,13 @@ func (f *File) definitions() map[string][]definition {
 		if at[4] >= 0 {
 			d.params = Squeeze(f.Code[at[4]:at[5]])
 		}
-		d.byOption = identifier.MatchString(targetWord.ReplaceAllString(strings.Join(f.testsBetween(guarded-1, at[0]), " "), ""))
-		all[f.Code[at[2]:at[3]]] = append(all[f.Code[at[2]:at[3]]], d)
+		name := f.Code[at[2]:at[3]]
+		for _, test := range f.testsBetween(guarded-1, at[0]) {
+			if identifier.MatchString(targetWord.ReplaceAllString(test, "")) && test != "!defined("+name+")" {
+				d.options += " && " + test
+			}
+		}
+		all[name] = append(all[name], d)
 	}
 	return all
 }
@@ -107,8 +112,8 @@ func (m Macros) IsConstant(name string) bool {
 
 // expansion is what some code becomes under one choice among its macros' definitions.
 type expansion struct {
-	code     string
-	byOption bool
+	// options are those of all the definitions.
+	code, options string
 }
 
 // mostExpansions limits the work on macros that name themselves, or that have very many definitions.
@@ -142,7 +147,7 @@ func (m Macros) expandFirst(e expansion) (next []expansion) {
 				end = callEnd(e.code, end)
 			}
 			if body, ok := d.substitute(arguments(e.code[at[1]:end])); ok && body != name {
-				next = append(next, expansion{Squeeze(e.code[:at[0]] + body + e.code[end:]), e.byOption || d.byOption})
+				next = append(next, expansion{Squeeze(e.code[:at[0]] + body + e.code[end:]), e.options + d.options})
 			}
 		}
 		if len(next) > 0 {

@@ -43,6 +43,7 @@ func TestReadHead(t *testing.T) {
 		{"#define A(t) B(2, t)\n#define B(b, t) __launch_bounds__(t, b)\n__global__ void A(64) k();", 3, true, "__global__ void A(64) |:__launch_bounds__(64, 2)"},
 		{"#define A A B\n__global__ void A k();", 2, true, errMacro.Error()},
 		{"__global__ void LIB(j)(int); __global__ void __cluster_dims__(2) a::LIB(k)(int);", 1, false, "__global__ void __cluster_dims__(2) |:"},
+		{"#define KERNEL extern \"C\" __global__ void\nKERNEL LIB(k)(int);", 2, false, "|:"},
 		{"template <> __global__ void k<P<1>, 2>(int);", 1, false, "__global__ void |:"},
 		{"#define B __global__ __launch_bounds__(1)\nB void k();", 2, true, "B void |:__launch_bounds__(1)"},
 		{"__global__ void __attribute__((amdgpu_waves_per_eu(2))) k();", 1, true, ErrAttribute.Error()},
