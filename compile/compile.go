@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"sync"
 	"time"
 
 	"lbtune/compile/internal/amd"
@@ -23,6 +24,7 @@ import (
 	"lbtune/compile/internal/tool"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/internal/includes"
 )
 
 // defaultTimeout is the time limit of one compile.
@@ -128,6 +130,7 @@ func (p *Pool) Open(ctx context.Context, spec Spec) (*Unit, error) {
 
 // settle fills in what is known once the baseline is compiled.
 func (u *Unit) settle(r *tool.Request) {
+	u.sight = sync.OnceValue(func() *includes.Sight { return includes.NewSight(u.Files()) })
 	u.SourceHash = u.frontend.Hash(u.text)
 	if len(u.Baseline.Kernels) > 0 {
 		r.Arch = gpu.AsCompiled(r.Arch, u.Baseline.Kernels[0].Resources)

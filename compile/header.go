@@ -40,24 +40,40 @@ const lendHIPMacro = `
 // WithHeader compiles the unit with header included first and each use written on its kernel: on the
 // declarations that have the use's template parameters, and with any other bound taken off.
 func (u *Unit) WithHeader(ctx context.Context, header []byte, uses []Use) (*Module, error) {
-	c, err := u.cxx()
+	c, d, err := u.withHeader(ctx, header, uses)
 	if err != nil {
 		return nil, err
+	}
+	return c.Compile(ctx, d)
+}
+
+// BoundsWithHeader is WithHeader that runs only the compiler's front end, so its kernels have just names and bounds.
+func (u *Unit) BoundsWithHeader(ctx context.Context, header []byte, uses []Use) (*Module, error) {
+	c, d, err := u.withHeader(ctx, header, uses)
+	if err != nil {
+		return nil, err
+	}
+	return c.Asked(ctx, draft.NewText(d.Bytes()))
+}
+
+func (u *Unit) withHeader(ctx context.Context, header []byte, uses []Use) (c *cxx.Source, d draft.Draft, err error) {
+	if c, err = u.cxx(); err != nil {
+		return nil, d, err
 	}
 	src, expansions, err := expand(ctx, c, header, uses)
 	if err != nil {
-		return nil, err
+		return nil, d, err
 	}
 	sites := cxx.FindSites(src)
 	if len(sites) != len(c.Sites()) {
-		return nil, errors.New("including the header changes which kernels the source declares")
+		return nil, d, errors.New("including the header changes which kernels the source declares")
 	}
 	var edits []draft.Edit
 	done := map[*cxx.Site]bool{}
 	for i, use := range uses {
 		own, err := c.Locate(ctx, use.Kernel)
 		if err != nil {
-			return nil, err
+			return nil, d, err
 		}
 		for _, s := range own {
 			if done[s] {
@@ -71,7 +87,7 @@ func (u *Unit) WithHeader(ctx context.Context, header []byte, uses []Use) (*Modu
 			edits = append(edits, sites[slices.Index(c.Sites(), s)].Replace(c.IsBound, text)...)
 		}
 	}
-	return c.Compile(ctx, draft.NewText(src).With(edits...))
+	return c, draft.NewText(src).With(edits...), nil
 }
 
 // expand preprocesses the source with the header before it, and has the preprocessor expand each use.

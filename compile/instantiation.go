@@ -3,10 +3,13 @@ package compile
 import (
 	"context"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"lbtune/compile/internal/cxx"
+	"lbtune/gpu"
 	"lbtune/internal/includes"
 	"lbtune/internal/symbol"
 )
@@ -118,12 +121,14 @@ func namesBeforePacks(params []TemplateParam) (names []string) {
 	return names
 }
 
-// TemplateArg is an argument of an instantiation, as the source would write it where the template is declared.
+// TemplateArg is an argument of an instantiation, in the ways that a condition where the template is declared can give it.
 type TemplateArg struct {
-	// Text gives an enumerator by name. It is empty for what has no name there, such as a lambda.
+	// Text is as the source would write it, with an enumerator by name. It is empty for what has no name, such as a lambda.
 	Text string
-	// Forward is a declaration that Text needs before the template's, as in "struct Tile;", or empty.
-	Forward string
+	// Visible is set where Text can be written there in every build, whatever its options and whichever unit it is.
+	Visible bool
+	// Name is as the compiler prints it in __PRETTY_FUNCTION__, or empty if that is not certain.
+	Name string
 }
 
 // TemplateArgs gives the arguments of k, a kernel of the baseline, with packs spread out.
@@ -136,25 +141,38 @@ func (u *Unit) TemplateArgs(ctx context.Context, k *Kernel) ([]TemplateArg, erro
 	if err != nil {
 		return nil, err
 	}
+	sees := func(file string, line int, identifier string) bool {
+		return !slices.ContainsFunc(sites, func(s *cxx.Site) bool {
+			at := s.Place(u.Dir)
+			return !u.sight().Sees(includes.Place{File: at.File, Line: at.Line}, includes.Place{File: u.absolute(file), Line: line}, identifier)
+		})
+	}
 	namespace := strings.TrimSuffix(symbol.Family(k.Symbol), symbol.Identifier(k.Symbol))
 	var args []TemplateArg
 	for _, arg := range symbol.TemplateArgs(k.Symbol) {
-		args = append(args, TemplateArg(c.Outline().Spell(arg, sites[0], namespace, u.sees)))
+		args = append(args, TemplateArg(c.Outline().Spell(arg, sites[0], namespace, sees)))
 	}
 	return args, nil
 }
 
-// sees reports whether every unit that has a file also knows an identifier which this one gets from another file.
-func (u *Unit) sees(file, other, identifier string) bool {
-	file, other = u.absolute(file), u.absolute(other)
-	if file == u.Source || includes.Mentions(file, identifier) {
-		return true
+var defaultThreadsFlag = regexp.MustCompile(`.*--gpu-max-threads-per-block=(\d+)`)
+
+// DefaultThreads gives the max-threads that is the same as none in this unit. That is zero to nvcc. hipcc refuses a
+// zero, and gives a kernel without a bound the value of --gpu-max-threads-per-block.
+func (u *Unit) DefaultThreads() int {
+	if u.Arch.Vendor() != gpu.AMD {
+		return 0
 	}
-	g := includes.New(u.Files())
-	return slices.ContainsFunc(slices.Concat([]string{file}, g.Named("cuda_runtime.h"), g.Named("hip/hip_runtime.h")), func(from string) bool {
-		_, found := g.Route(from, other)
-		return found
-	})
+	for _, k := range u.Baseline.Kernels {
+		if k.ThreadFlag.Limit > 0 {
+			return k.ThreadFlag.Limit
+		}
+	}
+	threads := gpu.MaxBlockThreads
+	if m := defaultThreadsFlag.FindStringSubmatch(strings.Join(u.Flags, " ")); m != nil {
+		threads, _ = strconv.Atoi(m[1])
+	}
+	return threads
 }
 
 // Files gives the absolute paths of a C++ source and of all that it includes.

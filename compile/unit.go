@@ -11,6 +11,7 @@ import (
 	"lbtune/compile/internal/draft"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/internal/includes"
 )
 
 // Unit is an opened translation unit. It is safe for concurrent use.
@@ -36,6 +37,7 @@ type Unit struct {
 	// shortcut is nil unless the source is HIP.
 	shortcut    *amd.Shortcut
 	baselinePTX *baselinePTX
+	sight       func() *includes.Sight
 }
 
 // Build is one kernel in the module that was compiled for it.

@@ -22,7 +22,7 @@ template __global__ void p<fourth>(int*);
 `)
 	w.win(source, "sm_90", bounds{"k<phys::Square>": "128,1", "k<Cube>": "128,2", "k<Own>": "128,3", "k<float4>": "128,4", "p<(Power)0>": "128,5"})
 	w.tune(0, "apply", "--write")
-	wantAll(t, testenv.Read(t, header), "struct Cube;", "namespace phys { struct Square; }", "<Op, Own>", "<Op, float4>")
+	wantAll(t, testenv.Read(t, header), `<Op>("Cube")`, `<Op>("phys::Square")`, "<Op, Own>", "<Op, float4>", "is_enum_fourth<")
 	other := testenv.Write(t, w.dir, "b.cu", "#include \"k.cuh\"\ntemplate __global__ void k<int>(int*);\n")
 	if got := boundsOf(w.compiled(other, "sm_90")); got != "none" {
 		t.Errorf("the other unit has the bounds %s", got)
@@ -66,7 +66,7 @@ template <class F> void forall(F f) { f(0); }
 	}
 }
 
-func TestALambdaThatItsWrapperReordersIsStillTheWinner(t *testing.T) {
+func TestAWrappedLambdaIsTheRecordedCode(t *testing.T) {
 	w := newWorkbench(t, "nvcc")
 	t.Chdir(w.dir)
 	source := testenv.Write(t, w.dir, "k.cu", `template <class F> __global__ void each(int n, F f) {
@@ -83,9 +83,9 @@ void copy(float* a, float* b, int n) {
 	w.win(source, "sm_90", bounds{name: "128,4"})
 	w.win(source, "sm_80", bounds{name: "128,2"})
 	_, said := w.tune(0, "apply", "--arch=sm_90", "--write", "--lock=tune.lock")
-	wantAll(t, said, "the wrapper changes the order", "lowers the largest block that can be launched, to 128 threads")
+	wantAll(t, said, "the recorded code", "lowers the largest block that can be launched, to 128 threads")
 	out, _ := w.tune(0, "check", "--lock=tune.lock")
-	if wantAll(t, out, "1 unchanged"); strings.Contains(said, "does not have yet") || strings.Contains(said, "the recorded code") {
+	if wantAll(t, out, "1 unchanged"); strings.Contains(said, "does not have yet") {
 		t.Error(said)
 	}
 	w.tune(0, "apply", "--write")

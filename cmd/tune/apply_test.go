@@ -74,7 +74,7 @@ func TestApplyWritesTheWinnersForTheirArchitectureAlone(t *testing.T) {
 		t.Errorf("the file is not the patch's, or lost its mode, opening or line ends:\n%s", written)
 	}
 	wantAll(t, written, "every GPU. */\r\n#if ", "__launch_bounds__(512, /* blocks */ 2)\r\n#endif\r\nstatic __global__\r\n", "\n__global__ void kept(",
-		"std::is_same<T, Wide>::value && Fast")
+		`lbtune::is_same<T, Wide>::value && Fast`)
 	wantAll(t, testenv.Read(t, header), "{ __global__ void apart(int*); }", "template <class, bool> __global__ void renamed();")
 	w.wantPlainBuild(source, "sm_90", bounds{"bounded": "", "apart": "64,3", "twinPi": "96", "twinPf": "160,2", "kept": "",
 		"scaledIiLb1": "192,2", "scaledIiLb0": "128", "scaledI4Wide": "224", "renamed": "32"}, hashes)
@@ -225,10 +225,9 @@ void launch(int* x) {
 	hashes := w.win(source, "sm_90", bounds{"product<(quant)13, (ops::Mode)1, false>": "128,9", "map<ops::Late>": "64,2"})
 	_, said := w.tune(0, "apply", "--write", "--style=plain")
 	wantAll(t, said, "map: its other instantiations get a max-threads of 0", "sm_75 cannot hold the blocks of (128,9)")
-	wantAll(t, testenv.Read(t, source), "#include <type_traits>\n", "\n__launch_bounds__(128, Q == Q5_K && M == Mode::fast && !Fused ? 9 : 1)\n", `
-struct Late;
+	wantAll(t, testenv.Read(t, source), "\n__launch_bounds__(128, Q == Q5_K && M == Mode::fast && !Fused ? 9 : 1)\n", `
 template <class Op>
-#define MAP_TUNED (std::is_same<Op, Late>::value)
+#define MAP_TUNED (lbtune::is_named<Op>("ops::Late"))
 __launch_bounds__(MAP_TUNED ? 64 : 0, MAP_TUNED ? 2 : 0)
 #undef MAP_TUNED
 __global__ void map(`)
@@ -254,7 +253,7 @@ void launch(int* x) { map<add><<<1, 1>>>(x, x), map<mul><<<1, 1>>>(x, x), map<ad
 
 	_, said := w.tune(0, "apply", "--write", "--style=plain")
 	wantAll(t, said, untested)
-	wantAll(t, testenv.Read(t, source), "(256, (op == add && std::is_same<void(Rest...), void(int*)>::value) ? 2 : 0)")
+	wantAll(t, testenv.Read(t, source), "(256, (op == add && lbtune::is_same<void(Rest...), void(int*)>::value) ? 2 : 0)")
 	w.wantPlainBuild(source, "sm_90", want, hashes)
 	testenv.Build(t, "nvcc", "-c", "-Werror=all-warnings", source)
 	if again, _ := w.tune(0, "apply", "--style=plain"); again != "" {

@@ -44,12 +44,22 @@ var (
 // code gives a file's text with its comments blanked.
 func code(path string) string {
 	text, _ := os.ReadFile(path) // a #line directive may name any file
-	return comment.ReplaceAllStringFunc(string(text), func(s string) string { return strings.Repeat(" ", len(s)) })
+	return comment.ReplaceAllStringFunc(string(text), func(s string) string {
+		lines := strings.Split(s, "\n")
+		for i := range lines {
+			lines[i] = strings.Repeat(" ", len(lines[i]))
+		}
+		return strings.Join(lines, "\n")
+	})
 }
 
-// Mentions reports whether a file has the identifier outside its comments.
-func Mentions(path, identifier string) bool {
-	return regexp.MustCompile(`\b` + regexp.QuoteMeta(identifier) + `\b`).MatchString(code(path))
+// resolve gives the files that an #include of name may mean in the file at path.
+func (g Graph) resolve(path, name string) []string {
+	targets := g.Named(name)
+	if beside := filepath.Join(filepath.Dir(path), name); slices.Contains(targets, beside) {
+		return []string{beside}
+	}
+	return targets
 }
 
 // Route gives the fewest lines by which one file comes to include another, and whether there are any such.
@@ -62,11 +72,7 @@ func (g Graph) Route(from, to string) ([]Line, bool) {
 		}
 		text := code(path)
 		for _, m := range include.FindAllStringSubmatchIndex(text, -1) {
-			targets := g.Named(text[m[2]:m[3]])
-			if beside := filepath.Join(filepath.Dir(path), text[m[2]:m[3]]); slices.Contains(targets, beside) {
-				targets = []string{beside}
-			}
-			for _, target := range targets {
+			for _, target := range g.resolve(path, text[m[2]:m[3]]) {
 				if _, seen := routes[target]; !seen {
 					routes[target], queue = append(slices.Clip(routes[path]), Line{path, m[0], target}), append(queue, target)
 				}

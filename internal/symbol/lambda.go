@@ -101,7 +101,8 @@ func closurePath(node demangle.AST) (function demangle.AST, path []Closure) {
 	return function, append(path, Closure{len(closure.Types), closure.Num})
 }
 
-// lambdaWrappers are the class templates that `tune apply` puts around a lambda, which is their first argument.
+// lambdaWrappers are the class templates that earlier patches put around a lambda, which is their first argument.
+// Today's wrapper keeps the lambda's type.
 var lambdaWrappers = []string{"BoundedLambda", "ForwardingLambda"}
 
 // HasWrapper reports whether a kernel's lambda is wrapped by a patch.

@@ -12,7 +12,8 @@ var enumeratorCast = regexp.MustCompile(`\(([\w:]+(?:<[^()]*>::\w+)?)\)(-?\d+)`)
 func (c *Source) Enumerated(name string) string {
 	spelled := enumeratorCast.ReplaceAllStringFunc(name, func(cast string) string {
 		m := enumeratorCast.FindStringSubmatch(cast)
-		return cmp.Or(c.Outline().enumerator(c.Outline().written(m[1]), m[2], func(string, token) bool { return true }), cast)
+		enumerator, _ := c.Outline().enumerator(c.Outline().written(m[1]), m[2])
+		return cmp.Or(enumerator, cast)
 	})
 	if spelled == name {
 		return ""

@@ -34,8 +34,10 @@ type declaredType struct {
 	key string
 	// at is where it is first declared.
 	at token
-	// member is set for a type inside a class, and fileLocal for one in an unnamed namespace.
-	member, fileLocal bool
+	// member is set for a type inside a class, and veiled for one in an unnamed or an inline namespace.
+	member, veiled bool
+	// defaults is set for a template that has default arguments.
+	defaults bool
 	// enumerators are the tokens between an enumeration's braces.
 	enumerators tokens
 }
@@ -45,6 +47,8 @@ type body struct {
 	// at is a function's opening brace, and scope the namespace or class that it stands in.
 	at    token
 	scope string
+	// veiled is as for a declaredType.
+	veiled bool
 	// context is the names of the scopes around a function, and the words before its own name.
 	context []string
 	// templateParams are the names of a function's own.
@@ -70,8 +74,8 @@ const (
 type scope struct {
 	kind scopeKind
 	// name is qualified, and that of the nearest namespace or class.
-	name              string
-	member, fileLocal bool
+	name           string
+	member, veiled bool
 	// body is that of the nearest function or lambda.
 	body *body
 	// lambda is the one whose braces these are.
@@ -131,7 +135,7 @@ func (s *scope) add(t token) {
 
 // open tells from the statement so far what a brace begins.
 func (o *outliner) open(in *scope, brace token) *scope {
-	s := &scope{name: in.name, member: in.member, fileLocal: in.fileLocal, body: in.body, head: tokens{src: in.head.src}}
+	s := &scope{name: in.name, member: in.member, veiled: in.veiled, body: in.body, head: tokens{src: in.head.src}}
 	if l := readLambda(in.head, brace); l != nil {
 		s.kind, s.body, s.lambda = lambda, &l.body, l
 		if in.body != nil {
@@ -146,15 +150,16 @@ func (o *outliner) open(in *scope, brace token) *scope {
 	h := readHead(in.head)
 	switch {
 	case h.key == "namespace":
-		s.kind, s.fileLocal = namespace, s.fileLocal || h.name == ""
 		if h.inline && h.name != "" {
 			o.inline[qualify(s.name, h.name)] = true
 		}
-		s.name = o.written(qualify(s.name, h.name))
+		name := qualify(s.name, h.name)
+		s.kind, s.name = namespace, o.written(name)
+		s.veiled = s.veiled || h.name == "" || s.name != name
 	case h.initializes:
 		s.kind = initializer
 	case h.function != "" && in.body == nil:
-		s.kind, s.body = function, &body{at: brace, scope: in.name, context: append(strings.Split(in.name, "::"), h.qualifiers...), templateParams: h.templateParams}
+		s.kind, s.body = function, &body{at: brace, scope: in.name, veiled: in.veiled, context: append(strings.Split(in.name, "::"), h.qualifiers...), templateParams: h.templateParams}
 		o.functions[h.function] = append(o.functions[h.function], s.body)
 	case strings.HasPrefix(h.key, "enum"):
 		s.kind, s.declares = enumeration, o.record(in, h, brace)
@@ -205,9 +210,10 @@ func (o *outliner) declare(in *scope) {
 func (o *outliner) record(in *scope, h head, at token) *declaredType {
 	name := qualify(in.name, h.name)
 	if t := o.types[name]; t != nil && h.name != "" && in.body == nil {
+		t.defaults = t.defaults || h.defaults
 		return t
 	}
-	t := &declaredType{key: h.key, at: at, member: in.member, fileLocal: in.fileLocal}
+	t := &declaredType{key: h.key, at: at, member: in.member, veiled: in.veiled, defaults: h.defaults}
 	if h.name != "" && in.body == nil {
 		o.types[name] = t
 	}
@@ -229,6 +235,8 @@ type head struct {
 	// function is the word before the parameters, and qualifiers are the words before that.
 	function                   string
 	qualifiers, templateParams []string
+	// defaults is set where a template parameter has a default.
+	defaults bool
 	// initializes is set where the brace follows "=", or a member's name in a constructor's list.
 	initializes bool
 }
@@ -241,7 +249,7 @@ func readHead(ts tokens) (h head) {
 	for i := 0; i < len(ts.list); i++ {
 		switch word := ts.word(i); {
 		case word == "template" && ts.is(i+1, "<"):
-			h.templateParams = nil
+			h.templateParams, h.defaults = nil, strings.Contains(ts.inside(i+1).String(), "=")
 			for _, p := range describe(ts.inside(i + 1).split()) {
 				h.templateParams = append(h.templateParams, p.Name)
 			}

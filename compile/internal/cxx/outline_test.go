@@ -20,23 +20,23 @@ namespace b { struct Late { void add() {} }; }
 func TestSpell(t *testing.T) {
 	o, site := ReadOutline([]byte(outlined)), FindSites([]byte(outlined))[0]
 	for arg, want := range map[symbol.TemplateArg]Spelling{
-		{Text: "24u", Value: "24"}:              {Text: "24"},
-		{Text: "(char)97", Value: "97"}:         {Text: "97"},
-		{Text: "(plain)6", Value: "6"}:          {Text: "six"},
+		{Text: "24u", Value: "24"}:              {"24", true, ""},
+		{Text: "(char)97", Value: "97"}:         {"97", true, ""},
+		{Text: "(plain)6", Value: "6"}:          {"six", true, ""},
 		{Text: "(plain)7", Value: "7"}:          {},
-		{Text: "(a::v1::Mode)0", Value: "0"}:    {Text: "Mode::fast"},
-		{Text: "(a::Early::Kind)7", Value: "7"}: {Text: "Early::big"},
-		{Text: "(a::Later)0", Value: "0"}:       {},
-		{Text: "a::Pair<a::Early const*>"}:      {Text: "Pair<Early const*>"},
-		{Text: "a::Late"}:                       {Text: "Late", Forward: "class Late;"},
-		{Text: "a::v1::Versioned"}:              {},
-		{Text: "a::Early::Inner"}:               {},
-		{Text: "&a::add"}:                       {Text: "add"},
-		{Text: "&a::twice"}:                     {},
-		{Text: "&a::later"}:                     {},
-		{Text: "b::Late"}:                       {},
+		{Text: "(a::v1::Mode)0", Value: "0"}:    {"Mode::fast", true, ""},
+		{Text: "(a::Early::Kind)7", Value: "7"}: {"Early::big", true, ""},
+		{Text: "(a::Later)0", Value: "0"}:       {"late", false, ""},
+		{Text: "a::Pair<a::Early const*>"}:      {"Pair<Early const*>", true, ""},
+		{Text: "a::Late const*"}:                {"Late const*", false, "const a::Late *"},
+		{Text: "a::v1::Versioned"}:              {"Versioned", false, ""},
+		{Text: "a::Early::Inner"}:               {"Early::Inner", false, "a::Early::Inner"},
+		{Text: "&a::add"}:                       {"add", true, "a::add"},
+		{Text: "&a::twice"}:                     {"", false, "a::twice"},
+		{Text: "&a::later"}:                     {"later", false, "a::later"},
+		{Text: "b::Late"}:                       {"b::Late", false, "b::Late"},
 	} {
-		if got := o.Spell(arg, site, "a::", nil); got != want {
+		if got := o.Spell(arg, site, "a::", func(string, int, string) bool { return true }); got != want {
 			t.Errorf("%s: got %+v, want %+v", arg.Text, got, want)
 		}
 	}
@@ -47,7 +47,7 @@ func FuzzOutline(f *testing.F) {
 	f.Add("void f() { g([=] __attribute__((device)) (int i) { [&] { a[i] = {1}; }(); }); } }")
 	f.Fuzz(func(t *testing.T, text string) {
 		o := ReadOutline([]byte(text))
-		o.enumerator("plain", "1", func(string, token) bool { return true })
+		o.enumerator("plain", "1")
 		for _, l := range o.suspects(symbol.Lambda{Function: "f", Path: []symbol.Closure{{Params: 1}}}) {
 			if text[l.inside-1] != '{' {
 				t.Errorf("a lambda's body begins at %q", text[l.inside-1:])

@@ -12,12 +12,13 @@ import (
 	"lbtune/internal/symbol"
 )
 
-// Spelling is a template argument as the source would write it at a kernel's declaration.
+// Spelling is a template argument in the ways that a condition at a kernel's declaration can give it.
 type Spelling struct {
-	// Text is empty if the argument cannot be named there.
-	Text string
-	// Forward is a declaration that must come before the kernel's, as in "struct Tile;", or empty.
-	Forward string
+	// Text is as the source would write it there, or empty if it cannot. Visible is set if it can in every build.
+	Text    string
+	Visible bool
+	// Name is as nvcc and clang both print it in __PRETTY_FUNCTION__, or empty if that is not certain.
+	Name string
 }
 
 var (
@@ -28,72 +29,83 @@ var (
 	// unnameable matches a lambda, a local class, a function type and a member of a class template.
 	unnameable = regexp.MustCompile(`[({]|>::`)
 	innerArgs  = regexp.MustCompile(`<[^<>]*>`)
+	// printedAlike matches a class whose arguments are types, ints and bools, or a pointer to one.
+	printedAlike = regexp.MustCompile(`^([\w:<>, -]+?)( const)?(\*?)$`)
+	printedApart = regexp.MustCompile(`\b(const|volatile|\d+[ul]+)\b`)
 )
 
-// Spell gives arg as it is written at the site of a kernel in the given namespace, which is empty or ends in "::".
-// Other units may have the site too, so sees says whether its file is sure to know an identifier of another file.
-func (o *Outline) Spell(arg symbol.TemplateArg, at *Site, namespace string, sees func(file, other, identifier string) bool) Spelling {
-	site, scopesAsDeclared := at.head.list[0], strings.TrimPrefix(arg.Text, namespace)
+// Sees reports whether every build of a kernel's declarations knows an identifier that this one gets from that line.
+type Sees func(file string, line int, identifier string) bool
+
+// Spell gives arg as it is spelled at the first site of a kernel in the given namespace, which is empty or ends in "::".
+func (o *Outline) Spell(arg symbol.TemplateArg, at *Site, namespace string, sees Sees) Spelling {
 	if arg.Text = o.written(arg.Text); namespace != "" {
 		namespace = strings.TrimPrefix(o.written(strings.TrimSuffix(namespace, "::"))+"::", "::")
 	}
-	declared := func(name string, t token) bool {
-		return t.start < site.start && (t.file == site.file || sees(site.file, t.file, name[strings.LastIndex(name, ":")+1:]))
+	visible := func(name string, t token) bool {
+		return t.start < at.head.list[0].start && sees(t.file, t.line, name[strings.LastIndex(name, ":")+1:])
 	}
-	if plainLiteral.MatchString(arg.Text) {
+	var s Spelling
+	switch typ, function := cast.FindStringSubmatch(arg.Text), address.FindStringSubmatch(arg.Text); {
+	case plainLiteral.MatchString(arg.Text):
 		if _, err := strconv.ParseInt(arg.Value, 10, 64); err == nil && arg.Text != "true" && arg.Text != "false" {
-			return Spelling{Text: arg.Value}
+			arg.Text = arg.Value
 		}
-		return Spelling{Text: arg.Text}
-	}
-	if typ := cast.FindStringSubmatch(arg.Text); typ != nil && arg.Value != "" {
-		if slices.Contains(typeWords, typ[1][strings.LastIndex(typ[1], " ")+1:]) {
-			return Spelling{Text: arg.Value}
-		}
-		return Spelling{Text: strings.TrimPrefix(o.enumerator(typ[1], arg.Value, declared), namespace)}
-	}
-	if name := address.FindStringSubmatch(arg.Text); name != nil {
-		// The name of an overloaded function cannot be compared with anything.
-		bodies := slices.DeleteFunc(slices.Clone(o.functions[name[2]]), func(b *body) bool { return qualify(b.scope, name[2]) != name[1] })
-		if len(bodies) != 1 || !declared(name[1], bodies[0].at) {
-			return Spelling{}
-		}
-		return Spelling{Text: strings.TrimPrefix(name[1], namespace)}
-	}
-	if unnameable.MatchString(arg.Text) {
-		return Spelling{}
-	}
-	s := Spelling{Text: arg.Text}
-	for _, name := range qualifiedName.FindAllString(arg.Text, -1) {
-		short, t := strings.TrimPrefix(name, namespace), o.types[name]
-		switch {
-		case slices.Contains(typeWords, name) || slices.Contains([]string{"void", "volatile", "true", "false"}, name):
-		case t == nil || t.member:
-			return Spelling{}
-		case declared(name, t.at):
-		case short == scopesAsDeclared && strings.HasPrefix(name, namespace) && !t.fileLocal && !strings.HasPrefix(t.key, "enum"):
-			scopes := strings.Split(short, "::")
-			s.Forward = t.key + " " + scopes[len(scopes)-1] + ";"
-			for _, scope := range slices.Backward(scopes[:len(scopes)-1]) {
-				s.Forward = "namespace " + scope + " { " + s.Forward + " }"
-			}
-		default:
-			return Spelling{}
-		}
+		return Spelling{Text: arg.Text, Visible: true}
+	case typ != nil && arg.Value != "" && slices.Contains(typeWords, typ[1][strings.LastIndex(typ[1], " ")+1:]):
+		return Spelling{Text: arg.Value, Visible: true}
+	case typ != nil && arg.Value != "":
+		name, declared := o.enumerator(typ[1], arg.Value)
+		s = Spelling{Text: name, Visible: name != "" && visible(name, declared)}
+	case function != nil:
+		s = o.spellFunction(function[1], function[2], visible)
+	case !unnameable.MatchString(arg.Text):
+		s = o.spellType(arg.Text, visible)
 	}
 	s.Text = qualifiedName.ReplaceAllStringFunc(s.Text, func(name string) string { return strings.TrimPrefix(name, namespace) })
 	return s
 }
 
-// enumerator gives the qualified name of the first enumerator that has the value, if it counts as declared.
-func (o *Outline) enumerator(typ, value string, declared func(name string, t token) bool) string {
+func (o *Outline) spellFunction(name, identifier string, visible func(string, token) bool) (s Spelling) {
+	bodies := slices.DeleteFunc(slices.Clone(o.functions[identifier]), func(b *body) bool { return qualify(b.scope, identifier) != name })
+	if len(bodies) == 1 { // the name of an overloaded function cannot be compared with anything
+		s.Text, s.Visible = name, visible(name, bodies[0].at)
+	}
+	if len(bodies) > 0 && !slices.ContainsFunc(bodies, func(b *body) bool { return b.veiled }) {
+		s.Name = name
+	}
+	return s
+}
+
+func (o *Outline) spellType(text string, visible func(string, token) bool) Spelling {
+	s := Spelling{Text: text, Visible: true}
+	if m := printedAlike.FindStringSubmatch(text); m != nil && !printedApart.MatchString(m[1]) {
+		s.Name = strings.TrimSpace(m[2] + " " + strings.ReplaceAll(m[1], " >", ">") + " " + m[3])
+	}
+	for _, name := range qualifiedName.FindAllString(text, -1) {
+		switch t := o.types[name]; {
+		case slices.Contains(typeWords, name) || slices.Contains([]string{"void", "volatile", "true", "false"}, name):
+		case t == nil:
+			return Spelling{}
+		default:
+			// A member may be private. Clang leaves out inline namespaces and default arguments, which nvcc prints.
+			if s.Visible = s.Visible && !t.member && visible(name, t.at); t.veiled || t.defaults {
+				s.Name = ""
+			}
+		}
+	}
+	return s
+}
+
+// enumerator gives the qualified name of the first enumerator that has the value, or nothing, and where it stands.
+func (o *Outline) enumerator(typ, value string) (string, token) {
 	family := typ
 	for innerArgs.MatchString(family) {
 		family = innerArgs.ReplaceAllString(family, "")
 	}
 	t := o.types[family]
-	if t == nil || len(t.enumerators.list) == 0 || !declared(family, t.enumerators.list[0]) {
-		return ""
+	if t == nil {
+		return "", token{}
 	}
 	scope := typ
 	if t.key == "enum" {
@@ -111,11 +123,11 @@ func (o *Outline) enumerator(typ, value string, declared func(name string, t tok
 			}
 		}
 		if next.Kind() == constant.Int && next.ExactString() == value {
-			return qualify(scope, e.word(0))
+			return qualify(scope, e.word(0)), e.list[0]
 		}
 		known[e.word(0)], next = next, constant.BinaryOp(next, gotoken.ADD, constant.MakeInt64(1))
 	}
-	return ""
+	return "", token{}
 }
 
 var (

@@ -107,7 +107,13 @@ func (p *Plan) examine(ctx context.Context, choices []winners.Choice) (changes [
 		}
 		return nil
 	})
+	conditions := make([]*spell.Instantiation, len(all))
 	for i, c := range all {
+		conditions[i] = &c.instantiation
+	}
+	numbered := spell.Number(ctx, conditions)
+	for i, c := range all {
+		errs[i] = cmp.Or(errs[i], numbered[i])
 		refused, isRefusal := errors.AsType[*refusal](errs[i])
 		switch {
 		case isRefusal:
@@ -161,7 +167,7 @@ func (c *change) examine(ctx context.Context) (err error) {
 	if len(symbol.Lambdas(c.Kernel.Symbol)) > 0 {
 		return c.refuse("the lambda that it runs was not found in the source")
 	}
-	c.instantiation, err = spell.Condition(ctx, c.Unit, c.Kernel, c.home.TemplateParams, spell.Declarable)
+	c.instantiation, err = spell.Condition(ctx, c.Unit, c.Kernel, c.home.TemplateParams)
 	return err
 }
 

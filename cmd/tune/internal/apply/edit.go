@@ -161,9 +161,10 @@ func (e *editor) add(c *change) error {
 		return nil
 	}
 	if len(c.lambdas) > 0 {
-		a.ReadLambda(c.lambdas[0].Param, target)
+		a.ReadLambda(c.lambdas[0].Param, target, k.layout(target))
 		return e.addLambdas(c, k)
 	}
+	a.Respell(c.instantiation, k.params)
 	if now := (spell.Kernel{Declaration: c.home, Tests: c.instantiation.Tests, Now: c.Kernel.Bound}); call != nil {
 		setArguments(a, call, now, c)
 	} else {
@@ -272,11 +273,8 @@ func (k *kernel) declare(f *file, head *source.Head) *declaration {
 
 // layout gives the way that the kernel's attribute for a target is written.
 func (k *kernel) layout(t spell.Target) spell.Layout {
-	if t != "" {
-		return spell.LayoutFor(t)
-	}
-	if i := slices.IndexFunc(k.changes, func(c *change) bool { return c.target.IsAMD() }); i >= 0 {
-		return spell.LayoutFor(k.changes[i].target)
+	if i := slices.IndexFunc(k.changes, func(c *change) bool { return c.target == t || t == "" && c.target.IsAMD() }); i >= 0 {
+		return spell.LayoutFor(k.changes[i].Unit)
 	}
 	return spell.Layout{HIP: true}
 }

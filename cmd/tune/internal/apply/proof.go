@@ -180,7 +180,7 @@ func (p proof) compareKernel(ctx context.Context, u *compile.Unit, was, now *com
 		return nil
 	}
 	switch {
-	case !winners.SameMaxThreads(u.Arch, was.Bound, now.Bound) && was.CodeHash != now.CodeHash || was.Bound.MinResident != now.Bound.MinResident ||
+	case !winners.SameMaxThreads(u, was.Bound, now.Bound) && was.CodeHash != now.CodeHash || was.Bound.MinResident != now.Bound.MinResident ||
 		was.MaxRegisters != now.MaxRegisters || guard.BlockLimit(u.Arch, now).Most < guard.BlockLimit(u.Arch, was).Most:
 		return &refusal{why: fmt.Sprintf("the edit would change the bound of %s %s too, from %s to %s, as nothing in the source tells the two apart",
 			was.Name, where, was.Bound, now.Bound)}

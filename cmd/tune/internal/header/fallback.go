@@ -21,8 +21,8 @@ import (
 )
 
 // readOwn gives the macro of one choice the source's own bound, for all that was not tuned.
-func (m *Macro) readOwn(ctx context.Context, pool *compile.Pool, c winners.Choice, known Macros) {
-	target, macros := &m.Targets[0], source.ReadMacros(c.Unit.Files())
+func (m *Macro) readOwn(ctx context.Context, pool *compile.Pool, c winners.Choice, known Macros, macros source.Macros) {
+	target := &m.Targets[0]
 	head, taken, err := m.readHead(c, macros)
 	old := m.recorded(known, macros)
 	switch literal := err == nil && (head.Form == source.Direct || head.Form == source.Conditional); {
@@ -121,7 +121,7 @@ func (m *Macro) guard(c winners.Choice, old *Macro) string {
 // oneLine gives an attribute as the body of a macro.
 func oneLine(attribute string, params []compile.TemplateParam) string {
 	if !source.ConditionMacro.MatchString(attribute) {
-		return source.Squeeze(source.Blank(attribute))
+		return source.Squeeze(source.Uncommented(attribute))
 	}
 	return launchBounds(spell.Parse(attribute, params).Arguments())
 }

@@ -148,6 +148,11 @@ func parseHeader(path string, text []byte) (Macros, error) {
 		if set.find(m.Name) != nil {
 			return nil, fault.Inputf("%s:%d: %s has a second record, as after a merge; delete either line, and export again", path, i+1, m.Name)
 		}
+		for _, t := range m.Targets {
+			for j := range t.Bounds {
+				t.Bounds[j].When = spell.WithoutStd(t.Bounds[j].When)
+			}
+		}
 		set = append(set, m)
 	}
 	if len(set) == 0 && len(bytes.TrimSpace(text)) > 0 {

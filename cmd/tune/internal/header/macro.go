@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"lbtune/cmd/tune/internal/source"
 	"lbtune/cmd/tune/internal/spell"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
+	"lbtune/gpu"
 	"lbtune/internal/symbol"
 	"lbtune/results"
 )
@@ -54,8 +56,10 @@ type Target struct {
 	// Params are the values of the job's parameters that the bounds hold for.
 	Params results.Params `json:"params,omitempty"`
 	// Own is the source's own arguments, which instantiations that were not tuned keep.
-	Own    []string `json:"own,omitempty"`
-	Bounds []Entry  `json:"bounds"`
+	Own []string `json:"own,omitempty"`
+	// DefaultThreads is the max-threads that hipcc gives a kernel without a bound, where a flag has changed it.
+	DefaultThreads int     `json:"default_threads,omitempty"`
+	Bounds         []Entry `json:"bounds"`
 }
 
 // Entry is the bound of one kernel, or of one instantiation.
@@ -88,7 +92,8 @@ func (m *Macro) Use() string {
 }
 
 // newMacro gives the macro that holds just this choice, which must have been reopened. known is the header so far.
-func newMacro(ctx context.Context, pool *compile.Pool, c winners.Choice, known Macros) (*Macro, error) {
+// macros gives those of the choice's unit.
+func newMacro(ctx context.Context, pool *compile.Pool, c winners.Choice, known Macros, macros func() source.Macros) (*Macro, error) {
 	s, b := c.Study, c.Candidate.Bound
 	m := &Macro{Name: MacroName(s.Macro, s.Symbol), Kernel: s.Kernel, Params: c.Candidate.Params, Otherwise: []Fallback{{}}}
 	m.Targets = []Target{{Arch: spell.TargetOf(s), Params: c.Candidate.Params,
@@ -109,25 +114,32 @@ func newMacro(ctx context.Context, pool *compile.Pool, c winners.Choice, known M
 	if entry.MaxRegisters = c.Candidate.MaxRegisters; c.Candidate.Baseline {
 		entry.MaxRegisters = c.Kernel.MaxRegisters
 	}
+	if threads := c.Unit.DefaultThreads(); threads < gpu.MaxBlockThreads {
+		target.DefaultThreads = threads
+	}
 	if params := m.home.TemplateParams; len(params) > 0 {
-		in, err := spell.Condition(ctx, c.Unit, c.Kernel, params, spell.Declared)
-		if err != nil {
+		if m.instantiation, err = spell.Condition(ctx, c.Unit, c.Kernel, params); err != nil {
 			return nil, err
 		}
-		m.instantiation = in
-		m.Kernel, entry.When = symbol.Family(c.Kernel.Symbol), cmp.Or(macroParameter(strings.Join(in.Tests, " && ")), "true")
+		m.Kernel = symbol.Family(c.Kernel.Symbol)
 		for _, p := range params {
-			if p.Name != "" && p.Pack {
-				m.Args = append(m.Args, p.Name+"...")
-			} else if p.Name != "" && !p.Parenthesized { // released macros do not take those, and the name is in scope
-				m.Args = append(m.Args, p.Name)
+			if p.Name != "" && (p.Pack || !p.Parenthesized) { // released macros do not take those, and the name is in scope
+				m.Args = append(m.Args, spell.Passed(p))
 			}
 		}
 	}
-	if m.readOwn(ctx, pool, c, known); c.Capped() { // no condition can hold a cap, and this one needs none
-		entry.When, entry.Guard = "", ""
-	}
+	m.readOwn(ctx, pool, c, known, macros())
 	return m, nil
+}
+
+// setCondition writes the instantiation's tests, once they are complete, into the macro of one choice.
+func (m *Macro) setCondition(c winners.Choice) {
+	switch entry := &m.Targets[0].Bounds[0]; {
+	case c.Capped(): // no condition can hold a cap, and this one needs none
+		entry.Guard = ""
+	case len(m.home.TemplateParams) > 0:
+		entry.When = cmp.Or(macroParameter(strings.Join(m.instantiation.Tests, " && ")), "true")
+	}
 }
 
 // ownArguments merges the declarations' bounds argument by argument, as the compiler does. It gives at

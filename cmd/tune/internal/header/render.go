@@ -12,19 +12,25 @@ import (
 	"lbtune/gpu"
 )
 
-// preamble gives what the macros' conditions need at the top of a file, if anything.
-func (set Macros) preamble() string {
-	var text, needed string
+// preamble defines the helpers that the macros' conditions need, each for the targets that need it.
+func (set Macros) preamble() (text string) {
+	tests := map[spell.Helper][]string{}
 	for _, m := range set {
-		text += fmt.Sprint(*m)
+		for _, t := range m.Targets {
+			for _, h := range spell.HelpersIn(t.expansion()) {
+				tests[h] = append(tests[h], t.Arch.Test())
+			}
+		}
+		for _, f := range m.Otherwise {
+			for _, h := range spell.HelpersIn(f.Attribute) {
+				tests[h] = append(tests[h], spell.AnyGPU...)
+			}
+		}
 	}
-	if strings.Contains(text, spell.IsSame) {
-		needed += "#include <type_traits>\n"
+	for _, h := range slices.SortedFunc(maps.Keys(tests), spell.Helper.Compare) {
+		text += h.Definition(tests[h])
 	}
-	if strings.Contains(text, spell.KeyTest) {
-		needed += spell.TypeKey
-	}
-	return needed
+	return text
 }
 
 // condition is the #if line of the macro's definition for t. The first definition stands, so each can
@@ -91,7 +97,7 @@ func (t Target) expansion() string {
 	}
 	none := 0
 	if t.Arch.IsAMD() {
-		none = gpu.MaxBlockThreads // HIP refuses a zero, and this is its default
+		none = cmp.Or(t.DefaultThreads, gpu.MaxBlockThreads) // HIP refuses a zero, and this is its default
 	}
 	var threads, resident string
 	for _, e := range t.Bounds {

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
+	"lbtune/cmd/tune/internal/source"
 	"lbtune/cmd/tune/internal/spell"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
@@ -52,7 +54,7 @@ func (set *Macros) merge(add *Macro) error {
 		return nil
 	}
 	old, entry := &m.Targets[t], target.Bounds[0]
-	if old.Own = target.Own; !maps.Equal(old.Params, target.Params) {
+	if old.Own, old.DefaultThreads = target.Own, target.DefaultThreads; !maps.Equal(old.Params, target.Params) {
 		old.Params, old.Bounds = target.Params, nil
 	}
 	// Instantiations that the condition cannot tell apart may stay together only while they agree.
@@ -74,14 +76,25 @@ func sharedName(macro, kernel, place, other, otherPlace string) error {
 // add merges the choices into the set, and gives the macro of each alone.
 func (set *Macros) add(ctx context.Context, pool *compile.Pool, choices []winners.Choice) ([]*Macro, error) {
 	singles := make([]*Macro, len(choices))
+	macros := map[*compile.Unit]func() source.Macros{}
+	for _, c := range choices {
+		macros[c.Unit] = sync.OnceValue(func() source.Macros { return source.ReadMacros(c.Unit.Files()) })
+	}
+	conditions := make([]*spell.Instantiation, len(choices))
 	err := winners.Each(ctx, choices, func(ctx context.Context, i int, c winners.Choice) (err error) {
-		singles[i], err = newMacro(ctx, pool, c, *set)
+		if singles[i], err = newMacro(ctx, pool, c, *set, macros[c.Unit]); err == nil {
+			conditions[i] = &singles[i].instantiation
+		}
 		return err
 	})
+	if err == nil {
+		err = cmp.Or(spell.Number(ctx, conditions)...)
+	}
 	if err != nil {
 		return nil, err
 	}
 	for i := range singles {
+		singles[i].setCondition(choices[i])
 		for j := range i {
 			if err := conflict(choices[j], choices[i], singles[j], singles[i]); err != nil {
 				return nil, err

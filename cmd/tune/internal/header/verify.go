@@ -53,7 +53,7 @@ func (set Macros) verifyUnit(ctx context.Context, choices []winners.Choice, sing
 		case after == nil:
 		case before.MaxRegisters != after.MaxRegisters && (!named || kept):
 			return spell.Inexpressiblef("the header would take __maxnreg__ off %s, since a template cannot have that beside a bound: write the bound by hand", before.Name)
-		case !named && (!winners.SameMaxThreads(u.Arch, before.Bound, after.Bound) || before.Bound.MinResident != after.Bound.MinResident):
+		case !named && (!winners.SameMaxThreads(u, before.Bound, after.Bound) || before.Bound.MinResident != after.Bound.MinResident):
 			return spell.Inexpressiblef("the header would change the bound of %s too, from %s to %s, since it cannot tell that from a tuned instantiation: "+
 				"use `tune apply` for a lambda, and otherwise tune both, or write the bound by hand", before.Name, before.Bound, after.Bound)
 		}

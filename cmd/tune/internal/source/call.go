@@ -149,8 +149,8 @@ func (c *Call) Text(text string) string {
 		}
 		if slot.index == len(c.args) {
 			args = append(args, "")
-		} else if Squeeze(Blank(value)) == withoutParentheses(c.args[slot.index]) {
-			value = c.args[slot.index]
+		} else if own := Squeeze(Uncommented(c.written[slot.index])); Squeeze(Uncommented(value)) == withoutParentheses(own) {
+			value = own
 		}
 		args[slot.index] = strings.TrimLeft(lead, " ") + value
 	}

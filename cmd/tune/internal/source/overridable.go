@@ -19,7 +19,7 @@ func (f *File) readDefinitions(h *Head, name string) bool {
 	block := `[ \t]*#\s*(?:if\s*!\s*defined\s*\(` + name + `\)\s*&&(.*)|ifndef\s+` + name + `\b.*)\n` +
 		`(\s*)#\s*define\s+` + name + `\b(?:\([^()]*\))?(.*)\n\s*#\s*endif.*\n?`
 	for _, at := range regexp.MustCompile(`(?m)^`+block).FindAllStringSubmatchIndex(f.Code[:h.Bound.Start], -1) {
-		b := Branch{Directive: Span{at[0], at[0]}, Body: Span{at[0], at[1]}, Text: Squeeze(f.Code[at[6]:at[7]])}
+		b := Branch{Directive: Span{at[0], at[0]}, Body: Span{at[0], at[1]}, Text: Squeeze(Uncommented(f.Text[at[6]:at[7]]))}
 		if b.Attribute = b.Text; at[2] >= 0 {
 			b.If = Squeeze(f.Code[at[2]:at[3]])
 			b.Attribute = strings.TrimSpace(strings.TrimSpace(f.Text[at[4]:at[5]]) + "\n" + b.Text)

@@ -83,9 +83,12 @@ func (a *Attribute) Set(k Kernel, bound gpu.Bound, note string) {
 }
 
 // placeFor keeps the cases in the order of their conditions, so that the text does not depend on the order of tuning.
-// A case goes before any that could hide it.
+// A case goes before any that could hide it, as one that numbers the same types may.
 func (a *Attribute) placeFor(add Case, tests []string) int {
 	i := slices.IndexFunc(a.Cases, func(c Case) bool {
+		if numbered := slices.ContainsFunc(c.When, numbersTypes); numbered != slices.ContainsFunc(add.When, numbersTypes) {
+			return numbered
+		}
 		return slices.Compare(c.When, add.When) > 0 || len(c.When) < len(tests) || slices.Equal(c.When[:len(tests)], tests)
 	})
 	if i < 0 {

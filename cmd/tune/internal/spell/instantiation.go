@@ -5,8 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
+
+	"golang.org/x/sync/errgroup"
 
 	"lbtune/compile"
 	"lbtune/gpu"
@@ -28,10 +31,14 @@ func Inexpressiblef(format string, args ...any) error {
 type Instantiation struct {
 	// Tests must all hold.
 	Tests []string
-	// Forward are declarations that the tests need before the template, as in "struct Tile;".
-	Forward []string
 	// Untested are the parameters that no test could be written for.
 	Untested []string
+
+	// synonyms are the other ways of writing the tests, which an earlier patch may have chosen.
+	synonyms []string
+	// key asks unit for the number that the types go by. It is nil if they need none, or once Number has added its test.
+	key  *compile.Use
+	unit *compile.Unit
 }
 
 // Warnings say how far the condition reaches beyond the kernel with that name.
@@ -43,29 +50,13 @@ func (in Instantiation) Warnings(kernel string) []string {
 		kernel, strings.Join(in.Untested, " and "))}
 }
 
-// The tests that need something at the top of the file.
-const (
-	IsSame  = "std::is_same<"
-	KeyTest = "::lbtune::type_key<"
-)
-
-// Naming says which arguments a condition gives by name. The others go by number.
-type Naming int
-
-// The namings.
-const (
-	// Declared names the enumerators and types that are declared before the template.
-	Declared Naming = iota
-	// Declarable also names a class that is declared later, for a caller who can put a declaration first.
-	Declarable
-)
-
 // unnamedType matches a type that is or holds a lambda or a local class.
 var unnamedType = regexp.MustCompile(`\{|\)( const)?::`)
 
-// Condition gives the tests for k, a kernel of the unit's baseline, on the parameters of its template.
-func Condition(ctx context.Context, u *compile.Unit, k *compile.Kernel, params []compile.TemplateParam, naming Naming) (Instantiation, error) {
-	var in Instantiation
+// Condition gives the tests for k, a kernel of the unit's baseline, on the parameters of its template. They name only
+// what the template's declarations can see in every build. They are not complete until Number has been called.
+func Condition(ctx context.Context, u *compile.Unit, k *compile.Kernel, params []compile.TemplateParam) (Instantiation, error) {
+	in := Instantiation{unit: u}
 	if len(params) == 0 {
 		return in, nil
 	}
@@ -73,84 +64,188 @@ func Condition(ctx context.Context, u *compile.Unit, k *compile.Kernel, params [
 	if err != nil {
 		return in, err
 	}
-	mangled := symbol.TemplateArgs(k.Symbol)
-	var keyed []string
+	mangled, amd := symbol.TemplateArgs(k.Symbol), u.Arch.Vendor() == gpu.AMD
+	tests := make([]string, len(params))
 	aligned := true // a pack hides which of the values belong to it and to later parameters
 	for i, p := range params {
-		types, namedPack := packTypes(args[min(i, len(args)):])
-		namedPack = namedPack && aligned && p.Pack && i == len(params)-1
-		aligned = aligned && !p.Pack && i < len(args)
 		switch {
-		case p.Name == "":
-		case aligned && args[i].Text == "true":
-			in.Tests = append(in.Tests, p.Name)
-		case aligned && args[i].Text == "false":
-			in.Tests = append(in.Tests, "!"+p.Name)
-		case aligned && mangled[i].Value != "" && args[i].Text != "":
-			in.Tests = append(in.Tests, p.Name+" == "+args[i].Text)
-		case aligned && mangled[i].Value != "":
-			in.Tests = append(in.Tests, fmt.Sprintf("static_cast<long long>(%s) == %s", p.Name, mangled[i].Value))
-		case aligned && isFunction(mangled[i]) && args[i].Text != "":
-			in.Tests = append(in.Tests, p.Name+" == "+args[i].Text)
-		case !p.IsType:
-			in.Untested = append(in.Untested, p.Name)
-		case namedPack:
-			in.Tests = append(in.Tests, fmt.Sprintf("%svoid(%s...), void(%s)>::value", IsSame, p.Name, types))
-		case aligned && args[i].Text != "" && (args[i].Forward == "" || naming == Declarable):
-			in.Tests = append(in.Tests, fmt.Sprintf("%s%s, %s>::value", IsSame, p.Name, args[i].Text))
-			if args[i].Forward != "" {
-				in.Forward = append(in.Forward, args[i].Forward)
-			}
-		case u.Arch.Vendor() == gpu.NVIDIA && p.Pack:
-			keyed = append(keyed, p.Name+"...")
-		case u.Arch.Vendor() == gpu.NVIDIA:
-			keyed = append(keyed, p.Name)
-		case aligned && !unnamedType.MatchString(mangled[i].Text):
-			in.Tests = append(in.Tests, fmt.Sprintf("%s%s, %s>::value", IsSame, p.Name, mangled[i].Text))
+		case p.Name == "" || !aligned:
+		case p.Pack && p.IsType && i == len(params)-1:
+			tests[i] = in.packTest(p.Name, args[min(i, len(args)):])
+		case p.Pack || i >= len(args):
+		case p.IsType:
+			tests[i] = in.typeTest(p.Name, args[i], mangled[i])
 		default:
-			in.Untested = append(in.Untested, p.Name)
+			tests[i] = in.valueTest(p.Name, args[i], mangled[i], amd)
+		}
+		aligned = aligned && !p.Pack
+	}
+	// All the types go by one number if any must, so that one probe serves every instantiation of the template.
+	// Clang spells a lambda by its file and line, which no number could follow.
+	var types []string
+	numbered := false
+	for i, p := range params {
+		if p.IsType && p.Name != "" {
+			types, numbered = append(types, Passed(p)), numbered || tests[i] == ""
 		}
 	}
-	if len(keyed) > 0 {
-		call := KeyTest + strings.Join(keyed, ", ") + ">()"
-		key, err := probeKey(ctx, u, k, params, call)
-		if err != nil {
-			return in, err
+	if numbered && (!amd || !slices.ContainsFunc(mangled, func(arg symbol.TemplateArg) bool { return unnamedType.MatchString(arg.Text) })) {
+		in.key = &compile.Use{Kernel: k, TemplateParams: params, Text: keyFor(u).test + strings.Join(types, ", ") + ">()"}
+	}
+	for i, p := range params {
+		switch {
+		case p.Name == "" || p.IsType && in.key != nil:
+		case tests[i] == "":
+			in.Untested = append(in.Untested, p.Name)
+		default:
+			in.Tests = append(in.Tests, tests[i])
 		}
-		in.Tests = append(in.Tests, fmt.Sprintf("%s == %d", call, key))
 	}
 	return in, nil
 }
 
-func isFunction(arg symbol.TemplateArg) bool { return strings.HasPrefix(arg.Text, "&") }
+func keyFor(u *compile.Unit) Helper {
+	if u.Arch.Vendor() == gpu.AMD {
+		return nameKey
+	}
+	return typeKey
+}
+
+// Passed gives a template's parameter as its declaration passes it on, such as "T" or "Rest...".
+func Passed(p compile.TemplateParam) string {
+	if p.Pack {
+		return p.Name + "..."
+	}
+	return p.Name
+}
+
+// longestName keeps a name on one line, and within the depth of calls that a compiler evaluates.
+const longestName = 80
+
+// choose gives the test in the source's words if every build can see those, or else the test of the compiler's name for
+// the argument, or else nothing.
+func (in *Instantiation) choose(arg compile.TemplateArg, written, of string) string {
+	named := fmt.Sprintf("%s%s>(%q)", isNamed.test, of, arg.Name)
+	switch in.synonyms = append(in.synonyms, written, named); {
+	case arg.Visible:
+		return written
+	case arg.Name != "" && len(arg.Name) <= longestName:
+		return named
+	}
+	return ""
+}
+
+func sameTypes(a, b string) string { return fmt.Sprintf("%s%s, %s>::value", isSame.test, a, b) }
+
+func (in *Instantiation) typeTest(param string, arg compile.TemplateArg, mangled symbol.TemplateArg) string {
+	in.synonyms = append(in.synonyms, sameTypes(param, mangled.Text))
+	return in.choose(arg, sameTypes(param, arg.Text), param)
+}
 
 // notAParameter matches a type that a list of function parameters would change or refuse.
 var notAParameter = regexp.MustCompile(`(^void|const|volatile|\])$`)
 
-// packTypes gives a pack's types as a list of function parameters, and whether that names each as it is.
-func packTypes(args []compile.TemplateArg) (list string, named bool) {
+// packTest compares a pack's types as a list of function parameters, if that names each as it is.
+func (in *Instantiation) packTest(param string, args []compile.TemplateArg) string {
 	var types []string
+	visible := true
 	for _, arg := range args {
-		if arg.Text == "" || arg.Forward != "" || notAParameter.MatchString(arg.Text) {
-			return "", false
-		}
-		types = append(types, arg.Text)
+		types, visible = append(types, arg.Text), visible && arg.Visible && !notAParameter.MatchString(arg.Text)
 	}
-	return strings.Join(types, ", "), true
+	return in.choose(compile.TemplateArg{Visible: visible}, sameTypes("void("+param+"...)", "void("+strings.Join(types, ", ")+")"), param)
 }
 
-// probeKey asks the compiler for type_key of the kernel's types, by passing it as max-threads. The key
-// stands for types that cannot be named where the template is declared.
-func probeKey(ctx context.Context, u *compile.Unit, k *compile.Kernel, params []compile.TemplateParam, call string) (int, error) {
-	m, err := u.WithHeader(ctx, []byte(TypeKey), []compile.Use{{Kernel: k, TemplateParams: params, Text: "__launch_bounds__((" + call + "))"}})
+func (in *Instantiation) valueTest(param string, arg compile.TemplateArg, mangled symbol.TemplateArg, clang bool) string {
+	written, of := param+" == "+arg.Text, fmt.Sprintf("decltype(%s), %[1]s", param)
+	switch {
+	case arg.Text == "true":
+		return param
+	case arg.Text == "false":
+		return "!" + param
+	case strings.HasPrefix(mangled.Text, "&"):
+		if clang && arg.Name != "" {
+			arg.Name = "&" + arg.Name
+		}
+		return in.choose(arg, written, of)
+	case mangled.Value == "":
+		return ""
+	}
+	number := fmt.Sprintf("static_cast<long long>(%s) == %s", param, mangled.Value)
+	ifDeclared := isEnumerator(arg.Text[strings.LastIndex(arg.Text, ":")+1:]).test + of + ">::value"
+	switch in.synonyms = append(in.synonyms, written, ifDeclared, number); {
+	case arg.Visible:
+		return written
+	case arg.Text != "":
+		return ifDeclared
+	}
+	return number
+}
+
+// Number completes the conditions whose types go by number, and gives an error or nil for each. It runs the compiler's
+// front end once for each unit that has any, with the number as max-threads.
+func Number(ctx context.Context, all []*Instantiation) []error {
+	errs, byUnit := make([]error, len(all)), map[*compile.Unit][]int{}
+	for i, in := range all {
+		if in.key != nil {
+			byUnit[in.unit] = append(byUnit[in.unit], i)
+		}
+	}
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for u, indices := range byUnit {
+		group.Go(func() error {
+			var uses []compile.Use
+			for _, i := range indices {
+				use := *all[i].key
+				use.Text = "__launch_bounds__((" + use.Text + "))"
+				uses = append(uses, use)
+			}
+			m, err := u.BoundsWithHeader(ctx, []byte(keyFor(u).Definition(AnyGPU)), uses)
+			for _, i := range indices {
+				errs[i] = all[i].addKey(m, err)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait()
+	return errs
+}
+
+func (in *Instantiation) addKey(probe *compile.Module, err error) error {
+	k := in.key.Kernel
 	if refusal, ok := errors.AsType[*compile.Error](err); ok && !refusal.TimedOut {
-		return 0, Inexpressiblef("telling %s from the template's other instantiations takes C++14 or later, and does not compile: %w", k.Name, err)
+		return Inexpressiblef("telling %s from the template's other instantiations takes C++14 or later, and does not compile: %w", k.Name, err)
 	}
 	if err != nil {
-		return 0, err
+		return err
 	}
-	return m.Kernel(k.Signature).Bound.MaxThreads, nil
+	probed := probe.Kernel(k.Signature)
+	if probed == nil {
+		return Inexpressiblef("the compiler gave no number for the types of %s", k.Name)
+	}
+	in.Tests, in.key = append(in.Tests, fmt.Sprintf("%s == %d", in.key.Text, probed.Bound.MaxThreads)), nil
+	return nil
 }
+
+// Respell gives the instantiation's tests to the cases that an earlier patch wrote for it in other words.
+func (a *Attribute) Respell(in Instantiation, params []compile.TemplateParam) {
+	for i, c := range a.Cases {
+		rest := slices.DeleteFunc(slices.Clone(c.When), func(test string) bool {
+			return slices.Contains(in.Tests, test) || slices.Contains(in.synonyms, WithoutStd(test))
+		})
+		ofAnother := slices.ContainsFunc(rest, func(test string) bool {
+			return parameterOf(test, params) < len(params) || strings.Contains(test, "::is_same<") || numbersTypes(test)
+		})
+		if len(rest) < len(c.When) && !ofAnother {
+			a.Cases[i].When = slices.Concat(in.Tests, rest)
+		}
+	}
+}
+
+// WithoutStd gives a condition that was written with std::is_same in today's words.
+func WithoutStd(condition string) string { return stdIsSame.ReplaceAllString(condition, isSame.test) }
+
+var stdIsSame = regexp.MustCompile(`(::)?\bstd::is_same<`)
 
 // Primary gives the declarations that take a bound: those of the primary template, if there is one.
 func Primary(declarations []compile.Declaration) []compile.Declaration {
@@ -172,34 +267,7 @@ func Home(declarations []compile.Declaration) compile.Declaration {
 	return declarations[max(slices.IndexFunc(declarations, func(d compile.Declaration) bool { return d.Defines }), 0)]
 }
 
-// TypeKey hashes the compiler's own spelling of the types, which follows the first "=", and their sizes,
-// since lambdas of one signature are spelled alike. It skips the inline namespaces of CUB and Thrust, which
-// are named after all the architectures of a build, where tuning compiles for one.
-const TypeKey = `#if defined(__CUDA_ARCH__) && !defined(LBTUNE_TYPE_KEY_1)
-#define LBTUNE_TYPE_KEY_1
-namespace lbtune {
-template <class T, class = void> struct size_of { static constexpr unsigned value = 0; };
-template <class T> struct size_of<T, decltype(void(sizeof(T)))> { static constexpr unsigned value = sizeof(T); };
-// A number for a list of types, which need not be declared yet, or have names at all.
-template <class... T> __host__ __device__ constexpr unsigned type_key() {
-  const char* text = __PRETTY_FUNCTION__;
-  while (*text && *text != '=') text++;
-  unsigned key = 2166136261u;
-  for (; *text; text++) {
-    const char* at = text;
-    for (const char* mark = *at == 'C' ? "CUB_" : "THRUST_"; *mark && *at == *mark; mark++) at++;
-    if (at > text && at[-1] == '_' && *at >= '0' && *at <= '9') while (text[1] && *text != ':') text++;
-    key = (key ^ (unsigned char)*text) * 16777619u;
-  }
-  const unsigned sizes[] = {0u, size_of<T>::value...};
-  for (unsigned size : sizes) key = (key ^ size) * 16777619u;
-  return key % 1000000000u + 1;
-}
-}  // namespace lbtune
-#endif
-`
-
 // HasNumberedTest reports whether an expression picks an enumerator or a type by number.
 func HasNumberedTest(expression string) bool {
-	return strings.Contains(expression, "static_cast<long long>(") || strings.Contains(expression, KeyTest)
+	return strings.Contains(expression, "static_cast<long long>(") || numbersTypes(expression)
 }

@@ -12,60 +12,77 @@ import (
 	"lbtune/gpu"
 )
 
-// The functions that a patch wraps a lambda in. The symbol package knows the names of the types that they return.
+// The functions that a patch wraps a lambda in.
 const (
 	WithBounds   = "with_launch_bounds"
 	WithBoundsOf = "with_launch_bounds_of"
 )
 
-// LambdaHelper lets a lambda carry its bound to the kernel that it shares with others. It is plain C++11, so that a
-// build without a GPU compiler takes it too. The wrapper is the same type on every target, as a kernel's arguments must be.
+// LambdaHelper lets a lambda give its bound to the kernel that it shares with others. The lambda keeps its own type,
+// so that a launcher which asks nvcc's traits or anything else about it gets the same answers, and the kernel keeps its
+// symbol. So the bound is not in the type: the wrapper's return type defines a friend function that holds it, which is
+// before any kernel can be instantiated for that lambda. The friends are templates, since nvcc 12.4 mishandles others
+// and GCC warns of them. It is plain C++11, for a build without a GPU compiler too. NVRTC refuses host functions.
 const LambdaHelper = `#ifndef WITH_LAUNCH_BOUNDS
 #define WITH_LAUNCH_BOUNDS
-// with_launch_bounds<Threads, Blocks, Target>(lambda) is the lambda, with launch bounds for the kernel that runs it.
+// with_launch_bounds<Threads, Blocks, Target, Own>(lambda) returns the lambda, and notes launch bounds for its type.
 // They hold on Target, or on all if it is left out, and while the kernel's own max-threads is Own or absent.
-template <class F, int Threads, int Blocks, class Target, int Own>
-struct BoundedLambda : F {
-  BoundedLambda(const F& f) : F(f) {}
+// LambdaBounds gives a kernel those that were noted for F, or else its own.
+template <class F, int Threads, int Blocks, class Target = void, class = void>
+struct LambdaBounds { static constexpr int threads = Threads, blocks = Blocks; };
+#ifndef __CUDACC_RTC__
+template <class F, class Target> struct LambdaKey {
+  template <class Int> friend constexpr Int noted_bound(LambdaKey, Int argument, Int value, Int threads);
+};
+template <class F, class Target, int Threads, int Blocks, int Own> struct LambdaNote {
+  typedef F type;
+  template <class Int> friend constexpr Int noted_bound(LambdaKey<F, Target>, Int argument, Int value, Int threads) {
+    return threads != Own && threads != 0 ? value : argument == 0 ? Threads : Blocks;
+  }
 };
 template <int Threads, int Blocks, class Target = void, int Own = Threads, class F>
-BoundedLambda<F, Threads, Blocks, Target, Own> with_launch_bounds(const F& f) { return f; }
-
-// The launch bounds that F carries for Target, or else the kernel's own.
-template <class F, int Threads, int Blocks, class Target = void>
-struct LambdaBounds {
-  static constexpr int threads = Threads, blocks = Blocks;
+constexpr typename LambdaNote<F, Target, Threads, Blocks, Own>::type with_launch_bounds(F f) { return f; }
+template <int> struct IfNoted { typedef void type; };
+template <class F, int T, int B, class Target>
+struct LambdaBounds<F, T, B, Target, typename IfNoted<noted_bound(LambdaKey<F, Target>(), 0, 0, 0)>::type> {
+  static constexpr int threads = noted_bound(LambdaKey<F, Target>(), 0, T, T);
+  static constexpr int blocks = noted_bound(LambdaKey<F, Target>(), 1, B, T);
 };
-template <class F, int T, int B, int Own, int Threads, int Blocks, class Target>
-struct LambdaBounds<BoundedLambda<F, T, B, Target, Own>, Threads, Blocks, Target> {
-  static constexpr bool holds = Threads == Own || Threads == 0;
-  static constexpr int threads = holds ? T : Threads, blocks = holds ? B : Blocks;
-};
-template <class F, int T, int B, class Other, int Own, int Threads, int Blocks, class Target>
-struct LambdaBounds<BoundedLambda<F, T, B, Other, Own>, Threads, Blocks, Target>
-    : LambdaBounds<F, Threads, Blocks, Target> {};
-template <class F, int Threads, int Blocks, class Target>
-struct LambdaBounds<const F, Threads, Blocks, Target> : LambdaBounds<F, Threads, Blocks, Target> {};
+template <class F, int T, int B, class Target>
+struct LambdaBounds<const F, T, B, Target> : LambdaBounds<F, T, B, Target> {};
+#endif
 #endif
 `
 
 // ForwardingHelper follows LambdaHelper where the kernel runs a lambda of the launcher's, which calls the user's.
-const ForwardingHelper = `#ifndef WITH_LAUNCH_BOUNDS_OF
+const ForwardingHelper = `#if !defined(WITH_LAUNCH_BOUNDS_OF) && !defined(__CUDACC_RTC__)
 #define WITH_LAUNCH_BOUNDS_OF
-// with_launch_bounds_of<Inner>(lambda) is the lambda, with the launch bounds that an Inner carries.
-template <class F, class Inner>
-struct ForwardingLambda : F {
-  ForwardingLambda(const F& f) : F(f) {}
+// with_launch_bounds_of<Inner>(lambda) returns the lambda, and notes that it has the launch bounds of an Inner.
+template <int T, int B, class Target> struct OwnBounds { template <class F> using of = LambdaBounds<F, T, B, Target>; };
+template <class F> struct ForwardingKey {
+  template <class Own> friend constexpr int inner_bound(ForwardingKey, Own, int argument);
+};
+template <class F, class Inner> struct ForwardingNote {
+  typedef F type;
+  template <class Own> friend constexpr int inner_bound(ForwardingKey<F>, Own, int argument) {
+    return argument == 0 ? +Own::template of<Inner>::threads : +Own::template of<Inner>::blocks;
+  }
 };
 template <class Inner, class F>
-ForwardingLambda<F, Inner> with_launch_bounds_of(const F& f) { return f; }
-template <class F, class Inner, int Threads, int Blocks, class Target>
-struct LambdaBounds<ForwardingLambda<F, Inner>, Threads, Blocks, Target>
-    : LambdaBounds<Inner, Threads, Blocks, Target> {};
-template <class F, int Threads, int Blocks, class Target>
-struct LambdaBounds<F&, Threads, Blocks, Target> : LambdaBounds<F, Threads, Blocks, Target> {};
+constexpr typename ForwardingNote<F, Inner>::type with_launch_bounds_of(F f) { return f; }
+template <class F, int T, int B, class On>
+struct LambdaBounds<F, T, B, On, typename IfNoted<inner_bound(ForwardingKey<F>(), OwnBounds<T, B, On>(), 0)>::type> {
+  static constexpr int threads = inner_bound(ForwardingKey<F>(), OwnBounds<T, B, On>(), 0);
+  static constexpr int blocks = inner_bound(ForwardingKey<F>(), OwnBounds<T, B, On>(), 1);
+};
+template <class F, int T, int B, class Target>
+struct LambdaBounds<F&, T, B, Target> : LambdaBounds<F, T, B, Target> {};
 #endif
 `
+
+// EarlierHelper matches either of those as it was while the wrapper was a class derived from the lambda. The group
+// is "_OF" for ForwardingHelper. Their uses are written as today.
+var EarlierHelper = regexp.MustCompile(`#ifndef WITH_LAUNCH_BOUNDS(_OF)?\s[^#]*#define[^#]*struct (?:Bounded|Forwarding)Lambda[^#]*#endif\r?\n`)
 
 // Tag is the name of the type that stands for a target in a lambda's bound. The empty target, which is all, has none.
 func (t Target) Tag() string {
@@ -76,12 +93,12 @@ func (t Target) Tag() string {
 }
 
 // ReadLambda makes the attribute take the bound that the template parameter's lambda carries for the target.
-func (a *Attribute) ReadLambda(param string, t Target) {
+func (a *Attribute) ReadLambda(param string, t Target, l Layout) {
 	if a.tag == t.Tag() && strings.Contains(a.Own[0], "LambdaBounds<"+param+",") {
 		return // it is read already, after the lambda of another parameter
 	}
 	if a.lambda != "" && (a.lambda != param || a.tag != t.Tag() && t != "") {
-		a.Own = a.rest(LayoutFor(t))
+		a.Own = a.rest(l)
 	}
 	a.lambda, a.tag = param, t.Tag()
 }
@@ -114,7 +131,7 @@ func (a *Attribute) parseLambda() {
 	if m == nil || a.Own[1] != strings.TrimSuffix(m[0], "threads")+"blocks" {
 		return
 	}
-	p := parser{code: m[1]}
+	p := newParser(m[1], nil)
 	if args := source.Split(p.code, source.Span{End: len(p.code)}, ","); len(args) >= 3 {
 		a.lambda, a.Own[0], a.Own[1] = p.squeezed(args[0]), p.squeezed(p.bare(args[1])), p.squeezed(p.bare(args[2]))
 		if len(args) > 3 {

@@ -14,7 +14,7 @@ var launchBounds = regexp.MustCompile(`\b__launch_bounds__\s*\(`)
 // Parse reads an attribute of a template with the given parameters, with any comments and named conditions around it.
 // What a patch wrote becomes cases again. Text without a __launch_bounds__ gives no arguments.
 func Parse(text string, params []compile.TemplateParam) *Attribute {
-	p := parser{text: text, code: source.Blank(text), params: params, named: map[string]source.Span{}}
+	p := newParser(text, params)
 	a := &Attribute{Own: []string{"", ""}}
 	for _, at := range source.ConditionMacro.FindAllStringSubmatchIndex(p.code, -1) {
 		if p.code[at[2]:at[3]] == "define" {
@@ -37,13 +37,18 @@ func Parse(text string, params []compile.TemplateParam) *Attribute {
 }
 
 type parser struct {
-	text, code string
-	params     []compile.TemplateParam
-	named      map[string]source.Span
+	// code is the text blanked, and uncommented is code with the names that a condition quotes.
+	text, code, uncommented string
+	params                  []compile.TemplateParam
+	named                   map[string]source.Span
+}
+
+func newParser(text string, params []compile.TemplateParam) parser {
+	return parser{text, source.Blank(text), source.Uncommented(text), params, map[string]source.Span{}}
 }
 
 func (p parser) squeezed(s source.Span) string {
-	return strings.NewReplacer("( ", "(", " )", ")").Replace(source.Squeeze(p.code[s.Start:s.End]))
+	return strings.NewReplacer("( ", "(", " )", ")").Replace(source.Squeeze(p.uncommented[s.Start:s.End]))
 }
 
 // bare leaves out the white space and the parentheses around an expression.
@@ -112,7 +117,7 @@ func (p parser) cases(a *Attribute, arg int, s source.Span, shared []string) str
 	}
 }
 
-var patchTest = regexp.MustCompile(`^!?\w+$|^std::is_same<.*>::value$| == -?[\w:<>, ]+$`)
+var patchTest = regexp.MustCompile(`^!?\w+$|^(std::is_same|lbtune::is_\w+)<.*>::value$|^lbtune::is_named<.*>\(".*"\)$| == -?[\w:<>, ]+$`)
 
 // tests splits a condition that picks one instantiation, as a patch writes it. It gives nil for any other.
 func (p parser) tests(condition source.Span, shared []string) (tests []string) {

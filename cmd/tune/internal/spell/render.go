@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"lbtune/cmd/tune/internal/source"
+	"lbtune/compile"
 	"lbtune/gpu"
 )
 
@@ -20,16 +21,13 @@ type Layout struct {
 	Kernel string
 	// HIP is set where hipcc may read the attribute. Its macro splits at any comma outside parentheses.
 	HIP bool
-	// Unbounded is the max-threads that stands for none: 0, which HIP refuses, or else HIP's default.
+	// Unbounded is the max-threads that stands for none: 0, which HIP refuses, or else the build's default.
 	Unbounded int
 }
 
-// LayoutFor gives the layout for an attribute that one target alone reads.
-func LayoutFor(t Target) Layout {
-	if t.IsAMD() {
-		return Layout{HIP: true, Unbounded: gpu.MaxBlockThreads}
-	}
-	return Layout{}
+// LayoutFor gives the layout for an attribute that only the unit's target reads.
+func LayoutFor(u *compile.Unit) Layout {
+	return Layout{HIP: u.Arch.Vendor() == gpu.AMD, Unbounded: u.DefaultThreads()}
 }
 
 // piece is "CONDITION ? VALUE :" or the end of an argument.

@@ -10,7 +10,8 @@ import (
 )
 
 // parameterTest matches a test of one template parameter, whose name is in one of the groups.
-var parameterTest = regexp.MustCompile(`^(?:!?(\w+)|(\w+) == [-\w:]+|static_cast<long long>\((\w+)\) == -?\d+|std::is_same<(\w+), .*>::value)$`)
+var parameterTest = regexp.MustCompile(`^(?:!?(\w+)|(\w+) == [-\w:]+|static_cast<long long>\((\w+)\) == -?\d+|` +
+	`(?:std|lbtune)::is_same<(\w+), .*>::value|lbtune::is_\w+<(?:decltype\(\w+\), )?(\w+)>(?:\(".*"\)|::value))$`)
 
 // sharedTests gives the tests that all the cases have, where that is enough to be worth a line of its own before them.
 // That line repeats the source's own argument, so it must be a number, and the only one that the cases change.
@@ -38,7 +39,7 @@ func negate(tests []string) (opposites []string) {
 		switch {
 		case strings.HasPrefix(test, "!"):
 			test = test[1:]
-		case strings.HasPrefix(test, IsSame) || !strings.Contains(test, "= "):
+		case !strings.Contains(test, "= "):
 			test = "!" + test
 		default:
 			test = strings.NewReplacer(" == ", " != ", " != ", " == ").Replace(test)

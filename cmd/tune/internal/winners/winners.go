@@ -203,7 +203,7 @@ func (c Choice) Build(ctx context.Context) (compile.Build, error) {
 // Confirm refuses a build in which the choice's kernel is not the recorded code under the recorded bound.
 func (c Choice) Confirm(m *compile.Module) error {
 	k, want := m.Kernel(c.Kernel.Signature), c.Candidate
-	if k != nil && k.CodeHash == want.CodeHash && SameMaxThreads(c.Unit.Arch, k.Bound, want.Bound) {
+	if k != nil && k.CodeHash == want.CodeHash && SameMaxThreads(c.Unit, k.Bound, want.Bound) {
 		return nil
 	}
 	cause := "the source or a header has changed since"
@@ -223,11 +223,8 @@ func SameResources(k *compile.Kernel, want *results.Candidate) bool {
 }
 
 // SameMaxThreads allows for AMD, where an expression cannot say "no bound" but can say what that means.
-func SameMaxThreads(arch gpu.Arch, a, b gpu.Bound) bool {
-	if arch.Vendor() == gpu.AMD {
-		return cmp.Or(a.MaxThreads, gpu.MaxBlockThreads) == cmp.Or(b.MaxThreads, gpu.MaxBlockThreads)
-	}
-	return a.MaxThreads == b.MaxThreads
+func SameMaxThreads(u *compile.Unit, a, b gpu.Bound) bool {
+	return a.MaxThreads == b.MaxThreads || cmp.Or(a.MaxThreads, u.DefaultThreads()) == cmp.Or(b.MaxThreads, u.DefaultThreads())
 }
 
 // Speedup gives the baseline's time over the choice's, or zero if it was not timed.
@@ -303,6 +300,10 @@ func (c Choice) Warnings() []string {
 	}
 	if least := c.Candidate.Bound.MinThreads; least > 1 {
 		out = append(out, fmt.Sprintf("%s: __launch_bounds__ cannot express the source's min-threads of %d, so the macro leaves it out", c.Study.Kernel, least))
+	}
+	if flag := c.Kernel.ThreadFlag; flag.Limit > 0 && c.Study.Vendor == gpu.AMD && len(symbol.TemplateArgs(c.Kernel.Symbol)) > 0 {
+		out = append(out, fmt.Sprintf("%s: its other instantiations get the max-threads of %s as a number, since C++ cannot read that flag; "+
+			"if you change the flag, change that number too", symbol.Family(c.Kernel.Symbol), flag.Text))
 	}
 	virtual, source := c.Unit.VirtualArch, filepath.Base(c.Unit.Source)
 	if virtual != "" && strings.TrimPrefix(virtual, "compute_") != strings.TrimPrefix(c.Study.Arch, "sm_") {
