@@ -49,9 +49,10 @@ func FindSites(src []byte) []*Site {
 					sites = append(sites, s)
 				}
 			}
-			if c == '{' {
+			switch c {
+			case '{':
 				scopes = append(scopes, scopeOpened(head, t))
-			} else if c == '}' {
+			case '}':
 				scopes = scopes[:max(len(scopes)-1, 0)]
 			}
 			head.list, global = head.list[:0], false
