@@ -23,21 +23,24 @@ func CUPTI(t *testing.T) inject.CUPTI {
 	return cupti
 }
 
-// StandIn points the environment at the stand-ins and at an empty cache, and gives testdata/program.c, built.
-func StandIn(t *testing.T) (program string) {
+func testdata(t *testing.T, name string) string {
+	return filepath.Join(testenv.Root(t), "cmd", "tune", "internal", "inject", "injecttest", "testdata", name)
+}
+
+func cc(t *testing.T, cupti inject.CUPTI, args ...string) {
 	t.Helper()
-	cupti, root := CUPTI(t), t.TempDir()
-	lib, source := filepath.Join(root, "lib"), filepath.Join(testenv.Root(t), "cmd", "tune", "internal", "inject", "injecttest", "testdata")
-	driver, program := testenv.Write(t, lib, "libcuda.so.1", ""), filepath.Join(root, "program")
-	for _, args := range [][]string{
-		{"-shared", "-fPIC", "-Wl,-soname,libcuda.so.1,-Bsymbolic-functions", "-o", driver, filepath.Join(source, "standin.c"), "-ldl"},
-		{"-o", program, filepath.Join(source, "program.c"), driver, "-Wl,--disable-new-dtags,-rpath," + lib},
-	} {
-		args = append(args, "-std=gnu2x", "-pthread", "-I", cupti.Includes[0], "-I", cupti.Includes[1])
-		if out, err := exec.Command(testenv.Tool(t, "cc"), args...).CombinedOutput(); err != nil {
-			t.Fatalf("%v\n%s", err, out)
-		}
+	args = append(args, "-std=gnu2x", "-pthread", "-I", cupti.Includes[0], "-I", cupti.Includes[1])
+	if out, err := exec.Command(testenv.Tool(t, "cc"), args...).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
 	}
+}
+
+// install builds a driver that is also CUPTI, points the environment at it and at an empty cache, and gives its path.
+func install(t *testing.T, cupti inject.CUPTI, args ...string) (driver string) {
+	t.Helper()
+	root := t.TempDir()
+	driver = testenv.Write(t, root, "lib/libcuda.so.1", "")
+	cc(t, cupti, append(args, "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1,-Bsymbolic-functions", "-o", driver, "-ldl")...)
 	for link, target := range map[string]string{"include": cupti.Includes[0], "lib/libcupti.so": driver} {
 		if err := os.Symlink(target, filepath.Join(root, link)); err != nil {
 			t.Fatal(err)
@@ -45,6 +48,17 @@ func StandIn(t *testing.T) (program string) {
 	}
 	t.Setenv(inject.CUPTIVariable, root)
 	t.Setenv(cachedir.Variable, t.TempDir())
+	return driver
+}
+
+// StandIn points the environment at the stand-ins and at an empty cache, and gives testdata/program.c, built.
+func StandIn(t *testing.T) (program string) {
+	t.Helper()
+	cupti := CUPTI(t)
+	driver := install(t, cupti, testdata(t, "standin.c"))
+	lib := filepath.Dir(driver)
+	program = filepath.Join(filepath.Dir(lib), "program")
+	cc(t, cupti, "-o", program, testdata(t, "program.c"), driver, "-Wl,--disable-new-dtags,-rpath,"+lib)
 	return program
 }
 
@@ -56,7 +70,7 @@ func Compiles(t *testing.T) (program string) {
 	if compilers == "" {
 		testenv.Missing(t, "a toolkit with NVRTC, NVVM and nvJitLink in "+variable)
 	}
-	source, program := filepath.Join(testenv.Root(t), "cmd", "tune", "internal", "inject", "injecttest", "testdata", "compiles.c"), filepath.Join(root, "compiles")
+	source, program := testdata(t, "compiles.c"), filepath.Join(root, "compiles")
 	target, _ := filepath.Glob(filepath.Join(compilers, "targets", "*"))
 	lib := filepath.Join(target[0], "lib")
 	if out, err := exec.Command("cc", "-std=gnu2x", "-o", program, source, "-I", filepath.Join(target[0], "include"), "-I", testenv.CUDAInclude(t),

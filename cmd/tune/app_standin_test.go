@@ -1,0 +1,98 @@
+package main
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"lbtune/cmd/tune/internal/inject/injecttest"
+	"lbtune/cmd/tune/internal/winners"
+	"lbtune/internal/testenv"
+	"lbtune/results"
+	"lbtune/results/store"
+)
+
+// standInApp is a CUDA program of one source, on a stand-in GPU.
+type standInApp struct {
+	workbench
+	gpu             injecttest.GPU
+	source, program string
+}
+
+// newStandInApp builds a program, and makes its folder the working one. injecttest.NewGPU says what a model is.
+func newStandInApp(t *testing.T, text, model string) standInApp {
+	a := standInApp{workbench: newWorkbench(t, "nvcc"), gpu: injecttest.NewGPU(t, model)}
+	t.Chdir(a.dir)
+	a.source = testenv.Write(t, a.dir, "main.cu", text)
+	a.program = a.gpu.Build(a.source)
+	return a
+}
+
+// app runs `tune app` with more flags, and gives the stored studies by their kernels' names, and all that it printed.
+func (a standInApp) app(flags ...string) (map[string]*results.Study, string) {
+	a.t.Helper()
+	stdout, stderr := a.tune(0, "app", append(flags, "--source", a.source, "--flags=-arch=sm_90", "--", a.program)...)
+	a.t.Log("\n" + stderr + stdout)
+	stored, err := winners.Stored(a.t.Context(), a.db, store.Filter{})
+	if err != nil {
+		a.t.Fatal(err)
+	}
+	studies := map[string]*results.Study{}
+	for i := range stored {
+		studies[stored[i].Kernel] = &stored[i]
+	}
+	return studies, stderr + stdout
+}
+
+// dotProgram has a kernel that takes more registers under the bound (128,1), and one whose code no bound changes.
+const dotProgram = `__global__ void dot(float* y, const float* A, int n) {
+  float s = 0;
+  for (int r = 0; r < n; r++) s += A[(long)r * n + threadIdx.x] * A[r];
+  y[threadIdx.x] = s;
+}
+
+__global__ void clear(float* y) { y[threadIdx.x] = 0; }
+
+int main() {
+  float *A, *y, *z, first;
+  cudaMalloc(&A, 4096), cudaMalloc(&y, 4096), cudaMalloc(&z, 4096);
+  for (int i = 0; i < 3; i++) {
+    dot<<<1024, 128>>>(y, A, 8);
+    clear<<<1024, 128>>>(z);
+  }
+  cudaMemcpy(&first, y, sizeof first, cudaMemcpyDeviceToHost);
+  return cudaGetLastError();
+}
+`
+
+func TestAppGoesFromItsCommandLineToAPatch(t *testing.T) {
+	a := newStandInApp(t, dotProgram, `ms = registers > 32 ? 1 : 2; if (!replay) printf("%s took %g ms\n", name, ms);`)
+	studies, said := a.app("--max-threads=128", "--min-blocks=1", "--levers=bounds")
+	gain := studies["dot"].Written()
+	if gain == nil || !gain.InProgram || gain.Speedup < 1.99 || gain.Speedup > 2.01 || gain.Candidate.Bound.String() != "(128,1)" {
+		t.Fatalf("dot has the gain %+v, want (128,1) to be twice as fast in the program", gain)
+	}
+	if s := studies["clear"]; s.Verdict == nil || len(s.Gains()) > 0 {
+		t.Errorf("clear has the verdict %+v", s.Verdict)
+	}
+	wantAll(t, said, "`tune apply --db")
+
+	wantFast := func(program ...string) {
+		t.Helper()
+		if out, err := exec.Command(program[0], program[1:]...).CombinedOutput(); err != nil || strings.Count(string(out), "took 1 ms") != 3 {
+			t.Errorf("%q did not run the winner (%v):\n%s", program, err, out)
+		}
+	}
+	t.Run("exec", func(t *testing.T) { wantFast(testenv.Program(t), "exec", "--db", a.db, "--", a.program) })
+	a.tune(0, "apply", "--write")
+	wantFast(a.gpu.Build(a.source))
+}
+
+func TestAppTimesInTheProgramWhatItCannotReplay(t *testing.T) {
+	a := newStandInApp(t, dotProgram, `graph = true; if (registers > 32) ms = 0.5, output = 2;`)
+	studies, _ := a.app("--kernel=dot", "--max-threads=128", "--min-blocks=1", "--levers=bounds")
+	wantStatuses(t, studies["dot"], map[string]results.Status{"(128,1)": results.WrongOutput})
+	if gains := studies["dot"].Gains(); len(gains) > 0 {
+		t.Errorf("code that changes the output has the gain %+v", gains[0])
+	}
+}

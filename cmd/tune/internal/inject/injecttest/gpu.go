@@ -1,0 +1,44 @@
+package injecttest
+
+import (
+	"path/filepath"
+	"testing"
+
+	"lbtune/internal/testenv"
+)
+
+// GPU is a stand-in for one sm_90 GPU, with its driver, CUPTI and the CUDA runtime. It takes real cubins, and is enough
+// for all of `tune app` and `tune exec`.
+type GPU struct {
+	t *testing.T
+	// Flags make nvcc build a program for it.
+	Flags []string
+}
+
+// NewGPU points the environment at such a GPU and at an empty cache. No kernel's instructions are run. The model is C
+// statements that say what a launch does, in the program and in a replay alike.
+//
+//	It may read  name, registers, max_threads   of the code that was really loaded; max_threads is 1024 without a bound
+//	             blocks, threads                of the launch
+//	             replay                         which is false in the program
+//	It may set   ms                             the launch's time, which is 1 otherwise
+//	             output                         the int that it writes where its first parameter points, 1 otherwise
+//	             graph                          to have CUPTI call it the node of a graph, which cannot be replayed
+//
+// It may also print, or call abort.
+func NewGPU(t *testing.T, model string) GPU {
+	t.Helper()
+	cupti := CUPTI(t)
+	driver := install(t, cupti, testdata(t, "gpu.c"), "-I", filepath.Dir(testenv.Write(t, t.TempDir(), "model.h", model+"\n")))
+	runtime := filepath.Join(filepath.Dir(driver), "libstandin-cudart.so")
+	cc(t, cupti, "-shared", "-fPIC", "-o", runtime, testdata(t, "runtime.c"), driver)
+	t.Setenv("LD_LIBRARY_PATH", filepath.Dir(driver))
+	return GPU{t, []string{"-arch=sm_90", "-Xfatbin=-compress=false", "--no-device-link", "-cudart=none", "-L" + filepath.Dir(driver), "-lstandin-cudart"}}
+}
+
+// Build gives the program that nvcc makes of CUDA sources and any further flags. Of the runtime it may use launches,
+// cudaMalloc, cudaFree, cudaMemcpy, cudaDeviceSynchronize and cudaGetLastError.
+func (g GPU) Build(args ...string) (program string) {
+	g.t.Helper()
+	return testenv.Build(g.t, "nvcc", append(args, g.Flags...)...)
+}
