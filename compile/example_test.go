@@ -21,11 +21,11 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	unit, err := pool.Open(ctx, compile.Spec{Input: compile.Input{Source: "gemm.cu", Flags: []string{"-O3"}}, Arch: arch})
+	unit, err := pool.Open(ctx, compile.Spec{Input: compile.Input{Source: "testdata/scale.cu", Flags: []string{"-O3"}}, Arch: arch})
 	if err != nil {
 		log.Fatal(err)
 	}
-	kernel, err := unit.Find("gemm")
+	kernel, err := unit.Find("scale")
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -37,6 +37,17 @@ func Example() {
 		} else if err != nil {
 			log.Fatal(err)
 		}
-		fmt.Println(bound, built.Kernel.Resources.Registers, "registers,", built.Kernel.Resources.Spill(), "bytes spilled")
+		used, allowed := built.Kernel.Resources, arch.RegisterCap(bound)
+		fmt.Printf("%s fits in %d registers: %t, with %d bytes spilled\n", bound, allowed, used.Registers <= allowed, used.Spill())
 	}
+	// Output:
+	// (256) fits in 255 registers: true, with 0 bytes spilled
+	// (256,1) fits in 255 registers: true, with 0 bytes spilled
+	// (256,2) fits in 128 registers: true, with 0 bytes spilled
+	// (256,3) fits in 80 registers: true, with 0 bytes spilled
+	// (256,4) fits in 64 registers: true, with 0 bytes spilled
+	// (256,5) fits in 48 registers: true, with 0 bytes spilled
+	// (256,6) fits in 40 registers: true, with 0 bytes spilled
+	// (256,7) fits in 32 registers: true, with 0 bytes spilled
+	// (256,8) fits in 32 registers: true, with 0 bytes spilled
 }

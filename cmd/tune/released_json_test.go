@@ -50,7 +50,7 @@ func eachValue(t *testing.T, document string, index func(int) string, visit func
 	walk("", root)
 }
 
-// releasedWorkbench has a database that the first release wrote.
+// releasedWorkbench has a database that a release wrote.
 func releasedWorkbench(t *testing.T, dump string) workbench {
 	w := newWorkbench(t)
 	db, err := sql.Open("sqlite3", w.db)
@@ -62,7 +62,13 @@ func releasedWorkbench(t *testing.T, dump string) workbench {
 }
 
 func TestReleasedDatabaseGivesEveryReleasedValue(t *testing.T) {
-	w := releasedWorkbench(t, "database.sql")
+	t.Run("first", func(t *testing.T) { wantReleasedValues(t, "") })
+	t.Run("second", func(t *testing.T) { wantReleasedValues(t, "second/") })
+}
+
+// wantReleasedValues compares today's reports of the database in a folder of testdata/released with that release's own.
+func wantReleasedValues(t *testing.T, folder string) {
+	w := releasedWorkbench(t, folder+"database.sql")
 	values := func(document string) map[string]any {
 		found := map[string]any{}
 		eachValue(t, document, func(i int) string { return fmt.Sprint([]int{i}) }, func(path string, value any) { found[path] = value })
@@ -76,14 +82,14 @@ func TestReleasedDatabaseGivesEveryReleasedValue(t *testing.T) {
 	for _, stage := range []string{"as it is", "upgraded"} {
 		out, _ := w.tune(0, "report", "--all", "--format=json")
 		today := values(out)
-		for path, want := range values(releasedFile(t, "report.json")) {
+		for path, want := range values(releasedFile(t, folder+"report.json")) {
 			if got, ok := today[path]; !ok || got != want {
 				t.Errorf("%s: %s is %v (present: %t), and was %v", stage, path, got, ok, want)
 			}
 		}
 		out, _ = w.tune(0, "report", "--all", "--format=csv")
 		startsWith := func(got, want []string) bool { return len(got) >= len(want) && slices.Equal(got[:len(want)], want) }
-		if !slices.EqualFunc(rows(out), rows(releasedFile(t, "report.csv")), startsWith) {
+		if !slices.EqualFunc(rows(out), rows(releasedFile(t, folder+"report.csv")), startsWith) {
 			t.Errorf("%s: the CSV's columns may only be added to, at the end:\n%s", stage, out)
 		}
 		w.tune(0, "merge", w.db)

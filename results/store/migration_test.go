@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strconv"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -40,10 +41,23 @@ func everyValue(t *testing.T, s, like *Store) (rows []string) {
 	return rows
 }
 
-var version1Dumps = []string{"testdata/version1.sql", "../../testdata/released/database.sql"}
+// earlierDumps has a database of each earlier version.
+var earlierDumps = []string{"testdata/version1.sql", "../../testdata/released/database.sql", "../../testdata/released/second/database.sql"}
 
-func TestVersion1IsReadAndMergedUntouched(t *testing.T) {
-	for _, dump := range version1Dumps {
+func TestEveryEarlierVersionHasADump(t *testing.T) {
+	dumped := map[string]bool{}
+	for _, dump := range earlierDumps {
+		dumped[pragma(t, readerAt(t, restore(t, dump)), "user_version")] = true
+	}
+	for version := 1; version < schemaVersion; version++ {
+		if !dumped[strconv.Itoa(version)] {
+			t.Errorf("there is no dump of version %d", version)
+		}
+	}
+}
+
+func TestEarlierVersionsAreReadAndMergedUntouched(t *testing.T) {
+	for _, dump := range earlierDumps {
 		path := restore(t, dump)
 		check(t, os.Chmod(path, 0o444))
 		before, _ := os.ReadFile(path)
@@ -60,7 +74,7 @@ func TestVersion1IsReadAndMergedUntouched(t *testing.T) {
 }
 
 func TestUpgradeByManyAtOnceLosesNothing(t *testing.T) {
-	for _, dump := range version1Dumps {
+	for _, dump := range earlierDumps {
 		old, path := readerAt(t, restore(t, dump)), restore(t, dump)
 		var group errgroup.Group
 		for range 6 {
@@ -77,14 +91,14 @@ func TestUpgradeByManyAtOnceLosesNothing(t *testing.T) {
 		if got, want := everyValue(t, upgraded, old), everyValue(t, old, old); len(want) == 0 || !slices.Equal(got, want) {
 			t.Errorf("%s: got\n%q\nwant\n%q", dump, got, want)
 		}
-		if pragma(t, upgraded, "user_version") != "2" || !reflect.DeepEqual(all(t, upgraded), all(t, old)) {
+		if pragma(t, upgraded, "user_version") != strconv.Itoa(schemaVersion) || !reflect.DeepEqual(all(t, upgraded), all(t, old)) {
 			t.Errorf("%s is not upgraded, or reads differently", dump)
 		}
 	}
 }
 
 func TestPathsAreStoredRelativeToTheProject(t *testing.T) {
-	path := restore(t, version1Dumps[0])
+	path := restore(t, earlierDumps[0])
 	reader, s, study := readerAt(t, path), openAt(t, path), newStudy("k") // the reader saw version 1
 	study.Build = results.Build{Root: "/p", Source: "/p/src/k.cu", Dir: "/p", Link: []results.LinkedUnit{{Source: "/p/b.cu", Dir: "/p2"}}}
 	study.Defined, study.Lambda = results.Place{File: "/usr/include/for_each.h", Line: 3}, results.Place{File: "/p/src/k.cu", Line: 9}

@@ -14,7 +14,7 @@ import (
 
 func openVersion1(t *testing.T) *Store {
 	t.Helper()
-	return openAt(t, restore(t, version1Dumps[0]))
+	return openAt(t, restore(t, earlierDumps[0]))
 }
 
 // query gives each row as its values with spaces between.

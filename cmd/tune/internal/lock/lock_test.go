@@ -120,16 +120,18 @@ func TestWritersOfOneLockAllKeepTheirWork(t *testing.T) {
 	}
 }
 
-// The file was written by the first release.
+// The files were written by the first release and by the second.
 func TestAReleasedLockIsWrittenBackUnchanged(t *testing.T) {
-	text := testenv.Read(t, "testdata/released.lock")
-	path := testenv.Write(t, t.TempDir(), "tune.lock", text)
-	l, err := Open(path, false)
-	if err == nil {
-		err = l.Save(t.Context())
-	}
-	if got := testenv.Read(t, path); err != nil || got != text {
-		t.Errorf("%v\n%s", err, got)
+	for _, name := range []string{"testdata/released.lock", "testdata/second_release.lock"} {
+		text := testenv.Read(t, name)
+		path := testenv.Write(t, t.TempDir(), "tune.lock", text)
+		l, err := Open(path, false)
+		if err == nil {
+			err = l.Save(t.Context())
+		}
+		if got := testenv.Read(t, path); err != nil || got != text {
+			t.Errorf("%s: %v\n%s", name, err, got)
+		}
 	}
 }
 
