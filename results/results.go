@@ -30,6 +30,8 @@ type Study struct {
 	// and NoCap why it cannot take a register cap. They describe the source as it was tuned.
 	Blocks         Blocks
 	NoPatch, NoCap string
+	// ClusterBlocks is the third argument of the source's own bound, which any other must keep, or zero.
+	ClusterBlocks int
 
 	// Arch is the real target, such as sm_90. VirtualArch is its compute_90, and empty on AMD.
 	Arch, VirtualArch string
@@ -111,6 +113,14 @@ type Workload struct {
 	// Weight is the workload's share in a candidate's time. A study's weights add up to 1.
 	Weight float64
 	Launch gpu.Launch
+}
+
+// Launches gives the launch of each workload.
+func (s *Study) Launches() (launches []gpu.Launch) {
+	for _, w := range s.Workloads {
+		launches = append(launches, w.Launch)
+	}
+	return launches
 }
 
 // Timed reports whether any candidate has a time.

@@ -121,8 +121,8 @@ func (c Case) cannotLaunch() string {
 		case k.RequiredBlock != gpu.Dim{} && l.Block.Axes() != k.RequiredBlock:
 			return fmt.Sprintf("the kernel requires a block of %s, not %s", k.RequiredBlock, l.Block)
 		case fit.Blocks == 0 && fit.Limit == gpu.LimitRegisters:
-			return fmt.Sprintf("%d threads of %d registers do not fit a multiprocessor; __launch_bounds__(%d) would hold them to %d",
-				threads, k.Resources.Registers, threads, c.Arch.RegisterCap(gpu.Bound{MaxThreads: threads}))
+			return fmt.Sprintf("%d threads of %d registers do not fit a multiprocessor; %s would hold them to %d",
+				threads, k.Resources.Registers, Spell(k, gpu.Bound{MaxThreads: threads}), c.Arch.RegisterCap(gpu.Bound{MaxThreads: threads}))
 		case fit.Blocks == 0 && fit.Limit == gpu.LimitShared:
 			return fmt.Sprintf("%d static and %d dynamic bytes of shared memory are more than a block can have on %s",
 				k.Resources.SharedBytes, l.SharedBytes, c.Arch.Name())

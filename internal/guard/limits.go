@@ -5,6 +5,7 @@ import (
 
 	"lbtune/gpu"
 	"lbtune/internal/code"
+	"lbtune/internal/spelling"
 )
 
 // Cause is what sets a limit.
@@ -90,13 +91,8 @@ func Limits(arch gpu.Arch, k *code.Kernel) []string {
 	return all
 }
 
-// Spell writes b as it would stand on k, which keeps its third argument. To nvcc a zero is the same as none.
-func Spell(k *code.Kernel, b gpu.Bound) string {
-	if k.MaxClusterBlocks > 0 {
-		return fmt.Sprintf("__launch_bounds__(%d, %d, %d)", b.MaxThreads, b.MinResident, k.MaxClusterBlocks)
-	}
-	return "__launch_bounds__(" + b.Arguments() + ")"
-}
+// Spell writes b as it would stand on k, which keeps its third argument.
+func Spell(k *code.Kernel, b gpu.Bound) string { return spelling.CXX(b, k.MaxClusterBlocks) }
 
 // writtenBound names what gives k its max-threads.
 func writtenBound(k *code.Kernel) string {
@@ -125,7 +121,7 @@ func registerAttribute(arch gpu.Arch, k *code.Kernel) string {
 	if arch.Vendor() == gpu.AMD {
 		return fmt.Sprintf("amdgpu_num_vgpr(%d)", k.MaxRegisters)
 	}
-	return fmt.Sprintf("__maxnreg__(%d)", k.MaxRegisters)
+	return spelling.Cap(k.MaxRegisters)
 }
 
 // TakesNoBound says why no bound can be written on k, or nothing if one can.

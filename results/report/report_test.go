@@ -226,3 +226,11 @@ func TestWriteReportsAFailingWriter(t *testing.T) {
 		}
 	}
 }
+
+func TestLineToPasteKeepsTheClusterLimit(t *testing.T) {
+	s := improvedStudy()
+	s.ClusterBlocks = 4
+	if out := render(t, Options{}, s); !strings.Contains(out, "__launch_bounds__(256, 1, 4)") {
+		t.Errorf("got\n%s", out)
+	}
+}

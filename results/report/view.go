@@ -9,6 +9,7 @@ import (
 	"lbtune/gpu"
 	"lbtune/internal/compilation"
 	"lbtune/internal/phrase"
+	"lbtune/internal/spelling"
 	"lbtune/results"
 )
 
@@ -227,7 +228,7 @@ func (v *view) paste() []string {
 	case extension == ".ptx":
 		return []string{directives(valueOf(v.baseline).Bound, b)}
 	}
-	return append(lines, "__launch_bounds__("+b.Arguments()+")")
+	return append(lines, spelling.CXX(b, v.ClusterBlocks))
 }
 
 func (v *view) compiledAtRunTime() bool { return filepath.Ext(v.Build.Source) == compilation.Extension }

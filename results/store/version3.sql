@@ -2,3 +2,4 @@ ALTER TABLE studies ADD COLUMN other_units TEXT;
 ALTER TABLE studies ADD COLUMN blocks      TEXT;
 ALTER TABLE studies ADD COLUMN no_patch    TEXT;
 ALTER TABLE studies ADD COLUMN no_cap      TEXT;
+ALTER TABLE studies ADD COLUMN cluster_blocks INTEGER;

@@ -21,6 +21,7 @@ import (
 	"lbtune/internal/guard"
 	"lbtune/internal/order"
 	"lbtune/internal/phrase"
+	"lbtune/internal/spelling"
 	"lbtune/results"
 )
 
@@ -213,7 +214,7 @@ func (p *Plan) leaveOut(c *change, r *refusal) {
 		return
 	case advice != "":
 	case len(c.lambdas) > 0 && !c.Capped() && !b.IsZero():
-		advice = "By hand, launch this lambda from a kernel of its own, with __launch_bounds__(" + b.Arguments() + ")."
+		advice = "By hand, launch this lambda from a kernel of its own, with " + spelling.CXX(b, c.Study.ClusterBlocks) + "."
 	default:
 		advice = "By hand, " + c.byHand() + "."
 	}

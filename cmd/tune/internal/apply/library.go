@@ -8,6 +8,7 @@ import (
 
 	"lbtune/cmd/tune/internal/project"
 	"lbtune/cmd/tune/internal/source"
+	"lbtune/internal/spelling"
 	"lbtune/internal/symbol"
 )
 
@@ -54,7 +55,7 @@ func (c *change) byHand() string {
 	case c.Candidate.Bound.IsZero():
 		return "take its bound off"
 	}
-	return "give it __launch_bounds__(" + c.Candidate.Bound.Arguments() + ")"
+	return "give it " + spelling.CXX(c.Candidate, c.Study.ClusterBlocks)
 }
 
 func (c *change) execAdvice() string {
@@ -182,7 +183,7 @@ func kokkosAdvice(c *change) string {
 		return "Take Kokkos::LaunchBounds out of this call's execution policy."
 	}
 	policy := cmp.Or(regexp.MustCompile(`\b(Range|MDRange|Team)Policy\b`).FindString(c.Kernel.Name), "RangePolicy")
-	bounds := "Kokkos::LaunchBounds<" + c.Candidate.Bound.Arguments() + ">"
+	bounds := spelling.Kernel{Variant: c.Candidate.Variant()}.Kokkos()
 	example := policy + "<" + bounds + ">"
 	switch policy {
 	case "RangePolicy":
@@ -203,14 +204,7 @@ func rajaAdvice(c *change) string {
 	if c.target.IsAMD() || b.IsZero() {
 		return fmt.Sprintf("RAJA has no spelling for %s here: its policies make the block size the max-threads, and on AMD set no minimum.", b)
 	}
-	args := fmt.Sprintf("%d, %d", b.MaxThreads, b.MinResident)
-	policy := "RAJA::cuda_exec_explicit<" + args + ">"
-	switch kernel := symbol.Identifier(c.Kernel.Symbol); {
-	case strings.Contains(kernel, "Launcher"):
-		policy = "RAJA::statement::CudaKernelFixedSM<" + args + ", ...>"
-	case strings.Contains(kernel, "launch"):
-		policy = "RAJA::cuda_launch_explicit_t<Async, " + args + ">"
-	}
+	policy := spelling.Kernel{Variant: b.Variant()}.RAJA(symbol.Identifier(c.Kernel.Symbol))
 	advice := "Give this call the policy " + policy + ". That holds for every target."
 	if block > 0 && block != b.MaxThreads {
 		advice += fmt.Sprintf(" It may also change the block from the %d threads that were timed, so time it again.", block)

@@ -27,14 +27,14 @@ type Adviser struct {
 // Advice gives a sentence or two. A cap on registers is named only where it was seen to compile to code that was timed.
 func (a Adviser) Advice(ctx context.Context, c *results.Candidate) string {
 	f := frameworkOf(a.Compilation, a.Kernel.Symbol)
-	if c.MaxRegisters == 0 && f.bound != nil {
+	if c.MaxRegisters == 0 && f.takesBound {
 		if c.Bound.IsZero() {
 			return "To use it, remove the kernel's own bound." + a.siblings()
 		}
-		return "To use it, " + f.bound(c.Bound, a.Kernel.MaxClusterBlocks) + a.inPlaceOfOwn(f) + "." + a.siblings()
+		return "To use it, " + f.advise(c.Variant(), a.Kernel.MaxClusterBlocks) + a.inPlaceOfOwn(f) + "." + a.siblings()
 	}
 	const advice = "No line that you could write is known to give that code, but `tune exec` swaps it in."
-	if f.cap == nil {
+	if f.spell == nil {
 		return advice
 	}
 	var nearest *results.Candidate
@@ -42,7 +42,7 @@ func (a Adviser) Advice(ctx context.Context, c *results.Candidate) string {
 	for _, registers := range a.capsLike(c, f) {
 		hash := a.codeUnder(ctx, f, registers)
 		if hash == c.CodeHash {
-			return "To use it, " + f.cap(registers) + a.inPlaceOfOwn(f) + "." + a.siblings()
+			return "To use it, " + f.advise(gpu.Variant{MaxRegisters: registers}, 0) + a.inPlaceOfOwn(f) + "." + a.siblings()
 		}
 		if timed := a.timed(hash); timed != nil && (nearest == nil || timed.TimeMS < nearest.TimeMS) {
 			nearest, nearestCap = timed, registers
@@ -51,13 +51,13 @@ func (a Adviser) Advice(ctx context.Context, c *results.Candidate) string {
 	const leastGain = 1.03
 	if baseline := a.Study.Baseline(); nearest != nil && baseline.TimeMS > leastGain*nearest.TimeMS {
 		return fmt.Sprintf("To come near it, %s. That gives other code, which was timed at %.2fx the baseline's speed; `tune exec` swaps in the winner itself.",
-			f.cap(nearestCap), baseline.TimeMS/nearest.TimeMS)
+			f.advise(gpu.Variant{MaxRegisters: nearestCap}, 0), baseline.TimeMS/nearest.TimeMS)
 	}
 	return advice
 }
 
 func (a Adviser) inPlaceOfOwn(f framework) string {
-	if k := a.Kernel; f.bound != nil && (!k.Bound.IsZero() || k.MaxRegisters > 0) {
+	if k := a.Kernel; f.takesBound && (!k.Bound.IsZero() || k.MaxRegisters > 0) {
 		return ", in the place of its own limit"
 	}
 	return ""

@@ -9,6 +9,7 @@ import (
 
 	"lbtune/gpu"
 	"lbtune/internal/compilation"
+	"lbtune/internal/spelling"
 	"lbtune/internal/symbol"
 )
 
@@ -19,9 +20,10 @@ type framework struct {
 	cache     string
 	autotunes bool
 	made      func(c *compilation.Compilation, symbol string) bool
-	// bound and cap say what to write for a bound, and for a cap on registers. Each is nil where there is no way.
-	bound func(b gpu.Bound, clusterBlocks int) string
-	cap   func(registers int) string
+	// how says where to write what spell gives. That is a cap on registers, or a bound too if takesBound. It is nil where there is no way.
+	how        string
+	spell      func(spelling.Kernel) string
+	takesBound bool
 	// capFlag is set where that cap is an option of the assembler, and not a directive on the kernel, and capsProgram
 	// where it holds for all of the framework's kernels.
 	capFlag, capsProgram bool
@@ -40,7 +42,7 @@ var frameworks = []framework{
 		made: func(c *compilation.Compilation, _ string) bool {
 			return c.Front == nil && (strings.Contains(c.Back.Path, "/triton/") || mentions(c, ".reqntid") && mentions(c, `.py"`))
 		},
-		cap: func(n int) string { return fmt.Sprintf("pass `maxnreg=%d` where the kernel is launched", n) },
+		how: "pass `%s` where the kernel is launched", spell: spelling.Kernel.Triton,
 	},
 	{
 		name: "XLA", // JAX's compiler
@@ -51,22 +53,13 @@ var frameworks = []framework{
 	{
 		name: "Halide",
 		made: func(_ *compilation.Compilation, name string) bool { return symbol.IsHalide(name) },
-		cap: func(n int) string {
-			return fmt.Sprintf("set `HL_CUDA_JIT_MAX_REGISTERS=%d` in the environment (it caps every Halide kernel of the program)", n)
-		},
+		how:  "set `%s` in the environment (it caps every Halide kernel of the program)", spell: spelling.Kernel.Halide,
 		capFlag: true, capsProgram: true,
 	},
 	{
 		name: "Numba", cache: "NUMBA_CACHE_DIR",
 		made: func(c *compilation.Compilation, _ string) bool { return mentions(c, "NumbaEnv") },
-		bound: func(b gpu.Bound, clusterBlocks int) string {
-			value := arguments(b, clusterBlocks)
-			if strings.Contains(value, ",") {
-				value = "(" + value + ")"
-			}
-			return "give its `@cuda.jit` the argument `launch_bounds=" + value + "`"
-		},
-		cap:     func(n int) string { return fmt.Sprintf("give its `@cuda.jit` the argument `max_registers=%d`", n) },
+		how:  "give its `@cuda.jit` the argument `%s`", spell: spelling.Kernel.NumbaArgument, takesBound: true,
 		capFlag: true,
 	},
 	{
@@ -82,18 +75,13 @@ var frameworks = []framework{
 	{
 		name: "NVRTC",
 		made: func(c *compilation.Compilation, _ string) bool { return c.Source().Kind == compilation.CXX },
-		bound: func(b gpu.Bound, clusterBlocks int) string {
-			return fmt.Sprintf("write `__launch_bounds__(%s)` after its `__global__`", arguments(b, clusterBlocks))
-		},
-		cap: func(n int) string { return fmt.Sprintf("write `__maxnreg__(%d)` after its `__global__`", n) },
+		how:  "write `%s` after its `__global__`", spell: spelling.Kernel.CXX, takesBound: true,
 	},
 }
 
-func arguments(b gpu.Bound, clusterBlocks int) string {
-	if clusterBlocks > 0 {
-		return fmt.Sprintf("%d, %d, %d", b.MaxThreads, b.MinResident, clusterBlocks)
-	}
-	return b.Arguments()
+// advise says what to write for a bound or a cap.
+func (f framework) advise(v gpu.Variant, clusterBlocks int) string {
+	return fmt.Sprintf(f.how, f.spell(spelling.Kernel{Variant: v, ClusterBlocks: clusterBlocks}))
 }
 
 func mentions(c *compilation.Compilation, text string) bool {

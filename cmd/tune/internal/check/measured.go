@@ -53,13 +53,7 @@ func (s *subject) tunedLaunches() []gpu.Launch {
 	if baseline := s.study.Baseline(); baseline != nil && len(baseline.Params) > 0 && baseline.CodeHash != s.kernel.CodeHash {
 		return nil
 	}
-	var launches []gpu.Launch
-	for _, w := range s.study.Workloads {
-		if w.Launch.Block != (gpu.Dim{}) {
-			launches = append(launches, w.Launch)
-		}
-	}
-	return launches
+	return slices.DeleteFunc(s.study.Launches(), func(l gpu.Launch) bool { return l.Block == gpu.Dim{} })
 }
 
 // gridFits reports whether every block of every tuned launch is resident at once, so that room for more would gain nothing.

@@ -177,11 +177,7 @@ func inSource(c winners.Choice) bool {
 // entryFor gives a choice's entry, given that of the source as it is. It accepts the risks that the choice takes,
 // since it was measured or picked by hand with them in view.
 func (t *target) entryFor(c winners.Choice, present *lock.Kernel) *lock.Kernel {
-	var launches []gpu.Launch
-	for _, w := range c.Study.Workloads {
-		launches = append(launches, w.Launch)
-	}
-	arch, bound, resources, launch := c.Unit.Arch, c.Candidate.Bound, *c.Candidate.Resources, guard.Largest(launches)
+	arch, bound, resources, launch := c.Unit.Arch, c.Candidate.Bound, *c.Candidate.Resources, guard.Largest(c.Study.Launches())
 	code := c.Candidate.CodeHash
 	if inSource(c) { // perhaps by another spelling
 		bound, code = c.Kernel.Bound, c.Kernel.CodeHash

@@ -6,6 +6,7 @@ import (
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/guard"
+	"lbtune/internal/spelling"
 )
 
 // Cure is where a change could help.
@@ -111,7 +112,7 @@ func (e *Explanation) adviseOnOccupancy(k *compile.Kernel, o *Occupancy) {
 		e.say("", "Fewer registers would add no block, since the limit is %s.", o.Limit)
 	case e.Cure != "": // a tighter bound would only add to the trouble already named
 	case guard.TakesNoBound(k) != "":
-		e.say(InSource, "No bound reaches the next step, since %s. __maxnreg__(%d) asks for it instead, and may spill.", next.Refused, next.Registers)
+		e.say(InSource, "No bound reaches the next step, since %s. %s asks for it instead, and may spill.", next.Refused, spelling.Cap(next.Registers))
 	case next.Refused != "":
 		e.say(InSource, "No bound reaches the next step, so only the source can: hold %d fewer values at once%s.", e.Registers-next.Registers, e.culprit())
 	case next.Spilled > 0:

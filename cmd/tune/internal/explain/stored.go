@@ -38,11 +38,7 @@ func Stored(ctx context.Context, pool *compile.Pool, db string, ids []int64, t u
 		spec.Flags = append(spec.Flags, t.Flags...)
 		target := units.Options{Kernel: s.Symbol, Launch: t.Launch}
 		if target.Launch.Block == (gpu.Dim{}) {
-			var launches []gpu.Launch
-			for _, w := range s.Workloads {
-				launches = append(launches, w.Launch)
-			}
-			target.Launch = guard.Largest(launches)
+			target.Launch = guard.Largest(s.Launches())
 		}
 		explanations, err := explainUnit(ctx, pool, spec, target)
 		if err != nil {

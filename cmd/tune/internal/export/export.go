@@ -38,7 +38,7 @@ const (
 // ParseFormat finds a format by name, in any letter case.
 func ParseFormat(name string) (Format, error) {
 	f := Format(strings.ToLower(name))
-	if _, spelled := spellings[f]; spelled || f == FormatHeader || f == FormatJSON {
+	if _, spelled := ecosystems[f]; spelled || f == FormatHeader || f == FormatJSON {
 		return f, nil
 	}
 	return "", fault.Inputf("choose among header, json, ptx, llvm, julia, numba, kokkos")
@@ -123,7 +123,7 @@ func (r Request) text(ctx context.Context, pool *compile.Pool, choices []winners
 		text, err = asJSON(choices)
 		return text, nil, err
 	}
-	text, warnings = spellings[r.Format].snippets(choices)
+	text, warnings = ecosystems[r.Format].snippets(choices)
 	return text, warnings, nil
 }
 
@@ -131,7 +131,7 @@ func (r Request) text(ctx context.Context, pool *compile.Pool, choices []winners
 const rewrittenMark = " Written by `tune export`, with tuned launch bounds.\n"
 
 func (f Format) marked(text []byte) []byte {
-	mark := []byte(spellings[f].comment + rewrittenMark)
+	mark := []byte(ecosystems[f].comment + rewrittenMark)
 	return append(mark, bytes.TrimPrefix(text, mark)...)
 }
 
@@ -140,7 +140,7 @@ func (f Format) kind() outfile.Kind {
 	pattern := `\A\{\s*"schema": 1,\s*"bounds":`
 	if f == FormatHeader {
 		return header.Kind
-	} else if s, ok := spellings[f]; ok {
+	} else if s, ok := ecosystems[f]; ok {
 		pattern = `\A` + s.comment + regexp.QuoteMeta(rewrittenMark) + `|\A` + s.comment + ` ` + regexp.QuoteMeta(snippetsTitle) +
 			`(?:\n(?:(?:` + s.comment + ` |\.m|"|!\{|@|Kokkos::LaunchBounds<).*)?)*\z`
 	}

@@ -10,35 +10,34 @@ import (
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/gpu"
 	"lbtune/internal/jsonout"
+	"lbtune/internal/spelling"
 	"lbtune/results"
 )
 
-// spelling writes a bound as another ecosystem does.
-type spelling struct {
+// ecosystem is another compiler or framework, for which there are lines to paste.
+type ecosystem struct {
 	comment string
-	// write gives the lines for a bound that is not zero.
-	write func(c winners.Choice, b gpu.Bound) string
+	// write gives the lines for a bound that is not zero. For a cap it gives nothing if the ecosystem has none.
+	write func(spelling.Kernel) string
 	// AMD's bounds have parts that some ecosystems have no word for.
 	lacksWaves, lacksMinThreads bool
 	// needs is the release that first has the spelling, where that is recent.
 	needs map[gpu.Vendor]string
-	// capped writes a register cap, where the ecosystem has one.
-	capped string
 }
 
-var spellings = map[Format]spelling{
-	FormatPTX:  {comment: "//", write: spellPTX, capped: ".maxnreg %d"},
-	FormatLLVM: {comment: ";", write: spellLLVM, capped: `"nvvm.maxnreg"="%d"`},
-	FormatJulia: {comment: "#", write: spellJulia, capped: "@cuda maxregs=%d", lacksWaves: true, lacksMinThreads: true,
+var ecosystems = map[Format]ecosystem{
+	FormatPTX:  {comment: "//", write: spelling.Kernel.PTX},
+	FormatLLVM: {comment: ";", write: spelling.Kernel.LLVM},
+	FormatJulia: {comment: "#", write: spelling.Kernel.Julia, lacksWaves: true, lacksMinThreads: true,
 		needs: map[gpu.Vendor]string{gpu.AMD: "an AMDGPU.jl later than 2.8.0, which has no maxthreads yet"}},
-	FormatNumba:  {comment: "#", write: spellNumba, capped: "@cuda.jit(max_registers=%d)", needs: map[gpu.Vendor]string{gpu.NVIDIA: "numba-cuda 0.14 or later"}},
-	FormatKokkos: {comment: "//", write: spellKokkos, lacksMinThreads: true},
+	FormatNumba:  {comment: "#", write: spelling.Kernel.Numba, needs: map[gpu.Vendor]string{gpu.NVIDIA: "numba-cuda 0.14 or later"}},
+	FormatKokkos: {comment: "//", write: spelling.Kernel.Kokkos, lacksMinThreads: true},
 }
 
 const snippetsTitle = "Launch bounds from lbtune. A result from one compiler is only a starting point for another."
 
 // snippets gives lines to paste, each under a comment that says where it came from and what it lacks.
-func (s spelling) snippets(choices []winners.Choice) (text []byte, warnings []string) {
+func (s ecosystem) snippets(choices []winners.Choice) (text []byte, warnings []string) {
 	var out bytes.Buffer
 	remark := func(format string, args ...any) {
 		fmt.Fprintln(&out, s.comment, spell.Comment(fmt.Sprintf(format, args...)))
@@ -59,10 +58,11 @@ func (s spelling) snippets(choices []winners.Choice) (text []byte, warnings []st
 		if needs := s.needs[c.Study.Vendor]; needs != "" && !b.IsZero() {
 			remark("This needs %s.", needs)
 		}
-		if f, capped := c.Study.Gain(results.Registers); f != nil && !c.Named && f.Speedup > c.Speedup() {
-			remark("A cap of %d registers in the place of a bound was %.2fx faster than the source.", capped.MaxRegisters, f.Speedup)
-			if s.capped != "" {
-				remark("For that, write "+s.capped+" instead.", capped.MaxRegisters)
+		if g := betterCap(c); g != nil {
+			remark("A cap of %d registers in the place of a bound was %.2fx faster than the source, and allows blocks of up to %d threads.",
+				g.Candidate.MaxRegisters, g.Speedup, c.Study.MostThreads(g.Candidate))
+			if line := s.write(spelling.Kernel{Variant: g.Candidate.Variant()}); line != "" {
+				remark("For that, write %s instead.", line)
 			}
 		}
 		if most := c.Study.MostThreads(c.Candidate); most < gpu.MaxBlockThreads {
@@ -71,13 +71,13 @@ func (s spelling) snippets(choices []winners.Choice) (text []byte, warnings []st
 		if b.IsZero() {
 			remark("Give it no bound.")
 		} else {
-			fmt.Fprintln(&out, s.write(c, b))
+			fmt.Fprintln(&out, s.write(spelling.Kernel{Variant: b.Variant(), Vendor: c.Study.Vendor, Symbol: c.Study.Symbol}))
 		}
 	}
 	return out.Bytes(), warnings
 }
 
-func (s spelling) lacks(c winners.Choice) []string {
+func (s ecosystem) lacks(c winners.Choice) []string {
 	var lost []string
 	b := c.Candidate.Bound
 	if s.lacksWaves && c.Study.Vendor == gpu.AMD && b.MinResident > 0 {
@@ -86,8 +86,12 @@ func (s spelling) lacks(c winners.Choice) []string {
 	if s.lacksMinThreads && b.MinThreads > 1 {
 		lost = append(lost, fmt.Sprintf("min-threads %d", b.MinThreads))
 	}
-	if c.Kernel != nil && c.Kernel.MaxClusterBlocks > 0 {
-		lost = append(lost, fmt.Sprintf("the source's limit of %d blocks a cluster", c.Kernel.MaxClusterBlocks))
+	cluster := c.Study.ClusterBlocks
+	if c.Kernel != nil {
+		cluster = c.Kernel.MaxClusterBlocks
+	}
+	if cluster > 0 {
+		lost = append(lost, fmt.Sprintf("the source's limit of %d blocks a cluster", cluster))
 	}
 	if len(c.Candidate.Params) > 0 {
 		lost = append(lost, "the parameters "+c.Candidate.Params.String())
@@ -95,47 +99,9 @@ func (s spelling) lacks(c winners.Choice) []string {
 	return lost
 }
 
-// second gives the format filled with the bound's second argument, or nothing in the one-argument form.
-func second(format string, b gpu.Bound) string {
-	if b.MinResident == 0 {
-		return ""
-	}
-	return fmt.Sprintf(format, b.MinResident)
-}
-
-func spellPTX(_ winners.Choice, b gpu.Bound) string {
-	return fmt.Sprintf(".maxntid %d, 1, 1", b.MaxThreads) + second("\n.minnctapersm %d", b)
-}
-
-func spellLLVM(c winners.Choice, b gpu.Bound) string {
-	if c.Study.Vendor == gpu.AMD {
-		return fmt.Sprintf(`"amdgpu-flat-work-group-size"="%d,%d"`, max(b.MinThreads, 1), b.MaxThreads) + second(` "amdgpu-waves-per-eu"="%d"`, b)
-	}
-	return strings.Join([]string{
-		"; Function attributes, for LLVM 21 and later:",
-		fmt.Sprintf(`"nvvm.maxntid"="%d"`, b.MaxThreads) + second(` "nvvm.minctasm"="%d"`, b),
-		"; A node of !nvvm.annotations, for earlier versions:",
-		fmt.Sprintf(`!{ptr @%q, !"maxntidx", i32 %d%s}`, c.Study.Symbol, b.MaxThreads, second(`, !"minctasm", i32 %d`, b)),
-	}, "\n")
-}
-
-func spellJulia(c winners.Choice, b gpu.Bound) string {
-	if c.Study.Vendor == gpu.AMD {
-		return fmt.Sprintf("@roc maxthreads=%d", b.MaxThreads)
-	}
-	return fmt.Sprintf("@cuda maxthreads=%d", b.MaxThreads) + second(" blocks_per_sm=%d", b)
-}
-
-func spellNumba(_ winners.Choice, b gpu.Bound) string {
-	if b.MinResident == 0 {
-		return fmt.Sprintf("@cuda.jit(launch_bounds=%d)", b.MaxThreads)
-	}
-	return "@cuda.jit(launch_bounds=(" + b.Arguments() + "))"
-}
-
-// Kokkos passes its second argument to HIP unconverted, so there it is waves, as recorded.
-func spellKokkos(_ winners.Choice, b gpu.Bound) string {
-	return "Kokkos::LaunchBounds<" + b.Arguments() + ">"
+// betterCap gives the register cap that beats a choice, or nil.
+func betterCap(c winners.Choice) *results.Gain {
+	return c.Study.Best(func(g results.Gain) bool { return g.Lever == results.Registers && !c.Named && g.Speedup > c.Speedup() })
 }
 
 // jsonBound is one choice. What is absent, or belongs to the other vendor, is null.
@@ -166,8 +132,8 @@ func asJSON(choices []winners.Choice) ([]byte, error) {
 			MaxThreads: jsonout.OrNull(b.MaxThreads), MinBlocks: jsonout.OrNull(b.MinResident), MinThreads: jsonout.OrNull(b.MinThreads),
 			Compiler: jsonout.OrNull(s.Build.CompilerVersion), CodeHash: jsonout.OrNull(c.Candidate.CodeHash),
 		}
-		if f, capped := s.Gain(results.Registers); f != nil && !c.Named && s.Obstacle(capped) != results.Lowers {
-			j.MaxRegisters, j.CapSpeedup = &capped.MaxRegisters, &f.Speedup
+		if g := betterCap(c); g != nil && s.Obstacle(g.Candidate) != results.Lowers {
+			j.MaxRegisters, j.CapSpeedup = &g.Candidate.MaxRegisters, &g.Speedup
 		}
 		if s.Vendor == gpu.AMD {
 			j.MinBlocks, j.MinWaves = nil, j.MinBlocks

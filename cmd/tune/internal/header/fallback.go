@@ -17,6 +17,7 @@ import (
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/gpu"
+	"lbtune/internal/spelling"
 	"lbtune/internal/symbol"
 )
 
@@ -152,7 +153,7 @@ var otherTargets = map[gpu.Vendor][]string{gpu.NVIDIA: {"sm_75", "sm_90", "sm_12
 // block. The tuned target's may be too small to launch with elsewhere.
 func roomiest(ctx context.Context, pool *compile.Pool, c winners.Choice, own []string) string {
 	if k := c.Kernel; k.Bound.IsZero() && k.MaxRegisters > 0 {
-		return fmt.Sprintf("__maxnreg__(%d)", k.MaxRegisters)
+		return spelling.Cap(k.MaxRegisters)
 	}
 	most := cmp.Or(c.Kernel.Bound.MaxThreads, math.MaxInt)
 	for _, name := range otherTargets[c.Unit.Arch.Vendor()] {

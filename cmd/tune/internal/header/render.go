@@ -10,6 +10,7 @@ import (
 
 	"lbtune/cmd/tune/internal/spell"
 	"lbtune/gpu"
+	"lbtune/internal/spelling"
 )
 
 // preamble defines the helpers that the macros' conditions need, each for the targets that need it.
@@ -84,16 +85,11 @@ func (m *Macro) define(text string) string {
 func (t Target) expansion() string {
 	own := append(slices.Clone(t.Own), "", "")[:max(len(t.Own), 2)]
 	if e := t.Bounds[0]; e.condition() == "" {
-		switch b := (gpu.Bound{MaxThreads: e.MaxThreads, MinResident: e.MinResident}); {
-		case len(own) > 2:
+		b := gpu.Bound{MaxThreads: e.MaxThreads, MinResident: e.MinResident}
+		if len(own) > 2 { // which may be an expression
 			return fmt.Sprintf("__launch_bounds__(%d, %d, %s)", b.MaxThreads, b.MinResident, own[2])
-		case e.MaxRegisters > 0:
-			return fmt.Sprintf("__maxnreg__(%d)", e.MaxRegisters)
-		case b.IsZero():
-			return ""
-		default:
-			return "__launch_bounds__(" + b.Arguments() + ")"
 		}
+		return spelling.CXX(gpu.Variant{Bound: b, MaxRegisters: e.MaxRegisters}, 0)
 	}
 	none := 0
 	if t.Arch.IsAMD() {

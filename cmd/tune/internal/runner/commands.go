@@ -17,6 +17,7 @@ import (
 	"lbtune/gpu"
 	"lbtune/internal/cachedir"
 	"lbtune/internal/fault"
+	"lbtune/internal/spelling"
 	"lbtune/internal/symbol"
 	"lbtune/measure"
 	"lbtune/results"
@@ -155,7 +156,7 @@ func (c *carrier) reaches(ctx context.Context, pool *compile.Pool, unit *compile
 func (c carrier) definition(b gpu.Bound) []byte {
 	attribute, parameters := "", ""
 	if !b.IsZero() {
-		attribute = " __launch_bounds__(" + b.Arguments() + ")"
+		attribute = " " + spelling.CXX(b, 0)
 	}
 	if c.template {
 		parameters = "(...)"

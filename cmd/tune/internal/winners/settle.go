@@ -66,6 +66,7 @@ func (p *Project) DiscoverBuilds() {
 func (p *Project) Describe(ctx context.Context, s *results.Study, u *compile.Unit, k *compile.Kernel) error {
 	s.Build.Root = project.Root(u.Source)
 	s.Defined, s.Lambda = project.Places(ctx, u, k)
+	s.ClusterBlocks = k.MaxClusterBlocks
 	if compile.LanguageOf(u.Source) == compile.Caught {
 		s.NoPatch = "its program compiles it at run time"
 		return nil

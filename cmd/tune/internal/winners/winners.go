@@ -19,6 +19,7 @@ import (
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/internal/spelling"
 	"lbtune/internal/symbol"
 	"lbtune/results"
 	"lbtune/tuner"
@@ -188,12 +189,7 @@ func Each(ctx context.Context, choices []Choice, f func(context.Context, int, Ch
 func (c Choice) Capped() bool { return c.Candidate.MaxRegisters > 0 }
 
 // Label names the choice in a message: "(256,2)" or "__maxnreg__(72)".
-func (c Choice) Label() string {
-	if c.Capped() {
-		return fmt.Sprintf("__maxnreg__(%d)", c.Candidate.MaxRegisters)
-	}
-	return c.Candidate.Bound.String()
-}
+func (c Choice) Label() string { return spelling.Label(c.Candidate.Variant().Code()) }
 
 // Build compiles the choice's unit, which must have been reopened, with its bound or its cap.
 func (c Choice) Build(ctx context.Context) (compile.Build, error) {
