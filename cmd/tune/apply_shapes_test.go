@@ -62,7 +62,7 @@ func TestAWinnerGoesIntoTheArgumentsOfABoundsMacro(t *testing.T) {
 		w.tune(0, "apply", "--write", style)
 		text := testenv.Read(t, source)
 		wantAll(t, text, "BOUNDS(kThreads, 8)", `SWAPPED(3, "a, b", 256)`, "FULL(512)", "ANY(256, 4)", "KERNEL(256, 5)",
-			"BY_OPTION(3)", "AT_MOST_4(128, ((std::is_same<T, int>::value && N == 1) ? 3 : 1))")
+			"BY_OPTION(3)", "AT_MOST_4(128, ((lbtune::is_same<T, int>::value && N == 1) ? 3 : 1))")
 		delete(want, "sized<int, 1>")
 		w.wantPlainBuild(source, "sm_90", want, hashes)
 		w.wantPlainBuild(source, "sm_86", bounds{"fitted": map[string]string{"--style=guarded": "256,2", "--style=plain": "256,6"}[style]}, nil)

@@ -11,7 +11,6 @@ import (
 	"lbtune/cmd/tune/internal/project"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/internal/fault"
-	"lbtune/internal/symbol"
 )
 
 // Patch gives the edits as a unified diff, which is empty if there are none. It is for `patch -p1` in root,
@@ -58,11 +57,8 @@ func (p *Plan) confirm(ctx context.Context) (warnings []string, err error) {
 	for _, c := range choices {
 		err := c.Confirm(c.Unit.Baseline)
 		if err != nil && winners.SameResources(c.Kernel, c.Candidate) {
-			cause := "it holds line numbers (an assert, say) that the patch has moved"
-			if len(symbol.Lambdas(c.Kernel.Symbol)) > 0 {
-				cause = "the wrapper changes the order of its instructions, or " + cause
-			}
-			warnings, err = append(warnings, nameOf(c.Study)+" has its bound, registers and spills as recorded, but not the very same code, as when "+cause), nil
+			warnings, err = append(warnings, nameOf(c.Study)+" has its bound, registers and spills as recorded, but not the very same code, "+
+				"as when it holds line numbers (an assert, say) that the patch has moved"), nil
 		}
 		if err != nil {
 			return nil, err

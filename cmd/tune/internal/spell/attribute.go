@@ -83,18 +83,24 @@ func (a *Attribute) Set(k Kernel, bound gpu.Bound, note string) {
 }
 
 // placeFor keeps the cases in the order of their conditions, so that the text does not depend on the order of tuning.
-// A case goes before any that could hide it, as one that numbers the same types may.
+// A case goes before any that could hide it.
 func (a *Attribute) placeFor(add Case, tests []string) int {
 	i := slices.IndexFunc(a.Cases, func(c Case) bool {
-		if numbered := slices.ContainsFunc(c.When, numbersTypes); numbered != slices.ContainsFunc(add.When, numbersTypes) {
-			return numbered
-		}
-		return slices.Compare(c.When, add.When) > 0 || len(c.When) < len(tests) || slices.Equal(c.When[:len(tests)], tests)
+		return c.follows(add) || len(c.When) < len(tests) || slices.Equal(c.When[:len(tests)], tests)
 	})
 	if i < 0 {
 		return len(a.Cases)
 	}
 	return i
+}
+
+// follows gives the order of conditions. Types by number come last, since an earlier patch may have numbered one that
+// now goes by name.
+func (c Case) follows(other Case) bool {
+	if numbered := slices.ContainsFunc(c.When, numbersTypes); numbered != slices.ContainsFunc(other.When, numbersTypes) {
+		return numbered
+	}
+	return slices.Compare(c.When, other.When) > 0
 }
 
 // gives reports whether the case is the one that gives an instantiation the bound that it has.

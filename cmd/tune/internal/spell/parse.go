@@ -100,20 +100,24 @@ func (p parser) choice(s source.Span) (condition source.Span, number string, res
 // cases adds those that an argument begins with, as in "N == 1 ? 8 : ...", each with the shared tests too, and gives
 // the rest of the argument.
 func (p parser) cases(a *Attribute, arg int, s source.Span, shared []string) string {
-	for {
+	for next := 0; ; {
 		condition, value, rest, ok := p.choice(s)
 		when := p.tests(condition, shared)
 		if !ok || when == nil {
 			return p.squeezed(p.bare(s))
 		}
 		i := slices.IndexFunc(a.Cases, func(c Case) bool { return slices.Equal(c.When, when) })
-		if i < 0 {
-			i, a.Cases = len(a.Cases), append(a.Cases, Case{When: when, Note: p.note(condition.Start)})
+		if i < 0 { // it goes among the first argument's cases where Set put it
+			add := Case{When: when, Note: p.note(condition.Start)}
+			for i = next; i < len(a.Cases) && !a.Cases[i].follows(add); {
+				i++
+			}
+			a.Cases = slices.Insert(a.Cases, i, add)
 		}
 		if a.Cases[i].Values[arg] == "" {
 			a.Cases[i].Values[arg] = value
 		}
-		s = rest
+		s, next = rest, max(next, i+1)
 	}
 }
 

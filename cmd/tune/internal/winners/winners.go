@@ -213,7 +213,7 @@ func (c Choice) Confirm(m *compile.Module) error {
 }
 
 // SameResources reports whether k has a candidate's bound, registers and spills. A patch can give that and still other
-// code: it moves the line number of an assert, and a lambda's wrapper can change the order of instructions.
+// code: it moves the line number of an assert, and an earlier patch's wrapper of a lambda can change the order of instructions.
 func SameResources(k *compile.Kernel, want *results.Candidate) bool {
 	return want.Resources != nil && k.Bound == want.Bound && k.Resources.Registers == want.Resources.Registers && k.Resources.Spill() == want.Resources.Spill()
 }
