@@ -2,7 +2,6 @@ package compile
 
 import (
 	"context"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -10,6 +9,7 @@ import (
 
 	"lbtune/compile/internal/cxx"
 	"lbtune/gpu"
+	"lbtune/internal/fspath"
 	"lbtune/internal/includes"
 	"lbtune/internal/symbol"
 )
@@ -101,7 +101,7 @@ func (u *Unit) Lambdas(ctx context.Context, k *Kernel) ([]Lambda, error) {
 		if at == nil {
 			return found, err
 		}
-		l := Lambda{File: u.absolute(at.File), Line: at.Line, Text: string(at.Text), Twins: at.Twins}
+		l := Lambda{File: fspath.Resolve(u.Dir, at.File), Line: at.Line, Text: string(at.Text), Twins: at.Twins}
 		if want.Argument >= 0 && want.Argument < len(params) {
 			l.Param = params[want.Argument]
 		}
@@ -144,7 +144,7 @@ func (u *Unit) TemplateArgs(ctx context.Context, k *Kernel) ([]TemplateArg, erro
 	sees := func(file string, line int, identifier string) bool {
 		return !slices.ContainsFunc(sites, func(s *cxx.Site) bool {
 			at := s.Place(u.Dir)
-			return !u.sight().Sees(includes.Place{File: at.File, Line: at.Line}, includes.Place{File: u.absolute(file), Line: line}, identifier)
+			return !u.sight().Sees(includes.Place{File: at.File, Line: at.Line}, includes.Place{File: fspath.Resolve(u.Dir, file), Line: line}, identifier)
 		})
 	}
 	namespace := strings.TrimSuffix(symbol.Family(k.Symbol), symbol.Identifier(k.Symbol))
@@ -183,14 +183,7 @@ func (u *Unit) Files() []string {
 	}
 	files := cxx.Files(c.Text.Bytes)
 	for i := range files {
-		files[i] = u.absolute(files[i])
+		files[i] = fspath.Resolve(u.Dir, files[i])
 	}
 	return files
-}
-
-func (u *Unit) absolute(path string) string {
-	if !filepath.IsAbs(path) {
-		return filepath.Join(u.Dir, path)
-	}
-	return filepath.Clean(path)
 }

@@ -10,6 +10,7 @@ import (
 	"lbtune/compile/internal/draft"
 	"lbtune/compile/internal/tool"
 	"lbtune/gpu"
+	"lbtune/internal/fspath"
 	"lbtune/internal/symbol"
 )
 
@@ -57,7 +58,7 @@ func (s *Reading) Host(ctx context.Context) (*Host, error) {
 // Launches gives how the unit starts the kernel with that symbol, which may be another unit's.
 func (h *Host) Launches(kernelSymbol string) (found Launches) {
 	name, signature := symbol.Identifier(kernelSymbol), symbol.Signature(kernelSymbol)
-	place := func(l cxx.Line, block gpu.Dim) Launch { return Launch{absolute(h.dir, l.File), l.Line, block} }
+	place := func(l cxx.Line, block gpu.Dim) Launch { return Launch{fspath.Resolve(h.dir, l.File), l.Line, block} }
 	for _, l := range h.uses[name] {
 		found.Named = append(found.Named, place(l, gpu.Dim{}))
 	}

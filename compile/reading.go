@@ -3,13 +3,13 @@ package compile
 import (
 	"bytes"
 	"context"
-	"path/filepath"
 	"sync"
 
 	"lbtune/compile/internal/cxx"
 	"lbtune/compile/internal/draft"
 	"lbtune/compile/internal/tool"
 	"lbtune/internal/fault"
+	"lbtune/internal/fspath"
 )
 
 // Reading is a translation unit whose compiler has been found, and which is preprocessed and compiled only as far as
@@ -136,7 +136,7 @@ func (s *Reading) Open(ctx context.Context) (*Unit, error) {
 func (s *Reading) Files(ctx context.Context, host bool) (files []string, err error) {
 	src, err := s.side(ctx, host)
 	for _, path := range cxx.Files(src) {
-		files = append(files, absolute(s.request.Dir, path))
+		files = append(files, fspath.Resolve(s.request.Dir, path))
 	}
 	return files, err
 }
@@ -160,11 +160,4 @@ func (s *Reading) SameText(ctx context.Context, other *Reading, host bool) (bool
 	}
 	others, err := other.side(ctx, host)
 	return err == nil && cxx.SameTokens(own, others), err
-}
-
-func absolute(dir, path string) string {
-	if !filepath.IsAbs(path) {
-		return filepath.Join(dir, path)
-	}
-	return filepath.Clean(path)
 }

@@ -6,12 +6,13 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
+
+	"lbtune/internal/fspath"
 )
 
 // readFileHeader points a at its file, and takes from the file the type and count that the job left out.
@@ -42,12 +43,7 @@ func readHead(path string) ([]byte, int64, error) {
 	if err != nil || !info.Mode().IsRegular() {
 		return nil, 0, errors.New("it is not a plain file; name a raw or .npy file")
 	}
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, 0, err
-	}
-	defer f.Close()
-	head, err := io.ReadAll(io.LimitReader(f, 1<<16))
+	head, err := fspath.Head(path, 1<<16)
 	return head, info.Size(), err
 }
 

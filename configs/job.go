@@ -4,9 +4,7 @@
 package configs
 
 import (
-	"io"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,6 +14,7 @@ import (
 
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/internal/fspath"
 )
 
 const (
@@ -56,14 +55,9 @@ func Load(path string) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, err := os.Open(path)
+	text, err := fspath.Head(path, maxJobBytes+1)
 	if err != nil {
 		return nil, fault.Inputf("%w; name a job file, or write one with `tune init SOURCE`", err)
-	}
-	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(f, maxJobBytes+1))
-	if err != nil {
-		return nil, fault.Inputf("%w; name a job file", err)
 	}
 	if len(text) > maxJobBytes {
 		return nil, fault.Inputf("%s is larger than the 1 MiB that a job may be; put data in a raw or .npy file", path)

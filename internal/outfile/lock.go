@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"lbtune/internal/fspath"
 )
 
 const lockPoll = 20 * time.Millisecond
@@ -17,7 +19,7 @@ const lockPoll = 20 * time.Millisecond
 // that one, because a file that is replaced loses its own locks, and a folder cannot be locked over NFS.
 // What a holder that was killed has left there is removed.
 func Lock(ctx context.Context, path string) (unlock func(), err error) {
-	dir, name := filepath.Split(resolve(path))
+	dir, name := filepath.Split(fspath.Real(path))
 	lockPath := dir + "." + name + ".lbtune-writing"
 	for {
 		file, err := os.OpenFile(lockPath, os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW, 0o666)

@@ -6,13 +6,13 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 
 	"lbtune/internal/fault"
+	"lbtune/internal/fspath"
 )
 
 const (
@@ -78,15 +78,15 @@ func (f File) Read() ([]byte, error) {
 	if earlier, err := f.holdsEarlierOutput(); !earlier {
 		return nil, err
 	}
-	text, err := readAtMost(f.Path, maxUpdateBytes+1)
+	text, err := fspath.Head(f.Path, maxUpdateBytes+1)
 	if len(text) > maxUpdateBytes {
 		return nil, fault.Inputf("%s is over %d MiB, which is too large for %s: name another file", f.Path, maxUpdateBytes>>20, f.Kind.Name)
 	}
-	return text, err
+	return text, fault.Input(err)
 }
 
 func (f File) holdsEarlierOutput() (bool, error) {
-	info, err := regular(resolve(f.Path))
+	info, err := regular(fspath.Real(f.Path))
 	if err != nil {
 		return false, err
 	}
@@ -96,9 +96,9 @@ func (f File) holdsEarlierOutput() (bool, error) {
 		}
 		return false, nil
 	}
-	head, err := readAtMost(f.Path, headBytes)
+	head, err := fspath.Head(f.Path, headBytes)
 	if err != nil {
-		return false, err
+		return false, fault.Input(err)
 	}
 	head = bytes.ReplaceAll(bytes.TrimPrefix(head, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
 	switch blank := info.Size() <= headBytes && len(bytes.TrimSpace(head)) == 0; {
@@ -111,24 +111,6 @@ func (f File) holdsEarlierOutput() (bool, error) {
 		return false, fault.Inputf("%s is not %s and would be lost: name another file, or move this one away", f.Path, f.Kind.Name)
 	}
 	return false, fault.Inputf("%s is not %s and would be lost: name another file, or add --force to replace it", f.Path, f.Kind.Name)
-}
-
-func readAtMost(path string, limit int64) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fault.Input(err)
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, limit))
-	return text, fault.Input(err)
-}
-
-// resolve follows symbolic links, so that a link stays and its target is written.
-func resolve(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	return path
 }
 
 // regular describes the file at path, or gives nil if there is none. It refuses a folder, a device or a pipe.

@@ -9,12 +9,14 @@ import (
 	"syscall"
 
 	"github.com/google/renameio/v2"
+
+	"lbtune/internal/fspath"
 )
 
 // Replace writes the file whole or not at all, whatever it held. It keeps the file's permissions and owner, and the
 // symbolic and hard links to it.
 func Replace(path string, data []byte) error {
-	path = resolve(path)
+	path = fspath.Real(path) // so that a link stays and its target is written
 	old, err := regular(path)
 	if err != nil {
 		return err

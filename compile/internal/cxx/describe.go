@@ -3,12 +3,12 @@ package cxx
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	"lbtune/compile/internal/draft"
 	"lbtune/gpu"
 	"lbtune/internal/code"
+	"lbtune/internal/fspath"
 	"lbtune/internal/symbol"
 )
 
@@ -21,11 +21,7 @@ type Place struct {
 // Place gives an absolute path, where dir is the compiler's working directory.
 func (s *Site) Place(dir string) Place {
 	global := s.head.list[s.global]
-	p := Place{global.file, global.line, global.line, global.line}
-	if !filepath.IsAbs(p.File) {
-		p.File = filepath.Join(dir, p.File)
-	}
-	p.File = filepath.Clean(p.File)
+	p := Place{fspath.Resolve(dir, global.file), global.line, global.line, global.line}
 	for _, t := range s.head.list {
 		if t.file == global.file {
 			p.FirstLine, p.LastLine = min(p.FirstLine, t.line), max(p.LastLine, t.line)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"lbtune/gpu"
 	"lbtune/internal/code"
 	"lbtune/internal/fault"
+	"lbtune/internal/fspath"
 	"lbtune/internal/toolchain"
 )
 
@@ -111,10 +111,7 @@ func (n *NVCC) settings(more ...string) []string {
 	// nvcc takes flags from these variables too.
 	environment := []string{n.version, os.Getenv("NVCC_PREPEND_FLAGS"), os.Getenv("NVCC_APPEND_FLAGS"), os.Getenv("NVCC_CCBIN")}
 	for _, path := range n.flags.files {
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(n.input.Dir, path)
-		}
-		text, _ := os.ReadFile(path) // nvcc has refused one that cannot be read
+		text, _ := os.ReadFile(fspath.Resolve(n.input.Dir, path)) // nvcc has refused one that cannot be read
 		environment = append(environment, string(text))
 	}
 	return slices.Concat(environment, n.flags.arguments(), more)

@@ -10,6 +10,7 @@ import (
 	"lbtune/cmd/tune/internal/project"
 	"lbtune/compile"
 	"lbtune/gpu"
+	"lbtune/internal/fspath"
 	"lbtune/internal/symbol"
 	"lbtune/results"
 )
@@ -144,7 +145,7 @@ func (b *Build) ask(ctx context.Context, u *Unit, k Kernel) inUnit {
 	default:
 		var files []string
 		for path := range u.reach().Files {
-			if project.Holds(b.realFolder(k.Root), path) || path == b.scanner.Real(u.Source) {
+			if project.Holds(fspath.Real(k.Root), path) || path == b.scanner.Real(u.Source) {
 				files = append(files, path)
 			}
 		}

@@ -1,7 +1,6 @@
 package launches
 
 import (
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -54,13 +53,6 @@ func (b *Build) written(path string) written {
 
 func (w written) place(at int) results.Place {
 	return results.Place{File: w.Path, Line: 1 + strings.Count(w.Text[:at], "\n")}
-}
-
-func (b *Build) realFolder(folder string) string {
-	if target, err := filepath.EvalSymlinks(folder); err == nil {
-		return target
-	}
-	return folder
 }
 
 // otherConfigurations doubts launches that are all constants here if the kernel is also used under an #if that this

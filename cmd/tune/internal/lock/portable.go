@@ -9,6 +9,7 @@ import (
 
 	"lbtune/cmd/tune/internal/project"
 	"lbtune/compile"
+	"lbtune/internal/fspath"
 )
 
 // lockFolder stands in a lock's flags for the folder that holds it.
@@ -32,12 +33,7 @@ func (l *Lock) fromFolder(path string) string {
 }
 
 // Resolve undoes Relative.
-func (l *Lock) Resolve(path string) string {
-	if path = expand(path); filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(filepath.Dir(l.path), path)
-}
+func (l *Lock) Resolve(path string) string { return fspath.Resolve(filepath.Dir(l.path), expand(path)) }
 
 // Portable writes an input so that it holds in another copy of the checkout, and shows nothing of the environment.
 // Other paths outside the checkout, such as a system library's, stay as they are.
@@ -86,7 +82,7 @@ func (l *Lock) Input(in Input) compile.Input {
 	for _, flag := range in.Flags {
 		out.Flags = append(out.Flags, expand(strings.ReplaceAll(flag, lockFolder, filepath.Dir(l.path))))
 	}
-	if out.Flags = project.WithHostCompilerHere(out.Flags); missing(out.Dir) {
+	if out.Flags = project.WithHostCompilerHere(out.Flags); !fspath.Exists(out.Dir) {
 		out.Flags, out.Dir = project.MapPaths(out.Flags, out.Dir, filepath.Clean), filepath.Dir(l.path)
 	}
 	return out
@@ -97,7 +93,7 @@ func (l *Lock) Missing(in Input) []string {
 	var paths []string
 	source := l.Resolve(in.Source)
 	note := func(path string) string {
-		if relative := l.Relative(path); project.Holds(l.checkout(source), path) && missing(path) && !slices.Contains(paths, relative) {
+		if relative := l.Relative(path); project.Holds(l.checkout(source), path) && !fspath.Exists(path) && !slices.Contains(paths, relative) {
 			paths = append(paths, relative)
 		}
 		return path
@@ -111,18 +107,13 @@ func (l *Lock) Missing(in Input) []string {
 	return paths
 }
 
-func missing(path string) bool {
-	_, err := os.Stat(path)
-	return err != nil
-}
-
 // checkout gives the top of the Git repository that holds the lock, or else the nearest folder that holds
 // both the lock and the source.
 func (l *Lock) checkout(source string) string {
 	folder := filepath.Dir(l.path)
 	shared := folder
 	for dir := folder; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, ".git")); err == nil {
+		if fspath.Exists(filepath.Join(dir, ".git")) {
 			return dir
 		}
 		if !project.Holds(shared, source) && project.Holds(dir, source) {
@@ -143,11 +134,8 @@ func MayNamePaths(flags []string) bool {
 // Absolute gives an absolute path with the links among its folders resolved, so that the lock's relative paths hold.
 func Absolute(path string) string {
 	path, _ = filepath.Abs(path) // it fails only without a working directory, and then so does all else
-	if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
-		path = filepath.Join(dir, filepath.Base(path))
-	}
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		path, _ = filepath.EvalSymlinks(path)
+		return fspath.Real(path)
 	}
-	return path
+	return filepath.Join(fspath.Real(filepath.Dir(path)), filepath.Base(path))
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"lbtune/internal/fspath"
 	"lbtune/results"
 )
 
@@ -34,7 +35,7 @@ func (f Finder) Relocate(s *results.Study) {
 	if f.Root != "" { // the user's word also settles which files are the project's
 		s.Build.Root = to
 	}
-	if sameFile(from, to) {
+	if fspath.Same(from, to) {
 		return
 	}
 	if f.Moved != nil {
@@ -58,7 +59,7 @@ func (f Finder) Relocate(s *results.Study) {
 		*path = move(*path)
 	}
 	for _, dir := range dirs {
-		if !exists(*dir) { // a build folder that has not been made here
+		if !fspath.Exists(*dir) { // a build folder that has not been made here
 			*dir = to
 		}
 	}
@@ -94,20 +95,14 @@ func (f Finder) find(b results.Build) (from, to string) {
 // holdsSource reports whether to has a file at the place that source has under from.
 func holdsSource(to, from, source string) bool {
 	rel, err := filepath.Rel(from, source)
-	return err == nil && filepath.IsLocal(rel) && exists(filepath.Join(to, rel))
-}
-
-func sameFile(a, b string) bool {
-	first, errA := os.Stat(a)
-	second, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(first, second)
+	return err == nil && filepath.IsLocal(rel) && fspath.Exists(filepath.Join(to, rel))
 }
 
 // OtherCheckout reports whether a study's source lies in another copy of the project than the one that the user is
 // working in, so that to edit it would surprise them.
 func OtherCheckout(b results.Build) bool {
 	here, _ := os.Getwd()
-	here, source := resolved(here), filepath.Join(resolved(filepath.Dir(b.Source)), filepath.Base(b.Source))
+	here, source := fspath.Real(here), filepath.Join(fspath.Real(filepath.Dir(b.Source)), filepath.Base(b.Source))
 	if top, theirs := checkout(here), checkout(filepath.Dir(source)); top != "" && theirs != "" {
 		return !Holds(top, source)
 	}
@@ -138,7 +133,7 @@ func WithHostCompilerHere(flags []string) []string {
 		if !joined && end < len(flags) {
 			path, end = flags[end], end+1
 		}
-		if (name == "-ccbin" || name == "--compiler-bindir") && filepath.IsAbs(path) && !exists(path) {
+		if (name == "-ccbin" || name == "--compiler-bindir") && filepath.IsAbs(path) && !fspath.Exists(path) {
 			return slices.Concat(flags[:i], flags[end:])
 		}
 	}
@@ -157,7 +152,7 @@ func MapPaths(flags []string, dir string, change func(path string) string) []str
 				// A file for -include may be one that the search path finds.
 				if full := filepath.Join(dir, path); filepath.IsAbs(path) {
 					paths[j] = change(filepath.Clean(path))
-				} else if exists(full) || exists(change(full)) {
+				} else if fspath.Exists(full) || fspath.Exists(change(full)) {
 					paths[j] = change(full)
 				}
 			}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"lbtune/internal/fspath"
 	"lbtune/internal/proc"
 )
 
@@ -24,7 +25,7 @@ type Foreign struct {
 // NotOwn gives nil if the file at path is one that the project in the folder root keeps, so that an edit of it lasts and
 // can be committed. Otherwise it says why not. Both paths are absolute. The project needs no version control.
 func NotOwn(root, path string) *Foreign {
-	top, file := resolved(root), resolved(path)
+	top, file := fspath.Real(root), fspath.Real(path)
 	name, _ := filepath.Rel(top, file)
 	if !Holds(top, file) {
 		name = file
@@ -61,13 +62,6 @@ func NotOwn(root, path string) *Foreign {
 	}
 	f.Template = templateOf(top, file)
 	return f
-}
-
-func resolved(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	return path
 }
 
 // git reports whether a command of Git succeeds in dir. None does outside a repository, or where Git is not installed.
@@ -127,7 +121,7 @@ var (
 
 func isGenerated(file string) bool {
 	text, _ := os.ReadFile(file)
-	return generatedMark.Match(leadingComments.Find(text)) || slices.ContainsFunc(templateEndings, func(ending string) bool { return exists(file + ending) })
+	return generatedMark.Match(leadingComments.Find(text)) || slices.ContainsFunc(templateEndings, func(ending string) bool { return fspath.Exists(file + ending) })
 }
 
 // templateOf gives the file that is named like a template of this one: beside it, or else the only such in the project.

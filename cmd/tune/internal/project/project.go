@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"lbtune/compile"
+	"lbtune/internal/fspath"
 	"lbtune/results"
 )
 
@@ -22,7 +23,7 @@ func Root(source string) string {
 	for _, above := range ancestors(dir) {
 		// A build folder may lie anywhere, and what it generates or fetches is built for the project that it was configured from.
 		if cache, _ := os.ReadFile(filepath.Join(above, "CMakeCache.txt")); isBuildFolder(above) {
-			if from := configuredFrom.FindSubmatch(cache); from != nil && exists(string(from[1])) {
+			if from := configuredFrom.FindSubmatch(cache); from != nil && fspath.Exists(string(from[1])) {
 				return cmp.Or(around(string(from[1])), string(from[1]))
 			}
 		}
@@ -85,7 +86,7 @@ func isCheckout(dir string) bool { return has(dir, ".git", ".hg", ".svn") }
 
 // has reports whether dir holds anything by one of the names.
 func has(dir string, names ...string) bool {
-	return slices.ContainsFunc(names, func(name string) bool { return exists(filepath.Join(dir, name)) })
+	return slices.ContainsFunc(names, func(name string) bool { return fspath.Exists(filepath.Join(dir, name)) })
 }
 
 // ancestors gives dir and each folder above it.
@@ -100,11 +101,6 @@ func ancestors(dir string) []string {
 func Holds(dir, path string) bool {
 	rel, err := filepath.Rel(dir, path)
 	return err == nil && filepath.IsLocal(rel)
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }
 
 // Places gives where k, a kernel of the unit's baseline, is defined, and where the user wrote the lambda that it runs.

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/google/shlex"
+
+	"lbtune/internal/fspath"
 )
 
 // maxResponseFiles bounds the response files of one call, which stops those that include themselves.
@@ -39,7 +41,7 @@ func splitCalls(dir, line string) ([]call, error) {
 	for len(words) > 0 {
 		end := slices.IndexFunc(words, func(word string) bool { return word == "&&" || word == "||" || word == ";" || word == "|" })
 		if len(words) > 1 && words[0] == "cd" && strings.HasSuffix(words[1], ";") {
-			dir, words = resolve(dir, strings.TrimSuffix(words[1], ";")), words[2:]
+			dir, words = fspath.Resolve(dir, strings.TrimSuffix(words[1], ";")), words[2:]
 			continue
 		}
 		if end < 0 {
@@ -50,7 +52,7 @@ func splitCalls(dir, line string) ([]call, error) {
 			own = own[:at]
 		}
 		if len(own) == 2 && own[0] == "cd" {
-			dir = resolve(dir, own[1])
+			dir = fspath.Resolve(dir, own[1])
 		} else if len(own) > 0 {
 			calls = append(calls, call{dir, own})
 		}
@@ -90,13 +92,6 @@ func behindAnotherProgram(words []string) int {
 	return 0
 }
 
-func resolve(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
-}
-
 // expand puts the words of each response file in its place. On failure it still gives every other word.
 func expand(words []string, dir string, read reader) (flags []string, failure error) {
 	for files := 0; len(words) > 0; {
@@ -110,7 +105,7 @@ func expand(words []string, dir string, read reader) (flags []string, failure er
 			if files++; files > maxResponseFiles {
 				return flags, fmt.Errorf("response file %s includes itself, or is one of more than %d", name, maxResponseFiles)
 			}
-			text, err := read(resolve(dir, name))
+			text, err := read(fspath.Resolve(dir, name))
 			more, splitErr := shlex.Split(string(text))
 			if err := errors.Join(err, splitErr); err != nil {
 				failure = fmt.Errorf("response file %s: %w", name, err)

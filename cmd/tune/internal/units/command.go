@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"lbtune/internal/fspath"
 )
 
 // tool is the kind of program that a build calls.
@@ -101,7 +103,7 @@ func (from call) parse(read reader) command {
 	words := withoutLaunchers(from.Words)
 	c := command{dir: from.Dir, compiler: words[0], tool: toolOf(words[0])}
 	if strings.Contains(c.compiler, "/") {
-		c.compiler = resolve(c.dir, c.compiler)
+		c.compiler = fspath.Resolve(c.dir, c.compiler)
 	}
 	words, c.unread = expand(words[1:], c.dir, read)
 	c.sortOut(words)
@@ -117,7 +119,7 @@ func (from call) parse(read reader) command {
 		c.stage = linked
 	}
 	if output := c.value("-o", "--output-file"); output != "" {
-		c.output = resolve(c.dir, output)
+		c.output = fspath.Resolve(c.dir, output)
 	} else if c.stage == linked {
 		c.output = filepath.Join(c.dir, "a.out")
 	}
@@ -147,18 +149,18 @@ func (c *command) sortOut(words []string) {
 		case strings.HasPrefix(word, "-L"), word == "--library-path":
 			folders = append(folders, strings.Split(cmp.Or(value, word[2:]), ",")...)
 		case word == "-Xlinker" && linkerFile.MatchString(value) && !strings.HasPrefix(value, "-"):
-			c.inputs = append(c.inputs, resolve(c.dir, value))
+			c.inputs = append(c.inputs, fspath.Resolve(c.dir, value))
 		case isFile && linkerFile.MatchString(word):
-			c.inputs = append(c.inputs, resolve(c.dir, word))
+			c.inputs = append(c.inputs, fspath.Resolve(c.dir, word))
 		case isFile && (sourceFile.MatchString(word) || anyName && strings.ContainsAny(word, "./")):
-			c.sources = append(c.sources, resolve(c.dir, word))
+			c.sources = append(c.sources, fspath.Resolve(c.dir, word))
 		default:
 			c.flags = append(c.flags, written...)
 		}
 	}
 	for _, folder := range folders {
 		for _, name := range libraries {
-			stem := filepath.Join(resolve(c.dir, folder), "lib"+name)
+			stem := filepath.Join(fspath.Resolve(c.dir, folder), "lib"+name)
 			c.inputs = append(c.inputs, stem+".a", stem+".so")
 		}
 	}
@@ -220,7 +222,7 @@ func (c command) unit(source string) (Entry, bool) {
 	}
 	if u.Object = c.output; u.Object == "" && c.has("-c", "--compile", "-dc", "--device-c", "-dw", "--device-w") {
 		name := strings.TrimSuffix(filepath.Base(source), filepath.Ext(source)) + ".o"
-		u.Object = filepath.Join(resolve(c.dir, c.value("-odir", "--output-directory")), name)
+		u.Object = filepath.Join(fspath.Resolve(c.dir, c.value("-odir", "--output-directory")), name)
 	}
 	u.Binary = cmp.Or(targetFolder.FindString(u.Object), u.Dir)
 	return u, true

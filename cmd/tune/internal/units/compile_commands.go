@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"lbtune/internal/fault"
+	"lbtune/internal/fspath"
 )
 
 const (
@@ -71,7 +72,7 @@ func lineOf(text []byte, err error) int {
 
 // command gives the compilation of the entry's own file. A relative directory starts at base.
 func (e jsonEntry) command(base string, read reader) (command, error) {
-	dir := resolve(base, e.Directory)
+	dir := fspath.Resolve(base, e.Directory)
 	calls := []call{{Dir: dir, Words: e.Arguments}}
 	if len(e.Arguments) == 0 {
 		var err error
@@ -82,19 +83,19 @@ func (e jsonEntry) command(base string, read reader) (command, error) {
 	if e.File == "" || len(calls) == 0 {
 		return command{}, errors.New(`lacks "file", or both "command" and "arguments"`)
 	}
-	source := resolve(dir, e.File)
+	source := fspath.Resolve(dir, e.File)
 	c := calls[0].parse(read)
 	for _, other := range calls[1:] {
 		if other := other.parse(read); slices.Contains(other.sources, source) && other.stage != noCode {
 			c = other
 		}
 	}
-	c.flags = slices.DeleteFunc(c.flags, func(word string) bool { return resolve(c.dir, word) == source })
+	c.flags = slices.DeleteFunc(c.flags, func(word string) bool { return fspath.Resolve(c.dir, word) == source })
 	if c.stage == linked && len(c.sources) <= 1 || c.stage == noCode && c.output == "" {
 		c.stage = compiled // some generators leave -c out
 	}
 	if c.sources = []string{source}; e.Output != "" {
-		c.output = resolve(dir, e.Output)
+		c.output = fspath.Resolve(dir, e.Output)
 	}
 	return c, nil
 }

@@ -8,7 +8,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,6 +15,7 @@ import (
 
 	"lbtune/compile"
 	"lbtune/internal/fault"
+	"lbtune/internal/fspath"
 )
 
 // maxFileBytes is several times the database of a project the size of LLVM or PyTorch.
@@ -108,10 +108,7 @@ func descriptionsIn(folder string) []string {
 	return slices.DeleteFunc([]string{filepath.Join(folder, fileName), filepath.Join(folder, ninjaName)}, gone)
 }
 
-func gone(path string) bool {
-	_, err := os.Stat(path)
-	return err != nil
-}
+func gone(path string) bool { return !fspath.Exists(path) }
 
 // add takes in what one command compiles and links.
 func (db *Database) add(c command) {
@@ -149,12 +146,7 @@ func (db *Database) warnf(format string, args ...any) {
 
 // readText reads a file of bounded size and drops its byte-order mark.
 func readText(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(f, maxFileBytes+1))
+	text, err := fspath.Head(path, maxFileBytes+1)
 	switch {
 	case err != nil:
 		return nil, err
@@ -168,13 +160,12 @@ func readText(path string) ([]byte, error) {
 
 // Find gives the first unit that compiles source. Several targets may compile one source; Entries has them all.
 func (db *Database) Find(source string) (Entry, error) {
-	want, err := os.Stat(source)
-	if err != nil {
+	if _, err := os.Stat(source); err != nil {
 		return Entry{}, fault.Input(err)
 	}
 	namesake := ""
 	for _, u := range db.Entries {
-		if have, err := os.Stat(u.Source); err == nil && os.SameFile(want, have) {
+		if fspath.Same(source, u.Source) {
 			return u, u.Stale
 		}
 		if filepath.Base(u.Source) == filepath.Base(source) {

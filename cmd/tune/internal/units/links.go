@@ -1,11 +1,12 @@
 package units
 
 import (
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"lbtune/internal/fspath"
 )
 
 // link is a step that joins objects into a program, a library or another object.
@@ -84,13 +85,9 @@ func (db *Database) Link(u Entry) []Entry {
 
 // filesOf gives every file that the build links into a program, and is empty if the build shows no such link.
 func (db *Database) filesOf(program string) fileSet {
-	want, err := os.Stat(program)
-	if err != nil {
-		return nil
-	}
 	inputs := db.inputsByOutput()
 	for _, l := range db.links {
-		if have, err := os.Stat(l.output); err == nil && os.SameFile(want, have) {
+		if fspath.Same(program, l.output) {
 			return link{output: l.output, inputs: inputs[l.output]}.contents(inputs, true)
 		}
 	}

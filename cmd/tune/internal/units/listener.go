@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/google/shlex"
+
+	"lbtune/internal/fspath"
 )
 
 // listener hears the processes of a watched build. watcher/watch.c describes what they send.
@@ -77,7 +79,7 @@ func (l *listener) hear(conn net.Conn) {
 		return
 	}
 	if c.Words[0] == makeReads && len(c.Words) == 2 {
-		l.locked(func() { l.makefiles = append(l.makefiles, resolve(c.Dir, c.Words[1])) })
+		l.locked(func() { l.makefiles = append(l.makefiles, fspath.Resolve(c.Dir, c.Words[1])) })
 		return
 	}
 	c = c.standalone(environment)
@@ -124,7 +126,7 @@ func readCall(in *bufio.Reader) (c call, environment map[string]string, err erro
 	if err != nil || !filepath.IsAbs(head[0]) {
 		return c, nil, errors.New("not a message of the watcher")
 	}
-	c, environment = call{head[0], []string{resolve(head[0], head[1])}}, map[string]string{}
+	c, environment = call{head[0], []string{fspath.Resolve(head[0], head[1])}}, map[string]string{}
 	for {
 		text, err := readString(in)
 		switch {
@@ -183,7 +185,7 @@ func (c call) standalone(environment map[string]string) call {
 // onPath looks for a program as a process in dir would, and gives nothing if there is none.
 func onPath(name, path, dir string) string {
 	for _, folder := range filepath.SplitList(path) {
-		if found, err := exec.LookPath(filepath.Join(resolve(dir, folder), name)); err == nil {
+		if found, err := exec.LookPath(filepath.Join(fspath.Resolve(dir, folder), name)); err == nil {
 			return found
 		}
 	}

@@ -2,7 +2,6 @@ package units
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -10,6 +9,7 @@ import (
 	"lbtune/configs"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/internal/fspath"
 	"lbtune/tuner"
 )
 
@@ -75,16 +75,10 @@ func Linking(spec compile.Spec, sources []string) (compile.Spec, error) {
 		if err != nil {
 			return spec, err
 		}
-		has := func(in compile.Input) bool { return sameFile(resolve(in.Dir, in.Source), path) }
+		has := func(in compile.Input) bool { return fspath.Same(fspath.Resolve(in.Dir, in.Source), path) }
 		if !has(spec.Input) && !slices.ContainsFunc(spec.Link, has) {
 			spec.Link = append(spec.Link, compile.Input{Source: path, Flags: spec.Flags, Dir: spec.Dir})
 		}
 	}
 	return spec, nil
-}
-
-func sameFile(a, b string) bool {
-	first, errA := os.Stat(a)
-	second, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(first, second)
 }

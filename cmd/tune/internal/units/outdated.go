@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"lbtune/internal/fspath"
 )
 
 // conditions are those under which a record's calls were made. Once they change, the build may call its compilers otherwise.
@@ -45,7 +47,7 @@ func conditionsOf(dir, line string, makefiles []string, steps []step) conditions
 	recipes := slices.DeleteFunc(slices.Clone(makefiles), bookkeeping.MatchString)
 	for word := range strings.FieldsSeq(line) {
 		if word = strings.Trim(word, `;'"()`); script.MatchString(word) {
-			recipes = append(recipes, resolve(dir, word))
+			recipes = append(recipes, fspath.Resolve(dir, word))
 		}
 	}
 	texts := []string{line, "$CXX $CXXFLAGS $CPPFLAGS"} // the latter are in make's built-in rules

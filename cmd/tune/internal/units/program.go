@@ -14,6 +14,8 @@ import (
 	"lbtune/cmd/tune/internal/project"
 	"lbtune/compile"
 	"lbtune/internal/fault"
+	"lbtune/internal/fspath"
+	"lbtune/internal/order"
 )
 
 // ErrNoBuild is wrapped by the error of a search that found nothing which describes a build.
@@ -79,7 +81,7 @@ func (o Options) ofSources(sources []string) (*Database, error) {
 		if _, err := os.Stat(source); err != nil {
 			return nil, fault.Inputf("read the source: %w; check the path", err)
 		}
-		u := Entry{Source: resolve(dir, source), Dir: dir, Compiler: o.Compiler, Flags: o.Flags, Relocatable: relocatable, Binary: dir, named: true}
+		u := Entry{Source: fspath.Resolve(dir, source), Dir: dir, Compiler: o.Compiler, Flags: o.Flags, Relocatable: relocatable, Binary: dir, named: true}
 		if !slices.ContainsFunc(db.Entries, func(other Entry) bool { return other.Source == u.Source }) {
 			db.Entries = append(db.Entries, u)
 		}
@@ -140,7 +142,7 @@ func Behind(in compile.Input) (db *Database, added []string) {
 				continue
 			}
 			for _, u := range db.Entries {
-				if n := len(u.Flags); n > 0 && n <= len(in.Flags) && sameFile(u.Source, in.Source) && u.Stale == nil &&
+				if n := len(u.Flags); n > 0 && n <= len(in.Flags) && fspath.Same(u.Source, in.Source) && u.Stale == nil &&
 					SameFlags(compile.Input{Flags: u.Flags, Dir: u.Dir}, compile.Input{Flags: in.Flags[:n], Dir: in.Dir}) {
 					return db, slices.DeleteFunc(slices.Clone(in.Flags[n:]), func(flag string) bool { return slices.Contains(u.input().Flags[n:], flag) })
 				}
@@ -200,26 +202,20 @@ func programFiles(program []string) []string {
 
 func searchFolders(dir string, files []string) []string {
 	var folders []string
-	add := func(folder string) {
-		if !slices.Contains(folders, folder) {
+	for _, file := range files {
+		if target := fspath.Real(file); filepath.Dir(target) != filepath.Dir(file) {
+			folders = append(folders, filepath.Dir(target))
+		}
+		for folder := filepath.Dir(file); folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
 			folders = append(folders, folder)
 		}
 	}
-	for _, file := range files {
-		if target, err := filepath.EvalSymlinks(file); err == nil && filepath.Dir(target) != filepath.Dir(file) {
-			add(filepath.Dir(target))
-		}
-		for folder := filepath.Dir(file); folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
-			add(folder)
-		}
-	}
-	add(dir)
-	add(filepath.Join(dir, "build"))
+	folders = append(folders, dir, filepath.Join(dir, "build"))
 	entries, _ := os.ReadDir(filepath.Join(dir, "build"))
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), "temp.") { // where setuptools builds an extension
-			add(filepath.Join(dir, "build", entry.Name()))
+			folders = append(folders, filepath.Join(dir, "build", entry.Name()))
 		}
 	}
-	return folders
+	return order.Distinct(folders)
 }

@@ -18,6 +18,7 @@ import (
 	"lbtune/cmd/tune/internal/project"
 	"lbtune/internal/cachedir"
 	"lbtune/internal/fault"
+	"lbtune/internal/fspath"
 	"lbtune/internal/outfile"
 )
 
@@ -49,7 +50,7 @@ type build struct {
 
 // WatchedIn gives the path, for Load, of the record of the builds that were watched in a folder. It is empty if there were none.
 func WatchedIn(dir string) string {
-	if path, err := recordPath(dir); err == nil && !gone(path) {
+	if path, err := recordPath(dir); err == nil && fspath.Exists(path) {
 		return path
 	}
 	return ""
@@ -57,10 +58,7 @@ func WatchedIn(dir string) string {
 
 func recordPath(dir string) (string, error) {
 	root, err := cachedir.Root()
-	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
-		dir = resolved
-	}
-	return filepath.Join(root, cachedir.Watched, fmt.Sprintf("%.12x", sha256.Sum256([]byte(dir))), recordName), err
+	return filepath.Join(root, cachedir.Watched, fmt.Sprintf("%.12x", sha256.Sum256([]byte(fspath.Real(dir)))), recordName), err
 }
 
 func readRecord(path string) (r record, err error) {

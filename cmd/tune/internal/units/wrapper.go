@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"lbtune/internal/fault"
+	"lbtune/internal/fspath"
 )
 
 var (
@@ -52,7 +53,7 @@ func (c command) behindWrapper() (compiler string, flags []string) {
 			flags = append(flags, flag)
 		}
 	}
-	if root := os.Getenv("CUDA_ROOT"); root != "" && !gone(filepath.Join(root, "bin", "nvcc")) {
+	if root := os.Getenv("CUDA_ROOT"); root != "" && fspath.Exists(filepath.Join(root, "bin", "nvcc")) {
 		compiler = filepath.Join(root, "bin", "nvcc")
 	}
 	return compiler, slices.Concat(flags, level, std)
