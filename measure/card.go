@@ -58,7 +58,8 @@ func openCard(ctx context.Context, options Options) (*card, error) {
 	c.options.vendor = p.Vendor()
 	c.lock = lockFor(c.device.UUID)
 	// Even making a context would disturb a tuner that is timing.
-	if c.enter(); c.lock.try() {
+	c.enter()
+	if got, _ := c.lock.try(); got { // Load reports a lock that cannot be taken
 		c.start(p)
 	}
 	return c, nil

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
 // lockDir ignores TMPDIR, because every user and every job on the machine must find the same file.
@@ -24,14 +26,18 @@ var cardLocks = struct {
 // cardLock keeps two tuners from timing on one card. Other processes wait until this one's sessions have left
 // the card. The sessions of this process share the lock, and take turns call by call.
 type cardLock struct {
-	path string
+	file *flock.Flock
 	turn sync.Mutex
 	// workers counts this process's workers that have a context on the card.
 	workers atomic.Int32
 
 	mu       sync.Mutex
 	sessions int
-	file     *os.File
+}
+
+func newCardLock(path string) *cardLock {
+	// In a sticky folder Linux refuses O_CREAT on another user's file, and flock needs only reading.
+	return &cardLock{file: flock.New(path, flock.SetFlag(os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK))}
 }
 
 func lockFor(uuid string) *cardLock {
@@ -39,7 +45,7 @@ func lockFor(uuid string) *cardLock {
 	defer cardLocks.Unlock()
 	l := cardLocks.byUUID[uuid]
 	if l == nil {
-		l = &cardLock{path: filepath.Join(lockDir, "lbtune-"+uuid+".lock")}
+		l = newCardLock(filepath.Join(lockDir, "lbtune-"+uuid+".lock"))
 		cardLocks.byUUID[uuid] = l
 	}
 	return l
@@ -53,15 +59,24 @@ func (l *cardLock) enter() {
 }
 
 // try takes the lock if it is free.
-func (l *cardLock) try() bool { return l.take() == nil }
+func (l *cardLock) try() (bool, error) {
+	switch file, err := os.OpenFile(l.file.Path(), os.O_CREATE|os.O_EXCL, 0o644); {
+	case err == nil:
+		_ = file.Chmod(0o644) // whatever the umask; this user can lock it either way
+		file.Close()
+	case !errors.Is(err, fs.ErrExist):
+		return false, err
+	}
+	return l.file.TryLock()
+}
 
 // wait takes the lock, and calls waiting whenever it finds it held.
 func (l *cardLock) wait(ctx context.Context, waiting func()) error {
 	for {
-		switch err := l.take(); {
-		case err == nil:
+		switch got, err := l.try(); {
+		case got:
 			return nil
-		case !errors.Is(err, syscall.EWOULDBLOCK):
+		case err != nil:
 			return fmt.Errorf("locking the GPU against other tuners: %w", err)
 		}
 		waiting()
@@ -73,38 +88,11 @@ func (l *cardLock) wait(ctx context.Context, waiting func()) error {
 	}
 }
 
-func (l *cardLock) take() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.file != nil {
-		return nil
-	}
-	// In a sticky folder Linux refuses O_CREAT on another user's file, and flock needs only reading.
-	const flags = os.O_RDONLY | syscall.O_NOFOLLOW | syscall.O_NONBLOCK
-	file, err := os.OpenFile(l.path, flags|os.O_CREATE|os.O_EXCL, 0o644)
-	if err == nil {
-		_ = file.Chmod(0o644) // whatever the umask; this user can lock it either way
-	} else if errors.Is(err, fs.ErrExist) {
-		file, err = os.OpenFile(l.path, flags, 0)
-	}
-	if err != nil {
-		return err
-	}
-	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
-		file.Close()
-		return err
-	}
-	l.file = file
-	return nil
-}
-
 func (l *cardLock) leave() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.sessions--; l.sessions > 0 || l.file == nil {
+	if l.sessions--; l.sessions > 0 {
 		return nil
 	}
-	file := l.file
-	l.file = nil
-	return file.Close()
+	return l.file.Unlock()
 }

@@ -149,8 +149,8 @@ func TestOnlyAWorkerKilledFromOutsideIsATransientFailure(t *testing.T) {
 func TestLoadingNothingHoldsTheCardWithNoWorker(t *testing.T) {
 	s := standIn(t, gpu.NVIDIA).open(t, Options{})
 	s.load(vectors("main", 100))
-	worker, other := workerID(s.Session), &cardLock{path: s.runner.(*card).lock.path}
-	if s.load(); syscall.Kill(worker, 0) == nil || other.try() {
+	worker, other := workerID(s.Session), newCardLock(s.runner.(*card).lock.file.Path())
+	if s.load(); syscall.Kill(worker, 0) == nil || isFree(t, other) {
 		t.Fatal("the worker is still there, or the card is free")
 	}
 	s.load(vectors("main", 100))
@@ -160,14 +160,14 @@ func TestLoadingNothingHoldsTheCardWithNoWorker(t *testing.T) {
 func TestASessionThatLeavesTheCardCanComeBack(t *testing.T) {
 	s := standIn(t, gpu.NVIDIA).open(t, Options{})
 	s.load(vectors("main", 100))
-	worker, other := workerID(s.Session), &cardLock{path: s.runner.(*card).lock.path}
-	if err := s.Leave(); err != nil || syscall.Kill(worker, 0) == nil || !other.try() {
+	worker, other := workerID(s.Session), newCardLock(s.runner.(*card).lock.file.Path())
+	if err := s.Leave(); err != nil || syscall.Kill(worker, 0) == nil || !isFree(t, other) {
 		t.Fatalf("the worker is still there, or the card is held: %v", err)
 	}
 	if err := other.leave(); err != nil {
 		t.Fatal(err)
 	}
-	if s.load(vectors("main", 100)); other.try() {
+	if s.load(vectors("main", 100)); isFree(t, other) {
 		t.Error("the card was not taken again")
 	}
 	s.expect("right", Identical, "")
@@ -252,8 +252,8 @@ func TestASecondTunerWaitsAndAKilledOneLeavesNothing(t *testing.T) {
 
 func TestAWaitForTheCardSaysWhyItEnded(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "lock")
-	holder, waiter := &cardLock{path: path}, &cardLock{path: path}
-	if !holder.try() {
+	holder, waiter := newCardLock(path}, &cardLock{path: path)
+	if !isFree(t, holder) {
 		t.Fatal("a free lock was refused")
 	}
 	defer holder.file.Close()
@@ -278,3 +278,12 @@ func expectGone(t *testing.T, pid string) {
 }
 
 func workerID(s *Session) int { return s.runner.(*card).lanes[0].process.ID() }
+
+func isFree(t *testing.T, l *cardLock) bool {
+	t.Helper()
+	got, err := l.try()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return got
+}

@@ -1,14 +1,16 @@
 package outfile
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/gofrs/flock"
 
 	"lbtune/internal/fspath"
 )
@@ -20,29 +22,23 @@ const lockPoll = 20 * time.Millisecond
 // What a holder that was killed has left there is removed.
 func Lock(ctx context.Context, path string) (unlock func(), err error) {
 	dir, name := filepath.Split(fspath.Real(path))
-	lockPath := dir + "." + name + ".lbtune-writing"
+	lock := flock.New(dir+"."+name+".lbtune-writing", flock.SetFlag(os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW), flock.SetPermissions(0o666))
 	for {
-		file, err := os.OpenFile(lockPath, os.O_RDWR|os.O_CREATE|syscall.O_NOFOLLOW, 0o666)
-		if err != nil {
-			return nil, cannotWrite(path, err)
+		got, err := lock.TryLock() // a run that was interrupted still writes what it has
+		if !got && err == nil {
+			_, err = lock.TryLockContext(ctx, lockPoll)
 		}
-		err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-		if err == nil && stillAt(file, lockPath) {
+		if err != nil {
+			return nil, cmp.Or(context.Cause(ctx), cannotWrite(path, err))
+		}
+		if stillThere(lock) {
 			removePending(dir, name)
 			return func() {
-				os.Remove(lockPath)
-				file.Close()
+				os.Remove(lock.Path())
+				lock.Close()
 			}, nil
 		}
-		file.Close()
-		if err != nil && !errors.Is(err, syscall.EWOULDBLOCK) {
-			return nil, cannotWrite(path, err)
-		}
-		select {
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
-		case <-time.After(lockPoll):
-		}
+		lock.Close()
 	}
 }
 
@@ -58,9 +54,9 @@ func removePending(dir, name string) {
 	}
 }
 
-// stillAt is false for a lock file that its last holder removed between our opening and our locking it.
-func stillAt(file *os.File, path string) bool {
-	held, err := file.Stat()
-	current, errNow := os.Stat(path)
+// stillThere is false for a lock file that its last holder removed between our opening and our locking it.
+func stillThere(lock *flock.Flock) bool {
+	held, err := lock.Stat()
+	current, errNow := os.Stat(lock.Path())
 	return err == nil && errNow == nil && os.SameFile(held, current)
 }

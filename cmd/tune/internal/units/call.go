@@ -1,14 +1,15 @@
 package units
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/google/shlex"
+	"mvdan.cc/sh/v3/syntax"
 
 	"lbtune/internal/fspath"
 )
@@ -28,37 +29,46 @@ var (
 	// launcher matches what may stand before the compiler: a cache, a wrapper, or an assignment for env.
 	launcher    = regexp.MustCompile(`^(\w+=.*|(.*/)?(ccache|sccache|buildcache|distcc|icecc|env|time|nice))$`)
 	gpuCompiler = regexp.MustCompile(`^([^=]*/)?(nvcc|nvcc_wrapper|hipcc|(amd)?clang\+\+(-\d+)?)$`)
-	redirection = regexp.MustCompile(`^\d?>`)
 )
 
-// splitCalls reads a line of shell as build systems write them: commands joined by && or a semicolon, and cd.
-func splitCalls(dir, line string) ([]call, error) {
-	words, err := shlex.Split(line)
-	if err != nil {
-		return nil, err
+// splitCalls gives the programs that a line of shell runs, each in the folder that cd has led to. It expands nothing.
+func splitCalls(dir, line string) (calls []call, err error) {
+	add := func(text string) {
+		words, splitErr := shlex.Split(text)
+		if err = cmp.Or(err, splitErr); len(words) == 2 && words[0] == "cd" {
+			dir = fspath.Resolve(dir, words[1])
+		} else if len(words) > 0 {
+			calls = append(calls, call{dir, words})
+		}
 	}
-	var calls []call
-	for len(words) > 0 {
-		end := slices.IndexFunc(words, func(word string) bool { return word == "&&" || word == "||" || word == ";" || word == "|" })
-		if len(words) > 1 && words[0] == "cd" && strings.HasSuffix(words[1], ";") {
-			dir, words = fspath.Resolve(dir, strings.TrimSuffix(words[1], ";")), words[2:]
-			continue
-		}
-		if end < 0 {
-			end = len(words)
-		}
-		own := words[:end]
-		if at := slices.IndexFunc(own, redirection.MatchString); at >= 0 {
-			own = own[:at]
-		}
-		if len(own) == 2 && own[0] == "cd" {
-			dir = fspath.Resolve(dir, own[1])
-		} else if len(own) > 0 {
-			calls = append(calls, call{dir, own})
-		}
-		words = words[min(end+1, len(words)):]
+	script, notShell := syntax.NewParser().Parse(strings.NewReader(line), "")
+	if notShell != nil { // compile_commands.json need not quote the parentheses of -DSQUARE(x)=x*x
+		add(line)
+		return calls, err
 	}
-	return calls, nil
+	syntax.Walk(script, func(node syntax.Node) bool {
+		if s, ok := node.(*syntax.Stmt); ok {
+			add(argumentsOf(s, line))
+		}
+		_, isWord := node.(*syntax.Word)
+		return !isWord
+	})
+	return calls, err
+}
+
+// argumentsOf gives the part of a line that is a statement's program and arguments. It is empty for a compound statement.
+func argumentsOf(s *syntax.Stmt, line string) string {
+	c, ok := s.Cmd.(*syntax.CallExpr)
+	if !ok || len(c.Args) == 0 {
+		return ""
+	}
+	end := c.End().Offset()
+	for _, r := range s.Redirs {
+		if r.Pos().Offset() == end { // as in -DT=vec<int>, which a generator may leave unquoted
+			end = r.End().Offset()
+		}
+	}
+	return line[c.Args[0].Pos().Offset():end]
 }
 
 // withoutLaunchers gives the words from the compiler on.
