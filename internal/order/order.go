@@ -22,3 +22,16 @@ func Distinct[T comparable](items []T) (kept []T) {
 	}
 	return kept
 }
+
+// Groups puts together the items that have equal keys, in the order of each key's first item.
+func Groups[S ~[]T, T any, K comparable](items S, key func(T) K) (groups []S) {
+	index := map[K]int{}
+	for _, item := range items {
+		k := key(item)
+		if _, seen := index[k]; !seen {
+			index[k], groups = len(groups), append(groups, nil)
+		}
+		groups[index[k]] = append(groups[index[k]], item)
+	}
+	return groups
+}

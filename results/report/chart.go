@@ -1,13 +1,13 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
 	"strconv"
 
 	"lbtune/gpu"
+	"lbtune/internal/guard"
 	"lbtune/internal/phrase"
 	"lbtune/results"
 )
@@ -44,12 +44,15 @@ type mark struct {
 	Spills     bool
 }
 
-func (v *view) charts() []*chart {
+// figures are the charts and the heat map of the codes in a table.
+type figures struct{ codeTable }
+
+func (v figures) charts() []*chart {
 	return slices.DeleteFunc([]*chart{v.registerChart(), v.intervalChart(), v.progressChart()}, func(c *chart) bool { return c == nil })
 }
 
 // usable gives a candidate for each code that could win, best first, with the baseline however slow.
-func (v *view) usable(most int) []*results.Candidate {
+func (v figures) usable(most int) []*results.Candidate {
 	var list []*results.Candidate
 	for _, c := range v.codes {
 		wanted := c.Status == results.OK && len(list) < most || c.Baseline || c.Candidate == v.winner
@@ -60,7 +63,7 @@ func (v *view) usable(most int) []*results.Candidate {
 	return list
 }
 
-func (v *view) mark(c *results.Candidate, x, y float64) mark {
+func (v figures) mark(c *results.Candidate, x, y float64) mark {
 	m := mark{X: x, Y: y, Tip: v.tip(c), Spills: valueOf(c.Resources).Spill() > 0}
 	if c.Baseline {
 		m.Class = "baseline"
@@ -80,7 +83,7 @@ func (ch *chart) addMark(m mark) {
 }
 
 // tip is all that a pointer's tooltip says of a candidate.
-func (v *view) tip(c *results.Candidate) string {
+func (v figures) tip(c *results.Candidate) string {
 	var facts []string
 	if r := c.Resources; r != nil {
 		facts = append(facts, phrase.Count(r.Registers, "register"))
@@ -97,7 +100,7 @@ func (v *view) tip(c *results.Candidate) string {
 	return label(c) + ": " + join("; ", join(", ", facts...), v.notes(c), shorten(clean(c.Detail), 200))
 }
 
-func (v *view) spillUnit() string {
+func (v figures) spillUnit() string {
 	if v.Vendor == gpu.AMD {
 		return "spilled registers"
 	}
@@ -115,7 +118,7 @@ func extent(list []*results.Candidate, value func(*results.Candidate) float64) (
 func timeOf(c *results.Candidate) float64 { return c.TimeMS }
 
 // timeAxis makes time the vertical axis, with the baseline's as a line across.
-func (v *view) timeAxis(ch *chart, list []*results.Candidate) axis {
+func (v figures) timeAxis(ch *chart, list []*results.Candidate) axis {
 	low, high := extent(list, timeOf)
 	y, u := newAxis(low, high, plotBottom, plotTop, true), unitFor(low)
 	ch.YTicks, ch.YLabel = y.ticks(u.ms, 0), "time, "+u.name
@@ -129,7 +132,7 @@ func (v *view) timeAxis(ch *chart, list []*results.Candidate) axis {
 }
 
 // registerChart plots time against registers, or spills where nothing was timed.
-func (v *view) registerChart() *chart {
+func (v figures) registerChart() *chart {
 	list := slices.DeleteFunc(v.usable(mostMarks), func(c *results.Candidate) bool { return c.Resources == nil })
 	if len(list) < 2 {
 		return nil
@@ -163,14 +166,12 @@ func (v *view) registerChart() *chart {
 
 // occupancySteps divides the register axis by resident blocks. It gives nothing unless the steps hold
 // for every candidate plotted, as they may not where parameters change the block or its shared memory.
-func (v *view) occupancySteps(list []*results.Candidate, x axis) []band {
+func (v figures) occupancySteps(list []*results.Candidate, x axis) []band {
 	arch, err := gpu.Lookup(v.Arch)
 	if err != nil || len(v.Workloads) == 0 {
 		return nil
 	}
-	launch := slices.MaxFunc(v.Workloads, func(a, b results.Workload) int {
-		return cmp.Or(cmp.Compare(a.Launch.Block.Count(), b.Launch.Block.Count()), cmp.Compare(a.Launch.SharedBytes, b.Launch.SharedBytes))
-	}).Launch
+	launch := guard.Largest(v.Launches())
 	blocks := func(registers int) int {
 		r := *list[0].Resources
 		r.Registers = registers
@@ -197,7 +198,7 @@ func (v *view) occupancySteps(list []*results.Candidate, x axis) []band {
 }
 
 // intervalChart shows whether the contenders' intervals overlap.
-func (v *view) intervalChart() *chart {
+func (v figures) intervalChart() *chart {
 	const mostRows, contention, left, longestLabel = 11, 1.5, 104, 14
 	list := v.usable(mostRows)
 	if !v.timed || len(list) < 2 {
@@ -232,7 +233,7 @@ func (v *view) intervalChart() *chart {
 }
 
 // progressChart shows how soon the search found its best.
-func (v *view) progressChart() *chart {
+func (v figures) progressChart() *chart {
 	var list []*results.Candidate
 	var places []float64
 	for i := range v.Candidates {

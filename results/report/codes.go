@@ -70,13 +70,6 @@ func compareCodes(a, b *code) int {
 	return cmp.Or(cmp.Compare(a.Status, b.Status), cmp.Compare(x.Spill(), y.Spill()), cmp.Compare(y.Registers, x.Registers), cmp.Compare(a.ID, b.ID))
 }
 
-func valueOf[T any](p *T) (value T) {
-	if p != nil {
-		value = *p
-	}
-	return value
-}
-
 // best cuts a long list of codes. Those of the given candidates stay.
 func best(codes []*code, keep ...*results.Candidate) []*code {
 	if len(codes) <= mostRows {

@@ -2,11 +2,11 @@ package report
 
 import (
 	"encoding/csv"
+	"fmt"
 	"io"
 	"strconv"
 	"strings"
 
-	"lbtune/internal/jsonout"
 	"lbtune/results"
 )
 
@@ -18,32 +18,36 @@ var csvColumns = strings.Fields(`study kernel arch verdict id max_threads min_bl
 func writeCSV(out io.Writer, studies []results.Study) error {
 	w := csv.NewWriter(out)
 	err := w.Write(csvColumns)
-	for i := range studies {
-		s := &studies[i]
-		study := []string{strconv.FormatInt(s.ID, 10), csvText(s.Kernel), csvText(s.Arch), string(valueOf(s.Verdict).Kind)}
-		winner, row := s.Winner(), make([]string, 0, len(csvColumns))
-		for j := 0; j < len(s.Candidates) && err == nil; j++ {
-			err = w.Write(appendCandidate(append(row, study...), s, &s.Candidates[j], winner))
+	row := make([]string, len(csvColumns))
+	for _, s := range studies {
+		winner := s.Winner()
+		for i := 0; i < len(s.Candidates) && err == nil; i++ {
+			c := &s.Candidates[i]
+			values := append(candidateJSON(s.Vendor, *c), object{
+				{"study", s.ID}, {"kernel", s.Kernel}, {"arch", s.Arch}, {"verdict", valueOf(s.Verdict).Kind},
+				{"winner", c == winner}, {"samples", orNull(samplesOf(c))},
+			}...)
+			for j, key := range csvColumns {
+				row[j] = csvCell(values.get(key))
+			}
+			err = w.Write(row)
 		}
 	}
 	w.Flush()
 	return w.Error()
 }
 
-func appendCandidate(row []string, s *results.Study, candidate, winner *results.Candidate) []string {
-	c := candidateJSON(s.Vendor, candidate)
-	nvidia, amd := valueOf(c.nvidiaResources), valueOf(c.amdResources)
-	var notes string
-	for _, note := range c.Notes {
-		notes = join(" ", notes, string(note))
+func csvCell(value any) string {
+	switch v := value.(type) {
+	case nil:
+		return ""
+	case float64:
+		return strconv.FormatFloat(v, 'f', -1, 64)
+	case []results.Note:
+		list := fmt.Sprint(v)
+		return csvText(list[1 : len(list)-1])
 	}
-	return append(row, strconv.FormatInt(c.ID, 10),
-		csvInt(c.MaxThreads), csvInt(valueOf(c.nvidiaBound).MinBlocks), csvInt(valueOf(c.amdBound).MinWaves), csvInt(valueOf(c.amdBound).MinThreads),
-		csvText(c.Params.String()), strconv.FormatBool(c.Baseline), strconv.FormatBool(candidate == winner), csvText(string(c.Status)), csvText(notes),
-		csvInt(c.Registers), csvInt(nvidia.SpillStoreBytes), csvInt(nvidia.SpillLoadBytes), csvInt(amd.SpilledRegisters),
-		csvInt(c.SharedBytes), csvInt(c.StackBytes), csvInt(c.BlocksPerSM), csvFloat(c.Occupancy), csvText(string(valueOf(c.OccupancyLimit))),
-		csvText(candidate.CodeHash), csvText(string(candidate.Output)), csvFloat(c.TimeMS), csvFloat(c.LowMS), csvFloat(c.HighMS),
-		csvInt(jsonout.OrNull(samplesOf(candidate))), csvText(candidate.Detail))
+	return csvText(fmt.Sprint(value))
 }
 
 // csvText keeps a spreadsheet from running text as a formula.
@@ -53,18 +57,4 @@ func csvText(s string) string {
 		return "'" + s
 	}
 	return s
-}
-
-func csvInt(n *int) string {
-	if n == nil {
-		return ""
-	}
-	return strconv.Itoa(*n)
-}
-
-func csvFloat(x *float64) string {
-	if x == nil {
-		return ""
-	}
-	return strconv.FormatFloat(*x, 'f', -1, 64)
 }

@@ -8,113 +8,88 @@ import (
 
 // layout is a format for reading from top to bottom. Each call adds a block, or none if it has no text.
 type layout interface {
-	// title names a part of the summary, and heading a study.
+	// title names a part of the summary, heading a study, and caption a table.
 	title(text string)
-	heading(text string, t tone)
+	heading(text string, t tone, anchor string)
+	caption(text string)
 	paragraphs(t tone, texts ...string)
 	source(lines []string)
-	table(g grid) error
+	table(g grid)
 }
 
-// mostTables is the most studies whose rows anyone will scroll through.
+// canvas is a layout that has figures too.
+type canvas interface{ draw(figures) }
+
+// tone is how a piece of a report should strike the eye.
+type tone string
+
+const (
+	neutral tone = ""
+	strong  tone = "strong"
+	good    tone = "good"
+	caution tone = "caution"
+	bad     tone = "bad"
+	quiet   tone = "quiet"
+)
+
+// mostTables is the most studies whose rows anyone will scroll through. A page has links instead.
 const mostTables = 100
 
-// document is a report for people, before layout.
-type document struct {
-	// summary has no parts if one study's verdict says it all.
-	summary
-	// views are the studies that follow the summary.
-	views []*view
-}
-
-func newDocument(studies []results.Study, o Options) document {
+// writeDocument writes the summary, unless one study's verdict says it all, and then the studies.
+func writeDocument(l layout, studies []results.Study, o Options) {
+	if len(studies) == 0 {
+		l.paragraphs(neutral, "No studies.")
+	}
 	all := studies
 	if !o.Partial {
 		all = withKernelsLeftOut(studies)
 	}
 	views := viewsOf(all)
-	for _, v := range views[len(studies):] {
-		v.standIn = true
-	}
-	if len(views) == 1 && views[0].Application == nil && o.Detail == Full && o.Format != HTML {
-		return document{views: views}
-	}
-	d := document{views: filter(views, func(v *view) bool { return v.printed(o.Detail) })}
-	for i, v := range d.views {
-		v.anchor = fmt.Sprint("study-", i)
-	}
-	d.summary = summarize(views, programsOf(all), o)
-	return d
-}
-
-// printed reports whether the study gets a section after the summary.
-func (v *view) printed(detail Detail) bool {
-	return detail == Full && !v.skipped() && !v.standIn || detail == Winners && (v.is(results.Improved) || len(gainsOf(v.Study)) > 0)
-}
-
-func writeDocument(l layout, studies []results.Study, o Options) error {
-	d := newDocument(studies, o)
-	if len(studies) == 0 {
-		l.paragraphs(neutral, "No studies.")
-	}
-	for _, part := range d.Parts {
-		if part.Title != "" {
-			l.title(part.Title)
+	var sections []*view
+	for i, v := range views {
+		v.standIn = i >= len(studies)
+		if o.Detail == Full && !v.skipped() && !v.standIn || o.Detail == Winners && v.gained() {
+			v.anchor, sections = fmt.Sprint("study-", len(sections)), append(sections, v)
 		}
-		if err := l.table(part.Grid); err != nil {
-			return err
-		}
-		l.paragraphs(strong, part.Total...)
-		l.paragraphs(neutral, part.Notes...)
 	}
-	l.paragraphs(caution, d.Warnings...)
-	tables := o.Detail == Full && len(d.views) <= mostTables
+	if len(views) != 1 || views[0].Application != nil || o.Detail != Full || o.Format == HTML {
+		writeSummary(l, views, programsOf(all), o)
+	}
+	tables := len(sections) <= mostTables || o.Format == HTML
 	if o.Detail == Full && !tables {
-		l.paragraphs(quiet, fmt.Sprintf("With %d studies, each one's rows are left out. For them: tune report --kernel NAME, or --format csv", len(d.views)))
+		l.paragraphs(quiet, fmt.Sprintf("With %d studies, each one's rows are left out. For them: tune report --kernel NAME, or --format csv", len(sections)))
 	}
-	for _, v := range d.views {
-		writeVerdict(l, v)
-		if o.Detail != Full {
-			continue
-		}
-		if err := writeCandidates(l, v, tables); err != nil {
-			return err
+	for _, v := range sections {
+		writeVerdict(l, verdict{v})
+		if o.Detail == Full {
+			writeCandidates(l, v, tables)
 		}
 	}
-	return nil
 }
 
-// skipped reports whether the summary says all there is to say, as of a library's kernel without source.
-func (v *view) skipped() bool {
-	return v.Application != nil && v.Verdict != nil && v.NotTimed != "" && len(v.Candidates)+len(v.Warnings) == 0
-}
-
-func writeVerdict(l layout, v *view) {
-	l.heading(v.headline(), v.tone())
+func writeVerdict(l layout, v verdict) {
+	l.heading(v.headline(), v.tone(), v.anchor)
 	l.paragraphs(neutral, v.reasons()...)
 	l.source(v.paste())
-	var warnings []string
-	for _, w := range v.warnings {
-		warnings = append(warnings, "Warning: "+w)
-	}
-	l.paragraphs(caution, warnings...)
+	l.paragraphs(caution, mapped(v.warnings, func(w string) string { return "Warning: " + w })...)
 }
 
-func writeCandidates(l layout, v *view, table bool) error {
-	if context := v.context(); context != "" {
+func writeCandidates(l layout, v *view, tables bool) {
+	if context := (verdict{v}).context(); context != "" {
 		l.paragraphs(quiet, context)
 	}
-	if table && len(v.Candidates) > 0 {
-		g := v.grid()
-		if err := l.table(g); err != nil {
-			return err
+	t := newCodeTable(v)
+	if tables && len(v.Candidates) > 0 {
+		if c, draws := l.(canvas); draws {
+			c.draw(figures{t})
 		}
-		l.paragraphs(quiet, v.legend(g)...)
+		g := t.grid()
+		l.table(g)
+		l.paragraphs(quiet, t.legend(g)...)
 	}
-	l.paragraphs(neutral, v.details()...)
-	if g := v.leverGrid(); table && len(g.Rows) > 0 {
-		l.paragraphs(quiet, "Beyond the bound:")
-		return l.table(g)
+	l.paragraphs(neutral, t.details()...)
+	if g := t.leverGrid(); tables && len(g.Rows) > 0 {
+		l.caption("Beyond the bound")
+		l.table(g)
 	}
-	return nil
 }

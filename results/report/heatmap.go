@@ -32,7 +32,7 @@ var refusals = map[results.Status]string{
 	results.LaunchError: "lau", results.WrongOutput: "out", results.Crashed: "cra", results.Timeout: "tmo",
 }
 
-func (v *view) heatMap() *heatMap {
+func (v figures) heatMap() *heatMap {
 	cells := map[[2]int]*results.Candidate{}
 	threads, seconds := map[int]bool{}, map[int]bool{}
 	for _, code := range v.codes { // best first
@@ -69,7 +69,7 @@ func (v *view) heatMap() *heatMap {
 	return h
 }
 
-func (v *view) heatCaption() string {
+func (v figures) heatCaption() string {
 	caption := "Registers, in orange where the code spills."
 	if v.timed && !v.cannotLaunch() {
 		caption = "Speed-up over the baseline: blue is faster, orange slower, ~ within noise."
@@ -80,7 +80,7 @@ func (v *view) heatCaption() string {
 	return caption + " An empty cell was not tried."
 }
 
-func (v *view) heatCell(c *results.Candidate) heatCell {
+func (v figures) heatCell(c *results.Candidate) heatCell {
 	cell := heatCell{Text: strings.TrimSuffix(v.speedup(c), "x"), Class: "level", Tip: v.tip(c)}
 	switch {
 	case c.Status != results.OK:

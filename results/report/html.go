@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	_ "embed"
 	"html/template"
 	"io"
@@ -21,45 +22,51 @@ var (
 	})
 )
 
-// page is what page.html shows. It has no script, and loads nothing.
+// page lays a report out as HTML, with a template of page.html for each block. It has no script, and loads nothing.
 type page struct {
-	Style template.CSS
-	document
-	detail Detail
-}
-
-type section struct {
-	Anchor, Headline, Context                 string
-	Tone                                      tone
-	Reasons, Paste, Warnings, Legend, Details []string
-	Timed                                     bool
-	Charts                                    []*chart
-	HeatMap                                   *heatMap
-	Grid, Levers                              grid
+	out       io.Writer
+	err       error
+	inSection bool
 }
 
 func writeHTML(w io.Writer, studies []results.Study, o Options) error {
-	const longest = 72
-	d := newDocument(studies, o)
-	for _, part := range d.Parts {
-		at := slices.IndexFunc(part.Grid.Columns, func(c heading) bool { return c.Name })
-		part.Grid.setColumn(at, abbreviate(part.Grid.column(at), longest))
-	}
-	return pageTemplate().Execute(w, page{template.CSS(pageStyle), d, o.Detail})
+	p := &page{out: w}
+	p.block("start", template.CSS(pageStyle))
+	writeDocument(p, studies, o)
+	p.block("end", p.inSection)
+	return p.err
 }
 
-// Sections draws one study at a time.
-func (p page) Sections() func(yield func(section) bool) {
-	return func(yield func(section) bool) {
-		for _, v := range p.views {
-			s := section{Anchor: v.anchor, Headline: v.headline(), Tone: v.tone(), Reasons: v.reasons(), Paste: v.paste(), Warnings: v.warnings}
-			if p.detail == Full {
-				s.Context, s.Timed, s.Charts, s.HeatMap, s.Grid = v.context(), v.timed, v.charts(), v.heatMap(), v.grid()
-				s.Legend, s.Details, s.Levers = v.legend(s.Grid), v.details(), v.leverGrid()
-			}
-			if !yield(s) {
-				return
-			}
-		}
+func (p *page) block(name string, data any) {
+	p.err = cmp.Or(p.err, pageTemplate().ExecuteTemplate(p.out, name, data))
+}
+
+func (p *page) title(text string) { p.block("title", text) }
+
+func (p *page) caption(text string) { p.block("caption", text) }
+
+func (p *page) heading(text string, t tone, anchor string) {
+	p.block("heading", map[string]any{"Text": text, "Tone": t, "Anchor": anchor, "InSection": p.inSection})
+	p.inSection = true
+}
+
+func (p *page) paragraphs(t tone, texts ...string) {
+	p.block("paragraphs", map[string]any{"Tone": t, "Texts": texts})
+}
+
+func (p *page) source(lines []string) { p.block("source", lines) }
+
+func (p *page) table(g grid) {
+	const longestName = 72
+	class := "codes"
+	if at := slices.IndexFunc(g.Columns, func(c heading) bool { return c.Name }); at >= 0 {
+		class = "summary"
+		g.setColumn(at, abbreviate(g.column(at), longestName))
 	}
+	p.block("table", map[string]any{"Class": class, "Columns": g.Columns, "Rows": g.Rows})
+}
+
+func (p *page) draw(f figures) {
+	p.block("figures", map[string]any{"Charts": f.charts(), "HeatMap": f.heatMap(), "Timed": f.timed, "Won": f.is(results.Improved)})
+	p.caption("Each distinct code")
 }

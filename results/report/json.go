@@ -4,190 +4,14 @@ import (
 	"bufio"
 	"encoding/json"
 	"fmt"
-	"time"
+	"slices"
 
 	"lbtune/gpu"
-	"lbtune/internal/jsonout"
 	"lbtune/results"
 )
 
+// jsonSchema changes only if a key goes or changes its meaning. docs/report.md describes each.
 const jsonSchema = 1
-
-// A pointer is null where the fact is absent. An embedded pointer holds one vendor's keys.
-
-type jsonStudy struct {
-	ID          int64            `json:"id"`
-	Kernel      string           `json:"kernel"`
-	Symbol      *string          `json:"symbol"`
-	Arch        string           `json:"arch"`
-	VirtualArch *string          `json:"virtual_arch"`
-	Vendor      gpu.Vendor       `json:"vendor"`
-	Timed       bool             `json:"timed"`
-	NotTimed    *string          `json:"not_timed"`
-	Verdict     *jsonVerdict     `json:"verdict"`
-	Warnings    []string         `json:"warnings"`
-	Job         *string          `json:"job"`
-	Macro       *string          `json:"macro"`
-	Defined     *jsonPlace       `json:"defined"`
-	Lambda      *jsonPlace       `json:"lambda"`
-	Key         *string          `json:"key"`
-	Build       jsonBuild        `json:"build"`
-	Device      *jsonDevice      `json:"device"`
-	Application *jsonApplication `json:"application"`
-	Workloads   []jsonWorkload   `json:"workloads"`
-	Planned     int              `json:"planned"`
-	Started     *time.Time       `json:"started"`
-	Finished    *time.Time       `json:"finished"`
-
-	FurtherCandidates []jsonFurtherCandidate `json:"further_candidates"`
-}
-
-type jsonPlace struct {
-	File string `json:"file"`
-	Line int    `json:"line"`
-}
-
-type jsonBuild struct {
-	Root            *string              `json:"root"`
-	Source          *string              `json:"source"`
-	SourceHash      *string              `json:"source_hash"`
-	Dir             *string              `json:"dir"`
-	Flags           []string             `json:"flags"`
-	Link            []results.LinkedUnit `json:"link"`
-	Compiler        *string              `json:"compiler"`
-	CompilerVersion *string              `json:"compiler_version"`
-}
-
-type jsonDevice struct {
-	Name            string `json:"name"`
-	UUID            string `json:"uuid"`
-	Driver          string `json:"driver"`
-	Multiprocessors int    `json:"multiprocessors"`
-}
-
-type jsonApplication struct {
-	Command       []string   `json:"command"`
-	Share         float64    `json:"share"`
-	TotalMS       float64    `json:"total_ms"`
-	Launches      int64      `json:"launches"`
-	ReplaySpeedup *float64   `json:"replay_speedup"`
-	InProgram     *jsonTrial `json:"in_program"`
-}
-
-type jsonTrial struct {
-	Speedup     float64 `json:"speedup"`
-	SpeedupLow  float64 `json:"speedup_low"`
-	SpeedupHigh float64 `json:"speedup_high"`
-	Runs        int     `json:"runs"`
-}
-
-type jsonProgram struct {
-	Command []string        `json:"command"`
-	Arch    string          `json:"arch"`
-	GPU     jsonChange      `json:"gpu_ms"`
-	Wall    jsonChange      `json:"wall_ms"`
-	Kernels []jsonHotKernel `json:"kernels"`
-	Advised *float64        `json:"advised_gpu_ms"`
-}
-
-type jsonChange struct {
-	Before *float64 `json:"before"`
-	After  *float64 `json:"after"`
-}
-
-type jsonHotKernel struct {
-	Kernel  string  `json:"kernel"`
-	Symbol  *string `json:"symbol"`
-	Share   float64 `json:"share"`
-	Skipped *string `json:"skipped"`
-}
-
-type jsonWorkload struct {
-	Name        string   `json:"name"`
-	Weight      float64  `json:"weight"`
-	Block       *gpu.Dim `json:"block"`
-	Grid        *gpu.Dim `json:"grid"`
-	SharedBytes int      `json:"shared_bytes"`
-	Cooperative bool     `json:"cooperative"`
-}
-
-type jsonBound struct {
-	MaxThreads *int `json:"max_threads"`
-	*nvidiaBound
-	*amdBound
-}
-
-type nvidiaBound struct {
-	MinBlocks *int `json:"min_blocks"`
-}
-
-type amdBound struct {
-	MinWaves   *int `json:"min_waves"`
-	MinThreads *int `json:"min_threads"`
-}
-
-type jsonVerdict struct {
-	Kind results.Kind `json:"kind"`
-	jsonBound
-	Params      results.Params `json:"params"`
-	Speedup     *float64       `json:"speedup"`
-	SpeedupLow  *float64       `json:"speedup_low"`
-	SpeedupHigh *float64       `json:"speedup_high"`
-	Reason      string         `json:"reason"`
-	Winner      *int64         `json:"winner"`
-	Shortlist   []int64        `json:"shortlist"`
-	jsonLevers
-}
-
-type jsonCandidate struct {
-	ID int64 `json:"id"`
-	jsonBound
-	Params    results.Params `json:"params"`
-	Baseline  bool           `json:"baseline"`
-	Status    results.Status `json:"status"`
-	Notes     []results.Note `json:"notes"`
-	Registers *int           `json:"registers"`
-	*nvidiaResources
-	*amdResources
-	SharedBytes    *int            `json:"shared_bytes"`
-	StackBytes     *int            `json:"stack_bytes"`
-	BlocksPerSM    *int            `json:"blocks_per_sm"`
-	Occupancy      *float64        `json:"occupancy"`
-	OccupancyLimit *gpu.Limit      `json:"occupancy_limit"`
-	CodeHash       *string         `json:"code_hash"`
-	Output         *results.Output `json:"output"`
-	TimeMS         *float64        `json:"time_ms"`
-	LowMS          *float64        `json:"low_ms"`
-	HighMS         *float64        `json:"high_ms"`
-	Timings        []jsonTiming    `json:"timings"`
-	Detail         *string         `json:"detail"`
-	Log            *string         `json:"log"`
-}
-
-type nvidiaResources struct {
-	SpillStoreBytes  *int `json:"spill_store_bytes"`
-	SpillLoadBytes   *int `json:"spill_load_bytes"`
-	Barriers         *int `json:"barriers"`
-	SharedSpillBytes *int `json:"shared_spill_bytes"`
-}
-
-type amdResources struct {
-	SpilledRegisters       *int  `json:"spilled_registers"`
-	SpilledScalarRegisters *int  `json:"spilled_scalar_registers"`
-	AccumulatorRegisters   *int  `json:"accumulator_registers"`
-	ScalarRegisters        *int  `json:"scalar_registers"`
-	WaveSize               *int  `json:"wave_size"`
-	CUMode                 *bool `json:"cu_mode"`
-	ReservedRegisters      *int  `json:"reserved_registers"`
-}
-
-type jsonTiming struct {
-	Workload string  `json:"workload"`
-	MedianMS float64 `json:"median_ms"`
-	LowMS    float64 `json:"low_ms"`
-	HighMS   float64 `json:"high_ms"`
-	Samples  int     `json:"samples"`
-}
 
 // writeJSON streams one candidate a line, which keeps a large report out of memory and fit for grep.
 func writeJSON(out *bufio.Writer, studies []results.Study) error {
@@ -199,8 +23,8 @@ func writeJSON(out *bufio.Writer, studies []results.Study) error {
 			return err
 		}
 		fmt.Fprintf(out, "%s%s,\n  \"candidates\": [", comma(i), head[:len(head)-len("\n}")])
-		for j := range s.Candidates {
-			line, err := json.Marshal(candidateJSON(s.Vendor, &s.Candidates[j]))
+		for j, c := range s.Candidates {
+			line, err := candidateJSON(s.Vendor, c).MarshalJSON()
 			if err != nil {
 				return err
 			}
@@ -208,128 +32,170 @@ func writeJSON(out *bufio.Writer, studies []results.Study) error {
 		}
 		fmt.Fprint(out, "\n  ]\n}")
 	}
-	programs, err := json.MarshalIndent(programsJSON(studies), "", "  ")
+	programs, err := json.MarshalIndent(mapped(programsOf(studies), programJSON), "", "  ")
 	fmt.Fprintf(out, "], \"programs\": %s}\n", programs)
 	return err
 }
 
-func programsJSON(studies []results.Study) []jsonProgram {
-	change := func(c results.Change) jsonChange {
-		return jsonChange{jsonout.OrNull(c.BeforeMS), jsonout.OrNull(c.AfterMS)}
+func programJSON(p *program) object {
+	change := func(c results.Change) object {
+		return object{{"before", orNull(c.BeforeMS)}, {"after", orNull(c.AfterMS)}}
 	}
-	list := []jsonProgram{}
-	for _, p := range programsOf(studies) {
-		kernels := []jsonHotKernel{}
-		for _, k := range p.Kernels {
-			kernels = append(kernels, jsonHotKernel{k.Kernel, jsonout.OrNull(k.Symbol), k.Share, jsonout.OrNull(k.Skipped)})
-		}
-		list = append(list, jsonProgram{orEmpty(p.command), p.arch, change(p.GPU), change(p.Wall), kernels, jsonout.OrNull(p.AdvisedGPUMS)})
+	kernels := mapped(p.Kernels, func(k results.HotKernel) object {
+		return object{{"kernel", k.Kernel}, {"symbol", orNull(k.Symbol)}, {"share", k.Share}, {"skipped", orNull(k.Skipped)}}
+	})
+	return object{
+		{"command", orEmpty(p.command)}, {"arch", p.arch},
+		{"gpu_ms", change(p.GPU)}, {"wall_ms", change(p.Wall)},
+		{"kernels", kernels}, {"advised_gpu_ms", orNull(p.AdvisedGPUMS)},
 	}
-	return list
 }
 
-func comma(index int) string {
-	if index == 0 {
-		return ""
+func studyJSON(s *results.Study) object {
+	further := mapped(s.FurtherCandidates, func(c results.Candidate) object {
+		return append(leverJSON(&c), candidateJSON(s.Vendor, c)...)
+	})
+	return object{
+		{"id", s.ID}, {"kernel", s.Kernel}, {"symbol", orNull(s.Symbol)},
+		{"arch", s.Arch}, {"virtual_arch", orNull(s.VirtualArch)}, {"vendor", s.Vendor},
+		{"timed", s.Timed()}, {"not_timed", orNull(s.NotTimed)},
+		{"verdict", verdictJSON(s)}, {"warnings", orEmpty(s.Warnings)},
+		{"job", orNull(s.Job)}, {"macro", orNull(s.Macro)},
+		{"defined", orNull(s.Defined)}, {"lambda", orNull(s.Lambda)},
+		{"key", orNull(s.Key)}, {"build", buildJSON(s.Build)},
+		{"device", objectOf(s.Device, deviceJSON)},
+		{"application", objectOf(s.Application, applicationJSON)},
+		{"workloads", mapped(s.Workloads, workloadJSON)},
+		{"planned", s.Planned}, {"started", orNull(s.Started.UTC())}, {"finished", orNull(s.Finished.UTC())},
+		{"further_candidates", further},
 	}
-	return ","
 }
 
-func orEmpty[T any](list []T) []T {
-	if list == nil {
-		return []T{}
+func buildJSON(b results.Build) object {
+	return object{
+		{"root", orNull(b.Root)}, {"source", orNull(b.Source)}, {"source_hash", orNull(b.SourceHash)},
+		{"dir", orNull(b.Dir)}, {"flags", orEmpty(b.Flags)}, {"link", orEmpty(b.Link)},
+		{"compiler", orNull(b.Compiler)}, {"compiler_version", orNull(b.CompilerVersion)},
 	}
-	return list
 }
 
-var noParams = results.Params{}
-
-func paramsJSON(p results.Params) results.Params {
-	if p == nil {
-		return noParams
-	}
-	return p
+func deviceJSON(d results.Device) object {
+	return object{{"name", d.Name}, {"uuid", d.UUID}, {"driver", d.Driver}, {"multiprocessors", d.Multiprocessors}}
 }
 
-func studyJSON(s *results.Study) jsonStudy {
-	b := s.Build
-	out := jsonStudy{
-		ID: s.ID, Kernel: s.Kernel, Symbol: jsonout.OrNull(s.Symbol), Arch: s.Arch, VirtualArch: jsonout.OrNull(s.VirtualArch), Vendor: s.Vendor,
-		Timed: s.Timed(), NotTimed: jsonout.OrNull(s.NotTimed), Verdict: verdictJSON(s), Warnings: orEmpty(s.Warnings),
-		Job: jsonout.OrNull(s.Job), Macro: jsonout.OrNull(s.Macro), Key: jsonout.OrNull(s.Key),
-		Defined: jsonout.OrNull(jsonPlace(s.Defined)), Lambda: jsonout.OrNull(jsonPlace(s.Lambda)),
-		Build: jsonBuild{
-			jsonout.OrNull(b.Root), jsonout.OrNull(b.Source), jsonout.OrNull(b.SourceHash), jsonout.OrNull(b.Dir),
-			orEmpty(b.Flags), orEmpty(b.Link), jsonout.OrNull(b.Compiler), jsonout.OrNull(b.CompilerVersion),
-		},
-		Device: (*jsonDevice)(s.Device), Workloads: []jsonWorkload{},
-		Planned: s.Planned, Started: jsonout.OrNull(s.Started.UTC()), Finished: jsonout.OrNull(s.Finished.UTC()),
-		FurtherCandidates: furtherCandidatesJSON(s),
+func applicationJSON(a results.Application) object {
+	trial := objectOf(a.InProgram, func(t results.Trial) object {
+		return append(speedupJSON(t.Speedup, t.SpeedupLow, t.SpeedupHigh), field{"runs", t.Runs})
+	})
+	return object{
+		{"command", a.Command}, {"share", a.Share}, {"total_ms", a.TotalMS}, {"launches", a.Launches},
+		{"replay_speedup", orNull(a.ReplaySpeedup)}, {"in_program", trial},
 	}
-	if a := s.Application; a != nil {
-		out.Application = &jsonApplication{a.Command, a.Share, a.TotalMS, a.Launches, jsonout.OrNull(a.ReplaySpeedup), (*jsonTrial)(a.InProgram)}
-	}
-	for _, w := range s.Workloads {
-		l := w.Launch
-		out.Workloads = append(out.Workloads, jsonWorkload{w.Name, w.Weight, dimJSON(l.Block), dimJSON(l.Grid), l.SharedBytes, l.Cooperative})
-	}
-	return out
 }
 
-func dimJSON(d gpu.Dim) *gpu.Dim {
-	if d == (gpu.Dim{}) {
-		return nil
+func workloadJSON(w results.Workload) object {
+	return object{
+		{"name", w.Name}, {"weight", w.Weight},
+		{"block", dimJSON(w.Launch.Block)}, {"grid", dimJSON(w.Launch.Grid)},
+		{"shared_bytes", w.Launch.SharedBytes}, {"cooperative", w.Launch.Cooperative},
 	}
-	return new(d.Axes())
 }
 
-func verdictJSON(s *results.Study) *jsonVerdict {
-	v := s.Verdict
+func verdictJSON(s *results.Study) object {
+	v, winner := s.Verdict, valueOf(s.Winner())
 	if v == nil {
 		return nil
 	}
-	winner := valueOf(s.Winner())
-	return &jsonVerdict{
-		Kind: v.Kind, jsonBound: boundJSON(s.Vendor, winner.Bound), Params: paramsJSON(winner.Params),
-		Speedup: jsonout.OrNull(v.Speedup), SpeedupLow: jsonout.OrNull(v.SpeedupLow), SpeedupHigh: jsonout.OrNull(v.SpeedupHigh),
-		Reason: v.Reason, Winner: jsonout.OrNull(v.Winner), Shortlist: orEmpty(v.Shortlist), jsonLevers: leversJSON(s),
-	}
+	noFurther := mapped(fruitless(s), func(f results.Further) object { return object{{"lever", f.Lever}, {"reason", f.Reason}} })
+	return slices.Concat(
+		object{{"kind", v.Kind}},
+		boundJSON(s.Vendor, winner.Bound),
+		object{{"params", paramsJSON(winner.Params)}},
+		speedupJSON(orNull(v.Speedup), orNull(v.SpeedupLow), orNull(v.SpeedupHigh)),
+		object{
+			{"reason", v.Reason}, {"winner", orNull(v.Winner)}, {"shortlist", orEmpty(v.Shortlist)},
+			{"further", mapped(leverGains(s), gainJSON)}, {"no_further", noFurther}, {"why_no_gain", orNull(whyNoGain(s))},
+		})
 }
 
-func boundJSON(vendor gpu.Vendor, b gpu.Bound) jsonBound {
+func gainJSON(g leverGain) object {
+	var heaviest gpu.Dim
+	if len(g.FromGrids) > 0 {
+		heaviest = g.gridFor(g.FromGrids[0])
+	}
+	grids := mapped(g.FromGrids, func(from gpu.Dim) object { return object{{"from", from}, {"to", g.gridFor(from)}} })
+	return slices.Concat(
+		object{{"lever", g.Lever}},
+		leverJSON(g.winner),
+		object{{"grid", dimJSON(heaviest)}},
+		boundJSON(g.study.Vendor, g.winner.Bound),
+		speedupJSON(g.Speedup, g.SpeedupLow, g.SpeedupHigh),
+		object{
+			{"runs", orNull(g.Runs)}, {"replay_speedup", orNull(g.ReplaySpeedup)},
+			{"reason", g.Reason}, {"winner", g.Winner},
+			{"from_block", dimJSON(g.FromBlock)}, {"grids", grids}, {"launches", orEmpty(g.Sites)},
+		})
+}
+
+func candidateJSON(vendor gpu.Vendor, c results.Candidate) object {
+	fit := valueOf(c.Occupancy)
+	timings := mapped(c.Timings, func(t results.Timing) object {
+		return object{{"workload", t.Workload}, {"median_ms", t.MedianMS}, {"low_ms", t.LowMS}, {"high_ms", t.HighMS}, {"samples", t.Samples}}
+	})
+	return slices.Concat(
+		object{{"id", c.ID}},
+		boundJSON(vendor, c.Bound),
+		object{{"params", paramsJSON(c.Params)}, {"baseline", c.Baseline}, {"status", c.Status}, {"notes", orEmpty(c.Notes)}},
+		resourcesJSON(vendor, valueOf(c.Resources)).nullUnless(c.Resources != nil),
+		object{{"blocks_per_sm", fit.Blocks}, {"occupancy", fit.Fraction}, {"occupancy_limit", fit.Limit}}.nullUnless(c.Occupancy != nil),
+		object{
+			{"code_hash", orNull(c.CodeHash)}, {"output", orNull(c.Output)},
+			{"time_ms", orNull(c.TimeMS)}, {"low_ms", orNull(c.LowMS)}, {"high_ms", orNull(c.HighMS)}, {"timings", timings},
+			{"detail", orNull(c.Detail)}, {"log", orNull(c.Log)},
+		})
+}
+
+func resourcesJSON(vendor gpu.Vendor, r gpu.Resources) object {
+	own := object{
+		{"spill_store_bytes", r.SpillStoreBytes}, {"spill_load_bytes", r.SpillLoadBytes},
+		{"barriers", r.Barriers}, {"shared_spill_bytes", r.SharedSpillBytes},
+	}
 	if vendor == gpu.AMD {
-		return jsonBound{MaxThreads: jsonout.OrNull(b.MaxThreads), amdBound: &amdBound{jsonout.OrNull(b.MinResident), jsonout.OrNull(b.MinThreads)}}
-	}
-	return jsonBound{MaxThreads: jsonout.OrNull(b.MaxThreads), nvidiaBound: &nvidiaBound{jsonout.OrNull(b.MinResident)}}
-}
-
-func candidateJSON(vendor gpu.Vendor, c *results.Candidate) *jsonCandidate {
-	out := &jsonCandidate{
-		ID: c.ID, jsonBound: boundJSON(vendor, c.Bound), Params: paramsJSON(c.Params), Baseline: c.Baseline,
-		Status: c.Status, Notes: orEmpty(c.Notes), CodeHash: jsonout.OrNull(c.CodeHash), Output: jsonout.OrNull(c.Output),
-		TimeMS: jsonout.OrNull(c.TimeMS), LowMS: jsonout.OrNull(c.LowMS), HighMS: jsonout.OrNull(c.HighMS), Timings: []jsonTiming{},
-		Detail: jsonout.OrNull(c.Detail), Log: jsonout.OrNull(c.Log),
-	}
-	var nvidia nvidiaResources
-	var amd amdResources
-	if r := c.Resources; r != nil {
-		out.Registers, out.SharedBytes, out.StackBytes = &r.Registers, &r.SharedBytes, &r.StackBytes
-		nvidia = nvidiaResources{&r.SpillStoreBytes, &r.SpillLoadBytes, &r.Barriers, &r.SharedSpillBytes}
-		amd = amdResources{
-			&r.SpilledRegisters, &r.SpilledScalarRegisters, &r.AccumulatorRegisters, &r.ScalarRegisters,
-			jsonout.OrNull(r.WaveSize), &r.CUMode, jsonout.OrNull(r.ReservedRegisters),
+		own = object{
+			{"spilled_registers", r.SpilledRegisters}, {"spilled_scalar_registers", r.SpilledScalarRegisters},
+			{"accumulator_registers", r.AccumulatorRegisters}, {"scalar_registers", r.ScalarRegisters},
+			{"wave_size", orNull(r.WaveSize)}, {"cu_mode", r.CUMode}, {"reserved_registers", orNull(r.ReservedRegisters)},
 		}
 	}
+	return slices.Concat(object{{"registers", r.Registers}}, own, object{{"shared_bytes", r.SharedBytes}, {"stack_bytes", r.StackBytes}})
+}
+
+func boundJSON(vendor gpu.Vendor, b gpu.Bound) object {
 	if vendor == gpu.AMD {
-		out.amdResources = &amd
-	} else {
-		out.nvidiaResources = &nvidia
+		return object{{"max_threads", orNull(b.MaxThreads)}, {"min_waves", orNull(b.MinResident)}, {"min_threads", orNull(b.MinThreads)}}
 	}
-	if o := c.Occupancy; o != nil {
-		out.BlocksPerSM, out.Occupancy, out.OccupancyLimit = &o.Blocks, &o.Fraction, &o.Limit
+	return object{{"max_threads", orNull(b.MaxThreads)}, {"min_blocks", orNull(b.MinResident)}}
+}
+
+// leverJSON is what a candidate has besides a bound.
+func leverJSON(c *results.Candidate) object {
+	return object{{"max_registers", orNull(c.MaxRegisters)}, {"block", dimJSON(c.Block)}}
+}
+
+func speedupJSON(speedup, low, high any) object {
+	return object{{"speedup", speedup}, {"speedup_low", low}, {"speedup_high", high}}
+}
+
+func dimJSON(d gpu.Dim) any {
+	if d == (gpu.Dim{}) {
+		return nil
 	}
-	for _, t := range c.Timings {
-		out.Timings = append(out.Timings, jsonTiming(t))
+	return d.Axes()
+}
+
+func paramsJSON(p results.Params) results.Params {
+	if p == nil {
+		return results.Params{}
 	}
-	return out
+	return p
 }

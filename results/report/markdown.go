@@ -31,9 +31,11 @@ func (m *markdown) block(text string) {
 	fmt.Fprintln(m.out, text)
 }
 
-func (m *markdown) title(text string) { m.heading(text, neutral) }
+func (m *markdown) title(text string) { m.heading(text, neutral, "") }
 
-func (m *markdown) heading(text string, _ tone) { m.block("## " + escapeMarkdown(text)) }
+func (m *markdown) caption(text string) { m.paragraphs(quiet, text+":") }
+
+func (m *markdown) heading(text string, _ tone, _ string) { m.block("## " + escapeMarkdown(text)) }
 
 func (m *markdown) paragraphs(t tone, texts ...string) {
 	for _, text := range texts {
@@ -55,7 +57,7 @@ func (m *markdown) source(lines []string) {
 	}
 }
 
-func (m *markdown) table(g grid) error {
+func (m *markdown) table(g grid) {
 	var rules []string
 	for _, c := range g.Columns {
 		rules = append(rules, map[bool]string{false: "---", true: "--:"}[c.Numeric])
@@ -65,7 +67,6 @@ func (m *markdown) table(g grid) error {
 		lines = append(lines, markdownRow(row.Cells))
 	}
 	m.block(strings.Join(lines, "\n"))
-	return nil
 }
 
 func markdownRow(cells []string) string {

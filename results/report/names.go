@@ -23,12 +23,8 @@ func nameViews(views []*view) {
 	}
 	files = preferDistinct(files, mapped(files, filepath.Base), mapped(files, withFolder))
 	for i, v := range views {
-		at := writtenAt(v.Study)
-		if at.File != "" {
-			v.place = files[i]
-		}
-		if at.File != "" && at.Line > 0 {
-			v.place += ":" + strconv.Itoa(at.Line)
+		if at := writtenAt(v.Study); at.File != "" {
+			v.place = withLine(files[i], at.Line)
 		}
 		if plain = append(plain, full[i]); v.Lambda.File != "" {
 			plain[i] = join(" in ", "lambda", enclosingFunction(full[i]))
@@ -51,14 +47,6 @@ func writtenAt(s *results.Study) results.Place {
 
 func withFolder(path string) string {
 	return filepath.Join(filepath.Base(filepath.Dir(path)), filepath.Base(path))
-}
-
-func mapped(texts []string, change func(string) string) []string {
-	changed := make([]string, len(texts))
-	for i, text := range texts {
-		changed[i] = change(text)
-	}
-	return changed
 }
 
 // preferDistinct gives for each text the first of its forms that stands for no other text, or else the text itself.
@@ -193,4 +181,20 @@ func enclosingFunction(kernel string) string {
 		}
 	}
 	return ""
+}
+
+// site names a place by its path in the project, or else by its file's name.
+func site(s *results.Study, at results.Place) string {
+	file, err := filepath.Rel(s.Build.Root, at.File)
+	if err != nil || !filepath.IsLocal(file) {
+		file = filepath.Base(at.File)
+	}
+	return withLine(file, at.Line)
+}
+
+func withLine(file string, line int) string {
+	if file == "" || line == 0 {
+		return file
+	}
+	return file + ":" + strconv.Itoa(line)
 }

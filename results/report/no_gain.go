@@ -3,16 +3,16 @@ package report
 import (
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
+	"lbtune/internal/order"
 	"lbtune/results"
 )
 
 // whyNoGain says in one line what was measured of a kernel that nothing made faster. It is empty for any other.
 func whyNoGain(s *results.Study) string {
 	baseline := s.Baseline()
-	if s.Verdict == nil || baseline == nil || s.Verdict.Kind != results.Keep && s.Verdict.Kind != results.NoEffect || len(gainsOf(s)) > 0 {
+	if s.Verdict == nil || baseline == nil || s.Verdict.Kind != results.Keep && s.Verdict.Kind != results.NoEffect || len(s.Gains()) > 0 {
 		return ""
 	}
 	return join("; ", gridFill(s), shortLaunch(baseline), codeSpread(s, baseline))
@@ -76,24 +76,11 @@ func codeSpread(s *results.Study, baseline *results.Candidate) string {
 
 // noGainNotes has a line for each kernel with nothing to gain, or one for several of which the same is known.
 func noGainNotes(views []*view) (notes []string) {
-	var texts []string
-	sharing := map[string][]*view{}
-	for _, v := range views {
-		text := whyNoGain(v.Study)
-		if text == "" {
-			continue
-		}
-		text += "."
-		if i := slices.IndexFunc(v.Further, func(f results.Further) bool { return f.Lever == results.Block }); i >= 0 {
-			text += " " + strings.TrimSpace(v.Further[i].Reason)
-		}
-		if sharing[text] == nil {
-			texts = append(texts, text)
-		}
-		sharing[text] = append(sharing[text], v)
+	why := func(v *view) string {
+		return join(" ", whyNoGain(v.Study)+".", strings.TrimSpace(valueOf(answerOf(v.Study, results.Block)).Reason))
 	}
-	for _, text := range texts {
-		notes = append(notes, "No gain, "+nameList(sharing[text])+": "+text)
+	for _, alike := range order.Groups(filter(views, func(v *view) bool { return whyNoGain(v.Study) != "" }), why) {
+		notes = append(notes, "No gain, "+nameList(alike)+": "+why(alike[0]))
 	}
 	return notes
 }

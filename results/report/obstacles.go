@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"path/filepath"
 
 	"lbtune/results"
 )
@@ -23,25 +22,16 @@ func WhyNotWritten(s *results.Study, c *results.Candidate) string {
 
 func whyNotLowered(s *results.Study, most int) string {
 	b := s.Blocks
-	place := func(at results.Place) string {
-		if rel, err := filepath.Rel(s.Build.Root, at.File); err == nil && filepath.IsLocal(rel) {
-			at.File = rel
-		}
-		if at.Line == 0 {
-			return at.File
-		}
-		return fmt.Sprintf("%s:%d", at.File, at.Line)
-	}
 	text := fmt.Sprintf("it allows blocks of only %d threads, and ", most)
 	switch {
 	case b.Largest > most && b.At.File != "":
-		return text + fmt.Sprintf("%s launches the kernel with %d", place(b.At), b.Largest)
+		return text + fmt.Sprintf("%s launches the kernel with %d", site(s, b.At), b.Largest)
 	case b.Largest > most && b.Study != 0:
 		return text + fmt.Sprintf("study %d launched the kernel with %d", b.Study, b.Largest)
 	case max(b.Largest, b.Stated) > most:
 		return text + fmt.Sprintf("the kernel's blocks have up to %d", max(b.Largest, b.Stated))
 	}
-	at := place(b.DoubtAt)
+	at := site(s, b.DoubtAt)
 	text += map[results.Doubt]string{
 		results.AtRunTime:   "the block of the launch at " + at + " is not known until the program runs",
 		results.Addressed:   at + " takes the kernel's address, so its launches are not all known",

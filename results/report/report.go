@@ -1,7 +1,7 @@
 // Package report prints studies as a table, JSON, CSV, Markdown or HTML. It prints what the records
 // hold and estimates nothing. Every string in a record is taken to be the user's, and stays text.
 //
-// The formats for people share one reading of a study (view) and differ only in layout.
+// The formats for people take one path, writeDocument, and differ only in layout. JSON and CSV share their values.
 package report
 
 import (
@@ -64,9 +64,9 @@ func Write(w io.Writer, studies []results.Study, o Options) error {
 	var err error
 	switch o.Format {
 	case Table, "":
-		err = writeDocument(&terminal{out: out, color: o.Color}, studies, o)
+		writeDocument(&terminal{out: out, color: o.Color}, studies, o)
 	case Markdown:
-		err = writeDocument(&markdown{out: out}, studies, o)
+		writeDocument(&markdown{out: out}, studies, o)
 	case HTML:
 		err = writeHTML(out, studies, o)
 	case JSON:

@@ -185,7 +185,7 @@ func TestLineToPasteIsInTheSourcesLanguage(t *testing.T) {
 	} {
 		s := improvedStudy()
 		s.Build.Source, s.Winner().Params = source, results.Params{"TILE": 8}
-		if got := fmt.Sprint(viewsOf([]results.Study{s})[0].paste()); got != want {
+		if got := fmt.Sprint(verdict{viewsOf([]results.Study{s})[0]}.paste()); got != want {
 			t.Errorf("%s: got %s, want %s", source, got, want)
 		}
 	}
@@ -200,7 +200,7 @@ func TestPTXToPasteHoldsOnlyWhatChanges(t *testing.T) {
 	} {
 		s := improvedStudy()
 		s.Build.Source, s.Baseline().Bound, s.Winner().Bound = "k.ptx", bounds[0], bounds[1]
-		if got := viewsOf([]results.Study{s})[0].paste(); !slices.Equal(got, []string{want}) {
+		if got := (verdict{viewsOf([]results.Study{s})[0]}).paste(); !slices.Equal(got, []string{want}) {
 			t.Errorf("from %s to %s: got %q, want %q", bounds[0], bounds[1], got, want)
 		}
 	}

@@ -25,7 +25,7 @@ func WriteStatus(w io.Writer, studies []results.Study, running func(*results.Stu
 	}}
 	for _, v := range views {
 		state, tried := v.kind(), strconv.Itoa(len(v.Candidates))
-		if v.hasWorkLeft() {
+		if hasWorkLeft(v) {
 			if state = "stopped"; running(v.Study) && v.rerunning() {
 				state = "rerunning"
 			} else if running(v.Study) {
@@ -36,7 +36,7 @@ func WriteStatus(w io.Writer, studies []results.Study, running func(*results.Stu
 			}
 		}
 		var bound, ms, speedup string
-		if c := v.choice(); c != nil {
+		if c := v.choice; c != nil {
 			if bound, speedup = label(c), v.gain(); c.TimeMS > 0 {
 				ms = duration(c.TimeMS)
 			}
@@ -44,19 +44,12 @@ func WriteStatus(w io.Writer, studies []results.Study, running func(*results.Stu
 		g.add(v.tone(), v.id(), v.fullName(), v.Arch, state, tried, bound, ms, speedup)
 	}
 	if len(views) > 0 {
-		if err := t.table(g.trim()); err != nil {
-			return err
-		}
+		t.table(g.trim())
 	}
 	return t.out.Flush()
 }
 
-func (v *view) hasWorkLeft() bool { return v.Verdict == nil || v.rerunning() || v.AwaitsTrial() }
-
-// rerunning reports whether the verdict is that of an earlier run, which a later one has yet to replace.
-func (v *view) rerunning() bool {
-	return v.Verdict != nil && !v.Started.IsZero() && v.Finished.IsZero() && !v.AwaitsTrial()
-}
+func hasWorkLeft(v *view) bool { return v.Verdict == nil || v.rerunning() || v.AwaitsTrial() }
 
 // runs has a sentence for each tuner at work, and one for the studies that none will finish.
 func runs(views []*view, running func(*results.Study) bool) []string {
@@ -71,7 +64,7 @@ func runs(views []*view, running func(*results.Study) bool) []string {
 				tuners, queued[name] = append(tuners, name), v.Queued
 			}
 			deadlines[name], queued[name] = later(deadlines[name], v.Deadline), min(queued[name], v.Queued)
-		case v.hasWorkLeft():
+		case hasWorkLeft(v):
 			stopped, last = stopped+1, later(last, v.Updated)
 		}
 	}

@@ -4,53 +4,33 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
+	"lbtune/internal/order"
 	"lbtune/results"
 )
 
-// summary is the screen that a report opens with.
-type summary struct {
-	// Parts has a table for each program, and one for the kernels that were tuned on their own.
-	Parts    []summaryPart
-	Warnings []string
-}
-
-type summaryPart struct {
-	Title        string
-	Grid         grid
-	Total, Notes []string
-}
-
-// summarize takes the warnings that it gives out of the views.
-func summarize(views []*view, programs []*program, o Options) summary {
-	var s summary
+// writeSummary writes the screen that a report opens with: a table for each program, and one for the kernels that were
+// tuned on their own. It takes the warnings that it gives out of the views.
+func writeSummary(l layout, views []*view, programs []*program, o Options) {
 	for _, p := range programs {
-		var own []*view
-		for _, i := range p.studies {
-			own = append(own, views[i])
-		}
+		own := filter(views, func(v *view) bool { return p.has(v.Study) })
 		slices.SortStableFunc(own, func(a, b *view) int { return cmp.Compare(b.Application.Share, a.Application.Share) })
-		part := summaryPart{Title: p.name() + " on " + deviceOf(own, p.arch), Grid: summaryGrid(own), Notes: summaryNotes(own)}
+		l.title(p.name() + " on " + deviceOf(own, p.arch))
+		l.table(summaryGrid(own))
 		if !o.Partial {
-			part.Total = append(p.total(own), p.advisedTotal(own)...)
+			l.paragraphs(strong, append(p.total(own), p.advisedTotal(own)...)...)
 		}
-		s.Parts = append(s.Parts, part)
+		l.paragraphs(neutral, summaryNotes(own)...)
 	}
 	if alone := filter(views, func(v *view) bool { return v.Application == nil }); len(alone) > 0 {
-		part := summaryPart{Grid: summaryGrid(alone), Notes: summaryNotes(alone)}
 		if len(programs) > 0 {
-			part.Title = "Kernels tuned on their own"
+			l.title("Kernels tuned on their own")
 		}
-		s.Parts = append(s.Parts, part)
+		l.table(summaryGrid(alone))
+		l.paragraphs(neutral, summaryNotes(alone)...)
 	}
-	s.Warnings = takeWarnings(views, o.Detail)
-	return s
-}
-
-func filter(views []*view, keep func(*view) bool) []*view {
-	return slices.DeleteFunc(slices.Clone(views), func(v *view) bool { return !keep(v) })
+	l.paragraphs(caution, takeWarnings(views)...)
 }
 
 func deviceOf(views []*view, arch string) string {
@@ -77,42 +57,32 @@ func summaryGrid(views []*view) grid {
 		if v.Application != nil {
 			arch, share = "", percent(v.Application.Share)
 		}
-		if v.is(results.Improved) && v.savedBy(v.Verdict.Speedup) > 0 {
-			saves = duration(v.savedBy(v.Verdict.Speedup))
+		if v.is(results.Improved) {
+			saves = savesCell(v, v.Verdict.Speedup)
 		}
-		g.add(v.tone(), v.id(), v.name, v.place, arch, v.kind(), v.change(), v.gain(), share, saves)
+		g.add(v.tone(), v.id(), v.name, v.place, arch, v.kind(), change(v), v.gain(), share, saves)
 		g.Rows[len(g.Rows)-1].Anchor = v.anchor
-		v.addGains(&g)
+		for _, gain := range v.gains {
+			g.add(good, "", "", gain.place(), "", leverWords[gain.Lever].row, gain.change(), times(gain.Speedup), "", savesCell(v, gain.Speedup))
+		}
 	}
 	return g.trim()
 }
 
-// id is empty for a study that is not stored.
-func (v *view) id() string {
-	if v.ID == 0 {
-		return ""
+func savesCell(v *view, speedup float64) string {
+	if ms := v.savedBy(speedup); ms > 0 {
+		return duration(ms)
 	}
-	return strconv.FormatInt(v.ID, 10)
-}
-
-// choice is the one candidate that a summary names, or nil.
-func (v *view) choice() *results.Candidate {
-	switch {
-	case v.Verdict == nil:
-		return v.leader()
-	case v.winner == nil && len(v.Verdict.Shortlist) > 0:
-		return v.Candidate(v.Verdict.Shortlist[0])
-	}
-	return v.winner
+	return ""
 }
 
 // change gives the source's bound and the one to put in its place. A question mark follows one that is not confirmed.
-func (v *view) change() string {
+func change(v *view) string {
 	var own string
 	if v.baseline != nil {
 		own = v.baseline.Bound.String()
 	}
-	switch c := v.choice(); {
+	switch c := v.choice; {
 	case c == nil || c.Baseline:
 		return own
 	case v.is(results.Improved):
@@ -120,20 +90,6 @@ func (v *view) change() string {
 	default:
 		return join(" -> ", own, label(c)) + "?"
 	}
-}
-
-// gain is the verdict's speed-up, or the best so far.
-func (v *view) gain() string {
-	switch c := v.choice(); {
-	case v.cannotLaunch():
-	case v.is(results.Improved) && v.Verdict.Speedup > 0:
-		return times(v.Verdict.Speedup)
-	case v.is(results.Open) && v.Verdict.SpeedupHigh > 0:
-		return atMost + times(v.Verdict.SpeedupHigh)
-	case c != nil && !v.is(results.Open):
-		return v.speedup(c)
-	}
-	return ""
 }
 
 // summaryNotes say what the table cannot: how each figure is known, and why a kernel has no verdict.
@@ -163,31 +119,26 @@ func summaryNotes(views []*view) []string {
 }
 
 // omissions says why kernels were not timed, once for each reason.
-func omissions(views []*view) []string {
+func omissions(views []*view) (lines []string) {
 	type cause struct{ what, why string }
-	var causes []cause
-	sharing := map[cause][]*view{}
-	for _, v := range views {
-		c := cause{"Not timed", v.NotTimed}
+	causeOf := func(v *view) cause {
 		switch {
 		case v.skipped():
-			c.what = "Skipped"
+			return cause{"Skipped", v.NotTimed}
 		case v.is(results.Failed):
-			c = cause{"Failed", cmp.Or(v.Verdict.Reason, v.NotTimed)}
+			return cause{"Failed", cmp.Or(v.Verdict.Reason, v.NotTimed)}
 		case v.timed:
-			continue
+			return cause{}
 		}
-		if sharing[c] == nil && c.why != "" {
-			causes = append(causes, c)
-		}
-		sharing[c] = append(sharing[c], v)
+		return cause{"Not timed", v.NotTimed}
 	}
-	var lines []string
-	for _, c := range causes {
-		if c.what == "Not timed" && len(sharing[c]) == len(views) {
+	for _, alike := range order.Groups(views, causeOf) {
+		switch c := causeOf(alike[0]); {
+		case c.why == "":
+		case c.what == "Not timed" && len(alike) == len(views):
 			lines = append(lines, "Nothing was timed: "+c.why)
-		} else {
-			lines = append(lines, c.what+", "+nameList(sharing[c])+": "+c.why)
+		default:
+			lines = append(lines, c.what+", "+nameList(alike)+": "+c.why)
 		}
 	}
 	return lines
@@ -196,11 +147,7 @@ func omissions(views []*view) []string {
 // shortNames name kernels inside a sentence.
 func shortNames(views []*view) []string {
 	const longest = 40
-	var names []string
-	for _, v := range views {
-		names = append(names, v.name)
-	}
-	names = abbreviate(names, longest)
+	names := abbreviate(mapped(views, func(v *view) string { return v.name }), longest)
 	for i, v := range views {
 		if v.ID != 0 {
 			names[i] += fmt.Sprintf(" (study %d)", v.ID)

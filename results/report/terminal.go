@@ -4,10 +4,6 @@ import (
 	"bufio"
 	"slices"
 	"strings"
-
-	"github.com/olekukonko/tablewriter"
-	"github.com/olekukonko/tablewriter/renderer"
-	"github.com/olekukonko/tablewriter/tw"
 )
 
 const (
@@ -54,7 +50,9 @@ func (t *terminal) wrapped(style, text string) {
 
 func (t *terminal) title(text string) { t.paragraphs(strong, text) }
 
-func (t *terminal) heading(text string, tn tone) {
+func (t *terminal) caption(text string) { t.paragraphs(quiet, text+":") }
+
+func (t *terminal) heading(text string, tn tone, _ string) {
 	if t.started {
 		t.attached = false
 		t.block()
@@ -82,32 +80,26 @@ func (t *terminal) source(lines []string) {
 	}
 }
 
-func (t *terminal) table(g grid) error {
+func (t *terminal) table(g grid) {
 	g = fitNames(g)
 	widths, fits := fit(g)
 	if !fits && g.Columns[0].Param {
 		g = fold(g)
 		widths, _ = fit(g)
 	}
-	cells := [][]string{}
-	styles := []string{}
-	for i, row := range append([]gridRow{{Cells: titles(g)}}, g.Rows...) {
-		for _, line := range breakRow(widths, row.Cells) {
-			cells, styles = append(cells, line), append(styles, colors[row.Tone])
-			if i == 0 {
-				styles[len(styles)-1] = bold
-			}
+	lines := grid{Columns: g.Columns}
+	for _, row := range append([]gridRow{{Cells: titles(g), Tone: strong}}, g.Rows...) {
+		for _, cells := range breakRow(widths, row.Cells) {
+			lines.add(row.Tone, cells...)
 		}
 	}
-	text, err := align(g.Columns, cells)
-	if err != nil {
-		return err
+	for i := range lines.Columns {
+		lines.align(i)
 	}
 	t.block()
-	for i, line := range strings.Split(strings.TrimSuffix(text, "\n"), "\n") {
-		t.line(styles[i], strings.TrimRight(line, " "))
+	for _, line := range lines.Rows {
+		t.line(colors[line.Tone], strings.TrimRight(strings.Join(line.Cells, gutter), " "))
 	}
-	return nil
 }
 
 func titles(g grid) []string {
@@ -239,24 +231,17 @@ func breakRow(widths []int, cells []string) [][]string {
 	return lines
 }
 
-// align pads cells into columns, one line for each line of cells.
-func align(columns []heading, cells [][]string) (string, error) {
-	var alignment []tw.Align
-	for _, c := range columns {
-		alignment = append(alignment, map[bool]tw.Align{false: tw.AlignLeft, true: tw.AlignRight}[c.Numeric])
+// align pads the cells of a column to the widest of them.
+func (g *grid) align(i int) {
+	most := 0
+	for _, cell := range g.column(i) {
+		most = max(most, width(cell))
 	}
-	var text strings.Builder
-	table := tablewriter.NewTable(&text,
-		tablewriter.WithRenderer(renderer.NewBlueprint(tw.Rendition{
-			Borders: tw.BorderNone, Symbols: tw.NewSymbols(tw.StyleNone),
-			Settings: tw.Settings{Lines: tw.LinesNone, Separators: tw.SeparatorsNone},
-		})),
-		tablewriter.WithPadding(tw.Padding{Right: gutter, Overwrite: true}),
-		tablewriter.WithRowAlignmentConfig(tw.CellAlignment{PerColumn: alignment}),
-		tablewriter.WithRowAutoWrap(tw.WrapNone), tablewriter.WithTrimSpace(tw.Off), tablewriter.WithTrimLine(tw.Off))
-	if err := table.Bulk(cells); err != nil {
-		return "", err
+	for _, row := range g.Rows {
+		if padding := strings.Repeat(" ", most-width(row.Cells[i])); g.Columns[i].Numeric {
+			row.Cells[i] = padding + row.Cells[i]
+		} else {
+			row.Cells[i] += padding
+		}
 	}
-	err := table.Render()
-	return text.String(), err
 }

@@ -133,3 +133,7 @@ func join(separator string, parts ...string) string {
 	}
 	return b.String()
 }
+
+func interval(low, high float64) string {
+	return fmt.Sprintf(" (95%% interval %.2f to %.2f)", low, high)
+}

@@ -4,30 +4,23 @@ import (
 	"slices"
 	"strings"
 
+	"lbtune/internal/order"
 	"lbtune/internal/phrase"
 	"lbtune/results"
 )
 
 // takeWarnings moves warnings from the views to the summary: those that several studies share, and
 // those of a winner whose verdict is not printed. It counts the ones that are then printed nowhere.
-func takeWarnings(views []*view, detail Detail) []string {
+func takeWarnings(views []*view) (lines []string) {
 	const mostIDs = 20
-	var texts, lines []string
-	sharing := map[string][]*view{}
+	var texts []string
 	for _, v := range views {
-		for _, text := range v.warnings {
-			if len(sharing[text]) == 0 {
-				texts = append(texts, text)
-			}
-			if list := sharing[text]; len(list) == 0 || list[len(list)-1] != v {
-				sharing[text] = append(list, v)
-			}
-		}
+		texts = append(texts, v.warnings...)
 	}
 	tuned, unseen := len(filter(views, func(v *view) bool { return !v.skipped() && !v.standIn })), 0
-	for _, text := range texts {
-		list := sharing[text]
-		printed := slices.ContainsFunc(list, func(v *view) bool { return v.printed(detail) })
+	for _, text := range order.Distinct(texts) {
+		list := filter(views, func(v *view) bool { return slices.Contains(v.warnings, text) })
+		printed := slices.ContainsFunc(list, func(v *view) bool { return v.anchor != "" })
 		ofWinner := slices.ContainsFunc(list, func(v *view) bool { return v.is(results.Improved) })
 		switch {
 		case len(list) == tuned && (tuned > 1 || !printed):
@@ -54,9 +47,5 @@ func studyList(views []*view) string {
 	if len(views) == 1 || slices.ContainsFunc(views, func(v *view) bool { return v.ID == 0 }) {
 		return strings.Join(shortNames(views), ", ")
 	}
-	var ids []string
-	for _, v := range views {
-		ids = append(ids, v.id())
-	}
-	return "studies " + strings.Join(ids, ", ")
+	return "studies " + strings.Join(mapped(views, (*view).id), ", ")
 }
