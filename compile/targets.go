@@ -7,6 +7,7 @@ import (
 	"lbtune/compile/internal/amd"
 	"lbtune/compile/internal/nvidia"
 	"lbtune/gpu"
+	"lbtune/internal/cflags"
 )
 
 // Targets lists the architectures that a build's flags make machine code for, as far as they are known.
@@ -27,7 +28,7 @@ func (p *Pool) Targets(ctx context.Context, flags []string, compiler string) (ar
 // AsBuilt marks the flags with which a build runs nvcc. If they name no architecture, its default is then compiled for,
 // and not the one that is asked about.
 func AsBuilt(flags []string) []string {
-	if nvidia.NamesTarget(flags) {
+	if cflags.Split(flags).Any(cflags.Target) {
 		return flags
 	}
 	return append(slices.Clip(flags), nvidia.DefaultTargets)

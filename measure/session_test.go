@@ -252,7 +252,7 @@ func TestASecondTunerWaitsAndAKilledOneLeavesNothing(t *testing.T) {
 
 func TestAWaitForTheCardSaysWhyItEnded(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "lock")
-	holder, waiter := newCardLock(path}, &cardLock{path: path)
+	holder, waiter := newCardLock(path), newCardLock(path)
 	if !isFree(t, holder) {
 		t.Fatal("a free lock was refused")
 	}

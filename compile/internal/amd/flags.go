@@ -6,6 +6,7 @@ import (
 
 	"lbtune/compile/internal/tool"
 	"lbtune/gpu"
+	"lbtune/internal/cflags"
 )
 
 // hipFlags is a build's flags, less those that choose the inputs, the outputs, the phase or the targets.
@@ -29,7 +30,7 @@ var (
 
 func parseHIPFlags(flags []string) hipFlags {
 	var f hipFlags
-	for _, o := range tool.SplitFlags(flags, slices.Concat(hipDroppedOptions, hipTargetOptions, hipPreprocessorOptions, hipOpaqueOptions)) {
+	for _, o := range cflags.SplitOther(flags, slices.Concat(hipDroppedOptions, hipTargetOptions, hipPreprocessorOptions, hipOpaqueOptions)) {
 		switch {
 		case slices.Contains(hipTargetOptions, o.Name):
 			for name := range strings.SplitSeq(o.Value, ",") {
@@ -53,7 +54,7 @@ func parseHIPFlags(flags []string) hipFlags {
 	return f
 }
 
-func (f *hipFlags) warnAbout(o tool.Option) {
+func (f *hipFlags) warnAbout(o cflags.Option) {
 	if o.Name == "-O0" {
 		f.warnings = append(f.warnings, "-O0 turns optimisation off and hides what a bound does: tune a release build.")
 	}

@@ -17,6 +17,7 @@ import (
 	"lbtune/compile/internal/nvidia"
 	"lbtune/compile/internal/tool"
 	"lbtune/gpu"
+	"lbtune/internal/cflags"
 	"lbtune/internal/code"
 	"lbtune/internal/fault"
 	"lbtune/internal/toolchain"
@@ -48,7 +49,7 @@ func New(ctx context.Context, p *tool.Pool, u *tool.Request) (*Source, error) {
 	dropped := []string{"-o", "-mcpu", "--mcpu", "-filetype", "--filetype"}
 	forPtxas := []string{"-Xptxas", "-maxrregcount", "--maxrregcount"}
 	var assemblerFlags []string
-	for _, o := range tool.SplitFlags(u.Flags, slices.Concat(dropped, forPtxas)) {
+	for _, o := range cflags.SplitOther(u.Flags, slices.Concat(dropped, forPtxas)) {
 		switch {
 		case slices.Contains(forPtxas, o.Name):
 			assemblerFlags = append(assemblerFlags, o.Words...)

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"lbtune/compile/internal/tool"
 	"lbtune/gpu"
+	"lbtune/internal/cflags"
 	"lbtune/internal/code"
 	"lbtune/internal/fault"
 )
@@ -74,13 +74,12 @@ func (o output) addLimits(k *code.Kernel, e ptxEntry, registerLimit int) {
 }
 
 // flag gives the last of ptxas's flags with that name, as in "-maxrregcount=32", or nothing.
-func (o output) flag(name string) (text string) {
-	for _, option := range tool.SplitFlags(o.flags, []string{"-" + name, "--" + name}) {
-		if strings.TrimLeft(option.Name, "-") == name {
-			text = "-" + name + "=" + option.Value
-		}
+func (o output) flag(name string) string {
+	spellings := []string{"-" + name, "--" + name}
+	if value := cflags.SplitOther(o.flags, spellings).Value(spellings...); value != "" {
+		return "-" + name + "=" + value
 	}
-	return text
+	return ""
 }
 
 // addUsage takes in what the log says of k and of the functions that it reaches.

@@ -9,6 +9,7 @@ import (
 	"lbtune/compile/internal/draft"
 	"lbtune/compile/internal/tool"
 	"lbtune/gpu"
+	"lbtune/internal/cflags"
 	"lbtune/internal/code"
 	"lbtune/internal/fault"
 )
@@ -85,7 +86,7 @@ func AssemblerBound(k *code.Kernel, b gpu.Bound) (gpu.Bound, error) {
 // assemblerFlags leaves out the output and the architecture.
 func assemblerFlags(flags []string) (kept []string) {
 	dropped := []string{"-o", "--output-file", "-arch", "--gpu-name"}
-	for _, o := range tool.SplitFlags(flags, append(dropped, "-Xptxas")) {
+	for _, o := range cflags.SplitOther(flags, append(dropped, "-Xptxas")) {
 		switch {
 		case o.Name == "-Xptxas":
 			kept = append(kept, strings.Split(o.Value, ",")...)

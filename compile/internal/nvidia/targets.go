@@ -11,6 +11,7 @@ import (
 
 	"lbtune/compile/internal/tool"
 	"lbtune/gpu"
+	"lbtune/internal/cflags"
 )
 
 var (
@@ -22,7 +23,7 @@ var (
 // Both are without their prefix, as in "90a".
 type nvccTarget struct{ virtual, real string }
 
-func nvccTargets(options []tool.Option) []nvccTarget {
+func nvccTargets(options cflags.Options) []nvccTarget {
 	var targets []nvccTarget
 	add := func(arch, code string) {
 		virtual := targetName.FindStringSubmatch(arch)
@@ -37,19 +38,17 @@ func nvccTargets(options []tool.Option) []nvccTarget {
 			targets = append(targets, t)
 		}
 	}
-	var arch, code string
+	var code string
 	for _, o := range options {
 		switch o.Name {
-		case "-arch", "--gpu-architecture":
-			arch = o.Value
-		case "-code", "--gpu-code":
+		case "-code":
 			code += o.Value + ","
-		case "-gencode", "--generate-code":
+		case "-gencode":
 			virtual := gencodeArch.FindString(o.Value)
 			add(virtual, strings.Replace(o.Value, virtual, "", 1))
 		}
 	}
-	add(arch, code)
+	add(options.Value("-arch"), code)
 	return targets
 }
 
@@ -100,7 +99,7 @@ func capability(target string) int {
 
 // targetsFrom lists what the flags make from a virtual architecture: GPUs' machine code, and "PTX".
 func targetsFrom(flags []string, virtual string) (names []string) {
-	for _, t := range nvccTargets(splitNVCCFlags(flags)) {
+	for _, t := range nvccTargets(cflags.Split(flags)) {
 		name := "sm_" + t.real
 		if t.real == "" {
 			name = "PTX"
@@ -114,7 +113,7 @@ func targetsFrom(flags []string, virtual string) (names []string) {
 
 // MachineCodeNames lists the architectures that nvcc's flags name for machine code.
 func MachineCodeNames(flags []string) (names []string) {
-	for _, t := range nvccTargets(splitNVCCFlags(flags)) {
+	for _, t := range nvccTargets(cflags.Split(flags)) {
 		if t.real != "" {
 			names = append(names, "sm_"+t.real)
 		}
@@ -126,34 +125,18 @@ func MachineCodeNames(flags []string) (names []string) {
 // it builds for its own default, and not for the one that is being tuned.
 const DefaultTargets = "-arch=default"
 
-func archOption(options []tool.Option) (value string) {
-	for _, o := range options {
-		if o.Name == "-arch" || o.Name == "--gpu-architecture" {
-			value = o.Value
-		}
-	}
-	return value
-}
-
-// NamesTarget reports whether flags choose any architecture.
-func NamesTarget(flags []string) bool {
-	return slices.ContainsFunc(splitNVCCFlags(flags), func(o tool.Option) bool { return slices.Contains(targetOptions, o.Name) })
-}
-
 var plannedImage = regexp.MustCompile(`kind=(elf|ptx),sm=(\w+),file=[^" ]*?(?:compute_(\w+))?(?:\.sm_\w+)?\.(?:cubin|ptx)`)
 
 // spellTargets gives a unit's flags with a -gencode for each target that all, all-major or the default stands for.
 func spellTargets(ctx context.Context, p *tool.Pool, in tool.Input, nvcc string) ([]string, error) {
-	options := splitNVCCFlags(in.Flags)
-	set := archOption(options)
+	options := cflags.Split(in.Flags)
+	set := options.Value("-arch")
 	if set != "all" && set != "all-major" && (set != "default" || len(nvccTargets(options)) > 0) {
 		return in.Flags, nil
 	}
 	args, flags := []string{"--dryrun", "-fatbin", "unit.cu"}, slices.Clone(in.Flags)
-	for _, o := range options {
-		if o.Name == "-ccbin" || o.Name == "--compiler-bindir" {
-			args = append(args, o.Words...)
-		}
+	if host := options.Value("-ccbin"); host != "" {
+		args = append(args, "-ccbin", host)
 	}
 	if set != "default" {
 		args = append(args, "-arch="+set)
@@ -172,7 +155,7 @@ func spellTargets(ctx context.Context, p *tool.Pool, in tool.Input, nvcc string)
 // TargetNames adds to MachineCodeNames what -arch=all or all-major stands for with this compiler, and the
 // architectures that have only PTX.
 func TargetNames(ctx context.Context, p *tool.Pool, flags []string, compiler string) ([]string, error) {
-	if set := archOption(splitNVCCFlags(flags)); set == "all" || set == "all-major" {
+	if set := cflags.Split(flags).Value("-arch"); set == "all" || set == "all-major" {
 		path, _, err := findNVCC(ctx, p, compiler)
 		if err == nil {
 			flags, err = spellTargets(ctx, p, tool.Input{Flags: flags}, path)
@@ -182,7 +165,7 @@ func TargetNames(ctx context.Context, p *tool.Pool, flags []string, compiler str
 		}
 	}
 	names := MachineCodeNames(flags)
-	for _, t := range nvccTargets(splitNVCCFlags(flags)) {
+	for _, t := range nvccTargets(cflags.Split(flags)) {
 		// The PTX that comes with sm_90a's machine code is compute_90, and is no target of its own.
 		if sameChip := func(name string) bool { return gpu.Chip(name) == gpu.Chip("sm_"+t.virtual) }; t.real == "" && !slices.ContainsFunc(names, sameChip) {
 			names = append(names, "sm_"+t.virtual)

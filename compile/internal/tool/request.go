@@ -51,27 +51,6 @@ func ReadIntermediate(path string) ([]byte, error) {
 	return bytes.TrimPrefix(src, []byte("\ufeff")), fault.Input(err)
 }
 
-// Option is one flag. Words is how it was written.
-type Option struct {
-	Name, Value string
-	Words       []string
-}
-
-// SplitFlags pairs each of takeValue with the word after it, unless "=" joins its value on.
-func SplitFlags(flags, takeValue []string) []Option {
-	var options []Option
-	for i := 0; i < len(flags); i++ {
-		name, value, _ := strings.Cut(flags[i], "=")
-		o := Option{name, value, flags[i : i+1]}
-		if slices.Contains(takeValue, flags[i]) && i+1 < len(flags) {
-			o.Value, o.Words = flags[i+1], flags[i:i+2]
-			i++
-		}
-		options = append(options, o)
-	}
-	return options
-}
-
 // ToHostAssembly are the flags that follow a build's own to make GCC or clang write optimised assembly, in which a
 // kernel is called by its name and constants have reached their launches.
 var ToHostAssembly = strings.Fields(`-S -O2 -w -g0 -fno-lto -fplt -fno-sanitize=all`)

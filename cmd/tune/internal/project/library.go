@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"lbtune/compile"
+	"lbtune/internal/cflags"
+	"lbtune/internal/fspath"
 	"lbtune/internal/symbol"
 	"lbtune/results"
 )
@@ -49,24 +51,14 @@ func RootOf(b results.Build) string {
 // SearchPath gives the folders in which a compiler's flags have it look for the project's headers, and the files that
 // they have it include first. All are absolute.
 func SearchPath(flags []string, dir string) (folders, forced []string) {
-	for i, flag := range flags {
-		option := pathOption.FindString(flag)
-		value := strings.TrimPrefix(flag, option)
-		if value == "" && i+1 < len(flags) {
-			value = flags[i+1]
-		}
-		for path := range strings.SplitSeq(value, ",") {
-			full := path
-			if !filepath.IsAbs(path) {
-				full = filepath.Join(dir, path)
-			}
-			switch strings.TrimSuffix(option, "=") {
-			case "-I", "-iquote", "-idirafter", "--include-path":
-				folders = append(folders, full)
-			case "-include", "--pre-include":
-				forced = append(forced, full)
-				for _, folder := range folders {
-					forced = append(forced, filepath.Join(folder, path))
+	for _, o := range withHostOptions(flags) {
+		for path := range strings.SplitSeq(o.Value, ",") {
+			switch o.Name {
+			case "-I", "-iquote", "-idirafter":
+				folders = append(folders, fspath.Resolve(dir, path))
+			case "-include":
+				for _, folder := range append([]string{dir}, folders...) {
+					forced = append(forced, fspath.Resolve(folder, path))
 				}
 			}
 		}
@@ -74,11 +66,14 @@ func SearchPath(flags []string, dir string) (folders, forced []string) {
 	return folders, forced
 }
 
+// withHostOptions also reads what nvcc passes on to the host compiler, which does its preprocessing.
+func withHostOptions(flags []string) cflags.Options {
+	return cflags.Split(slices.DeleteFunc(slices.Clone(flags), func(flag string) bool { return flag == "-Xcompiler" }))
+}
+
 // IsSystemHeader reports whether path belongs to the toolkit, the system, or a library named with -isystem.
 func IsSystemHeader(path string, u compile.Spec) bool {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
+	path = fspath.Real(path)
 	dirs := []string{"/usr/include", "/usr/lib/gcc", "/usr/local/include", "/usr/local/cuda", "/opt/rocm"}
 	target, _ := filepath.EvalSymlinks(u.Compiler)
 	for _, compiler := range []string{u.Compiler, target} {
@@ -90,18 +85,10 @@ func IsSystemHeader(path string, u compile.Spec) bool {
 			}
 		}
 	}
-	for i, flag := range u.Flags {
-		if dir, ok := strings.CutPrefix(flag, "-isystem"); ok && dir == "" && i+1 < len(u.Flags) {
-			dirs = append(dirs, u.Flags[i+1])
-		} else if ok {
-			dirs = append(dirs, strings.TrimPrefix(dir, "="))
+	for _, o := range withHostOptions(u.Flags) {
+		if o.Name == "-isystem" {
+			dirs = append(dirs, o.Value)
 		}
 	}
-	return slices.ContainsFunc(dirs, func(dir string) bool {
-		if !filepath.IsAbs(dir) {
-			dir = filepath.Join(u.Dir, dir)
-		}
-		dir, err := filepath.EvalSymlinks(dir)
-		return err == nil && strings.HasPrefix(path, dir+"/")
-	})
+	return slices.ContainsFunc(dirs, func(dir string) bool { return strings.HasPrefix(path, fspath.Real(fspath.Resolve(u.Dir, dir))+"/") })
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"lbtune/internal/cflags"
 	"lbtune/internal/fspath"
 	"lbtune/results"
 )
@@ -118,54 +119,44 @@ func OtherCheckout(b results.Build) bool {
 	return false
 }
 
-var (
-	// pathOption matches the compilers' options that take a path to headers, with any "=" that follows.
-	pathOption = regexp.MustCompile(`^(-I|-isystem|-iquote|-idirafter|-include|--include-path|--system-include|--pre-include|-optf|--options-file)=?`)
-	// absolutePath matches one that is a whole flag, or follows an option's name, a comma or a quote.
-	absolutePath = regexp.MustCompile(`(^(?:-[A-Za-z]+)?|[=,"]|,-I)(/[^,"]*)`)
-)
+// absolutePath matches one that is a whole flag, or follows an option's name, a comma or a quote.
+var absolutePath = regexp.MustCompile(`(^(?:-[A-Za-z]+)?|[=,"]|,-I)(/[^,"]*)`)
 
 // WithHostCompilerHere leaves out of nvcc's flags a host compiler that this machine lacks, so that nvcc takes its usual one.
-func WithHostCompilerHere(flags []string) []string {
-	for i, flag := range flags {
-		name, path, joined := strings.Cut(flag, "=")
-		end := i + 1
-		if !joined && end < len(flags) {
-			path, end = flags[end], end+1
-		}
-		if (name == "-ccbin" || name == "--compiler-bindir") && filepath.IsAbs(path) && !fspath.Exists(path) {
-			return slices.Concat(flags[:i], flags[end:])
+func WithHostCompilerHere(flags []string) (kept []string) {
+	for _, o := range cflags.Split(flags) {
+		if o.Name != "-ccbin" || !filepath.IsAbs(o.Value) || fspath.Exists(o.Value) {
+			kept = append(kept, o.Words...)
 		}
 	}
-	return flags
+	return kept
 }
 
 // MapPaths gives a compiler's flags with change applied to each path in them. Paths to headers that are relative to
 // dir become absolute first.
 func MapPaths(flags []string, dir string, change func(path string) string) []string {
-	out := make([]string, len(flags))
-	for i, flag := range flags {
-		option := pathOption.FindString(flag)
-		if follows := i > 0 && flags[i-1] != "" && pathOption.FindString(flags[i-1]) == flags[i-1]; follows || option != "" && option != flag {
-			paths := strings.Split(strings.TrimPrefix(flag, option), ",")
-			for j, path := range paths {
+	out := make([]string, 0, len(flags))
+	for _, o := range cflags.Split(flags) {
+		switch {
+		case o.Is(cflags.Headers) && o.Value != "":
+			paths := strings.Split(o.Value, ",")
+			for i, path := range paths {
 				// A file for -include may be one that the search path finds.
-				if full := filepath.Join(dir, path); filepath.IsAbs(path) {
-					paths[j] = change(filepath.Clean(path))
-				} else if fspath.Exists(full) || fspath.Exists(change(full)) {
-					paths[j] = change(full)
+				if full := fspath.Resolve(dir, path); filepath.IsAbs(path) || fspath.Exists(full) || fspath.Exists(change(full)) {
+					paths[i] = change(full)
 				}
 			}
-			out[i] = option + strings.Join(paths, ",")
-			continue
+			out = append(out, o.Words...)
+			out[len(out)-1] = strings.TrimSuffix(out[len(out)-1], o.Value) + strings.Join(paths, ",")
+		case o.Name == "-D": // its text may be part of the code
+			out = append(out, o.Words...)
+		default:
+			out = append(out, absolutePath.ReplaceAllStringFunc(o.Words[0], func(match string) string {
+				parts := absolutePath.FindStringSubmatch(match)
+				return parts[1] + change(parts[2])
+			}))
+			out = append(out, MapPaths(o.Words[1:], dir, change)...) // the value may be another program's flag
 		}
-		out[i] = absolutePath.ReplaceAllStringFunc(flag, func(match string) string {
-			parts := absolutePath.FindStringSubmatch(match)
-			if strings.HasPrefix(flag, "-D") { // its text may be part of the code
-				return match
-			}
-			return parts[1] + change(parts[2])
-		})
 	}
 	return out
 }

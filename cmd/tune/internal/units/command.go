@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"lbtune/internal/cflags"
 	"lbtune/internal/fspath"
 )
 
@@ -53,8 +54,9 @@ type command struct {
 	dir, compiler string
 	tool          tool
 	stage         stage
-	// flags are the arguments other than the sources and the inputs.
+	// flags are the arguments other than the sources and the inputs, and options is all of them as first read.
 	flags   []string
+	options cflags.Options
 	sources []string
 	// inputs are objects and libraries. They include each file that a -l could stand for.
 	inputs []string
@@ -65,21 +67,6 @@ type command struct {
 }
 
 var (
-	// takesValue lists the options of nvcc, clang, GCC and ld whose value may be the next word.
-	takesValue = strings.Fields(`-o --output-file -odir --output-directory -x --x -include --pre-include -imacros -include-pch
-		-D --define-macro -U --undefine-macro -I --include-path -isystem --system-include -iquote -idirafter -isysroot --sysroot
-		-l --library -L --library-path -ccbin --compiler-bindir -arbin --archiver-binary -ldir --libdevice-directory
-		-target-dir --target-directory -keep-dir --keep-dir -time --time -fdevice-time-trace --fdevice-time-trace -run-args --run-args
-		-MF --dependency-output -MT --dependency-target-name -MQ -MJ -frandom-seed --frandom-seed
-		-arch --gpu-architecture -code --gpu-code -gencode --generate-code
-		-Xcompiler --compiler-options -Xlinker --linker-options -Xarchive --archive-options -Xptxas --ptxas-options
-		-Xnvlink --nvlink-options -Xcudafe -Xcicc -Xfatbin -Xclang -Xpreprocessor -Xarch_host -Xarch_device -Xoffload-linker -mllvm
-		-soname -rpath -rpath-link -plugin -dynamic-linker`)
-	makesNoCode = strings.Fields(`-E --preprocess -M --generate-dependencies -MM --generate-nonsystem-dependencies -cuda --cuda
-		-V --version -h --help -dryrun --dryrun -### -cc1 -cc1as -fsyntax-only -fdevice-syntax-only --fdevice-syntax-only
-		--cuda-host-only --offload-host-only --host-only -optix-ir --optix-ir`)
-	stopsBeforeLinking = strings.Fields(`-c --compile -dc --device-c -dw --device-w -S -ptx --ptx -cubin --cubin -fatbin --fatbin --genco`)
-
 	sourceFile = regexp.MustCompile(`(?i)\.(cu|hip|c|cc|cpp|cxx|c\+\+)$`)
 	linkerFile = regexp.MustCompile(`\.(o|obj|lo|a|lib|so(\.\d+)*)$`)
 	// nvccOnly matches flags that no host compiler takes.
@@ -106,19 +93,20 @@ func (from call) parse(read reader) command {
 		c.compiler = fspath.Resolve(c.dir, c.compiler)
 	}
 	words, c.unread = expand(words[1:], c.dir, read)
-	c.sortOut(words)
+	c.options = cflags.Split(words)
+	c.sortOut()
 	switch {
 	case c.tool == archiver && len(c.inputs) > 0:
 		c.stage, c.output, c.inputs = linked, c.inputs[0], c.inputs[1:]
 		return c
-	case c.has(makesNoCode...), c.has("-D__NVCC__"): // the last is nvcc's own call of the host compiler
+	case c.options.Any(cflags.NoCode), slices.Contains(c.flags, "-D__NVCC__"): // the last is nvcc's own call of the host compiler
 		c.stage = noCode
-	case c.has(stopsBeforeLinking...) && !c.has("-dlink", "--device-link"):
+	case c.options.Any(cflags.NoLink) && !c.options.Has("-dlink"):
 		c.stage = compiled
 	default:
 		c.stage = linked
 	}
-	if output := c.value("-o", "--output-file"); output != "" {
+	if output := c.options.Value("-o"); output != "" {
 		c.output = fspath.Resolve(c.dir, output)
 	} else if c.stage == linked {
 		c.output = filepath.Join(c.dir, "a.out")
@@ -131,31 +119,27 @@ func (from call) parse(read reader) command {
 }
 
 // sortOut tells the sources and the linker's inputs from the flags.
-func (c *command) sortOut(words []string) {
-	anyName := slices.Contains([]string{"cu", "cuda", "hip"}, command{flags: words}.value("-x", "--x"))
+func (c *command) sortOut() {
+	anyName := slices.Contains([]string{"cu", "cuda", "hip"}, c.options.Value("-x"))
 	var folders, libraries []string
-	for i := 0; i < len(words); i++ {
-		word, written, value := words[i], words[i:i+1], ""
-		if slices.Contains(takesValue, word) && i+1 < len(words) {
-			written, value = words[i:i+2], words[i+1]
-			i++
-		}
+	for _, o := range c.options {
+		word := o.Words[0]
 		isFile := !strings.HasPrefix(word, "-")
 		switch {
-		case word == "-l" || word == "--library":
-			libraries = append(libraries, strings.Split(value, ",")...)
-		case strings.HasPrefix(word, "-l") && !nvccSwitchWithL.MatchString(word):
-			libraries = append(libraries, strings.Split(word[2:], ",")...)
-		case strings.HasPrefix(word, "-L"), word == "--library-path":
-			folders = append(folders, strings.Split(cmp.Or(value, word[2:]), ",")...)
-		case word == "-Xlinker" && linkerFile.MatchString(value) && !strings.HasPrefix(value, "-"):
-			c.inputs = append(c.inputs, fspath.Resolve(c.dir, value))
+		case strings.HasPrefix(word, "--") && len(o.Words) == 1: // --library=NAME is among the flags that stored studies are found by
+			c.flags = append(c.flags, word)
+		case o.Name == "-l":
+			libraries = append(libraries, strings.Split(o.Value, ",")...)
+		case o.Name == "-L":
+			folders = append(folders, strings.Split(o.Value, ",")...)
+		case word == "-Xlinker" && linkerFile.MatchString(o.Value) && !strings.HasPrefix(o.Value, "-"):
+			c.inputs = append(c.inputs, fspath.Resolve(c.dir, o.Value))
 		case isFile && linkerFile.MatchString(word):
 			c.inputs = append(c.inputs, fspath.Resolve(c.dir, word))
 		case isFile && (sourceFile.MatchString(word) || anyName && strings.ContainsAny(word, "./")):
 			c.sources = append(c.sources, fspath.Resolve(c.dir, word))
 		default:
-			c.flags = append(c.flags, written...)
+			c.flags = append(c.flags, o.Words...)
 		}
 	}
 	for _, folder := range folders {
@@ -166,50 +150,13 @@ func (c *command) sortOut(words []string) {
 	}
 }
 
-// nvccSwitchWithL matches the flags of nvcc that begin like a library's.
-var nvccSwitchWithL = regexp.MustCompile(`^-(lineinfo|lib|link|lto|ltoir|ldir(=.*)?)$`)
-
-// options yields each flag with its value, which is empty for a switch. The value of a flag that passes it on, as
-// -Xptxas does, is not taken for a flag.
-func (c command) options(yield func(name, value string) bool) {
-	for i := 0; i < len(c.flags); i++ {
-		name, value, joined := strings.Cut(c.flags[i], "=")
-		if !joined && i+1 < len(c.flags) && (slices.Contains(takesValue, name) || name == "-rdc" || name == "--relocatable-device-code") {
-			i++
-			value = c.flags[i]
-		}
-		if !yield(name, value) {
-			return
-		}
-	}
-}
-
-func (c command) has(names ...string) bool {
-	for name := range c.options {
-		if slices.Contains(names, name) {
-			return true
-		}
-	}
-	return false
-}
-
-// value gives the last value of a flag, written as "flag value" or "flag=value".
-func (c command) value(names ...string) (last string) {
-	for name, value := range c.options {
-		if slices.Contains(names, name) {
-			last = value
-		}
-	}
-	return last
-}
-
 // unit gives the entry of one of the command's sources, and reports whether that is GPU code.
 func (c command) unit(source string) (Entry, bool) {
 	language := c.language(source)
 	if language == "" || c.stage == noCode {
 		return Entry{}, false
 	}
-	u := Entry{Source: source, Dir: c.dir, Compiler: c.compiler, Flags: c.flags, HIP: language == "hip", Relocatable: c.relocatable()}
+	u := Entry{Source: source, Dir: c.dir, Compiler: c.compiler, Flags: c.flags, HIP: language == "hip", Relocatable: isRelocatable(c.options)}
 	switch {
 	case c.tool == nvccWrapper:
 		u.Compiler, u.Flags = c.behindWrapper()
@@ -220,9 +167,9 @@ func (c command) unit(source string) (Entry, bool) {
 		u.Binary = c.output
 		return u, true
 	}
-	if u.Object = c.output; u.Object == "" && c.has("-c", "--compile", "-dc", "--device-c", "-dw", "--device-w") {
+	if u.Object = c.output; u.Object == "" && c.options.Has("-c", "-dc", "-dw") {
 		name := strings.TrimSuffix(filepath.Base(source), filepath.Ext(source)) + ".o"
-		u.Object = filepath.Join(fspath.Resolve(c.dir, c.value("-odir", "--output-directory")), name)
+		u.Object = filepath.Join(fspath.Resolve(c.dir, c.options.Value("-odir")), name)
 	}
 	u.Binary = cmp.Or(targetFolder.FindString(u.Object), u.Dir)
 	return u, true
@@ -230,10 +177,10 @@ func (c command) unit(source string) (Entry, bool) {
 
 // language gives "cuda", "hip", or nothing for host code.
 func (c command) language(source string) string {
-	language := c.value("-x", "--x")
-	if c.has("-xhip") {
+	language := c.options.Value("-x")
+	if c.options.Has("-xhip") {
 		language = "hip"
-	} else if c.has("-xcuda") {
+	} else if c.options.Has("-xcuda") {
 		language = "cuda"
 	}
 	if language == "" {
@@ -256,16 +203,16 @@ func (c command) language(source string) string {
 func (c command) otherModel(source string) string {
 	switch {
 	case c.stage == noCode:
-	case strings.HasPrefix(filepath.Base(c.compiler), "nvc++") && (c.has("-cuda", "-gpu", "-acc", "-stdpar") || strings.HasSuffix(source, ".cu")):
+	case strings.HasPrefix(filepath.Base(c.compiler), "nvc++") && (c.options.Has("-cuda", "-gpu", "-acc", "-stdpar") || strings.HasSuffix(source, ".cu")):
 		return "GPU code by nvc++"
-	case c.has("-fsycl"):
+	case c.options.Has("-fsycl"):
 		return "SYCL"
-	case c.has("-fopenmp-targets", "-foffload"), c.has("-fopenmp") && c.has("--offload-arch"):
+	case c.options.Has("-fopenmp-targets", "-foffload"), c.options.Has("-fopenmp") && c.options.Has("--offload-arch"):
 		return "OpenMP offload code"
 	}
 	return ""
 }
 
-func (c command) relocatable() bool {
-	return c.value("-rdc", "--relocatable-device-code") == "true" || c.has("-dc", "--device-c", "-fgpu-rdc", "-fcuda-rdc")
+func isRelocatable(options cflags.Options) bool {
+	return options.Value("-rdc") == "true" || options.Has("-dc", "-fgpu-rdc", "-fcuda-rdc")
 }

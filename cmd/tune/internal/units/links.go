@@ -21,7 +21,7 @@ func (c command) link() (link, bool) {
 	if c.stage != linked || c.tool == unknownTool || len(c.inputs)+len(c.sources) == 0 {
 		return link{}, false
 	}
-	device := (c.tool == nvcc || c.tool == nvccWrapper) && !c.has("-lib", "--lib", "-nodlink", "--no-device-link")
+	device := (c.tool == nvcc || c.tool == nvccWrapper) && !c.options.Has("-lib", "-nodlink")
 	return link{c.output, c.inputs, device}, true
 }
 

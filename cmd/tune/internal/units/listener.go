@@ -17,6 +17,7 @@ import (
 
 	"github.com/google/shlex"
 
+	"lbtune/internal/cflags"
 	"lbtune/internal/fspath"
 )
 
@@ -166,7 +167,7 @@ func (c call) standalone(environment map[string]string) call {
 		if gcc := onPath("gcc", environment["PATH"], c.Dir); environment["NVCC_CCBIN"] == "" && gcc != onPath("gcc", os.Getenv("PATH"), c.Dir) {
 			host = filepath.Dir(gcc)
 		}
-		if host != "" && host != "." && !(command{flags: words}).has("-ccbin", "--compiler-bindir") {
+		if host != "" && host != "." && !cflags.Split(words).Has("-ccbin") {
 			words = append(words, "-ccbin", host)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"lbtune/internal/cflags"
 	"lbtune/internal/fault"
 	"lbtune/internal/fspath"
 )
@@ -36,15 +37,15 @@ func (c command) behindWrapper() (compiler string, flags []string) {
 	if plainHost.MatchString(filepath.Base(c.compiler)) {
 		host = c.compiler
 	}
-	if host != "" && !c.has("-ccbin", "--compiler-bindir") {
+	if host != "" && !c.options.Has("-ccbin") {
 		flags = append(flags, "-ccbin", host)
 	}
 	var level, std []string // nvcc takes one of each
-	for i := 0; i < len(c.flags); i++ {
-		switch flag := c.flags[i]; {
-		case i+1 < len(c.flags) && (slices.Contains(takesValue, flag) || flag == "-Werror" && nvccWarnings.MatchString(flag+"="+c.flags[i+1])):
-			flags = append(flags, flag, c.flags[i+1])
-			i++
+	options := cflags.Split(c.flags)
+	for i, o := range options {
+		switch flag := o.Words[0]; {
+		case o.Is(cflags.Valued), flag == "-Werror" && i+1 < len(options) && nvccWarnings.MatchString(flag+"="+options[i+1].Name):
+			flags = append(flags, o.Words...)
 		case optimization.MatchString(flag):
 			level = []string{"-O" + cmp.Or(strings.Trim(flag[2:], "sgzfat"), "2")}
 		case standard.MatchString(flag):
@@ -64,31 +65,25 @@ func (c command) behindWrapper() (compiler string, flags []string) {
 func (c command) clangAsNVCC() []string {
 	flags := []string{"--extended-lambda", "--expt-relaxed-constexpr"}
 	var std []string
-	for i := 0; i < len(c.flags); i++ {
-		flag := c.flags[i]
-		name, value, _ := strings.Cut(flag, "=")
-		switch {
-		case slices.Contains(takesValue, flag) && i+1 < len(c.flags):
-			if i++; slices.Contains([]string{"-D", "-U", "-I", "-isystem", "-include"}, flag) {
-				flags = append(flags, flag, c.flags[i])
-			}
-		case strings.HasPrefix(flag, "-D"), strings.HasPrefix(flag, "-U"), strings.HasPrefix(flag, "-I"):
-			flags = append(flags, flag)
-		case strings.HasPrefix(flag, "-isystem"):
-			flags = append(flags, "-isystem", strings.TrimPrefix(flag, "-isystem"))
+	for _, o := range cflags.Split(c.flags) {
+		switch flag := o.Words[0]; {
+		case o.Name == "-D", o.Name == "-U", o.Name == "-I", flag == "-include":
+			flags = append(flags, o.Words...)
+		case o.Name == "-isystem":
+			flags = append(flags, o.Name, o.Value)
 		case standard.MatchString(flag):
 			std = []string{nvccStandard(flag)}
 		case flag == "-ffast-math":
 			flags = append(flags, "--use_fast_math")
-		case name == "--cuda-gpu-arch", name == "--offload-arch":
-			for arch := range strings.SplitSeq(value, ",") {
+		case o.Name == "--cuda-gpu-arch", o.Name == "--offload-arch":
+			for arch := range strings.SplitSeq(o.Value, ",") {
 				if number, ok := strings.CutPrefix(arch, "sm_"); ok {
 					flags = append(flags, "-gencode=arch=compute_"+number+",code="+arch)
 				}
 			}
 		}
 	}
-	if c.relocatable() {
+	if isRelocatable(c.options) {
 		flags = append(flags, "-rdc=true")
 	}
 	return append(flags, std...)
