@@ -70,7 +70,7 @@ func writeDocument(l layout, studies []results.Study, o Options) {
 func writeVerdict(l layout, v verdict) {
 	l.heading(v.headline(), v.tone(), v.anchor)
 	l.paragraphs(neutral, v.reasons()...)
-	l.source(v.paste())
+	l.source(paste(v.Study))
 	l.paragraphs(caution, mapped(v.warnings, func(w string) string { return "Warning: " + w })...)
 }
 

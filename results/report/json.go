@@ -59,7 +59,7 @@ func studyJSON(s *results.Study) object {
 		{"id", s.ID}, {"kernel", s.Kernel}, {"symbol", orNull(s.Symbol)},
 		{"arch", s.Arch}, {"virtual_arch", orNull(s.VirtualArch)}, {"vendor", s.Vendor},
 		{"timed", s.Timed()}, {"not_timed", orNull(s.NotTimed)},
-		{"verdict", verdictJSON(s)}, {"warnings", orEmpty(s.Warnings)},
+		{"verdict", verdictJSON(s)}, {"warnings", orEmpty(warningsOf(s))},
 		{"job", orNull(s.Job)}, {"macro", orNull(s.Macro)},
 		{"defined", orNull(s.Defined)}, {"lambda", orNull(s.Lambda)},
 		{"key", orNull(s.Key)}, {"build", buildJSON(s.Build)},
@@ -68,6 +68,15 @@ func studyJSON(s *results.Study) object {
 		{"workloads", mapped(s.Workloads, workloadJSON)},
 		{"planned", s.Planned}, {"started", orNull(s.Started.UTC())}, {"finished", orNull(s.Finished.UTC())},
 		{"further_candidates", further},
+		{"blocks", blocksJSON(s.Blocks)}, {"no_patch", orNull(s.NoPatch)}, {"no_cap", orNull(s.NoCap)}, {"cluster_blocks", orNull(s.ClusterBlocks)},
+	}
+}
+
+func blocksJSON(b results.Blocks) object {
+	return object{
+		{"largest", orNull(b.Largest)}, {"at", orNull(b.At)}, {"study", orNull(b.Study)},
+		{"seen", orNull(b.Seen)}, {"stated", orNull(b.Stated)},
+		{"doubt", orNull(b.Doubt)}, {"doubt_at", orNull(b.DoubtAt)}, {"sites", orEmpty(b.Sites)},
 	}
 }
 
@@ -134,6 +143,7 @@ func gainJSON(g leverGain) object {
 			{"runs", orNull(g.Runs)}, {"replay_speedup", orNull(g.ReplaySpeedup)},
 			{"reason", g.Reason}, {"winner", g.Winner},
 			{"from_block", dimJSON(g.FromBlock)}, {"grids", grids}, {"launches", orEmpty(g.Sites)},
+			{"max_block", g.study.MostThreads(g.winner)}, {"not_written", orNull(WhyNotWritten(g.study, g.winner))},
 		})
 }
 

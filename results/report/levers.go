@@ -12,6 +12,7 @@ import (
 
 // leverWords name each lever: as the means of a gain, in the summary's column of verdicts, and as a topic.
 var leverWords = map[results.Lever]struct{ means, row, topic string }{
+	results.MaxBlock:  {"a lower max-threads", "lower max-threads", "Lower max-threads"},
 	results.Registers: {"a register cap", "register cap", "Register caps"},
 	results.Block:     {"another block", "block advice", "Block shape"},
 }

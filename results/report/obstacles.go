@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 
+	"lbtune/internal/spelling"
 	"lbtune/results"
 )
 
@@ -41,4 +42,29 @@ func whyNotLowered(s *results.Study, most int) string {
 		results.Unreadable:  "the host code of " + at + ", which may launch it, does not compile here",
 	}[b.Doubt]
 	return text + fmt.Sprintf(". If no input or build launches a larger block, add --max-block %d", most)
+}
+
+// refusalsOf has a sentence for each gain that `tune apply` passes over, the fastest first, and one if the best that
+// may be written is the user's to write. The advice for a block says so itself.
+func refusalsOf(s *results.Study) (lines []string) {
+	for _, g := range filter(s.Gains(), results.Gain.KeepsLaunches) {
+		what := spelling.Label(g.Candidate.Variant())
+		if g.Speedup > 0 {
+			what += " (" + times(g.Speedup) + ")"
+		}
+		why := WhyNotWritten(s, g.Candidate)
+		if why != "" {
+			lines = append(lines, fmt.Sprintf("%s is not written, since %s.", what, why))
+			continue
+		}
+		if s.NoPatch != "" && !compiledAtRunTime(s) { // the verdict of the latter says what to do
+			way := "Write it by hand."
+			if g.InProgram {
+				way = "Write it by hand, or use `tune exec`."
+			}
+			lines = append(lines, fmt.Sprintf("%s is not written, since %s. %s", what, s.NoPatch, way))
+		}
+		break
+	}
+	return lines
 }

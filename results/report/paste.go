@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -8,64 +9,51 @@ import (
 	"lbtune/gpu"
 	"lbtune/internal/compilation"
 	"lbtune/internal/spelling"
+	"lbtune/internal/symbol"
 	"lbtune/results"
 )
 
-// paste is the lines that put the winner into the source, in the source's language.
-func (v verdict) paste() []string {
-	if compiledAtRunTime(v.Study) { // its verdict has its framework's spelling
+// paste gives the lines that put into the source what may be written there, and the largest block that they allow.
+func paste(s *results.Study) []string {
+	g := s.Written()
+	if g == nil || compiledAtRunTime(s) { // the verdict of the latter has its framework's spelling
 		return nil
 	}
-	if _, c := v.Gain(results.Registers); c != nil {
-		return v.pasteCap(c)
-	}
-	if !v.is(results.Improved) || v.winner == nil {
-		return nil
-	}
-	b, lines := v.winner.Bound, defines(v.winner.Params)
-	switch extension := strings.ToLower(filepath.Ext(v.Build.Source)); {
-	case extension == ".ll" || extension == ".bc":
-		return []string{"tune export --format llvm"} // the spelling depends on LLVM's version
-	case v.Lambda.File != "": // the kernel is shared with other lambdas, so the bound must not go on it
-		return []string{fmt.Sprintf("tune apply --study %d   # the patch that gives this lambda alone %s", v.ID, b)}
-	case b.IsZero():
-		return append(lines, "// no launch bounds")
-	case extension == ".ptx":
-		return []string{directives(valueOf(v.baseline).Bound, b)}
-	}
-	return append(lines, spelling.CXX(b, v.ClusterBlocks))
-}
-
-func defines(params results.Params) (lines []string) {
-	for pair := range strings.FieldsSeq(params.String()) {
-		lines = append(lines, "#define "+strings.Replace(pair, "=", " ", 1))
+	lines, comment := linesFor(s, g.Candidate)
+	if was, now := largestBlocks(s, g.Candidate); now < was {
+		lines = append(lines, fmt.Sprintf("%s It allows blocks of up to %d threads.", comment, now))
 	}
 	return lines
 }
 
-func (v verdict) pasteCap(c *results.Candidate) []string {
-	switch {
-	case strings.EqualFold(filepath.Ext(v.Build.Source), ".ptx"):
-		return []string{fmt.Sprintf(".maxnreg %d // no .maxntid or .minnctapersm", c.MaxRegisters)}
-	case v.Lambda.File != "":
-		return []string{fmt.Sprintf("tune apply --study %d   # the patch for this lambda alone", v.ID)}
+// linesFor writes a candidate in the source's language, or else as a command. It also gives what starts a comment there.
+func linesFor(s *results.Study, c *results.Candidate) (lines []string, comment string) {
+	k := spelling.Kernel{Variant: c.Variant(), ClusterBlocks: s.ClusterBlocks}
+	line := cmp.Or(k.CXX(), "// no launch bounds")
+	switch extension := strings.ToLower(filepath.Ext(s.Build.Source)); {
+	case extension == ".ll" || extension == ".bc":
+		return []string{"tune export --format llvm"}, "#" // the spelling depends on LLVM's version
+	case extension == ".ptx" && k.Variant != gpu.Variant{}:
+		return []string{k.PTXInPlaceOf(valueOf(s.Baseline()).Bound)}, "//"
+	case s.Lambda.File != "" && s.NoPatch == "": // the kernel is shared with other lambdas, so the bound must not go on it
+		return []string{fmt.Sprintf("tune apply --study %d   # the patch that gives this lambda alone %s", s.ID, spelling.Label(k.Variant))}, "#"
+	case k.Bound.IsZero():
+	case s.NoPatch != "" && strings.HasPrefix(s.Kernel, "Kokkos::"):
+		line = k.Kokkos() + " // in the call's execution policy"
+	case s.NoPatch != "" && strings.HasPrefix(s.Kernel, "RAJA::") && s.Vendor == gpu.NVIDIA:
+		line = k.RAJA(symbol.Identifier(s.Symbol)) + " // as the call's policy"
+	case s.Lambda.File != "":
+		line += " // on a kernel that runs this lambda alone"
 	}
-	return append(defines(c.Params), fmt.Sprintf("__maxnreg__(%d)", c.MaxRegisters))
+	for pair := range strings.FieldsSeq(c.Params.String()) {
+		lines = append(lines, "#define "+strings.Replace(pair, "=", " ", 1))
+	}
+	return append(lines, line), "//"
 }
 
-// directives is the PTX that turns one bound into another. It leaves out a max-threads that stays, which
-// may come from .reqntid, and .maxntid may not stand beside that.
-func directives(from, to gpu.Bound) string {
-	var threads, blocks string
-	if to.MaxThreads != from.MaxThreads {
-		threads = fmt.Sprintf(".maxntid %d", to.MaxThreads)
-	}
-	if to.MinResident > 0 {
-		blocks = fmt.Sprintf(".minnctapersm %d", to.MinResident)
-	} else if from.MinResident > 0 {
-		blocks = "// no .minnctapersm"
-	}
-	return join(" ", threads, blocks)
+// largestBlocks gives the most threads that a block may have in the source as written, and under a candidate.
+func largestBlocks(s *results.Study, c *results.Candidate) (was, now int) {
+	return s.MostThreads(cmp.Or(s.Baseline(), &results.Candidate{})), s.MostThreads(c)
 }
 
 func compiledAtRunTime(s *results.Study) bool {

@@ -181,11 +181,11 @@ func TestManyStudiesKeepTheirVerdictsAndLoseTheirRows(t *testing.T) {
 
 func TestLineToPasteIsInTheSourcesLanguage(t *testing.T) {
 	for source, want := range map[string]string{
-		"k.cu": "[#define TILE 8 __launch_bounds__(256, 1)]", "k.PTX": "[.maxntid 256 .minnctapersm 1]", "k.ll": "[tune export --format llvm]",
+		"k.cu": "[#define TILE 8 __launch_bounds__(256, 1) //]", "k.PTX": "[.maxntid 256 .minnctapersm 1 //]", "k.ll": "[tune export --format llvm #]",
 	} {
 		s := improvedStudy()
 		s.Build.Source, s.Winner().Params = source, results.Params{"TILE": 8}
-		if got := fmt.Sprint(verdict{viewsOf([]results.Study{s})[0]}.paste()); got != want {
+		if got := fmt.Sprint(paste(&s)); got != strings.Replace(want, "]", " It allows blocks of up to 256 threads.]", 1) {
 			t.Errorf("%s: got %s, want %s", source, got, want)
 		}
 	}
@@ -200,7 +200,7 @@ func TestPTXToPasteHoldsOnlyWhatChanges(t *testing.T) {
 	} {
 		s := improvedStudy()
 		s.Build.Source, s.Baseline().Bound, s.Winner().Bound = "k.ptx", bounds[0], bounds[1]
-		if got := (verdict{viewsOf([]results.Study{s})[0]}).paste(); !slices.Equal(got, []string{want}) {
+		if got := paste(&s)[0]; got != want {
 			t.Errorf("from %s to %s: got %q, want %q", bounds[0], bounds[1], got, want)
 		}
 	}

@@ -19,7 +19,7 @@ func writeSummary(l layout, views []*view, programs []*program, o Options) {
 		l.title(p.name() + " on " + deviceOf(own, p.arch))
 		l.table(summaryGrid(own))
 		if !o.Partial {
-			l.paragraphs(strong, append(p.total(own), p.advisedTotal(own)...)...)
+			l.paragraphs(strong, p.total(own)...)
 		}
 		l.paragraphs(neutral, summaryNotes(own)...)
 	}
@@ -58,22 +58,27 @@ func summaryGrid(views []*view) grid {
 			arch, share = "", percent(v.Application.Share)
 		}
 		if v.is(results.Improved) {
-			saves = savesCell(v, v.Verdict.Speedup)
+			saves = savesCell(v, v.winner, v.Verdict.Speedup)
 		}
 		g.add(v.tone(), v.id(), v.name, v.place, arch, v.kind(), change(v), v.gain(), share, saves)
 		g.Rows[len(g.Rows)-1].Anchor = v.anchor
 		for _, gain := range v.gains {
-			g.add(good, "", "", gain.place(), "", leverWords[gain.Lever].row, gain.change(), times(gain.Speedup), "", savesCell(v, gain.Speedup))
+			g.add(good, "", "", gain.place(), "", leverWords[gain.Lever].row, gain.change(), times(gain.Speedup), "", savesCell(v, gain.winner, gain.Speedup))
 		}
 	}
 	return g.trim()
 }
 
-func savesCell(v *view, speedup float64) string {
-	if ms := v.savedBy(speedup); ms > 0 {
+// savesCell puts in parentheses what no patch gives. Another block's row says that it is advice.
+func savesCell(v *view, c *results.Candidate, speedup float64) string {
+	switch ms := v.savedBy(speedup); {
+	case ms == 0 || c == nil:
+		return ""
+	case c.Lever() != results.Block && (v.NoPatch != "" || v.Obstacle(c) != results.NoObstacle):
+		return "(" + duration(ms) + ")"
+	default:
 		return duration(ms)
 	}
-	return ""
 }
 
 // change gives the source's bound and the one to put in its place. A question mark follows one that is not confirmed.
@@ -104,6 +109,9 @@ func summaryNotes(views []*view) []string {
 	for i, v := range views {
 		if both := v.bothFigures(); both != "" {
 			notes = append(notes, names[i]+": "+both+".")
+		}
+		if refusals := refusalsOf(v.Study); len(refusals) > 0 && v.anchor == "" { // else they stand under its verdict
+			notes = append(notes, names[i]+": "+strings.Join(refusals, " "))
 		}
 	}
 	if slices.ContainsFunc(views, func(v *view) bool { return v.trial() != nil }) {

@@ -75,7 +75,9 @@ func (v codeTable) leverGrid() grid {
 	const mostRows = 12
 	g := newCandidateGrid(v.Vendor, heading{Title: "block"}, heading{Title: "bound or cap", Wraps: true})
 	for _, f := range v.Further {
-		rows := filter(v.FurtherCandidates, func(c results.Candidate) bool { return c.Lever() == f.Lever })
+		rows := filter(slices.Concat(v.Candidates, v.FurtherCandidates), func(c results.Candidate) bool {
+			return c.Lever() == f.Lever || f.Winner != 0 && c.ID == f.Winner
+		})
 		slices.SortStableFunc(rows, func(a, b results.Candidate) int {
 			return cmp.Or(order.FalseFirst(a.ID != f.Winner, b.ID != f.Winner), order.FalseFirst(a.Status == results.OK, b.Status == results.OK),
 				order.FalseFirst(a.TimeMS == 0, b.TimeMS == 0), cmp.Compare(a.TimeMS, b.TimeMS))

@@ -9,59 +9,84 @@ import (
 	"lbtune/results"
 )
 
-// total says what the winners save in the program, and how that is known. views are the program's.
-func (p *program) total(views []*view) []string {
-	var savedMS, savedShare, pendingShare float64
-	var pending, replayed, timed int
-	var earlier []*view
-	for _, v := range latestOfEachKernel(views) {
-		a := v.Application
-		if v.Verdict == nil || v.is(results.Open) {
-			pending, pendingShare = pending+1, pendingShare+a.Share
-		}
-		if v.timed {
-			timed++
-		}
-		if saved := v.savedMS(); saved > 0 {
-			savedMS, savedShare = savedMS+saved, savedShare+a.Share*saved/a.TotalMS
-			if capped, _ := v.Gain(results.Registers); a.InProgram == nil && valueOf(capped).Runs == 0 {
-				replayed++
-			}
-			if a.Program == nil || a.Program.GPU != p.GPU {
-				earlier = append(earlier, v)
-			}
+// saving is GPU time, and its share of the program's.
+type saving struct{ ms, share float64 }
+
+// savingOf adds up what kernels save with the gains that may be written.
+func savingOf(views ...*view) (sum saving) {
+	for _, v := range views {
+		if g := v.Written(); g != nil && v.savedBy(g.Speedup) > 0 {
+			ms := v.savedBy(g.Speedup)
+			sum = saving{sum.ms + ms, sum.share + v.Application.Share*ms/v.Application.TotalMS}
 		}
 	}
-	var lines []string
-	const unmeasured = "The program has not run with all its winners, so that is "
-	switch {
-	case savedMS > 0 && p.GPU.AfterMS > 0:
-		saved := p.GPU.BeforeMS - p.GPU.AfterMS
-		lines = append(lines, p.saving(saved, saved/p.GPU.BeforeMS), "Measured in the program: "+join("; ", beforeAndAfter("GPU time", p.GPU), beforeAndAfter("whole run", p.Wall))+".")
-		if len(earlier) > 0 {
-			lines = append(lines, "That leaves out what earlier runs gained on "+nameList(earlier)+".")
-		}
-		if rest := p.Wall.BeforeMS - p.Wall.AfterMS - saved; p.Wall.AfterMS > 0 && math.Abs(rest) > math.Abs(saved) {
-			lines = append(lines, "The GPU time does not explain the change in the whole run. Start-up, host code or overlap between kernels may: time the patched program.")
-		}
-	case replayed > 0:
-		lines = append(lines, p.saving(savedMS, savedShare), unmeasured+"a figure from replays of single kernels.")
-	case savedMS > 0:
-		lines = append(lines, p.saving(savedMS, savedShare), unmeasured+"the sum of the kernels' gains.")
-	case timed > 0 && pending == 0:
-		lines = append(lines, p.saving(0, 0))
+	return sum
+}
+
+func (s saving) String() string { return fmt.Sprintf("%s (%s)", duration(s.ms), percent(s.share)) }
+
+// total says what the winners save in the program, and what is still to be decided. views are the program's.
+func (p *program) total(views []*view) (lines []string) {
+	views = latestOfEachKernel(views)
+	won := filter(views, func(v *view) bool { return savingOf(v).ms > 0 })
+	pending := filter(views, func(v *view) bool { return v.Verdict == nil || v.is(results.Open) })
+	if len(won) > 0 {
+		lines = p.saved(won)
+	} else if len(pending) == 0 && slices.ContainsFunc(views, func(v *view) bool { return v.timed }) {
+		lines = append(lines, p.headline(saving{}, ""))
 	}
-	if pending > 0 {
-		lines = append(lines, fmt.Sprintf("Still undecided: %s, with %s of the GPU time.", phrase.Count(pending, "kernel"), percent(pendingShare)))
+	refused := filter(views, func(v *view) bool {
+		best := v.Best(results.Gain.KeepsLaunches)
+		return best != nil && v.Obstacle(best.Candidate) != results.NoObstacle
+	})
+	if len(refused) > 0 {
+		lines = append(lines, "That leaves out what may not be written for "+nameList(refused)+".")
+	}
+	if len(pending) > 0 {
+		var share float64
+		for _, v := range pending {
+			share += v.Application.Share
+		}
+		lines = append(lines, fmt.Sprintf("Still undecided: %s, with %s of the GPU time.", phrase.Count(len(pending), "kernel"), percent(share)))
+	}
+	return append(lines, p.advised(views)...)
+}
+
+// saved gives the total of the kernels that have won, and how it is known. Those that no patch reaches are counted apart.
+func (p *program) saved(won []*view) (lines []string) {
+	all, measured := savingOf(won...), p.GPU.AfterMS > 0
+	if measured {
+		all = saving{p.GPU.BeforeMS - p.GPU.AfterMS, 1 - p.GPU.AfterMS/p.GPU.BeforeMS}
+	}
+	if byHand := filter(won, func(v *view) bool { return v.NoPatch != "" }); len(byHand) > 0 && all.ms > 0 {
+		patched := savingOf(filter(won, func(v *view) bool { return v.NoPatch == "" })...)
+		lines = append(lines, p.headline(patched, " by a patch"),
+			fmt.Sprintf("No patch reaches %s. With `tune exec`, or with lines written by hand, the total is %s.", nameList(byHand), all))
+	} else {
+		lines = append(lines, p.headline(all, ""))
+	}
+	if !measured {
+		source := "the sum of the kernels' gains."
+		if slices.ContainsFunc(won, func(v *view) bool { return !v.Written().InProgram }) {
+			source = "a figure from replays of single kernels."
+		}
+		return append(lines, "The program has not run with all its winners, so that is "+source)
+	}
+	lines = append(lines, "Measured in the program: "+join("; ", beforeAndAfter("GPU time", p.GPU), beforeAndAfter("whole run", p.Wall))+".")
+	if earlier := filter(won, func(v *view) bool { return valueOf(v.Application.Program).GPU != p.GPU }); len(earlier) > 0 {
+		lines = append(lines, "That leaves out what earlier runs gained on "+nameList(earlier)+".")
+	}
+	if rest := p.Wall.BeforeMS - p.Wall.AfterMS - all.ms; p.Wall.AfterMS > 0 && math.Abs(rest) > math.Abs(all.ms) {
+		lines = append(lines, "The GPU time does not explain the change in the whole run. Start-up, host code or overlap between kernels may: time the patched program.")
 	}
 	return lines
 }
 
-func (p *program) saving(ms, share float64) string {
-	if ms <= 0 {
-		return fmt.Sprintf("No GPU time saved in %s.", p.name())
+func (p *program) headline(s saving, how string) string {
+	if s.ms <= 0 {
+		return fmt.Sprintf("No GPU time saved in %s%s.", p.name(), how)
 	}
-	return fmt.Sprintf("Total GPU time saved in %s: %s (%s), on this input.", p.name(), duration(ms), percent(share))
+	return fmt.Sprintf("Total GPU time saved in %s%s: %s, on this input.", p.name(), how, s)
 }
 
 func beforeAndAfter(what string, c results.Change) string {
@@ -81,20 +106,9 @@ func latestOfEachKernel(views []*view) []*view {
 	})
 }
 
-// savedMS is what the kernel saves in its program with the bound or the cap that won.
-func (v *view) savedMS() float64 {
-	if f, _ := v.Gain(results.Registers); f != nil {
-		return v.savedBy(f.Speedup)
-	}
-	if !v.is(results.Improved) {
-		return 0
-	}
-	return v.savedBy(v.Verdict.Speedup)
-}
-
-// advisedTotal says what a program gains if its advice is followed too. views are the program's.
-func (p *program) advisedTotal(views []*view) []string {
-	advised := filter(latestOfEachKernel(views), func(v *view) bool { _, c := v.Gain(results.Block); return c != nil })
+// advised says what a program gains if its advice is followed too.
+func (p *program) advised(views []*view) []string {
+	advised := filter(views, func(v *view) bool { return v.Best(func(g results.Gain) bool { return !g.KeepsLaunches() }) != nil })
 	switch {
 	case len(advised) == 0:
 		return nil

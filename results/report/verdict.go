@@ -49,6 +49,8 @@ func (v verdict) reasons() []string {
 	switch {
 	case v.Verdict == nil:
 		lines = append(lines, v.progress())
+	case v.Verdict.Reason != "" && v.Best(func(g results.Gain) bool { return g.Lever == results.MaxBlock }) != nil:
+		lines = append(lines, "By launch bounds that keep the largest block: "+v.Verdict.Reason)
 	case v.Verdict.Reason != "" && len(v.gains) > 0:
 		lines = append(lines, "By launch bounds alone: "+v.Verdict.Reason)
 	case v.Verdict.Reason != "":
@@ -72,6 +74,7 @@ func (v verdict) reasons() []string {
 	for _, f := range fruitless(v.Study) {
 		lines = append(lines, leverWords[f.Lever].topic+": "+f.Reason)
 	}
+	lines = append(lines, refusalsOf(v.Study)...)
 	if v.rerunning() {
 		lines = append(lines, "A later run of this study has not finished. This verdict stands until it does.")
 	}

@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 
 	"lbtune/results"
@@ -35,7 +34,7 @@ func viewsOf(studies []results.Study) []*view {
 	views := make([]*view, len(studies))
 	for i := range studies {
 		s := &studies[i]
-		v := &view{Study: s, baseline: s.Baseline(), winner: s.Winner(), timed: s.Timed(), gains: leverGains(s), warnings: slices.Clone(s.Warnings)}
+		v := &view{Study: s, baseline: s.Baseline(), winner: s.Winner(), timed: s.Timed(), gains: leverGains(s), warnings: warningsOf(s)}
 		v.codes = codesOf(s, v.winner)
 		v.choice = v.choose()
 		views[i] = v

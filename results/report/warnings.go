@@ -1,13 +1,50 @@
 package report
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
+	"lbtune/gpu"
 	"lbtune/internal/order"
 	"lbtune/internal/phrase"
 	"lbtune/results"
 )
+
+// warningsOf gives a study's stored warnings, and then those that follow from its state. Earlier releases stored these
+// too, in words that start alike.
+func warningsOf(s *results.Study) []string {
+	warnings := slices.Clone(s.Warnings)
+	warn := func(start, rest string) {
+		if !slices.ContainsFunc(s.Warnings, func(w string) bool { return strings.HasPrefix(w, start) }) {
+			warnings = append(warnings, start+rest)
+		}
+	}
+	if g := s.Best(func(g results.Gain) bool { return g.Lever == "" }); g != nil { // a lever's reason says the like of its own winner
+		// Where the source has no bound and its author gave the launches, nothing of theirs is taken back.
+		if was, now := largestBlocks(s, g.Candidate); now < was && (s.Application != nil || !valueOf(s.Baseline()).Bound.IsZero()) {
+			warn("The winner lowers ", fmt.Sprintf("the largest block from %d threads to %d: a launch with a larger block will fail.", was, now))
+		}
+		switch output := g.Candidate.Output; {
+		case output == results.WithinTolerance && !ranCommands(s):
+			warn("The winner's output is within tolerance", " of the baseline's, not identical to it.")
+		case output == results.Unchecked && g.InProgram:
+			warn("The winner's output was not compared", ": the program copies nothing back from the GPU, or other bytes in each run. Run its own tests after applying the bound.")
+		case output == results.Unchecked:
+			warn("The winner's output was not compared", " in full. Run the program's own tests after applying the bound.")
+		}
+	}
+	if s.AwaitsTrial() {
+		warn("It has not been timed in the program yet.", " If its run has ended, run the same command again.")
+	}
+	return warnings
+}
+
+// ranCommands reports whether the workloads were the user's commands, whose check tells no more than "passed".
+// A kernel that the tuner launches itself always has a grid.
+func ranCommands(s *results.Study) bool {
+	return s.Application == nil && !slices.ContainsFunc(s.Launches(), func(l gpu.Launch) bool { return l.Grid != gpu.Dim{} })
+}
 
 // takeWarnings moves warnings from the views to the summary: those that several studies share, and
 // those of a winner whose verdict is not printed. It counts the ones that are then printed nowhere.
@@ -21,7 +58,7 @@ func takeWarnings(views []*view) (lines []string) {
 	for _, text := range order.Distinct(texts) {
 		list := filter(views, func(v *view) bool { return slices.Contains(v.warnings, text) })
 		printed := slices.ContainsFunc(list, func(v *view) bool { return v.anchor != "" })
-		ofWinner := slices.ContainsFunc(list, func(v *view) bool { return v.is(results.Improved) })
+		ofWinner := slices.ContainsFunc(list, (*view).gained)
 		switch {
 		case len(list) == tuned && (tuned > 1 || !printed):
 			lines = append(lines, "Warning: "+text)
