@@ -38,7 +38,7 @@ Past a limit, what was used longest ago goes first. Results are in the database,
 				clear         bool
 			}{
 				{cachedir.Builds, "compiled code, up to " + humanize.IBytes(limit), clearBuilds},
-				{cachedir.Injection, "the library that `tune app` loads into programs", clearBuilds},
+				{cachedir.Injection, "the libraries that tune loads into programs and builds", clearBuilds},
 				{cachedir.Captures, "launches that `tune app` recorded, up to its --capture-limit", clearCaptures},
 				{cachedir.Watched, "the compiler calls that --build saw; --clear keeps them", false},
 			} {

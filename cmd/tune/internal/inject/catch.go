@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"strings"
+
+	"lbtune/cmd/tune/internal/clib"
 )
 
 // Catcher is the path of the built library that logs a program's calls of NVRTC, NVVM, nvJitLink and ptxas.
@@ -13,7 +15,7 @@ type Catcher string
 
 // BuildCatcher compiles that library, unless the cache holds it already.
 func BuildCatcher(ctx context.Context) (Catcher, error) {
-	path, err := build(ctx, "", sourcesOf("catch/*", "record", "identity", "hash"))
+	path, err := clib.Build(ctx, sources, "", []string{"src/catch/catch.c"})
 	if err != nil {
 		return "", fmt.Errorf("build the library that catches compilations: %w", err)
 	}

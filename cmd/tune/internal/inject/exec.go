@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 
+	"lbtune/cmd/tune/internal/clib"
 	"lbtune/gpu"
 	"lbtune/internal/cachedir"
 	"lbtune/internal/native"
@@ -40,9 +41,9 @@ func ExecEnv(ctx context.Context, replacements []Replacement) ([]string, error) 
 	if err != nil {
 		return nil, err
 	}
-	library, err := build(ctx, "",
+	library, err := clib.Build(ctx, sources, "",
 		[]string{"-x", "c", os.DevNull, "-Wl,-soname," + driverLink}, // it stands in for the driver, so that the link names none of its paths
-		append(sourcesOf("exec/*", "identity", "hash"), "-pthread", "-ldl", "-Wl,-soname,libcuda.so.1", "-Wl,-Bsymbolic", "-Wl,-z,nodelete", "-Wl,--no-as-needed", "0.so"))
+		[]string{"src/exec/exec.c", "-pthread", "-ldl", "-Wl,-soname,libcuda.so.1", "-Wl,-Bsymbolic", "-Wl,-z,nodelete", "-Wl,--no-as-needed", "0.so"})
 	if err != nil {
 		return nil, fmt.Errorf("build the library that swaps images: %w", err)
 	}

@@ -21,17 +21,17 @@ import (
 )
 
 func TestBuildsAgainstRealCUPTI(t *testing.T) {
-	cupti, cc := injecttest.CUPTI(t), t.TempDir()+"/strict-cc"
-	if err := os.WriteFile(cc, []byte("#!/bin/sh\nexec cc -Wall -Wextra -Werror \"$@\"\n"), 0o700); err != nil {
-		t.Fatal(err)
-	}
-	t.Setenv("CC", cc)
+	cupti, bin := injecttest.CUPTI(t), t.TempDir()
+	testenv.Script(t, bin, "cc", "exec "+testenv.Tool(t, "cc")+` -Wall -Wextra -Werror "$@"`)
+	testenv.Script(t, bin, "gcc", "false")
+	t.Setenv("CC", "")
+	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
 	t.Setenv(cachedir.Variable, filepath.Join(t.TempDir(), "a cache"))
 	built, err := inject.Build(t.Context(), cupti)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Setenv("CC", "false")
+	testenv.Script(t, bin, "cc", "false")
 	if cached, err := inject.Build(t.Context(), cupti); err != nil || cached != built {
 		t.Errorf("the second build gave %s, %v; want %s from the cache", cached, err, built)
 	}

@@ -2,7 +2,7 @@ package units
 
 import (
 	"context"
-	_ "embed"
+	"embed"
 	"errors"
 	"fmt"
 	"io"
@@ -13,14 +13,14 @@ import (
 	"strings"
 	"syscall"
 
+	"lbtune/cmd/tune/internal/clib"
 	"lbtune/internal/cachedir"
 	"lbtune/internal/fault"
 	"lbtune/internal/proc"
-	"lbtune/internal/toolchain"
 )
 
 //go:embed watcher/watch.c
-var watcherSource string
+var watcherSource embed.FS
 
 // RunBuild runs o.Build, if there is one, with its output going to log. It notes each real compiler call, adds those to
 // what is remembered of the working folder's build, and puts that record in o.CompileCommands in place of o.Build.
@@ -118,11 +118,10 @@ func watch(ctx context.Context, dir, line string, log io.Writer) (seen sighting,
 		return seen, err
 	}
 	defer remove() //nolint:errcheck // the next run sweeps up what is left
-	library, removeLibrary, err := buildWatcher(ctx)
+	library, err := clib.Build(ctx, watcherSource, "", []string{"watcher/watch.c", "-fvisibility=default", "-ldl"})
 	if err != nil {
-		return seen, err
+		return seen, fmt.Errorf("build the library that watches a build: %w", err)
 	}
-	defer removeLibrary() //nolint:errcheck // as above
 	preload, socket := filepath.Join(scratch, "watch.so"), filepath.Join(scratch, "socket")
 	if err := os.Symlink(library, preload); err != nil {
 		return seen, err
@@ -155,29 +154,4 @@ func shortTempDir() string {
 		return dir
 	}
 	return "/tmp"
-}
-
-// buildWatcher compiles the library in the cache, since a temporary folder may forbid running code.
-func buildWatcher(ctx context.Context) (library string, remove func() error, err error) {
-	root, err := cachedir.Root()
-	if err != nil {
-		return "", nil, err
-	}
-	if err := os.MkdirAll(filepath.Join(root, cachedir.Watched), 0o755); err != nil {
-		return "", nil, fmt.Errorf("make the cache folder: %w; set %s to a writable one", err, cachedir.Variable)
-	}
-	dir, remove, err := cachedir.Scratch(filepath.Join(root, cachedir.Watched))
-	if err != nil {
-		return "", nil, err
-	}
-	// The build's own $CC may be a cross compiler or MPI's wrapper, so it comes last.
-	compiler := append(toolchain.Programs([]string{"cc", "gcc", os.Getenv("CC")}), "cc")[0]
-	library = filepath.Join(dir, "watch.so")
-	cmd := proc.Command(ctx, compiler, "-shared", "-fPIC", "-O1", "-o", library, "-x", "c", "-", "-ldl")
-	cmd.Stdin = strings.NewReader(watcherSource)
-	if out, err := cmd.CombinedOutput(); err != nil {
-		_ = remove()
-		return "", nil, fault.Toolf("watching a build needs a C compiler, and %s failed (%w): install gcc, or set CC\n%.2000s", compiler, err, out)
-	}
-	return library, remove, nil
 }

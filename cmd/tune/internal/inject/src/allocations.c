@@ -1,40 +1,46 @@
 // The program's live allocations, kept up to date from the driver calls that make and free them.
-#include "inject.h"
 
-#include <pthread.h>
-#include <search.h>
+enum kind { DEVICE, MANAGED, HOST, GLOBAL };
+struct region {
+  enum kind kind;
+  CUdeviceptr address;
+  size_t size;
+  CUcontext context;
+  const char *name;         // of a global
+  uint64_t *before, *after; // the hash of each chunk
+};
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static void *tree;
+static pthread_mutex_t region_lock = PTHREAD_MUTEX_INITIALIZER;
+static void *region_tree;
 static size_t live;
 
 // Regions that overlap compare equal, so a search finds whatever holds an address.
-static int compare(const void *left, const void *right) {
+static int compare_regions(const void *left, const void *right) {
   const struct region *a = left, *b = right;
   return a->address + a->size <= b->address ? -1 : b->address + b->size <= a->address;
 }
 
 static void drop(CUdeviceptr address, size_t size) {
   struct region key = {.address = address, .size = size}, **found;
-  pthread_mutex_lock(&lock);
-  while ((found = tfind(&key, &tree, compare))) {
+  pthread_mutex_lock(&region_lock);
+  while ((found = tfind(&key, &region_tree, compare_regions))) {
     struct region *region = *found;
-    tdelete(region, &tree, compare);
+    tdelete(region, &region_tree, compare_regions);
     free(region);
     live--;
   }
-  pthread_mutex_unlock(&lock);
+  pthread_mutex_unlock(&region_lock);
 }
 
-static void add(enum kind kind, CUdeviceptr address, size_t size, CUcontext context) {
+static void add_region(enum kind kind, CUdeviceptr address, size_t size, CUcontext context) {
   if (size == 0) return;
   drop(address, size);
   struct region *region = allocate(1, sizeof *region);
   *region = (struct region){.kind = kind, .address = address, .size = size, .context = context};
-  pthread_mutex_lock(&lock);
-  tsearch(region, &tree, compare);
+  pthread_mutex_lock(&region_lock);
+  tsearch(region, &region_tree, compare_regions);
   live++;
-  pthread_mutex_unlock(&lock);
+  pthread_mutex_unlock(&region_lock);
 }
 
 #define PARAMS(name) ((const name##_params *)call->functionParams)
@@ -59,28 +65,28 @@ static void track_free(CUpti_CallbackId id, const CUpti_CallbackData *call) {
 // Pools and mappings outlive their context, so they have none.
 void track_allocation(CUpti_CallbackId id, const CUpti_CallbackData *call) {
   if (call->callbackSite == CUPTI_API_ENTER) return track_free(id, call);
-  if (!call->functionReturnValue || *(CUresult *)call->functionReturnValue != CUDA_SUCCESS) return;
+  if (!has_succeeded(call)) return;
   switch (id) {
   case CALL(cuMemAlloc_v2):
-    return add(DEVICE, *PARAMS(cuMemAlloc_v2)->dptr, PARAMS(cuMemAlloc_v2)->bytesize, call->context);
+    return add_region(DEVICE, *PARAMS(cuMemAlloc_v2)->dptr, PARAMS(cuMemAlloc_v2)->bytesize, call->context);
   case CALL(cuMemAllocPitch_v2):
-    return add(DEVICE, *PARAMS(cuMemAllocPitch_v2)->dptr, *PARAMS(cuMemAllocPitch_v2)->pPitch * PARAMS(cuMemAllocPitch_v2)->Height, call->context);
+    return add_region(DEVICE, *PARAMS(cuMemAllocPitch_v2)->dptr, *PARAMS(cuMemAllocPitch_v2)->pPitch * PARAMS(cuMemAllocPitch_v2)->Height, call->context);
   case CALL(cuMemAllocAsync):
   case CALL(cuMemAllocAsync_ptsz):
-    return add(DEVICE, *PARAMS(cuMemAllocAsync)->dptr, PARAMS(cuMemAllocAsync)->bytesize, NULL);
+    return add_region(DEVICE, *PARAMS(cuMemAllocAsync)->dptr, PARAMS(cuMemAllocAsync)->bytesize, NULL);
   case CALL(cuMemAllocFromPoolAsync):
   case CALL(cuMemAllocFromPoolAsync_ptsz):
-    return add(DEVICE, *PARAMS(cuMemAllocFromPoolAsync)->dptr, PARAMS(cuMemAllocFromPoolAsync)->bytesize, NULL);
+    return add_region(DEVICE, *PARAMS(cuMemAllocFromPoolAsync)->dptr, PARAMS(cuMemAllocFromPoolAsync)->bytesize, NULL);
   case CALL(cuMemMap):
-    return add(DEVICE, PARAMS(cuMemMap)->ptr, PARAMS(cuMemMap)->size, NULL);
+    return add_region(DEVICE, PARAMS(cuMemMap)->ptr, PARAMS(cuMemMap)->size, NULL);
   case CALL(cuMemAllocManaged):
-    return add(MANAGED, *PARAMS(cuMemAllocManaged)->dptr, PARAMS(cuMemAllocManaged)->bytesize, call->context);
+    return add_region(MANAGED, *PARAMS(cuMemAllocManaged)->dptr, PARAMS(cuMemAllocManaged)->bytesize, call->context);
   case CALL(cuMemAllocHost_v2):
-    return add(HOST, (CUdeviceptr)*PARAMS(cuMemAllocHost_v2)->pp, PARAMS(cuMemAllocHost_v2)->bytesize, call->context);
+    return add_region(HOST, (CUdeviceptr)*PARAMS(cuMemAllocHost_v2)->pp, PARAMS(cuMemAllocHost_v2)->bytesize, call->context);
   case CALL(cuMemHostAlloc):
-    return add(HOST, (CUdeviceptr)*PARAMS(cuMemHostAlloc)->pp, PARAMS(cuMemHostAlloc)->bytesize, call->context);
+    return add_region(HOST, (CUdeviceptr)*PARAMS(cuMemHostAlloc)->pp, PARAMS(cuMemHostAlloc)->bytesize, call->context);
   case CALL(cuMemHostRegister_v2):
-    return add(HOST, (CUdeviceptr)PARAMS(cuMemHostRegister_v2)->p, PARAMS(cuMemHostRegister_v2)->bytesize, call->context);
+    return add_region(HOST, (CUdeviceptr)PARAMS(cuMemHostRegister_v2)->p, PARAMS(cuMemHostRegister_v2)->bytesize, call->context);
   }
 }
 
@@ -93,11 +99,11 @@ static void copy_region(const void *node, VISIT visit, int depth) {
 
 // Gives a copy of the allocations in the order of their addresses, for the caller to free.
 struct region *list_allocations(size_t *count) {
-  pthread_mutex_lock(&lock);
+  pthread_mutex_lock(&region_lock);
   struct region *regions = cursor = allocate(live, sizeof *regions);
-  twalk(tree, copy_region);
+  twalk(region_tree, copy_region);
   *count = cursor - regions;
-  pthread_mutex_unlock(&lock);
+  pthread_mutex_unlock(&region_lock);
   return regions;
 }
 

@@ -1,12 +1,6 @@
 // Captures the launches that the tuner asked for. Around such a launch the device is idle and the
 // program's other threads are held at their next memory call or launch, so that the memory saved before
 // and after differs by that one kernel's work.
-#include "inject.h"
-
-#include <fcntl.h>
-#include <pthread.h>
-#include <stdatomic.h>
-#include <unistd.h>
 
 struct request {
   char *name, *symbol, **globals;
@@ -52,7 +46,7 @@ static struct request *claim(const char *symbol, const struct launch *launch) {
   const struct shape *shape = &launch->shape;
   struct request *due = NULL;
   for (struct request *r = requests; r < requests + request_count; r++) {
-    if (r->claimed || strcmp(r->symbol, symbol) != 0 || (r->image && r->image != bare_image_of(launch->function))) continue;
+    if (r->claimed || strcmp(r->symbol, symbol) != 0 || (r->image && !comes_from(launch->function, r->image))) continue;
     if (r->shape.block[0] && memcmp(&r->shape, shape, sizeof *shape) != 0) continue;
     if (r->seen++ < r->skip || due || atomic_exchange(&r->claimed, true)) continue;
     int file = open(in_folder("%s.claim", r->name).text, O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -135,7 +129,7 @@ static void leave(CUpti_CallbackId id, const CUpti_CallbackData *call) {
   if (current.gated) pthread_rwlock_unlock(&gate);
 }
 
-static void CUPTIAPI on_event(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data) {
+static void CUPTIAPI on_capture_event(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data) {
   (void)unused;
   if (domain == CUPTI_CB_DOMAIN_RESOURCE) return forget_context(((const CUpti_ResourceData *)data)->context);
   // Only the outermost call is the program's. The exit of the call that loaded the library has no entry.
@@ -162,7 +156,7 @@ bool start_capture(FILE *file) {
     by_image |= requests[i].image != 0;
   }
   return (ok || fail("cannot read the list of launches to capture")) &&
-         cupti_ok(cuptiSubscribe(&subscriber, on_event, NULL), "subscribing") &&
+         cupti_ok(cuptiSubscribe(&subscriber, on_capture_event, NULL), "subscribing") &&
          cupti_ok(cuptiEnableDomain(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API), "watching driver calls") &&
          cupti_ok(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING), "watching contexts");
 }

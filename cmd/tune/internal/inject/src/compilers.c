@@ -1,8 +1,5 @@
 // The driver's part of the log of compilations: the PTX that it is given, what its linker is given, and each bare cubin's
 // hash, by which the tuner finds the compiler that made it.
-#include "inject.h"
-
-#include <dlfcn.h>
 
 const CUpti_CallbackId linker_calls[] = {CALL(cuLinkCreate_v2), CALL(cuLinkAddData_v2), CALL(cuLinkAddFile_v2), CALL(cuLinkComplete), 0};
 
@@ -24,7 +21,7 @@ static void record_options(uint64_t handle, unsigned count, const CUjit_option *
   }
 }
 
-static void begin(uint64_t handle, const char *tool) {
+static void begin_driver_call(uint64_t handle, const char *tool) {
   Dl_info library;
   record_begin(folder, handle, tool, dladdr(driver.cuCtxGetDevice, &library) ? library.dli_fname : "");
 }
@@ -32,7 +29,7 @@ static void begin(uint64_t handle, const char *tool) {
 void record_load(CUpti_CallbackId call, const void *params, const struct code *code, uint64_t id) {
   if (code->form == FATBIN || !getenv(CATCH_VARIABLE)) return;
   if (code->form == CUBIN) return record(folder, "cubin", id, code->size, NULL, &(uint64_t){xxh64(code->data, code->size)}, sizeof(uint64_t));
-  begin(id, "driver");
+  begin_driver_call(id, "driver");
   if (call == CALL(cuModuleLoadDataEx)) {
     const cuModuleLoadDataEx_params *p = params;
     record_options(id, p->numOptions, p->options, p->optionValues);
@@ -43,11 +40,12 @@ void record_load(CUpti_CallbackId call, const void *params, const struct code *c
   record(folder, "input", id, CU_JIT_INPUT_PTX, NULL, code->data, code->size);
 }
 
+// The call has succeeded.
 void on_linker_call(CUpti_CallbackId id, const CUpti_CallbackData *call) {
-  if (call->callbackSite != CUPTI_API_EXIT || *(CUresult *)call->functionReturnValue != CUDA_SUCCESS || !getenv(CATCH_VARIABLE)) return;
+  if (!getenv(CATCH_VARIABLE)) return;
   if (id == CALL(cuLinkCreate_v2)) {
     const cuLinkCreate_v2_params *p = call->functionParams;
-    begin((uintptr_t)*p->stateOut, "driver-linker");
+    begin_driver_call((uintptr_t)*p->stateOut, "driver-linker");
     record_options((uintptr_t)*p->stateOut, p->numOptions, p->options, p->optionValues);
   } else if (id == CALL(cuLinkAddData_v2)) {
     const cuLinkAddData_v2_params *p = call->functionParams;

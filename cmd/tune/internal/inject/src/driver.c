@@ -1,9 +1,20 @@
-// The driver's functions, and the two kinds of handle that a kernel goes by.
-#include "inject.h"
+// The driver and CUPTI, and the two kinds of handle that a kernel goes by.
+#include <cupti.h>
 
-#include <dlfcn.h>
+#if CUDA_VERSION < 12040
+#error "capturing launches needs CUDA 12.4 or later, which can list a kernel's parameters"
+#endif
 
-struct driver driver;
+#define CALL(name) CUPTI_DRIVER_TRACE_CBID_##name
+
+// The program loads the driver privately, so its functions are looked up.
+#define DRIVER_FUNCTIONS(X)                                                                          \
+  X(cuCtxGetCacheConfig) X(cuCtxGetDevice) X(cuCtxGetLimit) X(cuCtxSynchronize)                      \
+  X(cuDeviceGetAttribute) X(cuFuncGetAttribute) X(cuFuncGetModule) X(cuFuncGetName)                  \
+  X(cuFuncGetParamInfo) X(cuGetErrorName) X(cuKernelGetFunction) X(cuKernelGetName) X(cuMemcpyDtoH)  \
+  X(cuModuleGetGlobal) X(cuPointerGetAttribute)
+#define DECLARE(name) __typeof__(name) *name;
+struct { DRIVER_FUNCTIONS(DECLARE) } driver;
 
 // cuda.h renames some functions by macro (cuMemcpyDtoH_v2), so names are expanded before they are quoted.
 #define QUOTE(name) #name
@@ -34,4 +45,27 @@ const char *kernel_name(CUfunction handle) {
   const char *name;
   if (driver.cuKernelGetName(&name, (CUkernel)handle) == CUDA_SUCCESS) return name;
   return driver.cuFuncGetName(&name, handle) == CUDA_SUCCESS ? name : "";
+}
+
+CUpti_SubscriberHandle subscriber;
+
+bool cupti_ok(CUptiResult result, const char *doing) {
+  if (result == CUPTI_SUCCESS) return true;
+  const char *name = "an unknown error";
+  cuptiGetResultString(result, &name);
+  return fail("CUPTI gave %s while %s", name, doing);
+}
+
+// A list of calls ends in zero.
+bool among(const CUpti_CallbackId *list, CUpti_CallbackId id) {
+  while (*list && *list != id) list++;
+  return *list;
+}
+
+bool watch_calls(const CUpti_CallbackId *list) {
+  return !*list || (cupti_ok(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, *list), "watching driver calls") && watch_calls(list + 1));
+}
+
+bool has_succeeded(const CUpti_CallbackData *call) {
+  return call->callbackSite == CUPTI_API_EXIT && call->functionReturnValue && *(CUresult *)call->functionReturnValue == CUDA_SUCCESS;
 }

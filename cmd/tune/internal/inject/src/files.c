@@ -1,15 +1,13 @@
 // Files for the tuner. Each appears under its name whole or not at all.
-#include "inject.h"
-
-#include <errno.h>
-#include <stdarg.h>
 #include <sys/syscall.h>
-#include <unistd.h>
+
+struct path { char text[PATH_MAX]; };
+struct draft { FILE *file; struct path temporary, final; };
 
 const char *folder;
-_Thread_local char failure[512];
+_Thread_local char failure[512]; // the calling thread's last
 
-bool fail(const char *format, ...) {
+__attribute__((format(printf, 1, 2))) bool fail(const char *format, ...) {
   va_list args;
   va_start(args, format);
   vsnprintf(failure, sizeof failure, format, args);
@@ -17,7 +15,7 @@ bool fail(const char *format, ...) {
   return false;
 }
 
-struct path in_folder(const char *format, ...) {
+__attribute__((format(printf, 1, 2))) struct path in_folder(const char *format, ...) {
   struct path path;
   int used = snprintf(path.text, sizeof path.text - NAME_MAX, "%.*s/", PATH_MAX - 2 * NAME_MAX, folder);
   va_list args;
@@ -66,11 +64,4 @@ void print_hex(FILE *file, const void *data, size_t size) {
   fputc('"', file);
   for (size_t i = 0; i < size; i++) fprintf(file, "%02x", ((const unsigned char *)data)[i]);
   fputc('"', file);
-}
-
-// The library's needs are a few megabytes. A process that cannot spare those is lost anyway.
-void *allocate(size_t count, size_t size) {
-  void *memory = calloc(count ? count : 1, size);
-  if (!memory) abort();
-  return memory;
 }

@@ -1,5 +1,4 @@
 // XXH64 with seed 0, by its specification. It names chunks, and the tuner checks them against it.
-#include "common.h"
 
 static const uint64_t P1 = 0x9E3779B185EBCA87, P2 = 0xC2B2AE3D27D4EB4F, P3 = 0x165667B19E3779F9,
                       P4 = 0x85EBCA77C2B2AE63, P5 = 0x27D4EB2F165667C5;
@@ -8,7 +7,7 @@ static uint64_t rotate(uint64_t x, int bits) { return x << bits | x >> (64 - bit
 
 static uint64_t mix(uint64_t state, uint64_t lane) { return rotate(state + lane * P2, 31) * P1; }
 
-static uint64_t load(const unsigned char *p, size_t size) {
+static uint64_t load_lane(const unsigned char *p, size_t size) {
   uint64_t lane = 0;
   memcpy(&lane, p, size);
   return lane;
@@ -20,18 +19,18 @@ uint64_t xxh64(const void *data, size_t size) {
   if (size >= 32) {
     uint64_t a = P1 + P2, b = P2, c = 0, d = -P1;
     for (; end - p >= 32; p += 32) {
-      a = mix(a, load(p, 8));
-      b = mix(b, load(p + 8, 8));
-      c = mix(c, load(p + 16, 8));
-      d = mix(d, load(p + 24, 8));
+      a = mix(a, load_lane(p, 8));
+      b = mix(b, load_lane(p + 8, 8));
+      c = mix(c, load_lane(p + 16, 8));
+      d = mix(d, load_lane(p + 24, 8));
     }
     h = rotate(a, 1) + rotate(b, 7) + rotate(c, 12) + rotate(d, 18);
     const uint64_t lanes[] = {a, b, c, d};
     for (size_t i = 0; i < COUNT(lanes); i++) h = (h ^ mix(0, lanes[i])) * P1 + P4;
   }
   h += size;
-  for (; end - p >= 8; p += 8) h = rotate(h ^ mix(0, load(p, 8)), 27) * P1 + P4;
-  for (; end - p >= 4; p += 4) h = rotate(h ^ load(p, 4) * P1, 23) * P2 + P3;
+  for (; end - p >= 8; p += 8) h = rotate(h ^ mix(0, load_lane(p, 8)), 27) * P1 + P4;
+  for (; end - p >= 4; p += 4) h = rotate(h ^ load_lane(p, 4) * P1, 23) * P2 + P3;
   for (; p < end; p++) h = rotate(h ^ *p * P5, 11) * P1;
   h = (h ^ h >> 33) * P2;
   h = (h ^ h >> 29) * P3;

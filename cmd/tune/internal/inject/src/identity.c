@@ -1,25 +1,16 @@
 // How an image is known again in another run.
-#include "common.h"
-
-#include <elf.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define WRAPPER_MAGIC 0x466243b1
 #define FATBIN_MAGIC 0xba55ed50
 #define END_BYTES ((size_t)64 << 10)
 
-void *map_file(const char *path, size_t *size) {
-  struct stat info;
-  int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (file < 0) return NULL;
-  void *data = fstat(file, &info) == 0 && S_ISREG(info.st_mode) ? mmap(NULL, *size = info.st_size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
-  close(file);
-  return data == MAP_FAILED ? NULL : data;
-}
+// What a program hands to the driver.
+struct code {
+  const char *data;
+  size_t size;
+  enum { FATBIN, CUBIN, PTX } form;
+  bool mapped;
+};
 
 static bool has_magic(const char *data, uint32_t magic) { return strncmp(data, (const char *)&magic, sizeof magic) == 0; }
 

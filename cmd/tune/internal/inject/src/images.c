@@ -1,31 +1,18 @@
 // The images that the program hands to the driver, the names that it looks up in each, and the swap of an image for
 // one that the tuner has rebuilt. A whole image is swapped as it is loaded, so the program's own handles, variables,
 // graphs and occupancy queries all lead to the new code.
-#include "inject.h"
 
-#include <inttypes.h>
-#include <pthread.h>
-#include <search.h>
-
-struct lookup {
-  char *name;
-  struct lookup *next;
-};
 struct image {
   uint64_t id, digest; // the digest only of one that was swapped
   bool swapped, bare;  // a bare image is a cubin or PTX, and not the fatbin that nvcc makes
-  struct lookup *lookups;
+  struct names lookups;
   struct image *next;
 };
-// A library, a module or a kernel.
-struct handle {
-  const void *value;
-  struct image *image;
-};
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t image_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct image *images;
-static void *handles;
+// The image of each library, module and kernel, and of each launch whose record has not come yet.
+static struct table by_handle, by_launch;
 static _Thread_local struct image *loading; // between a load's entry and its exit
 static _Thread_local struct path loading_path;
 
@@ -37,6 +24,13 @@ const CUpti_CallbackId image_calls[] = {
 
 // Every load call's parameters begin with the place for the handle, and the image or its file.
 struct load { void **handle; const char *code; };
+
+// A framework gives one name to all its variants of a kernel, and CUPTI's record of a launch has only the name. So once a bare
+// image is loaded, each launch's image is noted. Other programs pay nothing.
+static void follow_launches(void) {
+  static atomic_bool following;
+  if (!atomic_exchange(&following, true)) watch_calls(launch_calls);
+}
 
 static void begin_load(CUpti_CallbackId id, struct load *load) {
   bool from_file = id == CALL(cuLibraryLoadFromFile) || id == CALL(cuModuleLoad);
@@ -56,31 +50,13 @@ static void begin_load(CUpti_CallbackId id, struct load *load) {
   close_code(&code);
 }
 
-static int compare_handles(const void *left, const void *right) {
-  uintptr_t a = (uintptr_t)((const struct handle *)left)->value, b = (uintptr_t)((const struct handle *)right)->value;
-  return (a > b) - (a < b);
-}
-
-static struct image *image_of(const void *value) {
-  struct handle **found = tfind(&(struct handle){.value = value}, &handles, compare_handles);
-  return found ? (*found)->image : NULL;
-}
+static struct image *image_of(const void *handle) { return table_get(&by_handle, (uintptr_t)handle); }
 
 // The driver gives the value of a handle out again once it is unloaded.
-static void set_image(const void *value, struct image *image) {
-  struct handle *handle = memcpy(allocate(1, sizeof *handle), &(struct handle){value, image}, sizeof *handle);
-  struct handle *kept = *(struct handle **)tsearch(handle, &handles, compare_handles);
-  kept->image = image;
-  if (kept != handle) free(handle);
-}
+static void set_image(const void *handle, struct image *image) { table_set(&by_handle, (uintptr_t)handle, image); }
 
 static void note_lookup(const void *handle, const char *name) {
-  struct image *image = image_of(handle);
-  if (!image) return;
-  for (const struct lookup *l = image->lookups; l; l = l->next) {
-    if (strcmp(l->name, name) == 0) return;
-  }
-  image->lookups = memcpy(allocate(1, sizeof(struct lookup)), &(struct lookup){strdup(name), image->lookups}, sizeof(struct lookup));
+  if (image_of(handle)) add_name(&image_of(handle)->lookups, name);
 }
 
 static void end_call(CUpti_CallbackId id, const void *params) {
@@ -117,36 +93,55 @@ static void end_call(CUpti_CallbackId id, const void *params) {
 void on_image_call(CUpti_CallbackId id, const CUpti_CallbackData *call) {
   if (call->callbackSite == CUPTI_API_ENTER) {
     if (strstr(call->functionName, "Load")) begin_load(id, (void *)call->functionParams);
-  } else if (*(CUresult *)call->functionReturnValue == CUDA_SUCCESS) {
-    pthread_mutex_lock(&lock);
+  } else if (has_succeeded(call)) {
+    pthread_mutex_lock(&image_lock);
     end_call(id, call->functionParams);
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&image_lock);
   }
 }
 
-// Gives the ID of the bare image that a kernel comes from, or zero.
-uint64_t bare_image_of(const void *handle) {
-  pthread_mutex_lock(&lock);
-  const struct image *image = image_of(handle);
-  pthread_mutex_unlock(&lock);
-  return image && image->bare ? image->id : 0;
+// Gives the bare image that a kernel comes from, or null.
+static struct image *bare_image(CUfunction kernel) {
+  pthread_mutex_lock(&image_lock);
+  struct image *image = image_of(kernel);
+  pthread_mutex_unlock(&image_lock);
+  return image && image->bare ? image : NULL;
+}
+
+bool comes_from(CUfunction kernel, uint64_t bare_id) {
+  const struct image *image = bare_image(kernel);
+  return image && image->id == bare_id;
+}
+
+void note_origin(uint32_t correlation, CUfunction kernel) {
+  struct image *image = bare_image(kernel);
+  if (!image) return;
+  pthread_mutex_lock(&image_lock);
+  table_set(&by_launch, correlation, image);
+  pthread_mutex_unlock(&image_lock);
+}
+
+// Gives the ID of a launch's bare image, once, or zero. The node of a graph has none.
+uint64_t take_origin(uint32_t correlation) {
+  pthread_mutex_lock(&image_lock);
+  const struct image *image = table_set(&by_launch, correlation, NULL);
+  pthread_mutex_unlock(&image_lock);
+  return image ? image->id : 0;
 }
 
 // Images in which nothing was looked up are left out.
 void print_images(FILE *file) {
   const char *comma = "";
   fputs("\"images\": [", file);
-  pthread_mutex_lock(&lock);
+  pthread_mutex_lock(&image_lock);
   for (const struct image *image = images; image; image = image->next) {
-    if (!image->lookups) continue;
-    fprintf(file, "%s\n{\"id\": \"%016" PRIx64 "\", \"digest\": \"%016" PRIx64 "\", \"bare\": %s, \"swapped\": %s, \"names\": [", comma, image->id,
+    if (!image->lookups.newest) continue;
+    fprintf(file, "%s\n{\"id\": \"%016" PRIx64 "\", \"digest\": \"%016" PRIx64 "\", \"bare\": %s, \"swapped\": %s, \"names\": ", comma, image->id,
             image->digest, image->bare ? "true" : "false", image->swapped ? "true" : "false");
-    for (const struct lookup *l = image->lookups; l; l = l->next) {
-      print_string(file, l->name);
-      fputs(l->next ? ", " : "]}", file);
-    }
+    print_names(file, &image->lookups);
+    fputc('}', file);
     comma = ",";
   }
-  pthread_mutex_unlock(&lock);
+  pthread_mutex_unlock(&image_lock);
   fputc(']', file);
 }

@@ -1,24 +1,31 @@
-// The entry point, and the library's life: it ends the program when the tuner stops watching.
-#include "inject.h"
+// The library that the CUDA driver loads into a program when CUDA_INJECTION64_PATH names it. It either
+// surveys the program's launches, with any images swapped that the tuner has rebuilt, or captures some of them, and talks to the tuner through the files of
+// one folder. It never prints, and its own failure never stops the program.
+#include "common.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <pthread.h>
 #include <signal.h>
 #include <sys/file.h>
-#include <unistd.h>
 
-CUpti_SubscriberHandle subscriber;
+#include "hash.c"
+#include "identity.c"
+#include "record.c"
+#include "files.c"
+#include "tables.c"
+#include "driver.c"
+#include "launch.c"
+#include "compilers.c"
+#include "images.c"
+// The survey.
+#include "reshape.c"
+#include "readback.c"
+#include "survey.c"
+// The capture.
+#include "allocations.c"
+#include "snapshot.c"
+#include "capture.c"
 
 static pid_t owner; // a forked child inherits the exit handler, but nothing that it could flush
 static bool surveying;
-
-bool cupti_ok(CUptiResult result, const char *doing) {
-  if (result == CUPTI_SUCCESS) return true;
-  const char *name = "an unknown error";
-  cuptiGetResultString(result, &name);
-  return fail("CUPTI gave %s while %s", name, doing);
-}
 
 static void finish(void) {
   if (surveying && getpid() == owner) flush_survey(true);
@@ -52,15 +59,15 @@ static bool start_watching(void) {
   return error == 0 || fail("cannot start a thread: %s", strerror(error));
 }
 
-__attribute__((visibility("default"))) int InitializeInjection(void) {
+EXPORT int InitializeInjection(void) {
   const char *path = getenv("LBTUNE_INJECT_FOLDER");
   if (!path || owner) return 1;
   folder = strdup(path);
   owner = getpid();
 
-  FILE *requests = fopen(in_folder("requests").text, "re");
-  bool ok = load_driver() && (requests ? start_capture(requests) : (surveying = start_survey())) && start_watching();
-  if (requests) fclose(requests);
+  FILE *wanted = fopen(in_folder("requests").text, "re");
+  bool ok = load_driver() && (wanted ? start_capture(wanted) : (surveying = start_survey())) && start_watching();
+  if (wanted) fclose(wanted);
   if (!ok) report_failure(in_folder("%d.error", owner));
   atexit(finish);
   return 1;

@@ -1,5 +1,17 @@
 // One description for the driver's several launch calls, and its part of a capture's manifest.
-#include "inject.h"
+
+struct shape { unsigned grid[3], block[3], shared_bytes; };
+struct launch {
+  struct shape shape;
+  CUfunction function;
+  bool cooperative;
+  void **params, **extra;
+  const CUlaunchAttribute *attributes;
+  unsigned attribute_count;
+};
+
+const CUpti_CallbackId launch_calls[] = {CALL(cuLaunchKernel),   CALL(cuLaunchKernel_ptsz),   CALL(cuLaunchCooperativeKernel),
+                                         CALL(cuLaunchKernelEx), CALL(cuLaunchKernelEx_ptsz), CALL(cuLaunchCooperativeKernel_ptsz), 0};
 
 #define SHAPE(p) {{(p)->gridDimX, (p)->gridDimY, (p)->gridDimZ}, {(p)->blockDimX, (p)->blockDimY, (p)->blockDimZ}, (p)->sharedMemBytes}
 

@@ -1,15 +1,10 @@
+// The log of a process's calls of compilers. Package caught reads it, and says what each event holds.
 // Each event is one write to the end of the process's log, so that threads need no lock and nothing is kept between calls.
 // The kernel reads the program's buffers, and so a bad pointer costs only the event.
-#include "common.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/uio.h>
-#include <unistd.h>
 
-#define MOST_BYTES ((size_t)256 << 20) // of one input
+#define CATCH_VARIABLE "LBTUNE_CATCH_FOLDER"
+#define MOST_INPUT_BYTES ((size_t)256 << 20)
 #define MOST_LOG_BYTES ((off_t)2 << 30)
 
 struct header {
@@ -31,7 +26,7 @@ void record(const char *folder, const char *event, uint64_t handle, uint64_t num
   int saved = errno, log = open_log(folder);
   struct stat info;
   if (log >= 0 && fstat(log, &info) == 0 && info.st_size < MOST_LOG_BYTES) {
-    if (size > MOST_BYTES) event = "huge", size = 0;
+    if (size > MOST_INPUT_BYTES) event = "huge", size = 0;
     struct header header = {.handle = handle, .number = number, .name_bytes = name ? strlen(name) : 0, .data_bytes = size};
     memcpy(header.event, event, strnlen(event, sizeof header.event));
     ssize_t written = writev(log, (struct iovec[]){{&header, sizeof header}, {(void *)name, header.name_bytes}, {(void *)data, size}}, 3);

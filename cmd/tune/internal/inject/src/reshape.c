@@ -1,6 +1,5 @@
 // Gives the launches of some kernels another block, with a grid that holds exactly the same threads. A launch that
 // the new block does not fill is left as it is, which the survey then shows.
-#include "inject.h"
 
 struct reshape {
   char *symbol;
@@ -16,7 +15,7 @@ bool start_reshaping(void) {
   if (!file) return true;
   for (struct reshape r; fscanf(file, "%ms %u %u %u %u %u %u", &r.symbol, &r.from[0], &r.from[1], &r.from[2], &r.to[0], &r.to[1], &r.to[2]) == 7;) {
     r.next = reshapes;
-    reshapes = memcpy(allocate(1, sizeof r), &r, sizeof r);
+    reshapes = CLONE(r);
   }
   fclose(file);
   return watch_calls(launch_calls);
@@ -36,9 +35,9 @@ static bool change(struct shape *s, const unsigned block[3]) {
   ((p)->gridDimX = (s).grid[0], (p)->gridDimY = (s).grid[1], (p)->gridDimZ = (s).grid[2], \
    (p)->blockDimX = (s).block[0], (p)->blockDimY = (s).block[1], (p)->blockDimZ = (s).block[2])
 
-void reshape_launch(CUpti_CallbackId id, const CUpti_CallbackData *call) {
-  struct launch launch;
-  if (!reshapes || call->callbackSite != CUPTI_API_ENTER || !read_launch(id, call->functionParams, &launch) || launch.cooperative) return;
+// The call is about to be made.
+void reshape_launch(CUpti_CallbackId id, const CUpti_CallbackData *call, struct launch launch) {
+  if (!reshapes || launch.cooperative) return;
   const char *symbol = call->symbolName ? call->symbolName : kernel_name(launch.function);
   const struct reshape *r = reshapes;
   while (r && (memcmp(r->from, launch.shape.block, sizeof r->from) != 0 || strcmp(r->symbol, symbol) != 0)) r = r->next;

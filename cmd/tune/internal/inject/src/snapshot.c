@@ -1,17 +1,19 @@
 // The memory of one launch, streamed to disk in chunks that are named by their content. A program with
 // little memory is taken whole. Otherwise only what the launch can reach is: any eight bytes in the
 // parameters, the globals or a taken region that look like an address in another region take that too.
-#include "inject.h"
-
-#include <inttypes.h>
 #include <sys/statvfs.h>
-#include <unistd.h>
 
 #define CHUNK_BYTES ((size_t)2 << 20)
 #define SPARE_BYTES ((size_t)64 << 20) // left free on the disk for the program and the database
 #define MIB(bytes) ((unsigned long long)(bytes) >> 20)
 
-struct limits limits;
+struct snapshot {
+  struct region *taken, *left;
+  size_t taken_count, left_count, taken_bytes;
+  char *chunk;
+};
+
+struct { unsigned long long disk_bytes, take_all_bytes, launch_bytes; } limits;
 static unsigned long long stored_bytes;
 
 static size_t chunk_count(const struct region *r) { return (r->size + CHUNK_BYTES - 1) / CHUNK_BYTES; }

@@ -1,11 +1,5 @@
 // The survey: GPU time by kernel, launch shape and order of duration, and a copy of each loaded module.
 // Sums are kept here, so that the survey of a billion launches is no larger than that of a thousand.
-#include "inject.h"
-
-#include <inttypes.h>
-#include <pthread.h>
-#include <search.h>
-#include <unistd.h>
 
 #define BUFFER_BYTES (1 << 20)
 
@@ -20,46 +14,19 @@ struct series {
   struct shape shape;
   unsigned cooperative, graph;
   const char *symbol;
-  uint64_t image; // see origins.c
+  uint64_t image; // see images.c
   uint64_t count, finished, ns;
   uint64_t first_ns[40]; // of the first 1, 2, 4... finished launches
   struct bin *bins;
   struct series *next;
 };
-struct name {
-  const char *symbol;
-  bool occupancy_queried;
-  struct name *next;
-};
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static void *name_tree, *series_tree;
-static struct name *names;
+static pthread_mutex_t survey_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct names symbols, occupancy_queried;
+static struct table series_by_hash;
 static struct series *all_series;
 static size_t dropped;
 static bool textures, changed;
-
-static int compare_names(const void *a, const void *b) {
-  return strcmp(((const struct name *)a)->symbol, ((const struct name *)b)->symbol);
-}
-
-static struct name *intern(const char *symbol) {
-  struct name key = {.symbol = symbol}, **found = tfind(&key, &name_tree, compare_names);
-  if (found) return *found;
-  struct name *name = allocate(1, sizeof *name);
-  *name = (struct name){.symbol = strdup(symbol), .next = names};
-  tsearch(name, &name_tree, compare_names);
-  return names = name;
-}
-
-static int compare_series(const void *left, const void *right) {
-  const struct series *a = left, *b = right;
-  if (a->symbol != b->symbol) return (uintptr_t)a->symbol < (uintptr_t)b->symbol ? -1 : 1;
-  if (a->image != b->image) return a->image < b->image ? -1 : 1;
-  if (a->cooperative != b->cooperative) return a->cooperative ? 1 : -1;
-  if (a->graph != b->graph) return a->graph ? 1 : -1;
-  return memcmp(&a->shape, &b->shape, sizeof a->shape);
-}
 
 // Later versions of the record only add fields at its end.
 static struct series *series_of(const CUpti_ActivityKernel9 *k) {
@@ -67,15 +34,14 @@ static struct series *series_of(const CUpti_ActivityKernel9 *k) {
       .shape = {{k->gridX, k->gridY, k->gridZ}, {k->blockX, k->blockY, k->blockZ}, k->dynamicSharedMemory},
       .cooperative = k->launchType == CUPTI_ACTIVITY_LAUNCH_TYPE_COOPERATIVE_SINGLE_DEVICE,
       .graph = k->graphId != 0,
-      .symbol = intern(k->name)->symbol,
+      .symbol = add_name(&symbols, k->name),
       .image = take_origin(k->correlationId),
       .next = all_series,
   };
-  struct series **found = tfind(&key, &series_tree, compare_series);
-  if (found) return *found;
-  all_series = memcpy(allocate(1, sizeof key), &key, sizeof key);
-  tsearch(all_series, &series_tree, compare_series);
-  return all_series;
+  uint64_t parts[] = {xxh64(&key.shape, sizeof key.shape), key.cooperative, key.graph, (uintptr_t)key.symbol, key.image}, hash = xxh64(parts, sizeof parts);
+  struct series *series = table_get(&series_by_hash, hash);
+  if (!series) table_set(&series_by_hash, hash, series = all_series = CLONE(key));
+  return series;
 }
 
 // Under programmatic dependent launch a kernel starts early, and waits for the one before it in its stream. That wait is
@@ -118,14 +84,14 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *bu
   (void)size;
   size_t lost = 0;
   cuptiActivityGetNumDroppedRecords(context, stream, &lost);
-  pthread_mutex_lock(&lock);
+  pthread_mutex_lock(&survey_lock);
   for (CUpti_Activity *record = NULL; cuptiActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;) {
     const CUpti_ActivityKernel9 *kernel = (const void *)record;
     if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && kernel->name) add_launch(kernel);
   }
   dropped += lost;
   changed = true;
-  pthread_mutex_unlock(&lock);
+  pthread_mutex_unlock(&survey_lock);
   free(buffer);
 }
 
@@ -148,15 +114,9 @@ static void print_series(FILE *file, const struct series *s) {
 static bool write_survey(void) {
   struct draft draft;
   if (!begin_file(&draft, in_folder("%d.survey", getpid()))) return false;
-  fprintf(draft.file, "{\"dropped\": %zu, \"textures\": %s, \"occupancy_queried\": [", dropped, textures ? "true" : "false");
-  const char *comma = "";
-  for (const struct name *n = names; n; n = n->next) {
-    if (!n->occupancy_queried) continue;
-    fputs(comma, draft.file);
-    print_string(draft.file, n->symbol);
-    comma = ", ";
-  }
-  fputs("], ", draft.file);
+  fprintf(draft.file, "{\"dropped\": %zu, \"textures\": %s, \"occupancy_queried\": ", dropped, textures ? "true" : "false");
+  print_names(draft.file, &occupancy_queried);
+  fputs(", ", draft.file);
   print_readback(draft.file);
   fputs(", ", draft.file);
   print_images(draft.file);
@@ -174,10 +134,10 @@ void flush_survey(bool last) {
   finished |= last;
   pthread_mutex_unlock(&flushing);
 
-  pthread_mutex_lock(&lock);
+  pthread_mutex_lock(&survey_lock);
   if ((changed || last) && !write_survey()) report_failure(in_folder("%d.error", getpid()));
   changed = false;
-  pthread_mutex_unlock(&lock);
+  pthread_mutex_unlock(&survey_lock);
 }
 
 // The module is the machine code that really runs, after any JIT compilation.
@@ -187,9 +147,8 @@ static void save_module(const CUpti_ModuleResourceData *module) {
   if (!write_file(path, module->pCubin, module->cubinSize)) report_failure(in_folder("%d.error", getpid()));
 }
 
-static const CUpti_CallbackId watched[] = {
-    CALL(cuTexObjectCreate),
-    CALL(cuSurfObjectCreate),
+static const CUpti_CallbackId texture_calls[] = {CALL(cuTexObjectCreate), CALL(cuSurfObjectCreate), 0};
+static const CUpti_CallbackId occupancy_calls[] = {
     CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor),
     CALL(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags),
     CALL(cuOccupancyAvailableDynamicSMemPerBlock),
@@ -200,54 +159,39 @@ static const CUpti_CallbackId watched[] = {
     0,
 };
 
-bool among(const CUpti_CallbackId *list, CUpti_CallbackId id) {
-  while (*list && *list != id) list++;
-  return *list;
-}
-
-bool watch_calls(const CUpti_CallbackId *list) {
-  return !*list || (cupti_ok(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, *list), "watching driver calls") && watch_calls(list + 1));
-}
-
-// Gives the kernel that an occupancy query is about, or null for the other watched calls.
 static CUfunction queried_kernel(CUpti_CallbackId id, const void *params) {
-  switch (id) {
-  case CALL(cuTexObjectCreate):
-  case CALL(cuSurfObjectCreate):
-    return NULL;
-  case CALL(cuOccupancyMaxPotentialBlockSize):
-  case CALL(cuOccupancyMaxPotentialBlockSizeWithFlags):
+  if (id == CALL(cuOccupancyMaxPotentialBlockSize) || id == CALL(cuOccupancyMaxPotentialBlockSizeWithFlags)) {
     return ((const cuOccupancyMaxPotentialBlockSize_params *)params)->func;
-  default: // all the rest begin with a result and the kernel
-    return ((const cuOccupancyMaxActiveClusters_params *)params)->func;
   }
+  return ((const cuOccupancyMaxActiveClusters_params *)params)->func; // all the rest begin with a result and the kernel
 }
 
-static void CUPTIAPI on_event(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data) {
+static void CUPTIAPI on_survey_event(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data) {
   (void)unused;
-  if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
-    save_module(((const CUpti_ResourceData *)data)->resourceDescriptor);
-    return;
-  }
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) return save_module(((const CUpti_ResourceData *)data)->resourceDescriptor);
   const CUpti_CallbackData *call = data;
   if (among(image_calls, id)) return on_image_call(id, call);
-  if (among(launch_calls, id)) return reshape_launch(id, call), on_launch_call(id, call);
+  struct launch launch;
+  if (call->callbackSite == CUPTI_API_ENTER && read_launch(id, call->functionParams, &launch)) {
+    reshape_launch(id, call, launch);
+    note_origin(call->correlationId, launch.function);
+  }
+  if (!has_succeeded(call) || among(launch_calls, id)) return;
   if (among(linker_calls, id)) return on_linker_call(id, call);
   if (among(readback_calls, id)) return on_readback_call(call);
-  if (call->callbackSite != CUPTI_API_EXIT || *(CUresult *)call->functionReturnValue != CUDA_SUCCESS) return;
-  CUfunction kernel = queried_kernel(id, call->functionParams);
-  const char *symbol = kernel ? kernel_name(kernel) : NULL;
-  pthread_mutex_lock(&lock);
-  if (symbol) intern(symbol)->occupancy_queried = true;
+  const char *symbol = among(occupancy_calls, id) ? kernel_name(queried_kernel(id, call->functionParams)) : NULL;
+  pthread_mutex_lock(&survey_lock);
+  if (symbol) add_name(&occupancy_queried, symbol);
   textures |= !symbol;
   changed = true;
-  pthread_mutex_unlock(&lock);
+  pthread_mutex_unlock(&survey_lock);
 }
 
 bool start_survey(void) {
-  return cupti_ok(cuptiSubscribe(&subscriber, on_event, NULL), "subscribing") &&
+  return cupti_ok(cuptiSubscribe(&subscriber, on_survey_event, NULL), "subscribing") &&
          cupti_ok(cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED), "watching modules") &&
-         watch_calls(watched) && watch_calls(image_calls) && watch_calls(linker_calls) && watch_calls(readback_calls) && start_reshaping() &&
+         watch_calls(texture_calls) && watch_calls(occupancy_calls) &&
+         watch_calls(image_calls) && watch_calls(linker_calls) && watch_calls(readback_calls) && start_reshaping() &&
          cupti_ok(cuptiActivityRegisterCallbacks(give_buffer, take_buffer), "starting to trace") &&
          cupti_ok(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL), "starting to trace kernels") &&
          write_survey(); // an empty survey tells a CUDA program that launches nothing from one that is not CUDA

@@ -4,8 +4,8 @@
 #include "../common.h"
 
 #include <link.h>
-#include <stdatomic.h>
-#include <unistd.h>
+
+#include "../record.c"
 
 typedef uintptr_t word;
 // No watched function has more arguments, and all are integers or pointers.

@@ -1,6 +1,8 @@
 // A winner may refuse a launch that the kernel's own code takes: a larger block, or more blocks at once in a cooperative
 // launch. The swapped image has that code too, beside the same variables, and such a call is made with it.
-#include "exec.h"
+
+// The prefix of the symbol under which a swapped image has a kernel's own code.
+#define ORIGINAL "lbtune_original_"
 
 // Where the driver's API says CUfunction, the runtime may pass a CUkernel.
 static word as_function(word kernel) {
@@ -45,7 +47,19 @@ static struct watched *find_watched(word kernel) {
   return NULL;
 }
 
-_Atomic word taken[COUNT(taken)];
+// A kernel that took a block in a plain launch takes any as small. Each entry is a handle, shifted, and those threads.
+// Handles that share an entry only lose time.
+enum { THREAD_BITS = 11 };
+static _Atomic word taken[512];
+
+static inline _Atomic word *taken_by(word kernel) { return &taken[kernel * 0x9e3779b97f4a7c15 >> 55]; }
+
+word threads_of(unsigned x, unsigned y, unsigned z) { return (word)x * y * z; }
+
+bool has_taken(word kernel, word threads) {
+  word entry = *taken_by(kernel);
+  return entry >> THREAD_BITS == kernel && threads <= entry % (1 << THREAD_BITS);
+}
 
 void watch_kernel(word kernel) {
   *taken_by(kernel) = 0;
@@ -83,7 +97,7 @@ static bool fits(word kernel, const struct config *config, bool cooperative) {
   struct watched *w = find_watched(kernel);
   if (!w || !config) return true;
   int most = w->most_threads, device = 0, multiprocessors = 0, resident = 0;
-  word threads = (word)config->block[0] * config->block[1] * config->block[2];
+  word threads = threads_of(config->block[0], config->block[1], config->block[2]);
   if (!most && DRIVER(cuFuncGetAttribute, (word)&most, MAX_THREADS, as_function(kernel)) == 0) w->most_threads = most;
   if (most && threads > (word)most) return false;
   if (!cooperative && !is_cooperative(config)) return true;
@@ -96,8 +110,9 @@ static void note_taken(word kernel, word threads) {
   if (threads >> THREAD_BITS == 0) *taken_by(kernel) = kernel << THREAD_BITS | threads;
 }
 
+// These stay out of line, so that the way of a launch which needs none of them stays short.
 #define LAUNCH(name, kernel, config, cooperative, succeeded)                                                    \
-  int name(function *real, PARAMETERS) {                                                                        \
+  __attribute__((noinline)) int name(function *real, PARAMETERS) {                                              \
     word original = !fits(kernel, config, cooperative) ? original_of(kernel) : 0;                               \
     int status = original ? 0 : real(ARGUMENTS);                                                                \
     if (status != 0) original = original_of(kernel);                                                            \

@@ -1,14 +1,6 @@
 // The swap of an image as it is loaded, and what is said of it. The plan is the file "plan" in the run's folder. Each line is
 //   ID DIGEST CAPABILITY SYMBOL <tab> NAME <tab> WINNER
 // for one kernel, and the image to load in the place of that one is ID-CAPABILITY.cubin there.
-#include "exec.h"
-
-#include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <pthread.h>
-#include <stdarg.h>
-#include <unistd.h>
 
 struct winner {
   uint64_t id, digest;
@@ -21,36 +13,12 @@ struct winner {
   struct winner *next;
 };
 
-static const char *folder;
 static struct winner *winners;
 static pid_t owner;
 static _Atomic bool has_kernels;
 
-// The file "matched" tells the program's other processes that one of them had a tuned kernel.
-static bool matched(int flags) {
-  char path[PATH_MAX];
-  int saved = errno;
-  snprintf(path, sizeof path, "%s/matched", folder);
-  int mark = open(path, flags | O_CLOEXEC, 0600);
-  if (mark >= 0) close(mark);
-  errno = saved;
-  return mark >= 0;
-}
-
-// Of the program's processes, the first to make the message's file says it.
-void say_once(const char *format, ...) {
-  char text[1024] = "tune exec: ", path[PATH_MAX];
-  int saved = errno;
-  va_list args;
-  va_start(args, format);
-  vsnprintf(text + strlen(text), sizeof text - strlen(text) - 2, format, args);
-  va_end(args);
-  strcat(text, ".\n");
-  snprintf(path, sizeof path, "%s/said-%016" PRIx64, folder, xxh64(text, strlen(text)));
-  int mark = open(path, O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-  if (mark >= 0 && close(mark) == 0) fputs(text, stderr);
-  errno = saved;
-}
+// This mark tells the program's other processes that one of them had a tuned kernel.
+static bool matched(int flags) { return open_mark("matched", flags); }
 
 // A program may have several kernels of one name, so only at its end is it known that none was the tuned one.
 static void report_misses(void) {
