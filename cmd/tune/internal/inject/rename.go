@@ -14,15 +14,6 @@ import (
 	"lbtune/internal/symbol"
 )
 
-var le = binary.LittleEndian
-
-// The places of fields in a 64-bit ELF file's header, and in those of its sections and segments.
-const (
-	segmentsAt, sectionsAt, segmentCountAt, nameSectionAt = 32, 40, 56, 62
-	sectionBytes, sectionOffsetAt, sectionSizeAt          = 64, 24, 32
-	segmentBytes, segmentOffsetAt                         = 56, 8
-)
-
 // Rename gives a rebuilt cubin the symbols of the one that the program ran, and lists its symbols then. The program looks
 // its kernels and variables up by name, and nvcc names the file-local ones anew in each compile.
 func Rename(rebuilt, ran []byte) (cubin []byte, symbols []string, err error) {
@@ -117,46 +108,58 @@ func matchNames(ours, theirs []string) map[string]string {
 // rewriteNames appends longer string tables, and after them the headers of the sections and segments, from whose end the
 // driver learns the size of a cubin. Nothing else moves, and the old strings keep their places in the tables.
 func rewriteNames(cubin []byte, file *elf.File, replacer *strings.Replacer) []byte {
-	out := bytes.Clone(cubin)
-	sections := bytes.Clone(cubin[le.Uint64(cubin[sectionsAt:]):][:len(file.Sections)*sectionBytes])
-	tables := map[int][]byte{}
-	rename := func(field []byte, table int) {
+	out, header := bytes.Clone(cubin), decode[elf.Header64](cubin, 1)[0]
+	sections, segments := decode[elf.Section64](cubin[header.Shoff:], len(file.Sections)), decode[elf.Prog64](cubin[header.Phoff:], len(file.Progs))
+	tables := map[uint32][]byte{}
+	rename := func(at *uint32, table uint32) {
 		if tables[table] == nil {
 			tables[table], _ = file.Sections[table].Data() // its names were read
 		}
-		old, _, _ := bytes.Cut(tables[table][le.Uint32(field):], []byte{0})
+		old, _, _ := bytes.Cut(tables[table][*at:], []byte{0})
 		if name := replacer.Replace(string(old)); name != string(old) {
-			le.PutUint32(field, uint32(len(tables[table])))
-			tables[table] = append(append(tables[table], name...), 0)
+			*at, tables[table] = uint32(len(tables[table])), append(append(tables[table], name...), 0)
 		}
 	}
 	for i, s := range file.Sections {
-		rename(sections[i*sectionBytes:], int(le.Uint16(cubin[nameSectionAt:])))
+		rename(&sections[i].Name, uint32(header.Shstrndx))
 		if strings.HasSuffix(s.Name, ".symtab") { // from sm_100 on there is a second one
-			for at := s.Offset; at < s.Offset+s.Size; at += elf.Sym64Size {
-				rename(out[at:], int(s.Link))
+			symbols := decode[elf.Sym64](cubin[s.Offset:], int(s.Size/elf.Sym64Size))
+			for j := range symbols {
+				rename(&symbols[j].Name, s.Link)
 			}
+			copy(out[s.Offset:], encode(symbols))
 		}
 	}
-	place := func(data []byte) uint64 {
+	align := func() uint64 {
 		out = append(out, make([]byte, -len(out)&7)...)
-		out = append(out, data...)
-		return uint64(len(out) - len(data))
+		return uint64(len(out))
 	}
 	for _, table := range slices.Sorted(maps.Keys(tables)) {
-		le.PutUint64(sections[table*sectionBytes+sectionOffsetAt:], place(tables[table]))
-		le.PutUint64(sections[table*sectionBytes+sectionSizeAt:], uint64(len(tables[table])))
+		sections[table].Off, sections[table].Size = align(), uint64(len(tables[table]))
+		out = append(out, tables[table]...)
 	}
-	at := place(sections)
-	le.PutUint64(out[sectionsAt:], at)
-	if old, count := le.Uint64(cubin[segmentsAt:]), uint64(le.Uint16(cubin[segmentCountAt:])); count > 0 {
-		at := place(cubin[old:][:count*segmentBytes])
-		le.PutUint64(out[segmentsAt:], at)
-		for i := range count {
-			if offset := out[at+i*segmentBytes+segmentOffsetAt:]; le.Uint64(offset) == old { // a segment that holds these headers
-				le.PutUint64(offset, at)
-			}
+	header.Shoff = align()
+	out = append(out, encode(sections)...)
+	for i := range segments {
+		if segments[i].Off == header.Phoff { // a segment that holds these headers
+			segments[i].Off = uint64(len(out))
 		}
 	}
-	return out
+	if len(segments) > 0 {
+		header.Phoff = uint64(len(out))
+	}
+	copy(out, encode(header))
+	return append(out, encode(segments)...)
+}
+
+// decode reads structures that package elf has found to be whole.
+func decode[T any](data []byte, count int) []T {
+	list := make([]T, count)
+	_, _ = binary.Decode(data, binary.LittleEndian, list)
+	return list
+}
+
+func encode(structures any) []byte {
+	data, _ := binary.Append(nil, binary.LittleEndian, structures) // all have a fixed size
+	return data
 }
