@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"lbtune/internal/order"
 	"lbtune/internal/phrase"
 	"lbtune/results"
 )
@@ -53,46 +54,27 @@ func hasWorkLeft(v *view) bool { return v.Verdict == nil || v.rerunning() || v.A
 
 // runs has a sentence for each tuner at work, and one for the studies that none will finish.
 func runs(views []*view, running func(*results.Study) bool) []string {
-	var tuners, lines []string
-	var stopped int
-	var last time.Time
-	deadlines, queued := map[string]time.Time{}, map[string]int{}
-	for _, v := range views {
-		switch name := fmt.Sprintf("%s (process %d)", v.Host, v.PID); {
-		case running(v.Study):
-			if !slices.Contains(tuners, name) {
-				tuners, queued[name] = append(tuners, name), v.Queued
-			}
-			deadlines[name], queued[name] = later(deadlines[name], v.Deadline), min(queued[name], v.Queued)
-		case hasWorkLeft(v):
-			stopped, last = stopped+1, later(last, v.Updated)
-		}
-	}
-	for _, name := range tuners {
+	var lines []string
+	tuner := func(v *view) string { return fmt.Sprintf("%s (process %d)", v.Host, v.PID) }
+	for _, own := range order.Groups(filter(views, func(v *view) bool { return running(v.Study) }), tuner) {
 		left := "with no time limit"
-		if end := deadlines[name]; !end.IsZero() {
+		if end := slices.MaxFunc(mapped(own, func(v *view) time.Time { return v.Deadline }), time.Time.Compare); !end.IsZero() {
 			left = fmt.Sprintf("with at most %s left, until %s", period(time.Until(end)), end.Local().Format("Mon 15:04"))
 		}
-		if queued[name] > 0 {
-			left += "; " + phrase.Count(queued[name], "more kernel") + " to come"
+		if queued := slices.Min(mapped(own, func(v *view) int { return v.Queued })); queued > 0 {
+			left += "; " + phrase.Count(queued, "more kernel") + " to come"
 		}
-		lines = append(lines, fmt.Sprintf("Running on %s, %s.", name, left))
+		lines = append(lines, fmt.Sprintf("Running on %s, %s.", tuner(own[0]), left))
 	}
 	if len(lines) == 0 {
 		lines = append(lines, "No run is going.")
 	}
-	if stopped > 0 {
+	if stopped := filter(views, func(v *view) bool { return !running(v.Study) && hasWorkLeft(v) }); len(stopped) > 0 {
+		last := slices.MaxFunc(mapped(stopped, func(v *view) time.Time { return v.Updated }), time.Time.Compare)
 		lines = append(lines, fmt.Sprintf("Stopped before a verdict: %s, last at work %s ago. Run the same command to resume.",
-			phrase.Count(stopped, "kernel"), period(time.Since(last))))
+			phrase.Count(len(stopped), "kernel"), period(time.Since(last))))
 	}
 	return lines
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }
 
 // period gives "40s", "3m20s", or "9h58m".

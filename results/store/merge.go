@@ -156,15 +156,11 @@ func (t *tx) adopt(c studyCopy, id int64) (err error) {
 // adoptCandidates makes the study's candidates the stored ones, without samples, and maps their IDs to ours.
 func (t *tx) adoptCandidates(study *results.Study) (map[int64]int64, error) {
 	type point struct {
-		baseline  bool
-		bound     gpu.Bound
-		params    string
-		registers int
-		block     gpu.Dim
+		gpu.Variant
+		baseline bool
+		params   string
 	}
-	pointOf := func(c *results.Candidate) point {
-		return point{c.Baseline, c.Bound, c.Params.String(), c.MaxRegisters, c.Block}
-	}
+	pointOf := func(c *results.Candidate) point { return point{c.Variant(), c.Baseline, c.Params.String()} }
 	ours, stale := map[point]int64{}, map[int64]bool{}
 	err := t.candidates.each(t, func(r *candidateRow) { ours[pointOf(&r.Candidate)], stale[r.ID] = r.ID, true }, "WHERE study_id = ?", study.ID)
 	if err != nil {

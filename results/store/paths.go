@@ -12,8 +12,7 @@ func changePaths(s *results.Study, change func(root, path string) string) {
 	if !filepath.IsAbs(b.Root) {
 		return
 	}
-	paths := s.Paths()
-	for _, p := range paths {
+	for _, p := range s.Paths() {
 		if *p != "" {
 			*p = change(b.Root, *p)
 		}

@@ -25,8 +25,7 @@ func (p part[T]) pointer() *T {
 	if !p.present {
 		return nil
 	}
-	value := p.value
-	return &value
+	return &p.value
 }
 
 // columns makes the columns NULL whenever the part is absent.

@@ -17,6 +17,7 @@ import (
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/internal/order"
 	"lbtune/results"
 )
 
@@ -102,11 +103,7 @@ func (r *Report) Found() bool {
 	})
 }
 
-func (r *Report) warn(warning string) {
-	if !slices.Contains(r.Warnings, warning) {
-		r.Warnings = append(r.Warnings, warning)
-	}
-}
+func (r *Report) warn(warning string) { r.Warnings = appendNew(r.Warnings, warning) }
 
 // open lists the findings that are not accepted.
 func (k *Kernel) open() []Finding {
@@ -182,10 +179,8 @@ func checkAll(ctx context.Context, pool *compile.Pool, r Request, targets []*tar
 
 func (r *Report) collect(targets []*target, unusable []error) error {
 	var failures []error
-	for _, err := range unusable {
-		if !slices.ContainsFunc(failures, func(other error) bool { return other.Error() == err.Error() }) {
-			failures = append(failures, err)
-		}
+	for _, alike := range order.Groups(unusable, error.Error) {
+		failures = append(failures, alike[0])
 	}
 	for _, t := range targets {
 		r.Kernels = append(r.Kernels, t.kernels...)

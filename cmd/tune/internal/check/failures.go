@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"lbtune/internal/order"
 )
 
 // scratchFile matches the copies that a compiler is given, whose names differ in each call.
@@ -20,20 +22,17 @@ func failuresOf(targets []*target) []error {
 		line, _, _ := strings.Cut(t.err.Error(), "\n")
 		return scratchFile.ReplaceAllString(line, "")
 	}
-	var reasons []string
-	stopped := map[string][]*target{}
-	for _, t := range targets {
-		if why := reason(t); why != "" {
-			reasons, stopped[why] = appendNew(reasons, why), append(stopped[why], t)
-		}
-	}
 	var failures []error
-	for _, why := range reasons {
+	for _, stopped := range order.Groups(targets, reason) {
+		why := reason(stopped[0])
+		if why == "" {
+			continue
+		}
 		var sources, archs []string
-		for _, t := range stopped[why] {
+		for _, t := range stopped {
 			sources, archs = appendNew(sources, t.spec.Source), appendNew(archs, t.spec.Arch.Name())
 		}
-		err := stopped[why][0].err
+		err := stopped[0].err
 		if !strings.Contains(why, sources[0]) || len(sources) > 1 {
 			err = fmt.Errorf("%s: %w", someOf(sources), err)
 		}

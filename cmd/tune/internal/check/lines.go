@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"lbtune/internal/order"
 	"lbtune/internal/phrase"
 )
 
@@ -17,40 +18,13 @@ func (r *Report) byLine() []sourceLine {
 	return groupByLine(slices.DeleteFunc(r.distinct(), func(k *Kernel) bool { return len(k.open()) == 0 }))
 }
 
-func groupByLine(kernels []*Kernel) []sourceLine {
-	return groupBy(kernels, func(k *Kernel) string { return fmt.Sprint(k.File, ":", k.Line) })
-}
-
-func groupBy(kernels []*Kernel, key func(*Kernel) string) []sourceLine {
-	var groups []sourceLine
-	index := map[string]int{}
-	for _, k := range kernels {
-		i, ok := index[key(k)]
-		if !ok {
-			i, groups = len(groups), append(groups, nil)
-			index[key(k)] = i
-		}
-		groups[i] = append(groups[i], k)
-	}
-	return groups
-}
-
-// kinds lists the kinds of the line's open findings, the gravest first.
-func (line sourceLine) kinds() []Kind {
-	var kinds []Kind
-	for _, rule := range rules {
-		if slices.ContainsFunc(line, func(k *Kernel) bool {
-			return slices.ContainsFunc(k.open(), func(f Finding) bool { return f.Kind == rule.kind })
-		}) {
-			kinds = append(kinds, rule.kind)
-		}
-	}
-	return kinds
+func groupByLine(kernels sourceLine) []sourceLine {
+	return order.Groups(kernels, func(k *Kernel) string { return fmt.Sprint(k.File, ":", k.Line) })
 }
 
 // write gives one kernel in full for each set of findings and cures, and names the others that have the same.
 func (line sourceLine) write(w io.Writer, withCures bool) {
-	for _, alike := range groupBy(line, func(k *Kernel) (key string) {
+	for _, alike := range order.Groups(line, func(k *Kernel) (key string) {
 		for _, f := range k.open() {
 			key += string(f.Kind) + " " + f.Cure + "\n"
 		}

@@ -8,6 +8,7 @@ import (
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/gpu"
+	"lbtune/internal/spelling"
 	"lbtune/internal/symbol"
 	"lbtune/results"
 )
@@ -63,44 +64,47 @@ func (s *subject) gridFits() bool {
 	})
 }
 
-// timedWinner gives the study's winner and its candidate with the kernel's present code, or nil if they were not timed.
-func (s *subject) timedWinner() (winner, present *results.Candidate) {
-	if s.study == nil || s.study.Winner() == nil || !s.study.Timed() || s.study.Verdict.Kind == results.Open {
-		return nil, nil
+// timedCode gives the study's candidate with the kernel's present code, or nil unless the study decided by timing.
+func (s *subject) timedCode() *results.Candidate {
+	if s.study == nil || s.study.Winner() == nil || !s.study.Timed() || s.study.Verdict.Kind == results.Open && s.study.Best(results.Gain.KeepsLaunches) == nil {
+		return nil
 	}
-	return s.study.Winner(), candidateWith(s.study, s.kernel)
+	return candidateWith(s.study, s.kernel)
 }
 
-// measuredWin says that the kernel's present code was measured to be the fastest, or nothing if it was not.
+// measuredWin says that the kernel's present code was measured to win, or nothing if it was not.
 func (s *subject) measuredWin() string {
-	if s.study != nil {
-		if f, c := s.study.Gain(results.Registers); c != nil && c.CodeHash == s.kernel.CodeHash {
-			return fmt.Sprintf("this code was measured to be %.2fx faster than the source was (study %d)", f.Speedup, s.study.ID)
-		}
-	}
-	winner, present := s.timedWinner()
-	switch {
-	case present == nil || present.CodeHash != winner.CodeHash:
+	present := s.timedCode()
+	if present == nil {
 		return ""
-	case s.study.Verdict.Kind == results.Improved:
-		return fmt.Sprintf("this code was measured to be %.2fx faster than the source was (study %d)", s.study.Verdict.Speedup, s.study.ID)
+	}
+	if g := s.study.Best(func(g results.Gain) bool { return g.KeepsLaunches() && g.Candidate.CodeHash == present.CodeHash }); g != nil {
+		return fmt.Sprintf("this code was measured to be %.2fx faster than the source was (study %d)", g.Speedup, s.study.ID)
+	}
+	if present.CodeHash != s.study.Winner().CodeHash || s.study.Verdict.Kind == results.Open {
+		return ""
+	}
+	if s.study.Best(winners.IsBound) != nil {
+		return fmt.Sprintf("this code was measured, and no bound that allows its largest block was faster (study %d)", s.study.ID)
 	}
 	return fmt.Sprintf("this code was measured, and no other bound was faster (study %d)", s.study.ID)
 }
 
-// measuredCure names the bound that was measured to beat the kernel's present code, if one was.
+// measuredCure names what was measured to beat the kernel's present code and may be written, if anything was.
 func (s *subject) measuredCure() string {
-	winner, present := s.timedWinner()
-	if present != nil {
-		if _, c := s.study.Gain(results.Registers); c != nil && c.CodeHash != present.CodeHash {
-			return fmt.Sprintf("run `tune apply --write --study %d`, for the cap that was measured to be fastest, __maxnreg__(%d)", s.study.ID, c.MaxRegisters)
-		}
-	}
-	if present == nil || present.CodeHash == winner.CodeHash || present.TimeMS == 0 || winner.TimeMS == 0 || present.TimeMS <= winner.TimeMS {
+	present := s.timedCode()
+	if present == nil {
 		return ""
 	}
-	if winner.Baseline {
-		return fmt.Sprintf("go back to the bound that the source had in study %d, %s, which was measured to be faster", s.study.ID, winner.Bound)
+	faster := func(c *results.Candidate) bool { return c.TimeMS > 0 && c.TimeMS < present.TimeMS }
+	switch g, kept := s.study.Written(), s.study.Winner(); {
+	case g == nil && kept.Baseline && kept.CodeHash != present.CodeHash && faster(kept):
+		return fmt.Sprintf("go back to the bound that the source had in study %d, %s, which was measured to be faster", s.study.ID, kept.Bound)
+	case g == nil || g.Candidate.CodeHash == present.CodeHash || g.Lever == "" && !faster(g.Candidate):
+		return ""
+	case s.study.NoPatch != "":
+		return fmt.Sprintf("give it %s by hand, which was measured to be fastest; `tune report --study %d` has the line", spelling.Label(g.Candidate.Variant()), s.study.ID)
+	default:
+		return fmt.Sprintf("run `tune apply --write --study %d`, which writes what was measured to be fastest, %s", s.study.ID, spelling.Label(g.Candidate.Variant()))
 	}
-	return fmt.Sprintf("run `tune apply --write --study %d`, which writes the bound that was measured to be fastest, %s", s.study.ID, winner.Bound)
 }

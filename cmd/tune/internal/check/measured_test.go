@@ -54,13 +54,14 @@ func TestWhatWasMeasuredDecidesARisk(t *testing.T) {
 		accepted bool
 		cure     string
 	}{
-		"the winner":   {func(*results.Study) {}, true, "2.00x faster"},
-		"kept":         {func(s *results.Study) { s.Verdict.Kind = results.Keep }, true, "no other bound was faster"},
-		"undecided":    {func(s *results.Study) { s.Verdict.Kind = results.Open }, false, "time it against (128)"},
-		"changed code": {func(s *results.Study) { s.Candidates[0].CodeHash = "other" }, false, "time it against (128)"},
-		"a loser":      {func(s *results.Study) { s.Verdict.Winner, s.Candidates[0].TimeMS = 2, 3 }, false, "tune apply --write --study 7"},
-		"a small grid": {func(s *results.Study) { s.Verdict, s.Workloads[0].Launch.Grid = nil, gpu.Dim{100} }, true, "whole grid"},
-		"too large":    {func(s *results.Study) { s.Workloads[0].Launch.Block = gpu.Dim{256} }, false, "__launch_bounds__(256)"},
+		"the winner":                    {func(*results.Study) {}, true, "2.00x faster"},
+		"kept":                          {func(s *results.Study) { s.Verdict.Kind = results.Keep }, true, "no other bound was faster"},
+		"undecided":                     {func(s *results.Study) { s.Verdict.Kind = results.Open }, false, "time it against (128)"},
+		"changed code":                  {func(s *results.Study) { s.Candidates[0].CodeHash = "other" }, false, "time it against (128)"},
+		"a loser":                       {func(s *results.Study) { s.Verdict.Winner, s.Candidates[0].TimeMS = 2, 3 }, false, "tune apply --write --study 7"},
+		"a loser that no patch reaches": {func(s *results.Study) { s.Verdict.Winner, s.Candidates[0].TimeMS, s.NoPatch = 2, 3, "it is fetched" }, false, "give it (128) by hand"},
+		"a small grid":                  {func(s *results.Study) { s.Verdict, s.Workloads[0].Launch.Grid = nil, gpu.Dim{100} }, true, "whole grid"},
+		"too large":                     {func(s *results.Study) { s.Workloads[0].Launch.Block = gpu.Dim{256} }, false, "__launch_bounds__(256)"},
 	} {
 		study := studyOfDot(t, pool, r).Study
 		c.change(study)

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"lbtune/internal/jsonout"
@@ -94,9 +93,7 @@ func (r *Report) writeSummary(w io.Writer) {
 	var archs []string
 	verdicts := map[Verdict]int{}
 	for _, k := range r.Kernels {
-		if !slices.Contains(archs, k.Arch) {
-			archs = append(archs, k.Arch)
-		}
+		archs = appendNew(archs, k.Arch)
 		if k.Drift != nil {
 			verdicts[k.Drift.Verdict]++
 		}

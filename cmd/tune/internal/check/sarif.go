@@ -28,16 +28,16 @@ func (r *Report) WriteSARIF(w io.Writer) error {
 	// Code scanning takes results with one rule and one line for one alert, so each line has one result of a kind.
 	hashes := lineHashes{}
 	for _, line := range r.byLine() {
-		for _, kind := range line.kinds() {
-			var texts []string
-			for _, k := range line {
-				for _, f := range k.open() {
-					if f.Kind == kind {
-						texts = append(texts, fmt.Sprintf("%s: %s. Cure: %s.", k.subjectLine(), f.Detail, f.Cure))
-					}
-				}
+		texts := map[Kind][]string{}
+		for _, k := range line {
+			for _, f := range k.open() {
+				texts[f.Kind] = append(texts[f.Kind], fmt.Sprintf("%s: %s. Cure: %s.", k.subjectLine(), f.Detail, f.Cure))
 			}
-			results = append(results, line[0].sarifResult(kind, texts, hashes))
+		}
+		for _, rule := range rules {
+			if texts[rule.kind] != nil {
+				results = append(results, line[0].sarifResult(rule.kind, texts[rule.kind], hashes))
+			}
 		}
 	}
 	stale := slices.DeleteFunc(slices.Clone(r.Kernels), func(k *Kernel) bool { return k.Drift == nil || k.Drift.Verdict != Retune })
