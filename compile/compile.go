@@ -89,8 +89,12 @@ func (p *Pool) CPU() time.Duration { return p.tools.CPU() }
 type frontend interface {
 	// Read gives the text that the compiler will see, with nothing left to include.
 	Read(ctx context.Context) (*draft.Text, error)
-	// Apply gives the edits to that text which put b on k and on no other kernel's code.
-	Apply(ctx context.Context, k *Kernel, b gpu.Bound) ([]draft.Edit, error)
+	// Apply gives the edits to that text which put a variant's bound or cap on k and on no other kernel's code.
+	Apply(ctx context.Context, k *Kernel, v gpu.Variant) ([]draft.Edit, error)
+	// KeepsRegisterLimit reports whether a kernel's own limit on registers stays beside a bound.
+	KeepsRegisterLimit() bool
+	// Describe adds the names and types that the source tells to the parameters of k.
+	Describe(ctx context.Context, k *Kernel, params []Param) error
 	// Hash identifies a text as this compiler and its flags see it.
 	Hash(t *draft.Text) string
 	// Compile builds an edited text, through the cache.
@@ -128,24 +132,32 @@ func (p *Pool) Open(ctx context.Context, spec Spec) (*Unit, error) {
 	return s.Open(ctx)
 }
 
-// settle fills in what is known once the baseline is compiled.
+// settle fills in what is known once the baseline is compiled, and gives the unit the parts that its front end allows.
 func (u *Unit) settle(r *tool.Request) {
-	u.sight = sync.OnceValue(func() *includes.Sight { return includes.NewSight(u.Files()) })
-	u.SourceHash = u.frontend.Hash(u.text)
 	if len(u.Baseline.Kernels) > 0 {
 		r.Arch = gpu.AsCompiled(r.Arch, u.Baseline.Kernels[0].Resources)
 	}
-	if c, ok := u.frontend.(*cxx.Source); ok {
+	u.Syntax = Syntax{input: r.Input, kernels: u.Baseline.Kernels, sight: sync.OnceValue(func() *includes.Sight { return includes.NewSight(u.Files()) })}
+	switch f := u.frontend.(type) {
+	case *nvidia.PTX:
+		u.ptx = &ptxView{own: f.PTXText}
+	case *nvidia.Caught:
+		u.ptx = &ptxView{own: f.PTXText}
+	case *cxx.Source:
+		u.source = f
 		for _, k := range u.Baseline.Kernels {
-			k.Enumerated = c.Enumerated(k.Name)
+			k.Enumerated = f.Enumerated(k.Name)
 		}
-		if hipcc, ok := c.Dialect.(*amd.HIPCC); ok {
-			u.shortcut = hipcc.Shortcut(u.text, u.Baseline)
-			hipcc.WarnOfSecondBounds(r, c.Sites())
-			amd.NoteSpelling(u.Baseline.Kernels, c.Sites())
+		switch compiler := f.Dialect.(type) {
+		case *nvidia.NVCC:
+			u.ptx = &ptxView{nvcc: compiler, from: u.text}
+		case *amd.HIPCC:
+			u.shortcut = compiler.Shortcut(u.text, u.Baseline)
+			compiler.WarnOfSecondBounds(r, f.Sites())
+			amd.NoteSpelling(u.Baseline.Kernels, f.Sites())
 		}
 	}
-	u.Spec = Spec{r.Input, r.Link, r.Arch, r.Compiler}
+	u.Spec, u.SourceHash = Spec{r.Input, r.Link, r.Arch, r.Compiler}, u.frontend.Hash(u.text)
 	u.CompilerVersion, u.VirtualArch, u.Warnings = r.CompilerVersion, r.VirtualArch, r.Warnings
 }
 

@@ -6,10 +6,30 @@ import (
 	"strings"
 
 	"lbtune/compile/internal/cxx"
-	"lbtune/compile/internal/llvm"
 	"lbtune/internal/fault"
+	"lbtune/internal/includes"
 	"lbtune/internal/symbol"
 )
+
+// Syntax is what a unit's C++ says of its kernels: their declarations, lambdas and template arguments, and what a
+// header's macros make of them. A unit in another language has no declarations, and asking for one is bad input.
+type Syntax struct {
+	// source is nil for another language.
+	source  *cxx.Source
+	input   Input
+	kernels []*Kernel
+	sight   func() *includes.Sight
+}
+
+// isCXX reports whether the source is CUDA or HIP C++, and not a compiler's intermediate code.
+func (x *Syntax) isCXX() bool { return x.source != nil }
+
+func (x *Syntax) cxx() (*cxx.Source, error) {
+	if !x.isCXX() {
+		return nil, fault.Inputf("%s is not C++ source, so it cannot take a header or a patch: use `tune export --format`", x.input.Source)
+	}
+	return x.source, nil
+}
 
 // Declaration is one place where C++ source declares a kernel.
 type Declaration struct {
@@ -41,34 +61,34 @@ type TemplateParam struct {
 
 // Declarations gives the declarations of k, a kernel of the baseline, in the order that the compiler
 // reads them. It may need to compile. A source that is not C++ is bad input.
-func (u *Unit) Declarations(ctx context.Context, k *Kernel) ([]Declaration, error) {
-	c, err := u.cxx()
+func (x *Syntax) Declarations(ctx context.Context, k *Kernel) ([]Declaration, error) {
+	c, err := x.cxx()
 	if err != nil {
 		return nil, err
 	}
 	sites, err := c.Locate(ctx, k)
 	var out []Declaration
 	for _, s := range sites {
-		out = append(out, u.declaration(c, s))
+		out = append(out, x.declaration(c, s))
 	}
 	return out, err
 }
 
 // Namesakes gives the declarations of every kernel with k's name. Unlike Declarations it compiles nothing.
-func (u *Unit) Namesakes(k *Kernel) (found []Declaration) {
-	if c, ok := u.frontend.(*cxx.Source); ok {
+func (x *Syntax) Namesakes(k *Kernel) (found []Declaration) {
+	if c := x.source; c != nil {
 		name := symbol.Identifier(k.Symbol)
 		for _, s := range c.Sites() {
 			if s.Mentions(name) {
-				found = append(found, u.declaration(c, s))
+				found = append(found, x.declaration(c, s))
 			}
 		}
 	}
 	return found
 }
 
-func (u *Unit) declaration(c *cxx.Source, s *cxx.Site) Declaration {
-	at := s.Place(u.Dir)
+func (x *Syntax) declaration(c *cxx.Source, s *cxx.Site) Declaration {
+	at := s.Place(x.input.Dir)
 	d := Declaration{File: at.File, Line: at.Line, FirstLine: at.FirstLine, LastLine: at.LastLine, Lines: s.Lines(),
 		Defines: s.Defines, Static: slices.Contains(s.Words(), "static"), Bound: c.Arguments(s.Attributes), TemplateParams: templateParams(s)}
 	if slices.ContainsFunc(s.Attributes, c.IsBound) {
@@ -83,48 +103,4 @@ func templateParams(s *cxx.Site) (params []TemplateParam) {
 		params = append(params, TemplateParam{p.Name, kind == "class" || kind == "typename", pack, strings.Contains(kind, "(*)") || strings.Contains(kind, "(&)")})
 	}
 	return params
-}
-
-// isCXX reports whether the source is CUDA or HIP C++, and not a compiler's intermediate code.
-func (u *Unit) isCXX() bool {
-	_, ok := u.frontend.(*cxx.Source)
-	return ok
-}
-
-func (u *Unit) cxx() (*cxx.Source, error) {
-	if !u.isCXX() {
-		return nil, fault.Inputf("%s is not C++ source, so it cannot take a header or a patch: use `tune export --format`", u.Source)
-	}
-	return u.frontend.(*cxx.Source), nil
-}
-
-// Params gives the parameters of k, a kernel of the baseline, with their C++ types and names where the
-// symbol or the source tells them.
-func (u *Unit) Params(ctx context.Context, k *Kernel) ([]Param, error) {
-	params := slices.Clone(k.Params)
-	if c, ok := u.frontend.(*cxx.Source); ok {
-		sites, err := c.Locate(ctx, k)
-		if err != nil {
-			return nil, err
-		}
-		for _, s := range sites {
-			if written := s.Parameters(symbol.Identifier(k.Symbol)); len(written) == len(params) {
-				for i := range params {
-					if p := written[i]; p.Name != "" || params[i].Name == "" {
-						params[i].Type, params[i].Name = p.Type, p.Name
-					}
-				}
-			}
-		}
-	}
-	if l, ok := u.frontend.(*llvm.Source); ok {
-		l.Describe(k.Symbol, params)
-	}
-	// The symbol knows better, where it is mangled: it has seen through typedefs and templates.
-	if types := symbol.ParameterTypes(k.Symbol); len(types) == len(params) {
-		for i := range params {
-			params[i].Type = types[i]
-		}
-	}
-	return params, nil
 }

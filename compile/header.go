@@ -39,8 +39,8 @@ const lendHIPMacro = `
 
 // WithHeader compiles the unit with header included first and each use written on its kernel: on the
 // declarations that have the use's template parameters, and with any other bound taken off.
-func (u *Unit) WithHeader(ctx context.Context, header []byte, uses []Use) (*Module, error) {
-	c, d, err := u.withHeader(ctx, header, uses)
+func (x *Syntax) WithHeader(ctx context.Context, header []byte, uses []Use) (*Module, error) {
+	c, d, err := x.withHeader(ctx, header, uses)
 	if err != nil {
 		return nil, err
 	}
@@ -48,16 +48,16 @@ func (u *Unit) WithHeader(ctx context.Context, header []byte, uses []Use) (*Modu
 }
 
 // BoundsWithHeader is WithHeader that runs only the compiler's front end, so its kernels have just names and bounds.
-func (u *Unit) BoundsWithHeader(ctx context.Context, header []byte, uses []Use) (*Module, error) {
-	c, d, err := u.withHeader(ctx, header, uses)
+func (x *Syntax) BoundsWithHeader(ctx context.Context, header []byte, uses []Use) (*Module, error) {
+	c, d, err := x.withHeader(ctx, header, uses)
 	if err != nil {
 		return nil, err
 	}
 	return c.Asked(ctx, draft.NewText(d.Bytes()))
 }
 
-func (u *Unit) withHeader(ctx context.Context, header []byte, uses []Use) (c *cxx.Source, d draft.Draft, err error) {
-	if c, err = u.cxx(); err != nil {
+func (x *Syntax) withHeader(ctx context.Context, header []byte, uses []Use) (c *cxx.Source, d draft.Draft, err error) {
+	if c, err = x.cxx(); err != nil {
 		return nil, d, err
 	}
 	src, expansions, err := expand(ctx, c, header, uses)

@@ -2,13 +2,10 @@ package compile
 
 import (
 	"context"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"lbtune/compile/internal/cxx"
-	"lbtune/gpu"
 	"lbtune/internal/fspath"
 	"lbtune/internal/includes"
 	"lbtune/internal/symbol"
@@ -30,29 +27,29 @@ type Lambda struct {
 
 // Definition gives the declaration of k, a kernel of the baseline, that has its body, or the zero Declaration if the
 // unit has none. To tell namesakes with bodies apart it compiles once for the unit.
-func (u *Unit) Definition(ctx context.Context, k *Kernel) (Declaration, error) {
-	c, err := u.cxx()
+func (x *Syntax) Definition(ctx context.Context, k *Kernel) (Declaration, error) {
+	c, err := x.cxx()
 	if err != nil {
 		return Declaration{}, err
 	}
-	s, err := c.Definition(ctx, u.Baseline.Kernels, k)
+	s, err := c.Definition(ctx, x.kernels, k)
 	if s == nil {
 		return Declaration{}, err
 	}
-	return u.declaration(c, s), nil
+	return x.declaration(c, s), nil
 }
 
 // libraries are the namespaces whose lambdas are not the user's.
 var libraries = []string{"Kokkos", "RAJA", "camp", "thrust", "cub", "hipcub", "rocprim", "cuda", "std"}
 
 // ownLambdas gives the lambdas of k's symbol, from the first that no other instantiation of its template has.
-func (u *Unit) ownLambdas(k *Kernel) []symbol.Lambda {
+func (x *Syntax) ownLambdas(k *Kernel) []symbol.Lambda {
 	named := symbol.Lambdas(k.Symbol)
 	if len(named) < 2 {
 		return named
 	}
 	var others []symbol.Lambda
-	for _, other := range u.Baseline.Kernels {
+	for _, other := range x.kernels {
 		if other.Signature != k.Signature && symbol.Family(other.Symbol) == symbol.Family(k.Symbol) {
 			others = append(others, symbol.Lambdas(other.Symbol)...)
 		}
@@ -73,13 +70,13 @@ func (u *Unit) ownLambdas(k *Kernel) []symbol.Lambda {
 // If that is written in a function which was itself instantiated with a lambda, that one follows, so the last is the
 // one that is particular to k.
 // A library's own lambdas are left out. Where the text leaves several to choose from, it compiles once for the unit.
-func (u *Unit) Lambdas(ctx context.Context, k *Kernel) ([]Lambda, error) {
-	named := u.ownLambdas(k)
-	c, ok := u.frontend.(*cxx.Source)
-	if !ok || len(named) == 0 {
+func (x *Syntax) Lambdas(ctx context.Context, k *Kernel) ([]Lambda, error) {
+	named := x.ownLambdas(k)
+	c := x.source
+	if c == nil || len(named) == 0 {
 		return nil, nil
 	}
-	definition, err := c.Definition(ctx, u.Baseline.Kernels, k)
+	definition, err := c.Definition(ctx, x.kernels, k)
 	if err != nil {
 		return nil, err
 	}
@@ -97,11 +94,11 @@ func (u *Unit) Lambdas(ctx context.Context, k *Kernel) ([]Lambda, error) {
 			params = nil
 			continue
 		}
-		at, err := c.FindLambda(ctx, u.Baseline.Kernels, k, want)
+		at, err := c.FindLambda(ctx, x.kernels, k, want)
 		if at == nil {
 			return found, err
 		}
-		l := Lambda{File: fspath.Resolve(u.Dir, at.File), Line: at.Line, Text: string(at.Text), Twins: at.Twins}
+		l := Lambda{File: fspath.Resolve(x.input.Dir, at.File), Line: at.Line, Text: string(at.Text), Twins: at.Twins}
 		if want.Argument >= 0 && want.Argument < len(params) {
 			l.Param = params[want.Argument]
 		}
@@ -132,8 +129,8 @@ type TemplateArg struct {
 }
 
 // TemplateArgs gives the arguments of k, a kernel of the baseline, with packs spread out.
-func (u *Unit) TemplateArgs(ctx context.Context, k *Kernel) ([]TemplateArg, error) {
-	c, err := u.cxx()
+func (x *Syntax) TemplateArgs(ctx context.Context, k *Kernel) ([]TemplateArg, error) {
+	c, err := x.cxx()
 	if err != nil {
 		return nil, err
 	}
@@ -143,8 +140,8 @@ func (u *Unit) TemplateArgs(ctx context.Context, k *Kernel) ([]TemplateArg, erro
 	}
 	sees := func(file string, line int, identifier string) bool {
 		return !slices.ContainsFunc(sites, func(s *cxx.Site) bool {
-			at := s.Place(u.Dir)
-			return !u.sight().Sees(includes.Place{File: at.File, Line: at.Line}, includes.Place{File: fspath.Resolve(u.Dir, file), Line: line}, identifier)
+			at := s.Place(x.input.Dir)
+			return !x.sight().Sees(includes.Place{File: at.File, Line: at.Line}, includes.Place{File: fspath.Resolve(x.input.Dir, file), Line: line}, identifier)
 		})
 	}
 	namespace := strings.TrimSuffix(symbol.Family(k.Symbol), symbol.Identifier(k.Symbol))
@@ -155,35 +152,14 @@ func (u *Unit) TemplateArgs(ctx context.Context, k *Kernel) ([]TemplateArg, erro
 	return args, nil
 }
 
-var defaultThreadsFlag = regexp.MustCompile(`.*--gpu-max-threads-per-block=(\d+)`)
-
-// DefaultThreads gives the max-threads that is the same as none in this unit. That is zero to nvcc. hipcc refuses a
-// zero, and gives a kernel without a bound the value of --gpu-max-threads-per-block.
-func (u *Unit) DefaultThreads() int {
-	if u.Arch.Vendor() != gpu.AMD {
-		return 0
-	}
-	for _, k := range u.Baseline.Kernels {
-		if k.ThreadFlag.Limit > 0 {
-			return k.ThreadFlag.Limit
-		}
-	}
-	threads := gpu.MaxBlockThreads
-	if m := defaultThreadsFlag.FindStringSubmatch(strings.Join(u.Flags, " ")); m != nil {
-		threads, _ = strconv.Atoi(m[1])
-	}
-	return threads
-}
-
 // Files gives the absolute paths of a C++ source and of all that it includes.
-func (u *Unit) Files() []string {
-	c, ok := u.frontend.(*cxx.Source)
-	if !ok {
-		return []string{u.Source}
+func (x *Syntax) Files() []string {
+	if !x.isCXX() {
+		return []string{x.input.Source}
 	}
-	files := cxx.Files(c.Text.Bytes)
+	files := cxx.Files(x.source.Text.Bytes)
 	for i := range files {
-		files[i] = fspath.Resolve(u.Dir, files[i])
+		files[i] = fspath.Resolve(x.input.Dir, files[i])
 	}
 	return files
 }

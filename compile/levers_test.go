@@ -49,11 +49,18 @@ func TestACapTakesThePlaceOfABound(t *testing.T) {
 	if m, err := mixer.Build(t.Context(), Variants{k: {MaxRegisters: 56}}); err != nil || mixer.Find(m, k).CodeHash != want.CodeHash {
 		t.Errorf("mixed: got %+v, %v", m, err)
 	}
-	ptx, err := u.AsPTX(t.Context())
+	ptx := openAsPTX(t, u)
+	if b, err := ptx.Build(t.Context(), ptx.Baseline.Kernels[0], gpu.Variant{MaxRegisters: 56}); err != nil || b.Kernel.Resources.Registers != 56 || !b.Kernel.Bound.IsZero() {
+		t.Errorf("PTX: got %+v, %v", b.Kernel, err)
+	}
+}
+
+// openAsPTX opens the PTX of a unit's baseline as a source of its own.
+func openAsPTX(t *testing.T, u *Unit) *Unit {
+	t.Helper()
+	ptx, err := u.ptx.get(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
-	if b, err := ptx.Build(t.Context(), k, gpu.Variant{MaxRegisters: 56}); err != nil || b.Kernel.Resources.Registers != 56 || !b.Kernel.Bound.IsZero() {
-		t.Errorf("PTX: got %+v, %v", b.Kernel, err)
-	}
+	return mustOpen(t, testenv.Write(t, t.TempDir(), "k.ptx", string(ptx.Text.Bytes)), u.Arch.Name())
 }

@@ -93,10 +93,7 @@ func TestFlagsOfPtxasLimitAKernelToo(t *testing.T) {
 
 func TestPTXIsUncappedWithoutItsRegisterLimit(t *testing.T) {
 	t.Parallel()
-	u, err := openText(t, "k.cu", "KERNEL(k, 40, __maxnreg__(32))", "sm_90", "nvcc").AsPTX(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
+	u := openAsPTX(t, openText(t, "k.cu", "KERNEL(k, 40, __maxnreg__(32))", "sm_90", "nvcc"))
 	k := mustFind(t, u, "k")
 	if uncapped, err := u.References(t.Context()).Uncapped(k); err != nil || k.Resources.Spill() == 0 || uncapped.Resources.Spill() > 0 {
 		t.Errorf("%+v, and uncapped %+v, %v", k, uncapped, err)

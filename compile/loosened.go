@@ -41,10 +41,11 @@ func (p *Pool) OpenLoosened(ctx context.Context, spec Spec) (*Unit, map[*Kernel]
 	var refused map[*Kernel]Refusal
 	if u.Baseline, err = u.frontend.Compile(ctx, u.text.With()); err != nil {
 		asWritten := tool.BlameSource(r.Source, err)
-		if !u.isCXX() || !fault.IsInput(asWritten) {
+		c, isCXX := u.frontend.(*cxx.Source)
+		if !isCXX || !fault.IsInput(asWritten) {
 			return nil, nil, asWritten
 		}
-		if refused, err = u.loosen(ctx, err); err != nil {
+		if refused, err = u.loosen(ctx, c, err); err != nil {
 			if fault.IsInput(tool.BlameSource(r.Source, err)) {
 				err = asWritten
 			}
@@ -68,8 +69,7 @@ func pointToCheck(err error) error {
 
 // loosen takes the limits off each kernel that the compiler's errors name, until the text compiles. That text
 // then becomes the unit's.
-func (u *Unit) loosen(ctx context.Context, failure error) (map[*Kernel]Refusal, error) {
-	c := u.frontend.(*cxx.Source)
+func (u *Unit) loosen(ctx context.Context, c *cxx.Source, failure error) (map[*Kernel]Refusal, error) {
 	asked, err := c.Asked(ctx, u.text)
 	if err != nil {
 		return nil, err

@@ -3,10 +3,10 @@ package compile
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
-	"lbtune/compile/internal/cxx"
 	"lbtune/compile/internal/draft"
 	"lbtune/compile/internal/nvidia"
 	"lbtune/gpu"
@@ -34,12 +34,10 @@ type choice struct {
 
 type mixedUnit struct {
 	*Unit
-	// source and nvcc are nil in a Caught unit, whose front end gives edits of its PTX.
-	source  *cxx.Source
-	nvcc    *nvidia.NVCC
-	ptx     *nvidia.PTX
-	ptxText *draft.Text
-	stubs   []draft.Edit
+	// nvcc is nil in a Caught unit, whose front end gives edits of its PTX.
+	nvcc  *nvidia.NVCC
+	ptx   *nvidia.PTXText
+	stubs []draft.Edit
 }
 
 // NewMixer takes a Caught unit, or units that nvcc compiles, of which those after the first must be among its Link.
@@ -48,16 +46,18 @@ type mixedUnit struct {
 func NewMixer(ctx context.Context, units []*Unit, launched func(*Kernel) bool) (*Mixer, error) {
 	m := &Mixer{entries: map[choice]nvidia.Entry{}, codes: map[choice]string{}, Baseline: units[0].Baseline}
 	if caught, ok := units[0].frontend.(*nvidia.Caught); ok {
-		m.units = []*mixedUnit{{Unit: units[0], ptx: caught.PTX, ptxText: units[0].text}}
+		m.units = []*mixedUnit{{Unit: units[0], ptx: caught.PTXText}}
 		return m, nil
 	}
 	for _, u := range units {
-		asPTX, err := u.AsPTX(ctx)
+		if u.ptx == nil || u.ptx.nvcc == nil {
+			return nil, fmt.Errorf("%s is not compiled by nvcc: %w", u.Source, errors.ErrUnsupported)
+		}
+		ptx, err := u.ptx.get(ctx)
 		if err != nil {
 			return nil, err
 		}
-		source, nvcc := u.nvcc()
-		mixed := &mixedUnit{Unit: u, source: source, nvcc: nvcc, ptx: asPTX.frontend.(*nvidia.PTX), ptxText: asPTX.text}
+		mixed := &mixedUnit{Unit: u, nvcc: u.ptx.nvcc, ptx: ptx}
 		for _, k := range u.Baseline.Kernels {
 			if launched != nil && !launched(k) {
 				mixed.stubs = append(mixed.stubs, mixed.ptx.Splice(k, nvidia.Stub))
@@ -124,7 +124,7 @@ func (m *Mixer) BuildWithOriginals(ctx context.Context, variants Variants, prefi
 		edits, err := m.splices(ctx, u, own)
 		for _, c := range own {
 			if prefix != "" {
-				edits = append(edits, u.ptx.Copy(u.ptxText, c.kernel, prefix))
+				edits = append(edits, u.ptx.Copy(c.kernel, prefix))
 			}
 		}
 		return edits, err
@@ -183,7 +183,7 @@ func (m *Mixer) expected(choices []choice) func(*Module) bool {
 
 func (m *Mixer) splices(ctx context.Context, u *mixedUnit, own []choice) (edits []draft.Edit, err error) {
 	if u.nvcc == nil {
-		return applyEach(ctx, u.frontend.(ptxEditor), own)
+		return applyEach(ctx, u.frontend.Apply, own)
 	}
 	err = m.makeEntries(ctx, u, own)
 	for _, c := range own {
@@ -193,14 +193,9 @@ func (m *Mixer) splices(ctx context.Context, u *mixedUnit, own []choice) (edits 
 	return edits, err
 }
 
-func applyEach(ctx context.Context, f ptxEditor, choices []choice) (all []draft.Edit, err error) {
+func applyEach(ctx context.Context, apply func(context.Context, *Kernel, gpu.Variant) ([]draft.Edit, error), choices []choice) (all []draft.Edit, err error) {
 	for _, c := range choices {
-		var edits []draft.Edit
-		if c.MaxRegisters > 0 {
-			edits, err = f.Cap(ctx, c.kernel, c.MaxRegisters)
-		} else {
-			edits, err = f.Apply(ctx, c.kernel, c.Bound)
-		}
+		edits, err := apply(ctx, c.kernel, c.Variant)
 		if all = append(all, edits...); err != nil {
 			return nil, err
 		}
@@ -213,7 +208,7 @@ func applyEach(ctx context.Context, f ptxEditor, choices []choice) (all []draft.
 func (m *Mixer) Estimate(ctx context.Context, bounds Variants) (*Module, error) {
 	choices, _ := m.choices(bounds) // only a cap can be refused
 	anyCode := func(*Module) bool { return true }
-	return m.assemble(ctx, choices, anyCode, func(u *mixedUnit, own []choice) ([]draft.Edit, error) { return applyEach(ctx, u.ptx, own) })
+	return m.assemble(ctx, choices, anyCode, func(u *mixedUnit, own []choice) ([]draft.Edit, error) { return applyEach(ctx, u.ptx.Apply, own) })
 }
 
 func (m *Mixer) assemble(ctx context.Context, choices []choice, expected func(*Module) bool, edit func(*mixedUnit, []choice) ([]draft.Edit, error)) (*Module, error) {
@@ -227,7 +222,7 @@ func (m *Mixer) assemble(ctx context.Context, choices []choice, expected func(*M
 		if u.nvcc == nil {
 			return u.frontend.Compile(ctx, u.text.With(edits...))
 		}
-		parts = append(parts, nvidia.Part{NVCC: u.nvcc, Source: u.text, PTX: u.ptxText.With(append(edits, u.stubs...)...)})
+		parts = append(parts, nvidia.Part{NVCC: u.nvcc, Source: u.text, PTX: u.ptx.Text.With(append(edits, u.stubs...)...)})
 	}
 	return nvidia.AssembleParts(ctx, parts, expected)
 }

@@ -44,12 +44,12 @@ func (m *Mixer) makeEntries(ctx context.Context, u *mixedUnit, choices []choice)
 		}
 		// A kernel that a namesake or another kernel kept from its choice is built alone, on its own declarations.
 		for _, c := range slices.DeleteFunc(batch, made) {
-			edits, what, err := u.bindAlone(ctx, c)
+			edits, err := u.edits(ctx, c.kernel, c.Variant)
 			if err == nil {
 				err = m.runFrontEnd(ctx, u, []choice{c}, edits)
 			}
 			if err == nil && !made(c) {
-				err = &Error{Summary: fmt.Sprintf("%s did not take effect on %s", what, c.kernel.Name)}
+				err = &Error{Summary: fmt.Sprintf("%s did not take effect on %s", c, c.kernel.Name)}
 			}
 			if err != nil {
 				return err
@@ -58,13 +58,11 @@ func (m *Mixer) makeEntries(ctx context.Context, u *mixedUnit, choices []choice)
 	}
 }
 
-func (u *mixedUnit) bindAlone(ctx context.Context, c choice) (edits []draft.Edit, what string, err error) {
+func (c choice) String() string {
 	if c.MaxRegisters > 0 {
-		edits, err = u.Unit.edits(ctx, c.kernel, c.Variant)
-		return edits, fmt.Sprintf("the cap of %d registers", c.MaxRegisters), err
+		return fmt.Sprintf("the cap of %d registers", c.MaxRegisters)
 	}
-	edits, err = u.source.Apply(ctx, c.kernel, c.Bound)
-	return edits, "the bound " + c.Bound.String(), err
+	return "the bound " + c.Bound.String()
 }
 
 // bindNamesakes writes each choice on every declaration that has its kernel's name. That spares the compiles which would
@@ -83,9 +81,9 @@ func (u *mixedUnit) bindNamesakes(batch []choice) []draft.Edit {
 			}
 		}
 		if len(bounds) > 0 {
-			edits = append(edits, u.nvcc.BindEach(site, bounds)...)
+			edits = append(edits, u.source.BindEach(site, bounds)...)
 		} else if registers > 0 {
-			edits = append(edits, u.nvcc.Cap(site, registers)...)
+			edits = append(edits, u.source.Cap(site, registers)...)
 		}
 	}
 	return edits

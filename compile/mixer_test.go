@@ -163,13 +163,13 @@ func TestOneRunOfTheFrontEndGivesBoundsAndCaps(t *testing.T) {
 
 func TestAUnitsPTXIsReadOnce(t *testing.T) {
 	u := openForMixing(t, poolForMixing(t), testenv.Write(t, t.TempDir(), "k.cu", mixedSource), nil)
-	first, err := u.AsPTX(t.Context())
-	second, secondErr := u.AsPTX(t.Context())
+	first, err := u.ptx.get(t.Context())
+	second, secondErr := u.ptx.get(t.Context())
 	if err = errors.Join(err, secondErr); err != nil {
 		t.Fatal(err)
 	}
-	if first == second || first.frontend != second.frontend || first.text != second.text {
-		t.Error("each call must give a unit of its own, over one index of the PTX")
+	if first != second {
+		t.Error("the PTX was indexed twice")
 	}
 }
 

@@ -233,7 +233,7 @@ func TestAwkwardSourceWithBuildSystemFlags(t *testing.T) {
 	if free := mustBuild(t, u, capped, gpu.Bound{}).Kernel; capped.MaxRegisters != 40 || free.Resources.Registers <= 40 {
 		t.Errorf("__maxnreg__ stayed: %+v", free)
 	}
-	edits, err := u.frontend.Apply(t.Context(), mustFind(t, u, "clustered"), gpu.Bound{MaxThreads: 64})
+	edits, err := u.frontend.Apply(t.Context(), mustFind(t, u, "clustered"), gpu.Bound{MaxThreads: 64}.Variant())
 	if err != nil || !strings.Contains(edits[0].With, "(64, 0, 4)") {
 		t.Errorf("the cluster size is lost: %+v, %v", edits, err)
 	}

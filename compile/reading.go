@@ -114,7 +114,7 @@ func (s *Reading) hostText(ctx context.Context) ([]byte, error) {
 // unit gives the unit with its text, and nothing compiled.
 func (s *Reading) unit(ctx context.Context) (*Unit, error) {
 	text, err := s.deviceText(ctx)
-	return &Unit{Read: s, frontend: s.frontend, text: text, baselinePTX: &baselinePTX{}}, err
+	return &Unit{Read: s, frontend: s.frontend, text: text}, err
 }
 
 // Open compiles the device code as written.

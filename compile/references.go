@@ -33,8 +33,8 @@ type References struct {
 // References compiles nothing until a question needs it.
 func (u *Unit) References(ctx context.Context) *References {
 	s := &References{unit: u, namesakes: map[string][]*cxx.Site{}, marks: map[*cxx.Site]int{}}
-	c, ok := u.frontend.(*cxx.Source)
-	if !ok {
+	c := u.source
+	if c == nil {
 		s.oneArgument = s.rewritten(ctx, false, withoutMinResident)
 		s.uncapped = s.rewritten(ctx, true, func(k *Kernel) gpu.Bound {
 			if k.RequiredBlock != (gpu.Dim{}) {
@@ -156,10 +156,10 @@ func kernelIn(build func() (*Module, error), k *Kernel) (*Kernel, error) {
 // cannot tell namesakes apart it gives the first of them, and failing all, the source's first line.
 func (s *References) Position(k *Kernel) (file string, line int) {
 	if caught, ok := s.unit.frontend.(*nvidia.Caught); ok {
-		return caught.Position(s.unit.text, k)
+		return caught.Position(k)
 	}
-	c, ok := s.unit.frontend.(*cxx.Source)
-	if !ok {
+	c := s.unit.source
+	if c == nil {
 		return s.unit.Source, definitionLine(s.unit.text.Bytes, k.Symbol)
 	}
 	at := s.declaration(c, k)

@@ -116,8 +116,8 @@ func (s *References) try(ctx context.Context, b batch) error {
 
 // compileBatch puts each bound on every declaration of its name, which spares asking the compiler whose each one is.
 func (s *References) compileBatch(ctx context.Context, b batch, names []string) (*Module, error) {
-	c, ok := s.unit.frontend.(*cxx.Source)
-	if !ok {
+	c := s.unit.source
+	if c == nil {
 		bounds := Variants{}
 		for _, attempts := range b {
 			bounds[attempts[0].Kernel] = attempts[0].Bound.Variant()

@@ -44,12 +44,12 @@ func TestAUnitsPTXIsAssembledAsNVCCWould(t *testing.T) {
 		t.Run(flags, func(t *testing.T) {
 			t.Parallel()
 			u := openCUDA(t, Spec{Input: Input{Source: testenv.Write(t, t.TempDir(), "k.cu", threeKernels), Flags: strings.Fields(flags)}, Arch: testArch(t, "sm_90")})
-			ptx, err := u.AsPTX(t.Context())
+			mixer, err := NewMixer(t.Context(), []*Unit{u}, nil)
 			if err != nil {
 				t.Fatal(err)
 			}
 			two, fused := mustFind(t, u, "scale<2>"), mustFind(t, u, "fused")
-			_, m, err := ptx.Rewrite(t.Context(), variants(map[*Kernel]gpu.Bound{two: {MaxThreads: 64, MinResident: 3}}, nil))
+			m, err := mixer.Estimate(t.Context(), variants(map[*Kernel]gpu.Bound{two: {MaxThreads: 64, MinResident: 3}}, nil))
 			if err != nil {
 				t.Fatal(err)
 			}

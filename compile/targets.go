@@ -2,7 +2,10 @@ package compile
 
 import (
 	"context"
+	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 
 	"lbtune/compile/internal/amd"
 	"lbtune/compile/internal/nvidia"
@@ -48,3 +51,23 @@ func lookUp(names []string) (archs []gpu.Arch, unknown []string) {
 // OtherTargets lists what else a build's flags make from the unit's virtual architecture: other GPUs' machine
 // code, and "PTX" for the driver to compile. A macro cannot tell these from the unit's own target.
 func (u *Unit) OtherTargets() []string { return u.Read.request.AlsoMade }
+
+var defaultThreadsFlag = regexp.MustCompile(`.*--gpu-max-threads-per-block=(\d+)`)
+
+// DefaultThreads gives the max-threads that is the same as none in this unit. That is zero to nvcc. hipcc refuses a
+// zero, and gives a kernel without a bound the value of --gpu-max-threads-per-block.
+func (u *Unit) DefaultThreads() int {
+	if u.Arch.Vendor() != gpu.AMD {
+		return 0
+	}
+	for _, k := range u.Baseline.Kernels {
+		if k.ThreadFlag.Limit > 0 {
+			return k.ThreadFlag.Limit
+		}
+	}
+	threads := gpu.MaxBlockThreads
+	if m := defaultThreadsFlag.FindStringSubmatch(strings.Join(u.Flags, " ")); m != nil {
+		threads, _ = strconv.Atoi(m[1])
+	}
+	return threads
+}

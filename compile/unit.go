@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"lbtune/compile/internal/amd"
 	"lbtune/compile/internal/draft"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
-	"lbtune/internal/includes"
+	"lbtune/internal/symbol"
 )
 
 // Unit is an opened translation unit. It is safe for concurrent use.
@@ -31,13 +32,14 @@ type Unit struct {
 	Baseline *Module
 	// Read is what the unit was opened from.
 	Read *Reading
+	// Syntax answers the questions about C++.
+	Syntax
 
 	frontend frontend
 	text     *draft.Text
-	// shortcut is nil unless the source is HIP.
-	shortcut    *amd.Shortcut
-	baselinePTX *baselinePTX
-	sight       func() *includes.Sight
+	// shortcut is nil unless the source is HIP, and ptx is nil for HIP and LLVM IR.
+	shortcut *amd.Shortcut
+	ptx      *ptxView
 }
 
 // Build is one kernel in the module that was compiled for it.
@@ -98,6 +100,28 @@ func (u *Unit) compile(ctx context.Context, k *Kernel, v gpu.Variant) (*Module, 
 		return nil, err
 	}
 	return u.frontend.Compile(ctx, u.text.With(edits...))
+}
+
+// edits gives those that put a variant's bound or cap on k.
+func (u *Unit) edits(ctx context.Context, k *Kernel, v gpu.Variant) ([]draft.Edit, error) {
+	if why := u.TakesNoCap(k); why != "" && v.MaxRegisters > 0 {
+		return nil, &Error{Summary: why}
+	}
+	return u.frontend.Apply(ctx, k, v)
+}
+
+// Params gives the parameters of k, a kernel of the baseline, with their C++ types and names where the
+// symbol or the source tells them.
+func (u *Unit) Params(ctx context.Context, k *Kernel) ([]Param, error) {
+	params := slices.Clone(k.Params)
+	err := u.frontend.Describe(ctx, k, params)
+	// The symbol knows better, where it is mangled: it has seen through typedefs and templates.
+	if types := symbol.ParameterTypes(k.Symbol); len(types) == len(params) {
+		for i := range params {
+			params[i].Type = types[i]
+		}
+	}
+	return params, err
 }
 
 // Variants gives some kernels of a baseline a bound or a cap each.

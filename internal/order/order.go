@@ -1,4 +1,4 @@
-// Package order holds what package cmp lacks for sorting by several keys.
+// Package order holds what packages cmp and slices lack for putting things in order.
 package order
 
 // FalseFirst compares two conditions, and puts the one that does not hold first.
@@ -34,4 +34,17 @@ func Groups[S ~[]T, T any, K comparable](items S, key func(T) K) (groups []S) {
 		groups[index[k]] = append(groups[index[k]], item)
 	}
 	return groups
+}
+
+// Reach gives start and all that next leads to from there, each once and the nearest first.
+func Reach[T comparable](start T, next func(T) []T) []T {
+	reached, seen := []T{start}, map[T]bool{start: true}
+	for i := 0; i < len(reached); i++ {
+		for _, item := range next(reached[i]) {
+			if !seen[item] {
+				reached, seen[item] = append(reached, item), true
+			}
+		}
+	}
+	return reached
 }

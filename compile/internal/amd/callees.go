@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"lbtune/internal/code"
+	"lbtune/internal/order"
 )
 
 // StopAtMachineIR makes LLVM's back end write its machine IR once the stack is laid out. A code object counts only
@@ -35,18 +36,18 @@ type definition struct {
 }
 
 // readMachineIR reads a series of YAML documents: the module, and then each function.
-func readMachineIR(text string) map[string]*definition {
+func readMachineIR(text string) map[string]definition {
 	const registerBits = 32
-	symbols := map[string]*definition{}
+	symbols := map[string]definition{}
 	for document := range strings.SplitSeq(text, "\n---\n") {
 		name := mirName.FindStringSubmatch(document)
 		if name == nil {
 			for _, m := range mirVariable.FindAllStringSubmatch(document, -1) {
-				symbols[m[1]] = &definition{references: symbolsIn(m[2])}
+				symbols[m[1]] = definition{references: symbolsIn(m[2])}
 			}
 			continue
 		}
-		function, isSpillSlot := &definition{references: symbolsIn(document)}, map[string]bool{}
+		function, isSpillSlot := definition{references: symbolsIn(document)}, map[string]bool{}
 		for _, m := range mirSpillSlot.FindAllStringSubmatch(document, -1) {
 			isSpillSlot[m[1]] = true
 		}
@@ -68,20 +69,9 @@ func symbolsIn(text string) (names []string) {
 }
 
 // calleeSpills counts the registers spilled by every function that a kernel reaches.
-func calleeSpills(symbols map[string]*definition, kernel string) (registers int) {
-	for reached, i := []string{kernel}, 0; i < len(reached); i++ {
-		s := symbols[reached[i]]
-		if s == nil {
-			continue
-		}
-		if i > 0 {
-			registers += s.spilled
-		}
-		for _, name := range s.references {
-			if !slices.Contains(reached, name) {
-				reached = append(reached, name)
-			}
-		}
+func calleeSpills(symbols map[string]definition, kernel string) (registers int) {
+	for _, callee := range order.Reach(kernel, func(name string) []string { return symbols[name].references })[1:] {
+		registers += symbols[callee].spilled
 	}
 	return registers
 }

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -48,9 +47,7 @@ func NewHIPCC(ctx context.Context, p *tool.Pool, u *tool.Request) (*HIPCC, error
 	flags := parseHIPFlags(u.Flags)
 	u.Arch = flags.chooseTarget(u.Arch)
 	u.Built = len(flags.targets) == 0 || slices.Contains(flags.targets, u.Arch.Name()) // with none, hipcc builds for the GPU that is there
-	for _, warning := range flags.warnings {
-		u.Warnf("%s", warning)
-	}
+	u.Warn(flags.warnings...)
 	h := &HIPCC{pool: p, path: u.Compiler, version: u.CompilerVersion, arch: u.Arch, input: u.Input, flags: flags}
 	return h, tool.BlameSource(u.Source, h.askForIdentity(ctx))
 }
@@ -103,19 +100,17 @@ func (h *HIPCC) run(w *tool.Workspace, args ...string) (string, error) {
 }
 
 // Preprocess runs the compiler with -E.
-func (h *HIPCC) Preprocess(ctx context.Context, include ...string) (src []byte, err error) {
-	err = h.pool.Work(ctx, func(w *tool.Workspace) error {
+func (h *HIPCC) Preprocess(ctx context.Context, include ...string) ([]byte, error) {
+	return tool.Do(ctx, h.pool, func(w *tool.Workspace) ([]byte, error) {
 		args := slices.Clone(h.flags.preprocessor)
 		for _, path := range include {
 			args = append(args, "-include", path)
 		}
 		if _, err := h.run(w, append(args, "-E", "-x", "hip", h.input.Source, "-o", w.Path("unit.hip"))...); err != nil {
-			return err
+			return nil, err
 		}
-		src, err = os.ReadFile(w.Path("unit.hip"))
-		return err
+		return os.ReadFile(w.Path("unit.hip"))
 	})
-	return src, err
 }
 
 // Hash identifies a text as this compiler and its flags see it.
@@ -238,17 +233,9 @@ func (*HIPCC) Spell(b gpu.Bound, _ []cxx.Attribute) string {
 	return text
 }
 
-// BindEach leaves other instantiations their max-threads. To clang a min-waves of zero is the same as none.
-func (h *HIPCC) BindEach(s *cxx.Site, bounds map[int]gpu.Bound) []draft.Edit {
-	own, args := slices.Sorted(maps.Keys(bounds)), h.Arguments(s.Attributes)
-	switch {
-	case len(own) == 1:
-		return s.Replace(h.IsBound, h.Spell(bounds[own[0]], s.Attributes))
-	case len(args) == 0:
-		return s.Replace(h.IsBound, h.Spell(bounds[0], s.Attributes))
-	}
-	threads, waves := cxx.ByMaxThreads(args[0], bounds)
-	return s.Replace(h.IsBound, fmt.Sprintf("__attribute__((amdgpu_flat_work_group_size(1, %s))) __attribute__((amdgpu_waves_per_eu(%s)))", threads, waves))
+// SpellEach relies on a min-waves of zero being the same to clang as none.
+func (*HIPCC) SpellEach(threads, waves string, _ []cxx.Attribute) string {
+	return fmt.Sprintf("__attribute__((amdgpu_flat_work_group_size(1, %s))) __attribute__((amdgpu_waves_per_eu(%s)))", threads, waves)
 }
 
 // Arguments gives those of __launch_bounds__. Of two bounds on one declaration, the first counts.
@@ -273,7 +260,7 @@ func (h *HIPCC) WarnOfSecondBounds(u *tool.Request, sites []*cxx.Site) {
 	for _, s := range sites {
 		bounds := slices.DeleteFunc(slices.Clone(s.Attributes), func(a cxx.Attribute) bool { return !strings.Contains(a.Name, hipBoundAttributes[0]) })
 		if at := s.Place(u.Dir); len(bounds) > 1 {
-			u.Warnf("%s:%d gives a kernel two bounds, and the compiler keeps the first, (%s): remove one.", at.File, at.Line, strings.Join(h.Arguments(s.Attributes), ", "))
+			u.Warn(fmt.Sprintf("%s:%d gives a kernel two bounds, and the compiler keeps the first, (%s): remove one.", at.File, at.Line, strings.Join(h.Arguments(s.Attributes), ", ")))
 		}
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"lbtune/compile/internal/cxx"
 	"lbtune/compile/internal/draft"
 	"lbtune/compile/internal/tool"
-	"lbtune/internal/code"
 )
 
 // hostOutput runs the compiler for the host side alone, and gives what it writes.
@@ -21,12 +20,10 @@ func (h *HIPCC) hostOutput(w *tool.Workspace, args ...string) ([]byte, error) {
 }
 
 // PreprocessHost runs the compiler with -E.
-func (h *HIPCC) PreprocessHost(ctx context.Context) (src []byte, err error) {
-	err = h.pool.Work(ctx, func(w *tool.Workspace) error {
-		src, err = h.hostOutput(w, slices.Concat(h.flags.preprocessor, []string{"-E", "-x", "hip", h.input.Source})...)
-		return err
+func (h *HIPCC) PreprocessHost(ctx context.Context) ([]byte, error) {
+	return tool.Do(ctx, h.pool, func(w *tool.Workspace) ([]byte, error) {
+		return h.hostOutput(w, slices.Concat(h.flags.preprocessor, []string{"-E", "-x", "hip", h.input.Source})...)
 	})
-	return src, err
 }
 
 // alwaysConfigured leaves no branch between a launch and its mark.
@@ -35,15 +32,11 @@ const alwaysConfigured = `extern "C" inline __attribute__((always_inline)) hipEr
 // HostAssembly needs nothing of the device side, since clang gives a kernel one name on both.
 func (h *HIPCC) HostAssembly(ctx context.Context, host []byte, _ func() (*draft.Text, error), keep func([]byte) []byte) ([]byte, error) {
 	d := draft.NewText(host).With(draft.Replace(len(host), len(host), alwaysConfigured+cxx.MarkDefinition))
-	m, err := h.pool.Cached(ctx, h.key(d, "host"), func(w *tool.Workspace) (*code.Module, error) {
+	return h.pool.CachedText(ctx, h.key(d, "host"), func(w *tool.Workspace) ([]byte, error) {
 		if err := d.Write(w.Path("unit.hip")); err != nil {
 			return nil, err
 		}
 		assembly, err := h.hostOutput(w, slices.Concat(tool.ToHostAssembly, []string{"-nogpuinc", "-cuid=lbtune", "-x", "hip", w.Path("unit.hip")})...)
-		return &code.Module{Image: keep(assembly)}, err
+		return keep(assembly), err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return m.Image, nil
 }

@@ -12,6 +12,7 @@ import (
 	"lbtune/compile/internal/draft"
 	"lbtune/gpu"
 	"lbtune/internal/code"
+	"lbtune/internal/symbol"
 )
 
 // Dialect is what differs between the compilers of CUDA and HIP C++.
@@ -32,9 +33,8 @@ type Dialect interface {
 	IsBound(a Attribute) bool
 	// Spell writes b as preprocessed text, keeping whatever else the old attributes said.
 	Spell(b gpu.Bound, old []Attribute) string
-	// BindEach gives the edits that put bounds on the kernels of one declaration. Instantiations are told apart by the
-	// max-threads that the source gives them, which is the key of the map and zero for none. Any others get no useful bound.
-	BindEach(s *Site, bounds map[int]gpu.Bound) []draft.Edit
+	// SpellEach is Spell for two expressions, of which the second may come to zero for none.
+	SpellEach(threads, resident string, old []Attribute) string
 	// Arguments gives the expressions that a declaration's attributes pass to __launch_bounds__.
 	Arguments(attributes []Attribute) []string
 }
@@ -72,11 +72,15 @@ func (c *Source) SetText(src []byte) {
 }
 
 // Apply rewrites every declaration of k, since the compiler merges their bounds argument by argument.
-func (c *Source) Apply(ctx context.Context, k *code.Kernel, b gpu.Bound) ([]draft.Edit, error) {
+func (c *Source) Apply(ctx context.Context, k *code.Kernel, v gpu.Variant) ([]draft.Edit, error) {
 	sites, err := c.Locate(ctx, k)
 	var edits []draft.Edit
 	for _, s := range sites {
-		edits = append(edits, c.Bind(s, b)...)
+		if v.MaxRegisters > 0 {
+			edits = append(edits, c.Cap(s, v.MaxRegisters)...)
+		} else {
+			edits = append(edits, c.Bind(s, v.Bound)...)
+		}
 	}
 	return edits, err
 }
@@ -86,12 +90,43 @@ func (c *Source) Bind(s *Site, b gpu.Bound) []draft.Edit {
 	return s.Replace(c.IsBound, c.Spell(b, s.Attributes))
 }
 
-// ByMaxThreads writes a bound's two arguments as expressions that choose among bounds by own, the source's expression
-// for max-threads. A value that the map lacks keeps its max-threads, and has zero for the second argument.
-func ByMaxThreads(own string, bounds map[int]gpu.Bound) (threads, resident string) {
-	for _, t := range slices.Sorted(maps.Keys(bounds)) {
-		threads += fmt.Sprintf("(%s) == %d ? %d : ", own, t, bounds[t].MaxThreads)
-		resident += fmt.Sprintf("(%s) == %d ? %d : ", own, t, bounds[t].MinResident)
+// BindEach gives the edits that put bounds on the kernels of one declaration. Instantiations are told apart by the
+// max-threads that the source gives them, which is the key of the map and zero for none. Any others keep only their max-threads.
+func (c *Source) BindEach(s *Site, bounds map[int]gpu.Bound) []draft.Edit {
+	own, args := slices.Sorted(maps.Keys(bounds)), c.Arguments(s.Attributes)
+	switch {
+	case len(own) == 1:
+		return c.Bind(s, bounds[own[0]])
+	case len(args) == 0:
+		return c.Bind(s, bounds[0])
 	}
-	return threads + "(" + own + ")", resident + "0"
+	var threads, resident string
+	for _, t := range own {
+		threads += fmt.Sprintf("(%s) == %d ? %d : ", args[0], t, bounds[t].MaxThreads)
+		resident += fmt.Sprintf("(%s) == %d ? %d : ", args[0], t, bounds[t].MinResident)
+	}
+	return s.Replace(c.IsBound, c.SpellEach(threads+"("+args[0]+")", resident+"0", s.Attributes))
+}
+
+// Cap gives the edits that put __maxnreg__ on one declaration, in the place of any bound.
+func (c *Source) Cap(s *Site, registers int) []draft.Edit {
+	return s.Replace(c.IsBound, fmt.Sprintf("__attribute__((maxnreg(%d)))", registers))
+}
+
+// KeepsRegisterLimit is false, since a bound replaces a limit on registers.
+func (*Source) KeepsRegisterLimit() bool { return false }
+
+// Describe gives params the names and types that the declarations of k tell.
+func (c *Source) Describe(ctx context.Context, k *code.Kernel, params []code.Param) error {
+	sites, err := c.Locate(ctx, k)
+	for _, s := range sites {
+		if written := s.Parameters(symbol.Identifier(k.Symbol)); len(written) == len(params) {
+			for i, p := range written {
+				if p.Name != "" || params[i].Name == "" {
+					params[i].Type, params[i].Name = p.Type, p.Name
+				}
+			}
+		}
+	}
+	return err
 }

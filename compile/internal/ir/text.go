@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"lbtune/internal/code"
+	"lbtune/internal/order"
 )
 
 // Module indexes the text of an LLVM module as far as bounds need: where each function's attributes
@@ -107,23 +108,18 @@ func (m *Module) index(at int) {
 
 // reachesDynamicLDS reports whether a function, or one that it names, uses an array of dynamic LDS.
 func (m *Module) reachesDynamicLDS(symbol string) bool {
-	reached, seen := []string{symbol}, map[string]bool{symbol: true}
-	for i := 0; i < len(reached) && m.dynamicLDS != nil; i++ {
-		if slices.Contains(m.dynamicLDS, reached[i]) {
-			return true
-		}
-		f := m.Functions[reached[i]]
-		if f == nil {
-			continue
-		}
+	return m.dynamicLDS != nil && slices.ContainsFunc(order.Reach(symbol, m.namedBy), func(name string) bool { return slices.Contains(m.dynamicLDS, name) })
+}
+
+// namedBy gives the symbols in a function's body.
+func (m *Module) namedBy(symbol string) (symbols []string) {
+	if f := m.Functions[symbol]; f != nil {
 		body, _, _ := strings.Cut(m.Text[f.end:], "\n}")
 		for _, name := range irSymbols.FindAllString(body, -1) {
-			if name = irSymbol(name); !seen[name] {
-				reached, seen[name] = append(reached, name), true
-			}
+			symbols = append(symbols, irSymbol(name))
 		}
 	}
-	return false
+	return symbols
 }
 
 // find gives the offset of the first c from at on that is outside strings and parentheses, or the end.

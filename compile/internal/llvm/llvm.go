@@ -123,7 +123,7 @@ func (l *Source) try(ctx context.Context, src []byte) (*draft.Text, error) {
 		return nil, err
 	}
 	if l.assembler != nil && l.llc.major < ir.FirstNVVMAttributeLLVM && strings.Contains(l.ir.Text, `"`+ir.NVVMThreads+`"`) {
-		u.Warnf("%s may ignore the source's %q attribute; LLVM %d and later honour it.", l.llc.version, ir.NVVMThreads, ir.FirstNVVMAttributeLLVM)
+		u.Warn(fmt.Sprintf("%s may ignore the source's %q attribute; LLVM %d and later honour it.", l.llc.version, ir.NVVMThreads, ir.FirstNVVMAttributeLLVM))
 	}
 	return t, nil
 }
@@ -161,17 +161,17 @@ var (
 	ptxFeature   = regexp.MustCompile(`"target-features"="[^"]*(\+ptx\d+)`)
 )
 
-// Apply rewrites the attributes of k.
-func (l *Source) Apply(_ context.Context, k *code.Kernel, b gpu.Bound) ([]draft.Edit, error) {
+// Apply rewrites the attributes of k. It takes no cap.
+func (l *Source) Apply(_ context.Context, k *code.Kernel, v gpu.Variant) ([]draft.Edit, error) {
 	f := l.ir.Functions[k.Symbol]
 	if f == nil {
 		return nil, &tool.Error{Summary: fmt.Sprintf("the definition of %s was not found: llc may have renamed it, so give it a plain name", k.Name)}
 	}
-	rest, err := nvidia.AssemblerBound(k, b)
+	rest, err := nvidia.AssemblerBound(k, v.Bound)
 	if l.assembler != nil {
 		return l.ir.SetNVPTX(f, rest, l.llc.major), err
 	}
-	return l.ir.SetAMD(f, b), err
+	return l.ir.SetAMD(f, v.Bound), err
 }
 
 // arguments are llc's. The user's flags come last, so that their features prevail.
@@ -192,9 +192,13 @@ func (l *Source) arguments() []string {
 }
 
 // Describe gives params the names and types that the definition of a kernel tells.
-func (l *Source) Describe(symbol string, params []code.Param) {
-	l.ir.Functions[symbol].Describe(params)
+func (l *Source) Describe(_ context.Context, k *code.Kernel, params []code.Param) error {
+	l.ir.Functions[k.Symbol].Describe(params)
+	return nil
 }
+
+// KeepsRegisterLimit holds for NVPTX, where the limit becomes a .maxnreg.
+func (l *Source) KeepsRegisterLimit() bool { return l.assembler != nil }
 
 // Hash identifies a text as these tools and their flags see it.
 func (l *Source) Hash(t *draft.Text) string {

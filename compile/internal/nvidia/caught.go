@@ -18,6 +18,7 @@ import (
 	"lbtune/internal/code"
 	"lbtune/internal/compilation"
 	"lbtune/internal/fault"
+	"lbtune/internal/fspath"
 	"lbtune/internal/symbol"
 )
 
@@ -63,11 +64,8 @@ func (c *Caught) Read(ctx context.Context) (*draft.Text, error) {
 	u, src := c.unit, c.Source().Data
 	if c.Front != nil {
 		// The headers on disk may have changed, so this is never taken from the cache. The text then stands for them.
-		err := c.pool.Work(ctx, func(w *tool.Workspace) (err error) {
-			src, err = c.toPTX(w, *c.Front)
-			return err
-		})
-		if err != nil {
+		var err error
+		if src, err = tool.Do(ctx, c.pool, func(w *tool.Workspace) ([]byte, error) { return c.toPTX(w, *c.Front) }); err != nil {
 			return nil, err
 		}
 	}
@@ -86,11 +84,16 @@ func (c *Caught) Read(ctx context.Context) (*draft.Text, error) {
 // Hash identifies a text as the program's compilers and their options see it.
 func (c *Caught) Hash(t *draft.Text) string { return t.Hash(c.Digest(), c.unit.Arch.Name()) }
 
-// Apply writes b in the source.
-func (c *Caught) Apply(ctx context.Context, k *code.Kernel, b gpu.Bound) ([]draft.Edit, error) {
-	if c.Front == nil {
-		return c.PTX.Apply(ctx, k, b)
+// Apply writes a bound in the source. It writes a cap as __maxnreg__ in a C++ source, and in the PTX of any other.
+func (c *Caught) Apply(ctx context.Context, k *code.Kernel, v gpu.Variant) ([]draft.Edit, error) {
+	switch {
+	case c.Front == nil, v.MaxRegisters > 0 && c.KeepsRegisterLimit():
+		return c.PTX.Apply(ctx, k, v)
+	case v.MaxRegisters > 0:
+		entry, err := c.entry(ctx, c.withAttribute(fmt.Sprintf("__attribute__((maxnreg(%d)))", v.MaxRegisters)), k)
+		return []draft.Edit{c.Splice(k, entry)}, err
 	}
+	b := v.Bound
 	front, err := c.bounded(k, b)
 	if err != nil {
 		return nil, err
@@ -102,26 +105,14 @@ func (c *Caught) Apply(ctx context.Context, k *code.Kernel, b gpu.Bound) ([]draf
 	return []draft.Edit{c.Splice(k, entry)}, err
 }
 
-// Cap writes __maxnreg__ in a C++ source, and .maxnreg in the PTX of any other.
-func (c *Caught) Cap(ctx context.Context, k *code.Kernel, registers int) ([]draft.Edit, error) {
-	if c.KeepsRegisterLimit() {
-		return c.PTX.Cap(ctx, k, registers)
-	}
-	entry, err := c.entry(ctx, c.withAttribute(fmt.Sprintf("__attribute__((maxnreg(%d)))", registers)), k)
-	return []draft.Edit{c.Splice(k, entry)}, err
-}
-
 // entry gives what another call of the front end makes of k.
 func (c *Caught) entry(ctx context.Context, front compilation.Call, k *code.Kernel) (Entry, error) {
 	key := draft.NewText([]byte((&compilation.Compilation{Front: &front}).Digest())).With().Key(c.identity, "front end")
-	made, err := c.pool.Cached(ctx, key, func(w *tool.Workspace) (*code.Module, error) {
-		ptx, err := c.toPTX(w, front)
-		return &code.Module{Image: ptx}, err
-	})
+	made, err := c.pool.CachedText(ctx, key, func(w *tool.Workspace) ([]byte, error) { return c.toPTX(w, front) })
 	if err != nil {
 		return Entry{}, err
 	}
-	entry, ok := c.entriesOf(made.Image, func(signature string) bool { return signature == k.Signature })[k.Signature]
+	entry, ok := c.entriesOf(made, func(signature string) bool { return signature == k.Signature })[k.Signature]
 	if !ok {
 		err = &tool.Error{Summary: fmt.Sprintf("%s is missing from the compiler's output", k.Name)}
 	}
@@ -188,12 +179,12 @@ var (
 )
 
 // Position gives where k is written: in the file that its line table names, as Triton's does, or else in the saved source.
-func (c *Caught) Position(t *draft.Text, k *code.Kernel) (file string, line int) {
-	at := c.directivesOf(k)
-	if first := ptxFirstLine.FindSubmatch(c.blanked[at.End:entryEnd(c.blanked, at)]); first != nil {
-		for _, named := range ptxFile.FindAllSubmatch(t.Bytes, -1) {
-			if _, err := os.Stat(string(named[2])); err == nil && bytes.Equal(named[1], first[1]) && filepath.IsAbs(string(named[2])) {
-				return string(named[2]), ptxNumber(string(first[2]))
+func (c *Caught) Position(k *code.Kernel) (file string, line int) {
+	at, _ := c.headOf(k)
+	if first := ptxFirstLine.FindStringSubmatch(c.body(at)); first != nil {
+		for _, named := range ptxFile.FindAllStringSubmatch(string(c.Text.Bytes), -1) {
+			if named[1] == first[1] && filepath.IsAbs(named[2]) && fspath.Exists(named[2]) {
+				return named[2], ptxNumber(first[2])
 			}
 		}
 	}

@@ -27,7 +27,6 @@ var (
 	registerFlag = regexp.MustCompile(`^--?maxrregcount=`)
 	linkTime     = regexp.MustCompile(`^--?(lto|dlto|dlink-time-opt)$`)
 	realTarget   = regexp.MustCompile(`(?:^| )--?(?:arch|gpu-architecture|gpu-name)[= ](sm_\w+)`)
-	ptxRelease   = regexp.MustCompile(`Cuda compilation tools, release [\d.]+, V([\d.]+)`)
 )
 
 func without(options []string, unwanted *regexp.Regexp) []string {
@@ -106,7 +105,7 @@ func (c *Caught) version(ptx []byte) string {
 	var names []string
 	for _, call := range c.Calls() {
 		name := string(call.Tool)
-		switch release := ptxRelease.FindSubmatch(ptx); {
+		switch release := nvccVersion.FindSubmatch(ptx); {
 		case call.Tool == compilation.Ptxas:
 			name = c.ptxas.Version
 		case call.Tool == compilation.Driver || call.Tool == compilation.DriverLink:

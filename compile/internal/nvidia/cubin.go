@@ -6,12 +6,12 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
-	"slices"
 	"strings"
 
 	"lbtune/gpu"
 	"lbtune/internal/code"
 	"lbtune/internal/elfimage"
+	"lbtune/internal/order"
 	"lbtune/internal/symbol"
 )
 
@@ -113,18 +113,11 @@ func (c *cubin) readCallGraph() {
 	}
 }
 
-// reach gives the names of a function and of all that it calls in this file, in the order of a walk.
-func (c *cubin) reach(function uint32) []string {
-	order := []uint32{function}
-	var names []string
-	for i := 0; i < len(order); i++ {
-		if int(order[i]) < len(c.symbols) {
-			names = append(names, c.symbols[order[i]].Name)
-		}
-		for _, callee := range c.calls[order[i]] {
-			if !slices.Contains(order, callee) {
-				order = append(order, callee)
-			}
+// reach gives the names of a function and of all that it calls in this file. Code hashes depend on their order.
+func (c *cubin) reach(function uint32) (names []string) {
+	for _, index := range order.Reach(function, func(caller uint32) []uint32 { return c.calls[caller] }) {
+		if int(index) < len(c.symbols) {
+			names = append(names, c.symbols[index].Name)
 		}
 	}
 	return names

@@ -24,8 +24,6 @@ type ptxEntry struct {
 }
 
 var (
-	ptxComment    = regexp.MustCompile(`(?s)//[^\n]*|/\*.*?\*/`)
-	ptxEntryName  = regexp.MustCompile(`^\s+([\w$%]+)\s*(?:\(([^)]*)\))?`)
 	ptxFunction   = regexp.MustCompile(`\.func\s+(?:\([^)]*\)\s*)?([\w$%]+)[^{;]*\{`)
 	ptxDirective  = regexp.MustCompile(`\.(maxntid|reqntid|minnctapersm|maxnreg|maxclusterrank)\s+(\w+(?:\s*,\s*\w+)*)`)
 	ptxParam      = regexp.MustCompile(`\.[bfsu](\d+)\b[^\[]*(?:\[(\d+)\])?`)
@@ -35,55 +33,50 @@ var (
 
 // readPTXEntries reads the kernels that a PTX text defines, by symbol.
 func readPTXEntries(ptx []byte) map[string]ptxEntry {
-	entries := map[string]ptxEntry{}
-	whole := ptxComment.ReplaceAllString(string(ptx), " ")
+	p, entries := indexPTX(ptx), map[string]ptxEntry{}
 	var functions map[string]string
 	var dynamic []string
-	for _, m := range ptxOpenShared.FindAllStringSubmatch(whole, -1) {
+	for _, m := range ptxOpenShared.FindAllStringSubmatch(p.blanked, -1) {
 		dynamic = append(dynamic, m[1])
 	}
-	if dynamic != nil || strings.Contains(whole, "setmaxnreg") {
-		functions = ptxFunctions(whole)
+	if dynamic != nil || strings.Contains(p.blanked, "setmaxnreg") {
+		functions = ptxFunctions(p.blanked)
 	}
-	for _, text := range strings.Split(whole, ".entry")[1:] {
-		m := ptxEntryName.FindStringSubmatch(text)
-		if m == nil {
-			continue
-		}
-		directives, body, _ := strings.Cut(text[len(m[0]):], "{")
-		if strings.HasPrefix(strings.TrimSpace(ptxDirective.ReplaceAllString(directives, "")), ";") {
-			continue // only a declaration
-		}
-		body = withCallees(ptxBody(body), functions)
-		e := ptxEntry{params: ptxParams(m[2]), reallocation: ptxReallocation(body), dynamicShared: namesAny(body, dynamic)}
-		for _, d := range ptxDirective.FindAllStringSubmatch(directives, -1) {
-			var dim gpu.Dim
-			for i, field := range strings.SplitN(d[2], ",", len(dim)) {
-				dim[i] = ptxNumber(field)
-			}
-			switch d[1] {
-			case "maxntid":
-				e.bound.MaxThreads = dim.Count()
-			case "reqntid":
-				e.requiredBlock = dim.Axes()
-			case "minnctapersm":
-				e.bound.MinResident = dim[0]
-			case "maxclusterrank":
-				e.maxClusterBlocks = dim[0]
-			case "maxnreg":
-				e.maxRegisters = dim[0]
-			}
-		}
-		entries[m[1]] = e
+	for name, at := range p.heads {
+		e, body := readDirectives(p.directives(at)), withCallees(p.body(at), functions)
+		e.params, e.reallocation, e.dynamicShared = ptxParams(at.params), ptxReallocation(body), namesAny(body, dynamic)
+		entries[name] = e
 	}
 	return entries
+}
+
+func readDirectives(directives string) (e ptxEntry) {
+	for _, d := range ptxDirective.FindAllStringSubmatch(directives, -1) {
+		var dim gpu.Dim
+		for i, field := range strings.SplitN(d[2], ",", len(dim)) {
+			dim[i] = ptxNumber(field)
+		}
+		switch d[1] {
+		case "maxntid":
+			e.bound.MaxThreads = dim.Count()
+		case "reqntid":
+			e.requiredBlock = dim.Axes()
+		case "minnctapersm":
+			e.bound.MinResident = dim[0]
+		case "maxclusterrank":
+			e.maxClusterBlocks = dim[0]
+		case "maxnreg":
+			e.maxRegisters = dim[0]
+		}
+	}
+	return e
 }
 
 // ptxFunctions gives the bodies of the functions that are not kernels, by symbol.
 func ptxFunctions(ptx string) map[string]string {
 	bodies := map[string]string{}
 	for _, i := range ptxFunction.FindAllStringSubmatchIndex(ptx, -1) {
-		bodies[ptx[i[2]:i[3]]] = ptxBody(ptx[i[1]:])
+		bodies[ptx[i[2]:i[3]]] = ptxBody(ptx[i[1]-1:])
 	}
 	return bodies
 }
@@ -111,7 +104,7 @@ func namesAny(body string, names []string) bool {
 	return len(names) > 0 && slices.ContainsFunc(slices.Collect(ptxWords(body)), func(word string) bool { return slices.Contains(names, word) })
 }
 
-// ptxBody cuts text, which follows an opening brace, at the brace that closes it.
+// ptxBody cuts text, which starts with a brace, after the brace that closes it.
 func ptxBody(text string) string {
 	depth := 0
 	for i := range len(text) {
@@ -119,8 +112,8 @@ func ptxBody(text string) string {
 		case '{':
 			depth++
 		case '}':
-			if depth--; depth < 0 {
-				return text[:i]
+			if depth--; depth == 0 {
+				return text[:i+1]
 			}
 		}
 	}

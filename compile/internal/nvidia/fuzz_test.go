@@ -26,9 +26,9 @@ func FuzzPTXEntries(f *testing.F) {
 		}
 		readPtxasLog(src)
 		var p PTX
-		p.blanked, p.directives = indexPTX([]byte(src))
-		for symbol := range p.directives {
-			edits, _ := p.Apply(t.Context(), &code.Kernel{Symbol: symbol}, gpu.Bound{MaxThreads: 77, MinResident: 3})
+		p.PTXText = indexPTX([]byte(src))
+		for symbol := range p.heads {
+			edits, _ := p.Apply(t.Context(), &code.Kernel{Symbol: symbol}, gpu.Bound{MaxThreads: 77, MinResident: 3}.Variant())
 			if edited := draft.NewText([]byte(src)).With(edits...).Bytes(); !strings.Contains(string(edited), ".maxntid 77") {
 				t.Errorf("no bound in:\n%s", edited)
 			}

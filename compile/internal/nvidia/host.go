@@ -13,7 +13,6 @@ import (
 	"lbtune/compile/internal/cxx"
 	"lbtune/compile/internal/draft"
 	"lbtune/compile/internal/tool"
-	"lbtune/internal/code"
 	"lbtune/internal/fault"
 )
 
@@ -59,18 +58,17 @@ func (h hostSteps) run(words []string, more ...string) error {
 }
 
 // PreprocessHost runs the first of the host's steps.
-func (n *NVCC) PreprocessHost(ctx context.Context) (src []byte, err error) {
-	err = n.pool.Work(ctx, func(w *tool.Workspace) error {
+func (n *NVCC) PreprocessHost(ctx context.Context) ([]byte, error) {
+	return tool.Do(ctx, n.pool, func(w *tool.Workspace) ([]byte, error) {
 		h, err := n.hostSteps(w)
 		if err == nil {
 			err = h.run(h.preprocess)
 		}
-		if err == nil {
-			src, err = os.ReadFile(last(h.translate))
+		if err != nil {
+			return nil, err
 		}
-		return err
+		return os.ReadFile(last(h.translate))
 	})
-	return src, err
 }
 
 // HostAssembly runs the other two. An extended lambda is another type on the host, so only the device compiler's stub
@@ -86,7 +84,7 @@ func (n *NVCC) HostAssembly(ctx context.Context, host []byte, device func() (*dr
 			return nil, err
 		}
 	}
-	m, err := n.pool.Cached(ctx, n.key(draft.NewText(host).With(), "host"), func(w *tool.Workspace) (*code.Module, error) {
+	return n.pool.CachedText(ctx, n.key(draft.NewText(host).With(), "host"), func(w *tool.Workspace) ([]byte, error) {
 		h, err := n.hostSteps(w)
 		if err != nil {
 			return nil, err
@@ -104,12 +102,8 @@ func (n *NVCC) HostAssembly(ctx context.Context, host []byte, device func() (*dr
 			return nil, err
 		}
 		assembly, err := os.ReadFile(valueOf(h.compile, "-o"))
-		return &code.Module{Image: keep(assembly)}, err
+		return keep(assembly), err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return m.Image, nil
 }
 
 // alwaysConfigured leaves no branch between a launch and its mark.
@@ -123,25 +117,18 @@ var (
 // stub names the host function of each kernel. The baseline's compile leaves it in the cache.
 func (n *NVCC) stub(ctx context.Context, src *draft.Text) ([]byte, error) {
 	_, _ = n.Compile(ctx, src.With()) // the front end alone will do where a bound or a link fails
-	m, err := n.pool.Cached(ctx, n.key(src.With(), "stub"), func(w *tool.Workspace) (*code.Module, error) {
-		if err := src.With().Write(w.Path("unit.cup")); err != nil {
-			return nil, err
-		}
-		_, err := n.run(w, "-ptx", "--keep", "--keep-dir", w.Dir, w.Path("unit.cup"), "-o", w.Path("unit.ptx"))
+	return n.pool.CachedText(ctx, n.key(src.With(), "stub"), func(w *tool.Workspace) ([]byte, error) {
+		_, err := n.toPTX(w, src.With(), "--keep", "--keep-dir", w.Dir)
 		return readStub(w), err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return m.Image, nil
 }
 
 // readStub turns what the front end registers with the runtime into variables, which the assembly shows.
-func readStub(w *tool.Workspace) *code.Module {
+func readStub(w *tool.Workspace) []byte {
 	stub, _ := os.ReadFile(w.Path("unit.cudafe1.stub.c")) // without it no lambda's launch is known, which is safe
 	text := bytes.Join(stubTypedef.FindAll(stub, -1), nil)
 	for _, m := range stubEntry.FindAllSubmatch(stub, -1) {
 		text = fmt.Appendf(text, "void* %s%s = (void*)%s;\n", cxx.RegisteredAs, m[2], m[1])
 	}
-	return &code.Module{Image: text}
+	return text
 }

@@ -50,9 +50,7 @@ func NewNVCC(ctx context.Context, p *tool.Pool, u *tool.Request) (*NVCC, error) 
 	flags.relocatable = flags.relocatable || len(u.Link) > 0
 	u.Arch, u.VirtualArch, u.Relocatable, u.Built = flags.arch, flags.virtual, flags.relocatable, flags.built
 	u.AlsoMade = slices.DeleteFunc(targetsFrom(spelled, u.VirtualArch), func(name string) bool { return name == u.Arch.Name() })
-	for _, warning := range flags.warnings {
-		u.Warnf("%s", warning)
-	}
+	u.Warn(flags.warnings...)
 	n := &NVCC{pool: p, path: u.Compiler, version: u.CompilerVersion, input: u.Input, flags: flags}
 	if err := n.askForPlan(ctx); err != nil {
 		return nil, tool.BlameSource(u.Source, err)
@@ -91,19 +89,28 @@ func (n *NVCC) run(w *tool.Workspace, args ...string) (string, error) {
 }
 
 // Preprocess runs nvcc -E.
-func (n *NVCC) Preprocess(ctx context.Context, include ...string) (src []byte, err error) {
-	err = n.pool.Work(ctx, func(w *tool.Workspace) error {
-		args := []string{"-E", "-x", "cu", n.input.Source, "-o", w.Path("unit.cup")}
-		for _, path := range include {
-			args = append(args, "-include", path)
-		}
-		if _, err := n.run(w, args...); err != nil {
-			return err
-		}
-		src, err = os.ReadFile(w.Path("unit.cup"))
-		return err
-	})
-	return src, err
+func (n *NVCC) Preprocess(ctx context.Context, include ...string) ([]byte, error) {
+	args := []string{"-E", "-x", "cu", n.input.Source}
+	for _, path := range include {
+		args = append(args, "-include", path)
+	}
+	return tool.Do(ctx, n.pool, func(w *tool.Workspace) ([]byte, error) { return n.write(w, "unit.cup", args...) })
+}
+
+// write runs nvcc for a file of the workspace, and gives what that then holds.
+func (n *NVCC) write(w *tool.Workspace, output string, args ...string) ([]byte, error) {
+	if _, err := n.run(w, append(args, "-o", w.Path(output))...); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(w.Path(output))
+}
+
+// toPTX runs the front end alone on d.
+func (n *NVCC) toPTX(w *tool.Workspace, d draft.Draft, more ...string) ([]byte, error) {
+	if err := d.Write(w.Path("unit.cup")); err != nil {
+		return nil, err
+	}
+	return n.write(w, "unit.ptx", append(more, "-ptx", w.Path("unit.cup"))...)
 }
 
 // settings are part of the source hash, and must stay as they are.
@@ -148,7 +155,7 @@ func (n *NVCC) Compile(ctx context.Context, d draft.Draft) (*code.Module, error)
 		}
 		m, ptx, err := n.readOutput(w, log)
 		if err == nil && len(d.Edits) == 0 {
-			err = errors.Join(n.pool.Store(n.key(d, "ptx"), &code.Module{Image: ptx}), n.pool.Store(n.key(d, "stub"), readStub(w)))
+			err = errors.Join(n.pool.Store(n.key(d, "ptx"), &code.Module{Image: ptx}), n.pool.Store(n.key(d, "stub"), &code.Module{Image: readStub(w)}))
 		}
 		return m, err
 	})
@@ -157,13 +164,7 @@ func (n *NVCC) Compile(ctx context.Context, d draft.Draft) (*code.Module, error)
 // Asked reads the PTX, which nvcc writes before anything holds a kernel to its bound.
 func (n *NVCC) Asked(ctx context.Context, t *draft.Text) (*code.Module, error) {
 	return n.pool.Cached(ctx, n.key(t.With(), "asked"), func(w *tool.Workspace) (*code.Module, error) {
-		if err := t.With().Write(w.Path("unit.cup")); err != nil {
-			return nil, err
-		}
-		if _, err := n.run(w, "-ptx", w.Path("unit.cup"), "-o", w.Path("unit.ptx")); err != nil {
-			return nil, err
-		}
-		ptx, err := os.ReadFile(w.Path("unit.ptx"))
+		ptx, err := n.toPTX(w, t.With())
 		m := &code.Module{}
 		for symbol, e := range readPTXEntries(ptx) {
 			m.Kernels = append(m.Kernels, &code.Kernel{Symbol: symbol, Bound: e.bound, MaxRegisters: e.maxRegisters})
@@ -196,6 +197,12 @@ func (n *NVCC) Spell(b gpu.Bound, old []cxx.Attribute) string {
 		return ""
 	}
 	return "__attribute__((launch_bounds(" + b.Arguments() + ")))"
+}
+
+// SpellEach keeps the cluster size too.
+func (n *NVCC) SpellEach(threads, blocks string, old []cxx.Attribute) string {
+	args := n.Arguments(old)
+	return "__attribute__((launch_bounds(" + strings.Join(append([]string{threads, blocks}, args[min(len(args), 2):]...), ", ") + ")))"
 }
 
 // Arguments gives those of __launch_bounds__.

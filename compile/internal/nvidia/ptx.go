@@ -3,7 +3,6 @@ package nvidia
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"regexp"
 	"strings"
 
@@ -20,10 +19,8 @@ type PTX struct {
 	pool      *tool.Pool
 	unit      *tool.Request
 	assembler *Ptxas
-	// directives is where each kernel's stand, between its parameters and its body, in blanked.
-	directives map[string]draft.Span
-	// blanked is the text with spaces for its comments.
-	blanked []byte
+	// PTXText is set by Read.
+	*PTXText
 }
 
 // NewPTX finds ptxas.
@@ -50,12 +47,7 @@ func NewPTX(ctx context.Context, p *tool.Pool, u *tool.Request) (*PTX, error) {
 	return &PTX{pool: p, unit: u, assembler: assembler}, nil
 }
 
-var (
-	ptxTarget     = regexp.MustCompile(`\.target\s+sm_(\w+)`)
-	ptxUnread     = regexp.MustCompile(`(?s)"[^"\n]*"|//[^\n]*|/\*.*?\*/`)
-	ptxDefinition = regexp.MustCompile(`\.entry\s+([\w$%]+)\s*(?:\([^)]*\))?((?:\.pragma[^;]*;|[^{;])*)\{`)
-	ptxBound      = regexp.MustCompile(`\s*\.(?:maxntid|minnctapersm)\s+\w+(?:\s*,\s*\w+)*`)
-)
+var ptxTarget = regexp.MustCompile(`\.target\s+sm_(\w+)`)
 
 // Read reads the source and checks its target.
 func (p *PTX) Read(context.Context) (*draft.Text, error) {
@@ -67,13 +59,12 @@ func (p *PTX) Read(context.Context) (*draft.Text, error) {
 }
 
 func (p *PTX) index(src []byte) (*draft.Text, error) {
-	src = bytes.TrimRight(src, "\x00") // NVRTC's output is often saved with its terminator
-	p.blanked, p.directives = indexPTX(src)
-	target := ptxTarget.FindSubmatch(p.blanked)
+	p.PTXText = indexPTX(bytes.TrimRight(src, "\x00")) // NVRTC's output is often saved with its terminator
+	target := ptxTarget.FindStringSubmatch(p.blanked)
 	if target == nil {
 		return nil, fault.Inputf("%s has no .target directive, so it is not PTX: write it with `nvcc -ptx`, as plain text", p.unit.Source)
 	}
-	u, name := p.unit, string(target[1])
+	u, name := p.unit, target[1]
 	if capability(name) > capability(strings.TrimPrefix(u.Arch.Name(), "sm_")) {
 		return nil, fault.Inputf("%s targets sm_%s and cannot be assembled for the older %s: change --arch, or write PTX for that", u.Source, name, u.Arch.Name())
 	}
@@ -81,52 +72,14 @@ func (p *PTX) index(src []byte) (*draft.Text, error) {
 		u.Arch = variant
 	}
 	u.VirtualArch = "compute_" + name
-	return draft.NewText(src), nil
+	return p.Text, nil
 }
 
-func indexPTX(src []byte) (blanked []byte, directives map[string]draft.Span) {
-	blanked = ptxUnread.ReplaceAllFunc(src, func(b []byte) []byte { return bytes.Repeat([]byte{' '}, len(b)) })
-	directives = map[string]draft.Span{}
-	for _, i := range ptxDefinition.FindAllSubmatchIndex(blanked, -1) {
-		directives[string(blanked[i[2]:i[3]])] = draft.Span{Start: i[4], End: i[5]}
-	}
-	return blanked, directives
-}
+// KeepsRegisterLimit holds, since setmaxnreg may rely on a .maxnreg.
+func (*PTX) KeepsRegisterLimit() bool { return true }
 
-// Apply rewrites the directives of k.
-func (p *PTX) Apply(_ context.Context, k *code.Kernel, b gpu.Bound) ([]draft.Edit, error) {
-	at, ok := p.directives[k.Symbol]
-	if !ok {
-		return nil, &tool.Error{Summary: fmt.Sprintf("the .entry of %s was not found", k.Name)}
-	}
-	b, err := AssemblerBound(k, b)
-	var added string
-	if b.MaxThreads > 0 {
-		added = fmt.Sprintf(".maxntid %d, 1, 1\n", b.MaxThreads)
-	}
-	if b.MinResident > 0 {
-		added += fmt.Sprintf(".minnctapersm %d\n", b.MinResident)
-	}
-	if p.blanked[at.End-1] != '\n' {
-		added = "\n" + added
-	}
-	edits := []draft.Edit{draft.Replace(at.End, at.End, added)}
-	for _, i := range ptxBound.FindAllIndex(p.blanked[at.Start:at.End], -1) {
-		edits = append(edits, draft.Replace(at.Start+i[0], at.Start+i[1], ""))
-	}
-	return edits, err
-}
-
-var ptxRegisterLimit = regexp.MustCompile(`\.maxnreg\s+\w+`)
-
-// DropRegisterLimit gives the edits that take .maxnreg off k, which Apply leaves. They do not overlap Apply's.
-func (p *PTX) DropRegisterLimit(k *code.Kernel) (edits []draft.Edit) {
-	at := p.directives[k.Symbol]
-	for _, i := range ptxRegisterLimit.FindAllIndex(p.blanked[at.Start:at.End], -1) {
-		edits = append(edits, draft.Replace(at.Start+i[0], at.Start+i[1], ""))
-	}
-	return edits
-}
+// Describe adds nothing, since PTX gives its parameters only sizes.
+func (*PTX) Describe(context.Context, *code.Kernel, []code.Param) error { return nil }
 
 // Hash identifies a text as this assembler and its flags see it.
 func (p *PTX) Hash(t *draft.Text) string {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"lbtune/compile/internal/draft"
 	"lbtune/compile/internal/tool"
 	"lbtune/gpu"
 	"lbtune/internal/cflags"
@@ -20,8 +19,6 @@ type Ptxas struct {
 	// Version reads like "ptxas 13.0.88".
 	Version string
 	Flags   []string
-	// nvcc is set where the PTX is its own, and it then links the cubin.
-	nvcc *NVCC
 }
 
 // NewPtxas takes the flags that say how to assemble.
@@ -36,7 +33,7 @@ func NewPtxas(ctx context.Context, p *tool.Pool, u *tool.Request, path string, f
 	}
 	a := &Ptxas{path: path, Version: "ptxas " + m[1], dir: u.Dir, Flags: assemblerFlags(flags)}
 	if slices.ContainsFunc(a.Flags, func(flag string) bool { return strings.Contains(flag, "-maxrregcount") }) {
-		u.Warnf("%s", maxrregcountWarning)
+		u.Warn(maxrregcountWarning)
 	}
 	return a, nil
 }
@@ -50,10 +47,6 @@ func (a *Ptxas) Assemble(w *tool.Workspace, arch gpu.Arch) (*code.Module, error)
 	}
 	if err != nil {
 		return nil, err
-	}
-	if a.nvcc != nil {
-		m, _, err := a.nvcc.readOutput(w, log)
-		return m, err
 	}
 	m, _, err := output{w.Path("unit.cubin"), w.Path("unit.ptx"), log, arch, a.Flags, false}.read()
 	if err != nil {
@@ -98,9 +91,4 @@ func assemblerFlags(flags []string) (kept []string) {
 }
 
 // Identity tells this assembler from another of the same version.
-func (a *Ptxas) Identity() string {
-	if a.nvcc != nil {
-		return a.nvcc.key(draft.NewText(nil).With(), "assembler")
-	}
-	return tool.Stamp(a.path)
-}
+func (a *Ptxas) Identity() string { return tool.Stamp(a.path) }

@@ -51,6 +51,15 @@ func (p *Pool) Work(ctx context.Context, f func(*Workspace) error) error {
 	return f(w)
 }
 
+// Do is Work for what has a result.
+func Do[T any](ctx context.Context, p *Pool, f func(*Workspace) (T, error)) (result T, err error) {
+	err = p.Work(ctx, func(w *Workspace) (err error) {
+		result, err = f(w)
+		return err
+	})
+	return result, err
+}
+
 // CPU is the processor time of all the tools that have run.
 func (p *Pool) CPU() time.Duration { return time.Duration(p.cpu.Load()) }
 
@@ -83,6 +92,18 @@ func (p *Pool) Cached(ctx context.Context, key string, build func(*Workspace) (*
 	return m, p.Store(key, m)
 }
 
+// CachedText is Cached for what is not machine code.
+func (p *Pool) CachedText(ctx context.Context, key string, build func(*Workspace) ([]byte, error)) ([]byte, error) {
+	m, err := p.Cached(ctx, key, func(w *Workspace) (*code.Module, error) {
+		text, err := build(w)
+		return &code.Module{Image: text}, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return m.Image, nil
+}
+
 // Store puts m in the cache, for a later Cached.
 func (p *Pool) Store(key string, m *code.Module) error {
 	m.Key = key
@@ -94,11 +115,7 @@ func (p *Pool) Version(ctx context.Context, tool string, env ...string) (string,
 	if known, ok := p.versions.Load(tool); ok {
 		return known.(string), nil
 	}
-	var out string
-	err := p.Work(ctx, func(w *Workspace) (err error) {
-		out, err = w.Run("", env, tool, "--version")
-		return err
-	})
+	out, err := Do(ctx, p, func(w *Workspace) (string, error) { return w.Run("", env, tool, "--version") })
 	if refusal, ok := errors.AsType[*Error](err); ok {
 		return "", fault.Toolf("run %s --version: %s", tool, refusal.Summary) // no fault of a source's
 	}

@@ -2,13 +2,13 @@ package tool
 
 import (
 	"bytes"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
 
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/internal/order"
 )
 
 // Input is a source file and how its build compiles it.
@@ -38,11 +38,9 @@ type Request struct {
 	Warnings []string
 }
 
-// Warnf adds a warning, once.
-func (r *Request) Warnf(format string, args ...any) {
-	if warning := fmt.Sprintf(format, args...); !slices.Contains(r.Warnings, warning) {
-		r.Warnings = append(r.Warnings, warning)
-	}
+// Warn adds warnings, each once.
+func (r *Request) Warn(warnings ...string) {
+	r.Warnings = order.Distinct(slices.Concat(r.Warnings, warnings))
 }
 
 // ReadIntermediate reads PTX or IR, without the byte-order mark that their assemblers refuse.
