@@ -66,7 +66,10 @@ func (s *subject) gridFits() bool {
 
 // timedCode gives the study's candidate with the kernel's present code, or nil unless the study decided by timing.
 func (s *subject) timedCode() *results.Candidate {
-	if s.study == nil || s.study.Winner() == nil || !s.study.Timed() || s.study.Verdict.Kind == results.Open && s.study.Best(results.Gain.KeepsLaunches) == nil {
+	if s.study == nil || s.study.Winner() == nil {
+		return nil
+	}
+	if s.study.Best(results.Gain.KeepsLaunches) == nil && (!s.study.Timed() || s.study.Verdict.Kind == results.Open) {
 		return nil
 	}
 	return candidateWith(s.study, s.kernel)

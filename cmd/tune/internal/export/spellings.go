@@ -58,15 +58,15 @@ func (s ecosystem) snippets(choices []winners.Choice) (text []byte, warnings []s
 		if needs := s.needs[c.Study.Vendor]; needs != "" && !b.IsZero() {
 			remark("This needs %s.", needs)
 		}
+		if most := c.Study.MostThreads(c.Candidate); most < gpu.MaxBlockThreads {
+			remark("It allows blocks of up to %d threads.", most)
+		}
 		if g := betterCap(c); g != nil {
 			remark("A cap of %d registers in the place of a bound was %.2fx faster than the source, and allows blocks of up to %d threads.",
 				g.Candidate.MaxRegisters, g.Speedup, c.Study.MostThreads(g.Candidate))
 			if line := s.write(spelling.Kernel{Variant: g.Candidate.Variant()}); line != "" {
 				remark("For that, write %s instead.", line)
 			}
-		}
-		if most := c.Study.MostThreads(c.Candidate); most < gpu.MaxBlockThreads {
-			remark("It allows blocks of up to %d threads.", most)
 		}
 		if b.IsZero() {
 			remark("Give it no bound.")
