@@ -27,6 +27,8 @@ type Further struct {
 	ReplaySpeedup float64 `json:"replay_speedup,omitempty"`
 	// Reason is a sentence or two: what the winner changes, or why there is none.
 	Reason string `json:"reason"`
+	// Advice says what to write for the winner, where the program compiles the kernel at run time.
+	Advice string `json:"advice,omitempty"`
 
 	// FromBlock is the block of the launches that are to get the winner's, and FromGrids are their grids, the heaviest first.
 	FromBlock gpu.Dim   `json:"from_block,omitzero"`

@@ -180,6 +180,8 @@ type Verdict struct {
 	Speedup, SpeedupLow, SpeedupHigh float64
 	// Reason is a sentence or two that a kernel author can act on.
 	Reason string
+	// Advice says what to write for the winner, where the program compiles the kernel at run time.
+	Advice string
 	// Shortlist is the IDs of the candidates most worth timing, best first.
 	Shortlist []int64
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,8 +14,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"lbtune/cmd/tune/internal/app"
+	"lbtune/cmd/tune/internal/execute"
 	"lbtune/cmd/tune/internal/units"
-	"lbtune/compile"
 	"lbtune/configs"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
@@ -108,16 +107,18 @@ func nextSteps(cmd *cobra.Command, db string, program []string, studies []result
 	if db = " --db " + proc.Quote(db); !cmd.Flags().Changed("db") {
 		db = ""
 	}
-	won := func(caught bool) bool {
-		return slices.ContainsFunc(studies, func(s results.Study) bool {
-			_, capped := s.Gain(results.Registers)
-			return s.Verdict != nil && (s.Verdict.Kind == results.Improved || capped != nil) && caught == (compile.LanguageOf(s.Build.Source) == compile.Caught)
-		})
+	var patch, swap bool
+	for i := range studies {
+		s := &studies[i]
+		written, swapped := s.Written(), execute.Winner(s)
+		patched := written != nil && s.NoPatch == ""
+		patch = patch || patched
+		swap = swap || swapped != nil && (!patched || swapped.Candidate != written.Candidate)
 	}
-	if won(false) {
+	if patch {
 		fmt.Fprintf(cmd.ErrOrStderr(), "\n`tune apply%s` shows the patch, and with --write makes it.\n", db)
 	}
-	if won(true) {
+	if swap {
 		fmt.Fprintf(cmd.ErrOrStderr(), "\n`tune exec%s -- %s` runs the program with the winners, and needs no edit.\n", db, proc.Quote(program...))
 	}
 }

@@ -122,7 +122,7 @@ func verdictJSON(s *results.Study) object {
 		object{{"params", paramsJSON(winner.Params)}},
 		speedupJSON(orNull(v.Speedup), orNull(v.SpeedupLow), orNull(v.SpeedupHigh)),
 		object{
-			{"reason", v.Reason}, {"winner", orNull(v.Winner)}, {"shortlist", orEmpty(v.Shortlist)},
+			{"reason", v.Text()}, {"winner", orNull(v.Winner)}, {"shortlist", orEmpty(v.Shortlist)},
 			{"further", mapped(leverGains(s), gainJSON)}, {"no_further", noFurther}, {"why_no_gain", orNull(whyNoGain(s))},
 		})
 }
@@ -141,7 +141,7 @@ func gainJSON(g leverGain) object {
 		speedupJSON(g.Speedup, g.SpeedupLow, g.SpeedupHigh),
 		object{
 			{"runs", orNull(g.Runs)}, {"replay_speedup", orNull(g.ReplaySpeedup)},
-			{"reason", g.Reason}, {"winner", g.Winner},
+			{"reason", g.Text()}, {"winner", g.Winner},
 			{"from_block", dimJSON(g.FromBlock)}, {"grids", grids}, {"launches", orEmpty(g.Sites)},
 			{"max_block", g.study.MostThreads(g.winner)}, {"not_written", orNull(WhyNotWritten(g.study, g.winner))},
 		})

@@ -87,7 +87,7 @@ func (g leverGain) sentences() string {
 	if g.Lever == results.Block {
 		text += " " + g.advice()
 	}
-	return join(" ", text, g.Reason)
+	return join(" ", text, g.Text())
 }
 
 // advice says which launches to change, and how.

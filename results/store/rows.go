@@ -87,6 +87,7 @@ func studyColumns(r *studyRow) []column {
 	columns = append(columns, addedIn(3,
 		plain("other_units", list(&b.Others)), plain("blocks", encode(&r.Blocks, "{}", cloneBlocks)),
 		nullable("no_patch", &r.NoPatch), nullable("no_cap", &r.NoCap), nullable("cluster_blocks", &r.ClusterBlocks))...)
+	columns = append(columns, addedIn(3, r.verdict.columns(nullable("advice", &v.Advice))...)...)
 	return append(columns, r.verdict.columns(
 		plain("verdict", (*string)(&v.Kind)), nullable("winner_id", &v.Winner), nullable("speedup", &v.Speedup),
 		nullable("speedup_low", &v.SpeedupLow), nullable("speedup_high", &v.SpeedupHigh),

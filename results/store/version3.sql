@@ -3,3 +3,4 @@ ALTER TABLE studies ADD COLUMN blocks      TEXT;
 ALTER TABLE studies ADD COLUMN no_patch    TEXT;
 ALTER TABLE studies ADD COLUMN no_cap      TEXT;
 ALTER TABLE studies ADD COLUMN cluster_blocks INTEGER;
+ALTER TABLE studies ADD COLUMN advice      TEXT;

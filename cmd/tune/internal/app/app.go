@@ -1,22 +1,16 @@
-// Package app is the workflow of `tune app`, which tunes an unmodified CUDA program. It runs the program once to see
+// Package app is the workflow of `tune app`, which tunes an unmodified GPU program. It runs the program once to see
 // which kernels take its GPU time, finds their translation units, and runs it again to capture launches, on whose replays
 // the finalists are chosen. Those are then tried in the program itself. It assumes that all runs launch much the same kernels.
 package app
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"time"
 
 	"lbtune/cmd/tune/internal/inject"
 	"lbtune/cmd/tune/internal/runner"
 	"lbtune/cmd/tune/internal/units"
-	"lbtune/gpu"
-	"lbtune/internal/fault"
-	"lbtune/measure"
 	"lbtune/results"
 	"lbtune/tuner"
 )
@@ -46,107 +40,50 @@ type Options struct {
 	// AllMemory captures every allocation, even where no pointer to it is seen.
 	AllMemory bool
 	Bounds    tuner.Bounds
-
-	// These come from the runner. Fresh runs the program again even if an unfinished run left a recording.
-	fresh, compileOnly bool
-	notify             func(string)
-	withGPUs           func(context.Context, func() error) error
 }
 
-// Tune records the program and tunes its hot kernels. It gives their studies, the hottest first, even beside an error.
+// Tune gives the studies of the program's hot kernels, the hottest first, even beside an error.
 func Tune(ctx context.Context, r *runner.Runner, o Options) ([]results.Study, error) {
-	if r.CompileOnly {
-		o.Runs = 0
-	}
-	recording, cancel := r.Until(ctx)
+	untimed, cancel := r.Until(ctx) // until something is timed, a stop or the deadline leaves nothing to conclude
 	defer cancel()
-	rec, locator, err := begin(recording, r, o, true)
+	p, err := newProgram(r, o)
 	if err != nil {
 		return nil, err
 	}
-	defer locator.close()
-	rec.announce()
-	var group *tuner.Group
-	err = rec.record(recording, locator, func() { group = tuner.NewGroup(ctx, r.Pool, rec.members(), o.Bounds, r.Levers, rec.launched()) })
-	if group != nil {
-		defer group.Close()
-	}
-	if err != nil {
+	defer p.close()
+	sources := newLocator(untimed, p)
+	defer sources.close()
+	sources.startIfFew() // while the libraries are built and the program runs
+
+	// Survey.
+	p.announce()
+	if err := p.takeSurvey(untimed); err != nil {
 		return nil, err
 	}
 
-	deadline := rec.replayDeadline(r.Deadline)
-	group.Await(recording, deadline) // the GPU is left to other tuners until there is something to time
-	items, skipped := rec.items(group, deadline)
-	studies, err := r.Tune(ctx, items)
-	for _, study := range skipped {
-		err = errors.Join(err, r.Record(ctx, study))
-		studies = append(studies, *study)
+	// Plan.
+	kernels, err := chooseKernels(untimed, p, sources)
+	if err != nil {
+		return nil, err
 	}
-	slices.SortStableFunc(studies, func(a, b results.Study) int { return cmp.Compare(b.Application.Share, a.Application.Share) })
+	t := startTuning(ctx, p, kernels) // the candidates compile while the launches are captured
+	defer t.close()
+
+	// Replay.
+	if err := captureKernels(untimed, p, kernels); err != nil {
+		return nil, err
+	}
+	err = t.replay(ctx, untimed)
+
+	// Trial.
 	if ctx.Err() == nil { // or the replays' error says so
-		err = errors.Join(err, rec.try(ctx, r, group, studies))
+		err = errors.Join(err, t.try(ctx))
 	}
-	if err = errors.Join(err, rec.handOver(ctx, r, studies)); err == nil && recording.Err() == nil { // or the same command goes on with these captures
-		err = rec.folder.markFinished()
+
+	// Store.
+	studies, storeErr := storeKernels(ctx, p, kernels)
+	if err = errors.Join(err, storeErr); err == nil && untimed.Err() == nil { // or the same command goes on with these captures
+		err = p.folder.markFinished()
 	}
 	return studies, err
-}
-
-// begin checks what can be checked without running the program, and may start to compile its units. The locator must be closed.
-func begin(ctx context.Context, r *runner.Runner, o Options, mayCompile bool) (*recorder, *locator, error) {
-	o.fresh, o.compileOnly, o.notify, o.withGPUs = r.Fresh, r.CompileOnly, r.Notify, r.WithGPUs
-	sources := sourcesOf(o.Build)
-	if len(sources) == 0 && o.Build != nil {
-		return nil, nil, fault.Inputf("%s compiles only HIP, and only CUDA programs can be watched: %s", o.Build.Origin, inject.HIPAdvice)
-	}
-	if err := o.Program.Check(); err != nil {
-		return nil, nil, err
-	}
-	var compiler string
-	switch {
-	case o.Build != nil:
-		compiler = sources[0].spec.Compiler
-		o.notify("Using " + o.Build.Origin + ".")
-		for _, warning := range o.Build.Warnings {
-			o.notify("tune: warning: " + warning)
-		}
-	case o.Program.HasOnlyBuiltKernels():
-		return nil, nil, o.NoBuild
-	case !errors.Is(o.NoBuild, units.ErrNoBuild):
-		o.notify(fmt.Sprintf("Only kernels that are compiled at run time can be tuned, since %v.", o.NoBuild))
-	}
-	device, err := r.GPU()
-	if errors.Is(err, measure.ErrNoDevice) {
-		err = fmt.Errorf("`tune app` runs the program, and so needs a GPU: %w. Without one, use `tune run SOURCE --block N --arch ARCH` or `tune check`", err)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	arch, err := gpu.Lookup(device.Arch)
-	if err != nil {
-		return nil, nil, err
-	}
-	if arch.Vendor() != gpu.NVIDIA {
-		return nil, nil, fault.Inputf("only CUDA programs can be watched, and this is a %s: %s", device.Name, inject.HIPAdvice)
-	}
-	locator := newLocator(ctx, r.Pool, sources, arch, r.DB)
-	if mayCompile {
-		locator.startIfFew() // while the libraries are built and the program runs
-	}
-	rec, err := newRecorder(ctx, o, device, compiler)
-	if err != nil {
-		locator.close()
-		return nil, nil, err
-	}
-	return rec, locator, nil
-}
-
-func (o Options) announce() {
-	const surveyAndCaptures = 3
-	if o.compileOnly {
-		return
-	}
-	o.notify(fmt.Sprintf("%s may be run up to %d times: once to survey it, once or twice to capture launches, and up to %d times to try bounds in it (--runs).",
-		o.Program.Args[0], surveyAndCaptures+o.Runs, o.Runs))
 }

@@ -21,7 +21,6 @@ import (
 	"lbtune/internal/capture"
 	"lbtune/internal/fault"
 	"lbtune/internal/testenv"
-	"lbtune/measure"
 	"lbtune/results"
 	"lbtune/tuner"
 )
@@ -32,22 +31,18 @@ extern "C" __global__ void step(unsigned* p) { *p = counter * %d; }`
 
 // rig is the stand-in program, the source of its kernels, and a way to record it.
 type rig struct {
-	t    *testing.T
-	dir  string
-	pool *compile.Pool
+	t   *testing.T
+	dir string
 	Options
-	said []string
+	// settings are what each recording's runner is opened with, and said what the last one told the user.
+	settings runner.Options
+	said     strings.Builder
 }
 
 func newRig(t *testing.T) *rig {
 	r := &rig{t: t, dir: t.TempDir()}
 	r.Options = Options{Program: inject.Program{Args: []string{injecttest.StandIn(t), "work"}}, Coverage: 0.99, Launches: 3, LimitBytes: 1 << 30}
-	r.notify = func(sentence string) { r.said = append(r.said, sentence) }
-	r.withGPUs = func(_ context.Context, f func() error) error { return f() }
-	var err error
-	if r.pool, err = compile.NewPool(compile.Options{}); err != nil {
-		t.Fatal(err)
-	}
+	r.settings.Fresh = true
 	r.Build = r.source("step.cu", fmt.Sprintf(stepSource, 3))
 	t.Setenv("STANDIN_MODULE", r.cubin("step.cu", "sm_90"))
 	return r
@@ -65,29 +60,66 @@ func (r *rig) cubin(name, arch string) string {
 	return path
 }
 
-// try records with the rig's options, as changed by edit.
-func (r *rig) try(edit func(*Options)) (*recording, error) {
-	o := r.Options
-	o.fresh, r.said = true, nil
+// open gives a runner, and the rig's options as changed by edit.
+func (r *rig) open(edit func(*Options)) (*runner.Runner, Options) {
+	o, run := r.Options, r.settings
 	edit(&o)
-	arch, _ := gpu.Lookup("sm_90")
-	rec, err := newRecorder(r.t.Context(), o, measure.Device{Arch: arch.Name(), MemoryBytes: 1 << 30}, "")
+	r.said.Reset()
+	run.DB, run.Progress = filepath.Join(r.t.TempDir(), "tune.db"), &r.said
+	opened, err := runner.Open(r.t.Context(), run)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	r.t.Cleanup(func() { _ = opened.Close() })
+	return opened, o
+}
+
+func (r *rig) try(edit func(*Options)) (*recording, error) {
+	opened, o := r.open(edit)
+	return record(r.t.Context(), opened, o)
+}
+
+// recording is what `tune app` knows before it builds a candidate.
+type recording struct {
+	*tuning
+	tasks   []tuner.Task
+	skipped []*results.Study
+}
+
+func record(ctx context.Context, r *runner.Runner, o Options) (*recording, error) {
+	p, err := newProgram(r, o)
 	if err != nil {
 		return nil, err
 	}
-	locator := newLocator(r.t.Context(), r.pool, sourcesOf(o.Build), arch, filepath.Join(r.t.TempDir(), "tune.db"))
-	defer locator.close()
-	if err := rec.record(r.t.Context(), locator, func() {}); err != nil {
+	defer p.close()
+	sources := newLocator(ctx, p)
+	defer sources.close()
+	if err := p.takeSurvey(ctx); err != nil {
 		return nil, err
 	}
-	items, skipped := rec.items(nil, time.Time{})
-	return &recording{rec, items, skipped}, nil
+	kernels, err := chooseKernels(ctx, p, sources)
+	if err != nil {
+		return nil, err
+	}
+	if err := captureKernels(ctx, p, kernels); err != nil {
+		return nil, err
+	}
+	rec := &recording{tuning: &tuning{program: p, kernels: kernels}}
+	for _, k := range kernels {
+		if k.unit != nil {
+			rec.tasks = append(rec.tasks, rec.task(k, time.Time{}))
+		} else {
+			rec.skipped = append(rec.skipped, k.skipped(p, kernels))
+		}
+	}
+	return rec, nil
 }
 
-type recording struct {
-	*recorder
-	items   []runner.Item
-	skipped []*results.Study
+// runWith runs the program with other code for its hottest kernel.
+func (rec *recording) runWith(ctx context.Context, module *compile.Module, built *compile.Kernel) (*swap, *inject.Survey, error) {
+	w := &swap{kernel: rec.kernels[0], module: module, built: built}
+	s, err := runWith(ctx, rec.program, []*swap{w})
+	return w, s, err
 }
 
 func (r *rig) record(edit func(*Options)) *recording {
@@ -118,14 +150,14 @@ func TestRecordUnderAStandInDriver(t *testing.T) {
 
 func testTasks(r *rig) {
 	recorded := r.record(func(*Options) {})
-	if len(recorded.items) != 1 || len(recorded.skipped) != 1 || recorded.skipped[0].Kernel != "idle" {
+	if len(recorded.tasks) != 1 || len(recorded.skipped) != 1 || recorded.skipped[0].Kernel != "idle" {
 		r.t.Fatalf("got %+v, want a task for step and a row for idle", recorded)
 	}
-	task := recorded.items[0].Task
+	task := recorded.tasks[0]
 	if len(task.Workloads) != 2 || task.Launches[0].Block.Count() != 256 || task.Application.Launches != 6 || math.Abs(task.Application.Share-0.9) > 1e-9 {
 		r.t.Fatalf("got %+v", task)
 	}
-	if len(task.Warnings) != 3 || !mentions(task.Warnings, "--runs 0") || !mentions(task.Warnings, "managed memory") {
+	if len(task.Warnings) != 2 || !mentions(task.Warnings, "--runs 0") || !mentions(task.Warnings, "managed memory") {
 		r.t.Errorf("got warnings %q", task.Warnings)
 	}
 }
@@ -133,7 +165,7 @@ func testTasks(r *rig) {
 // Of five launches the fourth is timed, unless only the first has an output. The global tells which it is.
 func testChoiceOfLaunch(r *rig) {
 	for mode, want := range map[string]byte{"work": 3, "repeats": 0} {
-		task := r.record(func(o *Options) { o.Program.Args = []string{r.Program.Args[0], mode} }).items[0].Task
+		task := r.record(func(o *Options) { o.Program.Args = []string{r.Program.Args[0], mode} }).tasks[0]
 		c, err := capture.Open(task.Workloads[0].Capture)
 		if err != nil {
 			r.t.Fatal(err)
@@ -147,26 +179,28 @@ func testChoiceOfLaunch(r *rig) {
 
 func testResume(r *rig) {
 	first := r.record(func(*Options) {})
-	resume := func(o *Options) { o.fresh = false }
-	if again := r.record(resume); again.items[0].Task.Digest != first.items[0].Task.Digest || len(again.items[0].Task.Workloads) != 2 || mentions(r.said, "Running") {
-		r.t.Errorf("an unfinished recording was not taken up: %q", r.said)
+	r.settings.Fresh = false
+	defer func() { r.settings.Fresh = true }()
+	resume := func(*Options) {}
+	if again := r.record(resume); again.tasks[0].Digest != first.tasks[0].Digest || len(again.tasks[0].Workloads) != 2 || strings.Contains(r.said.String(), "Running") {
+		r.t.Errorf("an unfinished recording was not taken up: %q", &r.said)
 	}
-	if err := first.folder.markFinished(); err != nil {
+	if err := first.program.folder.markFinished(); err != nil {
 		r.t.Fatal(err)
 	}
-	if anew := r.record(resume); anew.items[0].Task.Digest == first.items[0].Task.Digest {
-		r.t.Errorf("a finished recording was taken up: %q", r.said)
+	if anew := r.record(resume); anew.tasks[0].Digest == first.tasks[0].Digest {
+		r.t.Errorf("a finished recording was taken up: %q", &r.said)
 	}
 }
 
 func testOtherCode(r *rig) {
 	edited := r.record(func(o *Options) { o.Build = r.source("edited.cu", fmt.Sprintf(stepSource, 5)) })
-	if !mentions(edited.items[0].Task.Warnings, "Its build is stale") {
-		r.t.Errorf("an edited source gave %q", edited.items[0].Task.Warnings)
+	if !mentions(edited.tasks[0].Warnings, "Its build is stale") {
+		r.t.Errorf("an edited source gave %q", edited.tasks[0].Warnings)
 	}
 	r.t.Setenv("STANDIN_MODULE", r.cubin("step.cu", "sm_80"))
-	if older := r.record(func(*Options) {}); !mentions(older.items[0].Task.Warnings, "it ran sm_80 machine code") {
-		r.t.Errorf("another architecture's code gave %q", older.items[0].Task.Warnings)
+	if older := r.record(func(*Options) {}); !mentions(older.tasks[0].Warnings, "it ran sm_80 machine code") {
+		r.t.Errorf("another architecture's code gave %q", older.tasks[0].Warnings)
 	}
 }
 
@@ -181,13 +215,13 @@ func testCompileCommands(r *rig) {
 	entries := []string{fmt.Sprintf(entry, "broken", ""), fmt.Sprintf(entry, "gone", ""), fmt.Sprintf(entry, "step", "-arch=sm_90"), fmt.Sprintf(entry, "idle", "-dlto")}
 	testenv.Write(r.t, r.dir, "compile_commands.json", "["+strings.Join(entries, ",")+"]")
 	recorded := r.record(func(o *Options) { o.Build = buildOf(r.t, units.Options{CompileCommands: r.dir}) })
-	if len(recorded.items) != 1 || !slices.Contains(recorded.items[0].Task.Spec.Flags, "-arch=sm_90") || !strings.Contains(recorded.skipped[0].NotTimed, "-dlto") {
-		r.t.Errorf("got %+v and %+v", recorded.items, recorded.skipped[0])
+	if len(recorded.tasks) != 1 || !slices.Contains(recorded.tasks[0].Spec.Flags, "-arch=sm_90") || !strings.Contains(recorded.skipped[0].NotTimed, "-dlto") {
+		r.t.Errorf("got %+v and %+v", recorded.tasks, recorded.skipped[0])
 	}
 }
 
 func testRefusals(r *rig) {
-	full := r.record(func(o *Options) { o.LimitBytes = 1 << 20 }).items[0].Task
+	full := r.record(func(o *Options) { o.LimitBytes = 1 << 20 }).tasks[0]
 	if !strings.Contains(full.NotTimed, "raise --capture-limit") || full.Workloads[0].Launch.Block.Count() != 256 {
 		r.t.Errorf("got %+v, want a compile-only task that says why", full)
 	}
@@ -199,26 +233,29 @@ func testRefusals(r *rig) {
 		r.t.Errorf("got %+v, want the compile-only report", s)
 	}
 	idle := r.source("idle.cu", `extern "C" __global__ void idle(void*) {}`)
-	if task := r.record(func(o *Options) { o.Build = idle }).items[0].Task; !mentions(task.Warnings, "occupancy") {
+	if task := r.record(func(o *Options) { o.Build = idle }).tasks[0]; !mentions(task.Warnings, "occupancy") {
 		r.t.Errorf("an occupancy query gave %q", task.Warnings)
 	}
 	erratic := r.record(func(o *Options) { o.Build, o.Program.Args = idle, []string{r.Program.Args[0], "erratic"} })
-	if task := erratic.items[0].Task; task.NotTimed != "" || task.Workloads[0].Capture == "" {
+	if task := erratic.tasks[0]; task.NotTimed != "" || task.Workloads[0].Capture == "" {
 		r.t.Errorf("a program that never repeats a launch gave %+v", task)
 	}
 }
 
 func testDryRun(r *rig) {
-	rec := r.record(func(o *Options) { o.compileOnly, o.Kernels = true, []string{"step"} })
-	if task := rec.items[0].Task; task.Workloads[0].Capture != "" || mentions(r.said, "capture") {
-		r.t.Errorf("a run that only compiles captured a launch: %q", r.said)
+	r.settings.CompileOnly = true
+	defer func() { r.settings.CompileOnly = false }()
+	onlyStep := func(o *Options) { o.Kernels = []string{"step"} }
+	rec := r.record(onlyStep)
+	if task := rec.tasks[0]; task.Workloads[0].Capture != "" || strings.Contains(r.said.String(), "capture") {
+		r.t.Errorf("a run that only compiles captured a launch: %q", &r.said)
 	}
 	var out strings.Builder
-	sources := sourcesOf(r.Build)
-	if err := rec.preview(&locator{sources: sources, held: map[string][]*source{}}, &out); err != nil { // this locator cannot compile
-		r.t.Fatal(err)
+	opened, o := r.open(onlyStep)
+	if err := Preview(r.t.Context(), opened, o, &out); err != nil || opened.Pool.CPU() != 0 {
+		r.t.Fatalf("got %v, after compiling for %s", err, opened.Pool.CPU())
 	}
-	for _, want := range []string{"90.0%         6  step", "in " + sources[0].spec.Source, "Left out: 1 other kernel", "1 unit would be compiled for sm_90"} {
+	for _, want := range []string{"90.0%         6  step", "in " + r.Build.Entries[0].Source, "Left out: 1 other kernel", "1 unit would be compiled for sm_90"} {
 		if !strings.Contains(out.String(), want) {
 			r.t.Errorf("want %q in\n%s", want, &out)
 		}
@@ -240,19 +277,5 @@ func testBadInput(r *rig) {
 	}
 	if left, _ := os.ReadDir(r.Folder); len(left) > 0 {
 		r.t.Errorf("failed runs left %v", left)
-	}
-}
-
-func TestTextureInstructionsAreFound(t *testing.T) {
-	testenv.Tool(t, "nvcc")
-	r := &rig{t: t, dir: t.TempDir()}
-	r.source("k.cu", `extern "C" __global__ void plain(float* TEX) { *TEX = 1; }
-extern "C" __global__ void fetches(cudaTextureObject_t t, float* p) { *p = tex1Dfetch<float>(t, 0); }
-extern "C" __global__ void stores(cudaSurfaceObject_t s) { surf2Dwrite(1.f, s, 0, 0); }`)
-	path := r.cubin("k.cu", "sm_90")
-	for name, want := range map[string]bool{"plain": false, "fetches": true, "stores": true} {
-		if got, err := usesTextures(t.Context(), readModules([]string{path}).with(name)[0], ""); got != want || err != nil {
-			t.Errorf("%s: got %v, %v", name, got, err)
-		}
 	}
 }

@@ -55,17 +55,55 @@ func launchToCapture(t *hotKernel, pick representative, shape capture.Shape, ski
 	return w
 }
 
-// capture gives each kernel that has a unit and no refusal yet its captures, or a refusal.
-func (r *recorder) capture(ctx context.Context, kernels []*hotKernel) error {
+// cannotReplay says what, if anything, rules a capture out before one is tried.
+func cannotReplay(ctx context.Context, p *program, t *hotKernel) string {
+	capturer, ok := p.platform.(inject.Capturer)
+	switch {
+	case !ok:
+		return fmt.Sprintf("launches cannot be captured on the %s", p.device.Name)
+	case p.runner.CompileOnly:
+		return "--compile-only was given"
+	case t.Time == 0:
+		return "no launch of it finished before the program ended"
+	case len(t.sorts) == 0:
+		return "it runs only as a node of a CUDA graph, and those launches cannot be captured"
+	case p.Runs > 0 && graphTime(t.Kernel) > t.Time/2:
+		return "it runs mostly as a node of a CUDA graph, and those launches cannot be captured"
+	case !p.survey.Textures:
+		return ""
+	}
+	for _, m := range t.ran {
+		if uses, err := capturer.UsesTextures(ctx, m.path, t.Symbol, t.unit.Compiler); err != nil {
+			return fmt.Sprintf("the program has textures, and whether this kernel uses them is unknown (%v)", err)
+		} else if uses {
+			return "it uses a texture or surface object, and those cannot be captured"
+		}
+	}
+	return ""
+}
+
+func graphTime(k *inject.Kernel) (total time.Duration) {
+	for _, s := range k.Series {
+		for _, b := range s.Bins {
+			if s.Graph {
+				total += b.Time
+			}
+		}
+	}
+	return total
+}
+
+// captureKernels gives each kernel that has a unit and no refusal yet its captures, or a refusal. The recording is then kept.
+func captureKernels(ctx context.Context, p *program, kernels []*hotKernel) error {
 	var launches, retries []wantedLaunch
 	for _, t := range kernels {
 		if t.unit != nil && t.refusal == "" {
-			for _, pick := range representatives(t.sorts, t.Time, r.Launches) {
+			for _, pick := range representatives(t.sorts, t.Time, p.Launches) {
 				launches = append(launches, launchToCapture(t, pick, pick.shape, pick.later, pick.early))
 			}
 		}
 	}
-	if err := r.captureLaunches(ctx, launches); err != nil {
+	if err := captureLaunches(ctx, p, launches); err != nil {
 		return err
 	}
 	// A program that sizes its work by chance or by the clock may never repeat a launch. Its first will do.
@@ -74,19 +112,21 @@ func (r *recorder) capture(ctx context.Context, kernels []*hotKernel) error {
 			retries = append(retries, launchToCapture(t, t.sorts[0], capture.Shape{}, 0))
 		}
 	}
-	err := r.captureLaunches(ctx, retries)
+	if err := captureLaunches(ctx, p, retries); err != nil {
+		return err
+	}
 	for _, w := range retries {
 		w.kernel.refusal = cmp.Or(w.kernel.refusal, "the program did not launch it when it was run again, or only while recording a CUDA graph")
 	}
-	return err
+	return p.folder.keep(p.Options, p.survey)
 }
 
 // captureLaunches gives each launch a capture. It runs the program for those that the folder cannot answer yet.
-func (r *recorder) captureLaunches(ctx context.Context, launches []wantedLaunch) error {
+func captureLaunches(ctx context.Context, p *program, launches []wantedLaunch) error {
 	var requests []inject.Request
 	owners := map[string]*hotKernel{}
 	for _, w := range launches {
-		if r.best(w) != nil {
+		if w.best(p.folder) != nil {
 			continue
 		}
 		for _, q := range w.requests {
@@ -95,15 +135,15 @@ func (r *recorder) captureLaunches(ctx context.Context, launches []wantedLaunch)
 			}
 		}
 	}
-	outcomes, err := r.runAgain(ctx, requests)
+	outcomes, err := runAgain(ctx, p, requests)
 	if err != nil {
 		return fmt.Errorf("on its second run: %w", err)
 	}
 	for i, o := range outcomes {
 		if name := requests[i].Name; o.Refusal != "" {
 			owners[name].refusal = "no launch could be captured: " + o.Refusal
-			if r.Runs == 0 {
-				r.notifyf("%s was not captured: %s.", name, o.Refusal)
+			if p.Runs == 0 {
+				p.notifyf("%s was not captured: %s.", name, o.Refusal)
 			}
 		} else if o.Path != "" {
 			if _, err := capture.Open(o.Path); err != nil {
@@ -112,38 +152,38 @@ func (r *recorder) captureLaunches(ctx context.Context, launches []wantedLaunch)
 		}
 	}
 	for _, w := range launches {
-		if c := r.best(w); c != nil {
-			r.accept(w.kernel, *c)
+		if c := w.best(p.folder); c != nil {
+			w.kernel.accept(*c, p.device.MemoryBytes)
 		}
 	}
 	return nil
 }
 
-func (r *recorder) runAgain(ctx context.Context, requests []inject.Request) (outcomes []inject.Outcome, err error) {
+func runAgain(ctx context.Context, p *program, requests []inject.Request) (outcomes []inject.Outcome, err error) {
 	if len(requests) == 0 {
 		return nil, nil
 	}
 	// A program that ran to its end does so again: stopping it could leave its own output files half written.
-	limits := inject.Limits{DiskBytes: r.LimitBytes, TakeAllBytes: takeAllBytes, StopEarly: r.survey.Stopped, Time: captureSlowdown*r.survey.Wall + captureAllowance}
+	limits := inject.Limits{DiskBytes: p.LimitBytes, TakeAllBytes: takeAllBytes, StopEarly: p.survey.Stopped, Time: captureSlowdown*p.survey.Wall + captureAllowance}
 	switch {
-	case r.AllMemory:
+	case p.AllMemory:
 		limits.TakeAllBytes = math.MaxUint64
-	case r.Runs > 0 && r.Folder == "": // captures in a folder of the user's are wanted for their own sake
+	case p.Runs > 0 && p.Folder == "": // captures in a folder of the user's are wanted for their own sake
 		limits.TakeAllBytes = takeAllBeforeTrial
-		limits.LaunchBytes = uint64(max(screeningRuns*r.survey.Wall, leastCaptureTime).Seconds()*captureRate) / uint64(len(requests))
+		limits.LaunchBytes = uint64(max(screeningRuns*p.survey.Wall, leastCaptureTime).Seconds()*captureRate) / uint64(len(requests))
 	}
-	err = r.withGPUs(ctx, func() (err error) {
-		r.notifyf("Running it again to capture launches in %s.", r.folder)
-		outcomes, err = r.library.Capture(ctx, r.Program, string(r.folder), requests, limits)
+	err = p.runner.WithGPUs(ctx, func() (err error) {
+		p.notifyf("Running it again to capture launches in %s.", p.folder.path)
+		outcomes, err = p.platform.(inject.Capturer).Capture(ctx, p.Program, requests, limits)
 		return err
 	})
 	return outcomes, err
 }
 
 // best gives the first of a launch's whole captures that has an output to check, or else the first of all, or nil.
-func (r *recorder) best(w wantedLaunch) (found *captured) {
+func (w wantedLaunch) best(f *folder) (found *captured) {
 	for _, q := range w.requests {
-		c, err := capture.Open(r.folder.file(q.Name + capture.Extension))
+		c, err := capture.Open(f.file(q.Name + capture.Extension))
 		if err != nil {
 			continue
 		}
@@ -157,7 +197,7 @@ func (r *recorder) best(w wantedLaunch) (found *captured) {
 }
 
 // accept adds a capture to a kernel, unless it is there or would not fit on the GPU beside those before it.
-func (r *recorder) accept(t *hotKernel, c captured) {
+func (t *hotKernel) accept(c captured, gpuBytes int64) {
 	if slices.ContainsFunc(t.captured, func(other captured) bool { return other.name == c.name }) {
 		return
 	}
@@ -167,7 +207,7 @@ func (r *recorder) accept(t *hotKernel, c captured) {
 		all, written := c.Bytes()
 		need += all + 2*written // a copy to restore from, and the baseline's output
 	}
-	if len(with) == 1 || float64(need) <= replayShare*float64(r.device.MemoryBytes) {
+	if len(with) == 1 || float64(need) <= replayShare*float64(gpuBytes) {
 		t.captured = with
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"lbtune/cmd/tune/internal/caught"
 	"lbtune/cmd/tune/internal/inject"
 	"lbtune/cmd/tune/internal/inject/injecttest"
 	"lbtune/compile"
@@ -18,7 +17,6 @@ import (
 	"lbtune/internal/compilation"
 	"lbtune/internal/testenv"
 	"lbtune/results"
-	"lbtune/tuner"
 )
 
 // dotTemplate is declared through a macro of a header that exists only in memory. BOUND is where a user would write one.
@@ -90,7 +88,7 @@ type jitRig struct {
 
 func newJITRig(t *testing.T) jitRig {
 	r := jitRig{rig: newRig(t)}
-	r.program, r.Build, r.NoBuild, r.Runs, r.compileOnly = injecttest.Compiles(t), nil, errors.New("there is no build"), 4, true
+	r.program, r.Build, r.NoBuild, r.Runs, r.settings.CompileOnly = injecttest.Compiles(t), nil, errors.New("there is no build"), 4, true
 	t.Setenv("STANDIN_MODULE", "/dev/null")
 	return r
 }
@@ -191,14 +189,14 @@ func TestACaughtKernelIsRebuiltAsItsProgramWouldBuildIt(t *testing.T) {
 			}
 
 			r.args(c.route, "")
-			swap := tuner.Swap{Module: module, Kernels: map[*compile.Kernel]*compile.Kernel{k.rebuilt: built}}
-			if run, err := (&program{recorder: rec.recorder, reference: rec.survey}).Run(t.Context(), []tuner.Swap{swap}); err != nil || run.KernelMS[k.rebuilt] != 0.1 || len(run.NotSwapped) > 0 {
-				t.Errorf("the trial gave %+v, %v", run, err)
+			if w, _, err := rec.runWith(t.Context(), module, built); err != nil || ms(w.time) != 0.1 || w.missed != "" {
+				t.Errorf("the trial gave %+v, %v", w, err)
 			}
 			study := wonBy(t, k, winning)
-			rec.advise(t.Context(), caught.Adviser{Pool: r.pool, Compilation: k.caught, Unit: k.unit, Kernel: k.rebuilt, Study: &study})
-			if !strings.Contains(study.Verdict.Reason, c.advice) {
-				t.Errorf("the advice is %q", study.Verdict.Reason)
+			k.study = &study
+			k.advise(t.Context(), rec.program)
+			if !strings.Contains(study.Verdict.Advice, c.advice) {
+				t.Errorf("the advice is %q", study.Verdict.Advice)
 			}
 			if capped, err := k.unit.Build(t.Context(), k.rebuilt, gpu.Variant{MaxRegisters: 24}); err != nil || capped.Kernel.Resources.Registers > 24 {
 				t.Errorf("a cap gave %+v, %v", capped.Kernel, err)
@@ -235,9 +233,10 @@ func testPTXWithACap(r jitRig) {
 		r.t.Fatalf("%+v: %s", k.rebuilt, warning)
 	}
 	study := wonBy(r.t, k, winning)
-	rec.advise(r.t.Context(), caught.Adviser{Pool: r.pool, Compilation: k.caught, Unit: k.unit, Kernel: k.rebuilt, Study: &study})
-	if !strings.Contains(study.Verdict.Reason, "To use it, set `HL_CUDA_JIT_MAX_REGISTERS=") {
-		r.t.Errorf("the advice is %q", study.Verdict.Reason)
+	k.study = &study
+	k.advise(r.t.Context(), rec.program)
+	if !strings.Contains(study.Verdict.Advice, "To use it, set `HL_CUDA_JIT_MAX_REGISTERS=") {
+		r.t.Errorf("the advice is %q", study.Verdict.Advice)
 	}
 
 	// The toolkit has the driver's own compiler as a static library.
@@ -250,7 +249,7 @@ func testPTXWithACap(r jitRig) {
 		r.t.Fatal(err)
 	}
 	defer os.Remove(compiler)
-	if u, err := r.pool.Open(r.t.Context(), k.unit.Spec); err != nil || u.Compiler != compiler || u.Baseline.Kernels[0].CodeHash != k.rebuilt.CodeHash {
+	if u, err := rec.program.runner.Pool.Open(r.t.Context(), k.unit.Spec); err != nil || u.Compiler != compiler || u.Baseline.Kernels[0].CodeHash != k.rebuilt.CodeHash {
 		r.t.Errorf("beside the driver's compiler, got %+v, %v", u, err)
 	}
 
@@ -282,20 +281,20 @@ func testMachineCode(r jitRig) {
 	// What the compiler refuses is a row, beside the kernel that it takes.
 	source := strings.ReplaceAll(dotPTX(r.t, "dot", ""), "BOUND", "")
 	r.t.Setenv("SECOND", testenv.Write(r.t, r.dir, "second", strings.Replace(source, "ret;", "nonsense;", 1)))
-	if rec := r.run(route{way: "as-it-is", source: source, kernel: "dot"}, ""); len(rec.items) != 1 || len(rec.skipped) != 1 || !strings.Contains(rec.skipped[0].NotTimed, "nonsense") {
-		r.t.Errorf("got %d tasks, and the rows %+v", len(rec.items), rec.skipped)
+	if rec := r.run(route{way: "as-it-is", source: source, kernel: "dot"}, ""); len(rec.tasks) != 1 || len(rec.skipped) != 1 || !strings.Contains(rec.skipped[0].NotTimed, "nonsense") {
+		r.t.Errorf("got %d tasks, and the rows %+v", len(rec.tasks), rec.skipped)
 	}
 }
 
 func testPrivacy(r jitRig) {
 	r.t.Setenv("CUPY_CACHE_DIR", r.dir)
 	rec := r.run(byNVRTC, "")
-	if log := testenv.Read(r.t, rec.folder.file("survey.log")); !strings.Contains(log, "cache "+string(rec.folder)) {
+	if log := testenv.Read(r.t, rec.program.folder.file("survey.log")); !strings.Contains(log, "cache "+rec.program.folder.path) {
 		r.t.Errorf("the program was left with the user's cache: %s", log)
 	}
 	saved := filepath.Dir(rec.kernels[0].unit.Source)
 	built, _ := filepath.Glob(filepath.Join(os.Getenv(cachedir.Variable), cachedir.Builds, "*"))
-	for _, path := range []string{filepath.Dir(saved), filepath.Join(saved, "source.cu"), rec.survey.Calls[0], built[0]} {
+	for _, path := range []string{filepath.Dir(saved), filepath.Join(saved, "source.cu"), rec.program.survey.Calls[0], built[0]} {
 		if info, err := os.Stat(path); err != nil || info.Mode().Perm()&0o077 != 0 {
 			r.t.Errorf("%s can be read by others: %v", path, err)
 		}

@@ -16,13 +16,11 @@ import (
 	"lbtune/internal/testenv"
 	"lbtune/results"
 	"lbtune/results/store"
-	"lbtune/tuner"
 )
 
 // store leaves a database as `tune app` would where the winning bound has won.
 func (r jitRig) store(db string, rec *recording) {
 	ctx, k := r.t.Context(), rec.kernels[0]
-	swap := tuner.Swap{Module: k.unit.Baseline, Kernels: map[*compile.Kernel]*compile.Kernel{k.rebuilt: k.rebuilt}}
 	study := wonBy(r.t, k, winning)
 	verdict := study.Verdict
 	study.Verdict, study.Workloads = nil, []results.Workload{{Name: "program", Weight: 1, Launch: launchesSeen(k.Kernel)[0]}}
@@ -33,7 +31,7 @@ func (r jitRig) store(db string, rec *recording) {
 			r.t.Fatal(err)
 		}
 	}
-	_, err := (&program{recorder: rec.recorder, reference: rec.survey}).Run(ctx, []tuner.Swap{swap})
+	_, _, err := rec.runWith(ctx, k.unit.Baseline, k.rebuilt)
 	must(err)
 	s, err := store.Open(ctx, db)
 	must(err)
@@ -45,7 +43,9 @@ func (r jitRig) store(db string, rec *recording) {
 	tuning, err := runner.Open(ctx, runner.Options{DB: db})
 	must(err)
 	defer tuning.Close()
-	must(rec.handOver(ctx, tuning, []results.Study{study}))
+	rec.program.runner, k.study = tuning, &study
+	_, err = storeKernels(ctx, rec.program, rec.kernels)
+	must(err)
 }
 
 // tuneProgram runs the real command, since `tune exec` turns into its program.
@@ -141,7 +141,7 @@ func testExecOfACaughtKernel(r jitRig, tune tuneProgram) {
 		r.t.Errorf("SIGTERM became %v", status)
 	}
 
-	for command, want := range map[string]string{"explain": "source.cu:7", "apply": "`__launch_bounds__(128, 1)`", "export": "compiled at run time"} {
+	for command, want := range map[string]string{"explain": "source.cu:7", "apply": "`__launch_bounds__(128, 1)`", "report": "To use it, write", "export": "compiled at run time"} {
 		if stdout, stderr, _ := tune.run(nil, command, "--kernel=dot"); !strings.Contains(stdout+stderr, want) {
 			r.t.Errorf("tune %s does not say %q:\n%s%s", command, want, stdout, stderr)
 		}

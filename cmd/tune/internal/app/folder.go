@@ -18,38 +18,50 @@ import (
 
 const (
 	unfinishedFile    = "unfinished.json"
-	unfinishedVersion = 2
+	unfinishedVersion = 3
 )
 
 // folder holds one recording of a program: its logs, the modules that it loaded, and its captures.
-type folder string
-
-func (f folder) file(name string) string { return filepath.Join(string(f), name) }
-
-func (f folder) remove() error { return os.RemoveAll(string(f)) }
-
-func (o Options) root() (string, error) {
-	if o.Folder != "" {
-		return filepath.Abs(o.Folder)
-	}
-	cache, err := cachedir.Root()
-	return filepath.Join(cache, cachedir.Captures), err
+type folder struct {
+	path string
+	// kept is set once it is worth going on with.
+	kept bool
 }
 
-// newFolder is private to the user, since it will hold the program's data.
-func newFolder(o Options) (folder, error) {
-	root, err := o.root()
-	if err != nil {
-		return "", err
+func (f *folder) file(name string) string { return filepath.Join(f.path, name) }
+
+// openFolder gives the newest unfinished recording of the same command, with its survey, or else a new folder. That is
+// private to the user, since it will hold the program's data.
+func openFolder(o Options, fresh bool) (f *folder, survey *inject.Survey, err error) {
+	root, err := filepath.Abs(o.Folder)
+	if o.Folder == "" {
+		root, err = cachedir.Root()
+		root = filepath.Join(root, cachedir.Captures)
 	}
-	var path string
+	if err != nil {
+		return nil, nil, err
+	}
+	entries, _ := os.ReadDir(root)
+	for _, entry := range slices.Backward(entries) {
+		f = &folder{path: filepath.Join(root, entry.Name()), kept: true}
+		var u unfinished
+		if text, err := os.ReadFile(f.file(unfinishedFile)); err != nil || json.Unmarshal(text, &u) != nil ||
+			u.Version != unfinishedVersion || !slices.Equal(u.Stamp, o.stamp()) {
+			continue
+		}
+		if !fresh {
+			return f, u.Survey, nil
+		}
+		_ = f.markFinished() // or a later run would go back to it
+	}
+	f = &folder{}
 	if err = os.MkdirAll(root, 0o755); err == nil {
-		path, err = os.MkdirTemp(root, filepath.Base(o.Program.Args[0])+time.Now().Format("-20060102-150405-"))
+		f.path, err = os.MkdirTemp(root, filepath.Base(o.Program.Args[0])+time.Now().Format("-20060102-150405-"))
 	}
 	if err != nil {
-		return "", fault.Inputf("make a folder for the captures: %w; name another with --captures", err)
+		return nil, nil, fault.Inputf("make a folder for the captures: %w; name another with --captures", err)
 	}
-	return folder(path), nil
+	return f, nil, nil
 }
 
 // unfinished marks a recording whose kernels do not all have a verdict yet.
@@ -72,32 +84,17 @@ func (o Options) stamp() []string {
 	return stamp
 }
 
-func (f folder) markUnfinished(o Options, s *inject.Survey) error {
+// keep marks the recording as one to go on with. In the cache, older ones give way to it.
+func (f *folder) keep(o Options, s *inject.Survey) error {
+	f.kept = true
 	text, err := json.Marshal(unfinished{unfinishedVersion, o.stamp(), s})
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(f.file(unfinishedFile), text, 0o600)
-}
-
-func (f folder) markFinished() error { return os.RemoveAll(f.file(unfinishedFile)) }
-
-// findUnfinished gives the newest such recording of the same command, or a nil survey.
-func findUnfinished(o Options) (found folder, survey *inject.Survey) {
-	root, _ := o.root() // newFolder reports a failure
-	entries, _ := os.ReadDir(root)
-	for _, entry := range entries {
-		f := folder(filepath.Join(root, entry.Name()))
-		var u unfinished
-		if text, err := os.ReadFile(f.file(unfinishedFile)); err != nil || json.Unmarshal(text, &u) != nil ||
-			u.Version != unfinishedVersion || !slices.Equal(u.Stamp, o.stamp()) {
-			continue
-		}
-		if o.fresh {
-			_ = f.markFinished() // or a later run would go back to it
-		} else {
-			found, survey = f, u.Survey
-		}
+	if err := renameio.WriteFile(f.file(unfinishedFile), text, 0o600); err != nil || o.Folder != "" {
+		return err
 	}
-	return found, survey
+	return cachedir.Trim(filepath.Dir(f.path), o.LimitBytes)
 }
+
+func (f *folder) markFinished() error { return os.RemoveAll(f.file(unfinishedFile)) }

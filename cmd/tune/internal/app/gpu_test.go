@@ -19,6 +19,7 @@ import (
 	"lbtune/cmd/tune/internal/run"
 	"lbtune/cmd/tune/internal/runner"
 	"lbtune/cmd/tune/internal/units"
+	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/cachedir"
 	"lbtune/internal/capture"
@@ -180,26 +181,21 @@ func TestGPUAProgramIsNoFasterThanItself(t *testing.T) {
 	o := singleSource(t, "steady.cu")
 	o.Launches, o.LimitBytes, o.Bounds = 1, 1<<30, tuner.Bounds{MinBlocks: []int{1}}
 	withRunner(t, func(r *runner.Runner) ([]results.Study, error) {
-		rec, locator, err := begin(t.Context(), r, o, true)
+		rec, err := record(t.Context(), r, o)
 		if err != nil {
 			return nil, err
 		}
-		defer locator.close()
-		if err := rec.record(t.Context(), locator, func() {}); err != nil {
+		x := startTuning(t.Context(), rec.program, rec.kernels)
+		defer x.close()
+		if err := x.replay(t.Context(), t.Context()); err != nil {
 			return nil, err
 		}
-		group := tuner.NewGroup(t.Context(), r.Pool, rec.members(), o.Bounds, tuner.Levers{}, nil)
-		defer group.Close()
-		items, _ := rec.items(group, time.Time{})
-		studies, err := r.Tune(t.Context(), items)
-		if err != nil {
-			return nil, err
-		}
+		studies := []results.Study{*x.kernels[0].study}
 		var trials errgroup.Group
 		trials.SetLimit(3)
 		return studies, r.WithGPUs(t.Context(), func() error {
 			for range 30 {
-				trials.Go(func() error { return tryOwnCode(t, *rec, group, studies[0]) })
+				trials.Go(func() error { return tryOwnCode(t, *x, studies[0]) })
 			}
 			return trials.Wait()
 		})
@@ -213,13 +209,15 @@ func (noStore) SaveStudy(context.Context, *results.Study) error                 
 func (noStore) SaveCandidates(context.Context, int64, ...*results.Candidate) error { return nil }
 func (noStore) AddSamples(context.Context, int64, []results.Sample) error          { return nil }
 
-func tryOwnCode(t *testing.T, rec recorder, group *tuner.Group, s results.Study) error {
+func tryOwnCode(t *testing.T, x tuning, s results.Study) error {
 	twin, application := *s.Baseline(), *s.Application
 	twin.ID, twin.Baseline, twin.CodeHash = twin.ID+1, false, "twin"
 	application.Program, s.Application, s.Warnings = nil, &application, nil
 	s.Candidates, s.Verdict = []results.Candidate{*s.Baseline(), twin}, &results.Verdict{Kind: results.Improved, Winner: twin.ID}
-	rec.folder = folder(t.TempDir())
-	err := (&tuner.Tuner{Store: noStore{}}).Try(t.Context(), tuner.Trial{Group: group, Program: &program{recorder: &rec, reference: rec.survey}, Studies: []*results.Study{&s}, Runs: 40})
+	p, k := *x.program, *x.kernels[0]
+	p.Program.Dir = t.TempDir()
+	x.program, x.tuned = &p, map[*compile.Kernel]*hotKernel{k.rebuilt: &k}
+	err := (&tuner.Tuner{Store: noStore{}}).Try(t.Context(), tuner.Trial{Group: x.group, Program: &x, Studies: []*results.Study{&s}, Runs: 40})
 	if t.Logf("%s: %+v", s.Verdict.Kind, application.InProgram); application.InProgram == nil || s.Verdict.Kind == results.Improved {
 		t.Errorf("got %+v and %q", s.Verdict, s.Warnings)
 	}

@@ -6,15 +6,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"lbtune/cmd/tune/internal/caught"
 	"lbtune/cmd/tune/internal/inject"
-	"lbtune/cmd/tune/internal/swaps"
 	"lbtune/compile"
 	"lbtune/internal/compilation"
 	"lbtune/internal/fault"
 	"lbtune/internal/symbol"
+	"lbtune/results"
 )
 
 const (
@@ -27,6 +26,8 @@ const (
 // hotKernel is a kernel to tune.
 type hotKernel struct {
 	*inject.Kernel
+	// share is its part of the GPU time.
+	share float64
 	// ran is the kernel's code in the program, and rebuilt its code in unit. Without a unit, noUnit says why.
 	ran     []loaded
 	unit    *compile.Unit
@@ -34,87 +35,86 @@ type hotKernel struct {
 	noUnit  error
 	// caught is set where the program compiled it at run time.
 	caught *compilation.Compilation
-	// swapped are the images in whose place it was tried.
-	swapped []swaps.Image
 
 	// sorts are all of its launches, and captured those that stand for them. Without any, refusal says why.
 	sorts    []representative
 	captured []captured
 	refusal  string
+
+	// study is nil until its replays have one, and swapped are the images in whose place it was then tried.
+	study   *results.Study
+	swapped []inject.Image
 }
 
 func share(k *inject.Kernel, s *inject.Survey) float64 { return k.Time.Seconds() / s.Time().Seconds() }
 
-// chooseKernels gives the kernels to tune with their units, and among them the hot ones that have none.
-func (r *recorder) chooseKernels(ctx context.Context, l *locator) ([]*hotKernel, error) {
-	ranked, err := r.rank(l)
+// chooseKernels gives the kernels to tune with their units, and among them the hot ones that have none, the hottest first.
+func chooseKernels(ctx context.Context, p *program, l *locator) (kernels []*hotKernel, err error) {
+	ranked, likely, err := rank(p, l)
 	if err != nil {
 		return nil, err
 	}
-	// The units that seem to be needed are compiled side by side, before any is waited for.
-	for _, k := range r.hottest(ranked, func(k *inject.Kernel) bool { return len(l.sourcesFor(k)) > 0 }) {
-		l.start(l.sourcesFor(k))
+	for _, t := range likely { // their units are compiled side by side, before any is waited for
+		l.start(l.leadTo(t.Kernel).sources)
 	}
-	found := map[*inject.Kernel]*hotKernel{}
-	var kernels []*hotKernel
-	for _, k := range r.hottest(ranked, func(k *inject.Kernel) bool {
-		t := &hotKernel{Kernel: k, ran: r.modules.with(k.Symbol), sorts: sortsOfLaunch(k)}
-		t.unit, t.rebuilt, t.noUnit = l.find(k, t.ran, r.survey.Images)
-		if t.unit != nil {
-			t.ran, t.caught = t.ranAs(), l.compilationOf(k, t.unit)
+	modules := readModules(p.platform, p.survey.Modules)
+	kernels = hottest(p, ranked, func(t *hotKernel) bool {
+		t.ran, t.sorts = modules.with(t.Symbol), sortsOfLaunch(t.Kernel)
+		if l.find(t, p.survey.Images); t.unit != nil {
+			t.refusal = cannotReplay(ctx, p, t)
 		}
-		found[k] = t
 		return t.unit != nil
-	}) {
-		kernels = append(kernels, found[k])
-	}
+	})
 	if err := context.Cause(ctx); err != nil || slices.ContainsFunc(kernels, func(t *hotKernel) bool { return t.unit != nil }) {
 		return kernels, err
 	}
-	for _, t := range kernels {
-		if !errors.Is(t.noUnit, errNoSource) {
-			return nil, t.noUnit
-		}
-		if err := l.trace(t.Kernel).err; err != nil && !errors.Is(err, caught.ErrMachineCode) {
-			return nil, fault.Inputf("%s cannot be tuned: %w", symbol.Name(t.Symbol), err)
-		}
-	}
-	if r.Build == nil {
-		var cached string
-		if slices.ContainsFunc(kernels, func(t *hotKernel) bool { return errors.Is(l.trace(t.Kernel).err, caught.ErrNotSeen) }) {
-			cached = " (" + cacheAdvice + ")"
-		}
-		return nil, fault.Inputf("each kernel to tune comes only as machine code%s, and %w. It launched:\n%s", cached, r.NoBuild, ranking(r.survey))
-	}
-	return nil, fault.Inputf("the units of %s hold none of the kernels to tune: name the program's own build with --build, --compile-commands or --source, "+
-		"and rebuild it if its sources have changed. It launched:\n%s", r.Build.Origin, ranking(r.survey))
+	return nil, whyNothing(p, kernels)
 }
 
-// rank gives the kernels to choose among, and lets the locator find those that the program compiled.
-func (r *recorder) rank(l *locator) (ranked []*inject.Kernel, err error) {
-	if l.log, err = caught.Read(r.survey.Calls); err != nil {
-		return nil, err
+// whyNothing explains that none of the kernels has a unit.
+func whyNothing(p *program, kernels []*hotKernel) error {
+	var cached string
+	for _, t := range kernels {
+		if !errors.Is(t.noUnit, caught.ErrMachineCode) {
+			return fmt.Errorf("%s cannot be tuned: %w", symbol.Name(t.Symbol), t.noUnit)
+		} else if errors.Is(t.noUnit, caught.ErrNotSeen) {
+			cached = " (" + cacheAdvice + ")"
+		}
 	}
-	return named(r.survey, r.Kernels)
+	if p.Build == nil {
+		return fault.Inputf("each kernel to tune comes only as machine code%s, and %w. It launched:\n%s", cached, p.NoBuild, ranking(p.survey))
+	}
+	return fault.Inputf("the units of %s hold none of the kernels to tune: name the program's own build with --build, --compile-commands or --source, "+
+		"and rebuild it if its sources have changed. It launched:\n%s", p.Build.Origin, ranking(p.survey))
+}
+
+// rank gives the kernels to choose among, and those that would be chosen if every lead were right. It compiles nothing.
+func rank(p *program, l *locator) (ranked []*inject.Kernel, likely []*hotKernel, err error) {
+	if l.log, err = caught.Read(p.survey.Calls); err != nil {
+		return nil, nil, err
+	}
+	ranked, err = named(p.survey, p.Kernels)
+	return ranked, hottest(p, ranked, func(t *hotKernel) bool { return len(l.leadTo(t.Kernel).sources) > 0 }), err
 }
 
 // hottest gives the kernels that make up the coverage of the GPU time that has a source, and among them the hot ones that
 // have none. Kernels that were named are all taken.
-func (r *recorder) hottest(ranked []*inject.Kernel, hasSource func(*inject.Kernel) bool) (hot []*inject.Kernel) {
+func hottest(p *program, ranked []*inject.Kernel, hasSource func(*hotKernel) bool) (hot []*hotKernel) {
 	tunable, covered := 1.0, 0.0
 	for i, k := range ranked {
-		minor := share(k, r.survey) < leastKernelShare
-		if len(r.Kernels) == 0 && (i == mostRanked || covered > 0 && (minor || covered >= r.Coverage*tunable)) {
+		t := &hotKernel{Kernel: k, share: share(k, p.survey)}
+		minor := t.share < leastKernelShare
+		if len(p.Kernels) == 0 && (i == mostRanked || covered > 0 && (minor || covered >= p.Coverage*tunable)) {
 			break
 		}
-		found := hasSource(k)
+		found := hasSource(t)
 		if found {
-			covered += share(k, r.survey)
+			covered += t.share
 		} else {
-			tunable -= share(k, r.survey)
+			tunable -= t.share
 		}
-		if found || !minor || len(r.Kernels) > 0 {
-			hot = append(hot, k)
+		if found || !minor || len(p.Kernels) > 0 {
+			hot = append(hot, t)
 		}
 	}
 	return hot
@@ -157,39 +157,4 @@ func ranking(s *inject.Survey) string {
 		lines = append(lines, fmt.Sprintf("  and %d more", more))
 	}
 	return strings.Join(lines, "\n")
-}
-
-// cannotReplay says what, if anything, rules a capture out before one is tried.
-func (r *recorder) cannotReplay(ctx context.Context, t *hotKernel) string {
-	switch {
-	case r.compileOnly:
-		return "--compile-only was given"
-	case t.Time == 0:
-		return "no launch of it finished before the program ended"
-	case len(t.sorts) == 0:
-		return "it runs only as a node of a CUDA graph, and those launches cannot be captured"
-	case r.Runs > 0 && graphTime(t.Kernel) > t.Time/2:
-		return "it runs mostly as a node of a CUDA graph, and those launches cannot be captured"
-	case !r.survey.Textures:
-		return ""
-	}
-	for _, m := range t.ran {
-		if uses, err := usesTextures(ctx, m, t.unit.Compiler); err != nil {
-			return fmt.Sprintf("the program has textures, and whether this kernel uses them is unknown (%v)", err)
-		} else if uses {
-			return "it uses a texture or surface object, and those cannot be captured"
-		}
-	}
-	return ""
-}
-
-func graphTime(k *inject.Kernel) (total time.Duration) {
-	for _, s := range k.Series {
-		for _, b := range s.Bins {
-			if s.Graph {
-				total += b.Time
-			}
-		}
-	}
-	return total
 }

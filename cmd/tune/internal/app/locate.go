@@ -5,15 +5,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"sync"
 
 	"lbtune/cmd/tune/internal/caught"
 	"lbtune/cmd/tune/internal/inject"
-	"lbtune/cmd/tune/internal/units"
+	"lbtune/cmd/tune/internal/swaps"
 	"lbtune/compile"
 	"lbtune/gpu"
+	"lbtune/internal/compilation"
 	"lbtune/internal/fault"
 	"lbtune/internal/symbol"
 )
@@ -29,56 +31,56 @@ type source struct {
 	// own is set where that file is the unit's alone.
 	own   bool
 	stale error
-	open  func() (*compile.Unit, error)
+	// caught is set where the program compiled it at run time.
+	caught *compilation.Compilation
+	open   func() (*compile.Unit, error)
 }
 
-// sourcesOf lists the CUDA units of a build, the program's own first.
-func sourcesOf(db *units.Database) []*source {
-	var sources []*source
-	if db == nil {
-		return nil
-	}
-	for _, u := range db.Entries {
-		if !u.HIP {
-			sources = append(sources, &source{spec: db.Spec(u), object: cmp.Or(u.Object, u.Binary), own: u.Object != "", stale: u.Stale})
-		}
-	}
-	return sources
+// lead is the sources that may hold a kernel, the likeliest first, and what to say if none does.
+type lead struct {
+	sources []*source
+	whyNone error
 }
 
 // locator finds the units that hold a program's kernels, and compiles each at most once.
 type locator struct {
-	sources   []*source
-	held      map[string][]*source // by kernel symbol
+	built []*source
+	// log has the program's own compilations, and caught their sources, by where they are saved.
+	log    *caught.Log
+	caught map[string]*source
+	saved  swaps.Folder
+	leads  map[*inject.Kernel]lead
+
+	arch      gpu.Arch
+	compile   func(compile.Spec) (*compile.Unit, error)
 	stop      context.CancelFunc
 	compiling sync.WaitGroup
-	// prepare gives a source its open, which first calls ready.
-	prepare func(s *source, ready func() error)
-
-	// The rest are for the sources that the program compiled itself, which are saved beside the database.
-	db     string
-	arch   gpu.Arch
-	log    *caught.Log
-	caught []*source
-	traces map[*inject.Kernel]traced
 }
 
-func newLocator(ctx context.Context, pool *compile.Pool, sources []*source, arch gpu.Arch, db string) *locator {
-	l := &locator{sources: sources, held: map[string][]*source{}, db: db, arch: arch, traces: map[*inject.Kernel]traced{}}
+// newLocator gives one that must be closed.
+func newLocator(ctx context.Context, p *program) *locator {
+	l := &locator{caught: map[string]*source{}, saved: swaps.Beside(p.runner.DB), leads: map[*inject.Kernel]lead{}, arch: p.arch}
 	ctx, l.stop = context.WithCancel(ctx)
-	l.prepare = func(s *source, ready func() error) {
-		s.spec.Arch = arch
-		s.open = sync.OnceValues(func() (*compile.Unit, error) {
-			if err := ready(); err != nil {
-				return nil, err
-			}
-			return pool.Open(ctx, s.spec)
-		})
-	}
-	for _, s := range sources {
-		l.prepare(s, func() error { return s.stale })
+	l.compile = func(spec compile.Spec) (*compile.Unit, error) { return p.runner.Pool.Open(ctx, spec) }
+	for _, u := range p.units {
+		l.built = append(l.built, l.adopt(&source{spec: p.Build.Spec(u), object: cmp.Or(u.Object, u.Binary), own: u.Object != "", stale: u.Stale}))
 	}
 	return l
+}
+
+func (l *locator) adopt(s *source) *source {
+	s.spec.Arch = l.arch
+	s.open = sync.OnceValues(func() (*compile.Unit, error) {
+		err := s.stale
+		if s.caught != nil {
+			err = l.saved.SaveSource(s.caught)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return l.compile(s.spec)
+	})
+	return s
 }
 
 // close ends the compiling of units that nobody asked for.
@@ -88,8 +90,8 @@ func (l *locator) close() {
 }
 
 func (l *locator) startIfFew() {
-	if len(l.sources) <= mostEagerUnits {
-		l.start(l.sources)
+	if len(l.built) <= mostEagerUnits {
+		l.start(l.built)
 	}
 }
 
@@ -103,11 +105,8 @@ func (l *locator) start(sources []*source) {
 // holders gives the units whose objects name a kernel, and then those whose objects cannot be read. Of those, the
 // ones whose own text has the kernel's name come first.
 func (l *locator) holders(name string) []*source {
-	if held, ok := l.held[name]; ok {
-		return held
-	}
 	var sure, likely, unknown []*source
-	for _, s := range l.sources {
+	for _, s := range l.built {
 		object, err := os.ReadFile(s.object)
 		text, _ := os.ReadFile(s.spec.Source) // compiling it tells of a failure
 		switch {
@@ -120,50 +119,85 @@ func (l *locator) holders(name string) []*source {
 			unknown = append(unknown, s)
 		}
 	}
-	l.held[name] = slices.Concat(sure, likely, unknown)
-	return l.held[name]
+	return slices.Concat(sure, likely, unknown)
 }
 
-var errNoSource = errors.New("its source is not in the build, as for a library's kernel")
+const cacheAdvice = "if it was compiled in an earlier run, empty the cache that holds it"
 
-// find gives the unit that holds a kernel. Of several, it prefers one that compiles to code that the program ran, and
-// has all else that the program took from the same image.
-func (l *locator) find(launched *inject.Kernel, ran []loaded, images []inject.Image) (unit *compile.Unit, kernel *compile.Kernel, err error) {
-	name, best := launched.Symbol, -1
-	err = l.whyNone(launched)
-	for _, s := range l.sourcesFor(launched) {
-		u, openErr := s.open()
-		if openErr != nil {
-			err = openErr
+var errNotInBuild = fault.Mark(errors.New("its source is not in the build, as for a library's kernel"), caught.ErrMachineCode)
+
+func (l *locator) leadTo(k *inject.Kernel) lead {
+	if _, known := l.leads[k]; !known {
+		l.leads[k] = l.trace(k)
+	}
+	return l.leads[k]
+}
+
+// trace follows a kernel of a bare image back to what the program compiled. The kernels of one compilation share their source.
+func (l *locator) trace(k *inject.Kernel) lead {
+	switch {
+	case k.Image == "" && len(l.built) == 0:
+		return lead{nil, fmt.Errorf("%w, as a library's kernel does; if it is the program's own, name its build with --build", caught.ErrMachineCode)}
+	case k.Image == "":
+		return lead{l.holders(k.Symbol), errNotInBuild}
+	}
+	c, err := l.log.Trace(k.Image, k.Symbol, l.arch.Name())
+	if errors.Is(err, caught.ErrNotSeen) {
+		err = fmt.Errorf("%w; %s", err, cacheAdvice)
+	}
+	if err != nil {
+		return lead{l.holders(k.Symbol), fault.Input(err)}
+	}
+	path := l.saved.Source(c)
+	if l.caught[path] == nil {
+		l.caught[path] = l.adopt(&source{spec: compile.Spec{Input: compile.Input{Source: path}}, caught: c})
+	}
+	var built []*source
+	if caught.IsPlainPTX(c, k.Symbol) { // the build may have made it, and its units can be patched
+		built = l.holders(k.Symbol)
+	}
+	return lead{append(built, l.caught[path]), errNotInBuild}
+}
+
+// find gives a kernel its unit, or the reason that it has none. Of several, it prefers one that compiles to code that the
+// program ran, and has all else that the program took from the same image.
+func (l *locator) find(t *hotKernel, images []inject.Image) {
+	lead, best := l.leadTo(t.Kernel), -1
+	t.noUnit = lead.whyNone
+	for _, s := range lead.sources {
+		u, err := s.open()
+		if err != nil {
+			t.noUnit = err
 			continue
 		}
-		k := u.Baseline.Kernel(symbol.Signature(name))
+		k := u.Baseline.Kernel(symbol.Signature(t.Symbol))
 		if k == nil {
-			if _, statErr := os.Stat(s.object); s.own && statErr == nil && len(u.Link) == 0 {
-				err = fault.Inputf("%s no longer has this kernel: rebuild the program", u.Source)
+			if _, err := os.Stat(s.object); s.own && err == nil && len(u.Link) == 0 {
+				t.noUnit = fault.Inputf("%s no longer has this kernel: rebuild the program", u.Source)
 			}
 			continue
 		}
 		fit := 0
-		if slices.ContainsFunc(ran, func(m loaded) bool { return m.kernel.CodeHash == k.CodeHash }) {
+		if slices.ContainsFunc(t.ran, func(m loaded) bool { return m.kernel.CodeHash == k.CodeHash }) {
 			fit += 2
 		}
 		if len(u.Link) > 0 || !slices.ContainsFunc(images, func(image inject.Image) bool {
-			return image.Holds(launched) && !hasAll(u.Baseline, image.Names)
+			return image.Holds(t.Kernel) && !hasAll(u.Baseline, image.Names)
 		}) {
 			fit++
 		}
 		if fit > best {
-			unit, kernel, best = u, k, fit
+			t.unit, t.rebuilt, t.caught, best = u, k, s.caught, fit
 		}
 		if fit == 3 {
 			break
 		}
 	}
-	if unit != nil {
-		return unit, kernel, nil
+	// Frameworks give one name to many kernels. The others' modules are left out, where it can be told which is this one's.
+	own := slices.DeleteFunc(slices.Clone(t.ran), func(m loaded) bool { return t.unit == nil || m.kernel.CodeHash != t.rebuilt.CodeHash })
+	if t.Image != "" && len(own) > 0 {
+		t.ran = own
 	}
-	return nil, nil, err
 }
 
 func hasAll(m *compile.Module, names []string) bool {

@@ -2,13 +2,11 @@ package app
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
 
 	"lbtune/cmd/tune/internal/caught"
-	"lbtune/cmd/tune/internal/inject"
 	"lbtune/cmd/tune/internal/runner"
 	"lbtune/internal/phrase"
 	"lbtune/internal/proc"
@@ -20,52 +18,55 @@ import (
 func Preview(ctx context.Context, r *runner.Runner, o Options, w io.Writer) error {
 	ctx, cancel := r.Until(ctx)
 	defer cancel()
-	rec, locator, err := begin(ctx, r, o, false)
+	p, err := newProgram(r, o)
 	if err != nil {
 		return err
 	}
-	defer locator.close()
-	if err = rec.takeSurvey(ctx); err == nil {
-		err = rec.preview(locator, w)
+	defer p.close()
+	l := newLocator(ctx, p)
+	defer l.close()
+	if err := p.takeSurvey(ctx); err != nil {
+		return err
 	}
-	return errors.Join(err, rec.discard())
-}
-
-func (r *recorder) preview(l *locator, w io.Writer) error {
-	ranked, err := r.rank(l)
+	_, hot, err := rank(p, l)
 	if err != nil {
 		return err
 	}
 	var compiled []*source
-	hot := r.hottest(ranked, func(k *inject.Kernel) bool { return len(l.sourcesFor(k)) > 0 })
 	fmt.Fprintln(w, " share  launches  kernel")
-	for _, k := range hot {
-		where := "skipped: " + l.whyNone(k).Error()
-		if t := l.trace(k); t.source != nil && l.sourcesFor(k)[0] == t.source {
-			where = "compiled at run time by " + caught.Origin(t.Compilation, k.Symbol)
-		} else if holders := l.holders(k.Symbol); len(holders) > 0 {
-			s := holders[0]
-			switch where = "in " + s.spec.Source; {
-			case s.stale != nil:
-				where = "skipped: " + s.stale.Error()
-			case !s.own && len(holders) > 1:
-				where = fmt.Sprintf("probably %s, or else in one of %s", where, phrase.Count(len(holders)-1, "other unit"))
-			}
-			if s.stale == nil && !slices.Contains(compiled, s) {
-				compiled = append(compiled, s)
-			}
+	for _, t := range hot {
+		where, s := l.leadTo(t.Kernel).describe(t.Symbol)
+		if s != nil && !slices.Contains(compiled, s) {
+			compiled = append(compiled, s)
 		}
-		fmt.Fprintf(w, "%5.1f%% %9d  %s\n%18s%s\n", 100*share(k, r.survey), k.Launches, symbol.Name(k.Symbol), "", where)
+		fmt.Fprintf(w, "%5.1f%% %9d  %s\n%18s%s\n", 100*t.share, t.Launches, symbol.Name(t.Symbol), "", where)
 	}
-	if rest := len(r.survey.Kernels) - len(hot); rest > 0 {
+	if rest := len(p.survey.Kernels) - len(hot); rest > 0 {
 		fmt.Fprintf(w, "Left out: %s, which --coverage or --kernel would add.\n", phrase.Count(rest, "other kernel"))
 	}
 	if len(compiled) == 0 && len(l.caught) > 0 {
 		return nil
 	}
-	fmt.Fprintf(w, "\n%s would be compiled for %s:\n", phrase.Count(len(compiled), "unit"), r.device.Arch)
+	fmt.Fprintf(w, "\n%s would be compiled for %s:\n", phrase.Count(len(compiled), "unit"), p.device.Arch)
 	for _, s := range compiled {
 		fmt.Fprintf(w, "  %s\n", proc.Quote(slices.Concat([]string{s.spec.Source}, s.spec.Flags)...))
 	}
 	return nil
+}
+
+// describe says where a kernel seems to be, and gives the unit of the build that would be compiled for it, if any.
+func (l lead) describe(kernel string) (where string, compiled *source) {
+	if len(l.sources) == 0 {
+		return "skipped: " + l.whyNone.Error(), nil
+	}
+	switch s := l.sources[0]; {
+	case s.caught != nil:
+		return "compiled at run time by " + caught.Origin(s.caught, kernel), nil
+	case s.stale != nil:
+		return "skipped: " + s.stale.Error(), nil
+	case !s.own && len(l.sources) > 1 && l.sources[1].caught == nil:
+		return fmt.Sprintf("probably in %s, or else in one of %s", s.spec.Source, phrase.Count(len(l.sources)-1, "other unit")), s
+	default:
+		return "in " + s.spec.Source, s
+	}
 }

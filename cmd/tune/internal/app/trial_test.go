@@ -5,10 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/measure"
-	"lbtune/tuner"
 )
 
 func TestATrialRunUnderAStandInDriver(t *testing.T) {
@@ -21,13 +19,12 @@ func TestATrialRunUnderAStandInDriver(t *testing.T) {
 	t.Setenv("STANDIN_MODULE", "/dev/null")
 	rec := r.record(func(o *Options) {
 		o.Program.Args, o.Program.AllowedExits = []string{r.Program.Args[0], "loads", r.cubin("dot.cu", "sm_90")}, []int{3}
-	}).recorder
+	})
 	own := rec.kernels[0].rebuilt
 	build, err := rec.kernels[0].unit.Build(t.Context(), own, gpu.Bound{MaxThreads: 128, MinResident: 1})
 	if err != nil || build.Kernel.CodeHash == own.CodeHash {
 		t.Fatalf("the bound gives no other code: %v", err)
 	}
-	swaps := []tuner.Swap{{Module: build.Module, Kernels: map[*compile.Kernel]*compile.Kernel{own: build.Kernel}}}
 
 	for _, c := range []struct {
 		name, variable, value string
@@ -41,14 +38,14 @@ func TestATrialRunUnderAStandInDriver(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Setenv(c.variable, c.value)
-			run, err := (&program{recorder: rec, reference: rec.survey}).Run(t.Context(), swaps)
-			if err != nil || run.KernelMS[own] != 0.1 || run.Output != c.output || run.NotSwapped[own] != c.notSwapped {
-				t.Errorf("got %+v, %v", run, err)
+			w, s, err := rec.runWith(t.Context(), build.Module, build.Kernel)
+			if err != nil || ms(w.time) != 0.1 || s.Readback.Compare(rec.program.survey.Readback) != c.output || w.missed != c.notSwapped {
+				t.Errorf("got %+v in %+v, %v", w, s, err)
 			}
 		})
 	}
 	t.Setenv("STATUS", "4")
-	_, err = (&program{recorder: rec, reference: rec.survey}).Run(t.Context(), swaps)
+	_, _, err = rec.runWith(t.Context(), build.Module, build.Kernel)
 	if failure, ok := errors.AsType[*measure.Failure](err); !ok || failure.Kind != measure.Crashed || !strings.Contains(failure.Message, "exit status 4") {
 		t.Errorf("a status that is not allowed gave %v", err)
 	}

@@ -141,9 +141,11 @@ func (c *change) examine(ctx context.Context) (err error) {
 		return c.refuse("it was tuned without its source; use `tune export`")
 	case compile.LanguageOf(c.Unit.Source) == compile.Caught:
 		r := c.refuse("its program compiles it at run time")
-		r.advice = c.Study.Verdict.Reason
-		if gain, capped := c.Study.Gain(results.Registers); capped == c.Candidate {
-			r.advice = gain.Reason
+		r.advice = c.Study.Verdict.Text()
+		for _, f := range c.Study.Further {
+			if f.Winner == c.Candidate.ID {
+				r.advice = f.Text()
+			}
 		}
 		return r
 	case compile.LanguageOf(c.Unit.Source) != compile.CXX:

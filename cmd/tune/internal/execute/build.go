@@ -13,26 +13,20 @@ import (
 	"lbtune/cmd/tune/internal/swaps"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
-	"lbtune/internal/symbol"
 	"lbtune/results"
 )
 
 // winner is a candidate that was faster in its program.
 type winner struct {
 	winners.Choice
-	speedup float64
 	// symbol is the kernel's in the program.
 	symbol string
 }
 
-// winnerOf takes the fastest gain that the program has confirmed. One that lowers the largest block will do, since each launch
-// is checked. Another block needs other launches, and so is never taken.
-func winnerOf(s *results.Study) (w winner, won bool) {
-	g := s.Best(func(g results.Gain) bool { return g.InProgram && g.KeepsLaunches() })
-	if g == nil {
-		return w, false
-	}
-	return winner{Choice: winners.Choice{Study: s, Candidate: g.Candidate}, speedup: g.Speedup}, true
+// Winner gives the gain that is swapped in, or nil: the fastest that the program has confirmed. One that lowers the largest
+// block will do, since each launch is checked. Another block needs other launches, and so is never taken.
+func Winner(s *results.Study) *results.Gain {
+	return s.Best(func(g results.Gain) bool { return g.InProgram && g.KeepsLaunches() })
 }
 
 func (w winner) text() string {
@@ -42,7 +36,7 @@ func (w winner) text() string {
 	} else if w.Candidate.Bound.IsZero() {
 		limit = "no bound"
 	}
-	return fmt.Sprintf("%s, which was %.2fx faster", limit, w.speedup)
+	return fmt.Sprintf("%s, which was %.2fx faster", limit, w.Gain.Speedup)
 }
 
 // target is an image of a program, and the winners among its kernels.
@@ -70,7 +64,7 @@ func (t *target) key() string {
 }
 
 // build gives the whole module with the winners, each checked to be the code that was timed, and their own code beside them.
-func (t *target) build(ctx context.Context, o Options) ([]byte, error) {
+func (t *target) build(ctx context.Context, o Options, platform inject.Platform) ([]byte, error) {
 	choices, err := t.reopen(ctx, o.Compile)
 	if err != nil {
 		return nil, err
@@ -100,7 +94,10 @@ func (t *target) build(ctx context.Context, o Options) ([]byte, error) {
 	if bytes.Contains(module.Image, []byte("LaunchDevice")) {
 		return nil, errors.New("its module launches kernels from the GPU, and such a launch could not be given the kernel's own code")
 	}
-	return t.named(module.Image)
+	if t.Ran == nil { // it has no file-local names
+		return platform.Fit(module.Image, module.Image, t.Names)
+	}
+	return platform.Fit(module.Image, t.Ran, t.Names)
 }
 
 func (t *target) reopen(ctx context.Context, options compile.Options) (choices []winners.Choice, err error) {
@@ -123,19 +120,4 @@ func (t *target) reopen(ctx context.Context, options compile.Options) (choices [
 		}
 	}
 	return choices, nil
-}
-
-// named gives the cubin the program's symbols.
-func (t *target) named(cubin []byte) ([]byte, error) {
-	ran := t.Ran
-	if ran == nil {
-		ran = cubin
-	}
-	cubin, symbols, err := inject.Rename(cubin, ran)
-	for _, name := range t.Names {
-		if err == nil && !slices.Contains(symbols, name) {
-			err = fmt.Errorf("the program loads it together with %s, which its source does not have", symbol.Name(name))
-		}
-	}
-	return cubin, err
 }

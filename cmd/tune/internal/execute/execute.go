@@ -16,6 +16,7 @@ import (
 	"lbtune/cmd/tune/internal/inject"
 	"lbtune/cmd/tune/internal/project"
 	"lbtune/cmd/tune/internal/swaps"
+	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
@@ -39,7 +40,7 @@ func Exec(ctx context.Context, o Options) error {
 	if err != nil && !errors.Is(err, exec.ErrDot) {
 		return fault.Inputf("%w: after --, give the program as a shell would take it, such as ./main", err)
 	}
-	settings, err := o.Env(ctx)
+	settings, err := o.env(ctx)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -71,15 +72,19 @@ func firstLine(err error) string {
 	return line
 }
 
-// Env gives the settings that swap the winners in. It builds their images if this is their first use.
-func (o Options) Env(ctx context.Context) ([]string, error) {
+// env gives the settings that swap the winners in. It builds their images if this is their first use.
+func (o Options) env(ctx context.Context) ([]string, error) {
 	studies, err := o.studies(ctx)
 	if err != nil {
 		return nil, err
 	}
+	var platform inject.Platform
 	var replacements []inject.Replacement
 	for _, t := range o.targets(studies) {
-		path, err := swaps.Beside(o.DB).Cubin(t.key(), func() ([]byte, error) { return t.build(ctx, o) })
+		if platform, err = inject.For(t.winners[0].Study.Vendor); err != nil {
+			return nil, err
+		}
+		path, err := swaps.Beside(o.DB).Cubin(t.key(), func() ([]byte, error) { return t.build(ctx, o, platform) })
 		if err != nil {
 			o.Say(fmt.Sprintf("left out %s: %s", t.names(), firstLine(err)))
 			continue
@@ -93,7 +98,7 @@ func (o Options) Env(ctx context.Context) ([]string, error) {
 	if len(replacements) == 0 {
 		return nil, fmt.Errorf("%s has no winner to swap in", o.DB)
 	}
-	return inject.ExecEnv(ctx, replacements)
+	return platform.ExecEnv(ctx, replacements)
 }
 
 // studies gives the current ones, the newest first.
@@ -116,27 +121,27 @@ func (o Options) targets(studies []results.Study) (targets []*target) {
 	decided := map[[3]string]bool{}
 	for i := range studies {
 		s := &studies[i]
-		w, won := winnerOf(s)
+		gain := Winner(s)
 		tried, err := swaps.Beside(o.DB).Tried(s)
 		switch {
-		case !won && s.Application != nil && s.Verdict != nil && s.Verdict.Kind == results.Improved:
+		case gain == nil && s.Application != nil && s.Best(results.Gain.KeepsLaunches) != nil:
 			o.Say(fmt.Sprintf("left out %s: it gained only in a replay; run `tune app` with a trial (--runs)", s.Kernel))
-		case won && errors.Is(err, os.ErrNotExist):
+		case gain != nil && errors.Is(err, os.ErrNotExist):
 			o.Say(fmt.Sprintf("left out %s: %s does not say which image it was tried in; run `tune app` here", s.Kernel, swaps.Beside(o.DB)))
-		case won && err != nil:
+		case gain != nil && err != nil:
 			o.Say(fmt.Sprintf("left out %s: %v", s.Kernel, err))
 		}
-		if w.symbol = tried.Symbol; err != nil {
+		if err != nil {
 			continue
 		}
 		for _, image := range tried.Images {
 			about := [3]string{image.Digest, gpu.Chip(s.Arch), symbol.Signature(tried.Symbol)}
-			if won && !decided[about] {
+			if gain != nil && !decided[about] {
 				at := slices.IndexFunc(targets, func(t *target) bool { return t.Digest == about[0] && t.arch == about[1] })
 				if at < 0 {
 					at, targets = len(targets), append(targets, &target{Image: image, arch: about[1]})
 				}
-				targets[at].winners = append(targets[at].winners, w)
+				targets[at].winners = append(targets[at].winners, winner{winners.Choice{Study: s, Candidate: gain.Candidate, Gain: gain}, tried.Symbol})
 			}
 			decided[about] = true
 		}

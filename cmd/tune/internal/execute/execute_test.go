@@ -16,7 +16,7 @@ func TestAWinnerThatCannotBeSwappedInIsNamed(t *testing.T) {
 	} {
 		var said string
 		o := Options{DB: filepath.Join(t.TempDir(), "tune.db"), Say: func(sentence string) { said += sentence }}
-		s := results.Study{Kernel: "k", Application: application, Verdict: &results.Verdict{Kind: results.Improved}}
+		s := results.Study{Kernel: "k", Application: application, Candidates: []results.Candidate{{ID: 1}}, Verdict: &results.Verdict{Kind: results.Improved, Winner: 1}}
 		if targets := o.targets([]results.Study{s}); len(targets) > 0 || !strings.Contains(said, want) {
 			t.Errorf("got %d images and %q, want %q", len(targets), said, want)
 		}

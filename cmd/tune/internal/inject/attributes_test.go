@@ -16,13 +16,10 @@ func TestLaunchAttributeIsCarriedOverOrRefusesTheCapture(t *testing.T) {
 	cupti := injecttest.CUPTI(t)
 	program := testenv.Build(t, "cc", "-std=gnu2x", "-I", cupti.Includes[0], "-I", cupti.Includes[1], "injecttest/testdata/attributes.c",
 		filepath.Join(lib, "libcuda.so.1"), "-Wl,--disable-new-dtags,-rpath,"+lib)
-	library, err := inject.Build(t.Context(), cupti)
-	if err != nil {
-		t.Fatal(err)
-	}
+	cuda := prepared(t)
 	capture := func(attributes string) inject.Outcome {
 		dir, args := t.TempDir(), append([]string{program}, strings.Fields(attributes)...)
-		outcomes, err := library.Capture(t.Context(), inject.Program{Args: args}, dir, []inject.Request{clustered}, inject.Limits{DiskBytes: 1 << 30})
+		outcomes, err := cuda.Capture(t.Context(), within(dir, inject.Program{Args: args}), []inject.Request{clustered}, inject.Limits{DiskBytes: 1 << 30})
 		if left, _ := filepath.Glob(filepath.Join(dir, "*.part")); err != nil || len(left) > 0 {
 			t.Fatalf("got %v, and half-written files %v", err, left)
 		}

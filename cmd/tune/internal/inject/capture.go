@@ -44,40 +44,34 @@ type Limits struct {
 // if the launch never came.
 type Outcome struct{ Path, Refusal string }
 
-// Capture runs p and captures the requested launches into dir. It gives an outcome for each request even
-// beside an error, since a program may fail after its launches were captured.
-func (l Library) Capture(ctx context.Context, p Program, dir string, requests []Request, limits Limits) ([]Outcome, error) {
-	r := &run{library: l, program: p, folder: filepath.Join(dir, "capturing"), log: filepath.Join(dir, "capture.log"), limit: limits.Time}
-	defer os.RemoveAll(r.folder) // with any file that was being written
+// Capture saves the memory that each launch reaches, before and after it.
+func (c *CUDA) Capture(ctx context.Context, p Program, requests []Request, limits Limits) ([]Outcome, error) {
+	r := c.newRun(p, "capture", limits.Time)
+	defer os.RemoveAll(r.folder()) // with any file that was being written
 	outcomes := make([]Outcome, len(requests))
 	answered := func() bool {
 		for i, request := range requests {
-			outcomes[i] = r.outcome(dir, request)
+			outcomes[i] = r.outcome(request)
 		}
 		return !slices.Contains(outcomes, Outcome{})
 	}
 	if limits.StopEarly {
 		r.enough = answered
 	}
-	for _, folder := range []string{r.folder, filepath.Join(dir, capture.DataFolder)} {
-		if err := os.MkdirAll(folder, 0o700); err != nil {
-			return outcomes, err
-		}
-	}
-	if err := os.WriteFile(filepath.Join(r.folder, "requests"), encodeRequests(requests, limits), 0o600); err != nil {
+	if err := os.MkdirAll(filepath.Join(p.Dir, capture.DataFolder), 0o700); err != nil {
 		return outcomes, err
 	}
-	_, err := r.execute(ctx)
+	_, err := r.execute(ctx, map[string][]byte{"requests": encodeRequests(requests, limits)})
 	answered()
 	return outcomes, err
 }
 
-func (r *run) outcome(dir string, request Request) Outcome {
-	path := filepath.Join(dir, request.Name+capture.Extension)
+func (r *run) outcome(request Request) Outcome {
+	path := filepath.Join(r.program.Dir, request.Name+capture.Extension)
 	if _, err := os.Stat(path); err == nil {
 		return Outcome{Path: path}
 	}
-	refusal, _ := os.Readlink(filepath.Join(r.folder, request.Name+".refused"))
+	refusal, _ := os.Readlink(filepath.Join(r.folder(), request.Name+".refused"))
 	return Outcome{Refusal: refusal}
 }
 

@@ -34,9 +34,8 @@ type Winner struct {
 	Symbol, Name, Text string
 }
 
-// ExecEnv gives the settings under which a program and its children load the replacements. They hold once this process
-// has turned into that program.
-func ExecEnv(ctx context.Context, replacements []Replacement) ([]string, error) {
+// ExecEnv puts a library in the place of the driver, which it calls in turn.
+func (*CUDA) ExecEnv(ctx context.Context, replacements []Replacement) ([]string, error) {
 	driver, err := findDriver()
 	if err != nil {
 		return nil, err

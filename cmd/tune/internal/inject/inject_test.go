@@ -46,26 +46,36 @@ func TestMissingCUPTI(t *testing.T) {
 
 func TestUnderAStandInDriver(t *testing.T) {
 	program := injecttest.StandIn(t)
-	library, err := inject.Build(t.Context(), injecttest.CUPTI(t))
-	if err != nil {
-		t.Fatal(err)
-	}
-	for name, test := range map[string]func(*testing.T, inject.Library, string){
+	cuda := prepared(t)
+	for name, test := range map[string]func(*testing.T, *inject.CUDA, string){
 		"survey": testSurvey, "early start": testEarlyStart,
 		"bad programs": testBadPrograms, "stopping": testStopping, "capture": testCapture, "reach": testReach, "limits": testLimits,
 	} {
-		t.Run(name, func(t *testing.T) { test(t, library, program) })
+		t.Run(name, func(t *testing.T) { test(t, cuda, program) })
 	}
+}
+
+func prepared(t *testing.T) *inject.CUDA {
+	cuda := new(inject.CUDA)
+	if err := cuda.Prepare(t.Context(), ""); err != nil {
+		t.Fatal(err)
+	}
+	return cuda
+}
+
+func within(dir string, p inject.Program) inject.Program {
+	p.Dir = dir
+	return p
 }
 
 func shell(script string, args ...string) inject.Program {
 	return inject.Program{Args: append([]string{"sh", "-c", script}, args...)}
 }
 
-func testSurvey(t *testing.T, library inject.Library, program string) {
+func testSurvey(t *testing.T, cuda *inject.CUDA, program string) {
 	p := shell(`read mode; "$0" $mode && "$0" $mode`, program)
 	p.Stdin = testenv.Write(t, t.TempDir(), "input", "work\n")
-	s, err := library.Survey(t.Context(), p, t.TempDir(), 0)
+	s, err := cuda.Survey(t.Context(), within(t.TempDir(), p), 0)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -78,37 +88,37 @@ func testSurvey(t *testing.T, library inject.Library, program string) {
 	}
 }
 
-func testEarlyStart(t *testing.T, library inject.Library, program string) {
-	s, err := library.Survey(t.Context(), shell(`STANDIN_EARLY=30000 "$0" work`, program), t.TempDir(), 0)
+func testEarlyStart(t *testing.T, cuda *inject.CUDA, program string) {
+	s, err := cuda.Survey(t.Context(), within(t.TempDir(), shell(`STANDIN_EARLY=30000 "$0" work`, program)), 0)
 	if err != nil || s.Kernels[0].Time != 540*time.Microsecond {
 		t.Errorf("a kernel's wait for the one before it was counted as its own time: %+v, %v", s.Kernels[0], err)
 	}
 }
 
-func testBadPrograms(t *testing.T, library inject.Library, program string) {
+func testBadPrograms(t *testing.T, cuda *inject.CUDA, program string) {
 	for script, want := range map[string]string{
 		`"$0" fail`:  "exit status 4): make it run on its own first, or name the status with --allow-exit\nIts output ends:\n  no input file",
 		`"$0" quiet`: "launched no kernel",
 		`true`:       "never started the CUDA driver",
 		`sleep 60`:   "raise --survey-time",
 	} {
-		if _, err := library.Survey(t.Context(), shell(script, program), t.TempDir(), time.Second); !fault.IsInput(err) || !strings.Contains(err.Error(), want) {
+		if _, err := cuda.Survey(t.Context(), within(t.TempDir(), shell(script, program)), time.Second); !fault.IsInput(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", script, err, want)
 		}
 	}
-	_, err := library.Survey(t.Context(), shell(`STANDIN_BUSY=1 "$0" work`, program), t.TempDir(), 0)
+	_, err := cuda.Survey(t.Context(), within(t.TempDir(), shell(`STANDIN_BUSY=1 "$0" work`, program)), 0)
 	if err == nil || fault.IsInput(err) || !strings.Contains(err.Error(), "MULTIPLE_SUBSCRIBERS") {
 		t.Errorf("with CUPTI taken, got %v", err)
 	}
-	if err := (inject.Program{Args: []string{program + "-gone"}}).Check(); !fault.IsInput(err) {
+	if _, err := (inject.Program{Args: []string{program + "-gone"}}).Inspect(); !fault.IsInput(err) {
 		t.Errorf("a missing program gave %v", err)
 	}
 }
 
 // The program leaves the process group, so only the library can end it.
-func testStopping(t *testing.T, library inject.Library, program string) {
+func testStopping(t *testing.T, cuda *inject.CUDA, program string) {
 	forever, dir := shell(`"$0" forever; :`, program), t.TempDir()
-	s, err := library.Survey(t.Context(), forever, dir, 700*time.Millisecond)
+	s, err := cuda.Survey(t.Context(), within(dir, forever), 700*time.Millisecond)
 	if err != nil || !s.Stopped || s.Kernels[0].Launches == 0 {
 		t.Fatalf("got %+v, %v", s, err)
 	}
@@ -116,13 +126,13 @@ func testStopping(t *testing.T, library inject.Library, program string) {
 
 	ctx, cancel := context.WithTimeout(t.Context(), 700*time.Millisecond)
 	defer cancel()
-	if _, err := library.Survey(ctx, forever, dir, 0); !errors.Is(err, context.DeadlineExceeded) {
+	if _, err := cuda.Survey(ctx, within(dir, forever), 0); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("an interrupted survey gave %v", err)
 	}
 	expectEnded(t, filepath.Join(dir, "survey.log"))
 
 	limits := inject.Limits{DiskBytes: 1 << 30, StopEarly: true}
-	if outcomes, err := library.Capture(t.Context(), forever, dir, []inject.Request{{Name: "idle", Symbol: "idle", Skip: 3}}, limits); err != nil || outcomes[0].Path == "" {
+	if outcomes, err := cuda.Capture(t.Context(), within(dir, forever), []inject.Request{{Name: "idle", Symbol: "idle", Skip: 3}}, limits); err != nil || outcomes[0].Path == "" {
 		t.Errorf("got %+v, %v", outcomes, err)
 	}
 	expectEnded(t, filepath.Join(dir, "capture.log"))
@@ -166,9 +176,9 @@ func sizes(c *capture.Capture) (list []uint64) {
 	return list
 }
 
-func testCapture(t *testing.T, library inject.Library, program string) {
+func testCapture(t *testing.T, cuda *inject.CUDA, program string) {
 	dir, requests := t.TempDir(), []inject.Request{third, clustered, {Name: "never", Symbol: "step", Skip: 99}}
-	outcomes, err := library.Capture(t.Context(), shell(`"$0" work & "$0" work; wait`, program), dir, requests, inject.Limits{DiskBytes: 1 << 30, TakeAllBytes: 1 << 30})
+	outcomes, err := cuda.Capture(t.Context(), within(dir, shell(`"$0" work & "$0" work; wait`, program)), requests, inject.Limits{DiskBytes: 1 << 30, TakeAllBytes: 1 << 30})
 	if err != nil || outcomes[2] != (inject.Outcome{}) {
 		t.Fatalf("got %+v, %v", outcomes, err)
 	}
@@ -194,8 +204,8 @@ func testCapture(t *testing.T, library inject.Library, program string) {
 	}
 }
 
-func testReach(t *testing.T, library inject.Library, program string) {
-	outcomes, err := library.Capture(t.Context(), inject.Program{Args: []string{program, "work"}}, t.TempDir(), []inject.Request{clustered}, inject.Limits{DiskBytes: 1 << 30})
+func testReach(t *testing.T, cuda *inject.CUDA, program string) {
+	outcomes, err := cuda.Capture(t.Context(), within(t.TempDir(), inject.Program{Args: []string{program, "work"}}), []inject.Request{clustered}, inject.Limits{DiskBytes: 1 << 30})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -204,7 +214,7 @@ func testReach(t *testing.T, library inject.Library, program string) {
 	}
 }
 
-func testLimits(t *testing.T, library inject.Library, program string) {
+func testLimits(t *testing.T, cuda *inject.CUDA, program string) {
 	// A limit on the size of files fails a write just as a full disk does.
 	for want, c := range map[string]struct {
 		script string
@@ -214,7 +224,7 @@ func testLimits(t *testing.T, library inject.Library, program string) {
 		"File too large":        {`trap '' XFSZ; ulimit -f 100; "$0" work`, 1 << 30},
 	} {
 		dir := t.TempDir()
-		outcomes, err := library.Capture(t.Context(), shell(c.script, program), dir, []inject.Request{third}, inject.Limits{DiskBytes: c.bytes})
+		outcomes, err := cuda.Capture(t.Context(), within(dir, shell(c.script, program)), []inject.Request{third}, inject.Limits{DiskBytes: c.bytes})
 		if err != nil || outcomes[0].Path != "" || !strings.Contains(outcomes[0].Refusal, want) {
 			t.Errorf("got %+v, %v; want a refusal with %q", outcomes, err, want)
 		}
@@ -235,7 +245,22 @@ func TestHIPProgramIsPointedToCommands(t *testing.T) {
 			t.Fatalf("%v\n%s", err, out)
 		}
 	}
-	if err := (inject.Program{Args: []string{program}}).Check(); !fault.IsInput(err) || !strings.Contains(err.Error(), "command workload") {
+	if traits, err := (inject.Program{Args: []string{program}}).Inspect(); err != nil || !traits.HIP {
+		t.Errorf("got %+v, %v", traits, err)
+	}
+	if _, err := inject.For(gpu.AMD); !fault.IsInput(err) || !strings.Contains(err.Error(), "command workload") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestTextureInstructionsAreFound(t *testing.T) {
+	cubin := testenv.Build(t, "nvcc", "-cubin", "-arch=sm_90", testenv.Write(t, t.TempDir(), "k.cu", `extern "C" __global__ void plain(float* TEX) { *TEX = 1; }
+extern "C" __global__ void fetches(cudaTextureObject_t t, float* p) { *p = tex1Dfetch<float>(t, 0); }
+extern "C" __global__ void stores(cudaSurfaceObject_t s) { surf2Dwrite(1.f, s, 0, 0); }`))
+	var capturer inject.Capturer = new(inject.CUDA)
+	for name, want := range map[string]bool{"plain": false, "fetches": true, "stores": true} {
+		if got, err := capturer.UsesTextures(t.Context(), cubin, name, ""); got != want || err != nil {
+			t.Errorf("%s: got %v, %v", name, got, err)
+		}
 	}
 }

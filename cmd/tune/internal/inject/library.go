@@ -1,6 +1,3 @@
-// Package inject runs an unmodified CUDA program under a small CUPTI library, to survey its launches, to
-// capture some, or to time them with rebuilt code swapped in. The library's C source is in src; it is built on first use, against the CUPTI of the
-// user's toolkit, and cached. The package assumes Linux.
 package inject
 
 import (
@@ -59,11 +56,8 @@ func findUnder(root string, patterns ...string) string {
 	return ""
 }
 
-// Library is the path of a built injection library.
-type Library string
-
 // Build compiles the injection library, unless the cache holds it already.
-func Build(ctx context.Context, cupti CUPTI) (Library, error) {
+func Build(ctx context.Context, cupti CUPTI) (string, error) {
 	info, err := os.Stat(cupti.Library)
 	if err != nil {
 		return "", err
@@ -81,5 +75,5 @@ func Build(ctx context.Context, cupti CUPTI) (Library, error) {
 	if err != nil {
 		return "", fmt.Errorf("build the injection library against %s, whose headers must be of one release with CUDA's, 12.4 or later: %w", cupti.Library, err)
 	}
-	return Library(path), nil
+	return path, nil
 }

@@ -14,29 +14,31 @@ import (
 	"lbtune/internal/symbol"
 )
 
-// Rename gives a rebuilt cubin the symbols of the one that the program ran, and lists its symbols then. The program looks
-// its kernels and variables up by name, and nvcc names the file-local ones anew in each compile.
-func Rename(rebuilt, ran []byte) (cubin []byte, symbols []string, err error) {
-	file, symbols, err := definedIn(rebuilt)
+// Fit gives a rebuilt cubin the symbols of the one that ran. The program looks its kernels and variables up by name, and
+// nvcc names the file-local ones anew in each compile.
+func (*CUDA) Fit(rebuilt, ran []byte, wanted []string) ([]byte, error) {
+	file, ours, err := definedIn(rebuilt)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	_, theirs, err := definedIn(ran)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	names := matchNames(symbols, theirs)
+	names := matchNames(ours, theirs)
+	for _, name := range wanted {
+		if !slices.ContainsFunc(ours, func(old string) bool { return cmp.Or(names[old], old) == name }) {
+			return nil, fmt.Errorf("the program loads it together with %s, which its source does not have; rebuild the program, or name the other units of its device link", symbol.Name(name))
+		}
+	}
 	if len(names) == 0 {
-		return rebuilt, symbols, nil
+		return rebuilt, nil
 	}
 	var pairs []string
 	for _, old := range slices.SortedFunc(maps.Keys(names), func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }) {
 		pairs = append(pairs, old, names[old])
 	}
-	for i, old := range symbols {
-		symbols[i] = cmp.Or(names[old], old)
-	}
-	return rewriteNames(rebuilt, file, strings.NewReplacer(pairs...)), symbols, nil
+	return rewriteNames(rebuilt, file, strings.NewReplacer(pairs...)), nil
 }
 
 // definedIn lists a cubin's functions and variables.

@@ -36,19 +36,22 @@ func TestARebuiltCubinTakesTheProgramsNames(t *testing.T) {
 	cubins := twoCubins(t)
 	_, before, _ := definedIn(cubins[0])
 	_, want, _ := definedIn(cubins[1])
-	renamed, listed, err := Rename(cubins[0], cubins[1])
+	renamed, err := new(CUDA).Fit(cubins[0], cubins[1], want)
 	if err != nil || slices.Equal(before, want) {
 		t.Fatalf("%v, or the two have the same names: %q", err, want)
 	}
-	if _, got, err := definedIn(renamed); err != nil || !slices.Equal(got, want) || !slices.Equal(listed, want) {
-		t.Errorf("got %q, listed as %q (%v); want %q", got, listed, err, want)
+	if _, got, err := definedIn(renamed); err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q (%v); want %q", got, err, want)
 	}
 	dump, err := exec.Command(testenv.Tool(t, "cuobjdump"), "-sass", testenv.Write(t, t.TempDir(), "renamed.cubin", string(renamed))).CombinedOutput()
 	if err != nil || !strings.Contains(string(dump), "a_much_longer_name") {
 		t.Errorf("cuobjdump gave %v\n%s", err, dump)
 	}
-	if same, _, err := Rename(cubins[1], cubins[1]); err != nil || !bytes.Equal(same, cubins[1]) {
+	if same, err := new(CUDA).Fit(cubins[1], cubins[1], want); err != nil || !bytes.Equal(same, cubins[1]) {
 		t.Errorf("a cubin that has the names already was changed: %v", err)
+	}
+	if _, err := new(CUDA).Fit(cubins[0], cubins[1], []string{"absent"}); err == nil || !strings.Contains(err.Error(), "together with absent") {
+		t.Errorf("a name that the rebuilt cubin lacks gave %v", err)
 	}
 }
 
@@ -58,7 +61,7 @@ func FuzzRename(f *testing.F) {
 	f.Add(cubins[1])
 	f.Add(cubins[1][:len(cubins[1])/2])
 	f.Fuzz(func(t *testing.T, ran []byte) {
-		if renamed, _, err := Rename(cubins[0], ran); err == nil {
+		if renamed, err := new(CUDA).Fit(cubins[0], ran, nil); err == nil {
 			if _, _, err := definedIn(renamed); err != nil {
 				t.Errorf("the renamed cubin cannot be read: %v", err)
 			}

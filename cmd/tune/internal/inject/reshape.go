@@ -1,10 +1,6 @@
 package inject
 
 import (
-	"fmt"
-	"os"
-	"path/filepath"
-
 	"lbtune/gpu"
 	"lbtune/internal/capture"
 )
@@ -13,19 +9,6 @@ import (
 type Reshape struct {
 	Symbol   string
 	From, To gpu.Dim
-}
-
-// writeReshapes writes what src/reshape.c reads.
-func writeReshapes(folder string, reshapes []Reshape) error {
-	if len(reshapes) == 0 {
-		return nil
-	}
-	var text []byte
-	for _, r := range reshapes {
-		from, to := r.From.Axes(), r.To.Axes()
-		text = fmt.Appendln(text, r.Symbol, from[0], from[1], from[2], to[0], to[1], to[2])
-	}
-	return os.WriteFile(filepath.Join(folder, "reshapes"), text, 0o600)
 }
 
 // Undo gives the launches that r changed the shape that the program asked for, so that they can be matched with another

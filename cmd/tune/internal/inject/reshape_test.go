@@ -13,15 +13,12 @@ import (
 // cooperative one of 40 blocks of 256.
 func TestALaunchIsReshapedOnlyOverTheSameThreads(t *testing.T) {
 	p := inject.Program{Args: []string{injecttest.StandIn(t), "work"}}
-	library, err := inject.Build(t.Context(), injecttest.CUPTI(t))
-	if err != nil {
-		t.Fatal(err)
-	}
+	cuda := prepared(t)
 	for _, c := range []struct {
 		from, to, microseconds int
 	}{{128, 32, 2040}, {128, 512, 165}, {128, 1024, 540}, {256, 64, 540}} {
 		r := inject.Reshape{Symbol: "step", From: gpu.Dim{c.from}, To: gpu.Dim{c.to}}
-		s, err := library.Trial(t.Context(), p, t.TempDir(), nil, 0, r)
+		s, err := cuda.Trial(t.Context(), within(t.TempDir(), p), nil, 0, r)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -1,6 +1,7 @@
 package inject
 
 import (
+	"cmp"
 	"context"
 	"debug/elf"
 	"errors"
@@ -24,8 +25,6 @@ const (
 	pollInterval = 5 * time.Millisecond
 	// flushTime is how long a stopped program gets to write its survey. The library gives up after ten seconds.
 	flushTime = 12 * time.Second
-	// HIPAdvice is what to tell the owner of a HIP program.
-	HIPAdvice = "tune a HIP program with a command workload (docs/commands.md)"
 )
 
 // Program is a command to run under the library.
@@ -36,56 +35,56 @@ type Program struct {
 	Stdin string
 	// AllowedExits are the statuses besides zero that count as success.
 	AllowedExits []int
-	// Env is added to the environment of each run, and Catcher, unless empty, logs its compilations in a survey.
-	Env     []string
-	Catcher Catcher
+	// Env is added to the environment of each run, and Dir is the folder for what the runs leave.
+	Env []string
+	Dir string
 }
 
-// Check says why p cannot be run, without running it.
-func (p Program) Check() error {
-	path, err := exec.LookPath(p.Args[0])
-	if err != nil {
-		return fault.Inputf("%w: after --, give the program as a shell would take it, such as ./main", err)
-	}
-	if f, err := elf.Open(path); err == nil {
-		defer f.Close()
-		needed, _ := f.ImportedLibraries()
-		if slices.ContainsFunc(needed, func(name string) bool { return strings.HasPrefix(name, "libamdhip64") }) {
-			return fault.Inputf("%s is a HIP program, and only CUDA launches can be captured: %s", p.Args[0], HIPAdvice)
-		}
-	}
-	return nil
+// Traits is what a program's file tells of it. A script tells nothing.
+type Traits struct {
+	// HIP is set if it needs HIP's runtime.
+	HIP bool
+	// OnlyBuiltKernels is set if nvcc built it, and there is no sign that it compiles any more as it runs.
+	OnlyBuiltKernels bool
 }
 
 var runTimeCompiler = regexp.MustCompile(`^lib(nvrtc|nvJitLink|nvvm|cuda\.so|Halide|python)`)
 
-// HasOnlyBuiltKernels reports whether p is a program that nvcc built, with no sign that it compiles any more as it runs.
-func (p Program) HasOnlyBuiltKernels() bool {
-	path, _ := exec.LookPath(p.Args[0])
-	f, err := elf.Open(path)
+// Inspect finds p, without running it.
+func (p Program) Inspect() (t Traits, err error) {
+	path, err := exec.LookPath(p.Args[0])
 	if err != nil {
-		return false
+		return t, fault.Inputf("%w: after --, give the program as a shell would take it, such as ./main", err)
 	}
-	defer f.Close()
-	needed, _ := f.ImportedLibraries()
-	symbols, _ := f.Symbols()
-	return f.Section(".nv_fatbin") != nil && !slices.ContainsFunc(needed, runTimeCompiler.MatchString) &&
-		!slices.ContainsFunc(symbols, func(s elf.Symbol) bool { return strings.HasPrefix(s.Name, "halide_cuda_") })
+	if f, err := elf.Open(path); err == nil {
+		defer f.Close()
+		needed, _ := f.ImportedLibraries()
+		t.HIP = slices.ContainsFunc(needed, func(name string) bool { return strings.HasPrefix(name, "libamdhip64") })
+		if f.Section(".nv_fatbin") != nil && !slices.ContainsFunc(needed, runTimeCompiler.MatchString) {
+			symbols, _ := f.Symbols()
+			t.OnlyBuiltKernels = !slices.ContainsFunc(symbols, func(s elf.Symbol) bool { return strings.HasPrefix(s.Name, "halide_cuda_") })
+		}
+	}
+	return t, nil
 }
 
-// run is one execution of a program. Its folder is what the library calls LBTUNE_INJECT_FOLDER.
+// run is one execution of a program, under the library that env makes it load.
 type run struct {
-	library Library
 	program Program
-	folder  string
-	log     string
-	env     []string
+	// name is that of its folder and of its log.
+	name string
+	env  []string
 	// limit stops the program, unless it is zero. So does enough, which may be nil, once it reports true.
 	limit  time.Duration
 	enough func() bool
 	// wall is how long the program ran.
 	wall time.Duration
 }
+
+// folder is what the library calls LBTUNE_INJECT_FOLDER.
+func (r *run) folder() string { return filepath.Join(r.program.Dir, r.name) }
+
+func (r *run) log() string { return r.folder() + ".log" }
 
 // failedRun is the error of a program that ended with a status which is not allowed.
 type failedRun struct {
@@ -97,9 +96,16 @@ func (f *failedRun) Error() string {
 	return fmt.Sprintf("%s failed (%v): make it run on its own first, or name the status with --allow-exit%s", f.name, f.exit, f.tail)
 }
 
-// execute runs the program until it and every CUDA process that it started have ended, and reports whether
-// it had to stop them. Nothing is left running.
-func (r *run) execute(ctx context.Context) (stopped bool, err error) {
+// execute runs the program until it and every GPU process that it started have ended, and reports whether
+// it had to stop them. Nothing is left running. The orders are files for the library to read.
+func (r *run) execute(ctx context.Context, orders map[string][]byte) (stopped bool, err error) {
+	err = os.MkdirAll(r.folder(), 0o700)
+	for name, data := range orders {
+		err = cmp.Or(err, os.WriteFile(filepath.Join(r.folder(), name), data, 0o600))
+	}
+	if err != nil {
+		return false, err
+	}
 	watching, running, err := r.locks()
 	if err != nil {
 		return false, err
@@ -148,12 +154,12 @@ func (r *run) execute(ctx context.Context) (stopped bool, err error) {
 
 // locks makes the files by which the library and the tuner see each other live: see src/inject.c.
 func (r *run) locks() (watching, running *os.File, err error) {
-	if watching, err = os.Create(filepath.Join(r.folder, "watching")); err != nil {
+	if watching, err = os.Create(filepath.Join(r.folder(), "watching")); err != nil {
 		return nil, nil, err
 	}
 	if err = syscall.Flock(int(watching.Fd()), syscall.LOCK_EX); err != nil {
-		err = fmt.Errorf("lock a file in %s: %w; name a folder on another disk with --captures", r.folder, err)
-	} else if running, err = os.Create(filepath.Join(r.folder, "running")); err == nil {
+		err = fmt.Errorf("lock a file in %s: %w; name a folder on another disk with --captures", r.folder(), err)
+	} else if running, err = os.Create(filepath.Join(r.folder(), "running")); err == nil {
 		return watching, running, nil
 	}
 	watching.Close()
@@ -163,14 +169,13 @@ func (r *run) locks() (watching, running *os.File, err error) {
 func flock(f *os.File, how int) bool { return syscall.Flock(int(f.Fd()), how) == nil }
 
 func (r *run) start(ctx context.Context) (*exec.Cmd, error) {
-	log, err := os.Create(r.log)
+	log, err := os.Create(r.log())
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
 	cmd := proc.Command(ctx, r.program.Args[0], r.program.Args[1:]...)
-	cmd.Env = append(cmd.Environ(), "CUDA_INJECTION64_PATH="+string(r.library), "LBTUNE_INJECT_FOLDER="+r.folder)
-	cmd.Env = slices.Concat(cmd.Env, r.program.Env, r.env)
+	cmd.Env = slices.Concat(cmd.Environ(), []string{"LBTUNE_INJECT_FOLDER=" + r.folder()}, r.program.Env, r.env)
 	cmd.Stdout, cmd.Stderr = log, log
 	if r.program.Stdin != "" {
 		stdin, err := os.Open(r.program.Stdin)
@@ -191,9 +196,9 @@ func poll(ctx context.Context, limit time.Duration, done func() bool) {
 }
 
 func (r *run) files(extension string) []string {
-	names, _ := fs.Glob(os.DirFS(r.folder), "*"+extension)
+	names, _ := fs.Glob(os.DirFS(r.folder()), "*"+extension)
 	for i, name := range names {
-		names[i] = filepath.Join(r.folder, name)
+		names[i] = filepath.Join(r.folder(), name)
 	}
 	return names
 }
@@ -211,7 +216,7 @@ func (r *run) libraryError() error {
 // logTail gives the program's last words, for the end of an error.
 func (r *run) logTail() string {
 	const mostBytes, mostLines = 2000, 15
-	f, err := os.Open(r.log)
+	f, err := os.Open(r.log())
 	if err != nil {
 		return ""
 	}

@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"lbtune/internal/capture"
-	"lbtune/internal/fault"
 )
 
 // Survey is what a program did on the GPU, over all of its threads and processes.
@@ -91,35 +89,18 @@ func (s *Survey) Time() (total time.Duration) {
 	return total
 }
 
-// Survey runs p, for at most limit unless that is zero. The program's output goes to survey.log in dir,
-// and its modules to the folder "survey" there.
-func (l Library) Survey(ctx context.Context, p Program, dir string, limit time.Duration) (*Survey, error) {
-	r := &run{library: l, program: p, folder: filepath.Join(dir, "survey"), log: filepath.Join(dir, "survey.log"), limit: limit}
-	if err := os.MkdirAll(r.folder, 0o700); err != nil {
-		return nil, err
+// survey keeps, of what an earlier run left in the folder, only the logs of its compilations.
+func (r *run) survey(ctx context.Context, orders map[string][]byte) (*Survey, error) {
+	for _, path := range slices.Concat(r.files(".survey"), r.files(".cubin")) {
+		if err := os.Remove(path); err != nil {
+			return nil, err
+		}
 	}
-	s, err := r.surveyAndCatch(ctx)
+	stopped, err := r.execute(ctx, orders)
 	if err != nil {
 		return nil, err
 	}
-	switch name := p.Args[0]; {
-	case s.Time() > 0:
-		return s, nil
-	case s.Stopped:
-		return nil, fault.Inputf("%s finished no kernel in its first %s: raise --survey-time%s", name, limit, r.logTail())
-	case len(r.files(".survey")) == 0:
-		return nil, fault.Inputf("%s never started the CUDA driver: give a CUDA program and arguments that make it use the GPU, or %s%s", name, HIPAdvice, r.logTail())
-	default:
-		return nil, fault.Inputf("%s started CUDA but launched no kernel: give it arguments that make it work%s", name, r.logTail())
-	}
-}
-
-func (r *run) survey(ctx context.Context) (*Survey, error) {
-	stopped, err := r.execute(ctx)
-	if err != nil {
-		return nil, err
-	}
-	s := &Survey{Modules: r.files(".cubin"), Calls: CallsIn(r.folder), Images: []Image{}, Stopped: stopped, Wall: r.wall}
+	s := &Survey{Modules: r.files(".cubin"), Calls: r.files(".calls"), Stopped: stopped, Wall: r.wall}
 	return s, s.read(r.files(".survey"))
 }
 

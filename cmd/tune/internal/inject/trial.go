@@ -13,29 +13,30 @@ import (
 	"lbtune/measure"
 )
 
-// Trial surveys p with the given cubins in the place of the images that have those IDs, and with any launches reshaped.
-// The program's output goes to trial.log in dir, and its modules to the folder "trial" there, until the next trial.
-// If the program fails, the error is a *measure.Failure.
-func (l Library) Trial(ctx context.Context, p Program, dir string, swaps map[string][]byte, limit time.Duration, reshapes ...Reshape) (*Survey, error) {
-	r := &run{library: l, program: p, folder: TrialFolder(dir), log: filepath.Join(dir, "trial.log"), limit: limit}
-	if err := errors.Join(os.RemoveAll(r.folder), os.MkdirAll(r.folder, 0o700), writeReshapes(r.folder, reshapes)); err != nil {
+const trialName = "trial"
+
+// EndTrials removes what the last trial left, other than its log.
+func (p Program) EndTrials() error { return os.RemoveAll(filepath.Join(p.Dir, trialName)) }
+
+func (r *run) trial(ctx context.Context, swaps map[string][]byte, reshapes []Reshape) (*Survey, error) {
+	if err := r.program.EndTrials(); err != nil {
 		return nil, err
 	}
-	for id, cubin := range swaps {
-		if err := os.WriteFile(filepath.Join(r.folder, id+".swap"), cubin, 0o600); err != nil {
-			return nil, err
-		}
+	orders := map[string][]byte{}
+	for id, image := range swaps {
+		orders[id+".swap"] = image
 	}
-	s, err := r.survey(ctx)
+	for _, reshape := range reshapes { // as src/reshape.c reads them
+		from, to := reshape.From.Axes(), reshape.To.Axes()
+		orders["reshapes"] = fmt.Appendln(orders["reshapes"], reshape.Symbol, from[0], from[1], from[2], to[0], to[1], to[2])
+	}
+	s, err := r.survey(ctx, orders)
 	if failed, ok := errors.AsType[*failedRun](err); ok {
 		return nil, &measure.Failure{Kind: measure.Crashed, Message: fmt.Sprintf("the program failed (%v)", failed.exit), Log: failed.tail,
 			Transient: proc.MachineCause(failed.exit, failed.tail) != ""}
 	}
 	return s, err
 }
-
-// TrialFolder is where the last trial in dir left its files.
-func TrialFolder(dir string) string { return filepath.Join(dir, "trial") }
 
 // TimeOf gives the GPU time that this run would have taken for the launches of a kernel in another run, or zero if it finished
 // none of that kernel. Runs differ in their launches where they are cut short, or go by the clock.

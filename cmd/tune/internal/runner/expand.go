@@ -63,7 +63,7 @@ func (r *Runner) expandFor(ctx context.Context, item Item, archs []gpu.Arch) (wo
 			return works, err
 		}
 		for _, task.Kernel = range kernels {
-			works = append(works, &work{task: task, whyNotReplayed: item.WhyNotReplayed})
+			works = append(works, &work{task: task, item: item})
 		}
 	}
 	return works, nil

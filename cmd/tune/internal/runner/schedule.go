@@ -18,10 +18,10 @@ import (
 
 // work is one study to run, and what came of it.
 type work struct {
-	task           tuner.Task
-	whyNotReplayed func(cause string) string
-	study          *results.Study
-	err            error
+	task  tuner.Task
+	item  Item
+	study *results.Study
+	err   error
 }
 
 func (w *work) onGPU() bool { return w.task.NotTimed == "" && w.task.Workloads[0].Command == nil }
@@ -116,12 +116,12 @@ func (r *Runner) tune(ctx context.Context, w *work, session *measure.Session) (s
 		err = fmt.Errorf("%s has no verdict: %w; the same command goes on from here", Item{Task: w.task}.name(), err)
 	case errors.Is(err, tuner.ErrOutOfTime):
 		err = fault.Inputf("%s has no verdict: %w; with a larger one, the same command goes on from here", Item{Task: w.task}.name(), err)
-	case fault.IsInput(err) && !errors.Is(err, gpu.ErrDevice) && w.whyNotReplayed != nil && w.onGPU() && ctx.Err() == nil:
+	case fault.IsInput(err) && !errors.Is(err, gpu.ErrDevice) && w.item.WhyNotReplayed != nil && w.onGPU() && ctx.Err() == nil:
 		cause := err.Error()
 		if study != nil {
 			cause = study.Baseline().Detail
 		}
-		w.task.NotTimed, w.task.Fresh = w.whyNotReplayed(cause), true
+		w.task.NotTimed, w.task.Fresh = w.item.WhyNotReplayed(cause), true
 		return r.tune(ctx, w, session)
 	}
 	return study, err

@@ -32,7 +32,6 @@ func NewGPU(t *testing.T, model string) GPU {
 	driver := install(t, cupti, testdata(t, "gpu.c"), "-I", filepath.Dir(testenv.Write(t, t.TempDir(), "model.h", model+"\n")))
 	runtime := filepath.Join(filepath.Dir(driver), "libstandin-cudart.so")
 	cc(t, cupti, "-shared", "-fPIC", "-o", runtime, testdata(t, "runtime.c"), driver)
-	t.Setenv("LD_LIBRARY_PATH", filepath.Dir(driver))
 	return GPU{t, []string{"-arch=sm_90", "-Xfatbin=-compress=false", "--no-device-link", "-cudart=none", "-L" + filepath.Dir(driver), "-lstandin-cudart"}}
 }
 

@@ -46,6 +46,7 @@ func install(t *testing.T, cupti inject.CUPTI, args ...string) (driver string) {
 			t.Fatal(err)
 		}
 	}
+	t.Setenv("LD_LIBRARY_PATH", filepath.Dir(driver))
 	t.Setenv(inject.CUPTIVariable, root)
 	t.Setenv(cachedir.Variable, t.TempDir())
 	return driver
@@ -77,7 +78,6 @@ func Compiles(t *testing.T) (program string) {
 		filepath.Join(root, "lib", "libcuda.so.1"), "-L", lib, "-lnvrtc", "-lnvJitLink", "-ldl", "-Wl,--enable-new-dtags,-rpath,"+lib).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	t.Setenv("LD_LIBRARY_PATH", filepath.Join(root, "lib"))
 	t.Setenv("NVVM", filepath.Join(compilers, "nvvm", "lib64", "libnvvm.so"))
 	return program
 }

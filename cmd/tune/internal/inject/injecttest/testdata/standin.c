@@ -63,6 +63,17 @@ CUresult cuGetProcAddress(const char *name, void **found, int, cuuint64_t, CUdri
   return (*found = strcmp(name, "cuLaunchKernel") == 0 ? cuLaunchKernel : NULL) ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 CUresult cuDeviceGetCount(int *count) { return *count = 1, 0; }
+// These let the tuner's worker start, and no more.
+CUresult cuDeviceGet(CUdevice *device, int) { return *device = 0; }
+CUresult cuDeviceGetName(char *name, int, CUdevice) { return strcpy(name, "Stand-in"), 0; }
+CUresult cuDeviceGetUuid_v2(CUuuid *id, CUdevice) { return memset(id, 0x91, sizeof *id), 0; }
+CUresult cuDeviceTotalMem(size_t *bytes, CUdevice) { return *bytes = 1 << 30, 0; }
+CUresult cuDriverGetVersion(int *version) { return *version = CUDA_VERSION, 0; }
+CUresult cuDevicePrimaryCtxRetain(CUcontext *, CUdevice) { return 0; }
+CUresult cuCtxSetCurrent(CUcontext) { return 0; }
+CUresult cuEventCreate(CUevent *, unsigned) { return 0; }
+CUresult cuMemHostGetDevicePointer(CUdeviceptr *, void *, unsigned) { return 0; }
+
 CUresult cuCtxGetCacheConfig(CUfunc_cache *config) { return *config = 0; }
 CUresult cuCtxGetDevice(CUdevice *device) { return *device = 0; }
 CUresult cuCtxGetLimit(size_t *value, CUlimit limit) { return *value = 2048, limit == CU_LIMIT_STACK_SIZE ? 0 : CUDA_ERROR_UNSUPPORTED_LIMIT; }

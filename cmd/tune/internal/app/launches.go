@@ -128,3 +128,17 @@ func launchesSeen(k *inject.Kernel) []gpu.Launch {
 		return cmp.Or(b.Block.Count()-a.Block.Count(), slices.Compare(a.Block[:], b.Block[:]), b.SharedBytes-a.SharedBytes, b.Grid.Count()-a.Grid.Count())
 	})
 }
+
+// everyLaunch gives each block and grid that a kernel ran with, the heaviest first.
+func everyLaunch(k *inject.Kernel) []gpu.Launch {
+	times := map[gpu.Launch]time.Duration{}
+	for _, s := range k.Series {
+		times[s.Launch()] += 0 // even if none of its launches finished
+		for _, b := range s.Bins {
+			times[s.Launch()] += b.Time
+		}
+	}
+	return slices.SortedFunc(maps.Keys(times), func(a, b gpu.Launch) int {
+		return cmp.Or(cmp.Compare(times[b], times[a]), slices.Compare(a.Grid[:], b.Grid[:]))
+	})
+}

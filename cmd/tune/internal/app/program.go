@@ -1,0 +1,134 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"lbtune/cmd/tune/internal/caught"
+	"lbtune/cmd/tune/internal/inject"
+	"lbtune/cmd/tune/internal/runner"
+	"lbtune/cmd/tune/internal/units"
+	"lbtune/gpu"
+	"lbtune/internal/phrase"
+	"lbtune/measure"
+)
+
+// program is the user's program on this machine's GPU.
+type program struct {
+	Options
+	runner   *runner.Runner
+	platform inject.Platform
+	device   measure.Device
+	arch     gpu.Arch
+	// units are those of the build that are for that GPU's vendor, the program's own first.
+	units []units.Entry
+
+	// folder and survey are set by takeSurvey.
+	folder *folder
+	survey *inject.Survey
+}
+
+// newProgram checks what can be checked without running the program. It must be closed.
+func newProgram(r *runner.Runner, o Options) (*program, error) {
+	p := &program{Options: o, runner: r}
+	if r.CompileOnly {
+		p.Runs = 0
+	}
+	traits, err := o.Program.Inspect()
+	if err != nil {
+		return nil, err
+	}
+	vendor := gpu.NVIDIA
+	if traits.HIP || o.Build != nil && !slices.ContainsFunc(o.Build.Entries, func(u units.Entry) bool { return !u.HIP }) {
+		vendor = gpu.AMD
+	}
+	if p.platform, err = inject.For(vendor); err != nil {
+		return nil, fmt.Errorf("%s or its build uses HIP, and %w", o.Program.Args[0], err)
+	}
+	switch {
+	case o.Build != nil:
+		p.units = slices.DeleteFunc(slices.Clone(o.Build.Entries), func(u units.Entry) bool { return u.HIP != (vendor == gpu.AMD) })
+		p.notifyf("Using %s.", o.Build.Origin)
+		for _, warning := range o.Build.Warnings {
+			p.notifyf("tune: warning: %s", warning)
+		}
+	case traits.OnlyBuiltKernels:
+		return nil, o.NoBuild
+	case !errors.Is(o.NoBuild, units.ErrNoBuild):
+		p.notifyf("Only kernels that are compiled at run time can be tuned, since %v.", o.NoBuild)
+	}
+	return p, p.findGPU()
+}
+
+func (p *program) findGPU() (err error) {
+	if p.device, err = p.runner.GPU(); errors.Is(err, measure.ErrNoDevice) {
+		return fmt.Errorf("`tune app` runs the program, and so needs a GPU: %w. Without one, use `tune run SOURCE --block N --arch ARCH` or `tune check`", err)
+	} else if err != nil {
+		return err
+	}
+	if p.arch, err = gpu.Lookup(p.device.Arch); err != nil {
+		return err
+	}
+	if _, err := inject.For(p.arch.Vendor()); err != nil {
+		return fmt.Errorf("the GPU here is a %s, and %w", p.device.Name, err)
+	}
+	return nil
+}
+
+// close removes a recording that is of no use.
+func (p *program) close() {
+	if p.folder != nil && !p.folder.kept {
+		_ = os.RemoveAll(p.folder.path) // the error that made it useless matters more
+	}
+}
+
+func (p *program) notifyf(format string, args ...any) { p.runner.Notify(fmt.Sprintf(format, args...)) }
+
+func (p *program) announce() {
+	const surveyAndCaptures = 3
+	if !p.runner.CompileOnly {
+		p.notifyf("%s may be run up to %d times: once to survey it, once or twice to capture launches, and up to %d times to try bounds in it (--runs).",
+			p.Program.Args[0], surveyAndCaptures+p.Runs, p.Runs)
+	}
+}
+
+// takeSurvey runs the program, unless an unfinished run of the same command has left its survey.
+func (p *program) takeSurvey(ctx context.Context) (err error) {
+	var compiler string
+	if len(p.units) > 0 {
+		compiler = p.Build.Spec(p.units[0]).Compiler
+	}
+	if err := p.platform.Prepare(ctx, compiler); err != nil {
+		return err
+	}
+	if p.folder, p.survey, err = openFolder(p.Options, p.runner.Fresh); err != nil {
+		return err
+	}
+	caches := p.folder.file("caches")
+	p.Program.Dir = p.folder.path
+	if p.Program.Env, err = caught.Caches(caches); err != nil {
+		return err
+	}
+	if p.survey != nil {
+		p.notifyf("Going on with the launches recorded in %s; --fresh runs the program again.", p.folder.path)
+		return nil
+	}
+	err = p.runner.WithGPUs(ctx, func() (err error) {
+		p.notifyf("Running %s to survey its kernels.", p.Program.Args[0])
+		// A framework may spend the first run on timing its own variants. The other runs find those chosen, and must be
+		// compared with one that did too.
+		if p.survey, err = p.platform.Survey(ctx, p.Program, p.SurveyTime); err == nil && caught.Autotuned(caches) {
+			p.notifyf("Running it again, now that its kernels are compiled.")
+			p.survey, err = p.platform.Survey(ctx, p.Program, p.SurveyTime)
+		}
+		return err
+	})
+	if err == nil {
+		p.notifyf("It ran for %.2f s, and spent %s in %s.", p.survey.Wall.Seconds(), p.survey.Time().Round(time.Microsecond), phrase.Count(len(p.survey.Kernels), "kernel"))
+	}
+	return err
+}
