@@ -101,14 +101,6 @@ func tryNVCC(ctx context.Context, pool *compile.Pool) (string, error) {
 
 // tryCUPTI builds the injection library, which also needs a C compiler and headers that agree.
 func tryCUPTI(ctx context.Context) (string, error) {
-	nvcc, err := toolchain.CUDA("nvcc", "")
-	if err != nil {
-		return "", err
-	}
-	cupti, err := inject.FindCUPTI(nvcc)
-	if err != nil {
-		return "", err
-	}
-	_, err = inject.Build(ctx, cupti)
+	_, cupti, err := inject.Build(ctx, "")
 	return cupti.Library, err
 }

@@ -89,11 +89,9 @@ func (o Options) env(ctx context.Context) ([]string, error) {
 			o.Say(fmt.Sprintf("left out %s: %s", t.names(), firstLine(err)))
 			continue
 		}
-		r := inject.Replacement{ID: t.ID, Digest: t.Digest, Arch: t.arch, Path: path}
 		for _, w := range t.winners {
-			r.Winners = append(r.Winners, inject.Winner{Symbol: w.symbol, Name: w.Study.Kernel, Text: w.text()})
+			replacements = append(replacements, inject.Replacement{ID: t.ID, Digest: t.Digest, Arch: t.arch, Path: path, Symbol: w.symbol, Name: w.Study.Kernel, Text: w.text()})
 		}
-		replacements = append(replacements, r)
 	}
 	if len(replacements) == 0 {
 		return nil, fmt.Errorf("%s has no winner to swap in", o.DB)

@@ -24,16 +24,8 @@ type CUDA struct {
 }
 
 // Prepare builds both libraries.
-func (c *CUDA) Prepare(ctx context.Context, compiler string) error {
-	nvcc, err := toolchain.CUDA("nvcc", compiler)
-	if err != nil && os.Getenv(CUPTIVariable) == "" { // a program that compiles its own kernels needs no nvcc
-		return err
-	}
-	cupti, err := FindCUPTI(nvcc)
-	if err != nil {
-		return err
-	}
-	if c.library, err = Build(ctx, cupti); err != nil {
+func (c *CUDA) Prepare(ctx context.Context, compiler string) (err error) {
+	if c.library, _, err = Build(ctx, compiler); err != nil {
 		return err
 	}
 	if c.catcher, err = clib.Build(ctx, sources, "", []string{"src/catch/catch.c"}); err != nil {

@@ -22,15 +22,10 @@ const OriginalPrefix = "lbtune_original_"
 // driverLink is the name by which the library of `tune exec` needs the driver.
 const driverLink = "libcuda-driver.so"
 
-// Replacement is a cubin to load in the place of an image, on GPUs of one architecture.
+// Replacement is a kernel's winner, in the module at Path. That is loaded in the place of an image, on GPUs of one architecture.
 type Replacement struct {
 	ID, Digest, Arch, Path string
-	Winners                []Winner
-}
-
-// Winner is a kernel that a replacement changes.
-type Winner struct {
-	// Symbol is the program's, and Text says what the kernel gets.
+	// Symbol is the kernel's in the program, and Text says what it gets.
 	Symbol, Name, Text string
 }
 
@@ -55,9 +50,7 @@ func (*CUDA) ExecEnv(ctx context.Context, replacements []Replacement) ([]string,
 	for _, r := range replacements {
 		capability := strings.TrimPrefix(gpu.Chip(r.Arch), "sm_")
 		links[r.ID+"-"+capability+".cubin"] = r.Path
-		for _, w := range r.Winners {
-			fmt.Fprintf(&plan, "%s %s %s %s\t%.200s\t%s\n", r.ID, r.Digest, capability, w.Symbol, w.Name, w.Text)
-		}
+		fmt.Fprintf(&plan, "%s %s %s %s\t%.200s\t%s\n", r.ID, r.Digest, capability, r.Symbol, r.Name, r.Text)
 	}
 	err = os.WriteFile(filepath.Join(folder, "plan"), plan.Bytes(), 0o600)
 	for name, target := range links {

@@ -21,18 +21,19 @@ import (
 )
 
 func TestBuildsAgainstRealCUPTI(t *testing.T) {
-	cupti, bin := injecttest.CUPTI(t), t.TempDir()
+	injecttest.CUPTI(t)
+	bin := t.TempDir()
 	testenv.Script(t, bin, "cc", "exec "+testenv.Tool(t, "cc")+` -Wall -Wextra -Werror "$@"`)
 	testenv.Script(t, bin, "gcc", "false")
 	t.Setenv("CC", "")
 	t.Setenv("PATH", bin+":"+os.Getenv("PATH"))
 	t.Setenv(cachedir.Variable, filepath.Join(t.TempDir(), "a cache"))
-	built, err := inject.Build(t.Context(), cupti)
+	built, _, err := inject.Build(t.Context(), "")
 	if err != nil {
 		t.Fatal(err)
 	}
 	testenv.Script(t, bin, "cc", "false")
-	if cached, err := inject.Build(t.Context(), cupti); err != nil || cached != built {
+	if cached, _, err := inject.Build(t.Context(), ""); err != nil || cached != built {
 		t.Errorf("the second build gave %s, %v; want %s from the cache", cached, err, built)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 
 	"lbtune/cmd/tune/internal/clib"
+	"lbtune/internal/toolchain"
 )
 
 // CUPTIVariable is the environment variable that names a CUPTI outside the toolkit.
@@ -56,11 +57,19 @@ func findUnder(root string, patterns ...string) string {
 	return ""
 }
 
-// Build compiles the injection library, unless the cache holds it already.
-func Build(ctx context.Context, cupti CUPTI) (string, error) {
+// Build compiles the library that the driver loads, unless the cache holds it already, and names the CUPTI that it uses.
+// The compiler, which may be empty, says whose toolkit to look in.
+func Build(ctx context.Context, compiler string) (library string, cupti CUPTI, err error) {
+	nvcc, err := toolchain.CUDA("nvcc", compiler)
+	if err != nil && os.Getenv(CUPTIVariable) == "" { // a program that compiles its own kernels needs no nvcc
+		return "", cupti, err
+	}
+	if cupti, err = FindCUPTI(nvcc); err != nil {
+		return "", cupti, err
+	}
 	info, err := os.Stat(cupti.Library)
 	if err != nil {
-		return "", err
+		return "", cupti, err
 	}
 	args := []string{
 		"src/inject.c",
@@ -71,9 +80,9 @@ func Build(ctx context.Context, cupti CUPTI) (string, error) {
 	for _, dir := range cupti.Includes {
 		args = append(args, "-I", dir)
 	}
-	path, err := clib.Build(ctx, sources, fmt.Sprint(info.Size(), info.ModTime().UnixNano()), args)
+	library, err = clib.Build(ctx, sources, fmt.Sprint(info.Size(), info.ModTime().UnixNano()), args)
 	if err != nil {
-		return "", fmt.Errorf("build the injection library against %s, whose headers must be of one release with CUDA's, 12.4 or later: %w", cupti.Library, err)
+		err = fmt.Errorf("build the injection library against %s, whose headers must be of one release with CUDA's, 12.4 or later: %w", cupti.Library, err)
 	}
-	return path, nil
+	return library, cupti, err
 }

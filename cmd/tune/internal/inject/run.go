@@ -14,8 +14,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
+
+	"github.com/gofrs/flock"
 
 	"lbtune/internal/fault"
 	"lbtune/internal/proc"
@@ -99,19 +100,18 @@ func (f *failedRun) Error() string {
 // execute runs the program until it and every GPU process that it started have ended, and reports whether
 // it had to stop them. Nothing is left running. The orders are files for the library to read.
 func (r *run) execute(ctx context.Context, orders map[string][]byte) (stopped bool, err error) {
-	err = os.MkdirAll(r.folder(), 0o700)
+	lock := func(name string) *flock.Flock {
+		return flock.New(filepath.Join(r.folder(), name), flock.SetFlag(os.O_RDWR|os.O_CREATE))
+	}
+	watching, running := lock("watching"), lock("running") // by these the library and the tuner see each other live: see src/inject.c
+	err = cmp.Or(os.MkdirAll(r.folder(), 0o700), os.WriteFile(running.Path(), nil, 0o600))
 	for name, data := range orders {
 		err = cmp.Or(err, os.WriteFile(filepath.Join(r.folder(), name), data, 0o600))
 	}
-	if err != nil {
-		return false, err
-	}
-	watching, running, err := r.locks()
-	if err != nil {
-		return false, err
+	if err = cmp.Or(err, watching.Lock()); err != nil {
+		return false, fmt.Errorf("write and lock files in %s: %w; name a folder on another disk with --captures", r.folder(), err)
 	}
 	defer watching.Close()
-	defer running.Close()
 	cmd, err := r.start(ctx)
 	if err != nil {
 		return false, err
@@ -126,7 +126,10 @@ func (r *run) execute(ctx context.Context, orders map[string][]byte) (stopped bo
 		}
 	}()
 
-	idle := func() bool { return flock(running, syscall.LOCK_EX|syscall.LOCK_NB) && flock(running, syscall.LOCK_UN) }
+	idle := func() bool {
+		free, _ := running.TryLock()
+		return free && running.Unlock() == nil
+	}
 	poll(ctx, r.limit, func() bool {
 		select {
 		case <-exited:
@@ -141,7 +144,7 @@ func (r *run) execute(ctx context.Context, orders map[string][]byte) (stopped bo
 	default:
 		stopped = true
 	}
-	flock(watching, syscall.LOCK_UN)
+	_ = watching.Unlock() // the program is killed in any case
 	poll(ctx, flushTime, idle)
 	_ = cmd.Cancel() // the group is usually gone by now
 	<-exited
@@ -151,22 +154,6 @@ func (r *run) execute(ctx context.Context, orders map[string][]byte) (stopped bo
 	}
 	return false, fault.Input(&failedRun{exit, r.program.Args[0], r.logTail()})
 }
-
-// locks makes the files by which the library and the tuner see each other live: see src/inject.c.
-func (r *run) locks() (watching, running *os.File, err error) {
-	if watching, err = os.Create(filepath.Join(r.folder(), "watching")); err != nil {
-		return nil, nil, err
-	}
-	if err = syscall.Flock(int(watching.Fd()), syscall.LOCK_EX); err != nil {
-		err = fmt.Errorf("lock a file in %s: %w; name a folder on another disk with --captures", r.folder(), err)
-	} else if running, err = os.Create(filepath.Join(r.folder(), "running")); err == nil {
-		return watching, running, nil
-	}
-	watching.Close()
-	return nil, nil, err
-}
-
-func flock(f *os.File, how int) bool { return syscall.Flock(int(f.Fd()), how) == nil }
 
 func (r *run) start(ctx context.Context) (*exec.Cmd, error) {
 	log, err := os.Create(r.log())

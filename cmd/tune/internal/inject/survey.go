@@ -119,12 +119,9 @@ func (s *Survey) read(reports []string) error {
 	queried := map[string]bool{}
 	for _, path := range reports {
 		var report struct {
-			Dropped  int64
-			Textures bool
-			Images   []Image
-			Readback Readback
-			Queried  []string `json:"occupancy_queried"`
-			Series   []namedSeries
+			Survey
+			Queried []string `json:"occupancy_queried"`
+			Series  []namedSeries
 		}
 		text, err := os.ReadFile(path)
 		if err == nil {
@@ -148,11 +145,8 @@ func (s *Survey) read(reports []string) error {
 	kernels := map[[2]string]*Kernel{}
 	for _, series := range all {
 		key := [2]string{series.Symbol, cmp.Or(series.Image, s.lastBareImage(series.Symbol))}
-		kernels[key] = cmp.Or(kernels[key], &Kernel{Symbol: key[0], Image: key[1]})
+		kernels[key] = cmp.Or(kernels[key], &Kernel{Symbol: key[0], Image: key[1], OccupancyQueried: queried[key[0]]})
 		kernels[key].add(series.Series)
-	}
-	for _, k := range kernels {
-		k.OccupancyQueried = queried[k.Symbol]
 	}
 	s.Kernels = slices.SortedFunc(maps.Values(kernels), func(a, b *Kernel) int {
 		return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Symbol, b.Symbol), cmp.Compare(a.Image, b.Image))
