@@ -49,11 +49,11 @@ func (v verdict) reasons() []string {
 	switch {
 	case v.Verdict == nil:
 		lines = append(lines, v.progress())
-	case v.Verdict.Reason != "" && v.Best(func(g results.Gain) bool { return g.Lever == results.MaxBlock }) != nil:
+	case v.Verdict.Text() != "" && v.Best(func(g results.Gain) bool { return g.Lever == results.MaxBlock }) != nil:
 		lines = append(lines, "By launch bounds that keep the largest block: "+v.Verdict.Text())
-	case v.Verdict.Reason != "" && len(v.gains) > 0:
+	case v.Verdict.Text() != "" && len(v.gains) > 0:
 		lines = append(lines, "By launch bounds alone: "+v.Verdict.Text())
-	case v.Verdict.Reason != "":
+	case v.Verdict.Text() != "":
 		lines = append(lines, v.Verdict.Text())
 	}
 	if reason := valueOf(v.Verdict).Reason; !v.timed && (v.NotTimed != "" || v.Verdict != nil) {
