@@ -18,6 +18,13 @@ type Option struct {
 // Is reports whether the table gives the option one of the traits.
 func (o Option) Is(t Trait) bool { return traits[o.Name]&t != 0 }
 
+// With gives the option's words, as they were written, with another value.
+func (o Option) With(value string) []string {
+	words := slices.Clone(o.Words)
+	words[len(words)-1] = strings.TrimSuffix(words[len(words)-1], o.Value) + value
+	return words
+}
+
 // Options are in the order written.
 type Options []Option
 

@@ -14,22 +14,26 @@ var le = binary.LittleEndian
 // Open is elf.NewFile, but also takes the cubins of CUDA 12, which put the toolkit's version where the
 // format's belongs. It leaves image as it is.
 func Open(image []byte) (*elf.File, error) {
-	const machineAt, versionAt = 18, 20
-	if len(image) >= versionAt+4 && elf.Machine(le.Uint16(image[machineAt:])) == elf.EM_CUDA && le.Uint32(image[versionAt:]) != uint32(elf.EV_CURRENT) {
-		image = bytes.Clone(image)
-		le.PutUint32(image[versionAt:], uint32(elf.EV_CURRENT))
+	if h := header(image); elf.Machine(h.Machine) == elf.EM_CUDA && h.Version != uint32(elf.EV_CURRENT) {
+		image, h.Version = bytes.Clone(image), uint32(elf.EV_CURRENT)
+		_, _ = binary.Encode(image, le, h) // it was read from there
 	}
 	return elf.NewFile(bytes.NewReader(image))
 }
 
-// Capability gives the 90 of a cubin for sm_90, from a whole header. It moved up a byte with ABI version 8.
+// header is all zeros for an image that is too short to have one.
+func header(image []byte) (h elf.Header64) {
+	_, _ = binary.Decode(image, le, &h)
+	return h
+}
+
+// Capability gives the 90 of a cubin for sm_90. It moved up a byte with ABI version 8.
 func Capability(cubin []byte) int {
-	const flagsAt = 48
-	flags := le.Uint32(cubin[flagsAt:])
-	if cubin[elf.EI_ABIVERSION] >= 8 {
-		flags >>= 8
+	h := header(cubin)
+	if h.Ident[elf.EI_ABIVERSION] >= 8 {
+		h.Flags >>= 8
 	}
-	return int(flags & 0xff)
+	return int(h.Flags & 0xff)
 }
 
 // Attributes yields the kind and value of each record in a .nv.info section. A record is a format byte, a kind

@@ -76,27 +76,17 @@ func calleeSpills(symbols map[string]definition, kernel string) (registers int) 
 	return registers
 }
 
-// calleesKey digests the code of the functions that are not kernels. It is empty for a stripped file, which does not list them.
-func calleesKey(image []byte) string {
-	f, err := elf.NewFile(bytes.NewReader(image))
-	if err != nil {
-		return ""
-	}
-	symbols, _ := f.Symbols()
-	c, h := newCodeObject(image, f.Sections, symbols), sha256.New()
-	if c.hashCallees(h, map[string]bool{}) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("%x-callees", h.Sum(nil))
-}
-
-// mayHideSpills reports whether the code has functions besides its kernels, and a kernel with scratch memory.
-func mayHideSpills(m *code.Module) bool {
+// callees reports whether the code has functions besides its kernels, and digests them. A stripped file lists no function,
+// so it may have some, and has no digest.
+func callees(m *code.Module) (key string, found bool) {
 	f, err := elf.NewFile(bytes.NewReader(m.Image))
-	if err != nil || !slices.ContainsFunc(m.Kernels, func(k *code.Kernel) bool { return k.Resources.StackBytes > 0 }) {
-		return false
+	if err != nil {
+		return "", false
 	}
 	symbols, _ := f.Symbols()
+	if h := sha256.New(); newCodeObject(m.Image, f.Sections, symbols).hashCallees(h, map[string]bool{}) > 0 {
+		key = fmt.Sprintf("%x-callees", h.Sum(nil))
+	}
 	functions := slices.DeleteFunc(symbols, func(s elf.Symbol) bool { return elf.ST_TYPE(s.Info) != elf.STT_FUNC })
-	return len(functions) != len(m.Kernels) // a stripped file lists none
+	return key, len(functions) != len(m.Kernels)
 }

@@ -36,7 +36,7 @@ func (o Output) Read(w *tool.Workspace) (*code.Module, error) {
 	for _, k := range m.Kernels {
 		addLimits(k, o.Asked(k.Symbol))
 	}
-	if !mayHideSpills(m) {
+	if !slices.ContainsFunc(m.Kernels, func(k *code.Kernel) bool { return k.Resources.StackBytes > 0 }) { // a spill needs scratch memory
 		return m, nil
 	}
 	return m, o.addCalleeSpills(w, m)
@@ -45,8 +45,8 @@ func (o Output) Read(w *tool.Workspace) (*code.Module, error) {
 // addCalleeSpills takes a second compile. Callees such as printf's have the same code in many builds, so the cache
 // notes those that do not spill.
 func (o Output) addCalleeSpills(w *tool.Workspace, m *code.Module) error {
-	clean := calleesKey(m.Image)
-	if clean != "" && w.Noted(clean) {
+	clean, found := callees(m)
+	if !found || clean != "" && w.Noted(clean) {
 		return nil
 	}
 	if err := o.MachineIR(); err != nil {

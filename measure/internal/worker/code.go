@@ -86,7 +86,7 @@ func (b *bench) admit(f driver.Function, l gpu.Launch) error {
 	}
 	blocks, err := b.ResidentBlocks(f, l)
 	if room := blocks * b.Device.Multiprocessors; err == nil && l.Grid.Count() > room {
-		return &timing.Failure{Kind: timing.LaunchError, Message: fmt.Sprintf("the cooperative grid has %d blocks, and only %d fit on the GPU at once", l.Grid.Count(), room)}
+		return timing.Refuse("the cooperative grid has %d blocks, and only %d fit on the GPU at once", l.Grid.Count(), room)
 	}
 	return err
 }

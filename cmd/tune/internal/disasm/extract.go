@@ -131,9 +131,8 @@ func (t Tools) cubins(ctx context.Context, path string) ([]Object, error) {
 var amdTarget = regexp.MustCompile(`amdgcn-amd-amdhsa--(gfx[0-9a-z-]+(?::\w+[+-])*)`)
 
 func newObject(image []byte) (Object, error) {
-	const headerSize = 64
 	file, err := elfimage.Open(image)
-	if err != nil || len(image) < headerSize {
+	if err != nil {
 		return Object{}, fault.Inputf("a piece of its machine code is damaged: build it again")
 	}
 	if file.Machine == elf.EM_AMDGPU {

@@ -146,8 +146,7 @@ func MapPaths(flags []string, dir string, change func(path string) string) []str
 					paths[i] = change(full)
 				}
 			}
-			out = append(out, o.Words...)
-			out[len(out)-1] = strings.TrimSuffix(out[len(out)-1], o.Value) + strings.Join(paths, ",")
+			out = append(out, o.With(strings.Join(paths, ","))...)
 		case o.Name == "-D": // its text may be part of the code
 			out = append(out, o.Words...)
 		default:

@@ -2,9 +2,7 @@ package run
 
 import (
 	"context"
-	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +10,8 @@ import (
 	"lbtune/compile"
 	"lbtune/configs"
 	"lbtune/gpu"
+	"lbtune/internal/cflags"
+	"lbtune/internal/fspath"
 )
 
 // Starter gives the text of a first job for a kernel of source, to be saved in dir.
@@ -62,27 +62,15 @@ func Starter(ctx context.Context, o units.Options, pool *compile.Pool, source, d
 	return s.YAML(), nil
 }
 
-// pathFlag is a flag that takes a path, with that path unless it is the next argument.
-var pathFlag = regexp.MustCompile(`^(-I|-isystem=?|-include=?|--(?:include-path|system-include|pre-include)=?)(.*)$`)
-
 // rebase rewrites the relative paths in flags for a compiler that runs in dir, as a job's does.
-func rebase(flags []string, dir string) []string {
-	flags = slices.Clone(flags)
-	for i := 0; i < len(flags); i++ {
-		m := pathFlag.FindStringSubmatch(flags[i])
-		if m == nil {
-			continue
+func rebase(flags []string, dir string) (rebased []string) {
+	for _, o := range cflags.Split(flags) {
+		if o.Is(cflags.Headers) && fspath.Exists(o.Value) && !filepath.IsAbs(o.Value) {
+			o.Words = o.With(relative(dir, o.Value))
 		}
-		prefix, path := m[1], m[2]
-		if path == "" && i+1 < len(flags) {
-			i++
-			prefix, path = "", flags[i]
-		}
-		if _, err := os.Stat(path); err == nil && !filepath.IsAbs(path) {
-			flags[i] = prefix + relative(dir, path)
-		}
+		rebased = append(append(rebased, o.Words[0]), rebase(o.Words[1:], dir)...) // the value may be another program's flag
 	}
-	return flags
+	return rebased
 }
 
 // relative gives path as seen from dir.

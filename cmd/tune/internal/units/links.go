@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"lbtune/internal/fspath"
+	"lbtune/internal/order"
 )
 
 // link is a step that joins objects into a program, a library or another object.
@@ -108,13 +109,5 @@ func (db *Database) prefer(programs []string) {
 }
 
 func moveToFront[T any](list []T, first func(T) bool) {
-	var front, back []T
-	for _, item := range list {
-		if first(item) {
-			front = append(front, item)
-		} else {
-			back = append(back, item)
-		}
-	}
-	copy(list, append(front, back...))
+	slices.SortStableFunc(list, func(a, b T) int { return order.FalseFirst(first(b), first(a)) })
 }
