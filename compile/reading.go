@@ -35,11 +35,11 @@ type lazy[T any] struct {
 	value T
 }
 
-func (l *lazy[T]) get(make func() (T, error)) (_ T, err error) {
+func (l *lazy[T]) get(build func() (T, error)) (_ T, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.made {
-		l.value, err = make()
+		l.value, err = build()
 		l.made = err == nil
 	}
 	return l.value, err

@@ -121,7 +121,7 @@ func MachineCodeNames(flags []string) (names []string) {
 	return names
 }
 
-// DefaultTargets, after a build's flags, says that they are all that nvcc is given: where they name no architecture,
+// DefaultTargets follows a build's flags to say that they are all that nvcc is given: where they name no architecture,
 // it builds for its own default, and not for the one that is being tuned.
 const DefaultTargets = "-arch=default"
 
