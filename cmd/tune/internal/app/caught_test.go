@@ -209,7 +209,7 @@ func TestWhatElseAProgramMayLoad(t *testing.T) {
 	shared := newJITRig(t)
 	for name, test := range map[string]func(jitRig){
 		"PTX with a cap": testPTXWithACap, "namesakes": testNamesakes, "machine code": testMachineCode, "privacy": testPrivacy, "thread-local storage": testThreadLocal,
-		"what the build made": testWhatTheBuildMade, "huge and damaged input": testHugeAndDamaged, "a cap as it is advised": testWrittenCap,
+		"what the build made": testWhatTheBuildMade, "huge and damaged input": testHugeAndDamaged, "a cap as it is advised": testWrittenCap, "warm survey": testWarmSurvey,
 	} {
 		t.Run(name, func(t *testing.T) {
 			shared.t = t
@@ -340,5 +340,16 @@ func testThreadLocal(r jitRig) {
 	rec := r.record(func(o *Options) { o.Program.Args = append([]string{"env", preload}, r.args(byNVRTC, "")...) })
 	if k := rec.kernels[0]; k.caught == nil || k.Launches != 1 {
 		r.t.Errorf("got %+v", k)
+	}
+}
+
+// The first run compiles the kernel and the second finds it in the framework's cache, so it launches without compiling.
+func testWarmSurvey(r jitRig) {
+	const script = `if [ -e "$TORCHINDUCTOR_CACHE_DIR/k.cubin" ]; then exec "$0" as-it-is "$TORCHINDUCTOR_CACHE_DIR/k.cubin" dot; fi
+ptxas -arch=sm_90 "$1" -o "$TORCHINDUCTOR_CACHE_DIR/k.cubin" && exec "$0" as-it-is "$TORCHINDUCTOR_CACHE_DIR/k.cubin" dot`
+	source := testenv.Write(r.t, r.dir, "k.ptx", strings.ReplaceAll(dotPTX(r.t, "dot", ""), "BOUND", ""))
+	k := r.record(func(o *Options) { o.Program.Args = []string{"sh", "-c", script, r.program, source} }).kernels[0]
+	if k.caught == nil || k.Launches != 1 || !strings.Contains(r.said.String(), "now that its kernels are compiled") {
+		r.t.Errorf("want the first run's source and only the second's launch; got %+v after\n%s", k, &r.said)
 	}
 }
