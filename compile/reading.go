@@ -3,11 +3,13 @@ package compile
 import (
 	"bytes"
 	"context"
+	"debug/elf"
 	"sync"
 
 	"lbtune/compile/internal/cxx"
 	"lbtune/compile/internal/draft"
 	"lbtune/compile/internal/tool"
+	"lbtune/internal/elfimage"
 	"lbtune/internal/fault"
 	"lbtune/internal/fspath"
 )
@@ -160,4 +162,16 @@ func (s *Reading) SameText(ctx context.Context, other *Reading, host bool) (bool
 	}
 	others, err := other.side(ctx, host)
 	return err == nil && cxx.SameTokens(own, others), err
+}
+
+// Size gives the bytes of a unit's text, as the compiler reads it, and of its machine code.
+func (u *Unit) Size() (text, code int) {
+	if file, err := elfimage.Open(u.Baseline.Image); err == nil {
+		for _, section := range file.Sections {
+			if section.Flags&elf.SHF_EXECINSTR != 0 {
+				code += int(section.Size)
+			}
+		}
+	}
+	return len(u.text.Bytes), code
 }

@@ -2,6 +2,7 @@ package tuner
 
 import (
 	"cmp"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -17,10 +18,11 @@ import (
 	"lbtune/internal/testenv"
 	"lbtune/measure"
 	"lbtune/results"
+	"lbtune/tuner/internal/plan"
 )
 
 // openMembers launches each kernel of a source with the block of its bound, or else with 256 threads.
-func openMembers(t testing.TB, pool *compile.Pool, source string) (members []Member) {
+func openMembers(t testing.TB, pool *compile.Pool, source string) (members []*Member) {
 	t.Helper()
 	unit, err := pool.Open(t.Context(), compile.Spec{Input: compile.Input{Source: source}, Arch: mustArch(t, "sm_90")})
 	if err != nil {
@@ -28,16 +30,16 @@ func openMembers(t testing.TB, pool *compile.Pool, source string) (members []Mem
 	}
 	for _, k := range unit.Baseline.Kernels {
 		launch := gpu.Launch{Block: gpu.Dim{cmp.Or(k.Bound.MaxThreads, 256)}, Grid: gpu.Dim{64}}
-		members = append(members, Member{Unit: unit, Kernel: k, Launches: []gpu.Launch{launch}, Share: 1 / float64(len(unit.Baseline.Kernels))})
+		members = append(members, &Member{Unit: unit, Kernel: k, Launches: []gpu.Launch{launch}, Share: 1 / float64(len(unit.Baseline.Kernels))})
 	}
 	return members
 }
 
-func memberTask(group *Group, m Member, bounds Bounds, levers Levers) Task {
+func memberTask(m *Member, bounds Bounds, levers Levers) Task {
 	return Task{
-		Spec: m.Unit.Spec, Kernel: m.Kernel.Symbol, Group: group, Bounds: bounds, Levers: levers,
-		Workloads:   []configs.Workload{{Name: "w", Weight: 1, Launch: m.Launches[0], Capture: "w.capture"}},
-		Application: &results.Application{Launches: 10, TotalMS: 30, Program: &results.Program{}},
+		Spec: m.Unit.Spec, Kernel: m.Kernel.Symbol, Member: m, Search: Search{Bounds: bounds, Levers: levers},
+		Workloads: []configs.Workload{{Name: "w", Weight: 1, Launch: m.Launches[0], Capture: "w.capture"}},
+		Notes:     Notes{Application: &results.Application{Launches: 10, TotalMS: 30, Program: &results.Program{}}},
 	}
 }
 
@@ -63,36 +65,15 @@ template __global__ void shared<130>(float*);
 `
 
 func TestASlowUnitsLeversCostNoCompileOfTheirOwn(t *testing.T) {
-	for cost, batches := range map[time.Duration]int{2 * time.Second: mostBatches + 2, time.Minute: mostBatches} {
+	for cost, batches := range map[time.Duration]int{2 * time.Second: plan.MostBatches + 2, time.Minute: plan.MostBatches} {
 		t.Run(cost.String(), func(t *testing.T) { testSlowLevers(t, cost, batches) })
-	}
-}
-
-func TestCapsThatTheProgramMustTimeAreRationedByPtxassTime(t *testing.T) {
-	const ms = time.Millisecond
-	for _, test := range []struct {
-		whole, assembly time.Duration
-		unreplayed      bool
-		want            ration
-	}{
-		{2900 * ms, 1800 * ms, false, ration{6, 8, false}},
-		{2900 * ms, 1800 * ms, true, ration{6, 6, true}},
-		{2900 * ms, 500 * ms, true, ration{7, 8, true}},
-		{1300 * ms, 500 * ms, true, ration{7, 9, true}},
-		{3000 * ms, 2000 * ms, true, ration{6, 6, false}},
-		{time.Minute, 500 * ms, true, ration{7, 7, true}},
-		{time.Minute, time.Minute, true, ration{5, 5, false}},
-	} {
-		if got := rationFor(test.whole, test.assembly, test.unreplayed); got != test.want {
-			t.Errorf("%+v: got %+v", test, got)
-		}
 	}
 }
 
 func TestNoBoundIsBuiltForABlockThatNoReplayCouldCheck(t *testing.T) {
 	pool := sharedPool(t)
 	members := openMembers(t, pool, testenv.Write(t, cacheDir, "crowded.cu", crowdedKernels))
-	members[0].Unit.Baseline.CPU = 2 * time.Second
+	costs(t, 2*time.Second)
 	for i, m := range members {
 		members[i].NoReplay = m.Kernel.Name == "first"
 	}
@@ -101,7 +82,7 @@ func TestNoBoundIsBuiltForABlockThatNoReplayCouldCheck(t *testing.T) {
 	<-group.modules[0].planned
 	forBlocks := map[string]int{}
 	for _, k := range group.members {
-		forBlocks[k.Kernel.Name] = len(k.forBlocks)
+		forBlocks[k.Kernel.Name] = len(k.planned.ForBlocks)
 	}
 	if forBlocks["first"] != 0 || forBlocks["second"] == 0 {
 		t.Errorf("the bounds for other blocks number %v", forBlocks)
@@ -111,13 +92,13 @@ func TestNoBoundIsBuiltForABlockThatNoReplayCouldCheck(t *testing.T) {
 func testSlowLevers(t *testing.T, cost time.Duration, most int) {
 	pool, db := sharedPool(t), testStore(t)
 	members := openMembers(t, pool, testenv.Write(t, cacheDir, "crowded.cu", crowdedKernels))
-	members[0].Unit.Baseline.CPU = cost
+	costs(t, cost)
 	group := NewGroup(t.Context(), pool, members, Bounds{}, allLevers, nil)
 	defer group.Close()
 	group.working.Wait()
 	built, studies := pool.CPU(), map[string]*results.Study{}
 	for _, m := range members {
-		studies[m.Kernel.Name] = mustTune(t, Tuner{Store: db, Bench: &standIn{ms: smallBlocksAreFaster}}, memberTask(group, m, Bounds{}, allLevers))
+		studies[m.Kernel.Name] = mustTune(t, Tuner{Store: db, Bench: &standIn{ms: smallBlocksAreFaster}}, memberTask(m, Bounds{}, allLevers))
 	}
 	if batches := len(group.modules[0].batches); pool.CPU() != built || batches > most {
 		t.Errorf("after %d batches, the studies compiled for %s more", batches, pool.CPU()-built)
@@ -127,8 +108,8 @@ func testSlowLevers(t *testing.T, cost time.Duration, most int) {
 			t.Errorf("%s got no more registers in a smaller block: %+v", name, c)
 		}
 	}
-	if fixed := group.find(studies["fixed"].Build.Source, studies["fixed"].Symbol); len(fixed.forBlocks) > 0 {
-		t.Errorf("a kernel that depends on its block had %v built for others", fixed.forBlocks)
+	if fixed := members[slices.IndexFunc(members, func(m *Member) bool { return m.Kernel.Name == "fixed" })]; len(fixed.planned.ForBlocks) > 0 {
+		t.Errorf("a kernel that depends on its block had %v built for others", fixed.planned.ForBlocks)
 	}
 	has := func(name string, test func(results.Candidate) bool) bool {
 		return slices.ContainsFunc(studies[name].FurtherCandidates, func(c results.Candidate) bool { return c.TimeMS > 0 && test(c) })
@@ -137,16 +118,16 @@ func testSlowLevers(t *testing.T, cost time.Duration, most int) {
 		t.Errorf("narrow tried no block of 1024 threads: %+v", studies["narrow"].FurtherCandidates)
 	}
 	// The bounds of large fill all the batches that a unit gets for bounds.
-	if most > mostBatches {
+	if most > plan.MostBatches {
 		if !has("large", func(c results.Candidate) bool { return c.MaxRegisters > 0 }) {
 			t.Errorf("large tried no cap: %+v", studies["large"].FurtherCandidates)
 		}
 		return
 	}
-	large := members[slices.IndexFunc(members, func(m Member) bool { return m.Kernel.Name == "large" })]
-	s := mustTune(t, Tuner{Store: testStore(t), Bench: &standIn{ms: moreRegistersAreFaster}}, memberTask(group, large, Bounds{}, allLevers))
-	if !strings.Contains(blockReason(s), "no code was built for 2 larger blocks") {
-		t.Errorf("a block was left out without a word: %s", blockReason(s))
+	large := members[slices.IndexFunc(members, func(m *Member) bool { return m.Kernel.Name == "large" })]
+	s := mustTune(t, Tuner{Store: testStore(t), Bench: &standIn{ms: moreRegistersAreFaster}}, memberTask(large, Bounds{}, allLevers))
+	if !strings.Contains(whyBlock(s), "no code was built for 2 larger blocks") {
+		t.Errorf("a block was left out without a word: %s", whyBlock(s))
 	}
 }
 
@@ -172,7 +153,7 @@ func BenchmarkSlowUnit(b *testing.B) {
 					tuner.Bench = &standIn{ms: smallBlocksAreFaster}
 				}
 				for _, m := range members {
-					trial.Studies = append(trial.Studies, mustTune(b, tuner, memberTask(trial.Group, m, Bounds{}, levers)))
+					trial.Studies = append(trial.Studies, mustTune(b, tuner, memberTask(m, Bounds{}, levers)))
 				}
 				if err := tuner.Try(b.Context(), trial); err != nil {
 					b.Fatal(err)
@@ -183,5 +164,28 @@ func BenchmarkSlowUnit(b *testing.B) {
 				b.ReportMetric(pool.CPU().Seconds()/one, "compiles")
 			}
 		})
+	}
+}
+
+// costs makes every unit take that long to compile, for the rest of a test.
+func costs(t *testing.T, whole time.Duration) {
+	usual := costOf
+	t.Cleanup(func() { costOf = usual })
+	costOf = func(...*compile.Unit) plan.Cost { return plan.Cost{Whole: whole, Assembly: 400 * time.Millisecond} }
+}
+
+func TestTheMachinesLoadChangesNoCandidate(t *testing.T) {
+	pool := sharedPool(t)
+	var first string
+	for _, measured := range []time.Duration{time.Millisecond, time.Hour} {
+		members := openMembers(t, pool, testenv.Write(t, cacheDir, "two.cu", twoKernels))
+		members[0].Unit.Baseline.CPU = measured
+		group := NewGroup(t.Context(), pool, members, Bounds{}, nil, nil)
+		<-group.modules[0].planned
+		group.Close()
+		got := fmt.Sprint(members[0].planned.Bounds, members[1].planned.Bounds)
+		if first = cmp.Or(first, got); got != first || len(members[0].planned.Bounds) <= plan.MostBatches {
+			t.Errorf("after a compile of %s the bounds are %s, and were %s", measured, got, first)
+		}
 	}
 }

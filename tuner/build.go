@@ -14,32 +14,30 @@ import (
 	"lbtune/internal/guard"
 	"lbtune/measure"
 	"lbtune/results"
+	"lbtune/tuner/internal/plan"
+	"lbtune/tuner/internal/search"
 )
 
-// variant is the source under one choice of parameters. It builds and judges that choice's bounds, and
+// config is the source under one choice of parameters. It builds and judges that choice's bounds, and
 // is safe for concurrent use.
-type variant struct {
+type config struct {
 	params   results.Params
 	launches []gpu.Launch
 	// open compiles the source as written, once.
 	open func() (opened, error)
-
-	mu sync.Mutex
-	// oneArgument holds the builds that other bounds are compared with.
-	oneArgument map[gpu.Bound]func() (compile.Build, error)
 }
 
 type opened struct {
 	unit   *compile.Unit
 	kernel *compile.Kernel
-	build  func(context.Context, choice) (compile.Build, error)
+	build  func(context.Context, gpu.Variant) (compile.Build, error)
 	// only, unless nil, is all the bounds that build takes, and forBlocks those that it takes for another block.
 	only, forBlocks []gpu.Bound
 }
 
 // built is a judged candidate, and its code if it has any.
 type built struct {
-	point     point
+	point     search.Candidate
 	candidate *results.Candidate
 	code      measure.Code
 	// err is the machine's failure, never the candidate's.
@@ -55,11 +53,11 @@ func Defines(params results.Params) []string {
 	return flags
 }
 
-func (s *source) newVariant(ctx context.Context, params results.Params, launches []gpu.Launch) *variant {
-	v := &variant{params: params, launches: launches, oneArgument: map[gpu.Bound]func() (compile.Build, error){}}
+func (s *source) newConfig(ctx context.Context, params results.Params, launches []gpu.Launch) *config {
+	v := &config{params: params, launches: launches}
 	v.open = sync.OnceValues(func() (opened, error) {
-		if s.task.Group != nil {
-			return s.task.Group.open(ctx, s.task.Spec.Source, s.task.Kernel)
+		if s.task.Member != nil {
+			return s.task.Member.open(ctx)
 		}
 		read, err := s.pool.Read(ctx, WithParams(s.task.Spec, params))
 		if err != nil {
@@ -75,9 +73,7 @@ func (s *source) newVariant(ctx context.Context, params results.Params, launches
 			return opened{}, err
 		}
 		kernel, err := unit.Find(s.task.Kernel)
-		build := func(ctx context.Context, c choice) (compile.Build, error) {
-			return unit.Build(ctx, kernel, gpu.Variant{Bound: c.bound, MaxRegisters: c.registers})
-		}
+		build := func(ctx context.Context, v gpu.Variant) (compile.Build, error) { return unit.Build(ctx, kernel, v) }
 		return opened{unit: unit, kernel: kernel, build: build}, err
 	})
 	return v
@@ -93,24 +89,11 @@ func WithParams(spec compile.Spec, params results.Params) compile.Spec {
 	return spec
 }
 
-func (v *variant) compile(ctx context.Context, o opened, b gpu.Bound) (compile.Build, error) {
-	if b.MinResident > 0 {
-		return o.build(ctx, choice{bound: b})
-	}
-	v.mu.Lock()
-	if v.oneArgument[b] == nil {
-		v.oneArgument[b] = sync.OnceValues(func() (compile.Build, error) { return o.build(ctx, choice{bound: b}) })
-	}
-	once := v.oneArgument[b]
-	v.mu.Unlock()
-	return once()
-}
-
 // build compiles and judges one point of v, or the source as written.
-func (s *source) build(ctx context.Context, v *variant, pt point, baseline bool) built {
-	c := &results.Candidate{Bound: pt.bound, Params: pt.params, MaxRegisters: pt.registers, Block: pt.block, Baseline: baseline, Status: results.OK}
-	if c.Lever() != "" {
-		v = v.forLever(pt)
+func (s *source) build(ctx context.Context, v *config, pt search.Candidate, baseline bool) built {
+	c := &results.Candidate{Bound: pt.Bound, Params: pt.Params, MaxRegisters: pt.MaxRegisters, Block: pt.Block, Baseline: baseline, Status: results.OK}
+	if c.Block != (gpu.Dim{}) {
+		v = &config{v.params, plan.Reshape(v.launches, c.Block), v.open}
 	}
 	b := built{point: pt, candidate: c}
 	if s.visible() {
@@ -118,9 +101,9 @@ func (s *source) build(ctx context.Context, v *variant, pt point, baseline bool)
 		if build, b.err = s.compile(ctx, v, c); build.Module != nil {
 			b.code = measure.Code{Image: build.Module.Image, Symbol: build.Kernel.Symbol, Globals: build.Module.Globals}
 		}
-	} else if reason := s.arch.Ignored(pt.bound); reason != "" {
+	} else if reason := s.arch.Ignored(pt.Bound); reason != "" {
 		c.Status, c.Detail = results.Ignored, reason
-	} else if block := guard.Largest(v.launches).Block.Count(); !pt.bound.IsZero() && pt.bound.MaxThreads < block {
+	} else if block := guard.Largest(v.launches).Block.Count(); !pt.Bound.IsZero() && pt.Bound.MaxThreads < block {
 		// A program that does not check its launches would print a splendid time.
 		c.Status, c.Detail = results.LaunchError, fmt.Sprintf("a block has %d threads, more than max-threads", block)
 	}
@@ -135,21 +118,19 @@ func (s *source) build(ctx context.Context, v *variant, pt point, baseline bool)
 }
 
 // compile fills in what the compiler and the guard make of c.
-func (s *source) compile(ctx context.Context, v *variant, c *results.Candidate) (compile.Build, error) {
+func (s *source) compile(ctx context.Context, v *config, c *results.Candidate) (compile.Build, error) {
 	o, err := v.open()
 	if err != nil {
 		return compile.Build{}, s.refused(c, err)
+	}
+	if c.Lever() != "" { // it spends no compile on comparisons
+		o.only = []gpu.Bound{}
 	}
 	build := compile.Build{Module: o.unit.Baseline, Kernel: o.kernel}
 	judged := guard.Case{Launches: v.launches}
 	if !c.Baseline {
 		judged.Reference = o.kernel
-		if c.MaxRegisters > 0 {
-			build, err = o.build(ctx, choice{c.Bound, c.MaxRegisters})
-		} else {
-			build, err = v.compile(ctx, o, c.Bound)
-		}
-		if err != nil {
+		if build, err = o.build(ctx, c.Variant().Code()); err != nil {
 			return build, s.refused(c, err)
 		}
 	}
@@ -159,10 +140,10 @@ func (s *source) compile(ctx context.Context, v *variant, c *results.Candidate) 
 	largest := guard.Largest(v.launches)
 	var errs [2]error
 	if c.Bound.MinResident > 0 && s.arch.Occupancy(build.Kernel.Resources, largest).Limit == gpu.LimitRegisters {
-		judged.OneArgument, errs[0] = v.comparison(ctx, o, oneArgument(c.Bound))
+		judged.OneArgument, errs[0] = o.comparison(ctx, plan.OneArgument(c.Bound))
 	}
 	if build.Kernel.Resources.Spill() > 0 && o.kernel.Resources.Spill() > 0 && !o.kernel.Bound.IsZero() {
-		judged.Relaxed, errs[1] = v.comparison(ctx, o, gpu.Bound{MaxThreads: largest.Block.Count()})
+		judged.Relaxed, errs[1] = o.comparison(ctx, gpu.Bound{MaxThreads: largest.Block.Count()})
 	}
 	j := s.examine(judged)
 	resources := build.Kernel.Resources
@@ -176,17 +157,12 @@ func (s *source) compile(ctx context.Context, v *variant, c *results.Candidate) 
 	return build, errors.Join(errs[:]...)
 }
 
-func oneArgument(b gpu.Bound) gpu.Bound {
-	b.MinResident = 0
-	return b
-}
-
 // comparison gives nil for a bound that does not compile, or may not be built.
-func (v *variant) comparison(ctx context.Context, o opened, b gpu.Bound) (*compile.Kernel, error) {
+func (o opened) comparison(ctx context.Context, b gpu.Bound) (*compile.Kernel, error) {
 	if o.only != nil && !slices.Contains(o.only, b) {
 		return nil, nil
 	}
-	build, err := v.compile(ctx, o, b)
+	build, err := o.build(ctx, b.Variant())
 	if errors.As(err, new(*compile.Error)) {
 		return nil, nil
 	}

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"lbtune/results"
+	"lbtune/tuner/internal/field"
+	"lbtune/tuner/internal/plan"
 	"lbtune/tuner/internal/race"
 )
 
@@ -15,13 +17,13 @@ const maxUnbudgetedRounds = 320
 // contest is the race among a study's finalists, and the confirmation of its leader. It supplies the samples
 // and applies the guard's conditions. Package race makes the decisions.
 type contest struct {
-	field      *field
+	field      *field.Field
 	source     *source
 	record     *record
 	afterRound func(stage string, round int) error
 
 	// entrants are the race's, by number.
-	entrants []*entry
+	entrants []*field.Entry
 	race     *race.Race
 	// confirmations counts those so far. The last was of challenger, which is nil if no code seemed to gain.
 	confirmations int
@@ -37,7 +39,7 @@ type contest struct {
 // get their turn in a new race.
 func (c *contest) run(ctx context.Context) error {
 	f := c.field
-	if err := f.checkLevel(ctx); err != nil {
+	if err := f.CheckLevel(ctx); err != nil {
 		return err
 	}
 	for {
@@ -54,17 +56,19 @@ func (c *contest) run(ctx context.Context) error {
 		if err != nil || !c.anyFailed() {
 			return err
 		}
-		for _, e := range f.contenders {
-			if e.failed() {
-				f.publish(e)
-				c.record.warnf("%s", finalistFailed(e.candidates[0]))
+		for _, e := range f.Contenders {
+			if e.Failed() {
+				f.Publish(e)
+				c.record.warnf("%s", finalistFailed(e.Candidates[0]))
 			}
 		}
-		f.reopen()
+		f.Reopen()
 	}
 }
 
-func (c *contest) anyFailed() bool { return slices.ContainsFunc(c.field.contenders, (*entry).failed) }
+func (c *contest) anyFailed() bool {
+	return slices.ContainsFunc(c.field.Contenders, (*field.Entry).Failed)
+}
 
 // loadFinalists gives the bench those that it does not hold, as after a resume, and reports whether there was time.
 // Their builds mostly come from the cache, but not on another machine, so they are made at once.
@@ -73,22 +77,22 @@ func (c *contest) loadFinalists(ctx context.Context) (bool, error) {
 	building, stop := context.WithCancel(ctx)
 	defer q.close()
 	defer stop()
-	absent := slices.DeleteFunc(slices.Clone(f.contenders), func(e *entry) bool { return e.loaded })
+	absent := slices.DeleteFunc(slices.Clone(f.Contenders), func(e *field.Entry) bool { return e.Loaded })
 	for _, e := range absent {
-		q.push(building, request{point: c.source.plan.locate(e.candidates[0])})
+		q.push(building, request{Candidate: c.source.grid.Locate(e.Candidates[0])})
 	}
 	for _, e := range absent {
-		if !f.clock.allows(2 * confirmSamples) {
+		if !f.Clock.Allows(2 * field.ConfirmSamples) {
 			return false, nil
 		}
 		b, _ := q.pop()
 		if b.err != nil {
 			return false, b.err
 		}
-		if b.code.Key != e.code.Key {
-			c.record.warnf("The finalist %s was left out, since the compiler now gives other code for it than was timed. --fresh times that code.", label(e.candidates[0]))
-			f.contenders = slices.DeleteFunc(f.contenders, func(other *entry) bool { return other == e })
-		} else if _, err := f.prepare(ctx, e, b.code); err != nil {
+		if b.code.Key != e.Code.Key {
+			c.record.warnf("The finalist %s was left out, since the compiler now gives other code for it than was timed. --fresh times that code.", label(e.Candidates[0]))
+			f.Contenders = slices.DeleteFunc(f.Contenders, func(other *field.Entry) bool { return other == e })
+		} else if _, err := f.Prepare(ctx, e, b.code); err != nil {
 			return false, err
 		}
 	}
@@ -98,11 +102,11 @@ func (c *contest) loadFinalists(ctx context.Context) (bool, error) {
 // runRace runs interleaved rounds until one code leads or those left are tied.
 func (c *contest) runRace(ctx context.Context) error {
 	f := c.field
-	c.entrants = append([]*entry{f.baseline}, f.contenders...)
-	c.race = race.New(f.rules, len(c.entrants))
-	for !c.race.Settled && (c.race.Rounds() == 0 || f.clock.allows(len(c.race.Running())+confirmSamples)) {
+	c.entrants = append([]*field.Entry{f.Baseline}, f.Contenders...)
+	c.race = race.New(f.Rules, len(c.entrants))
+	for !c.race.Settled && (c.race.Rounds() == 0 || f.Clock.Allows(len(c.race.Running())+field.ConfirmSamples)) {
 		running := c.running()
-		round, err := f.round(ctx, running, results.Race)
+		round, err := f.Round(ctx, running, results.Race)
 		if err != nil {
 			return err
 		}
@@ -111,12 +115,12 @@ func (c *contest) runRace(ctx context.Context) error {
 			return err
 		}
 	}
-	c.record.log.Info("race ended", "codes", len(c.entrants), "rounds", c.race.Rounds(), "after", time.Since(f.clock.started))
+	c.record.log.Info("race ended", "codes", len(c.entrants), "rounds", c.race.Rounds(), "after", time.Since(f.Clock.Started))
 	return nil
 }
 
-func (c *contest) running() []*entry {
-	var entries []*entry
+func (c *contest) running() []*field.Entry {
+	var entries []*field.Entry
 	for _, i := range c.race.Running() {
 		entries = append(entries, c.entrants[i])
 	}
@@ -129,7 +133,7 @@ func (c *contest) chooseChallenger() bool {
 	var eligible []*results.Candidate
 	var entrants []int
 	for _, i := range c.race.Running()[1:] {
-		for _, candidate := range c.entrants[i].candidates {
+		for _, candidate := range c.entrants[i].Candidates {
 			if c.race.MayGain(i) && c.race.Slowed(i) < 0 && c.meetsConditions(candidate, i) {
 				eligible, entrants = append(eligible, candidate), append(entrants, i)
 			}
@@ -143,12 +147,12 @@ func (c *contest) chooseChallenger() bool {
 	}
 	leader := c.race.Fastest(entrants)
 	eligible = slices.DeleteFunc(eligible, func(candidate *results.Candidate) bool { return !c.race.Ties(c.numberOf(candidate), leader) })
-	c.challenger = slices.MinFunc(eligible, c.source.preference().compare)
+	c.challenger = slices.MinFunc(eligible, c.source.preference().Compare)
 	return true
 }
 
 func (c *contest) numberOf(candidate *results.Candidate) int {
-	return slices.Index(c.entrants, c.field.entryOf[candidate])
+	return slices.Index(c.entrants, c.field.EntryOf[candidate])
 }
 
 // meetsConditions reports whether a candidate has beaten each rival that its notes say it must. The baseline
@@ -156,7 +160,7 @@ func (c *contest) numberOf(candidate *results.Candidate) int {
 func (c *contest) meetsConditions(candidate *results.Candidate, entrant int) bool {
 	for _, rival := range c.race.Running()[1:] {
 		if rival != entrant && c.race.MayGain(rival) && c.race.Slowed(rival) < 0 && !c.race.Beats(entrant, rival) &&
-			slices.ContainsFunc(c.entrants[rival].candidates, func(other *results.Candidate) bool { return mustBeat(candidate, other) }) {
+			slices.ContainsFunc(c.entrants[rival].Candidates, func(other *results.Candidate) bool { return plan.MustBeat(candidate, other) }) {
 			return false
 		}
 	}
@@ -166,12 +170,12 @@ func (c *contest) meetsConditions(candidate *results.Candidate, entrant int) boo
 // confirm times the challenger against the baseline afresh. One that is no faster leaves the race.
 func (c *contest) confirm(ctx context.Context) error {
 	f, entrant := c.field, c.numberOf(c.challenger)
-	pair := []*entry{f.baseline, c.entrants[entrant]}
-	c.confirmation, c.decision = race.NewConfirmation(f.rules, c.confirmations), race.Undecided
+	pair := []*field.Entry{f.Baseline, c.entrants[entrant]}
+	c.confirmation, c.decision = race.NewConfirmation(f.Rules, c.confirmations), race.Undecided
 	c.confirmations++
-	for c.decision == race.Undecided && f.clock.allows(len(pair)) && (f.clock.budgeted() || c.confirmation.Rounds() < maxUnbudgetedRounds) {
-		round, err := f.round(ctx, pair, results.Confirm)
-		if err != nil || pair[1].failed() {
+	for c.decision == race.Undecided && f.Clock.Allows(len(pair)) && (f.Clock.Budgeted() || c.confirmation.Rounds() < maxUnbudgetedRounds) {
+		round, err := f.Round(ctx, pair, results.Confirm)
+		if err != nil || pair[1].Failed() {
 			return err
 		}
 		c.confirmation.Add(round[0], round[1])

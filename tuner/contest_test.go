@@ -14,6 +14,7 @@ import (
 	"lbtune/gpu"
 	"lbtune/measure"
 	"lbtune/results"
+	"lbtune/tuner/internal/field"
 	"lbtune/tuner/internal/race"
 )
 
@@ -54,14 +55,14 @@ func judgeCodes(t *testing.T, bench Bench, arch gpu.Arch, workloads []configs.Wo
 	t.Helper()
 	task := &Task{Spec: compile.Spec{Arch: arch}, Workloads: workloads}
 	record := newRecord(&Tuner{Bench: bench, Store: nowhere{}}, task)
-	judge := newJudge(bench, task, record, newClock(time.Time{}, nil)).(*timed)
+	judge := newJudge(bench, task, record, field.NewClock(time.Time{}, nil)).(*timed)
 	source, err := openSource(t.Context(), nil, task, record)
 	if err = errors.Join(err, judge.load(t.Context())); err != nil {
 		t.Fatal(err)
 	}
 	for i, c := range rows {
 		c.ID, c.Baseline, c.Status, c.Resources, c.Occupancy = int64(i+1), i == 0, results.OK, &gpu.Resources{}, &gpu.Occupancy{}
-		record.rows, source.plan.sweeping = append(record.rows, c), true
+		record.rows, source.grid.Sweeping = append(record.rows, c), true
 		if err := judge.admit(t.Context(), source, built{candidate: c, code: codes[i]}); err != nil {
 			t.Fatal(err)
 		}
@@ -201,8 +202,8 @@ func TestDisturbedSamplesAreTakenAgain(t *testing.T) {
 		return ""
 	}}
 	r, v := judgeRunners(t, bench, runner{"none", "", ms(10)}, runner{"256", "", ms(8)})
-	if c := r.record.rows[1]; v.Winner != 2 || c.HighMS != 8 || !strings.Contains(strings.Join(r.field.warnings(), ""), "taken again: the GPU was throttled") {
-		t.Errorf("verdict %+v, winner %+v, warnings %q", v, c, r.field.warnings())
+	if c := r.record.rows[1]; v.Winner != 2 || c.HighMS != 8 || !strings.Contains(strings.Join(r.field.Warnings(), ""), "taken again: the GPU was throttled") {
+		t.Errorf("verdict %+v, winner %+v, warnings %q", v, c, r.field.Warnings())
 	}
 }
 
@@ -217,8 +218,8 @@ func TestADriftingBaselineIsNoticed(t *testing.T) {
 		return base
 	}
 	r, v := judgeRunners(t, bench, runner{"none", "", ms(0)}, runner{"256", "", nil}, runner{"256,2", "", nil})
-	if v.Winner != 3 || !strings.Contains(strings.Join(r.field.warnings(), ""), drifted) {
-		t.Errorf("verdict %+v, warnings %q", v, r.field.warnings())
+	if v.Winner != 3 || !strings.Contains(strings.Join(r.field.Warnings(), ""), field.Drifted) {
+		t.Errorf("verdict %+v, warnings %q", v, r.field.Warnings())
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 
 	"lbtune/gpu"
 	"lbtune/results"
+	"lbtune/tuner/internal/field"
+	"lbtune/tuner/internal/plan"
 )
 
 // explorer takes a study through its plan: it has candidates built and hands each to the judge.
@@ -14,7 +16,7 @@ type explorer struct {
 	source *source
 	record *record
 	judge  judge
-	clock  *clock
+	clock  *field.Clock
 	// extra are the bounds that were asked for beyond the plan.
 	extra []gpu.Bound
 }
@@ -23,7 +25,7 @@ func (x *explorer) timed() bool { return x.record.study.Device != nil }
 
 // begin stores the study, or takes up the stored one that has its key.
 func (x *explorer) begin(ctx context.Context) error {
-	r, plan := x.record, x.source.plan
+	r, grid := x.record, x.source.grid
 	r.study.Key = studyKey(r.study, r.task)
 	if err := r.claim(ctx); err != nil {
 		return err
@@ -35,7 +37,7 @@ func (x *explorer) begin(ctx context.Context) error {
 	}
 	for _, c := range r.rows {
 		if !c.Baseline {
-			plan.claim(plan.locate(c))
+			grid.Claim(grid.Locate(c))
 		}
 	}
 	if err := x.judge.restore(ctx, x.source); err != nil {
@@ -88,8 +90,8 @@ func (x *explorer) explore(ctx, searching context.Context, loaded func() error) 
 			return err
 		}
 		// Such a bound wins only if it beats its one-argument form, which must therefore be timed.
-		if x.timed() && c.Has(results.OccupancyLoss) && r.task.Space == nil {
-			x.pushOnce(building, q, oneArgument(c.Bound))
+		if x.timed() && c.Has(results.OccupancyLoss) && r.task.Space == nil && !x.source.lowers(c) {
+			x.pushOnce(building, q, plan.OneArgument(c.Bound))
 		}
 	}
 }
@@ -102,12 +104,12 @@ func (x *explorer) pushFirst(ctx context.Context, q *queue) (needed int) {
 		if i := slices.IndexFunc(rows, is); i >= 0 {
 			c.ID = rows[i].ID
 		}
-		pt := s.plan.locate(c)
+		pt := s.grid.Locate(c)
 		if !c.Baseline || c.Bound.IsZero() { // no second row for it
-			s.plan.claim(pt)
+			s.grid.Claim(pt)
 			x.extra = append(x.extra, c.Bound)
 		}
-		q.push(ctx, request{point: pt, baseline: c.Baseline, first: true, id: c.ID})
+		q.push(ctx, request{Candidate: pt, baseline: c.Baseline, first: true, id: c.ID})
 		needed++
 	}
 	push(&results.Candidate{Baseline: true, Bound: s.kernel.Bound, Params: s.written.params}, func(c *results.Candidate) bool { return c.Baseline })
@@ -115,8 +117,8 @@ func (x *explorer) pushFirst(ctx context.Context, q *queue) (needed int) {
 		push(&results.Candidate{Bound: s.reference, Params: s.written.params}, s.isReference)
 	}
 	for _, c := range rows {
-		if x.judge.awaits(c) && !s.isReference(c) {
-			q.push(ctx, request{point: s.plan.locate(c), id: c.ID})
+		if x.judge.awaits(c) && !s.isReference(c) && !s.lowers(c) {
+			q.push(ctx, request{Candidate: s.grid.Locate(c), id: c.ID})
 		}
 	}
 	return needed
@@ -125,38 +127,38 @@ func (x *explorer) pushFirst(ctx context.Context, q *queue) (needed int) {
 // fill keeps the compilers busy while the GPU works. A model learns only from points that are done, so
 // it is asked for fewer ahead.
 func (x *explorer) fill(ctx context.Context, q *queue, added int) {
-	plan, ahead := x.source.plan, x.source.pool.Jobs()+2
-	if plan.sweeps(x.clock.affordable(added)) {
+	grid, ahead := x.source.grid, x.source.pool.Jobs()+2
+	if grid.Sweeps(x.clock.Affordable(added)) {
 		ahead *= 3
 	}
 	for len(q.waiting) < ahead && ctx.Err() == nil && takesBounds(x.source.kernel) {
-		pt, ok := plan.next(x.clock.affordable(added), x.timed())
+		pt, ok := grid.Next(x.clock.Affordable(added), x.timed())
 		if !ok {
 			return
 		}
-		q.push(ctx, request{point: pt})
+		q.push(ctx, request{Candidate: pt})
 	}
 }
 
 // pushOnce adds a bound that the plan lacks, unless the study has it.
 func (x *explorer) pushOnce(ctx context.Context, q *queue, b gpu.Bound) {
-	pt, has := x.source.plan.locate(&results.Candidate{Bound: b}), func(c *results.Candidate) bool { return c.Bound == b }
-	if pt.at == nil && x.source.canBuild(b) && !slices.Contains(x.extra, b) && !slices.ContainsFunc(x.record.rows, has) {
+	pt, has := x.source.grid.Locate(&results.Candidate{Bound: b}), func(c *results.Candidate) bool { return c.Bound == b }
+	if pt.At == nil && x.source.canBuild(b) && !slices.Contains(x.extra, b) && !slices.ContainsFunc(x.record.rows, has) {
 		x.extra = append(x.extra, b)
-		q.push(ctx, request{point: pt})
+		q.push(ctx, request{Candidate: pt})
 	}
 }
 
 // planned is the rows that the study expects to end with, given how many this run has added.
 func (x *explorer) planned(added int) int {
-	plan, affordable := x.source.plan, x.clock.affordable(added)
-	left := plan.left(affordable)
+	grid, affordable := x.source.grid, x.clock.Affordable(added)
+	left := grid.Left(affordable)
 	if left < 0 {
 		left = affordable
-	} else if affordable >= 0 && added > 0 && !plan.sweeping {
+	} else if affordable >= 0 && added > 0 && !grid.Sweeping {
 		left = min(left, affordable)
 	}
-	return plan.tried + left + 1
+	return grid.Tried + left + 1
 }
 
 // maxRemembered is how many candidates a timed search holds before it leaves the losers to the store. That keeps
@@ -185,17 +187,17 @@ func (x *explorer) end(ctx context.Context, cause error) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	r, plan := x.record, x.source.plan
-	if plan.err != nil { // a space too large to walk beforehand shows its slips only now
-		r.warnf("Some points were left out: %v.", plan.err)
+	r, grid := x.record, x.source.grid
+	if grid.Err != nil { // a space too large to walk beforehand shows its slips only now
+		r.warnf("Some points were left out: %v.", grid.Err)
 	}
 	done := r.forgotten
 	for _, c := range r.rows {
-		if (!c.Baseline || c.Bound.IsZero()) && !x.judge.awaits(c) && plan.locate(c).at != nil {
+		if (!c.Baseline || c.Bound.IsZero()) && (!x.judge.awaits(c) || x.source.lowers(c)) && grid.Locate(c).At != nil {
 			done++
 		}
 	}
-	switch part := plan.coverage(done); {
+	switch part := grid.Coverage(done); {
 	case part == "" || !takesBounds(x.source.kernel):
 	case cause != nil:
 		r.cutShort = true
@@ -204,6 +206,6 @@ func (x *explorer) end(ctx context.Context, cause error) error {
 		r.warnf("This is the best of %s. A larger --trials or a --budget goes on from here.", part)
 	}
 	x.source.warnOfIdleParams(r)
-	r.log.Info("search ended", "candidates", len(r.rows)+r.forgotten, "after", time.Since(x.clock.started))
+	r.log.Info("search ended", "candidates", len(r.rows)+r.forgotten, "after", time.Since(x.clock.Started))
 	return nil
 }

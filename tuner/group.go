@@ -12,6 +12,9 @@ import (
 
 	"lbtune/compile"
 	"lbtune/gpu"
+	"lbtune/internal/symbol"
+	"lbtune/results"
+	"lbtune/tuner/internal/plan"
 )
 
 // Member is a kernel of a CUDA program.
@@ -19,88 +22,97 @@ type Member struct {
 	// Kernel is one of the baseline of Unit.
 	Unit   *compile.Unit
 	Kernel *compile.Kernel
-	// Launches are all the ways that the program launches it.
-	Launches []gpu.Launch
+	// Launches are all the ways that the program launches it, the largest block first. Seen is every block and grid, the
+	// heaviest first, all of which another block must fit.
+	Launches, Seen []gpu.Launch
+	// Blocks is how far a patch may lower its largest block.
+	Blocks results.Blocks
 	// Share is its part of the program's GPU time.
 	Share float64
 	// NoReplay is set where no launch of it can be replayed. No bound is then built for another block, which only a replay can check.
 	NoReplay bool
+	// Study is what Tune last gave for it, to which Try gives its verdict.
+	Study *results.Study
+
+	module  *module
+	planned *plan.Kernel
 }
 
 // Group is the kernels of one program that are tuned together. A compile of a unit carries a candidate for each of
 // its kernels, and a run of the program tries one of each.
 type Group struct {
-	members []*member
+	members []*Member
 	modules []*module
 	stop    context.CancelFunc
 	working sync.WaitGroup
 }
 
-// member is a kernel and its part in the group's builds.
-type member struct {
-	Member
-	module *module
-	// bounds are those that it gets, once its module is planned.
-	bounds []gpu.Bound
-	// forBlocks are the bounds that are built for other blocks. Where it is nil, any may be.
-	forBlocks []gpu.Bound
-	// caps are its register caps, once those are planned, and usefulCaps how many it could have used.
-	caps       []int
-	usefulCaps int
-}
-
 // module is what the program loads as one: a unit, or those of one device link.
 type module struct {
+	plan.Module
+	number  int
 	units   []*compile.Unit
-	members []*member
-	// planned is closed once the rest is set.
-	planned chan struct{}
-	mixer   *compile.Mixer
-	batches []*batch
-	err     error
-	// rationed is set where it is too slow to compile for more than its batches.
-	rationed bool
-	// capsPlanned is closed once the members' caps are set. Unless it is rationed, they are in capBatches.
-	capsPlanned chan struct{}
-	capBatches  []*batch
+	members []*Member
+	// planned is closed once mixer, batches and err are set, and capsPlanned once capBatches and the members' caps are.
+	planned, capsPlanned chan struct{}
+	mixer                *compile.Mixer
+	batches, capBatches  []*batch
+	err                  error
 }
 
-// choice is a bound for one kernel, or unless registers is zero a cap in its place.
-type choice struct {
-	bound     gpu.Bound
-	registers int
-}
-
-// batch is one compile, with at most one choice for each member.
+// batch is a planned compile, and its outcome once built is closed.
 type batch struct {
-	choices map[*member]choice
-	built   chan struct{}
-	module  *compile.Module
-	err     error
+	plan.Batch
+	built  chan struct{}
+	module *compile.Module
+	err    error
 }
 
-func newBatch() *batch { return &batch{choices: map[*member]choice{}, built: make(chan struct{})} }
+func newBatches(planned []plan.Batch) (batches []*batch) {
+	for _, b := range planned {
+		batches = append(batches, &batch{Batch: b, built: make(chan struct{})})
+	}
+	return batches
+}
+
+func variantsOf(b plan.Batch) compile.Variants {
+	variants := compile.Variants{}
+	for k, v := range b {
+		variants[k.Kernel] = v
+	}
+	return variants
+}
 
 func (b *batch) run(ctx context.Context, m *module) {
-	b.module, b.err = m.build(ctx, b.choices)
+	b.module, b.err = m.mixer.Build(ctx, variantsOf(b.Batch))
 	close(b.built)
+}
+
+// costOf is a variable for the tests, which have no time for a unit that is really slow.
+var costOf = func(units ...*compile.Unit) plan.Cost {
+	var text, code int
+	for _, u := range units {
+		ownText, ownCode := u.Size()
+		text, code = text+ownText, code+ownCode
+	}
+	return plan.CostOf(text, code)
 }
 
 // NewGroup starts to build the members' candidates, in the order given. Bounds and levers are those of their tasks.
 // Launched, which may be nil, tells the kernels that the program launches from those that it never does, whose code a
 // slow unit need not build again. The group must be closed.
-func NewGroup(ctx context.Context, pool *compile.Pool, members []Member, bounds Bounds, levers Levers, launched func(*compile.Kernel) bool) *Group {
-	g := &Group{}
+func NewGroup(ctx context.Context, pool *compile.Pool, members []*Member, bounds Bounds, levers Levers, launched func(*compile.Kernel) bool) *Group {
+	g := &Group{members: members}
 	ctx, g.stop = context.WithCancel(ctx)
 	for _, m := range members {
-		g.add(&member{Member: m})
+		g.add(m, levers)
 	}
 	for _, m := range g.modules {
 		g.working.Go(func() {
 			m.err = m.plan(ctx, bounds, levers, launched)
 			close(m.planned)
-			if m.err == nil && levers.Registers && !m.rationed {
-				m.planCapsAfterBounds()
+			if m.err == nil && !m.Rationed && slices.Contains(levers, results.Registers) {
+				m.capBatches = newBatches(m.PlanCaps(m.made))
 			}
 			close(m.capsPlanned)
 			for _, b := range m.capBatches {
@@ -127,7 +139,7 @@ func NewGroup(ctx context.Context, pool *compile.Pool, members []Member, bounds 
 func (g *Group) Await(ctx context.Context, deadline time.Time) {
 	if !deadline.IsZero() {
 		var cancel func()
-		ctx, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		ctx, cancel = context.WithDeadline(ctx, plan.Deadline(deadline, plan.ForFirstBuild))
 		defer cancel()
 	}
 	if len(g.modules) == 0 {
@@ -144,38 +156,76 @@ func (g *Group) Close() {
 	g.working.Wait()
 }
 
-func (g *Group) add(m *member) {
+func (g *Group) add(m *Member, levers Levers) {
 	linked := func(in compile.Input) bool { return in.Source == m.Unit.Source }
 	i := slices.IndexFunc(g.modules, func(to *module) bool {
 		return slices.Contains(to.units, m.Unit) || slices.ContainsFunc(to.units[0].Link, linked)
 	})
 	if i < 0 {
-		i, g.modules = len(g.modules), append(g.modules, &module{planned: make(chan struct{}), capsPlanned: make(chan struct{})})
+		i, g.modules = len(g.modules), append(g.modules, &module{number: len(g.modules), planned: make(chan struct{}), capsPlanned: make(chan struct{})})
 	}
 	m.module = g.modules[i]
 	if !slices.Contains(m.module.units, m.Unit) {
 		m.module.units = append(m.module.units, m.Unit)
 	}
-	g.members, m.module.members = append(g.members, m), append(m.module.members, m)
+	m.planned = &plan.Kernel{Kernel: m.Kernel, Arch: m.Unit.Arch, Name: fmt.Sprint(slices.Index(m.module.units, m.Unit), symbol.Identifier(m.Kernel.Symbol)),
+		Launches: m.Launches, Least: leastBlock(m.Unit.Arch, m.Kernel, m.Blocks), Share: m.Share, NoReplay: m.NoReplay,
+		Caps: slices.Contains(levers, results.Registers) && m.Unit.TakesNoCap(m.Kernel) == ""}
+	m.module.members, m.module.Kernels = append(m.module.members, m), append(m.module.Kernels, m.planned)
 }
 
-func (g *Group) find(source, symbol string) *member {
-	if i := slices.IndexFunc(g.members, func(m *member) bool { return m.Unit.Source == source && m.Kernel.Symbol == symbol }); i >= 0 {
-		return g.members[i]
+// plan has the module's batches planned, which for a slow one takes estimates by ptxas.
+func (m *module) plan(ctx context.Context, bounds Bounds, levers Levers, launched func(*compile.Kernel) bool) (err error) {
+	if m.Cost = costOf(m.units...); !m.Cost.Slow() {
+		launched = nil
 	}
-	return nil
+	if m.mixer, err = compile.NewMixer(ctx, m.units, launched); err != nil {
+		return err
+	}
+	planned, err := m.Plan(bounds, func(batches []plan.Batch) ([]map[*plan.Kernel]*compile.Kernel, error) {
+		var work errgroup.Group
+		for _, k := range m.members {
+			if slices.Contains(levers, results.Block) && !k.NoReplay && k.planned.BlockSizes == nil {
+				work.Go(func() error { k.planned.BlockSizes = k.otherBlockSizes(ctx); return nil })
+			}
+		}
+		made := make([]map[*plan.Kernel]*compile.Kernel, len(batches))
+		for i, b := range batches {
+			work.Go(func() error {
+				estimate, err := m.mixer.Estimate(ctx, variantsOf(b))
+				if made[i] = map[*plan.Kernel]*compile.Kernel{}; err == nil {
+					for k := range b {
+						made[i][k] = m.mixer.Find(estimate, k.Kernel)
+					}
+				} else if !errors.As(err, new(*compile.Error)) { // or else those bounds are ranked without
+					return err
+				}
+				return nil
+			})
+		}
+		return made, work.Wait()
+	})
+	m.batches = newBatches(planned)
+	return err
 }
 
-// open waits until a member's bounds are known.
-func (g *Group) open(ctx context.Context, source, symbol string) (opened, error) {
-	m := g.find(source, symbol)
-	if m == nil {
-		return opened{}, fmt.Errorf("the group has no kernel %s in %s", symbol, source)
+// made waits for what a kernel's bounds give.
+func (m *module) made(k *plan.Kernel) (made []gpu.Resources) {
+	for _, b := range m.batches {
+		<-b.built
+		if _, ok := b.Batch[k]; ok && b.module != nil {
+			made = append(made, m.mixer.Find(b.module, k.Kernel).Resources)
+		}
 	}
+	return made
+}
+
+// open waits until the member's bounds are known.
+func (m *Member) open(ctx context.Context) (opened, error) {
 	if err := await(ctx, m.module.planned); err != nil {
 		return opened{}, err
 	}
-	return opened{unit: m.Unit, kernel: m.Kernel, build: m.build, only: append([]gpu.Bound{}, m.bounds...), forBlocks: m.forBlocks}, m.module.err
+	return opened{unit: m.Unit, kernel: m.Kernel, build: m.build, only: append([]gpu.Bound{}, m.planned.Bounds...), forBlocks: m.planned.ForBlocks}, m.module.err
 }
 
 func await(ctx context.Context, done <-chan struct{}) error {
@@ -187,19 +237,15 @@ func await(ctx context.Context, done <-chan struct{}) error {
 	}
 }
 
-// build gives the module with those choices in it.
-func (m *module) build(ctx context.Context, choices map[*member]choice) (*compile.Module, error) {
-	variants := compile.Variants{}
-	for k, c := range choices {
-		variants[k.Kernel] = gpu.Variant{Bound: c.bound, MaxRegisters: c.registers}
-	}
-	return m.mixer.Build(ctx, variants)
+// batchOf gives the index of the batch that has a variant of the member, or -1.
+func (m *Member) batchOf(batches []*batch, v gpu.Variant) int {
+	return slices.IndexFunc(batches, func(b *batch) bool { has, ok := b.Batch[m.planned]; return ok && has == v })
 }
 
-// build gives the member's part of the batch that has a choice. If the compiler refused that, the cause may be
-// another kernel's, so the choice is then built alone.
-func (m *member) build(ctx context.Context, c choice) (compile.Build, error) {
-	if m.writes(c) {
+// build gives the member's part of the batch that has a variant. If the compiler refused that, the cause may be
+// another kernel's, so the variant is then built alone.
+func (m *Member) build(ctx context.Context, v gpu.Variant) (compile.Build, error) {
+	if v == m.Kernel.Variant() {
 		return compile.Build{Module: m.Unit.Baseline, Kernel: m.Kernel}, nil
 	}
 	batches := m.module.batches
@@ -210,15 +256,15 @@ func (m *member) build(ctx context.Context, c choice) (compile.Build, error) {
 	}
 	var module *compile.Module
 	var err error
-	i := slices.IndexFunc(batches, func(b *batch) bool { has, ok := b.choices[m]; return ok && has == c })
+	i := m.batchOf(batches, v)
 	if i >= 0 {
 		if err := await(ctx, batches[i].built); err != nil {
 			return compile.Build{}, err
 		}
 		module, err = batches[i].module, batches[i].err
 	}
-	if i < 0 || errors.As(err, new(*compile.Error)) && len(batches[i].choices) > 1 {
-		module, err = m.module.build(ctx, map[*member]choice{m: c})
+	if i < 0 || errors.As(err, new(*compile.Error)) && len(batches[i].Batch) > 1 {
+		module, err = m.module.mixer.Build(ctx, compile.Variants{m.Kernel: v})
 	}
 	if err != nil {
 		return compile.Build{}, err
@@ -226,8 +272,8 @@ func (m *member) build(ctx context.Context, c choice) (compile.Build, error) {
 	return compile.Build{Module: module, Kernel: m.module.mixer.Find(module, m.Kernel)}, nil
 }
 
-// writes reports whether a choice is what the source has.
-func (m *member) writes(c choice) bool { return c == choice{m.Kernel.Bound, m.Kernel.MaxRegisters} }
-
-// isOwn reports whether a bound gives the source as written.
-func (m *member) isOwn(b gpu.Bound) bool { return m.writes(choice{bound: b}) }
+// ReplayDeadline keeps back from a deadline, which may be zero, the time for a trial of at most that many runs. Screening is
+// set where some kernel has no replay.
+func ReplayDeadline(deadline time.Time, runTime time.Duration, runs int, screening bool) time.Time {
+	return plan.Deadline(deadline, func(left time.Duration) time.Duration { return plan.ForReplays(left, runTime, runs, screening) })
+}

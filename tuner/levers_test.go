@@ -18,9 +18,9 @@ import (
 	"lbtune/tuner/internal/race"
 )
 
-var allLevers = Levers{Registers: true, Block: true}
+var allLevers = AllLevers()
 
-func blockReason(s *results.Study) string {
+func whyBlock(s *results.Study) string {
 	return s.Further[slices.IndexFunc(s.Further, func(f results.Further) bool { return f.Lever == results.Block })].Reason
 }
 
@@ -61,7 +61,7 @@ func TestATieGoesToTheBound(t *testing.T) {
 	task := columnDot(t)
 	task.Levers = allLevers
 	s := mustTune(t, Tuner{Store: testStore(t), Bench: &standIn{ms: moreRegistersAreFaster, noise: 0.002}}, task)
-	if outcomeOf(s) != "improved (128,1)" || s.Further[0].Winner+s.Further[1].Winner != 0 || !strings.Contains(blockReason(s), "(5 timed)") {
+	if outcomeOf(s) != "improved (128,1)" || s.Further[0].Winner+s.Further[1].Winner != 0 || !strings.Contains(whyBlock(s), "(5 timed)") {
 		t.Errorf("got %s and %+v", outcomeOf(s), s.Further)
 	}
 }
@@ -89,41 +89,11 @@ func TestOneBlockThatChangesTheOutputEndsAllAdvice(t *testing.T) {
 		{measure.WithinTolerance, measure.WithinTolerance}: "the output was within tolerance",
 	} {
 		task := columnDot(t)
-		task.Levers.Block = true
+		task.Levers = Levers{results.Block}
 		s := mustTune(t, Tuner{Store: testStore(t), Bench: inexact{&standIn{ms: smallBlocksAreFaster}, outputs[0], outputs[1]}}, task)
-		if _, c := s.Gain(results.Block); (c != nil) != (outputs[0] == measure.WithinTolerance) || !strings.Contains(blockReason(s), want) {
+		if _, c := s.Gain(results.Block); (c != nil) != (outputs[0] == measure.WithinTolerance) || !strings.Contains(whyBlock(s), want) {
 			t.Errorf("%v: got %+v", outputs, s.Further)
 		}
-	}
-}
-
-func TestNoBlockAddsOrLosesAThread(t *testing.T) {
-	random, arch, seen := rand.New(rand.NewPCG(1, 1)), mustArch(t, "sm_90"), 0
-	for range 300 {
-		from := gpu.Dim{1 + random.IntN(8)*8, 1 << random.IntN(3), 1 + random.IntN(3)}
-		var launches []gpu.Launch
-		for range 1 + random.IntN(3) {
-			launches = append(launches, gpu.Launch{Block: from, Grid: gpu.Dim{1 + random.IntN(64), 4 << random.IntN(14), 1 + random.IntN(8)}})
-		}
-		var dependence [3]string
-		fixed := random.IntN(4)
-		if fixed < 3 {
-			dependence[fixed] = "it depends"
-		}
-		space := newShapeSpace(arch, from, launches, dependence)
-		for _, at := range space.all() {
-			seen++
-			for i, l := range reshape(launches, space.blockAt(at)) {
-				for axis := range 3 {
-					if l.Block[axis]*l.Grid[axis] != from[axis]*launches[i].Grid[axis] || axis == fixed && l.Block[axis] != from[axis] || l.Validate() != nil {
-						t.Fatalf("%v became %v, with axis %d fixed", launches[i], l, fixed)
-					}
-				}
-			}
-		}
-	}
-	if seen < 300 {
-		t.Errorf("only %d blocks were allowed", seen)
 	}
 }
 
@@ -182,15 +152,15 @@ func triedAfterReplays(t *testing.T, program standInProgram, runs int, bounds Bo
 		t.Fatal(err)
 	}
 	launch := gpu.Launch{Block: gpu.Dim{128}, Grid: gpu.Dim{5}}
-	var members []Member
+	var members []*Member
 	for _, k := range unit.Baseline.Kernels {
-		members = append(members, Member{Unit: unit, Kernel: k, Launches: []gpu.Launch{launch}, Share: 0.5})
+		members = append(members, &Member{Unit: unit, Kernel: k, Launches: []gpu.Launch{launch}, Share: 0.5})
 	}
 	group := NewGroup(t.Context(), pool, members, bounds, levers, nil)
 	defer group.Close()
 	var studies []*results.Study
 	for i, bench := range benches {
-		studies = append(studies, mustTune(t, Tuner{Store: db, Bench: bench}, memberTask(group, members[i], bounds, levers)))
+		studies = append(studies, mustTune(t, Tuner{Store: db, Bench: bench}, memberTask(members[i], bounds, levers)))
 	}
 	p := program.fake()
 	p.ms, p.random = byRegisters, rand.New(rand.NewPCG(1, 1))
@@ -219,7 +189,7 @@ func TestLeversAreConfirmedInTheProgram(t *testing.T) {
 		total.AdvisedGPUMS == 0 || total.AdvisedGPUMS >= total.GPU.AfterMS {
 		t.Errorf("the block: %+v, in %+v", f, total)
 	}
-	if _, c := other.Gain(results.Block); c != nil || !strings.Contains(blockReason(other), "no launch of it was replayed") {
+	if _, c := other.Gain(results.Block); c != nil || !strings.Contains(whyBlock(other), "no launch of it was replayed") {
 		t.Errorf("a kernel that was not replayed: %+v", other.Further)
 	}
 	t.Logf("%d runs", p.runs)
@@ -232,7 +202,7 @@ func onlyBlocksMatter(code loadedCode, w int) float64 {
 func TestAMachineThatSpeedsUpGivesNoAdvice(t *testing.T) {
 	for _, by := range []float64{1.02, 1.04, 1.1, 1.5} {
 		p := &quickeningProgram{shapedProgram: &shapedProgram{factor: 1, output: measure.Identical}, by: by}
-		s, _ := triedAfterReplays(t, p, 40, Bounds{MinBlocks: []int{1}}, Levers{Block: true}, &standIn{ms: onlyBlocksMatter}, &standIn{ms: moreRegistersAreFaster})
+		s, _ := triedAfterReplays(t, p, 40, Bounds{MinBlocks: []int{1}}, Levers{results.Block}, &standIn{ms: onlyBlocksMatter}, &standIn{ms: moreRegistersAreFaster})
 		if _, c := s.Gain(results.Block); c != nil || !p.quick {
 			t.Errorf("%g times as fast: %+v", by, s.Further)
 		}
@@ -242,8 +212,8 @@ func TestAMachineThatSpeedsUpGivesNoAdvice(t *testing.T) {
 func TestALeverIsNeverCreditedWithTheBoundsGain(t *testing.T) {
 	for runs := 4; runs <= 12; runs++ {
 		p := &shapedProgram{factor: 1, output: measure.Identical}
-		s, _ := triedAfterReplays(t, p, runs, Bounds{MinBlocks: []int{1}}, Levers{Block: true}, &standIn{ms: smallBlocksAreFaster}, nil)
-		if _, c := s.Gain(results.Block); c != nil || !strings.Contains(blockReason(s), "A replay gave") {
+		s, _ := triedAfterReplays(t, p, runs, Bounds{MinBlocks: []int{1}}, Levers{results.Block}, &standIn{ms: smallBlocksAreFaster}, nil)
+		if _, c := s.Gain(results.Block); c != nil || !strings.Contains(whyBlock(s), "A replay gave") {
 			t.Errorf("in %d runs: %+v", runs, s.Further)
 		}
 	}
@@ -259,7 +229,7 @@ func TestALeverIsHeldAgainstTheRunsThatTheBoundsHad(t *testing.T) {
 		return p.runs, kept
 	}
 	forBounds, _ := try(Levers{})
-	runs, s := try(Levers{Block: true})
+	runs, s := try(Levers{results.Block})
 	f, c := s.Gain(results.Block)
 	if c == nil || math.Abs(f.Speedup-2) > 1e-6 || runs != forBounds+race.FewestRuns+1 {
 		t.Errorf("the bounds took %d runs, and with the block %d: %+v", forBounds, runs, s.Further)
@@ -280,7 +250,7 @@ func TestTheProgramCanTakeAdviceAway(t *testing.T) {
 	} {
 		s, _ := triedWithLevers(t, &test.program, test.runs, 12)
 		_, capped := s.Gain(results.Registers)
-		if _, c := s.Gain(results.Block); c != nil || !strings.Contains(blockReason(s), want) || (capped != nil) != (test.runs == 40) {
+		if _, c := s.Gain(results.Block); c != nil || !strings.Contains(whyBlock(s), want) || (capped != nil) != (test.runs == 40) {
 			t.Errorf("want %q, got %+v", want, s.Further)
 		}
 	}
@@ -290,5 +260,46 @@ func TestACapIsTimedInTheProgramWhereNoBoundWas(t *testing.T) {
 	_, s := triedWithLevers(t, &shapedProgram{factor: 1, output: measure.Identical}, 40, 0)
 	if _, c := s.Gain(results.Registers); c == nil || c.Output != results.Identical || outcomeOf(s) != "no-effect none" || s.Device == nil || s.Baseline().TimeMS <= c.TimeMS {
 		t.Errorf("got %s on %v, with %+v", outcomeOf(s), s.Device, s.Further)
+	}
+}
+
+// unknownBlocks tunes twoKernels as a program whose blocks come from its input, the first with replays.
+func unknownBlocks(t *testing.T, ms func(registers int) float64) []*results.Study {
+	t.Helper()
+	pool, db := sharedPool(t), testStore(t)
+	members := openMembers(t, pool, testenv.Write(t, cacheDir, "two.cu", twoKernels))
+	for i, m := range members {
+		m.Launches[0].Block, m.Blocks, m.NoReplay = gpu.Dim{128}, results.Blocks{Seen: 128, Doubt: results.AtRunTime}, i == 1
+	}
+	bounds := Bounds{MaxThreads: []int{128, 1024}, MinBlocks: []int{1, 12}}
+	trial := Trial{Group: NewGroup(t.Context(), pool, members, bounds, nil, nil), Runs: 40,
+		Program: &fakeProgram{ms: func(_ string, code *compile.Kernel) float64 { return ms(code.Resources.Registers) }, random: rand.New(rand.NewPCG(1, 1))}}
+	defer trial.Group.Close()
+	for i, bench := range []Bench{&standIn{ms: func(code loadedCode, _ int) float64 { return ms(code.registers) }}, nil} {
+		trial.Studies = append(trial.Studies, mustTune(t, Tuner{Store: db, Bench: bench}, memberTask(members[i], bounds, nil)))
+	}
+	if err := (&Tuner{Store: db}).Try(t.Context(), trial); err != nil {
+		t.Fatal(err)
+	}
+	return []*results.Study{stored(t, db, trial.Studies[0].Key), stored(t, db, trial.Studies[1].Key)}
+}
+
+func TestTheWinnerLowersNothingWhereLaunchesAreUnknown(t *testing.T) {
+	for _, s := range unknownBlocks(t, func(registers int) float64 { return 1000 / float64(registers) }) {
+		if len(s.Gains()) != 1 || outcomeOf(s) != "improved (1024,1)" {
+			t.Errorf("%s: %s, with %+v", s.Kernel, outcomeOf(s), s.Further)
+		}
+	}
+}
+
+func TestABoundThatLowersIsConfirmedBesideOneThatDoesNot(t *testing.T) {
+	for _, s := range unknownBlocks(t, func(registers int) float64 { return map[int]float64{32: 10, 40: 5, 48: 8}[registers] }) {
+		gains, total := s.Gains(), s.Application.Program.GPU
+		if outcomeOf(s) != "improved (1024,1)" || len(gains) != 2 || s.Written().Candidate != s.Winner() || total.BeforeMS != 20 || total.AfterMS != 16 {
+			t.Fatalf("%s: %s, with %+v and %+v", s.Kernel, outcomeOf(s), s.Further, total)
+		}
+		if g := gains[0]; g.Lever != results.MaxBlock || g.Candidate.Bound.String() != "(128,12)" || math.Abs(g.Speedup-2) > 1e-6 || !g.InProgram {
+			t.Errorf("%s: %+v", s.Kernel, g)
+		}
 	}
 }

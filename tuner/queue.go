@@ -4,6 +4,8 @@ import (
 	"context"
 	"maps"
 	"sync"
+
+	"lbtune/tuner/internal/search"
 )
 
 // queue is the builds in flight. They are taken in the order planned, so that a seed gives the same rows on any machine.
@@ -15,7 +17,7 @@ type queue struct {
 	closed    chan struct{}
 	workers   sync.WaitGroup
 	// last is kept for the next point, which in a sweep mostly has the same parameters.
-	last *variant
+	last *config
 }
 
 func newQueue(s *source) *queue {
@@ -30,7 +32,7 @@ func (q *queue) close() {
 
 // request is a build to make.
 type request struct {
-	point
+	search.Candidate
 	baseline bool
 	// first is set for a build that must be taken in its turn.
 	first bool
@@ -44,17 +46,17 @@ func (q *queue) push(ctx context.Context, pt request) {
 		done = q.unordered
 	}
 	q.waiting = append(q.waiting, done)
-	if !maps.Equal(pt.params, q.last.params) {
-		launches, err := q.source.plan.launches(pt.params)
+	if !maps.Equal(pt.Params, q.last.params) {
+		launches, err := q.source.grid.Launches(pt.Params)
 		if err != nil {
 			done <- built{err: err}
 			return
 		}
-		q.last = q.source.newVariant(ctx, pt.params, launches)
+		q.last = q.source.newConfig(ctx, pt.Params, launches)
 	}
 	v := q.last
 	q.workers.Go(func() {
-		b := q.source.build(ctx, v, pt.point, pt.baseline)
+		b := q.source.build(ctx, v, pt.Candidate, pt.baseline)
 		b.candidate.ID = pt.id
 		select {
 		case done <- b:

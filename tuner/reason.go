@@ -5,31 +5,15 @@ import (
 	"maps"
 	"strings"
 
-	"lbtune/gpu"
 	"lbtune/internal/guard"
+	"lbtune/internal/phrase"
+	"lbtune/internal/spelling"
 	"lbtune/results"
 )
 
-// sentence gives text a capital and a full stop.
-func sentence(text string) string {
-	if text == "" {
-		return ""
-	}
-	return strings.ToUpper(text[:1]) + strings.TrimSuffix(text[1:], ".") + "."
-}
-
 // label names a candidate in a sentence.
 func label(c *results.Candidate) string {
-	name := c.Bound.String()
-	if c.Bound.IsZero() {
-		name = "no bound"
-	}
-	if c.MaxRegisters > 0 {
-		name = fmt.Sprintf("__maxnreg__(%d)", c.MaxRegisters)
-	}
-	if c.Lever() == results.Block {
-		name = fmt.Sprintf("block %s and %s", c.Block, name)
-	}
+	name := spelling.Label(c.Variant())
 	if len(c.Params) > 0 {
 		name += " with " + c.Params.String()
 	}
@@ -41,7 +25,7 @@ type reasons struct{ baseline *results.Candidate }
 
 // reason opens with what the guard has against the source's own bound, since that matters most.
 func (r reasons) reason(format string, args ...any) string {
-	text := sentence(fmt.Sprintf(format, args...))
+	text := phrase.Sentence(fmt.Sprintf(format, args...))
 	switch c := r.baseline; {
 	case c.Status == results.LaunchError:
 		return fmt.Sprintf("The source as written cannot be launched: %s. %s", c.Detail, text)
@@ -119,34 +103,12 @@ func finalistFailed(c *results.Candidate) string {
 	return fmt.Sprintf("The finalist %s failed (%s): %s.", label(c), c.Status, c.Detail)
 }
 
-func (r *record) warnOfWinner(winner *results.Candidate) {
-	r.study.Warnings = append(r.study.Warnings, winnerWarnings(r.study, r.baseline(), winner, r.task.PassBound == nil)...)
-}
-
-// aboutWinner opens each of winnerWarnings.
-const aboutWinner = "The winner"
-
-// winnerWarnings tells what else a winner changes. Compared is false where a check command tells no more than "passed".
-func winnerWarnings(s *results.Study, baseline, winner *results.Candidate, compared bool) (warnings []string) {
-	was, now := baseline.Bound.MaxThreads, winner.Bound.MaxThreads
-	if was == 0 && s.Application != nil { // its blocks come from one input, not from its author
-		was = gpu.MaxBlockThreads
-	}
-	if now > 0 && now < was {
-		warnings = append(warnings, fmt.Sprintf(aboutWinner+" lowers max-threads from %d to %d: a launch with a larger block will fail.", was, now))
-	}
-	if winner.Output == results.WithinTolerance && compared {
-		warnings = append(warnings, aboutWinner+"'s output is within tolerance of the baseline's, not identical to it.")
-	}
-	return warnings
-}
-
 // warnOfIdleParams names the parameters whose values changed neither the code nor the launch, as after a misspelling.
 func (s *source) warnOfIdleParams(r *record) {
 	if !s.visible() || s.task.PassBound != nil { // a command's host code is out of sight
 		return
 	}
-	for _, param := range s.plan.params {
+	for _, param := range s.grid.Params {
 		type result struct {
 			value int64
 			key   string
@@ -156,7 +118,7 @@ func (s *source) warnOfIdleParams(r *record) {
 			if differs {
 				break
 			}
-			launches, err := s.plan.launches(c.Params)
+			launches, err := s.grid.Launches(c.Params)
 			if err != nil || c.CodeHash == "" {
 				continue
 			}

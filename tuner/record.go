@@ -8,13 +8,13 @@ import (
 	"log/slog"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"lbtune/internal/fault"
-	"lbtune/internal/guard"
+	"lbtune/internal/phrase"
 	"lbtune/internal/symbol"
 	"lbtune/results"
+	"lbtune/tuner/internal/field"
 )
 
 // record is a study as it grows, and its way into the store, the log and the progress line.
@@ -53,8 +53,8 @@ func newRecord(t *Tuner, task *Task) *record {
 	for _, w := range task.Workloads {
 		r.study.Workloads = append(r.study.Workloads, results.Workload{Name: w.Name, Weight: w.Weight, Launch: w.Launch})
 	}
-	if len(task.Launches) > 0 {
-		r.study.Blocks.Seen = guard.Largest(task.Launches).Block.Count()
+	if task.Member != nil {
+		r.study.Blocks = task.Member.Blocks
 	}
 	if t.Bench == nil {
 		r.study.NotTimed = task.NotTimed
@@ -119,13 +119,13 @@ func (r *record) saveProgress(ctx context.Context) error {
 // source as written is the verdict, and any other leaves the study unfinished: running out of time is no "keep".
 func (r *record) fail(ctx context.Context, j judge, err error) (*results.Study, error) {
 	r.log.Error("study failed", "error", err)
-	failure, failed := errors.AsType[*baselineError](err)
+	failure, failed := errors.AsType[*field.BaselineError](err)
 	cure := "check the workload's launch, arguments and sizes"
 	if r.task.Workloads[0].Command != nil {
 		cure = "check the workload's commands and pattern"
 	}
 	switch name := cmp.Or(r.task.Job, r.study.Kernel); {
-	case failed && failure.transient:
+	case failed && failure.Transient:
 		failed, err = false, fault.Devicef("%s: %w; the cause is this machine's, so run the same command again", name, err)
 	case failed:
 		err = fault.Inputf("%s: %w; %s", name, err, cure)
@@ -139,7 +139,7 @@ func (r *record) fail(ctx context.Context, j judge, err error) (*results.Study, 
 		}
 		return nil, fmt.Errorf("%w (the stored verdict stands)", err)
 	case failed:
-		study, saveErr := r.finish(ctx, j, &results.Verdict{Kind: results.Failed, Reason: sentence(failure.Error() + "; " + cure)})
+		study, saveErr := r.finish(ctx, j, &results.Verdict{Kind: results.Failed, Reason: phrase.Sentence(failure.Error() + "; " + cure)})
 		return study, cmp.Or(saveErr, err)
 	case outOfTime && len(r.rows) > 0:
 		study, saveErr := r.finish(ctx, j, nil)
@@ -148,19 +148,27 @@ func (r *record) fail(ctx context.Context, j judge, err error) (*results.Study, 
 	return nil, err
 }
 
-// keepEarlier leaves the stored verdict standing, with a word on why.
+// keepEarlier leaves the stored verdict standing. Only this run's copy of it says why.
 func (r *record) keepEarlier(ctx context.Context, why string) (*results.Study, error) {
-	const opening = "A later run reached no verdict"
 	s := r.earlier
-	s.Warnings = slices.DeleteFunc(s.Warnings, func(w string) bool { return strings.HasPrefix(w, opening) })
-	s.Warnings = append(s.Warnings, fmt.Sprintf("%s (%s), so that of the earlier run stands.", opening, why))
 	if s.Finished.IsZero() { // a run between the two was killed
 		s.Finished = time.Now()
 	}
 	if err := r.store.SaveStudy(ctx, s); err != nil {
 		return nil, err
 	}
-	return r.store.FindStudy(ctx, s.Key)
+	s, err := r.store.FindStudy(ctx, s.Key)
+	if s != nil {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("A later run reached no verdict (%s), so that of the earlier run stands.", why))
+	}
+	return s, err
+}
+
+// soFar gives the study with its baseline, for the words of a lever.
+func (r *record) soFar() *results.Study {
+	s := *r.study
+	s.Candidates = []results.Candidate{*r.baseline()}
+	return &s
 }
 
 // weaker says why a verdict tells less than the earlier one, or nothing if it may replace that.
@@ -194,8 +202,8 @@ func (r *record) finish(ctx context.Context, j judge, verdict *results.Verdict) 
 		s.Finished = time.Now()
 		r.log.Info("verdict", "kind", verdict.Kind, "speedup", verdict.Speedup, "reason", verdict.Reason)
 	}
-	if r.task.Group != nil && r.study.Device != nil && needsTrial(s) {
-		s.Finished, s.Warnings = time.Time{}, append(s.Warnings, awaitsTrial)
+	if r.task.Member != nil && r.study.Device != nil && needsTrial(s) {
+		s.Finished = time.Time{}
 		if r.earlier != nil && r.earlier.Application != nil && r.earlier.Application.InProgram != nil {
 			return s, nil // Try stores it
 		}
@@ -206,21 +214,8 @@ func (r *record) finish(ctx context.Context, j judge, verdict *results.Verdict) 
 			changed = append(changed, c)
 		}
 	}
-	if err := saveVerdict(ctx, r.store, s, changed); err != nil || r.forgotten == 0 {
+	if err := r.store.SaveVerdict(ctx, s, changed...); err != nil || r.forgotten == 0 {
 		return s, err
 	}
 	return r.store.FindStudy(ctx, s.Key)
-}
-
-// saveVerdict stores a study and its changed rows, in one transaction if the store can.
-func saveVerdict(ctx context.Context, store Store, s *results.Study, changed []*results.Candidate) error {
-	if store, ok := store.(interface {
-		SaveVerdict(context.Context, *results.Study, ...*results.Candidate) error
-	}); ok {
-		return store.SaveVerdict(ctx, s, changed...)
-	}
-	if err := store.SaveCandidates(ctx, s.ID, changed...); err != nil {
-		return err
-	}
-	return store.SaveStudy(ctx, s)
 }

@@ -15,6 +15,7 @@ import (
 	"lbtune/measure"
 	"lbtune/results"
 	"lbtune/results/store"
+	"lbtune/tuner/internal/field"
 )
 
 // The digests are those of the first release. Its stored studies are found by them.
@@ -24,7 +25,8 @@ func TestStudyKeysNeverChange(t *testing.T) {
 		Kernel: `k<"ü">`, Arch: "sm_90", Build: results.Build{Source: "/src/k.cu", SourceHash: "abc"}, Device: &results.Device{Name: "H100"},
 		Workloads: []results.Workload{{Name: "small one", Weight: 1e-5, Launch: launch}, {Name: "b", Weight: 1.0 / 3}},
 	}
-	task := &Task{Digest: "d", Launches: []gpu.Launch{launch, {}}, Bounds: Bounds{MaxThreads: []int{128, 256}, MinBlocks: []int{}, MinThreads: []int{1}, Exhaustive: true}}
+	task := &Task{Notes: Notes{Digest: "d"}, Launches: []gpu.Launch{launch, {}}}
+	task.Bounds = Bounds{MaxThreads: []int{128, 256}, MinBlocks: []int{}, MinThreads: []int{1}, Exhaustive: true}
 	if got := studyKey(s, task); got != "382e482613c8fd118592543978d51d67d1a2b8b4d360325c0d37b384314f9db8" {
 		t.Errorf("a full task has the key %s", got)
 	}
@@ -129,13 +131,13 @@ func hurried(t *testing.T, db Store, bench *standIn, task Task) (*results.Study,
 	stop := make(chan struct{})
 	usual := bench.ms
 	bench.ms = func(code loadedCode, w int) float64 {
-		if strings.HasPrefix(code.key, "none") && code.samples == levelSamples+1 {
+		if strings.HasPrefix(code.key, "none") && code.samples == field.LevelSamples+1 {
 			close(stop)
 		}
 		return usual(code, w)
 	}
-	defer func(grace time.Duration) { stopGrace = grace }(stopGrace)
-	stopGrace = 0
+	defer func(grace time.Duration) { field.StopGrace = grace }(field.StopGrace)
+	field.StopGrace = 0
 	return (&Tuner{Pool: anyPool(t), Store: db, Bench: bench, Stop: stop}).Tune(t.Context(), task)
 }
 

@@ -37,7 +37,7 @@ func loadSweep(t testing.TB) sweep {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := sweep{task: Task{Space: &Space{Job: job, Method: TPE}}, points: map[string]recorded{}, bestMS: math.Inf(1)}
+	s := sweep{task: Task{Search: Search{Space: &Space{Job: job, Method: TPE}}}, points: map[string]recorded{}, bestMS: math.Inf(1)}
 	file, err := os.Open("testdata/gemm_tiled_h100.csv")
 	if err != nil {
 		t.Fatal(err)
@@ -65,21 +65,21 @@ func (s sweep) replay(t testing.TB, seed uint64, guided bool) (behind float64, c
 	const ahead = 18
 	task, space := s.task, *s.task.Space
 	task.Space, space.Seed, space.Trials = &space, seed, len(s.points)
-	p, err := newPlan(&task, mustArch(t, "sm_90"), gpu.Resources{}, (&source{task: &task, arch: mustArch(t, "sm_90")}).bounds)
+	p, err := search.NewGrid(task.Space, nil, nil, mustArch(t, "sm_90"), gpu.Resources{}, (&source{task: &task, arch: mustArch(t, "sm_90")}).bounds)
 	if err != nil {
 		t.Fatal(err)
 	}
 	var gate search.SpillGate
-	var queue []point
+	var queue []search.Candidate
 	timed, best := map[string]bool{}, math.Inf(1)
 	for ; len(timed) < s.codes/10; compiled++ {
 		for len(queue) < ahead {
-			pt, _ := p.next(-1, guided)
+			pt, _ := p.Next(-1, guided)
 			queue = append(queue, pt)
 		}
 		pt := queue[0]
 		queue = queue[1:]
-		r := s.points[fmt.Sprint(pt.params)+pt.bound.String()]
+		r := s.points[fmt.Sprint(pt.Params)+pt.Bound.String()]
 		score := math.Inf(1)
 		if r.ms > 0 && (timed[r.code] || !guided || !gate.Hopeless(r.spill)) {
 			if !timed[r.code] {
@@ -87,7 +87,7 @@ func (s sweep) replay(t testing.TB, seed uint64, guided bool) (behind float64, c
 			}
 			score, timed[r.code], best = r.ms, true, min(best, r.ms)
 		}
-		p.search.Tell(pt.at, score)
+		p.Tell(pt, score)
 	}
 	return best/s.bestMS - 1, compiled
 }

@@ -13,15 +13,9 @@ import (
 // claim keeps other tuners off the study until release. A second one is refused and not kept waiting, since it
 // may hold the GPU that the first is waiting for.
 func (r *record) claim(ctx context.Context) error {
-	store, ok := r.store.(interface {
-		Claim(ctx context.Context, key string, waiting func(holder string)) (func(), error)
-	})
-	if !ok {
-		return nil
-	}
 	ctx, refuse := context.WithCancelCause(ctx)
 	defer refuse(nil)
-	release, err := store.Claim(ctx, r.study.Key, func(holder string) {
+	release, err := r.store.Claim(ctx, r.study.Key, func(holder string) {
 		refuse(fault.Inputf("%s: %s is tuning %s for %s in this database; wait until it ends (`tune status` shows how far it is), or name another --db",
 			cmp.Or(r.task.Job, r.task.Spec.Source), holder, r.study.Kernel, r.study.Arch))
 	})

@@ -11,6 +11,8 @@ import (
 	"lbtune/internal/fault"
 	"lbtune/internal/guard"
 	"lbtune/results"
+	"lbtune/tuner/internal/plan"
+	"lbtune/tuner/internal/search"
 )
 
 // source is the kernel of a study as it is written, and the plan of its candidates. Its builds are safe for concurrent use.
@@ -19,14 +21,16 @@ type source struct {
 	pool            *compile.Pool
 	arch            gpu.Arch
 	multiprocessors int
-	written         *variant
+	written         *config
 	// kernel is what the compiler made of it. Where the tuner cannot see the code, it is a kernel with no bound.
 	kernel *compile.Kernel
 	// reference is the bound that stands in for a source that cannot be launched as written, and is otherwise zero.
 	reference gpu.Bound
 	// only, unless nil, is all the bounds that may be built.
 	only []gpu.Bound
-	plan *plan
+	grid *search.Grid
+	// least is the largest block that the winner must allow.
+	least int
 }
 
 // visible reports whether the tuner can see the kernel's code.
@@ -46,7 +50,7 @@ func openSource(ctx context.Context, pool *compile.Pool, task *Task, r *record) 
 	if task.Space != nil {
 		defaults = task.Space.Job.Defaults()
 	}
-	s.written = s.newVariant(ctx, defaults, launchesOf(task.Workloads, task.Launches))
+	s.written = s.newConfig(ctx, defaults, search.LaunchesOf(task.Workloads, task.Launches))
 	if s.visible() {
 		o, err := s.written.open()
 		if err != nil {
@@ -61,9 +65,13 @@ func openSource(ctx context.Context, pool *compile.Pool, task *Task, r *record) 
 	}
 	r.study.Arch, r.study.Vendor = s.arch.Name(), s.arch.Vendor()
 	r.log = r.log.With("kernel", r.study.Kernel, "arch", r.study.Arch)
+	s.least = leastBlock(s.arch, s.kernel, r.study.Blocks)
 	s.settleBounds(r)
-	var err error
-	s.plan, err = newPlan(task, s.arch, s.kernel.Resources, s.bounds)
+	err := task.Bounds.Validate()
+	if err != nil {
+		return nil, err
+	}
+	s.grid, err = search.NewGrid(task.Space, task.Workloads, task.Launches, s.arch, s.kernel.Resources, s.bounds)
 	return s, err
 }
 
@@ -72,25 +80,21 @@ func (s *source) bounds(launches []gpu.Launch, r gpu.Resources) []gpu.Bound {
 	case s.only != nil:
 		return s.only
 	case s.task.Space != nil: // the source's own bound may follow a parameter
-		return s.task.Bounds.list(s.arch, 0, launches, r)
+		return s.task.Bounds.List(s.arch, 0, launches, r)
 	}
-	return s.task.Bounds.list(s.arch, s.kernel.Bound.MaxThreads, launches, r)
+	return s.task.Bounds.List(s.arch, max(s.kernel.Bound.MaxThreads, s.least), launches, r)
+}
+
+func (s *source) preference() plan.Preference {
+	return plan.Prefer(s.arch, s.kernel, s.least, s.written.launches, s.written.params)
 }
 
 func takesBounds(k *compile.Kernel) bool { return guard.TakesNoBound(k) == "" }
 
-// forKernel holds max-threads to a block that the kernel requires.
-func (b Bounds) forKernel(k *compile.Kernel) Bounds {
-	if k.RequiredBlock != (gpu.Dim{}) && k.Bound.MaxThreads > 0 && b.MaxThreads == nil {
-		b.MaxThreads = []int{k.Bound.MaxThreads}
-	}
-	return b
-}
-
 // settleBounds fits the task's bounds to the kernel, and shows how min-blocks is converted.
 func (s *source) settleBounds(r *record) {
 	const shown = 4 // the rest follow the same rule
-	s.task.Bounds = s.task.Bounds.forKernel(s.kernel)
+	s.task.Bounds = s.task.Bounds.ForKernel(s.kernel)
 	threads := s.task.Bounds.MaxThreads
 	if threads == nil {
 		threads = []int{s.block()}
@@ -119,7 +123,7 @@ func (s *source) describe(ctx context.Context, r *record, u *compile.Unit) error
 	if k.MaxResident > 0 {
 		r.warnf("Each candidate takes the place of the source's %s.", guard.WavesAttribute(k))
 	}
-	if all := len(s.task.Bounds.forKernel(k).list(s.arch, k.Bound.MaxThreads, s.written.launches, k.Resources)); s.only != nil && len(s.only) < all {
+	if m := s.task.Member; m != nil && m.module.Rationed && len(s.only) < len(s.task.Bounds.ForKernel(k).List(s.arch, k.Bound.MaxThreads, s.written.launches, k.Resources)) {
 		r.warnf("The source is slow to compile, so only the most promising bounds were built. --max-threads and --min-blocks name others, and --exhaustive builds all.")
 	}
 	if s.task.Describe == nil {
@@ -135,7 +139,7 @@ func (s *source) checkArguments(ctx context.Context, o opened) error {
 			if err != nil {
 				return err
 			}
-			if err := checkArguments(w, o.kernel.Name, params, o.unit.Baseline.Globals); err != nil {
+			if err := w.CheckArguments(o.kernel.Name, params, o.unit.Baseline.Globals); err != nil {
 				return err
 			}
 		}
@@ -151,7 +155,7 @@ func (s *source) checkLaunch(ctx context.Context, o opened, runs bool) error {
 		return nil
 	}
 	if cure := (gpu.Bound{MaxThreads: s.block()}); statusOf(j) == results.LaunchError && takesBounds(o.kernel) {
-		k, err := s.written.comparison(ctx, o, cure)
+		k, err := o.comparison(ctx, cure)
 		if err != nil {
 			return err
 		}

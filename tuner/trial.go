@@ -4,9 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
-	"maps"
-	"math"
 	"slices"
 	"sync"
 	"time"
@@ -15,7 +14,8 @@ import (
 	"lbtune/gpu"
 	"lbtune/measure"
 	"lbtune/results"
-	"lbtune/tuner/internal/race"
+	"lbtune/tuner/internal/field"
+	"lbtune/tuner/internal/trial"
 )
 
 // Program is a program that can be run with other code in the place of its own.
@@ -46,10 +46,10 @@ type ProgramRun struct {
 
 // Trial is the last word on the studies of a group.
 type Trial struct {
-	Group   *Group
 	Program Program
-	// Studies are those that Tune gave. Of one that was timed, the best bound is tried. Of one that was not, all are.
+	// Studies are those that Tune gave for the group's members, and any others of the program, which get its totals.
 	Studies []*results.Study
+	Group   *Group
 	// Runs is the most that the program is run, and RunTime about how long it takes.
 	Runs    int
 	RunTime time.Duration
@@ -60,183 +60,118 @@ type Trial struct {
 // Try times the studies' candidates in their program, and replaces each study's verdict with what the program shows.
 // It changes the studies and stores them, even where it then gives an error.
 func (t *Tuner) Try(ctx context.Context, task Trial) error {
-	x := &trial{Trial: task, clock: newClock(task.Deadline, t.Stop), log: cmp.Or(t.Log, slog.New(slog.DiscardHandler)), progress: t.Progress}
-	x.clock.sampleCost = task.RunTime
-	for _, s := range task.Studies {
-		s.Warnings = slices.DeleteFunc(s.Warnings, func(w string) bool { return w == awaitsTrial })
-		if k := newKernelTrial(task.Group.find(s.Build.Source, s.Symbol), s); k != nil {
-			x.kernels = append(x.kernels, k)
+	x := &runs{Trial: task, ctx: ctx, tuner: t, clock: field.NewClock(task.Deadline, t.Stop), entries: map[*trial.Kernel]*entry{}}
+	x.clock.Learn(task.RunTime)
+	x.engine = &trial.Trial{Program: x, Runs: task.Runs}
+	for _, m := range task.Group.members {
+		if e := enrol(m); e != nil && task.Runs > 0 {
+			x.entries[e.Kernel], x.engine.Kernels = e, append(x.engine.Kernels, e.Kernel)
 		}
 	}
-	all := slices.Clone(x.kernels)
-	x.kept = task.runsForLevers()
-	err := x.run(ctx)
-	if x.failure = err; errors.Is(err, ErrOutOfTime) { // the verdicts say so
+	x.ended = x.engine.Hold()
+	for _, k := range x.engine.Kernels {
+		x.judge(x.entries[k])
+	}
+	if x.ended == nil {
+		x.ended = x.addTotals()
+	}
+	x.assembling.Wait()
+	err := x.ended
+	if errors.Is(err, ErrOutOfTime) || errors.As(err, new(*trial.Failure)) { // the verdicts say so
 		err = nil
 	}
-	err = errors.Join(err, x.conclude(context.WithoutCancel(ctx), t.Store, all))
-	x.kept = 0
-	return errors.Join(err, x.tryLevers(ctx, t.Store, all))
+	return errors.Join(err, x.save(context.WithoutCancel(ctx)))
 }
 
-// trial is one call of Try.
-type trial struct {
+// runs builds and runs the lineups that the trial names.
+type runs struct {
 	Trial
-	clock    *clock
-	log      *slog.Logger
-	progress func(Progress)
+	ctx   context.Context
+	tuner *Tuner
+	clock *field.Clock
 
-	// kernels are those that are still on trial.
-	kernels []*kernelTrial
-	// runs have been made, and kept are not to be made yet.
-	runs, kept int
-	// before are the runs of the source as written, and after those with the winners and nothing else.
-	before, after []ProgramRun
-	// repeats tells whether the source as written has always read back the same bytes.
-	repeats bool
-	// retried tells whether a failed run has been made again.
-	retried bool
-	// failure is what ended the runs of the bounds, if they did not end by themselves.
-	failure error
+	engine     *trial.Trial
+	entries    map[*trial.Kernel]*entry
+	made       int
+	assembling sync.WaitGroup
+	// ended is what ended the runs, if they did not end by themselves.
+	ended error
 }
 
-// lineup is the candidate that each kernel is to have in a run. Those that it leaves out have the source's.
-type lineup map[*kernelTrial]*results.Candidate
+func (x *runs) HasTime(runs int) bool { return x.clock.Allows(runs) }
 
-func (x *trial) run(ctx context.Context) error {
-	if len(x.kernels) == 0 || !x.allows(2) {
-		return nil
-	}
-	// The first candidates are assembled while the source as written has its first run.
-	var assembling sync.WaitGroup
-	first, kernels := x.nextToScreen(), slices.Clone(x.kernels)
-	if len(first) == 0 {
-		first = x.finalists()
-	}
-	assembling.Go(func() { _, _ = swapsFor(ctx, kernels, first) }) // its run reports a failure
-	x.repeats = true
-	err := x.runBaseline(ctx)
-	if assembling.Wait(); err != nil {
-		return err
-	}
-	if err := x.screen(ctx); err != nil {
-		return err
-	}
-	return x.confirm(ctx)
+func (x *runs) Prepare(kernels []*trial.Kernel, with trial.Lineup) {
+	x.assembling.Go(func() { _, _ = x.swaps(kernels, with) }) // its run reports a failure
 }
 
-// allows reports whether there is time, and room under the limit, for that many more runs.
-func (x *trial) allows(runs int) bool {
-	return len(x.kernels) > 0 && x.runs+runs <= x.Runs-x.kept && x.clock.allows(runs)
+func (x *runs) Run(kernels []*trial.Kernel, with trial.Lineup) (trial.Outcome, error) {
+	var run ProgramRun
+	swaps, err := x.swaps(kernels, with)
+	if err == nil {
+		if x.made++; x.tuner.Progress != nil {
+			x.tuner.Progress(Progress{Kernel: "trying bounds in the program", Stage: "run", Done: x.made})
+		}
+		run, err = x.Program.Run(x.ctx, swaps)
+		cmp.Or(x.tuner.Log, slog.New(slog.DiscardHandler)).Info("trial run", "number", x.made, "candidates", len(with),
+			"gpu_ms", run.GPUMS, "wall_ms", run.WallMS, "output", run.Output, "error", err)
+	}
+	if lost, ok := errors.AsType[*measure.Failure](err); ok {
+		return trial.Outcome{Failure: &trial.Failure{Kind: string(lost.Kind), Detail: lost.Message, Log: lost.Log, Transient: lost.Transient}}, nil
+	}
+	if refusal, ok := errors.AsType[*compile.Error](err); ok {
+		return trial.Outcome{Failure: &trial.Failure{Kind: string(results.CompileError), Detail: refusal.Summary, Log: refusal.Log}}, nil
+	}
+	o := trial.Outcome{GPUMS: run.GPUMS, WallMS: run.WallMS, MS: map[*trial.Kernel]float64{}, Missed: map[*trial.Kernel]string{},
+		Same: run.Output == measure.Identical, Differs: run.Output == measure.Wrong}
+	for _, k := range kernels {
+		o.MS[k], o.Missed[k] = run.KernelMS[x.entries[k].member.Kernel], run.NotSwapped[x.entries[k].member.Kernel]
+	}
+	return o, err
 }
 
-// screen gives one run to each code of the kernels that no replay has timed, and then finds their finalists.
-func (x *trial) screen(ctx context.Context) error {
-	kept := min(3*race.FewestRuns, (x.Runs-x.kept)/2) // for the confirmation
-	for next := x.nextToScreen(); len(next) > 0 && (x.runs == 1 && x.allows(1) || x.allows(1+kept)); next = x.nextToScreen() {
-		if err := x.try(ctx, next, results.Screen); err != nil {
-			return err
+// swaps builds the module of each kernel, with the lineup's variants in it.
+func (x *runs) swaps(kernels []*trial.Kernel, with trial.Lineup) ([]Swap, error) {
+	var modules []*module
+	for _, k := range kernels {
+		if m := x.entries[k].member.module; !slices.Contains(modules, m) {
+			modules = append(modules, m)
 		}
 	}
-	if !slices.ContainsFunc(x.kernels, (*kernelTrial).screened) {
-		return nil
-	}
-	if x.allows(1) { // to show what two runs differ by
-		if err := x.runBaseline(ctx); err != nil {
-			return err
-		}
-	}
-	for x.allows(1 + kept) {
-		again := lineup{}
-		for _, k := range x.kernels {
-			if _, near := k.lead(); len(near) > 0 {
-				again[k] = near[0]
-			}
-		}
-		if len(again) == 0 {
-			break
-		}
-		if err := x.try(ctx, again, results.Screen); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// nextToScreen takes, for each module, the first batch that holds a code which awaits its run. It keeps as much of
-// that batch as is safe, since the whole of it needs no new assembly.
-func (x *trial) nextToScreen() lineup {
-	next := lineup{}
-	for _, m := range x.Group.modules {
-		for _, b := range m.batches {
-			of, awaits := lineup{}, false
-			for _, k := range x.kernels {
-				if built, ok := b.choices[k.member]; ok && built.registers == 0 {
-					if c := k.toScreen(built.bound); c != nil {
-						of[k], awaits = c, awaits || k.awaits(c)
-					}
+	swaps, errs := make([]Swap, len(modules)), make([]error, len(modules))
+	var building sync.WaitGroup
+	for i, m := range modules {
+		swap, variants := &swaps[i], compile.Variants{}
+		swap.Kernels, swap.Blocks = map[*compile.Kernel]*compile.Kernel{}, map[*compile.Kernel][2]gpu.Dim{}
+		for k, entrant := range with {
+			if e := x.entries[k]; e.member.module == m {
+				v := e.variants[entrant]
+				if variants[e.member.Kernel] = v; v.Block != (gpu.Dim{}) {
+					swap.Blocks[e.member.Kernel] = [2]gpu.Dim{e.block, v.Block}
 				}
 			}
-			if awaits {
-				maps.Copy(next, of)
-				break
+		}
+		building.Go(func() {
+			swap.Module, errs[i] = m.mixer.Build(x.ctx, variants)
+			for _, k := range m.members {
+				if errs[i] == nil {
+					swap.Kernels[k.Kernel] = m.mixer.Find(swap.Module, k.Kernel)
+				}
 			}
-		}
+		})
 	}
-	return next
+	building.Wait()
+	return swaps, cmp.Or(errs...)
 }
 
-func (x *trial) finalists() lineup {
-	finalists := lineup{}
-	for _, k := range x.kernels {
-		if k.chooseFinalist(); k.finalist != nil {
-			finalists[k] = k.finalist
-		}
-	}
-	return finalists
+// cutShort reports whether an error, the user or the budget ended the trial.
+func (x *runs) cutShort() bool {
+	return x.Runs > 0 && (x.ended != nil || !x.clock.Allows(trial.ConfirmingRuns+1))
 }
 
-// confirm alternates the finalists with the source as written, two and two, until each kernel has its decision.
-// A finalist stays in the runs after that, so that nothing is built again.
-func (x *trial) confirm(ctx context.Context) error {
-	for turn := 0; x.allows(1); turn++ {
-		finalists, undecided, fewest := x.finalists(), false, len(x.before)
-		for k := range finalists {
-			undecided, fewest = undecided || k.decide() == race.Undecided, min(fewest, len(k.codeOf(k.finalist).confirmed))
-		}
-		var err error
-		switch {
-		case !undecided:
-			return x.runWinners(ctx)
-		case fewest < len(x.before) || fewest == len(x.before) && turn%2 == 1:
-			err = x.try(ctx, finalists, results.InProgram)
-		default:
-			err = x.runBaseline(ctx)
-		}
-		if err != nil {
-			return err
-		}
+// shortOf says what ended the trial early.
+func (x *runs) shortOf() string {
+	if x.cutShort() {
+		return cmp.Or(x.ended, x.clock.Cause()).Error()
 	}
-	return x.runWinners(ctx)
-}
-
-// runWinners makes sure of a run with the winners and no other candidate that matters, for the program's total.
-func (x *trial) runWinners(ctx context.Context) error {
-	winners, othersMS := x.finalists(), 0.0
-	for k := range winners {
-		switch runs := k.runs(); k.decide() {
-		case race.Undecided:
-			return nil // there will be no total
-		case race.NoFaster:
-			othersMS += race.Median(runs.Own).Mid - race.Median(runs.Baseline).Mid
-			delete(winners, k)
-		}
-	}
-	if len(x.after) > 0 && math.Abs(othersMS) <= race.TieMargin*x.after[0].GPUMS {
-		return nil
-	}
-	if x.after = nil; len(winners) == 0 || !x.allows(1) {
-		return nil
-	}
-	return x.try(ctx, winners, results.InProgram)
+	return fmt.Sprintf("the program may be run only %d times; raise --runs", x.Runs)
 }

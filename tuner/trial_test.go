@@ -15,6 +15,7 @@ import (
 	"lbtune/measure"
 	"lbtune/results"
 	"lbtune/results/store"
+	"lbtune/tuner/internal/plan"
 )
 
 // twoKernels both want more registers than they get as written. They are instantiations of one template.
@@ -77,7 +78,7 @@ func tried(t *testing.T, bench Bench, p *fakeProgram, runs int, bounds Bounds) [
 		t.Fatalf("%d runs of %d: %v", p.runs, runs, err)
 	}
 	for i, s := range studies {
-		if studies[i] = stored(t, db, s.Key); studies[i].Finished.IsZero() || slices.Contains(studies[i].Warnings, awaitsTrial) {
+		if studies[i] = stored(t, db, s.Key); studies[i].Finished.IsZero() || studies[i].AwaitsTrial() {
 			t.Errorf("%s is left unfinished", s.Kernel)
 		}
 	}
@@ -93,17 +94,17 @@ func replayed(t *testing.T, db *store.Store, bench Bench, bounds Bounds, digest 
 		t.Fatal(err)
 	}
 	launch := gpu.Launch{Block: gpu.Dim{128}}
-	var members []Member
+	var members []*Member
 	for _, k := range unit.Baseline.Kernels {
-		members = append(members, Member{Unit: unit, Kernel: k, Launches: []gpu.Launch{launch}, Share: 0.5})
+		members = append(members, &Member{Unit: unit, Kernel: k, Launches: []gpu.Launch{launch}, Share: 0.5})
 	}
 	group := NewGroup(t.Context(), pool, members, bounds, Levers{}, nil)
 	t.Cleanup(group.Close)
 	var studies []*results.Study
 	for _, m := range members {
 		studies, bench = append(studies, mustTune(t, Tuner{Store: db, Bench: bench}, Task{
-			Spec: unit.Spec, Kernel: m.Kernel.Symbol, Group: group, Bounds: bounds, Digest: digest, Workloads: []configs.Workload{{Name: "w", Weight: 1, Launch: launch}},
-			Application: &results.Application{Launches: 10, TotalMS: 30, Program: &results.Program{}},
+			Spec: unit.Spec, Kernel: m.Kernel.Symbol, Member: m, Search: Search{Bounds: bounds}, Workloads: []configs.Workload{{Name: "w", Weight: 1, Launch: launch}},
+			Notes: Notes{Digest: digest, Application: &results.Application{Launches: 10, TotalMS: 30, Program: &results.Program{}}},
 		})), nil
 	}
 	return group, studies
@@ -138,7 +139,7 @@ func TestTheProgramHasTheLastWord(t *testing.T) {
 	p := &fakeProgram{ms: func(string, *compile.Kernel) float64 { return 5 }}
 	studies := tried(t, &standIn{ms: moreRegistersAreFaster}, p, 40, fewBounds)
 	if a := studies[0].Application; outcomeOf(studies[0]) != "keep none" || a.InProgram.Speedup != 1 || a.ReplaySpeedup < 1.2 || outcomeOf(studies[1]) != "keep none" ||
-		strings.Contains(strings.Join(studies[0].Warnings, ""), aboutWinner) || a.Program.GPU.AfterMS != 10 || a.TotalMS != 5 {
+		strings.Contains(strings.Join(studies[0].Warnings, ""), "The winner") || a.Program.GPU.AfterMS != 10 || a.TotalMS != 5 {
 		t.Errorf("got %s and %s, with %+v and %q", outcomeOf(studies[0]), outcomeOf(studies[1]), a, studies[0].Warnings)
 	}
 }
@@ -205,7 +206,7 @@ func TestATrialThatCannotDecideSaysSo(t *testing.T) {
 	}
 
 	erratic := func(string, *compile.Kernel) (measure.Output, error) { return measure.Wrong, nil }
-	if s := tried(t, nil, &fakeProgram{ms: byRegisters, fails: erratic}, 40, fewBounds)[0]; outcomeOf(s) != "improved (128,1)" || !warned(s, "not compared") {
+	if s := tried(t, nil, &fakeProgram{ms: byRegisters, fails: erratic}, 40, fewBounds)[0]; outcomeOf(s) != "improved (128,1)" || s.Winner().Output != results.Unchecked {
 		t.Errorf("a program whose output never repeats gave %s and %q", outcomeOf(s), s.Warnings)
 	}
 }
@@ -231,7 +232,7 @@ func TestTooFewRunsAreNeverAKeepOrAGain(t *testing.T) {
 	}
 	for runs := 2; runs <= 5; runs++ {
 		s := tried(t, &standIn{ms: moreRegistersAreFaster}, &fakeProgram{ms: byRegisters, fails: crashes}, runs, fewBounds)[0]
-		if s.Verdict.Kind != results.Open || strings.Contains(strings.Join(s.Warnings, ""), aboutWinner) {
+		if s.Verdict.Kind != results.Open || strings.Contains(strings.Join(s.Warnings, ""), "The winner") {
 			t.Errorf("a winner that crashes, in %d runs: %+v, %q", runs, s.Verdict, s.Warnings)
 		}
 	}
@@ -284,7 +285,7 @@ func TestARerunThatEndsBeforeItsTrialLeavesTheProgramsVerdict(t *testing.T) {
 			return &studies[0]
 		}
 		group, studies := replayed(t, db, bench(), fewBounds, "first")
-		if s := current(); outcomeOf(s) != "improved (128,1)" || !slices.Contains(s.Warnings, awaitsTrial) {
+		if s := current(); outcomeOf(s) != "improved (128,1)" || !s.AwaitsTrial() {
 			t.Errorf("before its trial it is %s, with %q", outcomeOf(s), s.Warnings)
 		}
 		p := &fakeProgram{ms: func(string, *compile.Kernel) float64 { return 5 }, random: rand.New(rand.NewPCG(1, 1))}
@@ -298,8 +299,7 @@ func TestARerunThatEndsBeforeItsTrialLeavesTheProgramsVerdict(t *testing.T) {
 }
 
 func TestASlowUnitGetsAFewCompilesForAllItsKernels(t *testing.T) {
-	defer func(usual time.Duration) { slowCompile = usual }(slowCompile)
-	slowCompile = 0
+	costs(t, 2*time.Second)
 	bounds := map[gpu.Bound]bool{}
 	for _, s := range tried(t, nil, &fakeProgram{ms: byRegisters}, 40, Bounds{}) {
 		for _, c := range s.Candidates[1:] {
@@ -309,7 +309,7 @@ func TestASlowUnitGetsAFewCompilesForAllItsKernels(t *testing.T) {
 			t.Errorf("%s: %s, rows %q, warnings %q", s.Kernel, outcomeOf(s), rows(s), s.Warnings)
 		}
 	}
-	if len(bounds) > mostBatches {
+	if len(bounds) > plan.MostBatches {
 		t.Errorf("the two kernels took %d bounds", len(bounds))
 	}
 }

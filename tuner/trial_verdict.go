@@ -5,227 +5,238 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"lbtune/internal/guard"
+	"lbtune/internal/phrase"
 	"lbtune/results"
+	"lbtune/tuner/internal/field"
 	"lbtune/tuner/internal/race"
+	"lbtune/tuner/internal/trial"
 )
 
 // programWorkload names the one workload of a kernel that only its program has timed, and the samples of any trial.
 const programWorkload = "program"
 
-// awaitsTrial is the warning of a study between its replays and its trial.
-const awaitsTrial = "It has not been timed in the program yet. If its run has ended, run the same command again."
-
-// conclude gives the kernels that were on trial their verdicts, and every study the program's totals, and stores them.
-func (x *trial) conclude(ctx context.Context, store Store, tried []*kernelTrial) error {
-	var errs []error
-	for _, k := range tried {
-		if x.Runs == 0 { // the caller has said so
-			break
+// judge puts into a study what the trial has shown of it.
+func (x *runs) judge(e *entry) {
+	s, bounds := e.study, e.Contests[0]
+	for in, c := range e.candidates {
+		if in.Pruned {
+			c.Notes = append(c.Notes, results.Pruned)
 		}
-		x.judge(k)
-		for i := range k.samples {
-			k.samples[i].Device = x.Program.Device().UUID
-		}
-		errs = append(errs, store.AddSamples(ctx, k.study.ID, k.samples))
-	}
-	after := x.runsOfWinners(tried)
-	for _, s := range x.Studies {
-		x.addTotals(s.Application.Program, after)
-		warnOfSlowReplay(s)
-		if s.Verdict != nil && s.Finished.IsZero() && !x.cutShort() {
-			s.Finished = time.Now()
+		if f := in.Failure; f != nil {
+			field.Failure{Status: results.Status(f.Kind), Detail: f.Detail, Log: f.Log, Transient: f.Transient}.ApplyTo(c)
 		}
 	}
-	return errors.Join(append(errs, x.saveStudies(ctx, store))...)
-}
-
-func (x *trial) saveStudies(ctx context.Context, store Store) error {
-	var errs []error
-	for _, s := range x.Studies {
-		var rows []*results.Candidate
-		for _, list := range [][]results.Candidate{s.Candidates, s.FurtherCandidates} {
-			for i := range list {
-				rows = append(rows, &list[i])
-			}
-		}
-		errs = append(errs, saveVerdict(ctx, store, s, rows))
-	}
-	return errors.Join(errs...)
-}
-
-// runsOfWinners gives the runs that had every winner and no other candidate that matters, once each kernel has its verdict.
-func (x *trial) runsOfWinners(tried []*kernelTrial) []ProgramRun {
-	runs := x.before
-	for _, k := range tried {
-		switch improved := k.study.Verdict.Kind == results.Improved; {
-		case improved && k.study.Application.InProgram == nil, k.finalist != nil && k.decision == race.Undecided:
-			return nil
-		case improved:
-			runs = x.after
+	if times := x.engine.Times(e.Kernel, nil); len(times) > 0 {
+		s.Application.TotalMS = race.Median(times).Mid // a surer figure than that of the survey's one run
+		if !e.replayed && slices.ContainsFunc(e.Contests, (*trial.Contest).Screened) {
+			x.publish(e)
 		}
 	}
-	return runs
+	for _, in := range bounds.Lost {
+		s.Warnings = append(s.Warnings, finalistFailed(e.candidates[in]))
+	}
+	if len(bounds.Entrants) > 0 {
+		x.judgeBounds(e, bounds)
+	}
+	for _, c := range e.Contests[1:] {
+		*e.answers[c] = x.answer(e, c)
+	}
 }
 
-func (x *trial) addTotals(p *results.Program, after []ProgramRun) {
-	if p == nil || len(after) == 0 {
-		return
+// judgeBounds replaces a study's verdict, unless the trial has too little to go on.
+func (x *runs) judgeBounds(e *entry, c *trial.Contest) {
+	s, why, finalist := e.study, reasons{e.study.Baseline()}, e.candidates[c.Finalist]
+	own := func(kind results.Kind, reason string) *results.Verdict {
+		return &results.Verdict{Kind: kind, Winner: why.baseline.ID, Speedup: 1, SpeedupLow: 1, SpeedupHigh: 1, Reason: reason}
 	}
-	change := func(ms func(ProgramRun) float64) results.Change {
-		return results.Change{BeforeMS: medianOf(x.before, ms), AfterMS: medianOf(after, ms)}
+	open := func(most float64, reason string) {
+		s.Verdict = own(results.Open, reason)
+		s.Verdict.SpeedupHigh = max(most, 1)
 	}
-	p.GPU, p.Wall = change(func(r ProgramRun) float64 { return r.GPUMS }), change(func(r ProgramRun) float64 { return r.WallMS })
-}
-
-// medianOf gives zero for no runs.
-func medianOf(runs []ProgramRun, ms func(ProgramRun) float64) float64 {
-	if len(runs) == 0 {
-		return 0
-	}
-	var values []float64
-	for _, run := range runs {
-		values = append(values, ms(run))
-	}
-	return race.Median(values).Mid
-}
-
-// judge replaces a study's verdict, unless the trial has too little to go on.
-func (x *trial) judge(k *kernelTrial) {
-	s, why := k.study, reasons{k.study.Baseline()}
-	k.chooseFinalist()
-	enough := k.finalist == nil || min(len(k.baselineRuns()), len(k.codeOf(k.finalist).confirmed)) >= race.FewestRuns
-	suspected := k.finalist != nil && k.codeOf(k.finalist).suspected
-	if k.excluded != "" || suspected || !enough || !k.replayed && !k.screened() && len(k.rivals()) > 0 {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("It was not timed in the program: %s.", cmp.Or(k.excluded, x.shortOf())))
+	runs, _ := c.Runs()
+	decided := c.Decision != race.Undecided || min(len(runs.Baseline), len(runs.Own)) >= race.FewestRuns
+	if e.Excluded != "" && c.Winner() == nil || c.Suspected() || !decided {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("It was not timed in the program: %s.", cmp.Or(e.Excluded, x.shortOf())))
 		switch winner := s.Winner(); {
+		case winner == nil && s.Device != nil:
+			open(1, why.reason("the verdict is open: %s", cmp.Or(e.Excluded, x.shortOf())))
 		case winner == nil || winner.Baseline:
 		case winner.Status != results.OK:
-			reopen(s, why.reason("the verdict is open: %s failed in the program, and no runs were left for the next best", label(winner)))
-		case suspected:
-			reopen(s, why.reason("the verdict is open: a run with %s and other kernels' bounds failed, and no runs were left to find the one at fault", label(winner)))
+			open(s.Verdict.SpeedupHigh, why.reason("the verdict is open: %s failed in the program, and no runs were left for the next best", label(winner)))
+		case c.Suspected():
+			open(s.Verdict.SpeedupHigh, why.reason("the verdict is open: a run with %s and other kernels' bounds failed, and no runs were left to find the one at fault", label(winner)))
 		}
 		return
 	}
-	if runs := k.baselineRuns(); len(runs) > 0 { // a surer figure than that of the survey's one run
-		s.Application.TotalMS = race.Median(runs).Mid
+	if s.Finished = time.Now(); e.replayed && finalist != nil {
+		if s.Application.ReplaySpeedup = why.baseline.TimeMS / finalist.TimeMS; finalist == s.Winner() {
+			s.Application.ReplaySpeedup = s.Verdict.Speedup
+		}
 	}
-	switch {
-	case !k.replayed:
-		x.publish(k)
-	case s.Verdict.Kind == results.Improved && k.finalist == s.Winner():
-		s.Application.ReplaySpeedup = s.Verdict.Speedup
-	case k.finalist != nil:
-		s.Application.ReplaySpeedup = why.baseline.TimeMS / k.finalist.TimeMS
-	}
-	dropWinner(s, results.Keep)
-	s.Finished = time.Now()
-	x.judgeFinalist(k)
-
-	var untimed string
-	switch awaiting, lost := k.untimed(); {
-	case awaiting > 0:
-		untimed = fmt.Sprintf("no run was left for %d of its bounds: %s", awaiting, x.shortOf())
-	case lost > 0:
-		untimed = fmt.Sprintf("the machine failed the runs of %d of its bounds; run the same command again", lost)
-	default:
-		return
-	}
-	if s.Verdict.Kind == results.Keep {
-		reopen(s, why.reason("the verdict is open, since %s", untimed))
-	} else {
-		s.Warnings = append(s.Warnings, sentence(untimed))
-	}
-}
-
-// dropWinner gives a study a verdict for the source as written.
-func dropWinner(s *results.Study, kind results.Kind) {
-	s.Warnings = slices.DeleteFunc(s.Warnings, func(w string) bool { return strings.HasPrefix(w, aboutWinner) })
-	s.Verdict = &results.Verdict{Kind: kind, Winner: s.Baseline().ID, Speedup: 1, SpeedupLow: 1, SpeedupHigh: 1}
-}
-
-func reopen(s *results.Study, reason string) {
-	most := s.Verdict.SpeedupHigh
-	dropWinner(s, results.Open)
-	s.Verdict.SpeedupHigh, s.Verdict.Reason = most, reason
-}
-
-// judgeFinalist turns a verdict of "keep" into what the finalist's runs show.
-func (x *trial) judgeFinalist(k *kernelTrial) {
-	s, why := k.study, reasons{k.study.Baseline()}
-	if k.finalist == nil {
-		s.Verdict.Reason = why.keep("no other code ran in the program; the rows say why")
-		if timed := slices.DeleteFunc(k.rivals(), func(c *results.Candidate) bool { return c.TimeMS == 0 }); len(timed) > 0 {
+	if finalist == nil {
+		s.Verdict = own(results.Keep, why.keep("no other code ran in the program; the rows say why"))
+		if timed := slices.DeleteFunc(e.rows(""), func(c *results.Candidate) bool { return c.TimeMS == 0 || c.CodeHash == e.Code }); len(timed) > 0 {
 			s.Verdict.Reason = why.noneFaster(slices.MinFunc(timed, func(a, b *results.Candidate) int { return cmp.Compare(a.TimeMS, b.TimeMS) }), 1+race.MinGain)
 		}
-		return
-	}
-	runs := k.runs()
-	gain := runs.Gain()
-	s.Application.InProgram = &results.Trial{Speedup: gain.Mid, SpeedupLow: gain.Low, SpeedupHigh: gain.High, Runs: len(runs.Baseline) + len(runs.Own)}
-	switch k.decide() {
-	case race.Faster:
-		s.Verdict = &results.Verdict{Kind: results.Improved, Winner: k.finalist.ID, Speedup: gain.Mid, SpeedupLow: gain.Low, SpeedupHigh: gain.High, Reason: why.improved(k.finalist)}
-		s.Warnings = append(s.Warnings, winnerWarnings(s, why.baseline, k.finalist, true)...)
+	} else {
+		gain := runs.Gain()
+		s.Application.InProgram = &results.Trial{Speedup: gain.Mid, SpeedupLow: gain.Low, SpeedupHigh: gain.High, Runs: len(runs.Baseline) + len(runs.Own)}
 		switch {
-		case k.finalist.Output != results.Unchecked:
-		case x.repeats && k.codeOf(k.finalist).identical:
-			k.finalist.Output = results.Identical
-			s.Warnings = append(s.Warnings, aboutWinner+"'s output was compared only in the program, which read back the same bytes from the GPU.")
+		case c.Decision == race.Faster:
+			s.Verdict = &results.Verdict{Kind: results.Improved, Winner: finalist.ID, Speedup: gain.Mid, SpeedupLow: gain.Low, SpeedupHigh: gain.High, Reason: why.improved(finalist)}
+			if finalist.Output == results.Unchecked && x.engine.Identical(e.Kernel, c.Finalist) {
+				finalist.Output = results.Identical
+				s.Warnings = append(s.Warnings, "The winner's output was compared only in the program, which read back the same bytes from the GPU.")
+			}
+		case c.Decision == race.Undecided:
+			open(gain.High, why.open(finalist, gain.High, phrase.Sentence(x.shortOf())))
+		case gain.Low > 1:
+			s.Verdict = own(results.Keep, why.keep("%s makes the kernel only %.1f%% faster in the program, which is not worth a change", label(finalist), 100*(gain.Mid-1)))
 		default:
-			s.Warnings = append(s.Warnings, aboutWinner+"'s output was not compared: the program copies nothing back from the GPU, or other bytes in each run. Run its own tests after applying the bound.")
+			s.Verdict = own(results.Keep, why.keep("%s gains nothing in the program", label(finalist)))
 		}
-	case race.NoFaster:
-		s.Verdict.Reason = why.keep("%s gains nothing in the program", label(k.finalist))
-		if gain.Low > 1 {
-			s.Verdict.Reason = why.keep("%s makes the kernel only %.1f%% faster in the program, which is not worth a change", label(k.finalist), 100*(gain.Mid-1))
-		}
-	default:
-		s.Verdict.Kind, s.Verdict.SpeedupHigh = results.Open, max(gain.High, 1)
-		s.Verdict.Reason = why.open(k.finalist, gain.High, sentence(x.shortOf()))
+	}
+	switch untimed := x.untimed(e, c); {
+	case untimed != "" && s.Verdict.Kind == results.Keep:
+		open(1, why.reason("the verdict is open, since %s", untimed))
+	case untimed != "":
+		s.Warnings = append(s.Warnings, phrase.Sentence(untimed))
 	}
 }
 
-// cutShort reports whether an error, the user or the budget ended the trial.
-func (x *trial) cutShort() bool {
-	return x.Runs > 0 && (x.failure != nil || !x.clock.allows(3*race.FewestRuns+1))
+// untimed tells of the bounds that got no run, or only one that the machine failed.
+func (x *runs) untimed(e *entry, c *trial.Contest) string {
+	if n := c.Untimed(); n > 0 {
+		return fmt.Sprintf("no run was left for %d of its bounds: %s", n, x.shortOf())
+	}
+	if lost := slices.DeleteFunc(slices.Clone(e.study.Candidates), func(c results.Candidate) bool { return !c.Has(results.Transient) }); len(lost) > 0 {
+		return fmt.Sprintf("the machine failed the runs of %d of its bounds; run the same command again", len(lost))
+	}
+	return ""
 }
 
-// shortOf says what ended the trial early.
-func (x *trial) shortOf() string {
-	if x.cutShort() {
-		return cmp.Or(x.failure, x.clock.cause()).Error()
+// answer gives a lever's gain only if the program shows it too.
+func (x *runs) answer(e *entry, c *trial.Contest) results.Further {
+	f, l := *e.answers[c], leverNamed(e.answers[c].Lever)
+	held, written := c.Runs()
+	if winner := e.candidates[c.Winner()]; winner != nil && len(written.Baseline) > 0 {
+		if f.Winner == 0 {
+			f.Reason = l.reason(e.study, winner)
+		}
+		if x.engine.Identical(e.Kernel, c.Finalist) {
+			f.Reason += " The program read back the same bytes from the GPU."
+		}
+		gain := written.Gain()
+		f.Winner, f.ReplaySpeedup, f.Runs = winner.ID, f.Speedup, len(written.Baseline)+len(written.Own)
+		f.Speedup, f.SpeedupLow, f.SpeedupHigh = gain.Mid, gain.Low, gain.High
+		return f
 	}
-	return fmt.Sprintf("the program may be run only %d times; raise --runs", x.Runs)
+	why := "it was not confirmed in the program: " + cmp.Or(e.Excluded, x.shortOf())
+	switch {
+	case c.Finalist == nil && len(c.Lost) > 0:
+		why = fmt.Sprintf("it failed in the program (%s): %s", c.Lost[0].Failure.Kind, c.Lost[0].Failure.Detail)
+	case c.Finalist == nil && c.Decision == race.NoFaster && c.Untimed() == 0:
+		return results.Further{Lever: f.Lever, Reason: phrase.Sentence(fmt.Sprintf("no %s that ran in the program is faster than the best bound by %.0f%% or more", l.noun, 100*leastFurtherGain))}
+	case c.Finalist != nil && c.Decision == race.NoFaster:
+		why = fmt.Sprintf("in the program it is %.2f times as fast as the best bound, which is not worth a change", held.Gain().Mid)
+	case len(held.Own) >= c.MostRuns:
+		why = fmt.Sprintf("in %s of the program its gain on the best bound, of %.2f to %.2f, was not sure", phrase.Count(len(held.Own), "run"), held.Gain().Low, held.Gain().High)
+	}
+	tried := label(e.candidates[cmp.Or(c.Finalist, c.Entrants[0])])
+	if f.Winner != 0 {
+		return results.Further{Lever: f.Lever, Reason: phrase.Sentence(fmt.Sprintf("a replay gave %.2fx with %s, but %s", f.Speedup, tried, why))}
+	}
+	return results.Further{Lever: f.Lever, Reason: fmt.Sprintf("The code of %s is new, but %s.", tried, why)}
 }
 
 // publish gives a study that no replay has timed the program's times, as those of a mean launch.
-func (x *trial) publish(k *kernelTrial) {
-	s, d := k.study, x.Program.Device()
+func (x *runs) publish(e *entry) {
+	s, d := e.study, x.Program.Device()
 	s.Device, s.NotTimed = &results.Device{Name: d.Name, UUID: d.UUID, Driver: d.Driver, Multiprocessors: d.Multiprocessors}, ""
-	s.Workloads = []results.Workload{{Name: programWorkload, Weight: 1, Launch: guard.Largest(k.Launches)}}
+	s.Workloads = []results.Workload{{Name: programWorkload, Weight: 1, Launch: guard.Largest(e.member.Launches)}}
 	launches := float64(max(s.Application.Launches, 1))
-	for i := range s.Candidates {
-		c := &s.Candidates[i]
-		code := k.codeOf(c)
-		runs := code.confirmed
-		if len(runs) == 0 {
-			runs = code.screened
-		}
+	for _, c := range rowsOf(s) {
+		code := &trial.Entrant{Code: c.CodeHash}
+		runs := x.engine.Times(e.Kernel, code)
 		if len(runs) == 0 || c.Status != results.OK && !c.Baseline {
 			continue
 		}
 		t := race.Median(runs)
 		c.TimeMS, c.LowMS, c.HighMS, c.Output = t.Mid/launches, t.Low/launches, t.High/launches, results.Unchecked
 		c.Timings = []results.Timing{{Workload: programWorkload, MedianMS: c.TimeMS, LowMS: c.LowMS, HighMS: c.HighMS, Samples: len(runs)}}
-		if x.repeats && (code.identical || c.CodeHash == s.Baseline().CodeHash) {
+		if x.engine.Identical(e.Kernel, code) {
 			c.Output = results.Identical
 		}
 	}
+}
+
+func rowsOf(s *results.Study) (rows []*results.Candidate) {
+	for _, list := range [][]results.Candidate{s.Candidates, s.FurtherCandidates} {
+		for i := range list {
+			rows = append(rows, &list[i])
+		}
+	}
+	return rows
+}
+
+// addTotals gives the program's time as written, with all that is written into the source, and with the advised blocks
+// too. Each comes only from runs of exactly that.
+func (x *runs) addTotals() error {
+	written, confirmed := x.lineup((*results.Study).Written)
+	if !confirmed {
+		return nil
+	}
+	advised, _ := x.lineup(func(s *results.Study) *results.Gain {
+		return s.Best(func(g results.Gain) bool {
+			return s.Obstacle(g.Candidate) == results.NoObstacle || g.Lever == results.Block
+		})
+	})
+	var gpuMS, wallMS [3]float64
+	for i, l := range []trial.Lineup{{}, written, advised} {
+		runs, err := x.engine.With(l)
+		if err != nil || len(runs) == 0 && i == 0 {
+			return err
+		}
+		var onGPU, whole []float64
+		for _, r := range runs {
+			onGPU, whole = append(onGPU, r.GPUMS), append(whole, r.WallMS)
+		}
+		if len(runs) > 0 && (i < 2 || advised != nil && !maps.Equal(advised, written)) {
+			gpuMS[i], wallMS[i] = race.Median(onGPU).Mid, race.Median(whole).Mid
+		}
+	}
+	for _, s := range x.Studies {
+		if p := s.Application.Program; p != nil {
+			p.GPU, p.Wall, p.AdvisedGPUMS = results.Change{BeforeMS: gpuMS[0], AfterMS: gpuMS[1]}, results.Change{BeforeMS: wallMS[0], AfterMS: wallMS[1]}, gpuMS[2]
+		}
+	}
+	return nil
+}
+
+// save stores the runs, and then each study with its verdict.
+func (x *runs) save(ctx context.Context) error {
+	var errs []error
+	for k, e := range x.entries {
+		var samples []results.Sample
+		for _, r := range x.engine.History {
+			if c := cmp.Or(e.candidates[r.Lineup[k]], e.study.Baseline()); r.MS[k] > 0 && (!r.Screening || !e.replayed && r.Lineup[k] != nil) {
+				samples = append(samples, results.Sample{Candidate: c.ID, Workload: programWorkload, Phase: results.InProgram, MS: r.MS[k], Device: x.Program.Device().UUID})
+			}
+		}
+		errs = append(errs, x.tuner.Store.AddSamples(ctx, e.study.ID, samples))
+	}
+	for _, s := range x.Studies {
+		if warnOfSlowReplay(s); s.Verdict != nil && s.Finished.IsZero() && !x.cutShort() {
+			s.Finished = time.Now()
+		}
+		errs = append(errs, x.tuner.Store.SaveVerdict(ctx, s, rowsOf(s)...))
+	}
+	return errors.Join(errs...)
 }
 
 // warnOfSlowReplay notices a program whose launches find their data and code in the cache, as a replay does not.

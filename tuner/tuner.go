@@ -14,20 +14,33 @@ import (
 	"lbtune/gpu"
 	"lbtune/measure"
 	"lbtune/results"
+	"lbtune/tuner/internal/field"
+	"lbtune/tuner/internal/plan"
+	"lbtune/tuner/internal/search"
 )
 
 // Bench runs codes on workloads. It is a *measure.Session, whose methods say more.
-type Bench interface {
-	Device() measure.Device
-	Load(ctx context.Context, workloads []configs.Workload) error
-	Prepare(ctx context.Context, code measure.Code) (measure.Trial, error)
-	Sample(ctx context.Context, key string, workload int) (measure.Sample, error)
-	Release(key string)
-}
+type Bench = field.Bench
 
-// Store keeps results. It is a *store.Store, whose methods say more. Where a Store also has that type's
-// Claim and SaveVerdict, they keep two tuners off one study and replace a verdict in one transaction.
+// Bounds says which bounds to try.
+type Bounds = plan.Bounds
+
+// Space is a job's tunable parameters, and the Method by which they are searched.
+type (
+	Space  = search.Space
+	Method = search.Method
+)
+
+// The methods.
+const Auto, Sweep, TPE = search.Auto, search.Sweep, search.TPE
+
+// The reasons for which Tune gives no verdict: Stop, or the deadline, left too little time for one.
+var ErrStopped, ErrOutOfTime = field.ErrStopped, field.ErrOutOfTime
+
+// Store keeps results. It is a *store.Store, whose methods say more.
 type Store interface {
+	Claim(ctx context.Context, key string, waiting func(holder string)) (release func(), err error)
+	SaveVerdict(ctx context.Context, study *results.Study, changed ...*results.Candidate) error
 	FindStudy(ctx context.Context, key string) (*results.Study, error)
 	SaveStudy(ctx context.Context, study *results.Study) error
 	SaveCandidates(ctx context.Context, studyID int64, candidates ...*results.Candidate) error
@@ -57,67 +70,77 @@ type Progress struct {
 
 // Task is one kernel to tune for one architecture.
 type Task struct {
-	// Job is the job file, if any.
-	Job string
 	// Spec has no Source when commands build the kernel out of the tuner's sight. Nothing is then guarded.
-	Spec          compile.Spec
-	Kernel, Macro string
-
+	Spec   compile.Spec
+	Kernel string
 	// Workloads has at least one entry. Without a Bench only their launches matter.
 	Workloads []configs.Workload
 	// Launches are further ways that the kernel is launched, which every bound must allow.
 	Launches []gpu.Launch
-	// NotTimed says why there is no Bench.
-	NotTimed string
-	// Digest covers whatever else the results depend on, such as the workloads' data.
-	Digest string
 	// PassBound, if set, adds to a code what carries its bound to a command workload.
 	PassBound func(code *measure.Code, candidate *results.Candidate) error
-	// Dress is used where PassBound is nil.
-	//
-	// Deprecated: set PassBound.
-	Dress func(code *measure.Code, candidate *results.Candidate) error
+	// Member, if set, is the kernel in a Group, which builds its candidates together with those of its program's other
+	// kernels. A study whose replay shows a gain is then unfinished until Try has had it.
+	Member *Member
 
+	Search
+	Notes
+}
+
+// Search is what a study tries, and for how long.
+type Search struct {
 	Bounds Bounds
-	// Levers are tried after the bounds. Seen is then every block and grid that a program launches the kernel with,
-	// the heaviest first, all of which another block must fit.
 	Levers Levers
-	Seen   []gpu.Launch
 	// Space is the parameters to search together with the bound, or nil.
 	Space *Space
-	// Group, if set, holds the kernel, and builds its candidates together with those of its program's other kernels.
-	// A study whose replay shows a gain is then unfinished until Try has had it.
-	Group *Group
-
 	// Deadline is when the verdict must be in, or zero.
 	Deadline time.Time
+	// Fresh starts a new study even if the store has one to go on with.
+	Fresh bool
+}
+
+// Notes are what a study records that the tuner cannot find out.
+type Notes struct {
+	// Job is the job file, if any, and Macro the name that it chose.
+	Job, Macro string
+	// Digest covers whatever else the results depend on, such as the workloads' data.
+	Digest string
+	// NotTimed says why there is no Bench.
+	NotTimed    string
+	Application *results.Application
+	Warnings    []string
 	// RunDeadline and Queued place the study in a longer run, for those who watch it.
 	RunDeadline time.Time
 	Queued      int
-	// Fresh starts a new study even if the store has one to go on with.
-	Fresh bool
-
-	// Application and Warnings are copied into the study.
-	Application *results.Application
-	Warnings    []string
-	// Describe, if set, may add to the study what else is known of its kernel, before it is first stored.
+	// Describe, if set, may add to the study what else is known of its kernel, before it is first stored. The verdict's winner
+	// keeps to the Blocks that it sets.
 	Describe func(ctx context.Context, study *results.Study, unit *compile.Unit, kernel *compile.Kernel) error
+}
+
+// StudyDeadline gives a study an equal share of the time until a run's deadline, which may be zero, where that many must
+// yet run one after another.
+func StudyDeadline(deadline time.Time, turns int) time.Time {
+	return plan.Deadline(deadline, func(left time.Duration) time.Duration { return plan.ForStudy(left, turns) })
 }
 
 // Tune runs a study to its verdict, going on with a stored one if nothing that it depends on has changed.
 // A bad candidate is a row, not an error, and an error can be classified as package gpu says. With an error
 // the study is nil, with two exceptions: it has a Failed verdict if the source as written failed on the GPU,
 // and none if time ran out after it had run. A stored verdict stays until a new one replaces it.
-func (t *Tuner) Tune(ctx context.Context, task Task) (*results.Study, error) {
+func (t *Tuner) Tune(ctx context.Context, task Task) (study *results.Study, err error) {
+	if task.Member != nil {
+		defer func() { task.Member.Study = study }()
+	}
 	var background sync.WaitGroup
 	defer background.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if task.PassBound == nil {
-		task.PassBound = task.Dress
+	deadline := task.Deadline
+	if len(task.Levers) > 0 || task.Member != nil {
+		deadline = plan.Deadline(deadline, plan.ForBounds)
 	}
-	clock := newClock(task.Levers.boundsDeadline(task.Deadline), t.Stop)
-	searching, endSearch := clock.searching(ctx, &background)
+	clock := field.NewClock(deadline, t.Stop)
+	searching, endSearch := clock.Searching(ctx, &background)
 	defer endSearch(nil)
 
 	record := newRecord(t, &task)
@@ -130,17 +153,17 @@ func (t *Tuner) Tune(ctx context.Context, task Task) (*results.Study, error) {
 	if err != nil {
 		return nil, err
 	}
-	search := &explorer{source: source, record: record, judge: judge, clock: clock}
-	if err := search.begin(ctx); err != nil {
+	explorer := &explorer{source: source, record: record, judge: judge, clock: clock}
+	if err := explorer.begin(ctx); err != nil {
 		return nil, err
 	}
-	if err := search.explore(ctx, searching, loaded); err != nil {
+	if err := explorer.explore(ctx, searching, loaded); err != nil {
 		return record.fail(ctx, judge, err)
 	}
 	endSearch(nil)
 	verdict, err := judge.decide(ctx, source)
 	if err == nil {
-		err = t.goFurther(ctx, source, record, judge, verdict)
+		err = t.goFurther(ctx, source, record, verdict)
 	}
 	if err != nil {
 		return record.fail(ctx, judge, err)
@@ -163,9 +186,9 @@ type judge interface {
 	warnings() []string
 }
 
-func newJudge(bench Bench, task *Task, r *record, c *clock) judge {
+func newJudge(bench Bench, task *Task, r *record, c *field.Clock) judge {
 	if bench == nil {
 		return untimed{r}
 	}
-	return &timed{task: task, record: r, field: newField(bench, r.study.Workloads, c)}
+	return &timed{task: task, record: r, field: field.New(bench, r.study.Workloads, c)}
 }

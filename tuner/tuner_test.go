@@ -34,7 +34,7 @@ func jobTask(t testing.TB, text string, bounds Bounds) Task {
 	if err != nil {
 		t.Fatal(err)
 	}
-	task := Task{Job: job.Path, Spec: compile.Spec{Input: compile.Input{Source: job.Source}, Arch: mustArch(t, "sm_90")}, Bounds: bounds}
+	task := Task{Notes: Notes{Job: job.Path}, Spec: compile.Spec{Input: compile.Input{Source: job.Source}, Arch: mustArch(t, "sm_90")}, Search: Search{Bounds: bounds}}
 	if task.Workloads, err = job.Workloads(nil); err != nil {
 		t.Fatal(err)
 	}

@@ -50,7 +50,7 @@ func shortlist(s *source, rows []*results.Candidate) []*results.Candidate {
 		return cmp.Or(
 			order.FalseFirst(a.Has(results.OverConstrained), b.Has(results.OverConstrained)),
 			a.Resources.Spill()-b.Resources.Spill(),
-			s.preference().compare(a, b),
+			s.preference().Compare(a, b),
 		)
 	})
 	seen := map[string]bool{rows[0].CodeHash: s.reference.IsZero()}
@@ -68,5 +68,5 @@ func (s *source) noEffect(r *record) bool {
 	}
 	usable := func(c *results.Candidate) bool { return c.Status == results.OK }
 	return s.reference.IsZero() && r.forgotten == 0 && !r.cutShort && slices.ContainsFunc(r.rows[1:], usable) &&
-		!slices.ContainsFunc(r.rows, differs) && s.plan.left(-1) == 0
+		!slices.ContainsFunc(r.rows, differs) && s.grid.Left(-1) == 0
 }

@@ -1,11 +1,13 @@
 package main
 
 import (
-	"errors"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 
+	"lbtune/results"
 	"lbtune/tuner"
 )
 
@@ -18,16 +20,14 @@ func leversFlag(flags *pflag.FlagSet, levers *tuner.Levers, usual string) {
 
 func parseLevers(text string) (levers tuner.Levers, err error) {
 	for name := range strings.SplitSeq(strings.ToLower(text), ",") {
-		switch strings.TrimSpace(name) {
-		case "bounds":
-		case "registers":
-			levers.Registers = true
-		case "block":
-			levers.Block = true
-		case "all":
-			levers = tuner.Levers{Registers: true, Block: true}
+		switch lever := results.Lever(strings.TrimSpace(name)); {
+		case lever == "bounds":
+		case lever == "all":
+			levers = tuner.AllLevers()
+		case slices.Contains(tuner.AllLevers(), lever):
+			levers = append(levers, lever)
 		default:
-			return levers, errors.New("choose bounds, registers, block or all")
+			return levers, fmt.Errorf("choose bounds, all, or among %s", tuner.AllLevers())
 		}
 	}
 	return levers, nil

@@ -1,7 +1,10 @@
 // Package phrase words the numbers and long names in what the commands print.
 package phrase
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 // Count gives "1 block" or "2 blocks".
 func Count(n int, noun string) string {
@@ -17,4 +20,12 @@ func Cut(text string, most int) string {
 		return short + "..."
 	}
 	return text
+}
+
+// Sentence gives text a capital and a full stop.
+func Sentence(text string) string {
+	if text == "" {
+		return ""
+	}
+	return strings.ToUpper(text[:1]) + strings.TrimSuffix(text[1:], ".") + "."
 }

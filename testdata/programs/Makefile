@@ -1,6 +1,6 @@
 NVCCFLAGS := -O3 -arch=native --extended-lambda
 
-launches written library graph lambdas nodes fragile blocks shapes dozen: %: %.cu column.cuh
+launches input written library graph lambdas nodes fragile blocks shapes dozen: %: %.cu column.cuh
 	nvcc $(NVCCFLAGS) $< -o $@
 
 %.o: %.cu column.cuh

@@ -115,53 +115,5 @@ func TestAGainIsFoundThroughNoise(t *testing.T) {
 	}
 }
 
-// trial alternates runs until there is a decision, or the default limit of runs is reached.
-func trial(random *rand.Rand, noise noise, size, gain, share float64) (Decision, int) {
-	var r Runs
-	for len(r.Own) < 20 && r.Decision(share) == Undecided {
-		r.Baseline = append(r.Baseline, gain*noise(random, size, 2*len(r.Own)))
-		r.Own = append(r.Own, noise(random, size, 2*len(r.Own)+1))
-	}
-	return r.Decision(share), 2 * len(r.Own)
-}
-
-func TestWholeRunsTellAGainFromNoise(t *testing.T) {
-	count := func(name string, size, gain float64) (faster int) {
-		runs := 0
-		for seed := range *studies {
-			decision, n := trial(rand.New(rand.NewPCG(uint64(seed), 1)), noises[name], size, gain, 1)
-			if runs += n; decision == Faster {
-				faster++
-			}
-		}
-		t.Logf("%s noise of %g, a gain of %g: faster in %d of %d trials of %d runs", name, size, gain, faster, *studies, runs / *studies)
-		return faster
-	}
-	wins, all := 0, 0
-	for name := range noises {
-		for _, size := range []float64{0.002, 0.02} {
-			wins, all = wins+count(name, size, 1), all+*studies
-		}
-	}
-	if found := count("normal", 0.005, 1.05); wins > (all+999)/1000 || 100*found < 99**studies {
-		t.Errorf("%d false wins in %d trials, and %d of %d gains found", wins, all, found, *studies)
-	}
-}
-
-func TestAMinorGainInAMinorKernelEndsItsTrialSoon(t *testing.T) {
-	count := func(gain, share float64) (faster, runs int) {
-		for seed := range *studies {
-			decision, n := trial(rand.New(rand.NewPCG(uint64(seed), 1)), noises["normal"], 0.005, gain, share)
-			if runs += n; decision == Faster {
-				faster++
-			}
-		}
-		t.Logf("a gain of %g and a share of %g: faster in %d of %d trials of %d runs", gain, share, faster, *studies, runs / *studies)
-		return faster, runs
-	}
-	_, hot := count(1.018, 0.5)
-	_, minor := count(1.018, 0.1)
-	if found, _ := count(1.04, 0.1); 2*minor > hot || 100*found < 99**studies {
-		t.Fail()
-	}
-}
+// The trial's simulation is in a package of its own, since package trial imports this one.
+var Noises, Studies = noises, studies

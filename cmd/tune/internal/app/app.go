@@ -66,7 +66,10 @@ func Tune(ctx context.Context, r *runner.Runner, o Options) ([]results.Study, er
 	if err != nil {
 		return nil, err
 	}
-	t := startTuning(ctx, p, kernels) // the candidates compile while the launches are captured
+	t, err := startTuning(ctx, untimed, p, kernels) // the candidates compile while the launches are captured
+	if err != nil {
+		return nil, err
+	}
 	defer t.close()
 
 	// Replay.

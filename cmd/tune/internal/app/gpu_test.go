@@ -185,7 +185,10 @@ func TestGPUAProgramIsNoFasterThanItself(t *testing.T) {
 		if err != nil {
 			return nil, err
 		}
-		x := startTuning(t.Context(), rec.program, rec.kernels)
+		x, err := startTuning(t.Context(), t.Context(), rec.program, rec.kernels)
+		if err != nil {
+			return nil, err
+		}
 		defer x.close()
 		if err := x.replay(t.Context(), t.Context()); err != nil {
 			return nil, err
@@ -205,9 +208,10 @@ func TestGPUAProgramIsNoFasterThanItself(t *testing.T) {
 // noStore keeps nothing of a trial.
 type noStore struct{ tuner.Store }
 
-func (noStore) SaveStudy(context.Context, *results.Study) error                    { return nil }
-func (noStore) SaveCandidates(context.Context, int64, ...*results.Candidate) error { return nil }
-func (noStore) AddSamples(context.Context, int64, []results.Sample) error          { return nil }
+func (noStore) SaveStudy(context.Context, *results.Study) error                          { return nil }
+func (noStore) SaveCandidates(context.Context, int64, ...*results.Candidate) error       { return nil }
+func (noStore) SaveVerdict(context.Context, *results.Study, ...*results.Candidate) error { return nil }
+func (noStore) AddSamples(context.Context, int64, []results.Sample) error                { return nil }
 
 func tryOwnCode(t *testing.T, x tuning, s results.Study) error {
 	twin, application := *s.Baseline(), *s.Application
@@ -217,7 +221,12 @@ func tryOwnCode(t *testing.T, x tuning, s results.Study) error {
 	p, k := *x.program, *x.kernels[0]
 	p.Program.Dir = t.TempDir()
 	x.program, x.tuned = &p, map[*compile.Kernel]*hotKernel{k.rebuilt: &k}
-	err := (&tuner.Tuner{Store: noStore{}}).Try(t.Context(), tuner.Trial{Group: x.group, Program: &x, Studies: []*results.Study{&s}, Runs: 40})
+	member := *k.member
+	member.Study = &s
+	group := tuner.NewGroup(t.Context(), p.runner.Pool, []*tuner.Member{&member}, p.Bounds, nil, nil)
+	defer group.Close()
+	group.Await(t.Context(), time.Time{})
+	err := (&tuner.Tuner{Store: noStore{}}).Try(t.Context(), tuner.Trial{Group: group, Program: &x, Studies: []*results.Study{&s}, Runs: 40})
 	if t.Logf("%s: %+v", s.Verdict.Kind, application.InProgram); application.InProgram == nil || s.Verdict.Kind == results.Improved {
 		t.Errorf("got %+v and %q", s.Verdict, s.Warnings)
 	}

@@ -14,6 +14,7 @@ import (
 	"lbtune/internal/fault"
 	"lbtune/internal/symbol"
 	"lbtune/results"
+	"lbtune/tuner"
 )
 
 const (
@@ -41,6 +42,8 @@ type hotKernel struct {
 	captured []captured
 	refusal  string
 
+	// member is the kernel in its program's group, if it has a unit.
+	member *tuner.Member
 	// study is nil until its replays have one, and swapped are the images in whose place it was then tried.
 	study   *results.Study
 	swapped []inject.Image

@@ -61,7 +61,14 @@ type locator struct {
 func newLocator(ctx context.Context, p *program) *locator {
 	l := &locator{caught: map[string]*source{}, saved: swaps.Beside(p.runner.DB), leads: map[*inject.Kernel]lead{}, arch: p.arch}
 	ctx, l.stop = context.WithCancel(ctx)
-	l.compile = func(spec compile.Spec) (*compile.Unit, error) { return p.runner.Pool.Open(ctx, spec) }
+	l.compile = func(spec compile.Spec) (*compile.Unit, error) {
+		read, err := p.runner.Pool.Read(ctx, spec)
+		if err != nil {
+			return nil, err
+		}
+		l.compiling.Go(func() { _, _ = read.Host(ctx) }) // its kernels' launches are asked for next
+		return read.Open(ctx)
+	}
 	for _, u := range p.units {
 		l.built = append(l.built, l.adopt(&source{spec: p.Build.Spec(u), object: cmp.Or(u.Object, u.Binary), own: u.Object != "", stale: u.Stale}))
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"lbtune/cmd/tune/internal/runner"
 	"lbtune/compile"
 	"lbtune/gpu"
@@ -15,9 +17,6 @@ import (
 	"lbtune/results"
 	"lbtune/tuner"
 )
-
-// usualRuns is what a trial mostly takes once its finalists are known.
-const usualRuns = 8
 
 // tuning hands a program's kernels to package tuner, and is its tuner.Program.
 type tuning struct {
@@ -28,18 +27,34 @@ type tuning struct {
 	group *tuner.Group
 }
 
-// startTuning starts to build the candidates. It must be closed.
-func startTuning(ctx context.Context, p *program, kernels []*hotKernel) *tuning {
+// startTuning starts to build the candidates. It must be closed. The wait for the kernels' launches ends with waiting.
+func startTuning(ctx, waiting context.Context, p *program, kernels []*hotKernel) (*tuning, error) {
+	if err := p.runner.Begin(ctx); err != nil {
+		return nil, err
+	}
 	x := &tuning{program: p, kernels: kernels, tuned: map[*compile.Kernel]*hotKernel{}}
-	var members []tuner.Member
+	var members []*tuner.Member
+	var describing errgroup.Group
 	for _, t := range kernels {
 		if t.unit != nil {
-			x.tuned[t.rebuilt] = cmp.Or(x.tuned[t.rebuilt], t)
-			members = append(members, tuner.Member{Unit: t.unit, Kernel: t.rebuilt, Launches: launchesSeen(t.Kernel), Share: t.share, NoReplay: t.refusal != ""})
+			t.member = &tuner.Member{Unit: t.unit, Kernel: t.rebuilt, Launches: launchesSeen(t.Kernel), Seen: everyLaunch(t.Kernel), Share: t.share, NoReplay: t.refusal != ""}
+			x.tuned[t.rebuilt], members = cmp.Or(x.tuned[t.rebuilt], t), append(members, t.member)
+			describing.Go(func() error { return x.findBlocks(waiting, t.member) })
 		}
 	}
+	if err := describing.Wait(); err != nil {
+		return nil, err
+	}
 	x.group = tuner.NewGroup(ctx, p.runner.Pool, members, p.Bounds, p.runner.Levers, x.launched())
-	return x
+	return x, nil
+}
+
+// findBlocks tells a member how far a patch may lower its largest block, which decides the bounds that are worth building.
+func (x *tuning) findBlocks(ctx context.Context, m *tuner.Member) error {
+	s := results.Study{Symbol: m.Kernel.Symbol, Application: &results.Application{}, Blocks: results.Blocks{Seen: m.Launches[0].Block.Count()}}
+	err := x.program.runner.Project.Describe(ctx, &s, m.Unit, m.Kernel)
+	m.Blocks = s.Blocks
+	return err
 }
 
 func (x *tuning) close() { x.group.Close() }
@@ -65,22 +80,24 @@ func (x *tuning) launched() func(*compile.Kernel) bool {
 
 // replay gives each kernel its study. The wait for the first candidate ends with waiting.
 func (x *tuning) replay(ctx, waiting context.Context) error {
-	r, deadline := x.program.runner, x.replayDeadline()
+	p, r := x.program, x.program.runner
+	screening := slices.ContainsFunc(x.kernels, func(t *hotKernel) bool { return t.unit != nil && len(t.captured) == 0 })
+	deadline := tuner.ReplayDeadline(r.Deadline, p.survey.Wall, p.Runs, screening)
 	x.group.Await(waiting, deadline) // the GPU is left to other tuners until there is something to time
 	var items []runner.Item
 	for _, t := range x.kernels {
 		if t.unit != nil {
-			items = append(items, runner.Item{
-				Task: x.task(t, deadline), Archs: []gpu.Arch{t.unit.Arch}, WhyNotReplayed: t.whyNotReplayed, Tuned: func(s *results.Study) { t.study = s },
-			})
+			items = append(items, runner.Item{Task: x.task(t, deadline), Archs: []gpu.Arch{t.unit.Arch}, WhyNotReplayed: t.whyNotReplayed})
 		}
 	}
 	_, err := r.Tune(ctx, items)
 	for _, t := range x.kernels {
-		if t.unit == nil {
-			t.study = t.skipped(x.program, x.kernels)
-			err = errors.Join(err, r.Record(ctx, t.study))
+		if t.unit != nil {
+			t.study = t.member.Study
+			continue
 		}
+		t.study = t.skipped(p, x.kernels)
+		err = errors.Join(err, r.Record(ctx, t.study))
 	}
 	return err
 }
@@ -88,25 +105,14 @@ func (x *tuning) replay(ctx, waiting context.Context) error {
 func (x *tuning) task(t *hotKernel, deadline time.Time) tuner.Task {
 	p := x.program
 	task := tuner.Task{
-		Spec: t.unit.Spec, Kernel: t.rebuilt.Symbol, Launches: launchesSeen(t.Kernel), Seen: everyLaunch(t.Kernel), Workloads: t.workloads(), Bounds: p.Bounds,
-		Digest: t.key(p), Application: t.application(p, x.kernels), Warnings: t.warnings(p), Group: x.group, Deadline: deadline,
+		Spec: t.unit.Spec, Kernel: t.rebuilt.Symbol, Launches: launchesSeen(t.Kernel), Workloads: t.workloads(), Member: t.member,
+		Search: tuner.Search{Bounds: p.Bounds, Deadline: deadline},
+		Notes:  tuner.Notes{Digest: t.key(p), Application: t.application(p, x.kernels), Warnings: t.warnings(p)},
 	}
 	if len(t.captured) == 0 {
 		task.NotTimed, task.Fresh = t.refusal, true // its rows take no GPU time, and a trial starts anew
 	}
 	return task
-}
-
-// replayDeadline keeps time back for the trial, but no more than half of what is left.
-func (x *tuning) replayDeadline() time.Time {
-	p, deadline, runs := x.program, x.program.runner.Deadline, usualRuns
-	if deadline.IsZero() {
-		return deadline
-	}
-	if slices.ContainsFunc(x.kernels, func(t *hotKernel) bool { return t.unit != nil && len(t.captured) == 0 }) {
-		runs += screeningRuns
-	}
-	return deadline.Add(-min(time.Duration(min(runs, p.Runs))*p.survey.Wall*5/4+2*time.Second, time.Until(deadline)/2))
 }
 
 // try gives the studies their verdicts from the program.

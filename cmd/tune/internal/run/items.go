@@ -70,7 +70,7 @@ func sourceItem(o units.Options, path string) (runner.Item, error) {
 	if o.Launch.Block == (gpu.Dim{}) {
 		return runner.Item{}, fault.Inputf("%s: give the block size that its kernels are launched with, as in --block 256 or --block 16,16", path)
 	}
-	task := tuner.Task{Spec: spec, Kernel: o.Kernel, Bounds: o.Bounds, Workloads: []configs.Workload{{Name: "default", Weight: 1, Launch: o.Launch}}}
+	task := tuner.Task{Spec: spec, Kernel: o.Kernel, Search: tuner.Search{Bounds: o.Bounds}, Workloads: []configs.Workload{{Name: "default", Weight: 1, Launch: o.Launch}}}
 	return runner.Item{Task: task, Archs: o.Archs, EveryKernel: o.Kernel == ""}, fault.Input(o.Launch.Validate())
 }
 
@@ -82,7 +82,8 @@ func jobItem(o units.Options, path string) (runner.Item, error) {
 	if err != nil {
 		return runner.Item{}, err
 	}
-	item := runner.Item{Task: tuner.Task{Job: job.Path, Kernel: cmp.Or(o.Kernel, job.Kernel), Macro: job.Macro, Bounds: bounds(o, job)}, Archs: o.Archs}
+	item := runner.Item{Task: tuner.Task{Kernel: cmp.Or(o.Kernel, job.Kernel)}, Archs: o.Archs}
+	item.Task.Job, item.Task.Macro, item.Task.Bounds = job.Path, job.Macro, bounds(o, job)
 	if len(item.Archs) == 0 {
 		if item.Archs, err = units.ParseArchs(job.Arch); err != nil {
 			return runner.Item{}, err

@@ -71,8 +71,6 @@ type Item struct {
 	EveryKernel bool
 	// WhyNotReplayed, if set, lets a kernel whose capture cannot be replayed be compiled only. It gives NotTimed from the cause.
 	WhyNotReplayed func(cause string) string
-	// Tuned, if set, is given each study of the item.
-	Tuned func(*results.Study)
 }
 
 // name says which item an error is about.
@@ -196,9 +194,7 @@ func (r *Runner) Tune(ctx context.Context, items []Item) ([]results.Study, error
 	var studies []results.Study
 	for _, w := range s.works {
 		if w.study != nil {
-			if studies = append(studies, *w.study); w.item.Tuned != nil {
-				w.item.Tuned(w.study)
-			}
+			studies = append(studies, *w.study)
 		}
 		// A source that does not compile fails in the same words for each architecture.
 		if w.err != nil && !slices.ContainsFunc(errs, func(err error) bool { return err.Error() == w.err.Error() }) {

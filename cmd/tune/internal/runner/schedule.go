@@ -60,7 +60,7 @@ func (s *schedule) run(ctx context.Context, r *Runner) {
 	for _, session := range sessions {
 		workers.Go(func() {
 			for w := s.take(r.Deadline, len(sessions)); w != nil; w = s.take(r.Deadline, len(sessions)) {
-				if w.study, w.err = r.tune(ctx, w, session); w.err == nil && w.task.Group == nil {
+				if w.study, w.err = r.tune(ctx, w, session); w.err == nil && w.task.Member == nil {
 					w.err = r.export(ctx, w.study)
 				}
 				if w.err != nil {
@@ -82,17 +82,10 @@ func (s *schedule) take(deadline time.Time, workers int) *work {
 	}
 	w, turns := s.waiting[0], (len(s.waiting)+workers-1)/workers
 	s.waiting = s.waiting[1:]
-	if w.task.RunDeadline, w.task.Queued = deadline, len(s.waiting); !deadline.IsZero() && w.task.Group == nil {
-		share := time.Until(deadline) / time.Duration(turns)
-		w.task.Deadline = time.Now().Add(share - wrapUp(share))
+	if w.task.RunDeadline, w.task.Queued = deadline, len(s.waiting); w.task.Member == nil {
+		w.task.Deadline = tuner.StudyDeadline(deadline, turns)
 	}
 	return w
-}
-
-// wrapUp is the part of a study's share that is kept for its export and the report.
-func wrapUp(share time.Duration) time.Duration {
-	const least, most = 2 * time.Second, 2 * time.Minute
-	return min(least+share/50, most, share/4)
 }
 
 func (r *Runner) tune(ctx context.Context, w *work, session *measure.Session) (study *results.Study, err error) {

@@ -1,4 +1,4 @@
-package tuner
+package plan
 
 import (
 	"cmp"
@@ -6,14 +6,16 @@ import (
 	"slices"
 
 	"lbtune/gpu"
+	"lbtune/internal/code"
+	"lbtune/internal/guard"
 	"lbtune/internal/order"
 	"lbtune/results"
 )
 
-// preference orders candidates that are equally fast by how readily a reviewer would accept them.
-type preference struct {
+// Preference orders candidates that are equally fast by how readily a reviewer would accept them.
+type Preference struct {
 	arch gpu.Arch
-	// stated is the source's own max-threads, or zero, and block the largest that is launched.
+	// stated is the source's own max-threads or the largest block that a patch must allow, and block the largest that is launched.
 	stated, block int
 	params        results.Params
 	// own is the source's bound, and shape the block that another would replace.
@@ -21,14 +23,21 @@ type preference struct {
 	shape gpu.Dim
 }
 
-func (s *source) preference() preference {
-	return preference{s.arch, s.kernel.Bound.MaxThreads, s.block(), s.written.params, s.kernel.Bound, s.written.launches[0].Block}
+// Prefer gives the order for a kernel with those launches and default parameters, whose patch must allow blocks of least threads.
+func Prefer(arch gpu.Arch, k *code.Kernel, least int, launches []gpu.Launch, params results.Params) Preference {
+	return Preference{arch, max(k.Bound.MaxThreads, least), guard.Largest(launches).Block.Count(), params, k.Bound, launches[0].Block}
 }
 
-// compare prefers the baseline, then its parameters, a bound that lowers no limit which the source states, one
+// OneArgument gives a bound without its second argument.
+func OneArgument(b gpu.Bound) gpu.Bound {
+	b.MinResident = 0
+	return b
+}
+
+// Compare prefers the baseline, then its parameters, a bound that lowers no limit which the source states, one
 // whose max-threads is the source's or the launched block, the one-argument form, and the bound that constrains
 // least. The last keys only make the order the same in every run.
-func (p preference) compare(a, b *results.Candidate) int {
+func (p Preference) Compare(a, b *results.Candidate) int {
 	by := func(worse func(*results.Candidate) bool) int { return order.FalseFirst(worse(a), worse(b)) }
 	return cmp.Or(
 		by(func(c *results.Candidate) bool { return !c.Baseline }),
@@ -47,16 +56,16 @@ func (p preference) compare(a, b *results.Candidate) int {
 	)
 }
 
-// mustBeat reports whether the guard's notes let c win only if it is clearly faster than other: spills must beat
+// MustBeat reports whether the guard's notes let c win only if it is clearly faster than other: spills must beat
 // a code without them, and lost occupancy the same max-threads alone.
-func mustBeat(c, other *results.Candidate) bool {
+func MustBeat(c, other *results.Candidate) bool {
 	return c.Has(results.Spills) && !other.Has(results.Spills) ||
-		c.Has(results.OccupancyLoss) && other.Bound == oneArgument(c.Bound) && other.Params.String() == c.Params.String()
+		c.Has(results.OccupancyLoss) && other.Bound == OneArgument(c.Bound) && other.Params.String() == c.Params.String()
 }
 
 // compareLevers prefers the tighter cap, which is the nearer to what the code uses. Of other blocks it prefers one that leaves the kernel as it is written, then one
 // that divides the present block, and so fits any grid, and then the nearest.
-func (p preference) compareLevers(a, b *results.Candidate) int {
+func (p Preference) compareLevers(a, b *results.Candidate) int {
 	if a.Lever() != results.Block || b.Lever() != results.Block {
 		return a.MaxRegisters - b.MaxRegisters
 	}

@@ -1,4 +1,4 @@
-package tuner
+package configs
 
 import (
 	"cmp"
@@ -7,27 +7,26 @@ import (
 	"slices"
 	"strings"
 
-	"lbtune/compile"
-	"lbtune/configs"
+	"lbtune/internal/code"
 	"lbtune/internal/fault"
 )
 
 const pointerBytes = 8
 
-// checkArguments holds a described workload against the compiled kernel, so that a slip in the job is a
+// CheckArguments holds a described workload against the compiled kernel, so that a slip in the job is a
 // message and not a crash or a meaningless time.
-func checkArguments(w configs.Workload, kernel string, params []compile.Param, globals map[string]string) error {
+func (w Workload) CheckArguments(kernel string, params []code.Param, globals map[string]string) error {
 	if len(w.Args) != len(params) {
 		var list []string
 		for _, p := range params {
-			list = append(list, describe(p))
+			list = append(list, describeParam(p))
 		}
 		return fault.Inputf("%s: workload %s gives %d arguments, but %s takes %d: %s; list one entry for each, in order",
 			w.Where, w.Name, len(w.Args), kernel, len(params), strings.Join(list, ", "))
 	}
 	for i, arg := range w.Args {
 		if problem := mismatch(arg, params[i]); problem != "" {
-			return fault.Inputf("%s: argument %d of %s is %s, but %s %s", arg.Where, i+1, kernel, describe(params[i]), arg.Name, problem)
+			return fault.Inputf("%s: argument %d of %s is %s, but %s %s", arg.Where, i+1, kernel, describeParam(params[i]), arg.Name, problem)
 		}
 	}
 	for _, symbol := range w.Symbols {
@@ -39,7 +38,7 @@ func checkArguments(w configs.Workload, kernel string, params []compile.Param, g
 	return nil
 }
 
-func describe(p compile.Param) string {
+func describeParam(p code.Param) string {
 	if p.Type == "" {
 		return fmt.Sprintf("%d bytes", p.Size)
 	}
@@ -47,9 +46,9 @@ func describe(p compile.Param) string {
 }
 
 // mismatch finds only what is surely wrong: a typedef can hide a pointer, and bytes can hold anything.
-func mismatch(arg configs.Arg, p compile.Param) string {
+func mismatch(arg Arg, p code.Param) string {
 	buffer, pointer := arg.Count > 0, p.IsPointer()
-	element, known := configs.ElementType(p.Type)
+	element, known := ElementType(p.Type)
 	null := !buffer && slices.Equal(arg.Value, make([]byte, pointerBytes))
 	switch {
 	case buffer && (p.Size != pointerBytes || known && !pointer):
@@ -58,7 +57,7 @@ func mismatch(arg configs.Arg, p compile.Param) string {
 		return "is a scalar; give it a count, or the uint64 value 0 for a null pointer"
 	case !buffer && int(arg.Bytes()) != p.Size:
 		return fmt.Sprintf("has %d bytes and not %d; change its type", arg.Bytes(), p.Size)
-	case !known || arg.Type == configs.Struct || pointer && (null || element.Size() == 1 || arg.Type.Size() == 1):
+	case !known || arg.Type == Struct || pointer && (null || element.Size() == 1 || arg.Type.Size() == 1):
 		return ""
 	case element.Size() != arg.Type.Size() || (element.IsFloat() || arg.Type.IsFloat()) && element != arg.Type:
 		return fmt.Sprintf("is %s; write type: %s", arg.Type, element)

@@ -1,10 +1,12 @@
-package tuner
+package plan
 
 import (
 	"cmp"
 	"slices"
 
 	"lbtune/gpu"
+	"lbtune/internal/code"
+	"lbtune/internal/fault"
 	"lbtune/internal/guard"
 	"lbtune/internal/order"
 )
@@ -21,23 +23,24 @@ type Bounds struct {
 	Exhaustive bool
 }
 
-// chosen reports whether the user said which bounds to try.
-func (b Bounds) chosen() bool {
+// Chosen reports whether the user said which bounds to try.
+func (b Bounds) Chosen() bool {
 	return b.MaxThreads != nil || b.MinBlocks != nil || b.MinResident != nil || b.Exhaustive
 }
 
-// list gives the bounds for a kernel, the most telling first. Stated is the max-threads in its source, or zero.
-func (b Bounds) list(arch gpu.Arch, stated int, launches []gpu.Launch, r gpu.Resources) []gpu.Bound {
+// List gives the bounds for a kernel, the most telling first. Stated is the largest block that a winner should
+// allow beyond those of the launches, or zero.
+func (b Bounds) List(arch gpu.Arch, stated int, launches []gpu.Launch, r gpu.Resources) []gpu.Bound {
 	block := guard.Largest(launches).Block.Count()
 	var bounds []gpu.Bound
 	switch {
 	case b.MaxThreads != nil || b.MinBlocks != nil || b.MinResident != nil:
 		bounds = b.named(arch, block)
 	case b.Exhaustive:
-		bounds = append(representatives(arch, launches, r), everyBound(arch, block)...)
+		bounds = append(Representatives(arch, launches, r), everyBound(arch, block)...)
 	default:
-		bounds = representatives(arch, launches, r)
-		if stated > block { // a winner should not have to lower the source's limit
+		bounds = Representatives(arch, launches, r)
+		if stated > block { // a winner should not have to lower the largest block
 			for _, kept := range arch.Bounds(stated) {
 				if guard.Unreachable(arch, kept, r, launches) == "" {
 					bounds = append(bounds, kept)
@@ -109,10 +112,10 @@ func everyBound(arch gpu.Arch, block int) []gpu.Bound {
 	return bounds
 }
 
-// representatives gives no bound, and then the plainest reachable spelling of each register cap in each
+// Representatives gives no bound, and then the plainest reachable spelling of each register cap in each
 // form. The forms differ at one cap: given one argument, the compiler still aims at an occupancy of its
 // own choosing, and given two it takes every register that it may.
-func representatives(arch gpu.Arch, launches []gpu.Launch, r gpu.Resources) []gpu.Bound {
+func Representatives(arch gpu.Arch, launches []gpu.Launch, r gpu.Resources) []gpu.Bound {
 	block := guard.Largest(launches).Block.Count()
 	all := everyBound(arch, block)
 	slices.SortStableFunc(all, func(a, b gpu.Bound) int {
@@ -134,4 +137,23 @@ func representatives(arch gpu.Arch, launches []gpu.Launch, r gpu.Resources) []gp
 		return cmp.Or(order.FalseFirst(larger(a), larger(b)), order.FalseFirst(a.MinResident > 0, b.MinResident > 0), arch.RegisterCap(b)-arch.RegisterCap(a))
 	})
 	return bounds
+}
+
+// ForKernel holds max-threads to a block that the kernel requires.
+func (b Bounds) ForKernel(k *code.Kernel) Bounds {
+	if k.RequiredBlock != (gpu.Dim{}) && k.Bound.MaxThreads > 0 && b.MaxThreads == nil {
+		b.MaxThreads = []int{k.Bound.MaxThreads}
+	}
+	return b
+}
+
+// mostBounds keeps a slip such as "1-99999" from planning a year's work.
+const mostBounds = 20000
+
+// Validate refuses lists that name too many bounds.
+func (b Bounds) Validate() error {
+	if max(len(b.MaxThreads), 1)*max(len(b.MinBlocks)+len(b.MinResident), 1)*max(len(b.MinThreads), 1) > mostBounds {
+		return fault.Inputf("the lists name more than %d bounds: give their ranges a step, as in 128-1024:32", mostBounds)
+	}
+	return nil
 }

@@ -1,0 +1,153 @@
+package trial
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"lbtune/tuner/internal/race"
+)
+
+func (t *Trial) run(kernels []*Kernel, with Lineup) (Outcome, error) {
+	t.made++
+	return t.Program.Run(kernels, with)
+}
+
+// mayRetry allows one run of the trial to fail by chance.
+func (t *Trial) mayRetry() bool {
+	may := !t.retried && t.allows(1)
+	t.retried = true
+	return may
+}
+
+// play runs challengers in the place of what they are held against. If the run fails, each half of them is tried alone until
+// the one at fault is known.
+func (t *Trial) play(reference, challengers Lineup, screening bool) error {
+	if len(challengers) == 0 {
+		return t.playReference(reference)
+	}
+	lineup := reference.with(challengers)
+	o, err := t.run(t.onTrial(), lineup)
+	why := t.fault(o, lineup)
+	switch {
+	case err != nil:
+		return err
+	case why != nil && why.Transient && t.mayRetry():
+		return t.play(reference, challengers, screening)
+	case why != nil && why.Kind == WrongOutput && len(t.History) == 1 && t.allows(2): // one run may repeat the survey's output by chance
+		if err := t.playReference(reference); err != nil {
+			return err
+		}
+		why = t.fault(o, lineup)
+	}
+	suspects := slices.DeleteFunc(t.onTrial(), func(k *Kernel) bool { return challengers[k] == nil })
+	for _, k := range suspects {
+		k.suspect(challengers[k], why, len(suspects) == 1)
+	}
+	if why == nil {
+		t.History = append(t.History, Run{lineup, o, screening})
+		for k, e := range challengers {
+			t.prune(k, e)
+		}
+		return nil
+	}
+	for half := range slices.Chunk(suspects, max((len(suspects)+1)/2, 1)) {
+		part := Lineup{}
+		for _, k := range half {
+			part[k] = challengers[k]
+		}
+		if len(suspects) > 1 && t.allows(1) {
+			err = cmp.Or(err, t.play(reference, part, screening))
+		}
+	}
+	return err
+}
+
+// suspect notes how a run with an entrant went. If it alone was on trial, a failure is that of its code.
+func (k *Kernel) suspect(e *Entrant, why *Failure, alone bool) {
+	k.suspected[e.Code] = why != nil
+	for _, c := range k.Contests {
+		for _, other := range c.Entrants {
+			if why != nil && alone && (other == e || other.Code == e.Code && e.Code != k.Code) {
+				other.Failure = why
+			}
+		}
+		if c.Finalist != nil && c.Finalist.Failure != nil {
+			c.Lost, c.Finalist, c.Decision = append(c.Lost, c.Finalist), nil, race.Undecided
+		}
+	}
+}
+
+// fault says how a run of a lineup failed, or gives nil.
+func (t *Trial) fault(o Outcome, lineup Lineup) *Failure {
+	if o.Failure != nil {
+		return o.Failure
+	}
+	exact := !t.erratic
+	for _, k := range t.onTrial() {
+		if e := lineup[k]; e != nil && (o.Missed[k] != "" || o.MS[k] == 0) {
+			return &Failure{Kind: NotLaunched, Detail: cmp.Or(o.Missed[k], "the program finished no launch of it")}
+		} else if e != nil {
+			exact = exact && !e.Inexact
+		}
+	}
+	if exact && o.Differs {
+		return &Failure{Kind: WrongOutput, Detail: "the program read back other bytes from the GPU than it does as written"}
+	}
+	return nil
+}
+
+// playReference runs what the challengers are held against, rebuilt and swapped in as they are. Kernels for which that
+// does not work leave the trial.
+func (t *Trial) playReference(reference Lineup) error {
+	o, err := t.run(t.onTrial(), reference)
+	if err == nil && o.Failure != nil && t.mayRetry() {
+		o, err = t.run(t.onTrial(), reference)
+	}
+	switch {
+	case err != nil:
+		return err
+	case o.Failure != nil && o.Failure.Transient:
+		return o.Failure
+	case o.Failure != nil:
+		return t.dropBrokenModules(reference, o.Failure)
+	}
+	t.History, t.erratic = append(t.History, Run{Lineup: reference, Outcome: o}), t.erratic || !o.Same
+	for _, k := range t.onTrial() {
+		if k.Excluded = o.Missed[k]; k.Excluded == "" && o.MS[k] == 0 {
+			k.Excluded = "the program did not launch it when it was run again"
+		}
+	}
+	return nil
+}
+
+func (f *Failure) Error() string { return f.Detail }
+
+// dropBrokenModules finds the modules that the program cannot run with even with nothing on trial, and goes on without them.
+func (t *Trial) dropBrokenModules(reference Lineup, failure *Failure) error {
+	all, broken := t.onTrial(), map[int]bool{}
+	for _, first := range all {
+		if _, known := broken[first.Module]; known {
+			continue
+		}
+		own := slices.DeleteFunc(slices.Clone(all), func(k *Kernel) bool { return k.Module != first.Module })
+		if broken[first.Module] = len(own) == len(all) || !t.allows(1); !broken[first.Module] {
+			o, err := t.run(own, reference)
+			if err != nil {
+				return err
+			}
+			broken[first.Module], failure = o.Failure != nil, cmp.Or(o.Failure, failure)
+		}
+	}
+	byChance := !slices.Contains(slices.Collect(maps.Values(broken)), true) // and then no run can be trusted
+	for _, k := range all {
+		switch {
+		case !byChance && !broken[k.Module]:
+		case reference[k] != nil:
+			k.Excluded = "with its best bound, " + failure.Detail
+		default:
+			k.Excluded = "with its source rebuilt unchanged, " + failure.Detail + ". If the source is newer than the program, rebuild the program"
+		}
+	}
+	return nil
+}
