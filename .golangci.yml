@@ -10,19 +10,18 @@ linters:
     depguard:
       # The layout of docs/development.md. A name is a prefix unless it ends in $.
       rules:
-        workflows:
-          files: ["${base-path}/cmd/tune/internal/**", "!$test"]
+        tuning:
+          files: ["${base-path}/cmd/tune/internal/**", "!**/internal/tuning/**", "!$test"]
           deny:
-            - {pkg: lbtune/cmd/tune/internal/run$, desc: &workflows "only cmd/tune imports a workflow; give what two need a package of its own"}
-            - {pkg: lbtune/cmd/tune/internal/app$, desc: *workflows}
-            - {pkg: lbtune/cmd/tune/internal/execute$, desc: *workflows}
-            - {pkg: lbtune/cmd/tune/internal/export$, desc: *workflows}
-            - {pkg: lbtune/cmd/tune/internal/apply$, desc: *workflows}
-            - {pkg: lbtune/cmd/tune/internal/check$, desc: *workflows}
-            - {pkg: lbtune/cmd/tune/internal/diff$, desc: *workflows}
-            - {pkg: lbtune/cmd/tune/internal/explain$, desc: *workflows}
-            - {pkg: lbtune/cmd/tune/internal/slurm$, desc: *workflows}
-            - {pkg: lbtune/cmd/tune/internal/doctor$, desc: *workflows}
+            - {pkg: lbtune/cmd/tune/internal/tuning, desc: &family "what two families of commands need lies beside them"}
+        writing:
+          files: ["${base-path}/cmd/tune/internal/**", "!**/internal/writing/**", "!$test"]
+          deny:
+            - {pkg: lbtune/cmd/tune/internal/writing, desc: *family}
+        inspecting:
+          files: ["${base-path}/cmd/tune/internal/**", "!**/internal/inspecting/**", "!$test"]
+          deny:
+            - {pkg: lbtune/cmd/tune/internal/inspecting, desc: *family}
         tuner:
           files: ["${base-path}/tuner/**", "!$test"]
           deny:
@@ -31,6 +30,15 @@ linters:
           files: ["${base-path}/tuner/internal/race/**", "!$test"]
           deny:
             - {pkg: lbtune/, desc: "the race sees only numbers"}
+        trial:
+          files: ["${base-path}/tuner/internal/trial/**", "!$test"]
+          list-mode: strict
+          allow: [$gostd, lbtune/tuner/internal/race]
+        plan:
+          files: ["${base-path}/tuner/internal/plan/**", "!$test"]
+          deny:
+            - {pkg: lbtune/compile, desc: &plan "the plan sees plain values, so the machine's load cannot change it"}
+            - {pkg: lbtune/measure, desc: *plan}
         compile:
           files: ["${base-path}/compile/**", "!$test"]
           deny:

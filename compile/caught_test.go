@@ -12,7 +12,7 @@ import (
 	"lbtune/internal/testenv"
 )
 
-// The real compilers are tested from a program's call on, in cmd/tune/internal/app.
+// The real compilers are tested from a program's call on, in cmd/tune/internal/tuning/app.
 func TestARunTimeCompilerThatFailsCostsOnlyItsCall(t *testing.T) {
 	pool, err := NewPool(Options{CacheDir: t.TempDir(), Timeout: 3 * time.Second})
 	if err != nil {

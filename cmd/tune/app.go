@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"lbtune/cmd/tune/internal/app"
-	"lbtune/cmd/tune/internal/execute"
+	"lbtune/cmd/tune/internal/tuning/app"
+	"lbtune/cmd/tune/internal/tuning/execute"
 	"lbtune/cmd/tune/internal/units"
 	"lbtune/configs"
 	"lbtune/gpu"

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lbtune/cmd/tune/internal/apply"
 	"lbtune/cmd/tune/internal/progress"
 	"lbtune/cmd/tune/internal/winners"
+	"lbtune/cmd/tune/internal/writing/apply"
 	"lbtune/internal/fault"
 	"lbtune/results"
 )

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lbtune/cmd/tune/internal/check"
+	"lbtune/cmd/tune/internal/inspecting/check"
 	"lbtune/cmd/tune/internal/project"
 	"lbtune/cmd/tune/internal/units"
 	"lbtune/compile"

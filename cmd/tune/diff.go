@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lbtune/cmd/tune/internal/diff"
+	"lbtune/cmd/tune/internal/inspecting/diff"
 	"lbtune/compile"
 	"lbtune/internal/fault"
 )

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"lbtune/cmd/tune/internal/doctor"
+	"lbtune/cmd/tune/internal/inspecting/doctor"
 	"lbtune/compile"
 )
 

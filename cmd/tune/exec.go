@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lbtune/cmd/tune/internal/execute"
+	"lbtune/cmd/tune/internal/tuning/execute"
 	"lbtune/internal/fault"
 )
 

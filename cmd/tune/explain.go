@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lbtune/cmd/tune/internal/explain"
+	"lbtune/cmd/tune/internal/inspecting/explain"
 	"lbtune/cmd/tune/internal/units"
 	"lbtune/compile"
 	"lbtune/internal/fault"

@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lbtune/cmd/tune/internal/check"
-	"lbtune/cmd/tune/internal/export"
+	"lbtune/cmd/tune/internal/inspecting/check"
 	"lbtune/cmd/tune/internal/lock"
 	"lbtune/cmd/tune/internal/project"
 	"lbtune/cmd/tune/internal/winners"
+	"lbtune/cmd/tune/internal/writing/export"
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"

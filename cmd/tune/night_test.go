@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"lbtune/cmd/tune/internal/runner"
+	"lbtune/cmd/tune/internal/tuning/runner"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/internal/fault"
 	"lbtune/internal/testenv"

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lbtune/cmd/tune/internal/run"
+	"lbtune/cmd/tune/internal/tuning/run"
 	"lbtune/cmd/tune/internal/units"
 	"lbtune/internal/fault"
 )

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"lbtune/cmd/tune/internal/slurm"
+	"lbtune/cmd/tune/internal/tuning/slurm"
 	"lbtune/gpu"
 )
 

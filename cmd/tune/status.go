@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lbtune/cmd/tune/internal/slurm"
+	"lbtune/cmd/tune/internal/tuning/slurm"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/results"
 	"lbtune/results/report"

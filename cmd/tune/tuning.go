@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lbtune/cmd/tune/internal/runner"
+	"lbtune/cmd/tune/internal/tuning/runner"
 	"lbtune/configs"
 	"lbtune/internal/fault"
 	"lbtune/results"

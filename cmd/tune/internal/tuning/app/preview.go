@@ -6,8 +6,8 @@ import (
 	"io"
 	"slices"
 
-	"lbtune/cmd/tune/internal/caught"
-	"lbtune/cmd/tune/internal/runner"
+	"lbtune/cmd/tune/internal/tuning/caught"
+	"lbtune/cmd/tune/internal/tuning/runner"
 	"lbtune/internal/phrase"
 	"lbtune/internal/proc"
 	"lbtune/internal/symbol"

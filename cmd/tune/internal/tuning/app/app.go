@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"lbtune/cmd/tune/internal/inject"
-	"lbtune/cmd/tune/internal/runner"
+	"lbtune/cmd/tune/internal/tuning/runner"
 	"lbtune/cmd/tune/internal/units"
 	"lbtune/results"
 	"lbtune/tuner"

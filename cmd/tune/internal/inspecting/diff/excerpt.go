@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"lbtune/cmd/tune/internal/disasm"
+	"lbtune/cmd/tune/internal/inspecting/disasm"
 )
 
 // excerptLines is the most instructions that an excerpt shows of each build.

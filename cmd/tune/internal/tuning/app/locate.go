@@ -10,9 +10,9 @@ import (
 	"slices"
 	"sync"
 
-	"lbtune/cmd/tune/internal/caught"
 	"lbtune/cmd/tune/internal/inject"
-	"lbtune/cmd/tune/internal/swaps"
+	"lbtune/cmd/tune/internal/tuning/caught"
+	"lbtune/cmd/tune/internal/tuning/swaps"
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/compilation"

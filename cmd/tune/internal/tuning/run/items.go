@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"lbtune/cmd/tune/internal/runner"
+	"lbtune/cmd/tune/internal/tuning/runner"
 	"lbtune/cmd/tune/internal/units"
 	"lbtune/configs"
 	"lbtune/gpu"

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"lbtune/cmd/tune/internal/disasm"
+	"lbtune/cmd/tune/internal/inspecting/disasm"
 	"lbtune/cmd/tune/internal/units"
 	"lbtune/compile"
 	"lbtune/gpu"

@@ -1,6 +1,6 @@
 package explain
 
-import "lbtune/cmd/tune/internal/disasm"
+import "lbtune/cmd/tune/internal/inspecting/disasm"
 
 // mendCalls takes nvdisasm's worst case out of the live ranges. It supposes that every call writes half of
 // the registers and that every callee holds the other half, which would put the peak at each division.

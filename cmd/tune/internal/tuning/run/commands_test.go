@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"lbtune/cmd/tune/internal/run"
-	"lbtune/cmd/tune/internal/runner"
+	"lbtune/cmd/tune/internal/tuning/run"
+	"lbtune/cmd/tune/internal/tuning/runner"
 	"lbtune/cmd/tune/internal/units"
 	"lbtune/compile"
 	"lbtune/internal/fault"

@@ -15,7 +15,7 @@ import (
 
 	"lbtune/cmd/tune/internal/inject"
 	"lbtune/cmd/tune/internal/project"
-	"lbtune/cmd/tune/internal/swaps"
+	"lbtune/cmd/tune/internal/tuning/swaps"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/gpu"

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"lbtune/cmd/tune/internal/caught"
 	"lbtune/cmd/tune/internal/inject"
+	"lbtune/cmd/tune/internal/tuning/caught"
 	"lbtune/compile"
 	"lbtune/internal/compilation"
 	"lbtune/internal/fault"

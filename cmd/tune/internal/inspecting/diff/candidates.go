@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"lbtune/cmd/tune/internal/disasm"
+	"lbtune/cmd/tune/internal/inspecting/disasm"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/internal/fault"

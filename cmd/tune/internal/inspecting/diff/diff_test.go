@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"lbtune/cmd/tune/internal/disasm"
+	"lbtune/cmd/tune/internal/inspecting/disasm"
 	"lbtune/internal/fault"
 	"lbtune/internal/testenv"
 )

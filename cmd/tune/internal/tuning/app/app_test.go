@@ -14,7 +14,7 @@ import (
 
 	"lbtune/cmd/tune/internal/inject"
 	"lbtune/cmd/tune/internal/inject/injecttest"
-	"lbtune/cmd/tune/internal/runner"
+	"lbtune/cmd/tune/internal/tuning/runner"
 	"lbtune/cmd/tune/internal/units"
 	"lbtune/compile"
 	"lbtune/gpu"

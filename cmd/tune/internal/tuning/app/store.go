@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
-	"lbtune/cmd/tune/internal/caught"
-	"lbtune/cmd/tune/internal/swaps"
+	"lbtune/cmd/tune/internal/tuning/caught"
+	"lbtune/cmd/tune/internal/tuning/swaps"
 	"lbtune/internal/symbol"
 	"lbtune/results"
 )

@@ -8,7 +8,7 @@ import (
 	"maps"
 	"slices"
 
-	"lbtune/cmd/tune/internal/disasm"
+	"lbtune/cmd/tune/internal/inspecting/disasm"
 	"lbtune/gpu"
 )
 

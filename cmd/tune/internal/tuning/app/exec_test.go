@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"lbtune/cmd/tune/internal/runner"
+	"lbtune/cmd/tune/internal/tuning/runner"
 	"lbtune/compile"
 	"lbtune/internal/proc"
 	"lbtune/internal/testenv"

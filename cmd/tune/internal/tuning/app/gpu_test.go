@@ -16,8 +16,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lbtune/cmd/tune/internal/inject"
-	"lbtune/cmd/tune/internal/run"
-	"lbtune/cmd/tune/internal/runner"
+	"lbtune/cmd/tune/internal/tuning/run"
+	"lbtune/cmd/tune/internal/tuning/runner"
 	"lbtune/cmd/tune/internal/units"
 	"lbtune/compile"
 	"lbtune/gpu"
@@ -49,7 +49,7 @@ func nvidiaArch(t *testing.T) string {
 }
 
 func testdata(t *testing.T, name string) string {
-	return filepath.Join(testenv.Root(t), "cmd", "tune", "internal", "app", "testdata", name)
+	return filepath.Join(testenv.Root(t), "cmd", "tune", "internal", "tuning", "app", "testdata", name)
 }
 
 func execute(t *testing.T, tool string, args ...string) {

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"lbtune/cmd/tune/internal/disasm"
+	"lbtune/cmd/tune/internal/inspecting/disasm"
 	"lbtune/gpu"
 )
 

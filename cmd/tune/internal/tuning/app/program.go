@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"lbtune/cmd/tune/internal/caught"
 	"lbtune/cmd/tune/internal/inject"
-	"lbtune/cmd/tune/internal/runner"
+	"lbtune/cmd/tune/internal/tuning/caught"
+	"lbtune/cmd/tune/internal/tuning/runner"
 	"lbtune/cmd/tune/internal/units"
 	"lbtune/gpu"
 	"lbtune/internal/phrase"

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"lbtune/cmd/tune/internal/inject"
-	"lbtune/cmd/tune/internal/swaps"
+	"lbtune/cmd/tune/internal/tuning/swaps"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/results"

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"lbtune/cmd/tune/internal/disasm"
+	"lbtune/cmd/tune/internal/inspecting/disasm"
 )
 
 // loop is a natural loop of the machine code. A loop that was unrolled in full is not one.
