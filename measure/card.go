@@ -118,15 +118,15 @@ func (c *card) Load(ctx context.Context, workloads []configs.Workload) error {
 		if c.idle == nil && l.workloads[0].Capture == "" && len(lanes) > 0 && lanes[0].workloads[0].Capture == "" {
 			c.idle, l.process = l.process, nil
 		}
-		l.stop()
+		l.process.Stop()
 	}
 	c.lanes, c.baseline, c.codes = lanes, nil, map[string]Code{}
-	if len(lanes) == 0 && c.idle != nil {
+	if len(lanes) == 0 {
 		c.idle.Stop()
 	}
 	var group errgroup.Group
 	for _, l := range lanes {
-		if l.process, c.idle = c.idle, nil; l.process == nil || l.process.Stopped() {
+		if l.process, c.idle = c.idle, nil; l.process.Stopped() {
 			l.process = c.takeSpare()
 		}
 		group.Go(func() error { return c.fill(ctx, l) })
@@ -161,7 +161,7 @@ func divide(workloads []configs.Workload) ([]*lane, error) {
 func (c *card) fill(ctx context.Context, l *lane) (err error) {
 	const tries = 4
 	for range tries {
-		if l.process == nil || l.process.Stopped() {
+		if l.process.Stopped() {
 			if l.process, _, err = worker.Start(ctx, c.options.vendor); err != nil {
 				// The GPU was there before, so this is a failure and no reason to go on without timing.
 				if errors.Is(err, ErrNoDevice) {
@@ -175,7 +175,7 @@ func (c *card) fill(ctx context.Context, l *lane) (err error) {
 		if err = l.process.Load(ctx, l.workloads); err == nil {
 			return nil
 		}
-		l.stop()
+		l.process.Stop()
 		if !errors.Is(err, driver.ErrAddressTaken) {
 			break
 		}
@@ -185,7 +185,7 @@ func (c *card) fill(ctx context.Context, l *lane) (err error) {
 
 // revive replaces the lane's worker if it has ended.
 func (c *card) revive(ctx context.Context, l *lane) error {
-	if l.process != nil && !l.process.Stopped() {
+	if !l.process.Stopped() {
 		return nil
 	}
 	if err := c.fill(ctx, l); err != nil || c.baseline == nil {
@@ -193,7 +193,7 @@ func (c *card) revive(ctx context.Context, l *lane) error {
 	}
 	_, err := l.prepare(ctx, *c.baseline)
 	if failure, ok := errors.AsType[*Failure](err); ok {
-		l.stop()
+		l.process.Stop()
 		return fault.Devicef("the baseline failed in a new worker, though it had run before: %s", failure.Message)
 	}
 	if c.baselineReleased {
@@ -256,10 +256,8 @@ func (c *card) Sample(ctx context.Context, key string, workload int) (Sample, er
 
 func (c *card) find(workload int) (*lane, int) {
 	for _, l := range c.lanes {
-		for place, index := range l.indexes {
-			if index == workload {
-				return l, place
-			}
+		if place := slices.Index(l.indexes, workload); place >= 0 {
+			return l, place
 		}
 	}
 	panic("measure: a workload has no lane")
@@ -277,15 +275,13 @@ func (c *card) Release(key string) {
 
 func (c *card) stopLanes() {
 	for _, l := range c.lanes {
-		l.stop()
+		l.process.Stop()
 	}
 }
 
 // leave ends the workers that have a context, and lets other tuners have the card.
 func (c *card) leave() error {
-	if c.idle != nil {
-		c.idle.Stop()
-	}
+	c.idle.Stop()
 	if c.stopLanes(); !c.entered {
 		return nil
 	}
@@ -294,9 +290,7 @@ func (c *card) leave() error {
 }
 
 func (c *card) Close() error {
-	if p := c.takeSpare(); p != nil {
-		p.Stop()
-	}
+	c.takeSpare().Stop()
 	return c.leave()
 }
 
@@ -319,10 +313,4 @@ func (l *lane) release(key string) {
 		l.process.Release(key)
 	}
 	delete(l.holds, key)
-}
-
-func (l *lane) stop() {
-	if l.process != nil {
-		l.process.Stop()
-	}
 }

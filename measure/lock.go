@@ -18,10 +18,8 @@ import (
 // lockDir ignores TMPDIR, because every user and every job on the machine must find the same file.
 var lockDir = "/tmp"
 
-var cardLocks = struct {
-	sync.Mutex
-	byUUID map[string]*cardLock
-}{byUUID: map[string]*cardLock{}}
+// cardLocks has a *cardLock for each UUID.
+var cardLocks sync.Map
 
 // cardLock keeps two tuners from timing on one card. Other processes wait until this one's sessions have left
 // the card. The sessions of this process share the lock, and take turns call by call.
@@ -41,14 +39,8 @@ func newCardLock(path string) *cardLock {
 }
 
 func lockFor(uuid string) *cardLock {
-	cardLocks.Lock()
-	defer cardLocks.Unlock()
-	l := cardLocks.byUUID[uuid]
-	if l == nil {
-		l = newCardLock(filepath.Join(lockDir, "lbtune-"+uuid+".lock"))
-		cardLocks.byUUID[uuid] = l
-	}
-	return l
+	l, _ := cardLocks.LoadOrStore(uuid, newCardLock(filepath.Join(lockDir, "lbtune-"+uuid+".lock")))
+	return l.(*cardLock)
 }
 
 // enter counts a session among those that want the card, until it leaves.

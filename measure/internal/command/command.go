@@ -87,7 +87,7 @@ func (c *Runner) Prepare(ctx context.Context, code timing.Code) (timing.Trial, e
 	}
 	trial := timing.Trial{MS: make([]float64, len(c.workloads))}
 	wallMS := make([]float64, len(c.workloads))
-	for i, w := range c.workloads {
+	for i := range c.workloads {
 		began := time.Now()
 		if trial.MS[i], err = c.run(ctx, b, i); err != nil {
 			return timing.Trial{}, err
@@ -95,9 +95,6 @@ func (c *Runner) Prepare(ctx context.Context, code timing.Code) (timing.Trial, e
 		wallMS[i] = time.Since(began).Seconds() * 1e3
 		if err := c.check(ctx, b, i, &trial); err != nil || trial.Output == timing.Wrong {
 			return trial, err
-		}
-		if w.Check == "" {
-			timing.Note(&trial, timing.Unchecked, "workload "+w.name+" has no check command")
 		}
 	}
 	if c.baseline == nil {
@@ -175,6 +172,7 @@ func (c *Runner) run(ctx context.Context, b *build, index int) (float64, error) 
 func (c *Runner) check(ctx context.Context, b *build, index int, trial *timing.Trial) error {
 	w := c.workloads[index]
 	if w.Check == "" {
+		timing.Note(trial, timing.Unchecked, "workload "+w.name+" has no check command")
 		return nil
 	}
 	baseline := b

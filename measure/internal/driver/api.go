@@ -50,20 +50,15 @@ func (a *api) call(name string, args ...uintptr) error {
 	return nil
 }
 
-// get calls a function that gives its result through its first argument.
+// get calls a function that gives its result through its first argument, and has up to three more.
 //
 //go:uintptrescapes
 func (a *api) get(name string, args ...uintptr) (uintptr, error) {
 	var result uintptr // a narrower result fills its low bytes
-	err := a.call(name, uintptr(unsafe.Pointer(&result)), at(args, 0), at(args, 1), at(args, 2))
+	var rest [3]uintptr
+	copy(rest[:], args)
+	err := a.call(name, uintptr(unsafe.Pointer(&result)), rest[0], rest[1], rest[2])
 	return result, err
-}
-
-func at(args []uintptr, i int) uintptr {
-	if i < len(args) {
-		return args[i]
-	}
-	return 0
 }
 
 // text calls a function that fills a buffer with text about a device.

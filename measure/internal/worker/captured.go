@@ -18,13 +18,6 @@ import (
 	"lbtune/measure/internal/timing"
 )
 
-// replayed is what a workload that comes from a capture has beyond a described one.
-type replayed struct {
-	*replay.Workload
-	// origins gives the captured region that each of the workload's stands for.
-	origins map[*region]*capture.Region
-}
-
 // replay maps the memory of a captured launch.
 func (b *bench) replay(c configs.Workload) (*workload, error) {
 	replayer, ok := b.Driver.(driver.Replayer)
@@ -39,31 +32,33 @@ func (b *bench) replay(c configs.Workload) (*workload, error) {
 		}
 		return nil, err
 	}
-	p := &replayed{launch, map[*region]*capture.Region{}}
-	w := &workload{name: c.Name, launch: launch.Launch(), tolerance: c.Tolerance, replayed: p}
+	w := &workload{name: c.Name, launch: launch.Launch(), tolerance: c.Tolerance, replayed: launch}
 	for i := range launch.Regions {
 		origin := &launch.Regions[i]
-		r := &region{Piece: driver.Piece{At: driver.Pointer(origin.Address), Size: int64(origin.Size)}, name: origin.String(), where: c.Capture, source: launch.Before(origin)}
+		r := &region{
+			Piece: driver.Piece{At: driver.Pointer(origin.Address), Size: int64(origin.Size)},
+			name:  origin.String(), where: c.Capture, source: launch.Before(origin), origin: origin,
+		}
 		if origin.Kind == capture.Global {
 			r.name = symbol.Signature(origin.Name)
 			if r.At, err = b.allocate(r.Size, r.name, r.where); err != nil {
 				return nil, err
 			}
 		}
-		w.regions, p.origins[r] = append(w.regions, r), origin
+		w.regions = append(w.regions, r)
 	}
 	return w, nil
 }
 
 // bind readies a loaded code for the captured launch, or refuses one that does not fit it.
-func (p *replayed) bind(c *loadedCode, code timing.Code) error {
-	binding, err := p.Bind(c.module, c.function, code)
+func (w *workload) bind(c *loadedCode, code timing.Code) error {
+	binding, err := w.replayed.Bind(c.module, c.function, code)
 	if err != nil {
 		return err
 	}
 	c.params = binding.Params
-	for r, origin := range p.origins {
-		if copied, ok := binding.Globals[origin]; ok {
+	for _, r := range w.regions {
+		if copied, ok := binding.Globals[r.origin]; ok {
 			r.variable = copied
 		}
 	}
@@ -115,7 +110,7 @@ func (b *bench) widen(w *workload, sums []uint64, note func(timing.Output, strin
 func (b *bench) againstProgram(w *workload, sums []uint64, note func(timing.Output, string)) (miss string, err error) {
 	var suspects []*chunk
 	for i, c := range w.chunks {
-		origin, n := w.replayed.origins[c.region], c.offset/capture.ChunkBytes
+		origin, n := c.region.origin, c.offset/capture.ChunkBytes
 		if (changed(c, sums[i]) || origin.Before[n] != origin.After[n]) && !w.unsteady(c.region) {
 			suspects = append(suspects, c)
 		}
@@ -153,7 +148,7 @@ func (b *bench) compareWithProgram(w *workload, batch []*chunk) ([]difference, e
 	found := make([]difference, len(batch))
 	return found, inParallel(batch, func(i int, c *chunk) error {
 		got, want := b.slot(2*i, c), b.slot(2*i+1, c)
-		after := io.NewSectionReader(w.replayed.After(w.replayed.origins[c.region]), c.offset, c.Size)
+		after := io.NewSectionReader(w.replayed.After(c.region.origin), c.offset, c.Size)
 		if _, err := io.ReadFull(after, want); err != nil || bytes.Equal(got, want) {
 			return err
 		}

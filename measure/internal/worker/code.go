@@ -61,7 +61,7 @@ func (b *bench) loadCode(code timing.Code) (_ *loadedCode, err error) {
 			c.launches = append(c.launches, w.launch)
 		}
 		if w.replayed != nil {
-			if err := w.replayed.bind(c, code); err != nil {
+			if err := w.bind(c, code); err != nil {
 				return nil, err
 			}
 		}

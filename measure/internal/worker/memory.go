@@ -11,8 +11,10 @@ import (
 
 	"lbtune/configs"
 	"lbtune/gpu"
+	"lbtune/internal/capture"
 	"lbtune/internal/fault"
 	"lbtune/measure/internal/driver"
+	"lbtune/measure/internal/replay"
 )
 
 // chunkBytes is the grain at which memory is hashed, restored and compared.
@@ -26,7 +28,7 @@ type workload struct {
 	regions   []*region
 	tolerance *configs.Tolerance
 	// replayed is set for a captured launch.
-	replayed *replayed
+	replayed *replay.Workload
 
 	chunks []*chunk
 	// restores put back the chunks that have a backup, and refills are the tracked chunks that have none.
@@ -43,6 +45,8 @@ type region struct {
 	element configs.Type
 	// source gives the first contents, to several goroutines at once. Nil means zeros.
 	source io.ReaderAt
+	// origin is the captured region that this one stands for, if any.
+	origin *capture.Region
 	// variable marks a module's variable. Each module has its own, so the region is copied into it before a
 	// launch, and back before a check.
 	variable bool

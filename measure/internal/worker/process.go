@@ -102,8 +102,8 @@ func (p *Process) Vendor() gpu.Vendor { return p.vendor }
 // ID is the worker's process ID.
 func (p *Process) ID() int { return p.cmd.Process.Pid }
 
-// Stopped reports whether the worker has ended, and so must be replaced.
-func (p *Process) Stopped() bool { return p.stopped }
+// Stopped reports whether the worker has ended or is nil, and so must be replaced.
+func (p *Process) Stopped() bool { return p == nil || p.stopped }
 
 // MakeContext has the worker make its context, unless it has one, and does not wait. contexts counts this
 // process's workers that have one on that GPU.
@@ -193,8 +193,9 @@ func (p *Process) kill() {
 }
 
 // Stop kills the worker, which is quicker than the driver's own way out, and waits until the GPU is free.
+// It does nothing to one that is Stopped.
 func (p *Process) Stop() {
-	if p.stopped {
+	if p.Stopped() {
 		return
 	}
 	p.stopped = true
