@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"lbtune/gpu"
+	"lbtune/internal/code"
 )
 
 func argJob(args string) string {
@@ -135,14 +136,14 @@ func FuzzNPY(f *testing.F) {
 }
 
 func TestStarterLoadsWithEachParametersSize(t *testing.T) {
-	s := Starter{Source: "my #1.cu", Kernel: "ns::k<float, 4>", Flags: []string{"-O3", `-DA="x, y"`}, Block: gpu.Dim{16, 16}, Parameters: []KernelParameter{
-		{Name: "in", CType: "__half const* __restrict__", Size: 8, Pointer: true, Const: true},
-		{Name: "out", CType: "float4*", Size: 8, Pointer: true},
-		{CType: "Node**", Size: 8, Pointer: true},
-		{Name: "null", CType: "unsigned long", Size: 8},
-		{Name: "flag", CType: "bool", Size: 1},
-		{Name: "at", CType: "int2", Size: 8},
-		{Name: "p", CType: "Params<3>", Size: 20},
+	s := Starter{Source: "my #1.cu", Kernel: "ns::k<float, 4>", Flags: []string{"-O3", `-DA="x, y"`}, Block: gpu.Dim{16, 16}, Parameters: []code.Param{
+		{Name: "in", Type: "__half const* __restrict__", Size: 8},
+		{Name: "out", Type: "float4*", Size: 8},
+		{Type: "Node**", Size: 8},
+		{Name: "null", Type: "unsigned long", Size: 8},
+		{Name: "flag", Type: "bool", Size: 1},
+		{Name: "at", Type: "int2", Size: 8},
+		{Name: "p", Type: "Params<3>", Size: 20},
 		{Size: 4},
 	}}
 	job, w := mustLoad(t, s.YAML(), s.Source, "")
@@ -150,7 +151,7 @@ func TestStarterLoadsWithEachParametersSize(t *testing.T) {
 		t.Errorf("read back %+v from:\n%s", job, s.YAML())
 	}
 	for i, p := range s.Parameters {
-		if a := w[0].Args[i]; (a.Count > 0) != p.Pointer || !p.Pointer && len(a.Value) != p.Size || p.Const != (a.Data.Fill == FillRandom) {
+		if a := w[0].Args[i]; (a.Count > 0) != p.IsPointer() || !p.IsPointer() && len(a.Value) != p.Size || (p.Name == "in") != (a.Data.Fill == FillRandom) {
 			t.Errorf("%+v became %+v", p, a)
 		}
 	}

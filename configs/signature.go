@@ -48,7 +48,7 @@ func describeParam(p code.Param) string {
 // mismatch finds only what is surely wrong: a typedef can hide a pointer, and bytes can hold anything.
 func mismatch(arg Arg, p code.Param) string {
 	buffer, pointer := arg.Count > 0, p.IsPointer()
-	element, known := ElementType(p.Type)
+	element, known := parseType(elementName(p.Type))
 	null := !buffer && slices.Equal(arg.Value, make([]byte, pointerBytes))
 	switch {
 	case buffer && (p.Size != pointerBytes || known && !pointer):

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"lbtune/gpu"
+	"lbtune/internal/code"
 )
 
 // Starter is what a first job file is written from.
@@ -20,18 +22,8 @@ type Starter struct {
 	// Block is all zeros if it is not known.
 	Block       gpu.Dim
 	SharedBytes int
-	Parameters  []KernelParameter
-}
-
-// KernelParameter is what is known of one of a kernel's parameters. Only Size is needed.
-type KernelParameter struct {
-	Name string
-	// CType is the type as C++ spells it, such as "const float*".
-	CType string
-	// Size is the bytes of the parameter itself.
-	Size int
-	// Const is whether a pointer's elements are read-only.
-	Pointer, Const bool
+	// Parameters need only their Size.
+	Parameters []code.Param
 }
 
 // YAML gives a job that loads as it stands, with comments where its author must choose.
@@ -56,8 +48,8 @@ func (s Starter) YAML() string {
 		fmt.Fprintf(&b, "    args:  # choose: each count and value\n")
 	}
 	for i, p := range s.Parameters {
-		keys, advice := p.guess(count)
-		comment := strings.Join(strings.Fields(p.CType+advice), " ")
+		keys, advice := guess(p, count)
+		comment := strings.Join(strings.Fields(p.Type+advice), " ")
 		line := fmt.Sprintf("      - {name: %s, %s}  # %s", quote(cmp.Or(p.Name, fmt.Sprintf("arg%d", i+1))), keys, comment)
 		fmt.Fprintln(&b, strings.TrimSuffix(line, "  # "))
 	}
@@ -81,22 +73,25 @@ func elementName(cType string) string {
 	return strings.TrimSpace(strings.Replace(qualifiers.ReplaceAllString(cType, ""), "*", "", 1))
 }
 
-// ElementType gives the type of a C++ scalar, or of what a pointer points to, if it is one of the types.
-func ElementType(cType string) (Type, bool) { return parseType(elementName(cType)) }
+// pointsToConst reports whether a pointer's elements are read-only.
+func pointsToConst(cType string) bool {
+	element, _, _ := strings.Cut(cType, "*")
+	return slices.Contains(strings.Fields(element), "const")
+}
 
 // guess gives an argument's keys, and advice where they are likely to be wrong.
-func (p KernelParameter) guess(count string) (keys, advice string) {
-	name := elementName(p.CType)
+func guess(p code.Param, count string) (keys, advice string) {
+	name := elementName(p.Type)
 	t, lanes, known := parseVector(name)
 	if lanes == 1 {
 		name = string(t)
 	}
 	switch {
-	case p.Pointer && !known:
+	case p.IsPointer() && !known:
 		return "type: float32, count: " + count, " (choose the elements' type; `tune app` captures structures and pointers)"
-	case p.Pointer && p.Const:
+	case p.IsPointer() && pointsToConst(p.Type):
 		return fmt.Sprintf("type: %s, count: %s, fill: random", name, count), ""
-	case p.Pointer:
+	case p.IsPointer():
 		return fmt.Sprintf("type: %s, count: %s", name, count), " (starts as zeros; add `fill: random` if it is read)"
 	case !known || p.Size > 0 && p.Size != lanes*t.Size():
 		return fmt.Sprintf("type: uint8, value: [%s]", repeated("0", max(p.Size, 1))),

@@ -38,7 +38,10 @@ func Starter(ctx context.Context, o units.Options, pool *compile.Pool, source, d
 	if err != nil {
 		return "", err
 	}
-	s := configs.Starter{Source: relative(dir, unit.Source), Kernel: kernel.Name, Flags: o.Flags, Block: o.Launch.Block, SharedBytes: o.Launch.SharedBytes}
+	s := configs.Starter{
+		Source: relative(dir, unit.Source), Kernel: kernel.Name, Flags: o.Flags,
+		Block: o.Launch.Block, SharedBytes: o.Launch.SharedBytes, Parameters: params,
+	}
 	if o.CompileCommands != "" {
 		s.CompileCommands = relative(dir, o.CompileCommands)
 	} else {
@@ -52,12 +55,6 @@ func Starter(ctx context.Context, o units.Options, pool *compile.Pool, source, d
 	}
 	if s.Block == (gpu.Dim{}) && kernel.Bound.MaxThreads > 0 {
 		s.Block = gpu.Dim{kernel.Bound.MaxThreads}
-	}
-	for _, p := range params {
-		element, _, _ := strings.Cut(p.Type, "*")
-		s.Parameters = append(s.Parameters, configs.KernelParameter{
-			Name: p.Name, CType: p.Type, Size: p.Size, Pointer: p.IsPointer(), Const: slices.Contains(strings.Fields(element), "const"),
-		})
 	}
 	return s.YAML(), nil
 }
