@@ -13,13 +13,16 @@ import (
 // maxBufferBytes is far beyond any GPU, and keeps sums of sizes from overflowing.
 const maxBufferBytes = 1 << 44
 
-var bufferKeys = []string{"count", "fill", "range", "mean", "deviation", "seed", "values", "file", "offset", "check"}
+var (
+	bufferKeys = []string{"count", "fill", "range", "mean", "deviation", "seed", "values", "file", "offset", "check"}
+	argKeys    = append([]string{"name", "type", "value", "fields", "align"}, bufferKeys...)
+)
 
 func readArgs(n node, names scope, read func(record, scope) Arg) []Arg {
 	var args []Arg
 	seen := map[string]bool{}
 	for i, item := range n.list() {
-		r := item.record(append([]string{"name", "type", "value", "fields", "align"}, bufferKeys...)...)
+		r := item.record(argKeys...)
 		a := read(r, names)
 		a.Name, a.Where = cmp.Or(r.get("name").text(), fmt.Sprintf("arg%d", i+1)), item.where()
 		if seen[a.Name] {

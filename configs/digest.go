@@ -90,14 +90,7 @@ func encodeTolerance(t *Tolerance) string {
 }
 
 func encodeBytes(p []byte) string {
-	if p == nil {
-		return "[]uint8(nil)"
-	}
-	encoded := make([]string, len(p))
-	for i, b := range p {
-		encoded[i] = fmt.Sprintf("%#x", b)
-	}
-	return "[]uint8{" + strings.Join(encoded, ", ") + "}"
+	return "[]uint8" + strings.TrimPrefix(fmt.Sprintf("%#v", p), "[]byte")
 }
 
 func digestListing(w io.Writer, root string) error {

@@ -131,11 +131,7 @@ func readFlags(n node) []string {
 		}
 		return flags
 	}
-	var flags []string
-	for _, item := range n.list() {
-		flags = append(flags, item.text())
-	}
-	return flags
+	return n.texts()
 }
 
 func (j *Job) readBounds(r record) {
@@ -145,12 +141,9 @@ func (j *Job) readBounds(r record) {
 }
 
 func readBoundList(n node, least int) []int {
-	if len(n.list()) == 0 {
+	items := n.texts()
+	if len(items) == 0 {
 		return nil
-	}
-	var items []string
-	for _, item := range n.list() {
-		items = append(items, item.text())
 	}
 	values, err := ParseList(strings.Join(items, ","))
 	if err != nil {

@@ -50,7 +50,7 @@ func readValue(r record, names scope) value {
 func readStruct(fields node, names scope) value {
 	v := value{element: Struct, align: 1}
 	for _, item := range fields.list() {
-		r := item.record(append([]string{"name", "type", "value", "fields", "align"}, bufferKeys...)...)
+		r := item.record(argKeys...)
 		r.forbid("a field, which cannot point to a buffer (`tune app` captures such launches)", bufferKeys...)
 		field := readValue(r, names)
 		v.bytes, v.align = append(pad(v.bytes, field.align), field.bytes...), max(v.align, field.align)

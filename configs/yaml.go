@@ -241,6 +241,13 @@ func (n node) text() string {
 	return ""
 }
 
+func (n node) texts() (texts []string) {
+	for _, item := range n.list() {
+		texts = append(texts, item.text())
+	}
+	return texts
+}
+
 func (n node) boolean(otherwise bool) bool {
 	switch strings.ToLower(n.text()) {
 	case "true", "yes", "on", "1":
