@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"os"
 	"slices"
 	"strconv"
@@ -100,24 +99,8 @@ func (r *Region) String() string {
 	return fmt.Sprintf("the %d-byte buffer at %#x", r.Size, r.Address)
 }
 
-// Chunk is a piece of a region.
-type Chunk struct {
-	Offset        uint64
-	Size          int
-	Before, After Hash
-}
-
-// Chunks gives the pieces of r in order.
-func (r *Region) Chunks() iter.Seq[Chunk] {
-	return func(yield func(Chunk) bool) {
-		for i := range r.Before {
-			offset := uint64(i) * ChunkBytes
-			if !yield(Chunk{offset, int(min(r.Size-offset, ChunkBytes)), r.Before[i], r.After[i]}) {
-				return
-			}
-		}
-	}
-}
+// chunkSize gives the bytes of the chunk with that index.
+func (r *Region) chunkSize(i int) int { return int(min(r.Size-uint64(i)*ChunkBytes, ChunkBytes)) }
 
 // Hash names a chunk by its content.
 type Hash uint64
@@ -221,9 +204,9 @@ func (c *Capture) validate() error {
 func (c *Capture) Bytes() (all, written uint64) {
 	for _, r := range c.Regions {
 		all += r.Size
-		for chunk := range r.Chunks() {
-			if chunk.Before != chunk.After {
-				written += uint64(chunk.Size)
+		for i := range r.Before {
+			if r.Before[i] != r.After[i] {
+				written += uint64(r.chunkSize(i))
 			}
 		}
 	}

@@ -153,8 +153,8 @@ func FuzzParse(f *testing.F) {
 		}
 		for _, r := range c.Regions {
 			var covered uint64
-			for chunk := range r.Chunks() {
-				covered += uint64(chunk.Size)
+			for i := range r.Before {
+				covered += uint64(r.chunkSize(i))
 			}
 			if covered != r.Size {
 				t.Errorf("the chunks of %s cover %d bytes", &r, covered)

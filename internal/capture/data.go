@@ -23,8 +23,8 @@ func (c *Capture) chunkPath(h Hash) string {
 func (c *Capture) chunkSizes() map[Hash]int {
 	sizes := map[Hash]int{}
 	for _, r := range c.Regions {
-		for chunk := range r.Chunks() {
-			sizes[chunk.Before], sizes[chunk.After] = chunk.Size, chunk.Size
+		for i := range r.Before {
+			sizes[r.Before[i]], sizes[r.After[i]] = r.chunkSize(i), r.chunkSize(i)
 		}
 	}
 	return sizes

@@ -41,7 +41,7 @@ func Examine(c Case) Report {
 		{LaunchError, c.cannotLaunch()},
 		{Unsafe, c.cooperative()},
 		{Ignored, c.ignored()},
-		{OutOfReach, c.unreachable()},
+		{OutOfReach, Unreachable(c.Arch, c.Kernel.Bound, c.Kernel.Resources, c.Launches)},
 		{Spills, c.spills()},
 		{OverConstrained, c.overConstrained()},
 		{OccupancyLoss, c.occupancyLoss()},
@@ -65,13 +65,9 @@ func MostThreads(arch gpu.Arch, b gpu.Bound, r gpu.Resources) int {
 
 // Largest gives the launch with the largest block, and among those the most shared memory.
 func Largest(launches []gpu.Launch) gpu.Launch {
-	largest := launches[0]
-	for _, l := range launches {
-		if more := l.Block.Count() - largest.Block.Count(); more > 0 || more == 0 && l.SharedBytes > largest.SharedBytes {
-			largest = l
-		}
-	}
-	return largest
+	return slices.MaxFunc(launches, func(a, b gpu.Launch) int {
+		return cmp.Or(cmp.Compare(a.Block.Count(), b.Block.Count()), cmp.Compare(a.SharedBytes, b.SharedBytes))
+	})
 }
 
 // Unreachable says why no launch can have the residency that b asks for, or nothing if one can.
@@ -97,10 +93,6 @@ func (c Case) ignored() string {
 		return fmt.Sprintf("%s already puts %d waves on a SIMD of %s, so the compiler drops %s", writtenBound(k), least, c.Arch.Name(), WavesAttribute(k))
 	}
 	return c.Arch.Ignored(k.Bound)
-}
-
-func (c Case) unreachable() string {
-	return Unreachable(c.Arch, c.Kernel.Bound, c.Kernel.Resources, c.Launches)
 }
 
 func (c Case) cannotLaunch() string {
