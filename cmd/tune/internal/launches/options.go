@@ -14,11 +14,18 @@ import (
 
 // The host compiler sees one configuration. This file looks in the source's own text for signs that another has other launches.
 
+const argument = `(?:[^,();]|\((?:[^()]|\([^()]*\))*\))*?`
+
 var (
 	// constant matches a name that is given a number, by a macro or by an assignment.
 	constant = regexp.MustCompile(`(?m)(?:^[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+|\b(\w+)\s*=\s*)\(?(\d+)[uUlL]*\)?[ \t\r]*(?:;|$)`)
 	// definedByFlag matches the same in a compiler's flag, or in its value.
 	definedByFlag = regexp.MustCompile(`^(?:-D|--define-macro=)?(\w+)=\(?(\d+)[uUlL]*\)?$`)
+	// definition matches a name and the text that gives it its value: in a macro, an assignment or a dim3.
+	definition = regexp.MustCompile(`#[ \t]*define[ \t]+(\w+)(.*)|\b(\w+)(?:\.[xyz])?\s*=([^=;][^;]*)|\bdim3\s+(\w+)([^;]*)`)
+	// blockArgument matches the start of a launch, up to the end of its block.
+	blockArgument = regexp.MustCompile(`^(?:.*|[^;]*?)<<<` + argument + `,(` + argument + `)(?:,|>>>)`)
+	identifier    = regexp.MustCompile(`\b[A-Za-z_]\w*`)
 )
 
 // option is a number that another configuration may change.
@@ -32,6 +39,8 @@ type option struct {
 type written struct {
 	*source.File
 	options []option
+	// madeOf has the names that the definitions of each name use.
+	madeOf map[string][]string
 }
 
 func (b *Build) written(path string) written {
@@ -46,6 +55,11 @@ func (b *Build) written(path string) written {
 				w.options = append(w.options, option{name, value, w.place(m[6])})
 			}
 		}
+		w.madeOf = map[string][]string{}
+		for _, m := range definition.FindAllStringSubmatch(w.Code, -1) {
+			name := m[1] + m[3] + m[5]
+			w.madeOf[name] = append(w.madeOf[name], identifier.FindAllString(m[2]+m[4]+m[6], -1)...)
+		}
 		return w
 	}))
 	return read.(func() written)()
@@ -56,7 +70,7 @@ func (w written) place(at int) results.Place {
 }
 
 // otherConfigurations doubts launches that are all constants here if the kernel is also used under an #if that this
-// build skips, or if a block has the size of a number that an option sets.
+// build skips, or if a block may follow a number that an option sets.
 func (b *Build) otherConfigurations(u *Unit, files []string, name string, found compile.Launches) (results.Doubt, results.Place) {
 	use := regexp.MustCompile(`\b` + regexp.QuoteMeta(name) + `\s*(?:<[^;(){}]*>\s*)?(?:<<<|[,;)])`)
 	var options []option
@@ -83,9 +97,11 @@ func (b *Build) otherConfigurations(u *Unit, files []string, name string, found 
 		}
 	}
 	for _, l := range found.List {
+		names, literal := b.namesBehind(files, results.Place{File: b.scanner.Real(l.File), Line: l.Line})
 		for _, o := range options {
+			// The names lead no further than a launcher's parameters, so a block of the option's size counts too.
 			sized := o.value > 1 && (slices.Contains(l.Block[:], o.value) || slices.Contains([]int{o.value, 32 * o.value, 64 * o.value}, l.Block.Count()))
-			if sized && b.leadsTo(files, o.name, results.Place{File: b.scanner.Real(l.File), Line: l.Line}) {
+			if slices.Contains(names, o.name) || sized && !literal && slices.ContainsFunc(files, func(path string) bool { return b.scanner.Has(path, o.name) }) {
 				if o.at.File == "" {
 					o.at = results.Place{File: l.File, Line: l.Line}
 				}
@@ -96,14 +112,25 @@ func (b *Build) otherConfigurations(u *Unit, files []string, name string, found 
 	return "", results.Place{}
 }
 
-// leadsTo reports whether a name may reach a launch's block. It does not if the launch spells its block as a number, or
-// if no file of the project uses the name.
-func (b *Build) leadsTo(files []string, name string, launch results.Place) bool {
-	lines := strings.SplitAfterN(b.written(launch.File).Text, "\n", launch.Line+1)
-	if len(lines) >= launch.Line && literalBlock.MatchString(lines[launch.Line-1]) && strings.Count(lines[launch.Line-1], "<<<") == 1 {
-		return false
+// namesBehind gives the names in a launch's block, those in their definitions, and so on. It reports instead if the
+// launch spells its block in numbers.
+func (b *Build) namesBehind(files []string, launch results.Place) (names []string, literal bool) {
+	w := b.written(launch.File)
+	lines := strings.SplitAfterN(w.Text, "\n", launch.Line)
+	rest := w.Code[len(w.Text)-len(lines[len(lines)-1]):]
+	m := blockArgument.FindStringSubmatch(rest)
+	if line, _, _ := strings.Cut(rest, "\n"); m == nil || strings.Count(line, "<<<") > 1 {
+		return nil, false
 	}
-	return slices.ContainsFunc(files, func(path string) bool { return b.scanner.Has(path, name) })
+	names = slices.DeleteFunc(identifier.FindAllString(m[1], -1), func(name string) bool { return name == "dim3" })
+	followed := map[string]bool{}
+	for i := 0; i < len(names); i++ {
+		if !followed[names[i]] {
+			followed[names[i]] = true
+			for _, path := range files {
+				names = append(names, b.written(path).madeOf[names[i]]...)
+			}
+		}
+	}
+	return names, len(names) == 0
 }
-
-var literalBlock = regexp.MustCompile(`<<<(?:[^,()]|\((?:[^()]|\([^()]*\))*\))*,\s*(?:\d+|dim3\s*\([\d\s,]*\))\s*(?:,|>>>)`)

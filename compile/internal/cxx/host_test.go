@@ -1,0 +1,22 @@
+package cxx
+
+import (
+	"bytes"
+	"testing"
+)
+
+func FuzzLaunches(f *testing.F) {
+	f.Add([]byte("# 1 \"k.cu\"\nvoid go(int n) { ns::k<int, (1 > 2)><<<n, dim3(8, 8), 0, s>>>(n); if (n) (*p)<<<1, 2>>>(); }"),
+		[]byte("go:\n\tcall _Z1kv@PLT\n\t# "+mark+"0 8 8 1\n\t.quad _Z1kv\n\tbl _Z1kv\n\tret\n"))
+	f.Fuzz(func(t *testing.T, host, assembly []byte) {
+		marked, sites := markLaunches(host)
+		if len(sites) == 0 && !bytes.Contains(marked, host) {
+			t.Errorf("a text with no launch became %q", marked)
+		}
+		for _, launches := range readLaunches(aboutKernels(assembly, map[string][]Line{"k": nil}), sites).Of {
+			if len(sites) == 0 {
+				t.Errorf("launches %v have no site", launches)
+			}
+		}
+	})
+}
