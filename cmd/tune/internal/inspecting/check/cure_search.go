@@ -115,20 +115,9 @@ func (s *subject) findingsAfter(c cure) ([]Kind, error) {
 	if alone := s.judged.OneArgument; alone != nil && built.Bound.MinResident > 0 && built.Bound.MaxThreads == alone.Bound.MaxThreads {
 		after.OneArgument = alone
 	}
-	spills := built.Resources.Spill() > 0 && !s.spillsByChoice(built)
-	if spills && relieves(built, after.OneArgument) {
-		after.Reference = withoutReallocation(after.OneArgument)
-	} else if spills && s.mayGainRegisters(built) || dropsReallocation(built) {
-		uncapped, err := s.other(s.references.Uncapped)
-		if err != nil {
-			return nil, err
-		}
-		switch {
-		case dropsReallocation(built):
-			after.Reference = uncapped
-		case relieves(built, uncapped):
-			after.Reference = withoutReallocation(uncapped)
-		}
+	var err error
+	if after.Reference, err = s.reference(built, after.OneArgument); err != nil {
+		return nil, err
 	}
 	var kinds []Kind
 	for _, p := range problems(after) {

@@ -40,10 +40,6 @@ var rules = []rule{
 	{breaksBuild, "error", "The bound keeps the source from compiling or linking."},
 }
 
-func ruleIndex(kind Kind) int {
-	return slices.IndexFunc(rules, func(r rule) bool { return r.kind == kind })
-}
-
 // Finding is something wrong with a kernel's bound.
 type Finding struct {
 	Kind Kind
@@ -88,8 +84,12 @@ func (s *subject) refusal() Finding {
 }
 
 func (s *subject) findings(updating bool) ([]Finding, error) {
-	s.judged = guard.Case{Arch: s.arch, Launches: s.launches, Kernel: s.kernel}
-	if err := s.chooseReferences(&s.judged); err != nil {
+	alone, err := s.oneArgument()
+	if err != nil {
+		return nil, err
+	}
+	s.judged = guard.Case{Arch: s.arch, Launches: s.launches, Kernel: s.kernel, OneArgument: alone}
+	if s.judged.Reference, err = s.reference(s.kernel, alone); err != nil {
 		return nil, err
 	}
 	var findings []Finding
@@ -125,36 +125,39 @@ func (s *subject) mostSharedWithLoss() int {
 	})
 }
 
-// chooseReferences asks for another build only where it could show something.
-func (s *subject) chooseReferences(c *guard.Case) error {
+// oneArgument gives the kernel's build without its second argument, or nil where that could show nothing.
+func (s *subject) oneArgument() (*compile.Kernel, error) {
 	k := s.kernel
-	spills := k.Resources.Spill() > 0 && !s.spillsByChoice(k)
-	if s.secondArgumentActs() && (spills || s.arch.Occupancy(k.Resources, s.launch).Limit == gpu.LimitRegisters) {
-		alone, err := s.other(s.references.OneArgument)
-		if err != nil {
-			return err
-		}
-		// Blocks that the one-argument form buys with real spills, or by dropping setmaxnreg, are no loss.
-		if alone != nil && (alone.Resources.Spill() <= k.Resources.Spill() || s.spillsByChoice(alone)) && dropsReallocation(alone) == dropsReallocation(k) {
-			c.OneArgument = alone
-		}
-		if relieves(k, c.OneArgument) {
-			c.Reference = alone
-		}
+	if !s.secondArgumentActs() || k.Resources.Spill() == 0 && s.arch.Occupancy(k.Resources, s.launch).Limit != gpu.LimitRegisters {
+		return nil, nil
 	}
-	if c.Reference == nil && spills && s.mayGainRegisters(k) || dropsReallocation(k) {
-		uncapped, err := s.other(s.references.Uncapped)
-		if err != nil {
-			return err
-		}
-		if relieves(k, uncapped) || dropsReallocation(k) {
-			c.Reference = uncapped
-		}
+	alone, err := s.other(s.references.OneArgument)
+	if alone == nil {
+		return nil, err
 	}
-	if c.Reference != nil && !dropsReallocation(k) {
-		c.Reference = withoutReallocation(c.Reference)
+	// Blocks that the one-argument form buys with real spills, or by dropping setmaxnreg, are no loss.
+	if alone.Resources.Spill() > k.Resources.Spill() && !s.spillsByChoice(alone) || dropsReallocation(alone) != dropsReallocation(k) {
+		return nil, nil
 	}
-	return nil
+	return alone, nil
+}
+
+// reference gives the looser build that k, the kernel or a cure of it, is held against. It asks for another build than
+// the one-argument form, which may be nil, only where that could show something.
+func (s *subject) reference(k, oneArgument *compile.Kernel) (*compile.Kernel, error) {
+	switch {
+	case dropsReallocation(k):
+		return s.other(s.references.Uncapped)
+	case relieves(k, oneArgument):
+		return withoutReallocation(oneArgument), nil
+	case k.Resources.Spill() == 0 || s.spillsByChoice(k) || !s.mayGainRegisters(k):
+		return nil, nil
+	}
+	uncapped, err := s.other(s.references.Uncapped)
+	if err != nil || !relieves(k, uncapped) {
+		return nil, err
+	}
+	return withoutReallocation(uncapped), nil
 }
 
 // secondArgumentActs reports whether the kernel's code may differ under (T). AMD's compiler takes (T) to ask for the waves

@@ -71,7 +71,7 @@ func (k *Kernel) sarifResult(kind Kind, texts []string, hashes lineHashes) objec
 	if filepath.IsAbs(location.Path) {
 		location.Scheme = "file"
 	}
-	i := ruleIndex(kind)
+	i := slices.IndexFunc(rules, func(r rule) bool { return r.kind == kind })
 	return object{
 		"ruleId": kind, "ruleIndex": i, "level": rules[i].level,
 		"message": object{"text": strings.Join(texts, "\n")},
