@@ -46,7 +46,7 @@ func failuresOf(targets []*target) []error {
 	return failures
 }
 
-func appendNew(list []string, item string) []string {
+func appendNew[T comparable](list []T, item T) []T {
 	if slices.Contains(list, item) {
 		return list
 	}

@@ -184,14 +184,12 @@ func (t *target) entryFor(c winners.Choice, present *lock.Kernel) *lock.Kernel {
 	}
 	fit := arch.Occupancy(resources, launch)
 	entry := renewed(present, &Kernel{Name: present.Kernel, State: newState(bound, resources, fit, "", code)}, launch)
-	if entry.MaxRegisters = c.Candidate.MaxRegisters; entry.Code == present.Code {
-		entry.MaxRegisters = present.MaxRegisters
+	entry.MaxRegisters = c.Candidate.MaxRegisters
+	if entry.Code == present.Code {
+		entry.MaxRegisters, entry.Accepted = present.MaxRegisters, slices.Clone(present.Accepted)
 	}
 	if c.Study.Job != "" {
 		entry.Job = t.lock.Relative(lock.Absolute(c.Study.Job))
-	}
-	if entry.Code == present.Code {
-		entry.Accepted = slices.Clone(present.Accepted)
 	}
 	accept := func(kind Kind, applies bool) {
 		if applies && !slices.Contains(entry.Accepted, kind) {

@@ -48,13 +48,10 @@ func (t *target) warnf(format string, args ...any) {
 // planner turns a request into targets.
 type planner struct {
 	Request
+	pool      *compile.Pool
 	lock      *lock.Lock
 	report    *Report
 	databases map[string]*units.Database
-	// renew is Options.Renew.
-	renew func(*units.Database) (*units.Database, error)
-	// targetsOf is Pool.Targets.
-	targetsOf func(flags []string, compiler string) (archs []gpu.Arch, unknown []string, err error)
 	planned   []*target
 	// unusable has an error for each source or architecture that cannot be checked.
 	unusable []error
@@ -64,23 +61,19 @@ type planner struct {
 }
 
 func (r Request) plan(ctx context.Context, pool *compile.Pool, l *lock.Lock, report *Report) (*planner, error) {
-	p := &planner{Request: r, lock: l, report: report, databases: map[string]*units.Database{}}
-	p.targetsOf = func(flags []string, compiler string) ([]gpu.Arch, []string, error) {
-		return pool.Targets(ctx, flags, compiler)
-	}
-	p.renew = func(db *units.Database) (*units.Database, error) { return r.Renew(ctx, db, cmp.Or(r.Log, io.Discard)) }
+	p := &planner{Request: r, pool: pool, lock: l, report: report, databases: map[string]*units.Database{}}
 	var err error
 	switch {
 	case r.CompileCommands != "":
-		err = p.fromDatabase()
+		err = p.fromDatabase(ctx)
 	case len(r.Sources) > 0:
-		err = p.fromSources()
+		err = p.fromSources(ctx)
 	case len(l.Units) == 0:
-		err = p.fromWorkingFolder()
+		err = p.fromWorkingFolder(ctx)
 	case len(r.Flags)+len(r.Link) > 0:
 		err = fault.Inputf("compiler flags and --link need a source: name it, or leave them out to use those in %s", r.Lock)
 	default:
-		err = p.fromLock(func(*lock.Unit) bool { return true })
+		err = p.fromLock(ctx, func(*lock.Unit) bool { return true })
 	}
 	if p.noArch != nil {
 		p.unusable = append(p.unusable, fmt.Errorf("the flags of %s name no architecture, and %w", someOf(p.archless), p.noArch))
@@ -91,7 +84,7 @@ func (r Request) plan(ctx context.Context, pool *compile.Pool, l *lock.Lock, rep
 	return p, err
 }
 
-func (p *planner) fromWorkingFolder() error {
+func (p *planner) fromWorkingFolder(ctx context.Context) error {
 	db, err := p.Discover(nil)
 	if errors.Is(err, units.ErrNoBuild) {
 		return fault.Inputf("there is nothing to check: name a source, or give --build, --compile-commands or --lock")
@@ -99,7 +92,7 @@ func (p *planner) fromWorkingFolder() error {
 		return err
 	}
 	p.CompileCommands, p.report.Build = db.Path, db.Origin
-	return p.fromDatabase()
+	return p.fromDatabase(ctx)
 }
 
 // add gives the target its entry in the lock: the first free one for its source and architecture, and by
@@ -119,11 +112,11 @@ func sameGPU(a, b gpu.Arch) bool { return gpu.Chip(a.Name()) == gpu.Chip(b.Name(
 
 // archs gives the architectures named, or else the source's in the lock, or else those that the flags build for.
 // Unless some were named, a target of the flags that is left out is reported.
-func (p *planner) archs(source string, flags []string, compiler string) ([]gpu.Arch, error) {
+func (p *planner) archs(ctx context.Context, source string, flags []string, compiler string) ([]gpu.Arch, error) {
 	if len(p.Archs) > 0 {
 		return p.Archs, nil
 	}
-	built, unknown, err := p.targetsOf(flags, cmp.Or(p.Compiler, compiler))
+	built, unknown, err := p.pool.Targets(ctx, flags, cmp.Or(p.Compiler, compiler))
 	if err != nil {
 		return nil, err
 	}
@@ -133,9 +126,7 @@ func (p *planner) archs(source string, flags []string, compiler string) ([]gpu.A
 	}
 	var locked []gpu.Arch
 	for _, u := range p.lock.UnitsOf(source) {
-		if !slices.Contains(locked, u.Target()) {
-			locked = append(locked, u.Target())
-		}
+		locked = appendNew(locked, u.Target())
 	}
 	switch {
 	case len(locked)+len(built)+len(unknown) == 0:
@@ -156,7 +147,7 @@ func (p *planner) archs(source string, flags []string, compiler string) ([]gpu.A
 	return locked, nil
 }
 
-func (p *planner) fromSources() error {
+func (p *planner) fromSources(ctx context.Context) error {
 	dir := lock.Absolute(".")
 	var seen []string
 	for _, source := range p.Sources {
@@ -165,12 +156,12 @@ func (p *planner) fromSources() error {
 		}
 		seen = append(seen, source)
 		if units := p.lock.UnitsOf(source); len(units) > 0 && len(p.Flags)+len(p.Link) == 0 {
-			if err := p.fromLock(func(u *lock.Unit) bool { return slices.Contains(units, u) }); err != nil {
+			if err := p.fromLock(ctx, func(u *lock.Unit) bool { return slices.Contains(units, u) }); err != nil {
 				return err
 			}
 			continue
 		}
-		archs, err := p.archs(source, p.Flags, "")
+		archs, err := p.archs(ctx, source, p.Flags, "")
 		if err != nil {
 			return err
 		}
@@ -201,12 +192,12 @@ func ofVendor(archs []gpu.Arch, vendor gpu.Vendor) []gpu.Arch {
 	return slices.DeleteFunc(slices.Clone(archs), func(arch gpu.Arch) bool { return arch.Vendor() != vendor })
 }
 
-func (p *planner) database(path string) (db *units.Database, err error) {
+func (p *planner) database(ctx context.Context, path string) (db *units.Database, err error) {
 	if db = p.databases[path]; db != nil {
 		return db, nil
 	}
 	if db, err = p.Load(path); err == nil {
-		db, err = p.renew(db)
+		db, err = p.Renew(ctx, db, cmp.Or(p.Log, io.Discard))
 	}
 	if err != nil {
 		return nil, err
@@ -225,8 +216,8 @@ func inLockOrder(db *units.Database) *units.Database {
 	return db
 }
 
-func (p *planner) fromDatabase() error {
-	db, err := p.database(p.CompileCommands)
+func (p *planner) fromDatabase(ctx context.Context) error {
+	db, err := p.database(ctx, p.CompileCommands)
 	if err != nil {
 		return err
 	}
@@ -247,7 +238,7 @@ func (p *planner) fromDatabase() error {
 			p.unusable = append(p.unusable, u.Stale)
 			continue
 		}
-		archs, err := p.archs(lock.Absolute(u.Source), slices.Concat(u.Flags, p.Flags), u.Compiler)
+		archs, err := p.archs(ctx, lock.Absolute(u.Source), slices.Concat(u.Flags, p.Flags), u.Compiler)
 		if err != nil {
 			return err
 		}

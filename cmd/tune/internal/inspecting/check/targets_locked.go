@@ -1,6 +1,7 @@
 package check
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -19,7 +20,7 @@ import (
 
 // fromLock builds the chosen units as the lock records them. An architecture that is named and that the
 // lock lacks for a source is built like the source's first of that vendor.
-func (p *planner) fromLock(chosen func(*lock.Unit) bool) error {
+func (p *planner) fromLock(ctx context.Context, chosen func(*lock.Unit) bool) error {
 	for _, u := range slices.Clone(p.lock.Units) {
 		if !chosen(u) {
 			continue
@@ -38,7 +39,7 @@ func (p *planner) fromLock(chosen func(*lock.Unit) bool) error {
 			p.report.Warnings = append(p.report.Warnings, fmt.Sprintf("%s is gone, and is dropped from the lock for %s.", u.Source, u.Arch))
 			continue
 		}
-		if err := p.addLocked(u, p.archsOfLocked(u)); err != nil {
+		if err := p.addLocked(ctx, u, p.archsOfLocked(u)); err != nil {
 			return err
 		}
 	}
@@ -64,7 +65,7 @@ func (p *planner) archsOfLocked(u *lock.Unit) []gpu.Arch {
 	return archs
 }
 
-func (p *planner) addLocked(u *lock.Unit, archs []gpu.Arch) error {
+func (p *planner) addLocked(ctx context.Context, u *lock.Unit, archs []gpu.Arch) error {
 	in := p.lock.Input(u.Input)
 	if !u.FollowsBuild() {
 		t := target{spec: compile.Spec{Input: in}}
@@ -83,7 +84,7 @@ func (p *planner) addLocked(u *lock.Unit, archs []gpu.Arch) error {
 	if err != nil {
 		return err
 	}
-	db, err := p.database(path)
+	db, err := p.database(ctx, path)
 	if err != nil {
 		return fmt.Errorf("%s takes the flags of %s from its build: %w", p.Lock, u.Source, err)
 	}
