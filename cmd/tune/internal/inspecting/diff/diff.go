@@ -24,9 +24,6 @@ const (
 	Removed     Verdict = "removed"
 )
 
-// needsTiming reports whether the second build has code that the first build's times say nothing about.
-func (v Verdict) needsTiming() bool { return v == Changed || v == Added }
-
 // Report is the comparison of two builds.
 type Report struct {
 	// Before and After name the builds.
@@ -54,9 +51,9 @@ type Change struct {
 	After  int    `json:"after"`
 }
 
-// Retime lists the kernels that need timing again.
+// Retime lists the kernels that need timing again: the first build's times say nothing about their code.
 func (r *Report) Retime() []Difference {
-	return slices.DeleteFunc(slices.Clone(r.Kernels), func(d Difference) bool { return !d.Verdict.needsTiming() })
+	return slices.DeleteFunc(slices.Clone(r.Kernels), func(d Difference) bool { return d.Verdict != Changed && d.Verdict != Added })
 }
 
 // kernel is one kernel of a build, with all that it calls.

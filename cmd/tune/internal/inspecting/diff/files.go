@@ -123,9 +123,9 @@ func readModule(object disasm.Object) (*compile.Module, error) {
 }
 
 func newKernel(k *compile.Kernel, arch string, listing *disasm.Listing) (*kernel, error) {
-	functions := listing.Reach(k.Symbol)
-	if len(functions) == 0 {
-		return nil, fmt.Errorf("the disassembler did not list %s", k.Name)
+	functions, err := listing.Reach(k)
+	if err != nil {
+		return nil, err
 	}
 	var code []disasm.Instruction
 	for _, f := range functions {

@@ -8,16 +8,20 @@ import (
 	"context"
 	"debug/elf"
 	"errors"
+	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
+	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/cachedir"
 	"lbtune/internal/elfimage"
 	"lbtune/internal/fault"
+	"lbtune/internal/order"
 	"lbtune/internal/proc"
 )
 
@@ -38,7 +42,7 @@ type Function struct {
 	// Constants are the words that the compiler made for the function, written as instructions: its
 	// constant bank on NVIDIA, and its descriptor on AMD.
 	Constants []Instruction
-	// Callees are the symbols of the functions that it names. Indirect is set if it calls through a pointer.
+	// Callees are the symbols that it names, which need not all be functions. Indirect is set if it calls through a pointer.
 	Callees  []string
 	Indirect bool
 }
@@ -101,35 +105,29 @@ const (
 // Writes reports whether the register gets a value.
 func (u Use) Writes() bool { return u == Written || u == Rewritten }
 
-// Reach gives the named function and then all that it may call.
-func (l *Listing) Reach(symbol string) []*Function {
-	var reached []*Function
-	add := func(f *Function) {
-		if f != nil && !slices.Contains(reached, f) {
-			reached = append(reached, f)
+// Reach gives a kernel's function and then all that it may call.
+func (l *Listing) Reach(k *compile.Kernel) ([]*Function, error) {
+	start := l.Functions[k.Symbol]
+	if start == nil {
+		return nil, fmt.Errorf("the disassembler did not list %s", k.Name)
+	}
+	return order.Reach(start, l.callees), nil
+}
+
+func (l *Listing) callees(f *Function) (callees []*Function) {
+	for _, name := range f.Callees {
+		if callee := l.Functions[name]; callee != nil {
+			callees = append(callees, callee)
 		}
 	}
-	add(l.Functions[symbol])
-	for i := 0; i < len(reached); i++ {
-		for _, callee := range reached[i].Callees {
-			add(l.Functions[callee])
-		}
-		if reached[i].Indirect {
-			for _, f := range l.deviceFunctions() {
-				add(f)
-			}
-		}
+	if f.Indirect {
+		callees = append(callees, l.deviceFunctions()...)
 	}
-	return reached
+	return callees
 }
 
 func (l *Listing) deviceFunctions() []*Function {
-	var functions []*Function
-	for _, f := range l.Functions {
-		if !f.Kernel {
-			functions = append(functions, f)
-		}
-	}
+	functions := slices.DeleteFunc(slices.Collect(maps.Values(l.Functions)), func(f *Function) bool { return f.Kernel })
 	slices.SortFunc(functions, func(a, b *Function) int { return strings.Compare(plainName(a.Symbol), plainName(b.Symbol)) })
 	return functions
 }

@@ -38,21 +38,13 @@ type span struct {
 // spans are sorted by their starts.
 type spans []span
 
-// at gives the span that holds an address, if any.
-func (s spans) at(address uint64) (span, bool) {
+// describe gives "name+0x10" for an address that a span holds, and else nothing.
+func (s spans) describe(address uint64) string {
 	i := sort.Search(len(s), func(i int) bool { return s[i].start > address }) - 1
 	if i < 0 || address-s[i].start >= s[i].size {
-		return span{}, false
+		return ""
 	}
-	return s[i], true
-}
-
-// describe gives "name+0x10", or nothing.
-func (s spans) describe(address uint64) string {
-	if in, ok := s.at(address); ok {
-		return fmt.Sprintf("%s+%#x", in.name, address-in.start)
-	}
-	return ""
+	return fmt.Sprintf("%s+%#x", s[i].name, address-s[i].start)
 }
 
 func (s spans) sort() {

@@ -99,15 +99,13 @@ func readSASS(file *elf.File, text string) (*Listing, error) {
 		for i := range f.Code {
 			f.Code[i].Schedule = uint32(le.Uint64(code[i*sassBytes+8:]) >> scheduleShift)
 		}
-		if info := file.Section(".nv.info." + name); info != nil {
-			data, err := info.Data()
-			if err != nil {
-				return nil, err
-			}
-			for at := range elfimage.SpillOffsets(data) {
-				if at/sassBytes < len(f.Code) {
-					f.Code[at/sassBytes].Spill = true
-				}
+		info, err := cubin.data(".nv.info." + name)
+		if err != nil {
+			return nil, err
+		}
+		for at := range elfimage.SpillOffsets(info) {
+			if at/sassBytes < len(f.Code) {
+				f.Code[at/sassBytes].Spill = true
 			}
 		}
 		if err := cubin.resolve(f); err != nil {
@@ -119,9 +117,6 @@ func readSASS(file *elf.File, text string) (*Listing, error) {
 		if f := listing.Functions[s.Name]; f != nil && s.Other&entryPoint != 0 {
 			f.Kernel = true
 		}
-	}
-	for _, f := range listing.Functions {
-		f.Callees = slices.DeleteFunc(f.Callees, func(name string) bool { return listing.Functions[name] == nil })
 	}
 	return listing, nil
 }

@@ -128,9 +128,7 @@ func (s *sassSection) function(symbol string, names map[string]string) *Function
 		if name == symbol {
 			return "self"
 		}
-		if !slices.Contains(f.Callees, name) {
-			f.Callees = append(f.Callees, name)
-		}
+		f.Callees = append(f.Callees, name)
 		return names[name]
 	}
 	for i := range f.Code {

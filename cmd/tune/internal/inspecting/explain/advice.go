@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 
 	"lbtune/compile"
@@ -64,15 +65,11 @@ func (e *Explanation) advise(k *compile.Kernel, arch gpu.Arch, launch gpu.Launch
 	} else {
 		e.adviseOnOccupancy(k, e.Occupancy)
 	}
-	if e.Cure == "" {
-		e.Cure = NoCure
-	}
+	e.Cure = cmp.Or(e.Cure, NoCure)
 }
 
 func (e *Explanation) say(cure Cure, format string, args ...any) {
-	if e.Cure == "" {
-		e.Cure = cure
-	}
+	e.Cure = cmp.Or(e.Cure, cure)
 	e.Advice = append(e.Advice, fmt.Sprintf(format, args...))
 }
 

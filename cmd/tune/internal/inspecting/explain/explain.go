@@ -4,6 +4,7 @@
 package explain
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -176,9 +177,9 @@ func withLines(in compile.Input, arch gpu.Arch) []string {
 }
 
 func explainKernel(ctx context.Context, unit *compile.Unit, k *compile.Kernel, listing *disasm.Listing, launch gpu.Launch) (*Explanation, error) {
-	functions := listing.Reach(k.Symbol)
-	if len(functions) == 0 {
-		return nil, fmt.Errorf("the disassembler did not list %s", k.Name)
+	functions, err := listing.Reach(k)
+	if err != nil {
+		return nil, err
 	}
 	p := newProgram(functions, unit.Arch.Vendor(), unit.Dir)
 	e := &Explanation{
@@ -187,10 +188,7 @@ func explainKernel(ctx context.Context, unit *compile.Unit, k *compile.Kernel, l
 		Limits: append([]string{}, guard.Limits(unit.Arch, k)...), RegisterLimit: RegisterLimit(guard.RegisterLimit(unit.Arch, k)), Remarks: append([]string{}, k.Remarks...),
 		vendor: unit.Arch.Vendor(), resources: k.Resources, callsOut: len(functions) > 1,
 	}
-	if launch.Block == (gpu.Dim{}) {
-		launch.Block = k.OwnBlock()
-	}
-	var err error
+	launch.Block = cmp.Or(launch.Block, k.OwnBlock())
 	if launch.Block != (gpu.Dim{}) {
 		fit := unit.Arch.Occupancy(k.Resources, launch)
 		e.Occupancy = &Occupancy{Block: launch.Block.String(), Blocks: fit.Blocks, Fraction: fit.Fraction, Limit: fit.Limit}

@@ -39,7 +39,6 @@ func findLoops(code []disasm.Instruction) []loop {
 	const unseen, open, done = 0, 1, 2
 	state, predecessors := make([]byte, len(code)), predecessorsOf(code)
 	latches := map[int][]int{} // by the loop's first instruction
-	var heads []int
 	var walk func(i int)
 	walk = func(i int) {
 		state[i] = open
@@ -48,9 +47,6 @@ func findLoops(code []disasm.Instruction) []loop {
 			case state[next] == unseen:
 				walk(next)
 			case state[next] == open && next != i && !repeatsForLanes(code[i]):
-				if latches[next] == nil {
-					heads = append(heads, next)
-				}
 				latches[next] = append(latches[next], i)
 			}
 		}
@@ -61,10 +57,9 @@ func findLoops(code []disasm.Instruction) []loop {
 			walk(i)
 		}
 	}
-	slices.Sort(heads)
-	loops := make([]loop, len(heads))
-	for i, head := range heads {
-		loops[i] = loop{reaching(append(latches[head], head), head, predecessors), slices.Max(latches[head])}
+	var loops []loop
+	for _, head := range slices.Sorted(maps.Keys(latches)) {
+		loops = append(loops, loop{reaching(append(latches[head], head), head, predecessors), slices.Max(latches[head])})
 	}
 	return loops
 }

@@ -3,7 +3,6 @@ package explain
 import (
 	"cmp"
 	"math"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -11,6 +10,8 @@ import (
 
 	"lbtune/cmd/tune/internal/inspecting/disasm"
 	"lbtune/gpu"
+	"lbtune/internal/fspath"
+	"lbtune/internal/order"
 )
 
 // Line is a line of source. It is the zero value where the compiler recorded none.
@@ -126,14 +127,10 @@ func newProgram(functions []*disasm.Function, vendor gpu.Vendor, dir string) *pr
 // intrinsic remembers.
 func sourceLine(frames []disasm.Position, dir string, intrinsic map[string]bool) (line Line) {
 	for _, frame := range frames {
-		if line = Line(frame); !filepath.IsAbs(line.File) {
-			line.File = filepath.Join(dir, line.File)
-		}
-		line.File = filepath.Clean(line.File)
+		line = Line{fspath.Resolve(dir, frame.File), frame.Line}
 		folder := strings.TrimSuffix(filepath.Dir(line.File), "/crt")
 		if _, ok := intrinsic[folder]; !ok {
-			_, err := os.Stat(filepath.Join(folder, "cuda_runtime.h"))
-			intrinsic[folder] = err == nil
+			intrinsic[folder] = fspath.Exists(filepath.Join(folder, "cuda_runtime.h"))
 		}
 		if !intrinsic[folder] {
 			break
@@ -144,20 +141,14 @@ func sourceLine(frames []disasm.Position, dir string, intrinsic map[string]bool)
 
 // tally counts instructions by their lines, the largest share first.
 func (p *program) tally(indexes []int) []Share {
-	counts := map[Line]int{}
-	for _, i := range indexes {
-		counts[p.lines[i]]++
-	}
 	shares := []Share{}
-	for line, count := range counts {
-		shares = append(shares, Share{line, count})
+	for _, alike := range order.Groups(indexes, func(i int) Line { return p.lines[i] }) {
+		shares = append(shares, Share{p.lines[alike[0]], len(alike)})
 	}
-	slices.SortFunc(shares, func(a, b Share) int { return cmp.Or(b.Count-a.Count, a.compare(b.Line)) })
+	slices.SortFunc(shares, func(a, b Share) int {
+		return cmp.Or(b.Count-a.Count, cmp.Compare(a.File, b.File), a.Line.Line-b.Line.Line)
+	})
 	return shares
-}
-
-func (l Line) compare(other Line) int {
-	return cmp.Or(cmp.Compare(l.File, other.File), l.Line-other.Line)
 }
 
 func (p *program) use(i, register int) disasm.Use {
@@ -253,10 +244,10 @@ func (p *program) hottestLoop() *Loop {
 // spills lists stack traffic only where the compiler reports spills, since a local array looks the same.
 func (p *program) spills(r gpu.Resources) []Spill {
 	spills := []Spill{}
+	if r.Spill() == 0 {
+		return spills
+	}
 	for i, in := range p.code {
-		if r.Spill() == 0 {
-			break
-		}
 		store, load := p.store.MatchString(in.Text) || in.Spill && in.Opcode == "STS", p.load.MatchString(in.Text) || in.Spill && in.Opcode == "LDS"
 		if !store && !load {
 			continue
@@ -272,13 +263,9 @@ func (p *program) spills(r gpu.Resources) []Spill {
 		}
 	}
 	// Those in loops come first, and then the busiest.
-	rank := func(s Spill) int {
-		if s.InLoop {
-			return len(p.code) + s.Stores + s.Loads
-		}
-		return s.Stores + s.Loads
-	}
-	slices.SortStableFunc(spills, func(a, b Spill) int { return rank(b) - rank(a) })
+	slices.SortStableFunc(spills, func(a, b Spill) int {
+		return cmp.Or(order.FalseFirst(b.InLoop, a.InLoop), cmp.Compare(b.Stores+b.Loads, a.Stores+a.Loads))
+	})
 	return spills
 }
 
