@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"regexp"
-	"slices"
 	"strings"
 
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/internal/order"
 	"lbtune/measure"
 )
 
@@ -36,11 +36,9 @@ func ParseArchs(names []string) ([]gpu.Arch, error) {
 		if err != nil {
 			return nil, fault.Input(err)
 		}
-		if !slices.Contains(archs, arch) {
-			archs = append(archs, arch)
-		}
+		archs = append(archs, arch)
 	}
-	return archs, nil
+	return order.Distinct(archs), nil
 }
 
 // IsArchSet reports whether a name stands for a set of architectures that only the compiler can list.
@@ -56,7 +54,7 @@ func (o *Options) ExpandArchSets(ctx context.Context, pool *compile.Pool) error 
 		if len(unknown) > 0 {
 			return fault.Inputf("--arch %s includes %s, whose limits this tune does not know: name the other architectures, or use a newer tune", set, strings.Join(unknown, ", "))
 		}
-		o.Archs = append(o.Archs, slices.DeleteFunc(archs, func(arch gpu.Arch) bool { return slices.Contains(o.Archs, arch) })...)
+		o.Archs = order.Distinct(append(o.Archs, archs...))
 	}
 	o.ArchSets = nil
 	return nil

@@ -11,6 +11,7 @@ import (
 
 	"lbtune/internal/fault"
 	"lbtune/internal/fspath"
+	"lbtune/internal/order"
 )
 
 const (
@@ -103,16 +104,12 @@ func (e jsonEntry) command(base string, read reader) (command, error) {
 // findLinks adds the link commands that compile_commands.json lacks, from what CMake left beside it.
 // Without them, relocatable units are grouped by their targets.
 func (db *Database) findLinks() {
-	if ninja, err := Load(filepath.Join(filepath.Dir(db.Path), ninjaName)); err == nil {
+	if ninja, err := loadNinja(filepath.Join(filepath.Dir(db.Path), ninjaName)); err == nil {
 		db.links = append(db.links, ninja.links...)
 		return
 	}
-	seen := map[string]bool{}
-	for _, u := range db.Entries {
-		if seen[u.Binary] {
-			continue
-		}
-		seen[u.Binary] = true
+	for _, target := range order.Groups(db.Entries, func(u Entry) string { return u.Binary }) {
+		u := target[0]
 		for _, script := range []string{"dlink.txt", "link.txt"} {
 			text, _ := readText(filepath.Join(u.Binary, script))
 			for line := range strings.Lines(string(text)) {

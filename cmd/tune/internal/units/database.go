@@ -6,7 +6,6 @@ package units
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -73,10 +72,8 @@ type Database struct {
 func (db *Database) WatchedDir() string { return db.record.Dir }
 
 // Load reads a compile_commands.json, a build.ninja or the record of a watched build, given the file or the folder
-// that holds it. A build with no GPU unit is an error. Units that cannot be built are not: see Entry.Stale.
-func Load(path string) (*Database, error) { return Options{}.Load(path) }
-
-// Load is the function Load, with o's compiler in place of the build's own.
+// that holds it. o's compiler takes the place of the build's own. A build with no GPU unit is an error. Units that
+// cannot be built are not: see Entry.Stale.
 func (o Options) Load(path string) (*Database, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
@@ -90,7 +87,7 @@ func (o Options) Load(path string) (*Database, error) {
 	case filepath.Base(path) == recordName:
 		db, err = loadRecord(path)
 	case filepath.Ext(path) == ".ninja":
-		db, err = loadNinja(context.Background(), path)
+		db, err = loadNinja(path)
 	default:
 		db, err = loadCompileCommands(path)
 	}

@@ -34,7 +34,7 @@ func TestReadsWhatCMakeWrites(t *testing.T) {
 		"-DCMAKE_CUDA_COMPILER="+nvcc, "-DCMAKE_CUDA_ARCHITECTURES=90", "-DCMAKE_CUDA_COMPILER_WORKS=1").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	db, err := Load(build)
+	db, err := Options{}.Load(build)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -59,7 +59,7 @@ func load(t *testing.T, text string) (*Database, string, error) {
 	} {
 		testenv.Write(t, dir, name, text)
 	}
-	db, err := Load(testenv.Write(t, dir, fileName, text))
+	db, err := Options{}.Load(testenv.Write(t, dir, fileName, text))
 	return db, dir, err
 }
 
@@ -108,7 +108,7 @@ func TestBadDatabases(t *testing.T) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
 	}
-	if _, err := Load(t.TempDir()); !fault.IsInput(err) || !strings.Contains(err.Error(), "CMAKE_EXPORT_COMPILE_COMMANDS") {
+	if _, err := (Options{}).Load(t.TempDir()); !fault.IsInput(err) || !strings.Contains(err.Error(), "CMAKE_EXPORT_COMPILE_COMMANDS") {
 		t.Errorf("an empty folder gave %v", err)
 	}
 }

@@ -128,13 +128,13 @@ func TestCMakeBuildsWithALibrary(t *testing.T) {
 	if out, err := exec.Command("sh", "-c", configure+"-B n -G Ninja -DCMAKE_CUDA_COMPILER_WORKS=1").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	db, err := Load("n")
+	db, err := Options{}.Load("n")
 	if err != nil {
 		t.Fatal(err)
 	}
 	want(db, "n/build.ninja")
 	want(watched(t, configure+"-B m -DCMAKE_EXPORT_COMPILE_COMMANDS=ON && cmake --build m -j8", "m/sim"), "-j8`")
-	if db, err = Load("m"); err != nil {
+	if db, err = (Options{}).Load("m"); err != nil {
 		t.Fatal(err)
 	}
 	want(db, "m/"+fileName)

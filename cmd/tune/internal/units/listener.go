@@ -3,6 +3,7 @@ package units
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"net"
@@ -23,12 +24,12 @@ import (
 
 // listener hears the processes of a watched build. watcher/watch.c describes what they send.
 type listener struct {
-	socket    net.Listener
-	accepting sync.WaitGroup
-	hearing   sync.WaitGroup
+	socket net.Listener
+	// hangUp gives the processes that are still connected a last second.
+	hangUp  context.CancelFunc
+	hearing sync.WaitGroup
 
 	mu    sync.Mutex
-	open  map[net.Conn]bool
 	calls []*call // in the order that they began; a call that failed is left empty
 	// makefiles are the files that make has read.
 	makefiles []string
@@ -48,20 +49,16 @@ func listen(path string) (*listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &listener{socket: socket, open: map[net.Conn]bool{}}
-	l.accepting.Go(func() {
+	finished, hangUp := context.WithCancel(context.Background())
+	l := &listener{socket: socket, hangUp: hangUp}
+	l.hearing.Go(func() {
+		defer socket.Close() // so that no compiler waits for an answer
 		for {
 			conn, err := socket.Accept()
 			if err != nil {
-				socket.Close() // so that no compiler waits for an answer
 				return
 			}
-			l.locked(func() { l.open[conn] = true })
-			l.hearing.Go(func() {
-				l.hear(conn)
-				l.locked(func() { delete(l.open, conn) })
-				conn.Close()
-			})
+			l.hearing.Go(func() { l.hear(finished, conn) })
 		}
 	})
 	return l, nil
@@ -73,7 +70,10 @@ func (l *listener) locked(f func()) {
 	f()
 }
 
-func (l *listener) hear(conn net.Conn) {
+func (l *listener) hear(finished context.Context, conn net.Conn) {
+	defer conn.Close()
+	stop := context.AfterFunc(finished, func() { _ = conn.SetDeadline(time.Now().Add(time.Second)) })
+	defer stop()
 	in := bufio.NewReader(io.LimitReader(conn, maxFileBytes))
 	c, environment, err := readCall(in)
 	if err != nil {
@@ -95,12 +95,7 @@ func (l *listener) hear(conn net.Conn) {
 // finish gives what was seen. A server that the build left running does not hold it up.
 func (l *listener) finish() sighting {
 	l.socket.Close()
-	l.accepting.Wait()
-	l.locked(func() {
-		for conn := range l.open {
-			_ = conn.SetDeadline(time.Now().Add(time.Second))
-		}
-	})
+	l.hangUp()
 	l.hearing.Wait()
 	var calls []call
 	for _, c := range l.calls {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"lbtune/internal/fault"
+	"lbtune/internal/order"
 	"lbtune/internal/proc"
 )
 
@@ -18,11 +19,11 @@ const (
 )
 
 // loadNinja asks Ninja for the commands of a build file, which runs none of them.
-func loadNinja(ctx context.Context, path string) (*Database, error) {
+func loadNinja(path string) (*Database, error) {
 	if gone(path) {
 		return nil, fault.Inputf("there is no %s: configure the build first", path)
 	}
-	ctx, cancel := context.WithTimeout(ctx, ninjaTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), ninjaTimeout)
 	defer cancel()
 	var complaint bytes.Buffer
 	cmd := proc.Command(ctx, "ninja", "-f", filepath.Base(path), "-t", "compdb", "-x")
@@ -37,13 +38,9 @@ func loadNinja(ctx context.Context, path string) (*Database, error) {
 			"or watch the build with --build COMMAND", path, err, bytes.TrimSpace(complaint.Bytes()))
 	}
 	db := &Database{Path: path, Origin: path, renew: "build the project once, or watch the build with --build COMMAND"}
-	seen := map[string]bool{} // a command is listed for each of its outputs
-	for _, e := range entries {
-		if seen[e.Command] {
-			continue
-		}
-		seen[e.Command] = true
-		calls, _ := splitCalls(cmd.Dir, e.Command) // a custom command may be any shell script
+	// A command is listed for each of its outputs.
+	for _, alike := range order.Groups(entries, func(e jsonEntry) string { return e.Command }) {
+		calls, _ := splitCalls(cmd.Dir, alike[0].Command) // a custom command may be any shell script
 		for _, call := range calls {
 			if c := call.parse(readText); c.tool != unknownTool {
 				db.add(c)

@@ -139,7 +139,7 @@ func Behind(in compile.Input) (db *Database, added []string) {
 			if path == "" {
 				continue
 			}
-			if db, _ = Load(path); db == nil {
+			if db, _ = (Options{}).Load(path); db == nil {
 				continue
 			}
 			for _, u := range db.Entries {
