@@ -244,7 +244,7 @@ func TestEveryKernelIsPlacedAndCuredWithinFourCompiles(t *testing.T) {
 		}
 	}
 	calls := testenv.Read(t, dir+"/calls")
-	if compiles := strings.Count(calls, " -cubin ") - strings.Count(calls, " --dryrun "); len(report.Kernels) != 6 || compiles > 4 {
+	if compiles := strings.Count(calls, " -cubin ") - strings.Count(calls, " --dryrun -cubin "); len(report.Kernels) != 6 || compiles > 4 {
 		t.Errorf("%d kernels took %d compiles", len(report.Kernels), compiles)
 	}
 }

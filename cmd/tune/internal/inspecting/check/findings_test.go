@@ -36,7 +36,7 @@ func TestAKernelThatSpillsWithEveryRegisterTakesNoUncappedBuild(t *testing.T) {
 	report := mustRun(t, newPool(t), r)
 	wantFindings(t, report, map[string]string{"k": ""})
 	calls := testenv.Read(t, dir+"/calls")
-	if compiles := strings.Count(calls, " -cubin ") - strings.Count(calls, " --dryrun "); report.Kernels[0].Spilled == 0 || compiles != 2 {
+	if compiles := strings.Count(calls, " -cubin ") - strings.Count(calls, " --dryrun -cubin "); report.Kernels[0].Spilled == 0 || compiles != 2 {
 		t.Errorf("%+v took %d compiles", report.Kernels[0].State, compiles)
 	}
 }
