@@ -2,9 +2,11 @@ package store
 
 import (
 	"database/sql"
+	"database/sql/driver"
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -32,7 +34,8 @@ func nullable(name string, field any) column {
 	return column{name: name, field: field, zeroIsNull: true}
 }
 
-func addedIn(version int, columns ...column) []column {
+func addedIn(version int, groups ...[]column) []column {
+	columns := slices.Concat(groups...)
 	for i := range columns {
 		columns[i].since = version
 	}
@@ -66,21 +69,12 @@ func encode[T any](p *T, empty string, clone func(T) T) encoded {
 	}}
 }
 
-func (c column) value() (any, error) {
-	if c.present != nil && !*c.present {
+// Value gives what is stored for the field.
+func (c *column) Value() (driver.Value, error) {
+	if c.present != nil && !*c.present || c.zeroIsNull && reflect.ValueOf(c.field).Elem().IsZero() {
 		return nil, nil
 	}
 	switch p := c.field.(type) {
-	case *int:
-		return orNull(*p, c.zeroIsNull), nil
-	case *int64:
-		return orNull(*p, c.zeroIsNull), nil
-	case *float64:
-		return orNull(*p, c.zeroIsNull), nil
-	case *string:
-		return orNull(*p, c.zeroIsNull), nil
-	case *bool:
-		return *p, nil
 	case *time.Time:
 		if p.IsZero() {
 			return nil, nil
@@ -93,15 +87,7 @@ func (c column) value() (any, error) {
 		}
 		return string(text), err
 	}
-	return nil, fmt.Errorf("column %s cannot hold a %T", c.name, c.field)
-}
-
-func orNull[T comparable](v T, zeroIsNull bool) any {
-	var zero T
-	if zeroIsNull && v == zero {
-		return nil
-	}
-	return v
+	return driver.DefaultParameterConverter.ConvertValue(c.field)
 }
 
 // Scan reads into a zeroed field. It does without database/sql's conversions, which parse each
@@ -144,7 +130,7 @@ func (c *column) Scan(src any) (err error) {
 // table reads and writes rows of type R, through one row that its columns point into.
 type table[R any] struct {
 	row       *R
-	columns   []column
+	columns   []any // each a *column
 	selectSQL string
 	insertSQL string
 	updateSQL string
@@ -153,9 +139,9 @@ type table[R any] struct {
 // newTable makes a table as that version of the schema has it. Its first column is the one that update finds a row by.
 func newTable[R any](name string, version int, bind func(*R) []column) table[R] {
 	t := table[R]{row: new(R)}
-	t.columns = slices.DeleteFunc(bind(t.row), func(c column) bool { return c.since > version })
 	var names, qualified, slots []string
-	for i, c := range t.columns {
+	for i, c := range slices.DeleteFunc(bind(t.row), func(c column) bool { return c.since > version }) {
+		t.columns = append(t.columns, &c)
 		names, qualified = append(names, c.name), append(qualified, name+"."+c.name)
 		slots = append(slots, fmt.Sprintf("?%d", i+1))
 	}
@@ -167,14 +153,7 @@ func newTable[R any](name string, version int, bind func(*R) []column) table[R] 
 
 func (t table[R]) exec(tx *tx, query string, row R) (sql.Result, error) {
 	*t.row = row
-	args := make([]any, len(t.columns))
-	for i, c := range t.columns {
-		var err error
-		if args[i], err = c.value(); err != nil {
-			return nil, err
-		}
-	}
-	return tx.exec(query, args...)
+	return tx.exec(query, t.columns...)
 }
 
 func (t table[R]) insert(tx *tx, row R) error {
@@ -213,14 +192,10 @@ func (t table[R]) each(tx *tx, visit func(*R), rest string, args ...any) error {
 		return err
 	}
 	defer rows.Close()
-	fields := make([]any, len(t.columns))
-	for i := range t.columns {
-		fields[i] = &t.columns[i]
-	}
 	for rows.Next() {
 		var zero R
 		*t.row = zero
-		if err := rows.Scan(fields...); err != nil {
+		if err := rows.Scan(t.columns...); err != nil {
 			return err
 		}
 		visit(t.row)

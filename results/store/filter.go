@@ -2,10 +2,10 @@ package store
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
+	"lbtune/gpu"
 	"lbtune/internal/symbol"
 	"lbtune/results"
 )
@@ -55,9 +55,6 @@ func hasLambdaIn(s *results.Study, function string) bool {
 	return len(lambdas) > 0 && isCalled(lambdas[len(lambdas)-1].Function, strings.TrimPrefix(function, "lambda in "))
 }
 
-// archVariant is what a target's name may add to that of its GPU: the a of sm_90a, or the modes of gfx90a:xnack+.
-var archVariant = regexp.MustCompile(`^(sm_\d+)[af]$|:.*`)
-
 func (f Filter) pickArchs(studies []results.Study) []results.Study {
 	if len(f.Arch) == 0 {
 		return studies
@@ -71,7 +68,7 @@ func (f Filter) pickArchs(studies []results.Study) []results.Study {
 	}
 	return slices.DeleteFunc(studies, func(s results.Study) bool {
 		plain := subjectOf(&s)
-		plain.arch = archVariant.ReplaceAllString(s.Arch, "$1")
+		plain.arch = gpu.Chip(s.Arch)
 		return !wanted(s.Arch) && (!wanted(plain.arch) || stored[plain])
 	})
 }

@@ -2,8 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
-	"errors"
 	"slices"
 
 	"lbtune/internal/fault"
@@ -46,14 +44,10 @@ func (s *Store) FindStudy(ctx context.Context, key string) (study *results.Study
 // Candidate gives the candidate with that ID, and its study.
 func (s *Store) Candidate(ctx context.Context, id int64) (*results.Study, *results.Candidate, error) {
 	var study *results.Study
-	err := s.read(ctx, func(t *tx) error {
-		var studyID int64
-		err := t.QueryRow("SELECT study_id FROM candidates JOIN studies ON studies.id = study_id WHERE candidates.id = ?", id).Scan(&studyID)
-		if errors.Is(err, sql.ErrNoRows) {
+	err := s.read(ctx, func(t *tx) (err error) {
+		study, err = t.loadStudy("WHERE id = (SELECT study_id FROM candidates WHERE candidates.id = ?)", id)
+		if err == nil && study == nil {
 			return fault.Inputf("database %s has no candidate %d: `tune report --format csv` lists the ids", s.path, id)
-		}
-		if err == nil {
-			study, err = t.loadStudy("WHERE id = ?", studyID)
 		}
 		return err
 	})

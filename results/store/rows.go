@@ -65,56 +65,55 @@ func (r *studyRow) record() results.Study {
 
 func studyColumns(r *studyRow) []column {
 	b, d, a, v := &r.Build, &r.device.value, &r.application.value, &r.verdict.value
-	columns := []column{
-		nullable("id", &r.ID), plain("key", &r.Key), nullable("job", &r.Job),
-		plain("kernel", &r.Kernel), plain("symbol", &r.Symbol), nullable("macro", &r.Macro),
-		plain("source", &b.Source), plain("link", list(&b.Link)), nullable("dir", &b.Dir),
-		nullable("source_hash", &b.SourceHash), plain("flags", list(&b.Flags)),
-		nullable("compiler", &b.Compiler), nullable("compiler_version", &b.CompilerVersion),
-		plain("arch", &r.Arch), nullable("virtual_arch", &r.VirtualArch), plain("vendor", (*string)(&r.Vendor)),
-		nullable("not_timed", &r.NotTimed), plain("planned", &r.Planned), plain("warnings", list(&r.Warnings)),
-		nullable("started", &r.Started), nullable("finished", &r.Finished), plain("saved", &r.saved),
-		nullable("updated", &r.Updated), nullable("deadline", &r.Deadline), nullable("queued", &r.Queued),
-		nullable("host", &r.Host), nullable("pid", &r.PID),
-	}
-	columns = append(columns, r.device.columns(
-		plain("device", &d.Name), nullable("device_uuid", &d.UUID), nullable("driver", &d.Driver),
-		nullable("multiprocessors", &d.Multiprocessors))...)
-	columns = append(columns, r.application.columns(
-		plain("app_command", list(&a.Command)), plain("app_share", &a.Share),
-		plain("app_total_ms", &a.TotalMS), plain("app_launches", &a.Launches))...)
-	columns = append(columns, addedIn(2, studyColumnsOfVersion2(r)...)...)
-	columns = append(columns, addedIn(3,
-		plain("other_units", list(&b.Others)), plain("blocks", encode(&r.Blocks, "{}", cloneBlocks)),
-		nullable("no_patch", &r.NoPatch), nullable("no_cap", &r.NoCap), nullable("cluster_blocks", &r.ClusterBlocks))...)
-	columns = append(columns, addedIn(3, r.verdict.columns(nullable("advice", &v.Advice))...)...)
-	return append(columns, r.verdict.columns(
-		plain("verdict", (*string)(&v.Kind)), nullable("winner_id", &v.Winner), nullable("speedup", &v.Speedup),
-		nullable("speedup_low", &v.SpeedupLow), nullable("speedup_high", &v.SpeedupHigh),
-		plain("reason", &v.Reason), plain("shortlist", list(&v.Shortlist)))...)
+	t, p := &r.trial.value, &r.program.value
+	return slices.Concat(
+		[]column{
+			nullable("id", &r.ID), plain("key", &r.Key), nullable("job", &r.Job),
+			plain("kernel", &r.Kernel), plain("symbol", &r.Symbol), nullable("macro", &r.Macro),
+			plain("source", &b.Source), plain("link", list(&b.Link)), nullable("dir", &b.Dir),
+			nullable("source_hash", &b.SourceHash), plain("flags", list(&b.Flags)),
+			nullable("compiler", &b.Compiler), nullable("compiler_version", &b.CompilerVersion),
+			plain("arch", &r.Arch), nullable("virtual_arch", &r.VirtualArch), plain("vendor", (*string)(&r.Vendor)),
+			nullable("not_timed", &r.NotTimed), plain("planned", &r.Planned), plain("warnings", list(&r.Warnings)),
+			nullable("started", &r.Started), nullable("finished", &r.Finished), plain("saved", &r.saved),
+			nullable("updated", &r.Updated), nullable("deadline", &r.Deadline), nullable("queued", &r.Queued),
+			nullable("host", &r.Host), nullable("pid", &r.PID),
+		},
+		r.device.columns(
+			plain("device", &d.Name), nullable("device_uuid", &d.UUID), nullable("driver", &d.Driver),
+			nullable("multiprocessors", &d.Multiprocessors)),
+		r.application.columns(
+			plain("app_command", list(&a.Command)), plain("app_share", &a.Share),
+			plain("app_total_ms", &a.TotalMS), plain("app_launches", &a.Launches)),
+		r.verdict.columns(
+			plain("verdict", (*string)(&v.Kind)), nullable("winner_id", &v.Winner), nullable("speedup", &v.Speedup),
+			nullable("speedup_low", &v.SpeedupLow), nullable("speedup_high", &v.SpeedupHigh),
+			plain("reason", &v.Reason), plain("shortlist", list(&v.Shortlist))),
+		addedIn(2,
+			[]column{
+				nullable("root", &b.Root), nullable("defined_file", &r.Defined.File), nullable("defined_line", &r.Defined.Line),
+				nullable("lambda_file", &r.Lambda.File), nullable("lambda_line", &r.Lambda.Line),
+				plain("further", list(&r.Further)),
+			},
+			r.application.columns(nullable("replay_speedup", &a.ReplaySpeedup)),
+			r.trial.columns(
+				plain("trial_speedup", &t.Speedup), plain("trial_speedup_low", &t.SpeedupLow),
+				plain("trial_speedup_high", &t.SpeedupHigh), plain("trial_runs", &t.Runs)),
+			r.program.columns(
+				nullable("program_gpu_before_ms", &p.GPU.BeforeMS), nullable("program_gpu_after_ms", &p.GPU.AfterMS),
+				nullable("program_wall_before_ms", &p.Wall.BeforeMS), nullable("program_wall_after_ms", &p.Wall.AfterMS),
+				nullable("program_gpu_advised_ms", &p.AdvisedGPUMS), plain("program_kernels", list(&p.Kernels)))),
+		addedIn(3,
+			[]column{
+				plain("other_units", list(&b.Others)), plain("blocks", encode(&r.Blocks, "{}", cloneBlocks)),
+				nullable("no_patch", &r.NoPatch), nullable("no_cap", &r.NoCap), nullable("cluster_blocks", &r.ClusterBlocks),
+			},
+			r.verdict.columns(nullable("advice", &v.Advice))))
 }
 
 func cloneBlocks(b results.Blocks) results.Blocks {
 	b.Sites = slices.Clone(b.Sites)
 	return b
-}
-
-func studyColumnsOfVersion2(r *studyRow) []column {
-	t, p := &r.trial.value, &r.program.value
-	return slices.Concat(
-		[]column{
-			nullable("root", &r.Build.Root), nullable("defined_file", &r.Defined.File), nullable("defined_line", &r.Defined.Line),
-			nullable("lambda_file", &r.Lambda.File), nullable("lambda_line", &r.Lambda.Line),
-			plain("further", list(&r.Further)),
-		},
-		r.application.columns(nullable("replay_speedup", &r.application.value.ReplaySpeedup)),
-		r.trial.columns(
-			plain("trial_speedup", &t.Speedup), plain("trial_speedup_low", &t.SpeedupLow),
-			plain("trial_speedup_high", &t.SpeedupHigh), plain("trial_runs", &t.Runs)),
-		r.program.columns(
-			nullable("program_gpu_before_ms", &p.GPU.BeforeMS), nullable("program_gpu_after_ms", &p.GPU.AfterMS),
-			nullable("program_wall_before_ms", &p.Wall.BeforeMS), nullable("program_wall_after_ms", &p.Wall.AfterMS),
-			nullable("program_gpu_advised_ms", &p.AdvisedGPUMS), plain("program_kernels", list(&p.Kernels))))
 }
 
 type workloadRow struct {
@@ -152,26 +151,29 @@ func (r *candidateRow) record() results.Candidate {
 
 func candidateColumns(r *candidateRow) []column {
 	b, u, o := &r.Bound, &r.resources.value, &r.occupancy.value
-	columns := []column{
-		nullable("id", &r.ID), plain("study_id", &r.study),
-		nullable("max_threads", &b.MaxThreads), nullable("min_resident", &b.MinResident), nullable("min_threads", &b.MinThreads),
-		plain("params", object(&r.Params)), plain("baseline", &r.Baseline),
-		plain("status", (*string)(&r.Status)), plain("notes", list(&r.Notes)), nullable("detail", &r.Detail),
-		nullable("log", &r.Log), nullable("code_hash", &r.CodeHash), nullable("output", (*string)(&r.Output)),
-		nullable("time_ms", &r.TimeMS), nullable("low_ms", &r.LowMS), nullable("high_ms", &r.HighMS),
-	}
-	columns = append(columns, r.resources.columns(
-		plain("registers", &u.Registers), plain("shared_bytes", &u.SharedBytes), plain("stack_bytes", &u.StackBytes),
-		plain("spill_store_bytes", &u.SpillStoreBytes), plain("spill_load_bytes", &u.SpillLoadBytes), plain("barriers", &u.Barriers),
-		plain("accumulator_registers", &u.AccumulatorRegisters), plain("scalar_registers", &u.ScalarRegisters),
-		plain("spilled_registers", &u.SpilledRegisters), plain("spilled_scalar_registers", &u.SpilledScalarRegisters),
-		nullable("wave_size", &u.WaveSize), plain("cu_mode", &u.CUMode))...)
-	columns = append(columns, addedIn(2, r.resources.columns(
-		nullable("shared_spill_bytes", &u.SharedSpillBytes), nullable("reserved_registers", &u.ReservedRegisters))...)...)
-	columns = append(columns, addedIn(2, nullable("max_registers", &r.MaxRegisters),
-		nullable("block_x", &r.Block[0]), nullable("block_y", &r.Block[1]), nullable("block_z", &r.Block[2]))...)
-	return append(columns, r.occupancy.columns(
-		plain("blocks_per_sm", &o.Blocks), plain("occupancy", &o.Fraction), plain("occupancy_limit", (*string)(&o.Limit)))...)
+	return slices.Concat(
+		[]column{
+			nullable("id", &r.ID), plain("study_id", &r.study),
+			nullable("max_threads", &b.MaxThreads), nullable("min_resident", &b.MinResident), nullable("min_threads", &b.MinThreads),
+			plain("params", object(&r.Params)), plain("baseline", &r.Baseline),
+			plain("status", (*string)(&r.Status)), plain("notes", list(&r.Notes)), nullable("detail", &r.Detail),
+			nullable("log", &r.Log), nullable("code_hash", &r.CodeHash), nullable("output", (*string)(&r.Output)),
+			nullable("time_ms", &r.TimeMS), nullable("low_ms", &r.LowMS), nullable("high_ms", &r.HighMS),
+		},
+		r.resources.columns(
+			plain("registers", &u.Registers), plain("shared_bytes", &u.SharedBytes), plain("stack_bytes", &u.StackBytes),
+			plain("spill_store_bytes", &u.SpillStoreBytes), plain("spill_load_bytes", &u.SpillLoadBytes), plain("barriers", &u.Barriers),
+			plain("accumulator_registers", &u.AccumulatorRegisters), plain("scalar_registers", &u.ScalarRegisters),
+			plain("spilled_registers", &u.SpilledRegisters), plain("spilled_scalar_registers", &u.SpilledScalarRegisters),
+			nullable("wave_size", &u.WaveSize), plain("cu_mode", &u.CUMode)),
+		r.occupancy.columns(
+			plain("blocks_per_sm", &o.Blocks), plain("occupancy", &o.Fraction), plain("occupancy_limit", (*string)(&o.Limit))),
+		addedIn(2,
+			r.resources.columns(nullable("shared_spill_bytes", &u.SharedSpillBytes), nullable("reserved_registers", &u.ReservedRegisters)),
+			[]column{
+				nullable("max_registers", &r.MaxRegisters),
+				nullable("block_x", &r.Block[0]), nullable("block_y", &r.Block[1]), nullable("block_z", &r.Block[2]),
+			}))
 }
 
 type timingRow struct {
