@@ -189,8 +189,7 @@ func (h *HIPCC) Asked(ctx context.Context, t *draft.Text) (*code.Module, error) 
 		text, err := h.frontEnd(w, unboundedFlag)
 		module, m := ir.Parse(text), &code.Module{}
 		for symbol := range module.Functions {
-			l := module.AMDLimits(symbol, unbounded)
-			m.Kernels = append(m.Kernels, &code.Kernel{Symbol: symbol, Bound: l.Bound, MaxResident: l.MaxResident, MaxRegisters: l.MaxRegisters})
+			m.Kernels = append(m.Kernels, module.AMDLimits(symbol, unbounded))
 		}
 		code.NameKernels(m.Kernels)
 		return m, err
@@ -206,14 +205,14 @@ var hipBoundAttributes = []string{"amdgpu_flat_work_group_size", "amdgpu_waves_p
 
 // askedFor reads the bounds from the front end's IR, since a code object records neither min-waves nor
 // whether there was a bound.
-func (h *HIPCC) askedFor(w *tool.Workspace, d draft.Draft) (func(symbol string) ir.Limits, error) {
+func (h *HIPCC) askedFor(w *tool.Workspace, d draft.Draft) (func(symbol string) *code.Kernel, error) {
 	mentioned := func(name string) bool { return bytes.Contains(d.Text.Bytes, []byte(name)) }
 	if len(d.Edits) == 0 && !slices.ContainsFunc(hipBoundAttributes, mentioned) {
-		return func(string) ir.Limits { return ir.Limits{} }, nil
+		return func(string) *code.Kernel { return &code.Kernel{} }, nil
 	}
 	text, err := h.frontEnd(w, unboundedFlag)
 	module := ir.Parse(text)
-	return func(symbol string) ir.Limits { return module.AMDLimits(symbol, unbounded) }, err
+	return func(symbol string) *code.Kernel { return module.AMDLimits(symbol, unbounded) }, err
 }
 
 // IsBound also takes a register limit, which a bound replaces as it does on NVIDIA. Clang also takes __name__ for name.

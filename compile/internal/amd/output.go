@@ -5,7 +5,6 @@ import (
 	"os"
 	"slices"
 
-	"lbtune/compile/internal/ir"
 	"lbtune/compile/internal/tool"
 	"lbtune/gpu"
 	"lbtune/internal/code"
@@ -15,8 +14,8 @@ import (
 // Output is the accounts of a build, whose code object is the workspace's unit.co.
 type Output struct {
 	Log string
-	// Asked gives a kernel's attributes in the IR, which alone says what the source asked for.
-	Asked func(symbol string) ir.Limits
+	// Asked gives a kernel with the limits that it has in the IR, which alone says what the source asked for.
+	Asked func(symbol string) *code.Kernel
 	// MachineIR compiles again with StopAtMachineIR, to the workspace's unit.mir.
 	// It is called only where a callee may spill.
 	MachineIR func() error
@@ -73,9 +72,9 @@ func (o Output) addCalleeSpills(w *tool.Workspace, m *code.Module) error {
 
 // addLimits believes the code where it disagrees with a max-threads that it could have had. A limit that the
 // source did not ask for is the flag's.
-func addLimits(k *code.Kernel, asked ir.Limits) {
+func addLimits(k, asked *code.Kernel) {
 	effective, b := k.Bound.MaxThreads, asked.Bound
-	k.Bound, k.MaxResident, k.MaxRegisters, k.DynamicShared = b, asked.MaxResident, asked.MaxRegisters, asked.DynamicLDS
+	k.Bound, k.MaxResident, k.MaxRegisters, k.DynamicShared = b, asked.MaxResident, asked.MaxRegisters, asked.DynamicShared
 	switch {
 	case k.RequiredBlock != gpu.Dim{}, b.MaxThreads > 0 && b.MaxThreads <= gpu.MaxBlockThreads && b.MinThreads <= b.MaxThreads:
 		k.Bound.MaxThreads = effective

@@ -59,11 +59,15 @@ func (s *Shortcut) Build(ctx context.Context, k *code.Kernel, b gpu.Bound) (*cod
 			return nil, ErrNoShortcut
 		}
 		b.MinThreads = max(b.MinThreads, 1)
-		m, err := s.backEnd(w, s.ir.SetAMD(s.ir.Functions[k.Symbol], b), func(symbol string) ir.Limits {
-			if symbol == k.Symbol {
-				return ir.Limits{Bound: b, DynamicLDS: k.DynamicShared}.Normal()
+		edits := s.ir.SetAMD(s.ir.Functions[k.Symbol], b)
+		if b.MinThreads == 1 { // as AMDLimits would read it
+			b.MinThreads = 0
+		}
+		m, err := s.backEnd(w, edits, func(symbol string) *code.Kernel {
+			if symbol != k.Symbol {
+				return s.asWritten(symbol)
 			}
-			return s.baselineLimits(symbol)
+			return &code.Kernel{Bound: b, DynamicShared: k.DynamicShared}
 		})
 		if refusal, ok := errors.AsType[*tool.Error](err); ok && !refusal.TimedOut {
 			return nil, ErrNoShortcut // only the real build's refusal counts
@@ -72,13 +76,13 @@ func (s *Shortcut) Build(ctx context.Context, k *code.Kernel, b gpu.Bound) (*cod
 	})
 }
 
-func (s *Shortcut) baselineLimits(symbol string) ir.Limits {
+func (s *Shortcut) asWritten(symbol string) *code.Kernel {
 	for _, k := range s.baseline.Kernels {
 		if k.Symbol == symbol {
-			return ir.Limits{Bound: k.Bound, MaxResident: k.MaxResident, MaxRegisters: k.MaxRegisters, DynamicLDS: k.DynamicShared}
+			return k
 		}
 	}
-	return ir.Limits{}
+	return &code.Kernel{}
 }
 
 // prepare tries the shortcut on the baseline, the first time that the cache lacks a candidate.
@@ -112,7 +116,7 @@ func (s *Shortcut) rebuildBaseline(w *tool.Workspace) (*code.Module, error) {
 		return nil, err
 	}
 	s.text, s.commands, s.dir = draft.NewText(unoptimised), commandsFromIR(plan, w), w.Dir
-	return s.backEnd(w, nil, s.baselineLimits)
+	return s.backEnd(w, nil, s.asWritten)
 }
 
 // commandsFromIR reads what `clang -###` prints, and makes the command that read unit.hip read unit.ll.
@@ -129,7 +133,7 @@ func commandsFromIR(plan string, w *tool.Workspace) [][]string {
 	return commands
 }
 
-func (s *Shortcut) backEnd(w *tool.Workspace, edits []draft.Edit, asked func(symbol string) ir.Limits) (*code.Module, error) {
+func (s *Shortcut) backEnd(w *tool.Workspace, edits []draft.Edit, asked func(symbol string) *code.Kernel) (*code.Module, error) {
 	if err := s.text.With(edits...).Write(w.Path("unit.ll")); err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"lbtune/compile/internal/draft"
 	"lbtune/gpu"
+	"lbtune/internal/code"
 )
 
 const (
@@ -24,24 +25,9 @@ const (
 	FirstNVVMAttributeLLVM = 21
 )
 
-// Limits is what a function asks of the AMDGPU back end.
-type Limits struct {
-	Bound        gpu.Bound
-	MaxResident  int
-	MaxRegisters int
-	DynamicLDS   bool
-}
-
-// Normal leaves out a min-threads of one, which says nothing.
-func (l Limits) Normal() Limits {
-	if l.Bound.MinThreads == 1 {
-		l.Bound.MinThreads = 0
-	}
-	return l
-}
-
-// AMDLimits reads a kernel's attributes. A max-threads equal to unbounded counts as none.
-func (m *Module) AMDLimits(symbol string, unbounded int) Limits {
+// AMDLimits gives a kernel with only what its attributes ask of the AMDGPU back end. A max-threads equal to unbounded
+// counts as none.
+func (m *Module) AMDLimits(symbol string, unbounded int) *code.Kernel {
 	attributes := m.attributes(m.Functions[symbol])
 	pair := func(key string) (first, second int) {
 		a, b, _ := strings.Cut(attributes[key], ",")
@@ -49,16 +35,19 @@ func (m *Module) AMDLimits(symbol string, unbounded int) Limits {
 		second, _ = strconv.Atoi(strings.TrimSpace(b))
 		return first, second
 	}
-	l := Limits{DynamicLDS: m.reachesDynamicLDS(symbol)}
-	l.MaxRegisters, _ = pair(amdRegisters)
-	l.Bound.MinResident, l.MaxResident = pair(amdWaves)
+	k := &code.Kernel{Symbol: symbol, DynamicShared: m.reachesDynamicLDS(symbol)}
+	k.MaxRegisters, _ = pair(amdRegisters)
+	k.Bound.MinResident, k.MaxResident = pair(amdWaves)
 	if least, most := pair(amdThreads); most != unbounded {
-		l.Bound.MinThreads, l.Bound.MaxThreads = least, most
+		k.Bound.MinThreads, k.Bound.MaxThreads = least, most
 	}
-	if l.Bound.MinResident > 0 {
-		l.Bound.MaxThreads = cmp.Or(l.Bound.MaxThreads, gpu.MaxBlockThreads)
+	if k.Bound.MinResident > 0 {
+		k.Bound.MaxThreads = cmp.Or(k.Bound.MaxThreads, gpu.MaxBlockThreads)
 	}
-	return l.Normal()
+	if k.Bound.MinThreads == 1 { // which says nothing
+		k.Bound.MinThreads = 0
+	}
+	return k
 }
 
 // SetAMD puts b on f. Where b has no min-threads, f keeps its own.
@@ -96,10 +85,10 @@ func (m *Module) SetNVPTX(f *Function, b gpu.Bound, llvmMajor int) []draft.Edit 
 	// An existing node spells the function's type, which typed pointers need.
 	subject := "ptr " + f.name
 	for _, node := range m.nodes[f.symbol] {
-		text := m.Text[node.start:node.end]
+		text := m.Text[node.Start:node.End]
 		subject, _, _ = strings.Cut(text, `!"`)
 		subject = strings.TrimRight(subject, ", \t\r\n")
-		edits = append(edits, draft.Replace(node.start, node.end, nvvmBoundPairs.ReplaceAllString(text, "")))
+		edits = append(edits, draft.Replace(node.Start, node.End, nvvmBoundPairs.ReplaceAllString(text, "")))
 	}
 	if pairs != "" { // a second definition of a named list adds to it
 		edits = append(edits, m.appended("!nvvm.annotations = !{!%[1]d}\n!%[1]d = !{%s%s}", f.fresh, subject, pairs))
@@ -118,16 +107,16 @@ func (m *Module) setAttributes(f *Function, added string, removed ...string) []d
 			return attribute
 		})
 	}
-	own := m.Text[f.start:f.end]
+	own := m.Text[f.Start:f.End]
 	var group string
 	for _, reference := range irStrings.FindAllString(own, -1) {
 		group += without(m.groups[reference])
 	}
 	if group = strings.TrimSpace(strings.TrimSpace(group) + " " + added); group == "" {
-		return []draft.Edit{draft.Replace(f.start, f.end, without(own))}
+		return []draft.Edit{draft.Replace(f.Start, f.End, without(own))}
 	}
 	return []draft.Edit{
-		draft.Replace(f.start, f.end, fmt.Sprintf(" #%d %s", f.fresh, strings.TrimLeft(without(own), " "))),
+		draft.Replace(f.Start, f.End, fmt.Sprintf(" #%d %s", f.fresh, strings.TrimLeft(without(own), " "))),
 		m.appended("attributes #%d = { %s }", f.fresh, group),
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"lbtune/compile/internal/draft"
 	"lbtune/internal/code"
 	"lbtune/internal/order"
 )
@@ -21,21 +22,19 @@ type Module struct {
 	Functions map[string]*Function // the definitions, by symbol
 	groups    map[string]string    // by "#0"
 	// nodes are the metadata nodes that start with a function, by its symbol.
-	nodes map[string][]span
+	nodes map[string][]draft.Span
 	// dynamicLDS has the symbols of the arrays in LDS whose size only a launch tells.
 	dynamicLDS []string
 	// unused is above the number of every attribute group and metadata node.
 	unused int
 }
 
-type span struct{ start, end int }
-
 // Function is a definition.
 type Function struct {
 	// name is as the text spells it, with its @.
 	name, symbol string
-	// span is from the end of the parameters and the address space, where attributes begin, to the body.
-	span
+	// Span is from the end of the parameters and the address space, where attributes begin, to the body.
+	draft.Span
 	parameters []string
 	// fresh is a number for a new attribute group or metadata node, which no other function has.
 	fresh int
@@ -59,7 +58,7 @@ var (
 
 // Parse indexes src.
 func Parse(src []byte) *Module {
-	m := &Module{Text: blankIRComments(src), Functions: map[string]*Function{}, groups: map[string]string{}, nodes: map[string][]span{}}
+	m := &Module{Text: blankIRComments(src), Functions: map[string]*Function{}, groups: map[string]string{}, nodes: map[string][]draft.Span{}}
 	at := 0
 	for line := range strings.Lines(m.Text) {
 		if word := strings.TrimLeft(line, " \t"); word != "" && strings.IndexByte("tda!@", word[0]) >= 0 {
@@ -91,16 +90,16 @@ func (m *Module) index(at int) {
 		use(rest[i[2]:i[3]])
 		if i[4] >= 0 {
 			symbol := irSymbol(rest[i[6]:i[7]])
-			m.nodes[symbol] = append(m.nodes[symbol], span{at + i[4], at + i[5]})
+			m.nodes[symbol] = append(m.nodes[symbol], draft.Span{Start: at + i[4], End: at + i[5]})
 		}
 	} else if match := irDefine.FindStringSubmatch(rest); match != nil {
 		open := at + len(match[0])
 		start := min(m.find(open, ')')+1, len(m.Text))
 		parameters := irParameter.FindAllString(m.Text[open:max(start-1, open)], -1)
 		start += len(irAddress.FindString(m.Text[start:]))
-		f := &Function{name: match[1], symbol: irSymbol(match[1]), span: span{start, m.find(start, '{')}, parameters: parameters, fresh: len(m.Functions)}
-		if section := irSections.FindStringIndex(m.Text[f.start:f.end]); section != nil {
-			f.end = f.start + section[0] // the strings from here on are not attributes
+		f := &Function{name: match[1], symbol: irSymbol(match[1]), Span: draft.Span{Start: start, End: m.find(start, '{')}, parameters: parameters, fresh: len(m.Functions)}
+		if section := irSections.FindStringIndex(m.Text[f.Start:f.End]); section != nil {
+			f.End = f.Start + section[0] // the strings from here on are not attributes
 		}
 		m.Functions[f.symbol] = f
 	}
@@ -114,7 +113,7 @@ func (m *Module) reachesDynamicLDS(symbol string) bool {
 // namedBy gives the symbols in a function's body.
 func (m *Module) namedBy(symbol string) (symbols []string) {
 	if f := m.Functions[symbol]; f != nil {
-		body, _, _ := strings.Cut(m.Text[f.end:], "\n}")
+		body, _, _ := strings.Cut(m.Text[f.End:], "\n}")
 		for _, name := range irSymbols.FindAllString(body, -1) {
 			symbols = append(symbols, irSymbol(name))
 		}
@@ -198,7 +197,7 @@ func (m *Module) attributes(f *Function) map[string]string {
 	if f == nil {
 		return attributes
 	}
-	for _, own := range irStrings.FindAllString(m.Text[f.start:f.end], -1) {
+	for _, own := range irStrings.FindAllString(m.Text[f.Start:f.End], -1) {
 		for _, match := range irStrings.FindAllStringSubmatch(own+m.groups[own], -1) {
 			attributes[match[1]] = match[2]
 		}

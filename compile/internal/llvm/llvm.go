@@ -237,7 +237,7 @@ func (l *Source) Compile(ctx context.Context, d draft.Draft) (*code.Module, erro
 		edited := ir.Parse(d.Bytes())
 		return amd.Output{
 			Log:   log,
-			Asked: func(symbol string) ir.Limits { return edited.AMDLimits(symbol, 0) },
+			Asked: func(symbol string) *code.Kernel { return edited.AMDLimits(symbol, 0) },
 			MachineIR: func() error {
 				args := slices.DeleteFunc(l.arguments(), func(arg string) bool { return arg == "-filetype=obj" })
 				_, err := w.Run(l.unit.Dir, nil, l.llc.path, append(args, amd.StopAtMachineIR, w.Path("unit.ll"), "-o", w.Path("unit.mir"))...)

@@ -12,17 +12,6 @@ import (
 	"lbtune/internal/code"
 )
 
-// ptxEntry is what a kernel's PTX says and its cubin does not.
-type ptxEntry struct {
-	bound            gpu.Bound
-	maxClusterBlocks int
-	maxRegisters     int
-	requiredBlock    gpu.Dim
-	params           []code.Param
-	reallocation     *code.Reallocation
-	dynamicShared    bool
-}
-
 var (
 	ptxFunction   = regexp.MustCompile(`\.func\s+(?:\([^)]*\)\s*)?([\w$%]+)[^{;]*\{`)
 	ptxDirective  = regexp.MustCompile(`\.(maxntid|reqntid|minnctapersm|maxnreg|maxclusterrank)\s+(\w+(?:\s*,\s*\w+)*)`)
@@ -31,9 +20,10 @@ var (
 	ptxSetMaxNReg = regexp.MustCompile(`setmaxnreg\.(inc|dec)\S*\s+(\w+)`)
 )
 
-// readPTXEntries reads the kernels that a PTX text defines, by symbol.
-func readPTXEntries(ptx []byte) map[string]ptxEntry {
-	p, entries := indexPTX(ptx), map[string]ptxEntry{}
+// readPTXEntries reads the kernels that a PTX text defines, by symbol. They have only what the PTX says and a cubin
+// does not: their parameters, and what the source asked for.
+func readPTXEntries(ptx []byte) map[string]*code.Kernel {
+	p, entries := indexPTX(ptx), map[string]*code.Kernel{}
 	var functions map[string]string
 	var dynamic []string
 	for _, m := range ptxOpenShared.FindAllStringSubmatch(p.blanked, -1) {
@@ -44,13 +34,15 @@ func readPTXEntries(ptx []byte) map[string]ptxEntry {
 	}
 	for name, at := range p.heads {
 		e, body := readDirectives(p.directives(at)), withCallees(p.body(at), functions)
-		e.params, e.reallocation, e.dynamicShared = ptxParams(at.params), ptxReallocation(body), namesAny(body, dynamic)
+		e.Symbol, e.Params = name, ptxParams(at.params)
+		e.Reallocation, e.DynamicShared = ptxReallocation(body), namesAny(body, dynamic)
 		entries[name] = e
 	}
 	return entries
 }
 
-func readDirectives(directives string) (e ptxEntry) {
+func readDirectives(directives string) *code.Kernel {
+	e := &code.Kernel{}
 	for _, d := range ptxDirective.FindAllStringSubmatch(directives, -1) {
 		var dim gpu.Dim
 		for i, field := range strings.SplitN(d[2], ",", len(dim)) {
@@ -58,15 +50,15 @@ func readDirectives(directives string) (e ptxEntry) {
 		}
 		switch d[1] {
 		case "maxntid":
-			e.bound.MaxThreads = dim.Count()
+			e.Bound.MaxThreads = dim.Count()
 		case "reqntid":
-			e.requiredBlock = dim.Axes()
+			e.RequiredBlock = dim.Axes()
 		case "minnctapersm":
-			e.bound.MinResident = dim[0]
+			e.Bound.MinResident = dim[0]
 		case "maxclusterrank":
-			e.maxClusterBlocks = dim[0]
+			e.MaxClusterBlocks = dim[0]
 		case "maxnreg":
-			e.maxRegisters = dim[0]
+			e.MaxRegisters = dim[0]
 		}
 	}
 	return e

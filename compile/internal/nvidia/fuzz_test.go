@@ -21,7 +21,7 @@ func FuzzPTXEntries(f *testing.F) {
 		// An entry before the text reads the same whatever follows it.
 		const first = ".entry $first$(.param .u64 p) .maxntid 16, 2 .minnctapersm 3 { ret; }\n"
 		e := readPTXEntries([]byte(first + src))["$first$"]
-		if (e.bound != gpu.Bound{MaxThreads: 32, MinResident: 3} || len(e.params) != 1 || e.reallocation != nil) && !strings.Contains(src, "$first$") {
+		if (e.Bound != gpu.Bound{MaxThreads: 32, MinResident: 3} || len(e.Params) != 1 || e.Reallocation != nil) && !strings.Contains(src, "$first$") {
 			t.Errorf("got %+v", e)
 		}
 		readPtxasLog(src)

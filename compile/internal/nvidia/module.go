@@ -37,7 +37,7 @@ func (o output) read() (m *code.Module, ptx []byte, err error) {
 	}
 	m, entries, usage := c.module(), readPTXEntries(ptx), readPtxasLog(o.log)
 	m.Log = o.log
-	m.Kernels = slices.DeleteFunc(m.Kernels, func(k *code.Kernel) bool { _, ok := entries[k.Symbol]; return !ok })
+	m.Kernels = slices.DeleteFunc(m.Kernels, func(k *code.Kernel) bool { return entries[k.Symbol] == nil })
 	indexes := map[string]uint32{}
 	c.eachKernel(func(index uint32, symbol string) { indexes[symbol] = index })
 	for _, k := range m.Kernels {
@@ -51,22 +51,22 @@ func (o output) read() (m *code.Module, ptx []byte, err error) {
 }
 
 // addLimits says what the source asked of k. Where the cubin has a tighter limit, that is a flag's doing.
-func (o output) addLimits(k *code.Kernel, e ptxEntry, registerLimit int) {
-	if e.bound.MaxThreads == 0 && k.Bound.MaxThreads > 0 {
+func (o output) addLimits(k, e *code.Kernel, registerLimit int) {
+	if e.Bound.MaxThreads == 0 && k.Bound.MaxThreads > 0 {
 		k.ThreadFlag = code.Flag{Text: cmp.Or(o.flag("maxntid"), "a flag of ptxas"), Limit: k.Bound.MaxThreads}
 	}
-	k.Bound, k.MaxClusterBlocks, k.MaxRegisters, k.RequiredBlock, k.Params = e.bound, e.maxClusterBlocks, e.maxRegisters, e.requiredBlock, e.params
-	k.DynamicShared = e.dynamicShared
-	if k.Reallocation == nil && e.reallocation != nil {
-		k.Reallocation = &code.Reallocation{Release: e.reallocation.Release, Claim: e.reallocation.Claim, Dropped: true}
+	k.Bound, k.MaxClusterBlocks, k.MaxRegisters, k.RequiredBlock, k.Params = e.Bound, e.MaxClusterBlocks, e.MaxRegisters, e.RequiredBlock, e.Params
+	k.DynamicShared = e.DynamicShared
+	if k.Reallocation == nil && e.Reallocation != nil {
+		k.Reallocation = &code.Reallocation{Release: e.Reallocation.Release, Claim: e.Reallocation.Claim, Dropped: true}
 	}
-	asked := e.bound
-	if e.requiredBlock != (gpu.Dim{}) {
-		asked.MaxThreads = e.requiredBlock.Count()
+	asked := e.Bound
+	if e.RequiredBlock != (gpu.Dim{}) {
+		asked.MaxThreads = e.RequiredBlock.Count()
 	}
 	allowed := o.arch.RegisterCap(asked)
-	if e.maxRegisters > 0 {
-		allowed = min(allowed, o.arch.RegisterCapFor(e.maxRegisters))
+	if e.MaxRegisters > 0 {
+		allowed = min(allowed, o.arch.RegisterCapFor(e.MaxRegisters))
 	}
 	if text := cmp.Or(o.flag("maxrregcount"), o.flag("minnctapersm")); text != "" && registerLimit > 0 && registerLimit < allowed {
 		k.RegisterFlag = code.Flag{Text: text, Limit: registerLimit}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -165,10 +166,7 @@ func (n *NVCC) Compile(ctx context.Context, d draft.Draft) (*code.Module, error)
 func (n *NVCC) Asked(ctx context.Context, t *draft.Text) (*code.Module, error) {
 	return n.pool.Cached(ctx, n.key(t.With(), "asked"), func(w *tool.Workspace) (*code.Module, error) {
 		ptx, err := n.toPTX(w, t.With())
-		m := &code.Module{}
-		for symbol, e := range readPTXEntries(ptx) {
-			m.Kernels = append(m.Kernels, &code.Kernel{Symbol: symbol, Bound: e.bound, MaxRegisters: e.maxRegisters})
-		}
+		m := &code.Module{Kernels: slices.Collect(maps.Values(readPTXEntries(ptx)))}
 		code.NameKernels(m.Kernels)
 		return m, err
 	})

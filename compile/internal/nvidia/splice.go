@@ -43,7 +43,7 @@ func (p *PTXText) entriesOf(other []byte, wanted func(signature string) bool) ma
 	for name, at := range made.heads {
 		if signature := symbol.Signature(name); wanted(signature) {
 			e := readDirectives(made.directives(at))
-			entries[signature] = Entry{ptxLocation.ReplaceAllString(ptx[at.Start:at.End+len(made.body(at))], ""), e.bound, e.maxRegisters}
+			entries[signature] = Entry{ptxLocation.ReplaceAllString(ptx[at.Start:at.End+len(made.body(at))], ""), e.Bound, e.MaxRegisters}
 		}
 	}
 	return entries
