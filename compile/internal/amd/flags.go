@@ -48,16 +48,12 @@ func parseHIPFlags(flags []string) hipFlags {
 			f.preprocessor = append(f.preprocessor, o.Words...)
 		default:
 			f.code = append(f.code, o.Words...)
-			f.warnAbout(o)
+			if o.Name == "-O0" {
+				f.warnings = append(f.warnings, "-O0 turns optimisation off and hides what a bound does: tune a release build.")
+			}
 		}
 	}
 	return f
-}
-
-func (f *hipFlags) warnAbout(o cflags.Option) {
-	if o.Name == "-O0" {
-		f.warnings = append(f.warnings, "-O0 turns optimisation off and hides what a bound does: tune a release build.")
-	}
 }
 
 // IsHIP reports whether in is a .hip file whose flags do not ask for HIP's layer over CUDA.

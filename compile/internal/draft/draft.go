@@ -2,14 +2,10 @@
 package draft
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -68,31 +64,16 @@ func (d Draft) Key(settings ...string) string {
 }
 
 // Write saves the edited text.
-func (d Draft) Write(path string) error {
-	f, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	w := bufio.NewWriter(f)
-	d.print(w)
-	return errors.Join(w.Flush(), f.Close())
-}
+func (d Draft) Write(path string) error { return os.WriteFile(path, d.Bytes(), 0o666) }
 
 // Bytes gives the edited text.
 func (d Draft) Bytes() []byte {
-	var b bytes.Buffer
-	d.print(&b)
-	return b.Bytes()
-}
-
-// print leaves errors to the writer, which must keep them.
-func (d Draft) print(w io.Writer) {
+	var pieces [][]byte
 	at := 0
 	inOrder := func(a, b Edit) int { return cmp.Or(a.Start-b.Start, a.End-b.End) }
 	for _, e := range slices.SortedStableFunc(slices.Values(d.Edits), inOrder) {
-		_, _ = w.Write(d.Text.Bytes[at:e.Start])
-		fmt.Fprint(w, e.With)
+		pieces = append(pieces, d.Text.Bytes[at:e.Start], []byte(e.With))
 		at = e.End
 	}
-	_, _ = w.Write(d.Text.Bytes[at:])
+	return slices.Concat(append(pieces, d.Text.Bytes[at:])...)
 }

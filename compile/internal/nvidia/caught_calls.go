@@ -14,6 +14,7 @@ import (
 	"lbtune/compile/internal/tool"
 	"lbtune/internal/code"
 	"lbtune/internal/compilation"
+	"lbtune/internal/fspath"
 	"lbtune/internal/toolchain"
 )
 
@@ -76,7 +77,7 @@ func (c *Caught) findAssembler(ctx context.Context) (err error) {
 	}
 	if b.Tool == compilation.Driver {
 		b.Path = filepath.Join(filepath.Dir(b.Path), driverCompiler)
-		if _, err := os.Stat(b.Path); err == nil {
+		if fspath.Exists(b.Path) {
 			return nil
 		}
 		b.Tool = compilation.Ptxas
@@ -84,7 +85,7 @@ func (c *Caught) findAssembler(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if _, missing := os.Stat(b.Path); b.Tool == compilation.Ptxas && missing == nil {
+	if b.Tool == compilation.Ptxas && fspath.Exists(b.Path) {
 		c.ptxas, err = NewPtxas(ctx, c.pool, c.unit, b.Path, b.Options)
 	}
 	return err

@@ -47,7 +47,9 @@ func parseNVCCFlags(flags []string, arch gpu.Arch) (nvccFlags, error) {
 		case o.Is(cflags.Output | cflags.Target): // which are the tuner's to choose
 		default:
 			f.kept = append(f.kept, o.Words...)
-			f.warnAbout(o)
+			if warning, ok := flagWarnings[o.Name]; ok {
+				f.warnings = append(f.warnings, warning)
+			}
 		}
 	}
 	f.chooseTarget(nvccTargets(options), arch)
@@ -55,13 +57,7 @@ func parseNVCCFlags(flags []string, arch gpu.Arch) (nvccFlags, error) {
 	return f, nil
 }
 
-const maxrregcountWarning = "Any bound turns -maxrregcount off for its kernel; the baseline and the candidate without a bound keep it."
-
-func (f *nvccFlags) warnAbout(o cflags.Option) {
-	switch o.Name {
-	case "-G":
-		f.warnings = append(f.warnings, "-G turns optimisation off and hides what a bound does: tune a release build.")
-	case "-maxrregcount":
-		f.warnings = append(f.warnings, maxrregcountWarning)
-	}
+var flagWarnings = map[string]string{
+	"-G":            "-G turns optimisation off and hides what a bound does: tune a release build.",
+	"-maxrregcount": "Any bound turns -maxrregcount off for its kernel; the baseline and the candidate without a bound keep it.",
 }

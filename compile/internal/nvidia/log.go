@@ -2,7 +2,6 @@ package nvidia
 
 import (
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -53,9 +52,8 @@ func readPtxasLog(log string) ptxasLog {
 			kernel.spills.add(usage.functions[function])
 		}
 		if m := logRemark.FindStringSubmatch(line); m != nil {
-			if remark := strings.TrimSuffix("ptxas says: "+m[2]+" ("+m[1]+")", " ()"); !slices.Contains(usage.remarks[m[3]], remark) {
-				usage.remarks[m[3]] = append(usage.remarks[m[3]], remark)
-			}
+			remark := strings.TrimSuffix("ptxas says: "+m[2]+" ("+m[1]+")", " ()")
+			usage.remarks[m[3]] = append(usage.remarks[m[3]], remark)
 		}
 		if m := logShared.FindStringSubmatch(line); m != nil {
 			kernel.shared = number(m[1])

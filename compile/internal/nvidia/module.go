@@ -10,6 +10,7 @@ import (
 	"lbtune/internal/cflags"
 	"lbtune/internal/code"
 	"lbtune/internal/fault"
+	"lbtune/internal/order"
 )
 
 // output is the three accounts of a build: the cubin has the code and the registers, the PTX what the source
@@ -103,10 +104,9 @@ func (o output) addUsage(k *code.Kernel, usage ptxasLog, reached []string, share
 		}
 	}
 	for _, name := range reached {
-		for _, remark := range usage.remarks[name] {
-			if name != "" && !slices.Contains(k.Remarks, remark) {
-				k.Remarks = append(k.Remarks, remark)
-			}
+		if name != "" {
+			k.Remarks = append(k.Remarks, usage.remarks[name]...)
 		}
 	}
+	k.Remarks = order.Distinct(k.Remarks)
 }

@@ -3,6 +3,7 @@ package nvidia
 import (
 	"bytes"
 	"context"
+	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -34,7 +35,7 @@ func NewPTX(ctx context.Context, p *tool.Pool, u *tool.Request) (*PTX, error) {
 			return nil, err
 		}
 	}
-	if !strings.Contains(u.Compiler[strings.LastIndex(u.Compiler, "/")+1:], "ptxas") {
+	if !strings.Contains(filepath.Base(u.Compiler), "ptxas") {
 		if u.Compiler, err = toolchain.CUDA("ptxas", u.Compiler); err != nil {
 			return nil, err
 		}

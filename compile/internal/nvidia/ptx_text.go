@@ -15,6 +15,7 @@ import (
 	"lbtune/gpu"
 	"lbtune/internal/code"
 	"lbtune/internal/fault"
+	"lbtune/internal/spelling"
 	"lbtune/internal/symbol"
 )
 
@@ -87,17 +88,13 @@ func (p *PTXText) Apply(_ context.Context, k *code.Kernel, v gpu.Variant) (edits
 	if p.blanked[at.End-1] != '\n' {
 		added = "\n"
 	}
-	var b gpu.Bound
 	if v.MaxRegisters > 0 {
-		added, edits = added+fmt.Sprintf(".maxnreg %d\n", v.MaxRegisters), p.DropRegisterLimit(k)
+		v.Bound, edits = gpu.Bound{}, p.DropRegisterLimit(k)
 	} else {
-		b, err = AssemblerBound(k, v.Bound)
+		v.Bound, err = AssemblerBound(k, v.Bound)
 	}
-	if b.MaxThreads > 0 {
-		added += fmt.Sprintf(".maxntid %d, 1, 1\n", b.MaxThreads)
-	}
-	if b.MinResident > 0 {
-		added += fmt.Sprintf(".minnctapersm %d\n", b.MinResident)
+	if directives := strings.TrimSpace(spelling.Kernel{Variant: v}.PTX()); directives != "" {
+		added += directives + "\n"
 	}
 	return slices.Concat([]draft.Edit{draft.Replace(at.End, at.End, added)}, p.drop(at, ptxBound), edits), err
 }

@@ -33,7 +33,7 @@ func NewPtxas(ctx context.Context, p *tool.Pool, u *tool.Request, path string, f
 	}
 	a := &Ptxas{path: path, Version: "ptxas " + m[1], dir: u.Dir, Flags: assemblerFlags(flags)}
 	if slices.ContainsFunc(a.Flags, func(flag string) bool { return strings.Contains(flag, "-maxrregcount") }) {
-		u.Warn(maxrregcountWarning)
+		u.Warn(flagWarnings["-maxrregcount"])
 	}
 	return a, nil
 }

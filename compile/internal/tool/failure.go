@@ -47,10 +47,10 @@ func failure(name string, err error, log string) error {
 	case status == cannotRun, status == notFound:
 		return fault.Toolf("%s could not start a program (%s); check its installation", name, cmp.Or(notStarted.FindString(log), err.Error()))
 	case !refused && (status > bySignal && status < fatalError || crashed.MatchString(withoutSourceLines(log))):
-		how := strings.Join(strings.Fields(cmp.Or(crashed.FindString(withoutSourceLines(log)), err.Error())), " ")
+		how := oneLine(cmp.Or(crashed.FindString(withoutSourceLines(log)), err.Error()))
 		return fault.Tool(&Error{Summary: fmt.Sprintf("%s crashed (%s); try another version of it with --compiler", name, how), Log: log})
 	}
-	return &Error{Summary: firstError(log, fmt.Sprintf("%s failed: %v", name, err)), Log: log}
+	return &Error{Summary: cmp.Or(oneLine(errorLine.FindString(log)), fmt.Sprintf("%s failed: %v", name, err)), Log: log}
 }
 
 // A compiler quotes the user's source on indented lines, and repeats the user's words in these diagnostics.
@@ -60,17 +60,12 @@ func withoutSourceLines(log string) string { return usersWords.ReplaceAllString(
 
 var errorLine = regexp.MustCompile(`(?im)^.*\b(error|fatal)\b.*$`)
 
-func firstError(log, otherwise string) string {
-	if line := errorLine.FindString(log); line != "" {
-		return strings.Join(strings.Fields(line), " ")
-	}
-	return otherwise
-}
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
 
 // BlameSource turns the compiler's refusal of the user's own source into bad input that shows its words.
 func BlameSource(source string, err error) error {
-	var refusal *Error
-	if !errors.As(err, &refusal) || refusal.TimedOut || errors.Is(err, gpu.ErrTool) {
+	refusal, ok := errors.AsType[*Error](err)
+	if !ok || refusal.TimedOut || errors.Is(err, gpu.ErrTool) {
 		return err
 	}
 	const most = 40
@@ -81,7 +76,7 @@ func BlameSource(source string, err error) error {
 	if len(lines) == 1 {
 		return fault.Inputf("%s does not compile: %w", source, err)
 	}
-	if strings.Join(strings.Fields(lines[0]), " ") == refusal.Summary {
+	if oneLine(lines[0]) == refusal.Summary {
 		lines = lines[1:]
 	}
 	return fault.Inputf("%s does not compile: %w\n%s", source, err, strings.Join(lines, "\n"))

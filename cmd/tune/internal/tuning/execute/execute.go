@@ -20,6 +20,7 @@ import (
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/internal/fspath"
 	"lbtune/internal/symbol"
 	"lbtune/results"
 	"lbtune/results/store"
@@ -57,14 +58,8 @@ func Exec(ctx context.Context, o Options) error {
 
 // isText tells a script that has no #! line, which a shell would still run, from a program for another machine.
 func isText(path string) bool {
-	f, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer f.Close()
-	start := make([]byte, 80)
-	n, _ := f.Read(start) // an empty file is a script too
-	return !slices.Contains(start[:n], 0)
+	start, err := fspath.Head(path, 80)
+	return err == nil && !slices.Contains(start, 0)
 }
 
 func firstLine(err error) string {
