@@ -49,7 +49,8 @@ func NewHIPCC(ctx context.Context, p *tool.Pool, u *tool.Request) (*HIPCC, error
 	u.Built = len(flags.targets) == 0 || slices.Contains(flags.targets, u.Arch.Name()) // with none, hipcc builds for the GPU that is there
 	u.Warn(flags.warnings...)
 	h := &HIPCC{pool: p, path: u.Compiler, version: u.CompilerVersion, arch: u.Arch, input: u.Input, flags: flags}
-	return h, tool.BlameSource(u.Source, h.askForIdentity(ctx))
+	h.identity, err = tool.Do(ctx, p, h.askForIdentity)
+	return h, tool.BlameSource(u.Source, err)
 }
 
 var (
@@ -127,23 +128,19 @@ func (h *HIPCC) key(d draft.Draft, more ...string) string {
 	return d.Key(append(more, h.Hash(d.Text), h.identity)...)
 }
 
-// askForIdentity notes the commands that the driver would run, which show a wrapper's flags and the device libraries.
-func (h *HIPCC) askForIdentity(ctx context.Context) error {
-	return h.pool.Work(ctx, func(w *tool.Workspace) error {
-		if err := os.WriteFile(w.Path("unit.hip"), nil, 0o644); err != nil {
-			return err
+// askForIdentity gives the commands that the driver would run, which show a wrapper's flags and the device libraries.
+func (h *HIPCC) askForIdentity(w *tool.Workspace) (string, error) {
+	if err := os.WriteFile(w.Path("unit.hip"), nil, 0o644); err != nil {
+		return "", err
+	}
+	plan, err := h.translate(w, "unit.co", "-###")
+	identity := tool.Stamp(h.path)
+	for _, word := range slices.Concat(commandsFromIR(plan, w)...) {
+		if !strings.Contains(word, w.Dir) && !strings.Contains(word, "-compilation-dir") {
+			identity += word + "\n" + tool.Stamp(word)
 		}
-		plan, err := h.translate(w, "unit.co", "-###")
-		h.identity = tool.Stamp(h.path)
-		for _, command := range commandsFromIR(plan, w) {
-			for _, word := range command {
-				if !strings.Contains(word, w.Dir) && !strings.Contains(word, "-compilation-dir") {
-					h.identity += word + "\n" + tool.Stamp(word)
-				}
-			}
-		}
-		return err
-	})
+	}
+	return identity, err
 }
 
 // translate compiles the workspace's unit.hip, which holds HIP's headers already. Expanded macros draw

@@ -96,12 +96,11 @@ func (l *Source) Read(ctx context.Context) (*draft.Text, error) {
 
 // try compiles the source with l.llc. It gives nil if that lacks the processor.
 func (l *Source) try(ctx context.Context, src []byte) (*draft.Text, error) {
-	known := false
-	err := l.pool.Work(ctx, func(w *tool.Workspace) (err error) {
+	known, err := tool.Do(ctx, l.pool, func(w *tool.Workspace) (known bool, err error) {
 		if known = l.llc.knows(w, triples[l.unit.Arch.Vendor()], l.processor()); known && isBitcode(src) {
 			src, err = l.llc.disassemble(w, src)
 		}
-		return cmp.Or(context.Cause(ctx), tool.RenameInError(err, "unit.bc", l.unit.Source))
+		return known, cmp.Or(context.Cause(ctx), tool.RenameInError(err, "unit.bc", l.unit.Source))
 	})
 	if err != nil || !known {
 		return nil, err

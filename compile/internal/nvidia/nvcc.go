@@ -53,7 +53,7 @@ func NewNVCC(ctx context.Context, p *tool.Pool, u *tool.Request) (*NVCC, error) 
 	u.AlsoMade = slices.DeleteFunc(targetsFrom(spelled, u.VirtualArch), func(name string) bool { return name == u.Arch.Name() })
 	u.Warn(flags.warnings...)
 	n := &NVCC{pool: p, path: u.Compiler, version: u.CompilerVersion, input: u.Input, flags: flags}
-	if err := n.askForPlan(ctx); err != nil {
+	if n.plan, err = tool.Do(ctx, p, n.askForPlan); err != nil {
 		return nil, tool.BlameSource(u.Source, err)
 	}
 	n.linked, err = n.compileLinked(ctx, u.Link)

@@ -1,7 +1,6 @@
 package nvidia
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -28,13 +27,11 @@ type plan struct {
 
 var planVariable = regexp.MustCompile(`^(\w+)=(.*)`)
 
-func (n *NVCC) askForPlan(ctx context.Context) error {
-	return n.pool.Work(ctx, func(w *tool.Workspace) error {
-		log, err := n.toCubin(w, draft.NewText(nil).With(), "--dryrun")
-		n.plan = readPlan(strings.ReplaceAll(log, w.Dir+"/", ""), w.Dir)
-		n.plan.identity += tool.Stamp(n.path)
-		return err
-	})
+func (n *NVCC) askForPlan(w *tool.Workspace) (plan, error) {
+	log, err := n.toCubin(w, draft.NewText(nil).With(), "--dryrun")
+	p := readPlan(strings.ReplaceAll(log, w.Dir+"/", ""), w.Dir)
+	p.identity += tool.Stamp(n.path)
+	return p, err
 }
 
 func readPlan(log, scratch string) plan {

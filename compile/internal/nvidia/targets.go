@@ -141,14 +141,11 @@ func spellTargets(ctx context.Context, p *tool.Pool, in tool.Input, nvcc string)
 	if set != "default" {
 		args = append(args, "-arch="+set)
 	}
-	err := p.Work(ctx, func(w *tool.Workspace) error {
-		plan, err := w.Run(in.Dir, nil, nvcc, args...)
-		for _, m := range plannedImage.FindAllStringSubmatch(plan, -1) {
-			code := map[string]string{"elf": "sm_", "ptx": "compute_"}[m[1]] + m[2]
-			flags = append(flags, "-gencode=arch=compute_"+cmp.Or(m[3], m[2])+",code="+code)
-		}
-		return err
-	})
+	plan, err := tool.Do(ctx, p, func(w *tool.Workspace) (string, error) { return w.Run(in.Dir, nil, nvcc, args...) })
+	for _, m := range plannedImage.FindAllStringSubmatch(plan, -1) {
+		code := map[string]string{"elf": "sm_", "ptx": "compute_"}[m[1]] + m[2]
+		flags = append(flags, "-gencode=arch=compute_"+cmp.Or(m[3], m[2])+",code="+code)
+	}
 	return flags, err
 }
 

@@ -33,31 +33,22 @@ func NewPool(c *cache.Cache, jobs int, timeout time.Duration) *Pool {
 // Jobs is how many tools run at once.
 func (p *Pool) Jobs() int { return cap(p.slots) }
 
-// Work runs f when a slot is free. Calls must not nest, or a full pool would wait for itself.
-func (p *Pool) Work(ctx context.Context, f func(*Workspace) error) error {
+// Do runs f when a slot of the pool is free. Calls must not nest, or a full pool would wait for itself.
+func Do[T any](ctx context.Context, p *Pool, f func(*Workspace) (T, error)) (none T, err error) {
 	select {
 	case p.slots <- struct{}{}:
 		defer func() { <-p.slots }()
 	case <-ctx.Done():
-		return context.Cause(ctx)
+		return none, context.Cause(ctx)
 	}
 	dir, remove, err := cachedir.Scratch("")
 	if err != nil {
-		return err
+		return none, err
 	}
 	defer func() { _ = remove() }() // the next run sweeps what is left
 	w := &Workspace{ctx: ctx, cache: p.cache, Dir: dir, timeout: p.timeout, Idle: cap(p.slots) - len(p.slots)}
 	defer func() { p.cpu.Add(int64(w.cpu)) }()
 	return f(w)
-}
-
-// Do is Work for what has a result.
-func Do[T any](ctx context.Context, p *Pool, f func(*Workspace) (T, error)) (result T, err error) {
-	err = p.Work(ctx, func(w *Workspace) (err error) {
-		result, err = f(w)
-		return err
-	})
-	return result, err
 }
 
 // CPU is the processor time of all the tools that have run.
@@ -76,15 +67,15 @@ func (p *Pool) Cached(ctx context.Context, key string, build func(*Workspace) (*
 	}
 	defer close(done)
 	defer p.building.Delete(key)
-	m := &code.Module{}
-	if p.cache.Get(key, m) {
+	if m := new(code.Module); p.cache.Get(key, m) {
 		return m, nil
 	}
-	err := p.Work(ctx, func(w *Workspace) (err error) {
-		if m, err = build(w); err == nil {
+	m, err := Do(ctx, p, func(w *Workspace) (*code.Module, error) {
+		m, err := build(w)
+		if err == nil {
 			m.CPU = w.cpu
 		}
-		return err
+		return m, err
 	})
 	if err != nil {
 		return nil, err
