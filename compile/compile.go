@@ -140,9 +140,9 @@ func (u *Unit) settle(r *tool.Request) {
 	u.Syntax = Syntax{input: r.Input, kernels: u.Baseline.Kernels, sight: sync.OnceValue(func() *includes.Sight { return includes.NewSight(u.Files()) })}
 	switch f := u.frontend.(type) {
 	case *nvidia.PTX:
-		u.ptx = &ptxView{own: f.PTXText}
+		u.asPTX = func(context.Context) (*nvidia.PTXText, error) { return f.PTXText, nil }
 	case *nvidia.Caught:
-		u.ptx = &ptxView{own: f.PTXText}
+		u.asPTX = func(context.Context) (*nvidia.PTXText, error) { return f.PTXText, nil }
 	case *cxx.Source:
 		u.source = f
 		for _, k := range u.Baseline.Kernels {
@@ -150,7 +150,11 @@ func (u *Unit) settle(r *tool.Request) {
 		}
 		switch compiler := f.Dialect.(type) {
 		case *nvidia.NVCC:
-			u.ptx = &ptxView{nvcc: compiler, from: u.text}
+			var ptx lazy[*nvidia.PTXText] // indexing is slow in a large unit, and each kernel's levers ask for it
+			u.nvcc = compiler
+			u.asPTX = func(ctx context.Context) (*nvidia.PTXText, error) {
+				return ptx.get(func() (*nvidia.PTXText, error) { return compiler.PTX(ctx, u.text) })
+			}
 		case *amd.HIPCC:
 			u.shortcut = compiler.Shortcut(u.text, u.Baseline)
 			compiler.WarnOfSecondBounds(r, f.Sites())

@@ -5,27 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"lbtune/compile/internal/draft"
-	"lbtune/compile/internal/nvidia"
 	"lbtune/gpu"
 )
-
-// ptxView is a baseline as PTX.
-type ptxView struct {
-	// own is that of a PTX file or a Caught unit. For CUDA C++ it is nil, and nvcc makes the PTX from the unit's text.
-	own  *nvidia.PTXText
-	nvcc *nvidia.NVCC
-	from *draft.Text
-	// Indexing is slow in a large unit, and each kernel's levers ask for it.
-	made lazy[*nvidia.PTXText]
-}
-
-func (v *ptxView) get(ctx context.Context) (*nvidia.PTXText, error) {
-	if v.own != nil {
-		return v.own, nil
-	}
-	return v.made.get(func() (*nvidia.PTXText, error) { return v.nvcc.PTX(ctx, v.from) })
-}
 
 // KeepsRegisterLimit reports whether a kernel's MaxRegisters stays beside a bound. PTX's .maxnreg does,
 // since setmaxnreg may rely on it.
@@ -41,7 +22,7 @@ func (u *Unit) TakesNoCap(k *Kernel) string {
 		return "__maxnreg__ is CUDA's alone"
 	case k.Reallocation != nil:
 		return "it sets its own registers with setmaxnreg"
-	case u.ptx == nil:
+	case u.asPTX == nil:
 		return "a cap is written only in a CUDA C++ or PTX source"
 	case u.KeepsRegisterLimit():
 		return ""
@@ -59,11 +40,11 @@ func (u *Unit) TakesNoCap(k *Kernel) string {
 // Where it says nothing, each thread does the same work however the launch's threads are cut into blocks on that axis.
 // Only PTX is examined, so the code of any other compiler depends on all three.
 func (u *Unit) BlockDependence(ctx context.Context, k *Kernel) (why [3]string, err error) {
-	if u.ptx == nil {
+	if u.asPTX == nil {
 		const unread = "only CUDA C++ and PTX are examined for a dependence on the block"
 		return [3]string{unread, unread, unread}, nil
 	}
-	ptx, err := u.ptx.get(ctx)
+	ptx, err := u.asPTX(ctx)
 	if err != nil {
 		return why, err
 	}

@@ -58,7 +58,7 @@ func TestACapTakesThePlaceOfABound(t *testing.T) {
 // openAsPTX opens the PTX of a unit's baseline as a source of its own.
 func openAsPTX(t *testing.T, u *Unit) *Unit {
 	t.Helper()
-	ptx, err := u.ptx.get(t.Context())
+	ptx, err := u.asPTX(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -32,17 +32,16 @@ type choice struct {
 	gpu.Variant
 }
 
+// mixedUnit has no nvcc if it is Caught, where the front end gives edits of its PTX.
 type mixedUnit struct {
 	*Unit
-	// nvcc is nil in a Caught unit, whose front end gives edits of its PTX.
-	nvcc  *nvidia.NVCC
 	ptx   *nvidia.PTXText
 	stubs []draft.Edit
 }
 
 // NewMixer takes a Caught unit, or units that nvcc compiles, of which those after the first must be among its Link.
-// Unless launched is nil, the
-// kernels that it refuses are built as stubs that fault, provided that this leaves the code of the others as it is.
+// Unless launched is nil, the kernels that it refuses are built as stubs that fault, provided that this leaves the code
+// of the others as it is.
 func NewMixer(ctx context.Context, units []*Unit, launched func(*Kernel) bool) (*Mixer, error) {
 	m := &Mixer{entries: map[choice]nvidia.Entry{}, codes: map[choice]string{}, Baseline: units[0].Baseline}
 	if caught, ok := units[0].frontend.(*nvidia.Caught); ok {
@@ -50,14 +49,14 @@ func NewMixer(ctx context.Context, units []*Unit, launched func(*Kernel) bool) (
 		return m, nil
 	}
 	for _, u := range units {
-		if u.ptx == nil || u.ptx.nvcc == nil {
+		if u.nvcc == nil {
 			return nil, fmt.Errorf("%s is not compiled by nvcc: %w", u.Source, errors.ErrUnsupported)
 		}
-		ptx, err := u.ptx.get(ctx)
+		ptx, err := u.asPTX(ctx)
 		if err != nil {
 			return nil, err
 		}
-		mixed := &mixedUnit{Unit: u, nvcc: u.ptx.nvcc, ptx: ptx}
+		mixed := &mixedUnit{Unit: u, ptx: ptx}
 		for _, k := range u.Baseline.Kernels {
 			if launched != nil && !launched(k) {
 				mixed.stubs = append(mixed.stubs, mixed.ptx.Splice(k, nvidia.Stub))

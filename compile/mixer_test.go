@@ -163,8 +163,8 @@ func TestOneRunOfTheFrontEndGivesBoundsAndCaps(t *testing.T) {
 
 func TestAUnitsPTXIsReadOnce(t *testing.T) {
 	u := openForMixing(t, poolForMixing(t), testenv.Write(t, t.TempDir(), "k.cu", mixedSource), nil)
-	first, err := u.ptx.get(t.Context())
-	second, secondErr := u.ptx.get(t.Context())
+	first, err := u.asPTX(t.Context())
+	second, secondErr := u.asPTX(t.Context())
 	if err = errors.Join(err, secondErr); err != nil {
 		t.Fatal(err)
 	}

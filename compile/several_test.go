@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"errors"
 	"strings"
 	"testing"
 
@@ -14,30 +13,6 @@ template __global__ void scale<2>(float*);
 template __global__ void scale<3>(float*);
 __global__ void fused(float* x) { x[0] = x[1] * x[2] + x[3]; }
 `
-
-func TestOneDraftCarriesTheBoundsOfSeveralKernels(t *testing.T) {
-	t.Parallel()
-	u := openCUDA(t, Spec{Input: Input{Source: testenv.Write(t, t.TempDir(), "k.cu", threeKernels)}, Arch: testArch(t, "sm_90")})
-	two, three, fused := mustFind(t, u, "scale<2>"), mustFind(t, u, "scale<3>"), mustFind(t, u, "fused")
-	bounds := map[*Kernel]gpu.Bound{two: {MaxThreads: 64}, three: {MaxThreads: 64}, fused: {MaxThreads: 128, MinResident: 2}}
-	d, err := u.draftWith(t.Context(), variants(bounds, nil))
-	if err != nil {
-		t.Fatal(err)
-	}
-	m, err := u.frontend.Compile(t.Context(), d)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for k, b := range bounds {
-		if got := m.Kernel(k.Signature).Bound; got != b {
-			t.Errorf("%s has %s, want %s", k.Name, got, b)
-		}
-	}
-	bounds[three] = gpu.Bound{MaxThreads: 96}
-	if _, err := u.draftWith(t.Context(), variants(bounds, nil)); !errors.Is(err, errSharedDeclaration) {
-		t.Errorf("two bounds on one template: %v", err)
-	}
-}
 
 func TestAUnitsPTXIsAssembledAsNVCCWould(t *testing.T) {
 	for _, flags := range []string{"-Xptxas -O0", "-rdc=true -lineinfo --fmad=false"} {

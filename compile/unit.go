@@ -10,6 +10,7 @@ import (
 
 	"lbtune/compile/internal/amd"
 	"lbtune/compile/internal/draft"
+	"lbtune/compile/internal/nvidia"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
 	"lbtune/internal/symbol"
@@ -37,9 +38,11 @@ type Unit struct {
 
 	frontend frontend
 	text     *draft.Text
-	// shortcut is nil unless the source is HIP, and ptx is nil for HIP and LLVM IR.
+	// shortcut is nil unless the source is HIP, and nvcc unless it is CUDA C++.
 	shortcut *amd.Shortcut
-	ptx      *ptxView
+	nvcc     *nvidia.NVCC
+	// asPTX gives the baseline as PTX. It is nil for HIP and LLVM IR.
+	asPTX func(context.Context) (*nvidia.PTXText, error)
 }
 
 // Build is one kernel in the module that was compiled for it.
@@ -127,30 +130,16 @@ func (u *Unit) Params(ctx context.Context, k *Kernel) ([]Param, error) {
 // Variants gives some kernels of a baseline a bound or a cap each.
 type Variants = map[*Kernel]gpu.Variant
 
-// errSharedDeclaration says that two instantiations of one template were asked to take different bounds.
-var errSharedDeclaration = errors.New("they share a declaration, so one compile cannot give them different bounds")
-
-// draftWith gives the source with a bound on each of the given kernels of the baseline. A bound on one
-// instantiation of a C++ template goes to all of them.
-func (u *Unit) draftWith(ctx context.Context, bounds Variants) (draft.Draft, error) {
+// draftWith gives a PTX or LLVM IR source with the variants on kernels of the baseline.
+func (u *Unit) draftWith(ctx context.Context, variants Variants) (draft.Draft, error) {
 	d := u.text.With()
-	owners := map[draft.Span]*Kernel{}
 	for _, k := range u.Baseline.Kernels {
-		b, ok := bounds[k]
-		if !ok || b == k.Bound.Variant() && !u.isCXX() {
-			continue
-		}
-		edits, err := u.edits(ctx, k, b)
-		if err != nil {
-			return d, err
-		}
-		for _, e := range edits {
-			switch owner := owners[e.Span]; {
-			case owner == nil || !u.isCXX():
-				owners[e.Span], d.Edits = k, append(d.Edits, e)
-			case bounds[owner] != b:
-				return d, fmt.Errorf("%s and %s: %w", owner.Name, k.Name, errSharedDeclaration)
+		if v, ok := variants[k]; ok && v != k.Bound.Variant() {
+			edits, err := u.edits(ctx, k, v)
+			if err != nil {
+				return d, err
 			}
+			d.Edits = append(d.Edits, edits...)
 		}
 	}
 	return d, nil
