@@ -80,7 +80,8 @@ func (b *Build) otherConfigurations(u *Unit, files []string, name string, found 
 			continue
 		}
 		for _, m := range use.FindAllStringIndex(w.Code, -1) {
-			at, first := w.place(m[0]), w.place(strings.LastIndexAny(w.Code[:m[0]], ";{}")+1)
+			statement := strings.TrimSpace(w.Code[strings.LastIndexAny(w.Code[:m[0]], ";{}#")+1 : m[0]+1])
+			at, first := w.place(m[0]), w.place(m[0]+1-len(statement))
 			// A macro's arguments count as being on the line of its name, and its definition on the lines that use it.
 			seen := slices.ContainsFunc(found.Named, func(l compile.Launch) bool {
 				return l.Line >= first.Line && l.Line <= at.Line && b.scanner.Real(l.File) == path
