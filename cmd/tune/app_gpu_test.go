@@ -62,11 +62,13 @@ type timedLine struct {
 }
 
 // timedLines builds and runs a program, and reads what it prints of itself. Of three runs, each kernel's fastest counts.
-func (w workbench) timedLines(program string) map[string]timedLine {
+func (w workbench) timedLines(program string, args ...string) map[string]timedLine {
 	w.t.Helper()
 	out, err := exec.Command("make", "-s", program).Output()
 	w.must(err)
-	alone(w.t, func() { out, err = exec.Command("sh", "-c", `"./$0" && "./$0" && "./$0"`, program).Output() })
+	alone(w.t, func() {
+		out, err = exec.Command("sh", append([]string{"-c", `"./$0" "$@" && "./$0" "$@" && "./$0" "$@"`, program}, args...)...).Output()
+	})
 	w.must(err)
 	lines := map[string]timedLine{}
 	for text := range strings.Lines(string(out)) {
@@ -158,5 +160,18 @@ func BenchmarkGPUDozen(b *testing.B) {
 			summary, _ := exec.Command(path, "report", "--db="+db, "--summary").CombinedOutput()
 			b.Logf("%s%s", summary, testenv.Read(b, db+".log"))
 		}
+	}
+}
+
+func TestGPUAPatchKeepsABlockFromTheInputLaunchable(t *testing.T) {
+	w := inPrograms(t)
+	s := w.app("input")["project"]
+	wantGainInProgram(t, s)
+	small, large := w.timedLines("input")["project"], w.timedLines("input", "512")["project"]
+	w.tune(0, "apply", "--write")
+	smallAfter, largeAfter := w.timedLines("input")["project"], w.timedLines("input", "512")["project"]
+	t.Logf("reported %.3fx with %s; blocks of 128 went from %v to %v, and of 512 from %v to %v", s.Verdict.Speedup, s.Winner().Bound, small, smallAfter, large, largeAfter)
+	if small.ms < 1.3*smallAfter.ms || large.ms < 1.1*largeAfter.ms || smallAfter.checksum != small.checksum || largeAfter.checksum != small.checksum {
+		t.Fail()
 	}
 }

@@ -96,3 +96,18 @@ func TestAppTimesInTheProgramWhatItCannotReplay(t *testing.T) {
 		t.Errorf("code that changes the output has the gain %+v", gains[0])
 	}
 }
+
+func TestAppConfirmsAWinnerThatLowersNothing(t *testing.T) {
+	program := strings.NewReplacer("main()", "main(int argc, char**)", "dot<<<1024, 128>>>", "dot<<<1024, 128 * argc>>>").Replace(dotProgram)
+	a := newStandInApp(t, program, `ms = registers == 40 ? 0.5 : registers > 32 ? 1 : 2;`)
+	studies, said := a.app("--kernel=dot", "--max-threads=128,1024", "--min-blocks=1,12", "--levers=bounds")
+	gains := studies["dot"].Gains()
+	if len(gains) != 2 || gains[0].Candidate.Bound.String() != "(128,12)" || gains[1].Candidate.Bound.String() != "(1024,1)" || !gains[0].InProgram || !gains[1].InProgram {
+		t.Fatalf("got %+v", gains)
+	}
+	wantAll(t, said, "__launch_bounds__(1024, 1)", "--max-block 128")
+	patch, warnings := a.tune(0, "apply")
+	wantAll(t, patch+warnings, "__launch_bounds__(1024, 1)  // 2.00x faster", "gains 4.00x with (128,12), which is not written", "main.cu:13 is not known until the program runs")
+	patch, _ = a.tune(0, "apply", "--max-block=128")
+	wantAll(t, patch, "__launch_bounds__(128, 12)  // 4.00x faster")
+}
