@@ -3,12 +3,15 @@ package apply
 import (
 	"maps"
 	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"lbtune/cmd/tune/internal/source"
 	"lbtune/cmd/tune/internal/spell"
 	"lbtune/compile"
+	"lbtune/internal/fspath"
 	"lbtune/internal/includes"
 	"lbtune/internal/symbol"
 )
@@ -54,8 +57,8 @@ func (e *editor) declareTests(f *file) {
 	}
 }
 
-// declareWrappers defines the wrappers in each file that has a wrapped lambda or its kernel. No file counts on another
-// for them, since a build may choose another launcher by its include path or by an #if.
+// declareWrappers defines the wrappers in each file that has a wrapped lambda or its kernel. A file counts on the kernel's
+// only if it is sure to include that, since a build may choose another launcher by its include path or by an #if.
 func (e *editor) declareWrappers() {
 	type use struct {
 		c        *change
@@ -75,7 +78,10 @@ func (e *editor) declareWrappers() {
 			for i, written := range c.lambdas {
 				if l, why := e.lambdaAt(c, written); why == nil {
 					f, at := e.outsideBraces(c, written.File, l)
-					uses = append(uses, use{c, f, at, i+1 < len(c.lambdas)})
+					has := func(d *declaration) bool { return f.alwaysIncludes(d.file, at) }
+					if forwards := i+1 < len(c.lambdas); forwards || !slices.ContainsFunc(k.declarations, has) {
+						uses = append(uses, use{c, f, at, forwards})
+					}
 				}
 			}
 		}
@@ -89,6 +95,17 @@ func (e *editor) declareWrappers() {
 			u.file.declare(u.at, tag, tag+"\n")
 		}
 	}
+}
+
+var quotedInclude = regexp.MustCompile(`(?m)^[ \t]*(#)[ \t]*include[ \t]*"([^"\n]+)"`)
+
+// alwaysIncludes reports whether an #include above an offset, and under no #if, names a file by its path from this one.
+// No include path can then choose another.
+func (f *file) alwaysIncludes(other *file, before int) bool {
+	return slices.ContainsFunc(quotedInclude.FindAllStringSubmatchIndex(f.Text[:before], -1), func(m []int) bool {
+		named := filepath.Join(filepath.Dir(f.Path), f.Text[m[4]:m[5]])
+		return f.Code[m[2]] == '#' && !f.IsConditional(m[2]) && fspath.Real(named) == fspath.Real(other.Path)
+	})
 }
 
 // outsideBraces gives the lambda's own place, or the #include that puts its file inside a namespace or a function.
