@@ -101,7 +101,7 @@ inline void once(int* x) { forall([=] __device__(int i) { x[i] = 1; }); }
 `)
 	source := testenv.Write(t, w.dir, "k.cu", "#include \"f.cuh\"\nvoid run(int* x) { twice(x), once(x); }\n")
 	w.win(source, "sm_90", bounds{"each<twice<int>(int*)::{lambda(int)#1}>": "128,1", "each<once(int*)::{lambda(int)#1}>": "128,2"})
-	if _, said := w.tune(0, "apply"); strings.Count(said, "another file gets its bound too") != 1 || !strings.Contains(said, header+":5: the lambda in twice") {
+	if _, said := w.tune(0, "apply"); strings.Count(said, "a file that is not known gets its bound too") != 1 || !strings.Contains(said, header+":5: the lambda in twice") {
 		t.Error(said)
 	}
 }

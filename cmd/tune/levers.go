@@ -27,7 +27,11 @@ func parseLevers(text string) (levers tuner.Levers, err error) {
 		case slices.Contains(tuner.AllLevers(), lever):
 			levers = append(levers, lever)
 		default:
-			return levers, fmt.Errorf("choose bounds, all, or among %s", tuner.AllLevers())
+			names := "bounds"
+			for _, l := range tuner.AllLevers() {
+				names += ", " + string(l)
+			}
+			return levers, fmt.Errorf("choose %s or all", names)
 		}
 	}
 	return levers, nil

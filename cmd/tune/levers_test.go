@@ -164,7 +164,7 @@ func TestLeversWithoutAGPUListCapsAndTimeNothing(t *testing.T) {
 		}
 	}
 	_, said := w.tune(2, "run", "k.cu", "--levers=grid")
-	wantAll(t, said, "choose bounds, registers, block or all")
+	wantAll(t, said, "choose bounds, block, registers or all")
 }
 
 func TestExportedPTXCarriesACap(t *testing.T) {
