@@ -199,6 +199,9 @@ func (x *runs) addTotals() error {
 	var gpuMS, wallMS [3]float64
 	for i, l := range []trial.Lineup{{}, written, advised} {
 		runs, err := x.engine.With(l)
+		if why, failed := errors.AsType[*trial.Failure](err); failed && i == 1 && !why.Transient {
+			x.withdraw(l, why)
+		}
 		if err != nil || len(runs) == 0 && i == 0 {
 			return err
 		}
@@ -250,5 +253,14 @@ func warnOfSlowReplay(s *results.Study) {
 	if ms := a.TotalMS / float64(a.Launches); baseline.TimeMS > ratio*ms+eventsMS {
 		s.Warnings = append(s.Warnings, fmt.Sprintf("A launch took %.3g ms in the program and %.3g ms alone, so the program's gain may differ. "+
 			"If it works on the same data again and again, tune with --warm-cache.", ms, baseline.TimeMS))
+	}
+}
+
+// withdraw takes back the winners of a lineup with which the program failed.
+func (x *runs) withdraw(l trial.Lineup, failure *trial.Failure) {
+	for k := range l {
+		s := x.entries[k].study
+		s.Further, s.Verdict = nil, &results.Verdict{Kind: results.Open, Winner: s.Baseline().ID, Speedup: 1, SpeedupLow: 1, SpeedupHigh: s.Written().SpeedupHigh,
+			Reason: phrase.Sentence("the verdict is open: with all the winners together, " + failure.Detail + "; tune the kernels one at a time, with --kernel")}
 	}
 }

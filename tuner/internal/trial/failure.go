@@ -60,6 +60,13 @@ func (t *Trial) play(reference, challengers Lineup, screening bool) error {
 			err = cmp.Or(err, t.play(reference, part, screening))
 		}
 	}
+	cleared := !slices.ContainsFunc(suspects, func(k *Kernel) bool { return k.suspected[challengers[k].Code] })
+	if err == nil && cleared && !t.mayRetry() { // they fail only together, so the one with the least to gain gives way
+		least := slices.MinFunc(suspects, func(a, b *Kernel) int { return cmp.Compare(a.Share, b.Share) })
+		together := *why
+		together.Detail = "beside other kernels' finalists, " + why.Detail
+		least.suspect(challengers[least], &together, true)
+	}
 	return err
 }
 
@@ -145,6 +152,7 @@ func (t *Trial) dropBrokenModules(reference Lineup, failure *Failure) error {
 		case !byChance && !broken[k.Module]:
 		case reference[k] != nil:
 			k.Excluded = "with its best bound, " + failure.Detail
+			k.suspect(reference[k], failure, true)
 		default:
 			k.Excluded = "with its source rebuilt unchanged, " + failure.Detail + ". If the source is newer than the program, rebuild the program"
 		}

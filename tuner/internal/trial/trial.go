@@ -303,19 +303,24 @@ func (t *Trial) toScreen(live []*Contest) Lineup {
 	return next
 }
 
-// With gives the runs that had exactly a lineup. If none did it makes one, where that is allowed.
-func (t *Trial) With(l Lineup) (runs []Run, err error) {
+// With gives the runs that had exactly a lineup. If none did it makes one, where that is allowed, and gives a *Failure
+// if that fails.
+func (t *Trial) With(l Lineup) ([]Run, error) {
 	l = Lineup{}.with(l)
-	find := func() []Run {
-		return slices.DeleteFunc(slices.Clone(t.History), func(r Run) bool { return r.Screening || !maps.Equal(r.Lineup, l) })
+	runs := slices.DeleteFunc(slices.Clone(t.History), func(r Run) bool { return r.Screening || !maps.Equal(r.Lineup, l) })
+	if len(runs) > 0 || len(t.History) == 0 || !t.allows(1) {
+		return runs, nil
 	}
-	if len(find()) == 0 && len(t.History) > 0 && t.allows(1) {
-		var o Outcome
-		if o, err = t.run(t.onTrial(), l); err == nil && t.fault(o, l) == nil {
-			t.History = append(t.History, Run{Lineup: l, Outcome: o})
-		}
+	o, err := t.run(t.onTrial(), l)
+	switch why := t.fault(o, l); {
+	case err != nil:
+		return nil, err
+	case why == nil:
+		t.History = append(t.History, Run{Lineup: l, Outcome: o})
+	case !t.mayRetry():
+		return nil, why
 	}
-	return find(), err
+	return t.With(l)
 }
 
 // Times gives a kernel's time in each run with an entrant's code that has a say on its gain, or else in those that screened it.
