@@ -35,7 +35,7 @@ type Launches struct {
 type Host struct {
 	dir         string
 	relocatable bool
-	uses        map[string][]cxx.Line
+	uses        map[string][]cxx.Use
 	all         cxx.Launches
 }
 
@@ -47,7 +47,7 @@ func (s *Reading) Host(ctx context.Context) (*Host, error) {
 			return nil, err
 		}
 		h := &Host{dir: s.request.Dir, relocatable: s.request.Relocatable, uses: cxx.Uses(text)}
-		if slices.ContainsFunc(slices.Collect(maps.Values(h.uses)), func(lines []cxx.Line) bool { return len(lines) > 0 }) {
+		if slices.ContainsFunc(slices.Collect(maps.Values(h.uses)), func(lines []cxx.Use) bool { return len(lines) > 0 }) {
 			h.all, err = cxx.FindLaunches(ctx, s.frontend.(*cxx.Source).Dialect, text, h.uses, func() (*draft.Text, error) { return s.deviceText(ctx) })
 		}
 		return h, err
@@ -60,15 +60,13 @@ func (h *Host) Launches(kernelSymbol string) (found Launches) {
 	name, signature := symbol.Identifier(kernelSymbol), symbol.Signature(kernelSymbol)
 	place := func(l cxx.Line, block gpu.Dim) Launch { return Launch{fspath.Resolve(h.dir, l.File), l.Line, block} }
 	for _, l := range h.uses[name] {
-		found.Named = append(found.Named, place(l, gpu.Dim{}))
+		found.Named = append(found.Named, place(l.Line, gpu.Dim{}))
+		if l.OnDevice && h.relocatable { // only then can device code launch it
+			found.List = append(found.List, place(l.Line, gpu.Dim{}))
+		}
 	}
 	for _, l := range h.all.Of[signature] {
 		found.List = append(found.List, place(l.Line, l.Block))
-	}
-	for _, l := range h.all.Unseen[name] {
-		if h.relocatable { // it may be in device code
-			found.List = append(found.List, place(l, gpu.Dim{}))
-		}
 	}
 	slices.SortStableFunc(found.List, func(a, b Launch) int { return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line) })
 	found.Addressed = h.all.Addressed[signature]

@@ -40,7 +40,7 @@ void go(float* p, int n) {
   forall<384>(n, [=] __host__ __device__(int i) { p[i] = 2; });
   void* a[] = {&p}; (void)RUNTIME(LaunchKernel)((void*)byCall, 1, 48, a, 0, 0);
   table = stored; stored<<<1, 32>>>(p);
-  RUNTIME(FuncAttributes) attributes; (void)RUNTIME(FuncGetAttributes)(&attributes, (const void*)asked);
+  RUNTIME(FuncAttributes) attributes; (void)RUNTIME(FuncGetAttributes)(&attributes, (const void*)asked); (void)RUNTIME(FuncSetCacheConfig)((const void*)asked, RUNTIME(FuncCachePreferL1)); asked<<<1, 40>>>(p); asked<<<1, attributes.numRegs>>>(p);
   start(passed, p);
   for (int i = 0; i < n; i++) inLoop<<<1, 192>>>(p);
   START(byMacro, p);
@@ -51,7 +51,7 @@ func TestTheHostCompilerGivesEachLaunchsBlock(t *testing.T) {
 	want := map[string]string{
 		"unnamed(float*)": "17:16x8", "local(float*)": "11:64", "fromInput(float*)": "19:?", "lib::scoped(float*)": "19:2x3x4", "elsewhere(float*)": "20:32",
 		"twice(float*)": "21:128 22:512", "void sized<1, float>(float*)": "24:256", "void sized<2, float>(float*)": "24:96",
-		"overloaded(int)": "25:10", "overloaded(double)": "25:20", "byCall": "28:48", "stored(float*)": "29:32 addressed", "asked(float*)": "addressed",
+		"overloaded(int)": "25:10", "overloaded(double)": "25:20", "byCall": "28:48", "stored(float*)": "29:32 addressed", "asked(float*)": "30:40 30:?",
 		"passed(float*)": "10:160", "inLoop(float*)": "32:192", "byMacro(float*)": "33:224", "unused(float*)": "", "ofMember(float*)": "13:?",
 		"void each<go(float*, int)::{lambda(int)#1}>(int, go(float*, int)::{lambda(int)#1})": "9:128",
 		"void each<go(float*, int)::{lambda(int)#2}>(int, go(float*, int)::{lambda(int)#2})": "9:384",
@@ -113,7 +113,10 @@ func describeLaunches(found Launches) string {
 func TestALaunchFromDeviceCodeHasNoKnownBlock(t *testing.T) {
 	source := testenv.Write(t, t.TempDir(), "k.cu", `__global__ void child(int* p) { *p = 1; }
 __global__ void parent(int* p) { child<<<1, *p>>>(p); }
-void go(int* p) { child<<<1, 64>>>(p); }`)
+void go(int* p) { child<<<1, 64>>>(p); }
+__device__ void (*table[])(int*) = {child};
+__host__ __device__ void both(int* p, int t = {}) { if (t) { *p = 0; } child<<<1, 32>>>(p); }
+void extended(int* p) { cudaLaunchConfig_t c = {}; c.gridDim = *p; c.blockDim = 96; cudaLaunchKernelEx(&c, child, p); }`)
 	r, err := testPool(t).Read(t.Context(), Spec{Input: Input{Source: source, Flags: []string{"-rdc=true"}}, Arch: testArch(t, "sm_90"), Compiler: testenv.Tool(t, "nvcc")})
 	if err != nil {
 		t.Fatal(err)
@@ -122,7 +125,7 @@ void go(int* p) { child<<<1, 64>>>(p); }`)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := describeLaunches(host.Launches("_Z5childPi")); got != "2:? 3:64" {
+	if got := describeLaunches(host.Launches("_Z5childPi")); got != "2:? 3:64 4:? 5:? 5:32 6:96" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -111,7 +111,7 @@ func TestGPUASharedLibraryInAProgramThatEndsWithAStatus(t *testing.T) {
 }
 
 func TestGPUACandidateThatCrashesOrStallsTheProgramIsARow(t *testing.T) {
-	studies := inPrograms(t).app("fragile", "--timeout=3s", "--min-blocks=1")
+	studies := inPrograms(t).app("fragile", "--timeout=3s", "--min-blocks=1", "--max-block=128")
 	wantGainInProgram(t, studies["sound"])
 	wantStatuses(t, studies["crashes"], map[string]results.Status{"(128,1)": results.Crashed})
 	wantStatuses(t, studies["stalls"], map[string]results.Status{"(128,1)": results.Timeout})

@@ -118,6 +118,17 @@ func TestEveryStudyOfAKernelCounts(t *testing.T) {
 	wantAll(t, out, "launch-error", "it was launched so in study 1")
 }
 
+func TestSourcesThatNoBuildListsCountToo(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	testenv.Write(t, w.dir, "relax.cuh", "static "+dots("relaxed")+"inline void relax(float* p, int threads = 128) { relaxed<<<1, threads>>>(p, p, 1); }\n")
+	source := testenv.Write(t, w.dir, "a.cu", "#include \"relax.cuh\"\n"+dots("exported")+"void a(float* p) { relax(p); exported<<<1, 128>>>(p, p, 1); }\n")
+	testenv.Write(t, w.dir, "b.cu", "#include \"relax.cuh\"\nvoid b(float* p) { relax(p, 512); }\n")
+	testenv.Write(t, w.dir, "c.cu", "extern __global__ void exported(float*, const float*, int);\nvoid c(float* p) { exported<<<1, 256>>>(p, p, 1); }\n")
+	w.win(source, "sm_90", bounds{"relaxed": "128,12", "exported": "128,12"}, fromProgram)
+	w.tune(0, "apply", "--write")
+	w.wantBounds(source, "sm_90", bounds{"relaxed": "(512,3)", "exported": "(256,6)"})
+}
+
 // retime gives a study's candidates those times.
 func (w workbench) retime(id int64, ms ...float64) {
 	db, err := store.Open(w.t.Context(), w.db)
@@ -175,5 +186,7 @@ func TestAPatchIsProvedOnEveryUnitAndTarget(t *testing.T) {
 	if wantAll(t, said, "b.cu would not compile for sm_75 with the edit"); strings.Contains(patch, "shared.cuh\n+++") || !strings.Contains(patch, "12)\n __global__ void own") {
 		t.Error(patch)
 	}
-	w.tune(0, "apply")
+	testenv.Write(t, w.dir, "b.cu", "#include \"shared.cuh\"\n#include <not_installed.h>\n")
+	_, said = w.tune(0, "apply")
+	wantAll(t, said, "b.cu does not compile here for sm_75 even as it is")
 }

@@ -115,7 +115,7 @@ var advised = regexp.MustCompile("To (?:use|come near) it, .*?`((?:__launch_boun
 // wantGainEveryWay wants the study's gain from the line that its verdict gives, and from `tune exec` on the unedited program.
 func (w workbench) wantGainEveryWay(s results.Study, name string, program []string, written func(line string) []string) {
 	wantGainInProgram(w.t, &s)
-	line := advised.FindStringSubmatch(s.Verdict.Reason)
+	line := advised.FindStringSubmatch(s.Verdict.Advice)
 	if line == nil {
 		w.t.Fatalf("the verdict gives no line: %s", s.Verdict.Reason)
 	}
@@ -311,7 +311,10 @@ func TestGPUExecServesALibrarysKernel(t *testing.T) {
 
 func TestGPUExecFailsNoLaunch(t *testing.T) {
 	w := inPrograms(t)
-	wantGainInProgram(t, w.app("launches", "--levers=bounds", "--max-threads=128", "--min-blocks=1")["project"])
+	s := w.app("launches", "--levers=bounds", "--max-threads=128", "--min-blocks=1")["project"]
+	if gains := s.Gains(); len(gains) != 1 || !gains[0].InProgram || s.Written() != nil { // the source has a launch of 1,024 threads
+		t.Fatalf("want a gain that only `tune exec` may use; got %+v", s)
+	}
 	var said strings.Builder
 	want, err := exec.Command("./launches", "unfit").Output()
 	w.must(err)

@@ -26,16 +26,13 @@ type Launches struct {
 	Of map[string][]Launch
 	// Addressed has the signature of each kernel whose address is taken, and which may so be launched anywhere.
 	Addressed map[string]bool
-	// Unseen has the launches that gave no host code, by the name that they call. Those are in device code, or in code
-	// that nothing uses.
-	Unseen map[string][]Line
 }
 
 // RegisteredAs begins the name of a variable that holds a kernel's host function. The kernel's own symbol follows.
 const RegisteredAs = "lbtune_kernel_"
 
 // FindLaunches compiles the host side with each launch marked, and reads the marks from its assembly.
-func FindLaunches(ctx context.Context, d Dialect, host []byte, uses map[string][]Line, device func() (*draft.Text, error)) (Launches, error) {
+func FindLaunches(ctx context.Context, d Dialect, host []byte, uses map[string][]Use, device func() (*draft.Text, error)) (Launches, error) {
 	marked, sites := markLaunches(host)
 	assembly, err := d.HostAssembly(ctx, marked, device, func(assembly []byte) []byte { return aboutKernels(assembly, uses) })
 	return readLaunches(assembly, sites), err
@@ -57,7 +54,7 @@ const hostStub = "__device_stub__"
 
 // aboutKernels cuts assembly down to a line for each use of a function with one of the names: "launch SYMBOL MARK",
 // "address SYMBOL" or "registered SYMBOL KERNEL". A call that no mark follows at once counts as an address.
-func aboutKernels(assembly []byte, names map[string][]Line) []byte {
+func aboutKernels(assembly []byte, names map[string][]Use) []byte {
 	known := map[string]bool{}
 	isKernel := func(name string) bool {
 		is, seen := known[name]
@@ -107,9 +104,9 @@ func signatureOf(hostSymbol string) string {
 	return strings.Replace(symbol.Signature(hostSymbol), hostStub, "", 1)
 }
 
-func readLaunches(uses []byte, sites []launchSite) Launches {
-	found := Launches{map[string][]Launch{}, map[string]bool{}, map[string][]Line{}}
-	registered, seen := map[string]string{}, map[int]bool{}
+func readLaunches(uses []byte, sites []Line) Launches {
+	found := Launches{map[string][]Launch{}, map[string]bool{}}
+	registered := map[string]string{}
 	for line := range strings.Lines(string(uses)) {
 		if words := strings.Fields(line); words[0] == "registered" {
 			registered[words[1]] = words[2]
@@ -128,14 +125,9 @@ func readLaunches(uses []byte, sites []launchSite) Launches {
 		case n < 6 || site < 0 || site >= len(sites):
 			found.Addressed[signature] = true
 		default:
-			if l.Line, seen[site] = sites[site].Line, true; !slices.Contains(found.Of[signature], l) {
+			if l.Line = sites[site]; !slices.Contains(found.Of[signature], l) {
 				found.Of[signature] = append(found.Of[signature], l)
 			}
-		}
-	}
-	for i, s := range sites {
-		if !seen[i] {
-			found.Unseen[s.callee] = append(found.Unseen[s.callee], s.Line)
 		}
 	}
 	return found

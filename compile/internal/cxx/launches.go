@@ -3,6 +3,7 @@ package cxx
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -15,12 +16,6 @@ import (
 type Line struct {
 	File string
 	Line int
-}
-
-// launchSite is a launch in the text. Callee is the last name before its template arguments, if it has one.
-type launchSite struct {
-	Line
-	callee string
 }
 
 // markHelpers calls __lbtune_mark straight after the kernel. Braces evaluate the block first, as a launch does. The asm
@@ -38,7 +33,14 @@ template <int Site, class... Rest> ` + inlined + ` __lbtune_block __lbtune_confi
 template <int Site, class Kernel, class... Rest> ` + inlined + ` int __lbtune_api(Kernel* k, dim3 g, dim3 b, const Rest&...) {
   __lbtune_launch<Site>{__lbtune_configure<Site>(g, b), (((void (*)())k)(), 0)};
   return 0;
-}}`
+}
+template <int Site, class Config, class Kernel, class... Rest> ` + inlined + ` int __lbtune_ex(const Config* c, Kernel* k, const Rest&...) {
+  return __lbtune_api<Site>(k, c->gridDim, c->blockDim);
+}
+__attribute__((host)) __attribute__((device)) int __lbtune_unknown(void*);
+template <class... Rest> ` + inlined + ` int __lbtune_set(const Rest&...) { return __lbtune_unknown(0); }
+template <class... Rest> ` + inlined + ` int __lbtune_get(void* answer, const Rest&...) { return __lbtune_unknown(answer); }
+}`
 
 // MarkDefinition follows a marked text, for the host compiler alone, since nvcc's front end would answer
 // __builtin_constant_p itself. It writes a launch's number and block into the assembly, with zeros for an unknown block.
@@ -53,15 +55,22 @@ template <int Site> ` + inlined + ` void __lbtune_mark(unsigned x, unsigned y, u
 
 const inlined = "__attribute__((host)) __attribute__((device)) __attribute__((always_inline)) inline"
 
-// launchCalls are the runtimes' functions that take a kernel, a grid and a block.
-var launchCalls = []string{"cudaLaunchKernel", "cudaLaunchCooperativeKernel", "hipLaunchKernel", "hipLaunchCooperativeKernel"}
+// standIns replace the runtimes' functions that take a kernel: those that launch it, and those that only ask about it or
+// set its attributes, and so must not count as taking its address. A name here lacks its "cuda" or "hip".
+var standIns = map[string]string{
+	"LaunchKernel": "__lbtune_api", "LaunchCooperativeKernel": "__lbtune_api", "LaunchKernelEx": "__lbtune_ex", "LaunchKernelExC": "__lbtune_ex",
+	"FuncSetAttribute": "__lbtune_set", "FuncSetCacheConfig": "__lbtune_set", "FuncSetSharedMemConfig": "__lbtune_set",
+	"FuncGetAttributes": "__lbtune_get", "OccupancyMaxActiveBlocksPerMultiprocessor": "__lbtune_get",
+}
+
+var runtimeCall = regexp.MustCompile(`^(cuda|hip)(\w+)`)
 
 // runtimeHeader matches the files in which those call each other.
 var runtimeHeader = regexp.MustCompile(`/(cuda|hip|amd_hip)_runtime(_api)?\.h$`)
 
 // markLaunches gives the host side's text with each launch marked, each kernel kept from being inlined or merged with
 // another, and the launches in the order of their numbers.
-func markLaunches(src []byte) (marked []byte, sites []launchSite) {
+func markLaunches(src []byte) (marked []byte, sites []Line) {
 	var edits []draft.Edit
 	l, statement, depth := lexer{src: src, line: 1}, tokens{src: src}, 0
 	helpersAt, declaresLaunch := 0, false // the helpers follow what the runtime declares for launches
@@ -85,23 +94,26 @@ func markLaunches(src []byte) (marked []byte, sites []launchSite) {
 			statement.list, depth = statement.list[:0], 0
 		}
 	}
-	if len(sites) > 0 {
+	if helpersAt > 0 {
 		edits = append(edits, draft.Replace(helpersAt, helpersAt, strings.ReplaceAll(markHelpers, "\n", " ")))
 	}
 	return draft.NewText(src).With(edits...).Bytes(), sites
 }
 
 // markLaunches turns "kernel<<<grid, block>>>(arguments)" into a launch whose constructor follows the call.
-func (ts tokens) markLaunches(sites *[]launchSite) (edits []draft.Edit) {
-	if text := ts.src[ts.list[0].start:ts.list[len(ts.list)-1].end]; !bytes.Contains(text, []byte("<<<")) && !bytes.Contains(text, []byte("Launch")) {
+func (ts tokens) markLaunches(sites *[]Line) (edits []draft.Edit) {
+	text := ts.src[ts.list[0].start:ts.list[len(ts.list)-1].end]
+	if !slices.ContainsFunc([]string{"<<<", "Launch", "Func", "Occupancy"}, func(part string) bool { return bytes.Contains(text, []byte(part)) }) {
 		return nil
 	}
 	for i, t := range ts.list {
 		number := len(*sites)
-		if slices.Contains(launchCalls, ts.word(i)) && ts.is(i+1, "(") && ts.isCall(i) && !runtimeHeader.MatchString(t.file) {
-			*sites = append(*sites, launchSite{Line: Line{t.file, t.line}})
-			start := ts.list[ts.qualified(i)].start
-			edits = append(edits, draft.Replace(start, t.end, fmt.Sprintf("(decltype(%sGetLastError()))__lbtune_api<%d>", ts.word(i)[:bytes.IndexByte(ts.src[t.start:], 'L')], number)))
+		if m := runtimeCall.FindStringSubmatch(ts.word(i)); m != nil && standIns[m[2]] != "" && ts.is(i+1, "(") && ts.isCall(i) && !runtimeHeader.MatchString(t.file) {
+			call := fmt.Sprintf("(decltype(%sGetLastError()))%s", m[1], standIns[m[2]])
+			if strings.HasPrefix(m[2], "Launch") {
+				*sites, call = append(*sites, Line{t.file, t.line}), fmt.Sprintf("%s<%d>", call, number)
+			}
+			edits = append(edits, draft.Replace(ts.list[ts.qualified(i)].start, t.end, call))
 		}
 		if !ts.thrice(i, "<") || ts.is(i-1, "operator") {
 			continue
@@ -112,11 +124,11 @@ func (ts tokens) markLaunches(sites *[]launchSite) (edits []draft.Edit) {
 				end = ts.closing(end)
 			}
 		}
-		first, name := ts.callee(i - 1)
+		first := ts.callee(i - 1)
 		if end >= len(ts.list) || first < 0 {
 			continue
 		}
-		*sites = append(*sites, launchSite{Line{ts.list[first].file, ts.list[first].line}, name})
+		*sites = append(*sites, Line{ts.list[first].file, ts.list[first].line})
 		start, last := ts.list[first].start, ts.list[ts.closing(end+3)].end
 		edits = append(edits, draft.Replace(start, start, fmt.Sprintf("void(__lbtune_launch<%d>{__lbtune_configure<%[1]d>(%s), (", number, ts.slice(i+3, end))),
 			draft.Replace(last, last, ", 0)})"))
@@ -151,9 +163,8 @@ func (ts tokens) isKeyword(i int) bool {
 	return slices.Contains([]string{"return", "else", "do", "if", "while", "for", "switch", "constexpr"}, ts.word(i))
 }
 
-// callee gives the first token of the postfix expression that ends at i, or -1, and the last name in it that is no
-// template argument.
-func (ts tokens) callee(i int) (first int, name string) {
+// callee gives the first token of the postfix expression that ends at i, or -1.
+func (ts tokens) callee(i int) (first int) {
 	for first = -1; i >= 0; {
 		switch {
 		case ts.is(i, ">"):
@@ -162,19 +173,14 @@ func (ts tokens) callee(i int) (first int, name string) {
 		case ts.is(i, ")") || ts.is(i, "]"):
 			open := ts.opening(i)
 			if open > 0 && ts.isKeyword(open-1) && !ts.is(open-1, "return") && !ts.is(open-1, "else") && !ts.is(open-1, "do") {
-				return first, name // the condition of an if or a loop
+				return first // the condition of an if or a loop
 			}
-			if first = open; name == "" && ts.is(i, ")") {
-				_, name = ts.callee(i - 1)
-			}
-			if i = open - 1; i < 0 || !ts.isIdentifier(i) && !ts.is(i, "]") && !ts.is(i, ">") {
-				return first, name
+			if first, i = open, open-1; i < 0 || !ts.isIdentifier(i) && !ts.is(i, "]") && !ts.is(i, ">") {
+				return first
 			}
 			continue
 		case !ts.isIdentifier(i) || ts.isKeyword(i):
-			return first, name
-		case name == "":
-			name = ts.word(i)
+			return first
 		}
 		if first, i = i, i-1; ts.is(i, "template") {
 			i--
@@ -182,17 +188,17 @@ func (ts tokens) callee(i int) (first int, name string) {
 		switch {
 		case ts.is(i, ":") && ts.is(i-1, ":"):
 			if first, i = i-1, i-2; ts.is(i, ")") {
-				return first, name
+				return first
 			}
 		case ts.is(i, ">") && ts.is(i-1, "-"):
 			i -= 2
 		case ts.is(i, "."):
 			i--
 		default:
-			return first, name
+			return first
 		}
 	}
-	return first, name
+	return first
 }
 
 // opening undoes closing. It gives -1 if nothing opens the bracket at i.
@@ -213,10 +219,16 @@ func (ts tokens) opening(i int) int {
 	return -1
 }
 
+// Use is a line that has a kernel's name. OnDevice is set if that is in a function or a variable of the device's.
+type Use struct {
+	Line
+	OnDevice bool
+}
+
 // Uses gives, for each name that a kernel's declaration could be declaring, the lines that have it outside those
 // declarations.
-func Uses(src []byte) map[string][]Line {
-	uses, declaring := map[string][]Line{}, map[int]bool{}
+func Uses(src []byte) map[string][]Use {
+	uses, declaring := map[string][]Use{}, map[int]bool{}
 	for _, s := range FindSites(src) {
 		for i, word := range s.Words() {
 			if declaring[s.head.list[i].start] = true; s.mention(word) == i {
@@ -224,10 +236,28 @@ func Uses(src []byte) map[string][]Line {
 			}
 		}
 	}
-	l := lexer{src: src, line: 1}
+	const none = math.MaxInt
+	l, depth, deviceDepth := lexer{src: src, line: 1}, 0, none // the depth of the declaration that is the device's
 	for t, ok := l.next(); ok; t, ok = l.next() {
+		switch word := src[t.start:t.end]; string(word) {
+		case "(", "{":
+			depth++
+		case ")":
+			depth--
+		case "}", ";":
+			if word[0] == '}' {
+				depth--
+			}
+			if depth <= deviceDepth {
+				deviceDepth = none
+			}
+		case "device", "global", "constant":
+			if bytes.HasSuffix(src[:t.start], []byte("__attribute__((")) {
+				deviceDepth = min(deviceDepth, depth-2)
+			}
+		}
 		if lines, isKernel := uses[string(src[t.start:t.end])]; isKernel && !declaring[t.start] && !runtimeHeader.MatchString(t.file) {
-			uses[string(src[t.start:t.end])] = append(lines, Line{t.file, t.line})
+			uses[string(src[t.start:t.end])] = append(lines, Use{Line{t.file, t.line}, deviceDepth != none})
 		}
 	}
 	return uses

@@ -43,8 +43,10 @@ func (b *Build) Launchers(ctx context.Context, k Kernel) []*Unit {
 	own, name := b.Add(k.Unit.Spec, k.Unit.Arch.Vendor()), symbol.Identifier(k.Symbol)
 	headers, local := k.declaredIn()
 	headers = slices.DeleteFunc(headers, func(path string) bool { return project.IsSystemHeader(path, k.Unit.Spec) })
-	if shared := slices.DeleteFunc(slices.Clone(headers), func(path string) bool { return path == own.Source }); len(shared) > 0 {
+	if shared := slices.DeleteFunc(slices.Clone(headers), func(path string) bool { return path == own.Source }); !local {
 		b.addStrays(own, k.Root, name, shared)
+	} else if len(shared) > 0 {
+		b.addStrays(own, k.Root, "", shared)
 	}
 	// Only the unit that has a lambda's text can launch its kernel.
 	if lambdas, _ := k.Unit.Lambdas(ctx, k.Kernel); len(lambdas) > 0 {

@@ -153,9 +153,11 @@ var sourceName = regexp.MustCompile(`(?i)\.(cu|hip|cc|cpp|cxx)$`)
 // mostStrayEntries is how much of a folder is searched for sources that no known build has.
 const mostStrayEntries = 20000
 
-// addStrays makes known, with the flags of a unit, the sources near it that name a kernel and include one of the
-// headers that declare it. They are built by hand, under another option, or by the host compiler alone.
-func (b *Build) addStrays(beside *Unit, root, identifier string, headers []string) {
+// addStrays makes known, with the flags of a unit, the sources near it that include one of the headers that declare a
+// kernel, or that declare the kernel of that name themselves, unless it is empty. They are built by hand, under another
+// option, or by the host compiler alone.
+func (b *Build) addStrays(beside *Unit, root, external string, headers []string) {
+	declaration := regexp.MustCompile(`__global__[^;{}]*\b` + regexp.QuoteMeta(external) + `\s*\([^;{}]*;`)
 	top := filepath.Dir(beside.Source)
 	for _, header := range headers {
 		for !project.Holds(top, header) && project.Holds(root, header) && project.Holds(root, filepath.Dir(top)) {
@@ -173,10 +175,13 @@ func (b *Build) addStrays(beside *Unit, root, identifier string, headers []strin
 			if _, err := os.Stat(filepath.Join(path, "CMakeCache.txt")); path != top && (err == nil || strings.HasPrefix(d.Name(), ".")) {
 				return fs.SkipDir
 			}
-		case sourceName.MatchString(path) && b.scanner.Has(path, identifier):
-			reach := b.scanner.Reach([]string{path}, folders).Files
-			known := b.Units(func(u *Unit) bool { return u.reach().Files[b.scanner.Real(path)] })
-			if len(known) == 0 && slices.ContainsFunc(headers, func(header string) bool { return reach[b.scanner.Real(header)] }) {
+		case sourceName.MatchString(path):
+			includes := func(header string) bool {
+				return b.scanner.Reach([]string{path}, folders).Files[b.scanner.Real(header)]
+			}
+			declares := external != "" && b.scanner.Has(path, external) && declaration.MatchString(b.written(path).Code)
+			known := func(u *Unit) bool { return u.reach().Files[b.scanner.Real(path)] }
+			if (declares || slices.ContainsFunc(headers, includes)) && len(b.Units(known)) == 0 {
 				b.Add(compile.Spec{Input: compile.Input{Source: path, Dir: beside.Dir, Flags: beside.Flags}, Compiler: beside.Compiler}, beside.Vendor)
 			}
 		}

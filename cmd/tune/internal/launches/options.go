@@ -3,7 +3,6 @@ package launches
 import (
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -14,124 +13,100 @@ import (
 
 // The host compiler sees one configuration. This file looks in the source's own text for signs that another has other launches.
 
-const argument = `(?:[^,();]|\((?:[^()]|\([^()]*\))*\))*?`
-
 var (
-	// constant matches a name that is given a number, by a macro or by an assignment.
-	constant = regexp.MustCompile(`(?m)(?:^[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+|\b(\w+)\s*=\s*)\(?(\d+)[uUlL]*\)?[ \t\r]*(?:;|$)`)
-	// definedByFlag matches the same in a compiler's flag, or in its value.
-	definedByFlag = regexp.MustCompile(`^(?:-D|--define-macro=)?(\w+)=\(?(\d+)[uUlL]*\)?$`)
-	// definition matches a name and the text that gives it its value: in a macro, an assignment or a dim3.
-	definition = regexp.MustCompile(`#[ \t]*define[ \t]+(\w+)(.*)|\b(\w+)(?:\.[xyz])?\s*=([^=;][^;]*)|\bdim3\s+(\w+)([^;]*)`)
-	// blockArgument matches the start of a launch, up to the end of its block.
-	blockArgument = regexp.MustCompile(`^(?:.*|[^;]*?)<<<` + argument + `,(` + argument + `)(?:,|>>>)`)
-	identifier    = regexp.MustCompile(`\b[A-Za-z_]\w*`)
+	// definedByFlag matches the macro in a compiler's flag, or in the value of a -D that stands alone.
+	definedByFlag = regexp.MustCompile(`^(?:-D|--define-macro=)(\w+)|^(\w+)=`)
+	// launchStart matches a launch up to the list that has its block.
+	launchStart = regexp.MustCompile(`<<<|\b(?:cuda|hip)Launch(?:Cooperative)?Kernel(GGL|ExC?)?\s*\(`)
+	identifier  = regexp.MustCompile(`\b[A-Za-z_]\w*`)
+	anyIf       = regexp.MustCompile(`#\s*if`)
 )
 
-// option is a number that another configuration may change.
-type option struct {
-	name  string
-	value int
-	at    results.Place
-}
-
-// written is a file of the project, with its options.
+// written is a file of the project.
 type written struct {
 	*source.File
-	options []option
-	// madeOf has the names that the definitions of each name use.
-	madeOf map[string][]string
+	source.Names
 }
 
-func (b *Build) written(path string) written {
-	read, _ := b.files.LoadOrStore(path, sync.OnceValue(func() (w written) {
-		var err error
-		if w.File, err = source.Read(path); err != nil {
-			return written{File: source.New(path, "")}
+func (b *Build) written(path string) *written {
+	read, _ := b.files.LoadOrStore(path, sync.OnceValue(func() *written {
+		f, err := source.Read(path)
+		if err != nil {
+			f = source.New(path, "")
 		}
-		for _, m := range constant.FindAllStringSubmatchIndex(w.Code, -1) {
-			if value, _ := strconv.Atoi(w.Code[m[6]:m[7]]); value > 1 && value <= 1024 && w.IsConditional(m[0]) {
-				name := w.Code[max(m[2], m[4]):max(m[3], m[5])]
-				w.options = append(w.options, option{name, value, w.place(m[6])})
-			}
-		}
-		w.madeOf = map[string][]string{}
-		for _, m := range definition.FindAllStringSubmatch(w.Code, -1) {
-			name := m[1] + m[3] + m[5]
-			w.madeOf[name] = append(w.madeOf[name], identifier.FindAllString(m[2]+m[4]+m[6], -1)...)
-		}
-		return w
+		return &written{f, f.Names()}
 	}))
-	return read.(func() written)()
+	return read.(func() *written)()
 }
 
-func (w written) place(at int) results.Place {
-	return results.Place{File: w.Path, Line: 1 + strings.Count(w.Text[:at], "\n")}
+// text is a part of a file.
+type text struct {
+	*written
+	source.Span
+}
+
+func (t text) String() string { return t.Code[t.Start:t.End] }
+
+func (t text) part(s source.Span) text { return text{t.written, s} }
+
+func (t text) place() results.Place {
+	return results.Place{File: t.Path, Line: 1 + strings.Count(t.Text[:t.Start], "\n")}
+}
+
+// find gives each match of a pattern.
+func (t text) find(pattern *regexp.Regexp) (found []text) {
+	for _, m := range pattern.FindAllStringIndex(t.String(), -1) {
+		found = append(found, t.part(source.Span{Start: t.Start + m[0], End: t.Start + m[1]}))
+	}
+	return found
 }
 
 // otherConfigurations doubts launches that are all constants here if the kernel is also used under an #if that this
-// build skips, or if a block may follow a number that an option sets.
-func (b *Build) otherConfigurations(u *Unit, files []string, name string, found compile.Launches) (results.Doubt, results.Place) {
-	use := regexp.MustCompile(`\b` + regexp.QuoteMeta(name) + `\s*(?:<[^;(){}]*>\s*)?(?:<<<|[,;)])`)
-	var options []option
-	for _, path := range files {
+// build skips, or if an option may change a block.
+func (b *Build) otherConfigurations(u *Unit, paths []string, name string, found compile.Launches) (results.Doubt, results.Place) {
+	if len(found.List) == 0 && !slices.ContainsFunc(paths, func(path string) bool { return b.scanner.Has(path, name) }) {
+		return "", results.Place{}
+	}
+	x := &tracer{flagged: map[string]bool{}, followed: map[text]bool{}}
+	for _, path := range paths {
 		w := b.written(path)
-		if options = append(options, w.options...); !b.scanner.Has(path, name) {
-			continue
-		}
-		for _, m := range use.FindAllStringIndex(w.Code, -1) {
-			statement := strings.TrimSpace(w.Code[strings.LastIndexAny(w.Code[:m[0]], ";{}#")+1 : m[0]+1])
-			at, first := w.place(m[0]), w.place(m[0]+1-len(statement))
-			// A macro's arguments count as being on the line of its name, and its definition on the lines that use it.
-			seen := slices.ContainsFunc(found.Named, func(l compile.Launch) bool {
-				return l.Line >= first.Line && l.Line <= at.Line && b.scanner.Real(l.File) == path
-			})
-			if !seen && w.IsConditional(m[0]) {
-				return results.UnderIf, at
-			}
+		x.files = append(x.files, text{w, source.Span{End: len(w.Code)}})
+	}
+	for _, use := range x.usesOfKernel(name) {
+		// A macro's arguments count as being on the line of its name.
+		statement := strings.TrimSpace(use.Code[strings.LastIndexAny(use.Code[:use.Start], ";{}#")+1 : use.Start+1])
+		at, first := use.place(), use.part(source.Span{Start: use.Start + 1 - len(statement)}).place()
+		seen := slices.ContainsFunc(found.Named, func(l compile.Launch) bool {
+			return l.Line >= first.Line && l.Line <= at.Line && b.scanner.Real(l.File) == at.File
+		})
+		if !seen && use.IsConditional(use.Start) {
+			return results.UnderIf, at
 		}
 	}
 	for _, flag := range u.Flags {
 		if m := definedByFlag.FindStringSubmatch(flag); m != nil {
-			value, _ := strconv.Atoi(m[2])
-			options = append(options, option{name: m[1], value: value})
+			x.flagged[m[1]+m[2]] = true
 		}
 	}
 	for _, l := range found.List {
-		names, literal := b.namesBehind(files, results.Place{File: b.scanner.Real(l.File), Line: l.Line})
-		for _, o := range options {
-			// The names lead no further than a launcher's parameters, so a block of the option's size counts too.
-			sized := o.value > 1 && (slices.Contains(l.Block[:], o.value) || slices.Contains([]int{o.value, 32 * o.value, 64 * o.value}, l.Block.Count()))
-			if slices.Contains(names, o.name) || sized && !literal && slices.ContainsFunc(files, func(path string) bool { return b.scanner.Has(path, o.name) }) {
-				if o.at.File == "" {
-					o.at = results.Place{File: l.File, Line: l.Line}
-				}
-				return results.ByOption, o.at
-			}
+		statement := b.written(b.scanner.Real(l.File)).statementAt(l.Line)
+		blocks := x.blocksIn(statement, map[string]bool{})
+		if len(blocks) == 0 {
+			blocks = []text{statement}
+		}
+		if slices.ContainsFunc(blocks, x.varies) {
+			return results.ByOption, x.cause.place()
 		}
 	}
 	return "", results.Place{}
 }
 
-// namesBehind gives the names in a launch's block, those in their definitions, and so on. It reports instead if the
-// launch spells its block in numbers.
-func (b *Build) namesBehind(files []string, launch results.Place) (names []string, literal bool) {
-	w := b.written(launch.File)
-	lines := strings.SplitAfterN(w.Text, "\n", launch.Line)
-	rest := w.Code[len(w.Text)-len(lines[len(lines)-1]):]
-	m := blockArgument.FindStringSubmatch(rest)
-	if line, _, _ := strings.Cut(rest, "\n"); m == nil || strings.Count(line, "<<<") > 1 {
-		return nil, false
-	}
-	names = slices.DeleteFunc(identifier.FindAllString(m[1], -1), func(name string) bool { return name == "dim3" })
-	followed := map[string]bool{}
-	for i := 0; i < len(names); i++ {
-		if !followed[names[i]] {
-			followed[names[i]] = true
-			for _, path := range files {
-				names = append(names, b.written(path).madeOf[names[i]]...)
-			}
-		}
-	}
-	return names, len(names) == 0
+// statementAt gives a line, and as much more as it takes to end its last statement.
+func (w *written) statementAt(line int) text {
+	lines := strings.SplitAfterN(w.Text, "\n", max(line, 1))
+	start := len(w.Text) - len(lines[len(lines)-1])
+	own, _, _ := strings.Cut(w.Code[start:], "\n")
+	last := start + max(len(strings.TrimRight(own, " \t\r}"))-1, 0)
+	rest, _, _ := strings.Cut(w.Code[last:], ";")
+	return text{w, source.Span{Start: start, End: last + len(rest)}}
 }

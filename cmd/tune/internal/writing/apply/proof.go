@@ -43,15 +43,27 @@ func (p *Plan) try(ctx context.Context, changes []*change) ([]editedFile, error)
 		})
 	}
 	_ = group.Wait()
+	for i, err := range errs {
+		if errors.Is(err, errUnproved) {
+			errs[i] = nil
+			p.Warnings = order.Distinct(append(p.Warnings, fmt.Sprintf("%s does not compile here for %s even as it is, so the patch is not proved on it",
+				proofs[i].spec.Source, proofs[i].spec.Arch.Name())))
+		}
+	}
 	return edited, cmp.Or(errs...)
 }
+
+// errUnproved is given for a unit of the build that does not compile without the patch either, as for want of its compiler.
+var errUnproved = errors.New("not proved")
 
 // proof is the check of a patch on one unit for one target.
 type proof struct {
 	*Plan
 	spec compile.Spec
 	// host is set for the one target of each unit with which its host code is checked too.
-	host    bool
+	host bool
+	// listed is set if the build's own description has the unit.
+	listed  bool
 	changes []*change
 	edited  []editedFile
 }
@@ -71,7 +83,7 @@ func (p *Plan) proofs(ctx context.Context, changes []*change, edited []editedFil
 	units = append(units, p.project.Units(func(u *launches.Unit) bool { return len(paths) > 0 && p.project.MayInclude(u, paths...) })...)
 	for _, u := range order.Distinct(units) {
 		for i, spec := range p.project.Targets(ctx, u, tuned...) {
-			proofs = append(proofs, proof{p, spec, i == 0, changes, edited})
+			proofs = append(proofs, proof{p, spec, i == 0, u.Listed, changes, edited})
 		}
 	}
 	return proofs
@@ -83,8 +95,8 @@ func (p proof) run(ctx context.Context) error {
 	if err == nil {
 		files, err = before.Files(ctx, false)
 	}
-	if err != nil { // a configuration that cannot be compiled here has nothing to lose
-		return context.Cause(ctx)
+	if err != nil {
+		return p.skip(ctx)
 	}
 	if p.host {
 		more, err := before.Files(ctx, true)
@@ -99,12 +111,23 @@ func (p proof) run(ctx context.Context) error {
 		}
 		err := p.compareDevice(ctx, before, after)
 		beside.Wait()
-		return cmp.Or(err, hostErr)
+		if err == nil || errors.Is(err, errUnproved) {
+			return cmp.Or(hostErr, err)
+		}
+		return err
 	})
 	if refused, ok := errors.AsType[*compile.Error](err); ok && !refused.TimedOut {
 		return &refusal{why: fmt.Sprintf("%s would not compile for %s with the edit (%s)", p.spec.Source, p.spec.Arch.Name(), refused.Summary)}
 	}
 	return err
+}
+
+// skip passes over a unit that cannot be compiled without the patch. One that no build lists may never have compiled.
+func (p proof) skip(ctx context.Context) error {
+	if p.listed && ctx.Err() == nil {
+		return errUnproved
+	}
+	return context.Cause(ctx)
 }
 
 // compareHost refuses a patch under which the host code launches other kernels, as when a launcher no longer takes a
@@ -115,7 +138,7 @@ func (p proof) compareHost(ctx context.Context, before, after *compile.Reading) 
 	}
 	was, err := before.Host(ctx)
 	if err != nil {
-		return context.Cause(ctx)
+		return p.skip(ctx)
 	}
 	now, err := after.Host(ctx)
 	if err != nil || maps.Equal(was.Launched(), now.Launched()) {
@@ -142,7 +165,7 @@ func (p proof) compareDevice(ctx context.Context, before, after *compile.Reading
 	compiling.Wait()
 	u, err := before.Open(ctx)
 	if err != nil {
-		return context.Cause(ctx)
+		return p.skip(ctx)
 	}
 	if builtErr != nil {
 		return builtErr
