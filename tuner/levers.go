@@ -22,7 +22,7 @@ type lever struct {
 	name results.Lever
 	// noun is what one of its variants is called.
 	noun string
-	// after is the lever whose winner it must beat, if that has one. Otherwise it must beat the best bound.
+	// after is the lever whose winner it must beat on the bench, if that has one. Otherwise it must beat the best bound.
 	after results.Lever
 	// propose has the stage try variants. It says instead why it has none, or none that may win.
 	propose func(context.Context, *stage) (whyNone string, err error)

@@ -52,13 +52,13 @@ func enrol(m *Member) *entry {
 	if e.Contests = append(e.Contests, bounds); needsTrial(s) {
 		e.enterBounds(bounds)
 	}
-	contests := map[results.Lever]*trial.Contest{}
 	for _, l := range levers {
 		i := slices.IndexFunc(s.Further, func(f results.Further) bool { return f.Lever == l.name })
 		if i < 0 {
 			continue
 		}
-		c := &trial.Contest{After: cmp.Or(contests[l.after], bounds), Ranked: e.replayed, LeastGain: leastFurtherGain, MostRuns: mostLeverRuns}
+		c := &trial.Contest{After: bounds, Ranked: e.replayed, LeastGain: leastFurtherGain, MostRuns: mostLeverRuns}
+		c.Early = l.name == results.MaxBlock && len(bounds.Entrants) == 0 // it is a bound too, and has none to wait for
 		if winner := s.Further[i].Winner; winner != 0 {
 			e.enter(c, []*results.Candidate{s.Candidate(winner)})
 		} else if !e.replayed {
@@ -68,7 +68,7 @@ func enrol(m *Member) *entry {
 			c.MostScreened = mostScreenedVariants
 		}
 		if len(c.Entrants) > 0 {
-			e.Contests, e.answers[c], contests[l.name] = append(e.Contests, c), &s.Further[i], c
+			e.Contests, e.answers[c] = append(e.Contests, c), &s.Further[i]
 		}
 	}
 	if len(e.Contests) == 1 && !slices.ContainsFunc(bounds.Entrants, func(in *trial.Entrant) bool { return in.Code != e.Code }) {

@@ -13,8 +13,10 @@ type Contest struct {
 	// the finalist. Otherwise each code has a run, and the leader is.
 	Entrants []*Entrant
 	Ranked   bool
-	// After is the contest whose outcome this one must beat, or nil for the source as written.
+	// After is the bounds' contest, whose outcome this one must beat, or nil if this is that.
 	After *Contest
+	// Early is set if it is held with the bounds of other kernels, which saves runs of its own.
+	Early bool
 	// LeastGain, unless zero, is what a finalist must gain beyond being surely faster.
 	LeastGain float64
 	// MostRuns, unless zero, is how many runs a finalist gets, and MostScreened how many entrants that are in no batch get one.
@@ -56,17 +58,19 @@ func (c *Contest) standing() *Entrant {
 	if c.After == nil {
 		return nil
 	}
-	return cmp.Or(c.After.Winner(), c.After.standing())
+	return c.After.Winner()
 }
+
+func (c *Contest) late() bool { return c.After != nil && !c.Early }
 
 // open reports whether more runs could decide it.
 func (c *Contest) open() bool {
 	return c.Decision == race.Undecided && len(c.Entrants) > 0 && (c.MostRuns == 0 || len(c.runs().Own) < c.MostRuns)
 }
 
-// unsettled reports whether it, or one that it follows, may yet have a winner that is not known.
+// unsettled reports whether it may yet have a winner that is not known.
 func (c *Contest) unsettled() bool {
-	return c.Decision == race.Undecided && len(c.Entrants) > 0 || c.After != nil && c.After.unsettled()
+	return c.Decision == race.Undecided && len(c.Entrants) > 0
 }
 
 // runs are the finalist's, and those of what it is held against.

@@ -130,7 +130,7 @@ func (t *Trial) Hold() error {
 	for _, k := range t.Kernels {
 		k.suspected = map[string]bool{}
 		for _, c := range k.Contests {
-			if c.kernel, c.trial = k, t; c != k.Contests[0] && t.Runs/3 >= fewestLeverRuns {
+			if c.kernel, c.trial = k, t; c.late() && t.Runs/3 >= fewestLeverRuns {
 				t.kept = min(leverRuns, t.Runs/3)
 			}
 		}
@@ -138,11 +138,11 @@ func (t *Trial) Hold() error {
 	if !t.allows(2) {
 		return nil
 	}
-	if err := t.hold(func(k *Kernel) []*Contest { return k.Contests[:1] }); err != nil {
+	if err := t.hold(false); err != nil {
 		return err
 	}
 	t.kept = 0
-	return t.hold(func(k *Kernel) []*Contest { return k.Contests[1:] })
+	return t.hold(true)
 }
 
 // allows reports whether there is time, and room under the limit, for that many more runs.
@@ -152,15 +152,15 @@ func (t *Trial) onTrial() []*Kernel {
 	return slices.DeleteFunc(slices.Clone(t.Kernels), func(k *Kernel) bool { return k.Excluded != "" })
 }
 
-// hold takes each kernel through some of its contests, one at a time and beside those of the others. A finalist stays in
+// hold takes each kernel through its early or its late contests, one at a time and beside those of the others. A finalist stays in
 // the runs after its decision, so that nothing is built again.
-func (t *Trial) hold(of func(*Kernel) []*Contest) error {
+func (t *Trial) hold(late bool) error {
 	forConfirming, prepared := min(ConfirmingRuns, (t.Runs-t.kept-t.made)/2), false
 	for {
 		var live []*Contest
 		reference := Lineup{}
 		for _, k := range t.onTrial() {
-			if c := t.current(of(k)); c != nil {
+			if c := t.current(k, late); c != nil {
 				live, reference[k] = append(live, c), c.standing()
 			} else {
 				reference[k] = k.Contests[0].Winner()
@@ -186,10 +186,10 @@ func (t *Trial) hold(of func(*Kernel) []*Contest) error {
 	}
 }
 
-// current gives the first of a kernel's contests that is open, or else the last that was held.
-func (t *Trial) current(contests []*Contest) (last *Contest) {
-	for _, c := range contests {
-		if c.After != nil && c.After.unsettled() { // it would be credited with that one's gain
+// current gives the first of those contests of a kernel that is open, or else the last that was held.
+func (t *Trial) current(k *Kernel, late bool) (last *Contest) {
+	for _, c := range k.Contests {
+		if c.late() != late || c.After != nil && c.After.unsettled() { // it would be credited with that one's gain
 			continue
 		}
 		if !c.begun {

@@ -50,3 +50,19 @@ func TestAWinnerThatCrashesWhileLeversAreTriedIsNoWinner(t *testing.T) {
 		t.Errorf("got %+v and %v", bounds, err)
 	}
 }
+
+func TestAnEarlyContestCostsNoRunOfItsOwn(t *testing.T) {
+	runs := func(kernels ...*Kernel) int {
+		x := &Trial{Runs: 40, Kernels: kernels, Program: crashing(func(Lineup) bool { return false })}
+		if err := x.Hold(); err != nil {
+			t.Fatal(err)
+		}
+		return len(x.History)
+	}
+	kept := &Kernel{Share: 0.5, Code: "kept", Contests: []*Contest{{Ranked: true}}}
+	lower := &Contest{After: kept.Contests[0], Early: true, Ranked: true, Entrants: []*Entrant{{Code: "lower"}}}
+	kept.Contests = append(kept.Contests, lower)
+	if alone, both := runs(replayed("k", 0.5)), runs(replayed("k", 0.5), kept); both != alone || lower.Winner() == nil {
+		t.Errorf("%d runs in the place of %d gave %+v", both, alone, lower)
+	}
+}
