@@ -20,3 +20,11 @@ func FuzzLaunches(f *testing.F) {
 		}
 	})
 }
+
+// A unit with no use of a kernel's name needs no compile of its host code.
+func TestADeclarationIsNoUseOfAKernel(t *testing.T) {
+	uses := Uses([]byte("template <class T> __attribute__((global)) void k(T* p) {}\ntemplate <int N> __attribute__((const)) int f((N));"))
+	if lines, ok := uses["k"]; !ok || len(lines) > 0 || len(uses) > 1 {
+		t.Errorf("got %v", uses)
+	}
+}

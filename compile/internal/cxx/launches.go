@@ -219,6 +219,9 @@ func (ts tokens) opening(i int) int {
 	return -1
 }
 
+// notNames stand before a bracket in a declaration, as its name does.
+var notNames = []string{"__attribute__", "template", "decltype", "alignas", "noexcept", "requires"}
+
 // Use is a line that has a kernel's name. OnDevice is set if that is in a function or a variable of the device's.
 type Use struct {
 	Line
@@ -231,7 +234,7 @@ func Uses(src []byte) map[string][]Use {
 	uses, declaring := map[string][]Use{}, map[int]bool{}
 	for _, s := range FindSites(src) {
 		for i, word := range s.Words() {
-			if declaring[s.head.list[i].start] = true; s.mention(word) == i {
+			if declaring[s.head.list[i].start] = true; s.mention(word) == i && s.head.isIdentifier(i) && !slices.Contains(notNames, word) {
 				uses[word] = nil
 			}
 		}
