@@ -125,10 +125,15 @@ func (s *subject) mostSharedWithLoss() int {
 	})
 }
 
+func (s *subject) needsOneArgument() bool {
+	r := s.kernel.Resources
+	return s.refused == "" && s.secondArgumentActs() && (r.Spill() > 0 || s.arch.Occupancy(r, s.launch).Limit == gpu.LimitRegisters)
+}
+
 // oneArgument gives the kernel's build without its second argument, or nil where that could show nothing.
 func (s *subject) oneArgument() (*compile.Kernel, error) {
 	k := s.kernel
-	if !s.secondArgumentActs() || k.Resources.Spill() == 0 && s.arch.Occupancy(k.Resources, s.launch).Limit != gpu.LimitRegisters {
+	if !s.needsOneArgument() {
 		return nil, nil
 	}
 	alone, err := s.other(s.references.OneArgument)

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"lbtune/cmd/tune/internal/launches"
 	"lbtune/cmd/tune/internal/lock"
@@ -43,10 +44,18 @@ func (t *target) check(ctx context.Context, pool *compile.Pool, r Request) error
 				continue
 			}
 		}
+		s.study = studyOf(r.Studies, s.spec.Source, s.arch, s.kernel)
+		s.given, subjects = s.chooseLaunches(r.Launch), append(subjects, s)
+	}
+	var beside sync.WaitGroup
+	defer beside.Wait()
+	if i := slices.IndexFunc(subjects, (*subject).needsOneArgument); i >= 0 {
+		beside.Go(func() { _, _ = references.OneArgument(subjects[i].kernel) }) // while the host code compiles
+	}
+	for _, s := range subjects {
 		if err := s.check(ctx, r, unit); err != nil {
-			return fmt.Errorf("check %s in %s: %w", k.Name, t.spec.Source, err)
+			return fmt.Errorf("check %s in %s: %w", s.kernel.Name, t.spec.Source, err)
 		}
-		subjects = append(subjects, s)
 	}
 	if err := findCures(ctx, references, subjects); err != nil {
 		return fmt.Errorf("build the cures for %s: %w", t.spec.Source, err)
@@ -100,6 +109,8 @@ type subject struct {
 	// launches are all that the kernel is held to, and launch is the largest.
 	launches []gpu.Launch
 	launch   gpu.Launch
+	// given is the launch that the user, the lock or the study gave.
+	given gpu.Launch
 	// launchedInStudy is set if they are the study's.
 	launchedInStudy bool
 	// launchedAt says where the largest is from, if that is a study or the source.
@@ -110,8 +121,6 @@ type subject struct {
 }
 
 func (s *subject) check(ctx context.Context, r Request, unit *compile.Unit) error {
-	s.study = studyOf(r.Studies, s.spec.Source, s.arch, s.kernel)
-	given := s.chooseLaunches(r.Launch)
 	if r.Launch.Block == (gpu.Dim{}) && s.refused == "" {
 		if err := s.findFailingLaunch(ctx, r, unit); err != nil {
 			return err
@@ -120,7 +129,7 @@ func (s *subject) check(ctx context.Context, r Request, unit *compile.Unit) erro
 	k := &Kernel{Name: symbol.Unversioned(s.kernel.Name), enumerated: symbol.Unversioned(s.kernel.Enumerated), Arch: s.arch.Name(), Source: s.spec.Source}
 	k.State = newState(s.kernel.Bound, s.kernel.Resources, s.arch.Occupancy(s.kernel.Resources, s.launch), s.compiler, s.kernel.CodeHash)
 	k.MaxRegisters = s.kernel.MaxRegisters
-	if known := cmp.Or(given.Block, s.kernel.OwnBlock()); known != (gpu.Dim{}) {
+	if known := cmp.Or(s.given.Block, s.kernel.OwnBlock()); known != (gpu.Dim{}) {
 		k.Block = known.String()
 	}
 	if s.checked = k; s.refused != "" {
@@ -138,7 +147,7 @@ func (s *subject) check(ctx context.Context, r Request, unit *compile.Unit) erro
 	if len(k.Findings) > 0 || k.Drift != nil && k.Drift.Verdict == Retune {
 		k.File, k.Line = s.references.Position(s.kernel)
 	}
-	s.entries = append(s.entries, entry{s.locked, renewed(s.locked, k, given)})
+	s.entries = append(s.entries, entry{s.locked, renewed(s.locked, k, s.given)})
 	return nil
 }
 
