@@ -25,17 +25,24 @@ type Bench = field.Bench
 // Bounds says which bounds to try.
 type Bounds = plan.Bounds
 
-// Space is a job's tunable parameters, and the Method by which they are searched.
-type (
-	Space  = search.Space
-	Method = search.Method
-)
+// Space is a job's tunable parameters.
+type Space = search.Space
+
+// Method is how a Space is searched.
+type Method = search.Method
 
 // The methods.
-const Auto, Sweep, TPE = search.Auto, search.Sweep, search.TPE
+const (
+	Auto  = search.Auto
+	Sweep = search.Sweep
+	TPE   = search.TPE
+)
 
 // The reasons for which Tune gives no verdict: Stop, or the deadline, left too little time for one.
-var ErrStopped, ErrOutOfTime = field.ErrStopped, field.ErrOutOfTime
+var (
+	ErrStopped   = field.ErrStopped
+	ErrOutOfTime = field.ErrOutOfTime
+)
 
 // Store keeps results. It is a *store.Store, whose methods say more.
 type Store interface {

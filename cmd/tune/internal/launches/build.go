@@ -166,11 +166,11 @@ func (b *Build) addStrays(beside *Unit, root, external string, headers []string)
 	}
 	folders, _ := project.SearchPath(beside.Flags, beside.Dir)
 	entries := 0
-	_ = filepath.WalkDir(top, func(path string, d fs.DirEntry, err error) error { // what cannot be listed cannot be built
+	_ = filepath.WalkDir(top, func(path string, d fs.DirEntry, _ error) error { // what cannot be listed cannot be built
 		switch entries++; {
 		case entries > mostStrayEntries:
 			return fs.SkipAll
-		case err != nil:
+		case d == nil:
 		case d.IsDir():
 			if _, err := os.Stat(filepath.Join(path, "CMakeCache.txt")); path != top && (err == nil || strings.HasPrefix(d.Name(), ".")) {
 				return fs.SkipDir

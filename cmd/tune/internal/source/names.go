@@ -77,7 +77,7 @@ func (f *File) Names() Names {
 // valueAt gives the text from an offset to the end of its expression, or of the first braces in it.
 func (f *File) valueAt(start int) Span {
 	end := start
-	for end < len(f.Code) && !strings.Contains(",;)]}", f.Code[end:end+1]) {
+	for end < len(f.Code) && !strings.ContainsRune(",;)]}", rune(f.Code[end])) {
 		switch f.Code[end] {
 		case '{':
 			return Span{start, Closing(f.Code, end)}
