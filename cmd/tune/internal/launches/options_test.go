@@ -19,6 +19,7 @@ func TestALaunchThatAnotherConfigurationMayChangeIsNotKnown(t *testing.T) {
 	for want, cases := range map[results.Doubt][]string{
 		"": {
 			body("k<<<n / TILE, kFixed>>>(p); //*"),
+			body("timed(AREA, [&] { k<<<1, kFixed>>>(p); }); //*"),
 			body("k<<<dim3(n, TILE), dim3(12, 8), 0, s>>>(p); //*"),
 			body("hipLaunchKernelGGL(k, dim3(TILE), dim3(256), 0, 0, p); //*"),
 			body("dim3 grid(TILE), block(96);\nk<<<grid, block>>>(p); //*") + "void g() {" + either("dim3 block(1);", "") + "}",
@@ -29,6 +30,9 @@ func TestALaunchThatAnotherConfigurationMayChangeIsNotKnown(t *testing.T) {
 		results.ByOption: {
 			body("k<<<1, AREA + 32>>>(p); //*"),
 			body("k<<<1, kWide>>>(p); //*"),
+			"template <class F> void each(int t, F f) { k<<<1, t>>>(f); } //*\n" + body("each(AREA, [=] __device__(int i) { p[i] = 0; });"),
+			body("timed(AREA, [&] { k<<<1, AREA>>>(p); }); //*"),
+			body("dispatch(AREA, [&](int t) { k<<<1, t>>>(p); }); //*"),
 			body("dim3 g(1), b(2 * AREA - 32); k<<<g, b>>>(p); //*"),
 			body("dim3 b; b.x = 16 * WARPS; k<<<h(n, 2), //*\n b, 0>>>(p);"),
 			body("hipLaunchKernelGGL(k, 1, dim3(TILE * 16), 0, 0, p); //*"),

@@ -134,6 +134,9 @@ func (x *tracer) origins(word text) (origins []text) {
 
 // arguments gives what each use of a scope passes for a parameter. A template's argument that is deduced may come from any other.
 func (x *tracer) arguments(in text, s source.Scope, inTemplate, inCall int) (arguments []text) {
+	if s.Name == "" { // the call that takes the lambda gives it its arguments
+		return []text{in.part(source.Span{Start: s.Start, End: s.Parameters.Start})}
+	}
 	for _, use := range x.uses(s.Name, `\s*[<(]`) {
 		if use.written == in.written && use.Start >= s.Start && use.End <= s.Parameters.Start {
 			continue // its own head

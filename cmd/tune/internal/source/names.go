@@ -16,7 +16,8 @@ type Names struct {
 	Scopes []Scope
 }
 
-// Scope is a function, a named lambda, a class or a macro. Its Span is from its head to the end of its body.
+// Scope is a function, a lambda, a class or a macro. Its Span is from its head to the end of its body. A lambda that is
+// passed to a call has no Name, and its head begins with that call.
 type Scope struct {
 	Span
 	Name string
@@ -38,6 +39,7 @@ var (
 	templateHead = regexp.MustCompile(`^\s*template\s*<`)
 	classHead    = regexp.MustCompile(`\b(?:struct|class)\s+(\w+)[^(]*$`)
 	functionHead = regexp.MustCompile(`(\w+)\s*=\s*\[[^\]]*\]\s*(?:\w+\s*)*\(|\b([A-Za-z]\w*)\s*\(`)
+	lambdaHead   = regexp.MustCompile(`\][\w\s]*\(([^()]*)\)[^()]*$`)
 	keywords     = []string{"if", "for", "while", "switch", "catch", "return", "else", "do", "new", "constexpr", "sizeof", "decltype"}
 )
 
@@ -99,7 +101,7 @@ func (f *File) scopes() (scopes []Scope) {
 			open = append(open, f.readHead(Span{head, i}))
 		case c == '}' && len(open) > 0:
 			s := open[len(open)-1]
-			if open, s.End = open[:len(open)-1], i+1; s.Name != "" {
+			if open, s.End = open[:len(open)-1], i+1; s.Name != "" || s.Parameters.End > 0 {
 				scopes = append(scopes, s)
 			}
 		case c != ';':
@@ -110,13 +112,19 @@ func (f *File) scopes() (scopes []Scope) {
 	return scopes
 }
 
-// readHead reads what stands before a brace. The scope has no name if that is a statement's or a namespace's.
+// readHead reads what stands before a brace. The scope has no name and no parameters if that is a statement's or a namespace's.
 func (f *File) readHead(head Span) Scope {
 	s, code := Scope{Span: head}, f.statements[:head.End]
 	if m := templateHead.FindString(code[head.Start:]); m != "" {
 		s.Template.Start = head.Start + len(m)
 		head.Start = Closing(code, s.Template.Start-1)
 		s.Template.End = max(head.Start-1, s.Template.Start)
+	}
+	if text := code[head.Start:]; strings.Count(text, "(") > strings.Count(text, ")") { // it is an argument of a call
+		if m := lambdaHead.FindStringSubmatchIndex(text); m != nil {
+			s.Parameters = Span{head.Start + m[2], head.Start + m[3]}
+		}
+		return s
 	}
 	if m := classHead.FindStringSubmatch(code[head.Start:]); m != nil {
 		s.Name, s.IsClass = m[1], true
