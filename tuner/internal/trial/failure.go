@@ -61,7 +61,7 @@ func (t *Trial) play(reference, challengers Lineup, screening bool) error {
 		}
 	}
 	cleared := !slices.ContainsFunc(suspects, func(k *Kernel) bool { return k.suspected[challengers[k].Code] })
-	if err == nil && cleared && !t.mayRetry() { // they fail only together, so the one with the least to gain gives way
+	if err == nil && len(suspects) > 1 && cleared && !t.mayRetry() { // they fail only together, so the one with the least to gain gives way
 		least := slices.MinFunc(suspects, func(a, b *Kernel) int { return cmp.Compare(a.Share, b.Share) })
 		together := *why
 		together.Detail = "beside other kernels' finalists, " + why.Detail

@@ -66,3 +66,24 @@ func TestAnEarlyContestCostsNoRunOfItsOwn(t *testing.T) {
 		t.Errorf("%d runs in the place of %d gave %+v", both, alone, lower)
 	}
 }
+
+// breaking is a program whose second run gives other output, and which crashes from then on.
+type breaking struct {
+	crashing
+	runs int
+}
+
+func (p *breaking) Run(kernels []*Kernel, with Lineup) (Outcome, error) {
+	p.runs++
+	o, err := crashing(func(Lineup) bool { return p.runs > 2 }).Run(kernels, with)
+	o.Same, o.Differs = p.runs == 1, p.runs == 2
+	return o, err
+}
+
+func TestAProgramThatBreaksWhileOutputIsCheckedHasNoWinner(t *testing.T) {
+	k := replayed("k", 1)
+	x := &Trial{Runs: 40, Kernels: []*Kernel{k}, Program: &breaking{}}
+	if err := x.Hold(); err != nil || k.Excluded == "" || k.Contests[0].Winner() != nil {
+		t.Errorf("got %+v and %v", k, err)
+	}
+}
