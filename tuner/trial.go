@@ -144,7 +144,7 @@ func (x *runs) swaps(kernels []*trial.Kernel, with trial.Lineup) ([]Swap, error)
 		swap.Kernels, swap.Blocks = map[*compile.Kernel]*compile.Kernel{}, map[*compile.Kernel][2]gpu.Dim{}
 		for k, entrant := range with {
 			if e := x.entries[k]; e.member.module == m {
-				v := e.variants[entrant]
+				v := e.candidates[entrant].Variant()
 				if variants[e.member.Kernel] = v; v.Block != (gpu.Dim{}) {
 					swap.Blocks[e.member.Kernel] = [2]gpu.Dim{e.block, v.Block}
 				}

@@ -29,7 +29,6 @@ type entry struct {
 	block    gpu.Dim
 
 	candidates map[*trial.Entrant]*results.Candidate
-	variants   map[*trial.Entrant]gpu.Variant
 	// answers has the answer that each contest but the first is to replace.
 	answers map[*trial.Contest]*results.Further
 }
@@ -47,7 +46,7 @@ func enrol(m *Member) *entry {
 	}
 	e := &entry{Kernel: &trial.Kernel{Share: m.Share, Module: m.module.number, Code: s.Baseline().CodeHash}, member: m, study: s,
 		replayed: s.Device != nil, block: s.Workloads[0].Launch.Block.Axes(),
-		candidates: map[*trial.Entrant]*results.Candidate{}, variants: map[*trial.Entrant]gpu.Variant{}, answers: map[*trial.Contest]*results.Further{}}
+		candidates: map[*trial.Entrant]*results.Candidate{}, answers: map[*trial.Contest]*results.Further{}}
 	bounds := &trial.Contest{Ranked: e.replayed}
 	if e.Contests = append(e.Contests, bounds); needsTrial(s) {
 		e.enterBounds(bounds)
@@ -86,16 +85,13 @@ func (e *entry) rows(lever results.Lever) (rows []*results.Candidate) {
 			known[c.CodeHash] = true
 		}
 	}
-	for _, list := range [][]results.Candidate{s.Candidates, s.FurtherCandidates} {
-		for i := range list {
-			c := &list[i]
-			of := c.Lever()
-			if of == "" && s.Obstacle(c) == results.Lowers {
-				of = results.MaxBlock
-			}
-			if of == lever && !c.Baseline && c.Status == results.OK && !c.Has(results.Pruned) && !known[c.CodeHash] {
-				rows = append(rows, c)
-			}
+	for _, c := range rowsOf(s) {
+		of := c.Lever()
+		if of == "" && s.Obstacle(c) == results.Lowers {
+			of = results.MaxBlock
+		}
+		if of == lever && !c.Baseline && c.Status == results.OK && !c.Has(results.Pruned) && !known[c.CodeHash] {
+			rows = append(rows, c)
 		}
 	}
 	slices.SortFunc(rows, e.member.planned.Preference().Compare)
@@ -140,7 +136,7 @@ func (e *entry) enter(c *trial.Contest, rows []*results.Candidate) {
 		} else if row.Lever() == "" {
 			in.Batch = 1 + e.member.batchOf(e.member.module.batches, row.Variant())
 		}
-		c.Entrants, e.candidates[in], e.variants[in] = append(c.Entrants, in), row, row.Variant()
+		c.Entrants, e.candidates[in] = append(c.Entrants, in), row
 	}
 	for _, in := range c.Entrants {
 		in.Yields = slices.DeleteFunc(slices.Clone(c.Entrants), func(other *trial.Entrant) bool { return !plan.MustBeat(e.candidates[in], e.candidates[other]) })

@@ -76,10 +76,8 @@ func (b *Build) Add(spec compile.Spec, vendor gpu.Vendor) *Unit {
 // AddDatabase makes the units of a build known. The database may be nil.
 func (b *Build) AddDatabase(db *units.Database) {
 	for i := 0; db != nil && i < len(db.Entries); i++ {
-		if u := db.Entries[i]; u.Stale == nil && u.HIP {
-			b.Add(db.Spec(u), gpu.AMD).Listed = true
-		} else if u.Stale == nil {
-			b.Add(db.Spec(u), gpu.NVIDIA).Listed = true
+		if u := db.Entries[i]; u.Stale == nil {
+			b.Add(db.Spec(u), u.Vendor()).Listed = true
 		}
 	}
 }

@@ -141,9 +141,7 @@ func (x *tracer) arguments(in text, s source.Scope, inTemplate, inCall int) (arg
 		if use.written == in.written && use.Start >= s.Start && use.End <= s.Parameters.Start {
 			continue // its own head
 		}
-		list := func(open int) []source.Span {
-			return source.Split(use.Code, source.Span{Start: open + 1, End: max(source.Closing(use.Code, open)-1, open+1)}, ",")
-		}
+		list := func(open int) []source.Span { return source.Split(use.Code, source.Inside(use.Code, open), ",") }
 		var given, passed []source.Span
 		open := use.End - 1
 		if use.Code[open] == '<' {

@@ -41,14 +41,12 @@ func readConditionals(code string) (all []conditional) {
 	return all
 }
 
-func (s Span) holds(at int) bool { return s.Start <= at && at < s.End }
-
 // span runs from the #if up to the #endif.
 func (c conditional) span() Span { return Span{c[0].Directive.Start, c[len(c)-1].Body.End} }
 
 // branchAt gives the index of the branch that holds any of the offsets, or -1.
 func (c conditional) branchAt(offsets ...int) int {
-	return slices.IndexFunc(c, func(b Branch) bool { return slices.ContainsFunc(offsets, b.Body.holds) })
+	return slices.IndexFunc(c, func(b Branch) bool { return slices.ContainsFunc(offsets, b.Body.Holds) })
 }
 
 // tests gives the expressions that all hold where a branch is taken.
@@ -96,7 +94,7 @@ func (f *File) along(offsets ...int) *File {
 func (f *File) skipped(s Span, offsets []int) (spans []Span) {
 	for _, c := range f.conditionals {
 		for _, b := range c {
-			if c.span().Start < s.End && c.span().End > s.Start && !slices.ContainsFunc(offsets, b.Body.holds) {
+			if c.span().Start < s.End && c.span().End > s.Start && !slices.ContainsFunc(offsets, b.Body.Holds) {
 				spans = append(spans, b.Body)
 			}
 		}

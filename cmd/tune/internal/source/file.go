@@ -30,6 +30,9 @@ type File struct {
 // Span is the bytes of a file from Start up to End.
 type Span struct{ Start, End int }
 
+// Holds reports whether an offset is in the span.
+func (s Span) Holds(at int) bool { return at >= s.Start && at < s.End }
+
 var (
 	// A number comes first, for the sake of the quote in 1'000.
 	notCode   = regexp.MustCompile(`(?s)\b\d[\w']*|//(?:\\\r?\n|[^\n])*|/\*.*?\*/|\bR"\w*\(.*?\)\w*"|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\\\r?\n|\A\x{feff}`)
@@ -98,6 +101,9 @@ func Closing(code string, open int) int {
 	}
 	return len(code)
 }
+
+// Inside gives what stands between the bracket at open and the one that closes it.
+func Inside(code string, open int) Span { return Span{open + 1, max(Closing(code, open)-1, open+1)} }
 
 // templateArguments matches where a "<" opens a bracket, as people space it: straight after a name.
 var templateArguments = regexp.MustCompile(`^\w<[^<=]`)

@@ -94,7 +94,7 @@ func (f *File) ReadHead(d compile.Declaration, kernel, macro string, macros Macr
 	if err := r.readBounds(whole); err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(f.skipped(whole, read), func(s Span) bool { return s.holds(h.Bound.Start) }) {
+	if slices.ContainsFunc(f.skipped(whole, read), func(s Span) bool { return s.Holds(h.Bound.Start) }) {
 		return nil, errSkipped
 	}
 	h.Start = min(h.Start, h.Bound.Start)
@@ -108,7 +108,7 @@ func (f *File) keepToBranch(h *Head, compiled *File) {
 	switch {
 	case h.Bound.Start == h.Bound.End && len(f.testsBetween(h.Specifiers, h.Name)) > 0:
 		h.Specifiers, h.Bound = h.Name, Span{h.Name, h.Name}
-	case !h.Bound.holds(h.Specifiers) && apart(h.Specifiers, h.Bound.Start):
+	case !h.Bound.Holds(h.Specifiers) && apart(h.Specifiers, h.Bound.Start):
 		h.Specifiers = h.Bound.Start
 	}
 	tests := f.testsBetween(h.Bound.Start, h.Name)
@@ -133,7 +133,7 @@ func (r headReader) readBounds(whole Span) error {
 	h, bounded := r.h, r.d.BoundLine > 0
 	if ladder := r.ladderIn(whole); ladder != nil {
 		h.Form, h.Branches, h.Bound = Conditional, ladder, Span{ladder.span().Start, r.LineEnd(ladder.span().End)}
-		if r.File = r.along(h.Bound.Start); slices.ContainsFunc(r.boundsIn(whole), func(b Span) bool { return !h.Bound.holds(b.Start) }) {
+		if r.File = r.along(h.Bound.Start); slices.ContainsFunc(r.boundsIn(whole), func(b Span) bool { return !h.Bound.Holds(b.Start) }) {
 			return r.whySeveral(whole)
 		}
 		return nil
@@ -248,7 +248,7 @@ func (f *File) withConditionMacros(b Span) Span {
 func (r headReader) ladderIn(s Span) (found conditional) {
 	bounds := r.boundsIn(s)
 	for _, c := range r.conditionals {
-		if !s.holds(c.span().Start) || c.span().End >= s.End || r.d.BoundLine > 0 && !c.span().holds(r.lineOffset(r.d.BoundLine)) {
+		if !s.Holds(c.span().Start) || c.span().End >= s.End || r.d.BoundLine > 0 && !c.span().Holds(r.lineOffset(r.d.BoundLine)) {
 			continue
 		}
 		if c = slices.Clone(c); r.readBranches(c, bounds) {
@@ -262,7 +262,7 @@ func (r headReader) ladderIn(s Span) (found conditional) {
 func (r headReader) readBranches(branches []Branch, bounds []Span) (bounded bool) {
 	for i, b := range branches {
 		code := strings.TrimSpace(ConditionMacro.ReplaceAllString(r.Code[b.Body.Start:b.Body.End], ""))
-		isBound := func(s Span) bool { return b.Body.holds(s.Start) && r.Code[s.Start:s.End] == code }
+		isBound := func(s Span) bool { return b.Body.Holds(s.Start) && r.Code[s.Start:s.End] == code }
 		if code != "" && !slices.ContainsFunc(bounds, isBound) {
 			return false
 		}

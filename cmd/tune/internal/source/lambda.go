@@ -55,7 +55,7 @@ func (f *File) lambdasOn(number int) (found []Span) {
 func (f *File) unconditional(s Span) string {
 	code := []byte(f.statements[s.Start:s.End])
 	for _, c := range f.conditionals {
-		if at := c.span(); s.holds(at.Start) && at.End < s.End {
+		if at := c.span(); s.Holds(at.Start) && at.End < s.End {
 			copy(code[at.Start-s.Start:], anything+spaces(f.Code[at.Start+1:at.End]))
 		}
 	}

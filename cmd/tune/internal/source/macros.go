@@ -190,7 +190,7 @@ func argumentSpans(code string) []Span {
 	if open < 0 {
 		return nil
 	}
-	return Split(code, Span{open + 1, max(Closing(code, open)-1, open+1)}, ",")
+	return Split(code, Inside(code, open), ",")
 }
 
 // arguments gives those between the first parentheses of some code.

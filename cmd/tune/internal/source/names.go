@@ -26,9 +26,6 @@ type Scope struct {
 	IsClass, IsMacro     bool
 }
 
-// Holds reports whether an offset is in the span.
-func (s Span) Holds(at int) bool { return at >= s.Start && at < s.End }
-
 var (
 	macroHead  = regexp.MustCompile(`(?m)^[ \t]*#[ \t]*define[ \t]+(\w+)(?:\(([^)\n]*)\))?(.*)`)
 	assignment = regexp.MustCompile(`\b(\w+)(?:(?:\.|->)(\w+))*\s*(?:[-+*/]|<<|>>)?=[^=]`)
@@ -120,7 +117,7 @@ func (f *File) readHead(head Span) Scope {
 		head.Start = Closing(code, s.Template.Start-1)
 		s.Template.End = max(head.Start-1, s.Template.Start)
 	}
-	if text := code[head.Start:]; strings.Count(text, "(") > strings.Count(text, ")") { // it is an argument of a call
+	if text := code[head.Start:]; isInParentheses(text, len(text)) { // it is an argument of a call
 		if m := lambdaHead.FindStringSubmatchIndex(text); m != nil {
 			s.Parameters = Span{head.Start + m[2], head.Start + m[3]}
 		}
@@ -136,7 +133,7 @@ func (f *File) readHead(head Span) Scope {
 			break
 		}
 		if s.Name == "" || s.Name == strings.ToUpper(s.Name) { // a macro may come before the function's name
-			s.Name, s.Parameters = name, Span{open + 1, max(Closing(code, open)-1, open+1)}
+			s.Name, s.Parameters = name, Inside(code, open)
 		}
 	}
 	return s

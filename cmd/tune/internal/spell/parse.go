@@ -22,7 +22,7 @@ func Parse(text string, params []compile.TemplateParam) *Attribute {
 		}
 	}
 	if at := launchBounds.FindStringIndex(p.code); at != nil {
-		for i, arg := range source.Split(p.code, source.Span{Start: at[1], End: max(source.Closing(p.code, at[1]-1)-1, at[1])}, ",") {
+		for i, arg := range source.Split(p.code, source.Inside(p.code, at[1]-1), ",") {
 			if i < 2 {
 				a.Own[i] = p.argument(a, i, arg)
 			} else {

@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"lbtune/compile"
+	"lbtune/gpu"
 	"lbtune/internal/fault"
 	"lbtune/internal/fspath"
 )
@@ -189,4 +190,12 @@ func (u Entry) input() compile.Input {
 		return compile.Input{Source: u.Source, Flags: u.Flags, Dir: u.Dir}
 	}
 	return compile.Input{Source: u.Source, Flags: compile.AsBuilt(u.Flags), Dir: u.Dir}
+}
+
+// Vendor gives the maker of the GPUs that the unit is compiled for.
+func (u Entry) Vendor() gpu.Vendor {
+	if u.HIP {
+		return gpu.AMD
+	}
+	return gpu.NVIDIA
 }

@@ -242,7 +242,7 @@ func (p *planner) fromDatabase(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if len(archs) > 0 && len(ofVendor(archs, vendorOf(u))) == 0 {
+		if len(archs) > 0 && len(ofVendor(archs, u.Vendor())) == 0 {
 			otherVendors = appendNew(otherVendors, u.Source)
 		}
 		if err := p.addUnit(db, u, p.Flags, p.Link, archs); err != nil {
@@ -253,13 +253,6 @@ func (p *planner) fromDatabase(ctx context.Context) error {
 		p.report.warn(fmt.Sprintf("What the build compiles for the other vendor's GPUs is not checked (%s): add one of those to --arch.", someOf(otherVendors)))
 	}
 	return nil
-}
-
-func vendorOf(u units.Entry) gpu.Vendor {
-	if u.HIP {
-		return gpu.AMD
-	}
-	return gpu.NVIDIA
 }
 
 func (p *planner) addUnit(db *units.Database, u units.Entry, extra, link []string, archs []gpu.Arch) (err error) {
@@ -280,7 +273,7 @@ func (p *planner) addUnit(db *units.Database, u units.Entry, extra, link []strin
 	for i := range t.spec.Link {
 		complete(&t.spec.Link[i])
 	}
-	for _, arch := range ofVendor(archs, vendorOf(u)) {
+	for _, arch := range ofVendor(archs, u.Vendor()) {
 		p.add(t, arch)
 	}
 	return nil

@@ -122,7 +122,7 @@ func (p *planner) descriptionOf(u *lock.Unit) (string, error) {
 // entriesOf gives the build's compilations of a source for the vendor of an architecture.
 func entriesOf(db *units.Database, source string, arch gpu.Arch) []units.Entry {
 	return slices.DeleteFunc(slices.Clone(db.Entries), func(u units.Entry) bool {
-		return lock.Absolute(u.Source) != source || vendorOf(u) != arch.Vendor()
+		return lock.Absolute(u.Source) != source || u.Vendor() != arch.Vendor()
 	})
 }
 

@@ -51,7 +51,7 @@ func newProgram(r *runner.Runner, o Options) (*program, error) {
 	}
 	switch {
 	case o.Build != nil:
-		p.units = slices.DeleteFunc(slices.Clone(o.Build.Entries), func(u units.Entry) bool { return u.HIP != (vendor == gpu.AMD) })
+		p.units = slices.DeleteFunc(slices.Clone(o.Build.Entries), func(u units.Entry) bool { return u.Vendor() != vendor })
 		p.notifyf("Using %s.", o.Build.Origin)
 		for _, warning := range o.Build.Warnings {
 			p.notifyf("tune: warning: %s", warning)
