@@ -29,7 +29,8 @@ type Build struct {
 	units    []*Unit
 	readings map[string]func() (*compile.Reading, error)
 	scanner  includes.Scanner
-	files    sync.Map // path -> func() written
+	files    sync.Map // path -> func() *written
+	searches sync.Map // the arguments of addStrays -> func()
 }
 
 // Unit is one way in which a source is compiled. Its Spec has an Arch only if it was tuned or checked for one.
@@ -155,6 +156,12 @@ const mostStrayEntries = 20000
 // kernel, or that declare the kernel of that name themselves, unless it is empty. They are built by hand, under another
 // option, or by the host compiler alone.
 func (b *Build) addStrays(beside *Unit, root, external string, headers []string) {
+	key := fmt.Sprintf("%p %q %q %q", beside, root, external, headers)
+	search, _ := b.searches.LoadOrStore(key, sync.OnceFunc(func() { b.searchForStrays(beside, root, external, headers) }))
+	search.(func())()
+}
+
+func (b *Build) searchForStrays(beside *Unit, root, external string, headers []string) {
 	declaration := regexp.MustCompile(`__global__[^;{}]*\b` + regexp.QuoteMeta(external) + `\s*\([^;{}]*;`)
 	top := filepath.Dir(beside.Source)
 	for _, header := range headers {
