@@ -25,9 +25,10 @@ test-quick:
 test-race:
 	go test -race -short ./...
 
-# One package at a time, since tests that share the GPU would disturb each other. /dev/kfd means an AMD GPU.
+# One package at a time, since tests that share the GPU would disturb each other. On an AMD GPU, those for CUDA are skipped.
+GPU ?= $(shell [ -e /dev/kfd ] && ! nvidia-smi >/dev/null 2>&1 && echo amd || echo nvidia)
 test-gpu:
-	@$(TOOLS) && { [ -e /dev/kfd ] || use_cuda; } && LBTUNE_TEST_GPU=1 go test -p 1 -count 1 -timeout 40m -run '^TestGPU' ./...
+	@$(TOOLS) && { [ $(GPU) = amd ] || use_cuda; } && LBTUNE_TEST_GPU=$(GPU) go test -p 1 -count 1 -timeout 40m -run '^TestGPU' ./...
 
 # Under -trimpath, checkouts share cgo's cached output, whose line directives name the checkout that made it.
 lint:

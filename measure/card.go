@@ -90,7 +90,7 @@ func (c *card) takeSpare() (p *worker.Process) {
 }
 
 func (c *card) start(p *worker.Process) {
-	p.MakeContext(worker.Settings{Device: c.device, Timeout: c.options.Timeout, WarmCache: c.options.WarmCache}, &c.lock.workers)
+	p.MakeContext(worker.Settings{Device: c.device, Timeout: c.options.Timeout, WarmCache: c.options.WarmCache, FlushBytes: c.options.flushBytes}, &c.lock.workers)
 }
 
 func (c *card) tell(sentence string) {

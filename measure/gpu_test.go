@@ -16,24 +16,27 @@ import (
 	"lbtune/internal/testenv"
 )
 
-func TestGPUSharedMemoryCooperationAndStack(t *testing.T) {
-	s := realNVIDIA(t).open(t, Options{})
+func TestGPUSharedMemoryAndStack(t *testing.T) {
+	s := realGPU(t).open(t, Options{})
 	const sharedBytes = 60 << 10
 	w := vectors("shared", sharedBytes/4)
 	w.Launch = gpu.Launch{Block: gpu.Dim{256}, SharedBytes: sharedBytes}
 	s.load(w)
 	s.expect("big_shared", Identical, "")
 
-	w = vectors("cooperative", 256*s.Device().Multiprocessors)
+	s.load(vectors("main", size))
+	s.expect("right", Identical, "")
+	trial := s.expect("big_stack", Identical, "")
+	t.Logf("4 KiB stack: first run %.4f ms, then %.4f", trial.MS[0], s.sample("big_stack", 0).MS)
+}
+
+func TestGPUCooperation(t *testing.T) {
+	s := realNVIDIA(t).open(t, Options{})
+	w := vectors("cooperative", 256*s.Device().Multiprocessors)
 	w.Launch.Cooperative = true
 	s.load(w)
 	trial := s.expect("cooperative", Identical, "")
 	t.Logf("cooperative: first run %.4f ms, then %.4f", trial.MS[0], s.sample("cooperative", 0).MS)
-
-	s.load(vectors("main", size))
-	s.expect("right", Identical, "")
-	trial = s.expect("big_stack", Identical, "")
-	t.Logf("4 KiB stack: first run %.4f ms, then %.4f", trial.MS[0], s.sample("big_stack", 0).MS)
 }
 
 // TestGPUGemm is a run's work in small, and logs where its time goes.
@@ -89,8 +92,8 @@ func (s trials) spread(key string, count int) string {
 
 func TestGPUTenGiBNeedLittleHostMemory(t *testing.T) {
 	s := realGPU(t).open(t, Options{})
-	if s.Device().MemoryBytes < 16<<30 {
-		t.Skip("needs a GPU with 16 GiB")
+	if s.Device().MemoryBytes < 16<<30 || testenv.Small() {
+		t.Skip("needs a GPU with 16 GiB, and full sizes")
 	}
 	w := vectors("main", size)
 	w.Args[1].Count = 10 << 30 / 4

@@ -31,6 +31,8 @@ type Options struct {
 
 	// vendor is empty for whichever GPU is there.
 	vendor gpu.Vendor
+	// flushBytes lets tests on an emulator write less to empty the cache.
+	flushBytes int64
 }
 
 // ErrNoDevice matches the errors that mean that there is no GPU to time on. Their text says why.

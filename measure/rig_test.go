@@ -137,7 +137,9 @@ type trials struct {
 
 func (r rig) open(t *testing.T, options Options) trials {
 	t.Helper()
-	options.vendor = r.vendor
+	if options.vendor = r.vendor; testenv.Small() {
+		options.flushBytes = 64 << 10
+	}
 	s, err := Open(t.Context(), options)
 	if err != nil {
 		t.Fatal(err)

@@ -120,6 +120,17 @@ func TestCancellingEndsALaunchAndLeavesTheSessionUsable(t *testing.T) {
 	s.sample("right", 0)
 }
 
+func TestAStallCostsACandidateAndNeverTheBaseline(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv("STANDIN_STALL", filepath.Join(dir, "stall"))
+	s := standIn(t, gpu.AMD).open(t, Options{WarmCache: true})
+	s.load(vectors("main", 1))
+	s.expect("right", Identical, "")
+	testenv.Write(t, dir, "stall", "")
+	s.sample("right", 0)
+	s.expectFailure(s.code("nearly"), Timeout, "still running after 2")
+}
+
 func TestAWorkerOutlastsASchedulersSignal(t *testing.T) {
 	s := standIn(t, gpu.NVIDIA).open(t, Options{})
 	s.load(vectors("main", 100))

@@ -26,7 +26,7 @@ func inPrograms(t *testing.T) workbench {
 
 // benchmarkInPrograms does the same for a benchmark, and gives the real command.
 func benchmarkInPrograms(b *testing.B) (path string) {
-	testenv.GPU(b)
+	testenv.CUDA(b)
 	dir, path := b.TempDir(), installed(b)
 	if err := os.CopyFS(dir, os.DirFS(filepath.Join(testenv.Root(b), "testdata", "programs"))); err != nil {
 		b.Fatal(err)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -12,7 +13,7 @@ import (
 )
 
 func newGPUWorkbench(t *testing.T) workbench {
-	testenv.GPU(t)
+	testenv.CUDA(t)
 	return newWorkbench(t, "nvcc")
 }
 
@@ -86,6 +87,9 @@ func TestGPUAProgramBuiltWithTheHeaderShowsTheGain(t *testing.T) {
 
 // misbehaving crashes, overruns by a few seconds or errs, as its parameter says.
 const misbehaving = `
+#ifdef __HIPCC__
+#include <hip/hip_runtime.h>
+#endif
 extern "C" __global__ void k(int* out) {
   if (FAULT == 1) *(volatile int*)8 = 1;
   if (FAULT == 2) for (long long start = clock64(); clock64() - start < 4000000000LL;) {}
@@ -95,9 +99,10 @@ extern "C" __global__ void k(int* out) {
 `
 
 func TestGPUBadCandidatesBecomeRows(t *testing.T) {
-	w := newGPUWorkbench(t)
+	testenv.GPU(t)
+	w := newWorkbench(t, map[bool]string{false: "nvcc", true: "hipcc"}[testenv.OnAMD()])
 	testenv.Write(t, w.dir, "k.cu", misbehaving)
-	s := w.study("--timeout=500ms", "--min-blocks=0", testenv.Write(t, w.dir, "k.yaml",
+	s := w.study("--timeout=500ms", fmt.Sprint("--warm-cache=", testenv.Small()), "--min-blocks=0", testenv.Write(t, w.dir, "k.yaml",
 		"source: k.cu\nparams: {FAULT: 0-4}\nworkloads:\n  - {block: 128, grid: 1, args: [{name: out, type: int32, count: 128}]}\n"))
 	want := []results.Status{results.OK, results.Crashed, results.Timeout, results.WrongOutput, results.OK}
 	for _, c := range s.Candidates {

@@ -196,7 +196,7 @@ template __global__ void scale<double>(double*);
 }
 
 func TestGPUTuningRemovesTheMatmulsSpills(t *testing.T) {
-	testenv.GPU(t)
+	testenv.CUDA(t)
 	for example, tool := range map[string]string{"matmul_ptx": "ptxas", "matmul_ir": "llc-19"} {
 		t.Run(example, func(t *testing.T) {
 			s := newWorkbench(t, tool).study("--example=" + example)

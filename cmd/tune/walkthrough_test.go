@@ -113,7 +113,7 @@ var (
 )
 
 func TestGPUTheWalkThroughGivesWhatItsPageShowsButForItsFigures(t *testing.T) {
-	testenv.GPU(t)
+	testenv.CUDA(t)
 	w, runs := inReactor(t), [][]string{}
 	for _, s := range stepsOf(t, "docs/walkthrough.md") {
 		var out string

@@ -45,6 +45,20 @@ func GPU(t testing.TB) {
 	}
 }
 
+// CUDA is GPU for a test of what only NVIDIA has. `make test-gpu` says when the GPU is AMD's.
+func CUDA(t testing.TB) {
+	t.Helper()
+	if GPU(t); OnAMD() {
+		t.Skip("needs an NVIDIA GPU")
+	}
+}
+
+// OnAMD reports whether the GPU under test is AMD's.
+func OnAMD() bool { return os.Getenv("LBTUNE_TEST_GPU") == "amd" }
+
+// Small reports whether GPU tests should use the least memory that shows a fault, as an emulator needs.
+func Small() bool { return os.Getenv("LBTUNE_TEST_SMALL") != "" }
+
 // Root gives the top of the checkout. It looks up from the working directory, so that a test binary
 // built on one machine runs on another.
 func Root(t testing.TB) string {

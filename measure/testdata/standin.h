@@ -68,7 +68,8 @@ inline Kernel* kernel(void* module, const char* name) {
 }
 
 // Blocks start from a new place each time, so that atomics do not repeat themselves. With STANDIN_FRAGILE
-// set, a fault takes the process down, as it does under HIP.
+// set, a fault takes the process down, as it does under HIP. While the file STANDIN_STALL is there, a launch
+// takes longer than a candidate may.
 inline void launch(Kernel* k, unsigned blocks, unsigned threads, void** params) {
   static sigjmp_buf fault;
   static unsigned launches;
@@ -80,6 +81,7 @@ inline void launch(Kernel* k, unsigned blocks, unsigned threads, void** params) 
     raise(SIGKILL);
   };
   sigaction(SIGSEGV, &ours, &theirs);
+  if (getenv("STANDIN_STALL") && !access(getenv("STANDIN_STALL"), F_OK)) sleep(3);
   launches += 17;
   if (sigsetjmp(fault, 1)) {
     poisoned = true;

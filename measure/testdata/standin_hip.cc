@@ -1,6 +1,7 @@
 // A libamdhip64 for tests. The real header checks each signature.
 #define __HIP_PLATFORM_AMD__
 #include <hip/hip_runtime_api.h>
+#include <hip/hip_version.h>
 #include <pthread.h>
 
 #include "standin.h"
@@ -59,7 +60,12 @@ hipError_t hipMemGetInfo(size_t* left, size_t* all) { *all = total(), *left = to
 hipError_t hipMalloc(void** p, size_t n) { if (!(*p = allocate(n))) return hipErrorOutOfMemory; DONE; }
 hipError_t hipFree(void* p) { release(p); DONE; }
 hipError_t hipHostMalloc(void** p, size_t n, unsigned flags) { if (flags != hipHostMallocMapped) return hipErrorInvalidValue; *p = malloc(n); DONE; }
-hipError_t hipMemcpyHtoD(hipDeviceptr_t to, void* from, size_t n) { memcpy(to, from, n); DONE; }
+#if HIP_VERSION_MAJOR >= 7
+using Source = const void*;
+#else
+using Source = void*;
+#endif
+hipError_t hipMemcpyHtoD(hipDeviceptr_t to, Source from, size_t n) { memcpy(to, from, n); DONE; }
 hipError_t hipMemcpyDtoH(void* to, hipDeviceptr_t from, size_t n) { memcpy(to, from, n); DONE; }
 hipError_t hipMemcpyDtoDAsync(hipDeviceptr_t to, hipDeviceptr_t from, size_t n, hipStream_t) { memcpy(to, from, n); DONE; }
 

@@ -152,7 +152,7 @@ func (b *build) output(index int) string {
 // run runs a workload and reads its time from the last match of the pattern.
 func (c *Runner) run(ctx context.Context, b *build, index int) (float64, error) {
 	w := c.workloads[index]
-	output, err := b.shell(ctx, w, "run", w.Run, b.output(index), runLimit.For(c.timeout, w.baselineMS))
+	output, err := b.shell(ctx, w, "run", w.Run, b.output(index), runLimit.For(c.timeout, c.baseline == nil || b == c.baseline, w.baselineMS))
 	if err != nil {
 		return 0, err
 	}

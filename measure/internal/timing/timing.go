@@ -126,12 +126,12 @@ type Limit struct {
 	Multiple float64
 }
 
-// For gives the time that one run may take. baselineMS is zero for the baseline itself.
-func (l Limit) For(chosen time.Duration, baselineMS float64) time.Duration {
+// For gives the time that one run may take. The baseline has its own limit in every run, not only its first.
+func (l Limit) For(chosen time.Duration, isBaseline bool, baselineMS float64) time.Duration {
 	switch {
 	case chosen > 0:
 		return chosen
-	case baselineMS == 0:
+	case isBaseline:
 		return l.Baseline
 	}
 	return (l.Least + time.Duration(l.Multiple*baselineMS*float64(time.Millisecond))).Round(100 * time.Millisecond)

@@ -50,6 +50,7 @@ func (b *bench) start(d driver.Driver, s Settings) (err error) {
 	if b.flush.Size, err = d.FlushBytes(); err != nil {
 		return err
 	}
+	b.flush.Size = cmp.Or(s.FlushBytes, b.flush.Size)
 	b.flush.At, err = d.Alloc(b.flush.Size)
 	return err
 }
@@ -149,7 +150,7 @@ func (b *bench) runOnce(c *loadedCode, index int) (ms float64, late bool, err er
 			return 0, false, err
 		}
 	}
-	allowed := launchLimit.For(b.Timeout, w.baselineMS)
+	allowed := launchLimit.For(b.Timeout, c.isBaseline, w.baselineMS)
 	watchdog := time.AfterFunc(allowed, func() {
 		b.overrun(&timing.Failure{Kind: timing.Timeout, Message: fmt.Sprintf("workload %s: the kernel was still running after %s", w.name, allowed)})
 	})

@@ -119,7 +119,7 @@ func (b *bench) makeReference(c *loadedCode, index int, note func(timing.Output,
 	if o, err = b.observe(c, index); err != nil {
 		return 0, err
 	}
-	w.baselineMS = max(o.ms, math.SmallestNonzeroFloat64)
+	w.baselineMS = o.ms
 	differences, err := b.differences(w, o.sums, false)
 	if err != nil {
 		return 0, err

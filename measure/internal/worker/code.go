@@ -17,6 +17,8 @@ import (
 type loadedCode struct {
 	module   driver.Module
 	function driver.Function
+	// isBaseline is set for the code that made the reference.
+	isBaseline bool
 	// launches and bestMS have one entry a workload.
 	launches []gpu.Launch
 	bestMS   []float64
@@ -41,7 +43,7 @@ type variable struct {
 }
 
 func (b *bench) loadCode(code timing.Code) (_ *loadedCode, err error) {
-	c := &loadedCode{launches: code.Launches, bestMS: make([]float64, len(b.workloads)), places: map[*region]driver.Pointer{}}
+	c := &loadedCode{isBaseline: !b.hasReference, launches: code.Launches, bestMS: make([]float64, len(b.workloads)), places: map[*region]driver.Pointer{}}
 	if c.module, err = b.LoadModule(code.Image); err != nil {
 		return nil, fmt.Errorf("the %s (%s) cannot load the code: %w", b.Device.Name, b.Device.Arch, err)
 	}

@@ -32,6 +32,8 @@ type Settings struct {
 	Device    timing.Device
 	Timeout   time.Duration
 	WarmCache bool
+	// FlushBytes, unless zero, is written to empty the cache, in the place of what the GPU needs.
+	FlushBytes int64
 }
 
 type request struct {
