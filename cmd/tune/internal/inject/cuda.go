@@ -28,7 +28,7 @@ func (c *CUDA) Prepare(ctx context.Context, compiler string) (err error) {
 	if c.library, _, err = Build(ctx, compiler); err != nil {
 		return err
 	}
-	if c.catcher, err = clib.Build(ctx, sources, "", []string{"src/catch/catch.c"}); err != nil {
+	if c.catcher, err = clib.Build(ctx, sources, "", []string{"src/catch/catch.c", "-ldl"}); err != nil {
 		return fmt.Errorf("build the library that catches compilations: %w", err)
 	}
 	return nil

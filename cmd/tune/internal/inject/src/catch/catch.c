@@ -1,6 +1,13 @@
 // The library that LD_AUDIT names during a survey. It logs what a program gives to NVRTC, NVVM and nvJitLink and gets from
-// them, and the files of any process that is ptxas. The loader tells it of every binding, also one made by dlsym.
+// them, and the files of any process that is ptxas. The loader shows it each library before anything is bound to that.
 // It has a C library of its own, of which only plain string functions and system calls are safe in the program's threads.
+#define _GNU_SOURCE
+#include <fcntl.h>
+
+// Only the program's own open sees the files that the run has written (package overlay).
+static int (*program_open)(const char *, int, ...) = open;
+#define open program_open
+
 #include "../common.h"
 
 #include <link.h>
@@ -29,7 +36,7 @@ static struct binding {
   const struct watched *watched;
   const char *library;
   function *_Atomic real;
-} bindings[128];
+} bindings[256];
 static atomic_size_t binding_count;
 static char folder[PATH_MAX];
 
@@ -50,7 +57,7 @@ static size_t output_size(const struct binding *output, word handle) {
 }
 
 // Only a call that succeeded is logged, so its arguments are sound.
-static int intercept(const struct binding *binding, word a, word b, word c, word d, word e, word f) {
+__attribute__((noinline)) static int intercept(const struct binding *binding, word a, word b, word c, word d, word e, word f) {
   int status = binding->real(a, b, c, d, e, f);
   if (status != 0) return status;
   switch (binding->watched->action) {
@@ -81,7 +88,7 @@ static int intercept(const struct binding *binding, word a, word b, word c, word
 
 #define EIGHT(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
 #define SIXTY_FOUR(X, n) EIGHT(X, n##0) EIGHT(X, n##1) EIGHT(X, n##2) EIGHT(X, n##3) EIGHT(X, n##4) EIGHT(X, n##5) EIGHT(X, n##6) EIGHT(X, n##7)
-#define EACH_OCTAL(X) SIXTY_FOUR(X, 00) SIXTY_FOUR(X, 01)
+#define EACH_OCTAL(X) SIXTY_FOUR(X, 00) SIXTY_FOUR(X, 01) SIXTY_FOUR(X, 02) SIXTY_FOUR(X, 03)
 #define DEFINE(n) static int stub##n(word a, word b, word c, word d, word e, word f) { return intercept(&bindings[n], a, b, c, d, e, f); }
 #define LIST(n) stub##n,
 EACH_OCTAL(DEFINE)
@@ -91,36 +98,76 @@ static const char *base_name(const char *path) { return strrchr(path, '/') ? str
 
 EXPORT unsigned la_version(unsigned version) { return version < LAV_CURRENT ? version : LAV_CURRENT; }
 
-// The cookie of a compiler's library is its path, and that of any other zero.
-EXPORT unsigned la_objopen(struct link_map *map, Lmid_t space, uintptr_t *cookie) {
-  (void)space;
-  const char *name = base_name(map->l_name);
-  bool compiler = *folder && (strstr(name, "libnvrtc") || strstr(name, "libnvvm") || strstr(name, "libnvJitLink"));
-  *cookie = compiler ? (uintptr_t)map->l_name : 0;
-  return compiler ? LA_FLG_BINDTO : LA_FLG_BINDFROM; // a compiler's calls of itself are not the program's
-}
-
 // nvJitLink's header turns nvJitLinkCreate into __nvJitLinkCreate_13_0.
 static bool is_named(const char *symbol, const char *name) {
   symbol += strspn(symbol, "_");
   return strncmp(symbol, name, strlen(name)) == 0 && (symbol[strlen(name)] == 0 || symbol[strlen(name)] == '_');
 }
 
-EXPORT uintptr_t la_symbind64(Elf64_Sym *symbol, unsigned index, uintptr_t *from, uintptr_t *to, unsigned *flags, const char *name) {
-  (void)index;
-  *flags |= LA_SYMB_NOPLTENTER | LA_SYMB_NOPLTEXIT;
-  for (const struct watched *w = watched; *to && from != to && w < watched + COUNT(watched); w++) {
+static function *stub_for(function *real, const char *name, const char *library) {
+  for (const struct watched *w = watched; w < watched + COUNT(watched); w++) {
     if (!is_named(name, w->name)) continue;
     size_t i = 0;
-    while (i < COUNT(bindings) && !(bindings[i].real == (function *)symbol->st_value && bindings[i].watched == w)) i++;
+    while (i < COUNT(bindings) && !(bindings[i].real == real && bindings[i].watched == w)) i++;
     if (i == COUNT(bindings) && (i = binding_count++) >= COUNT(bindings)) break;
-    bindings[i].watched = w, bindings[i].library = (const char *)*to, bindings[i].real = (function *)symbol->st_value;
-    return (uintptr_t)stubs[i];
+    bindings[i].watched = w, bindings[i].library = library, bindings[i].real = real;
+    return stubs[i];
+  }
+  return real;
+}
+
+// It points a compiler's symbols at the stubs. That serves every way to bind them, whereas the loader reports only some:
+// not those of code that is built with -fno-plt, for one.
+static void redirect(const struct link_map *library, const char *file) {
+  const Elf64_Ehdr *header = (const void *)file;
+  const Elf64_Phdr *segments = (const void *)(file + header->e_phoff);
+  const Elf64_Shdr *sections = (const void *)(file + header->e_shoff), *table = sections;
+  while (table < sections + header->e_shnum && table->sh_type != SHT_DYNSYM) table++;
+  if (table == sections + header->e_shnum) return;
+  int access = PROT_READ;
+  for (const Elf64_Phdr *s = segments; s < segments + header->e_phnum; s++) {
+    if (s->p_type == PT_LOAD && table->sh_addr - s->p_vaddr < s->p_memsz) access |= (s->p_flags & PF_X ? PROT_EXEC : 0) | (s->p_flags & PF_W ? PROT_WRITE : 0);
+  }
+  Elf64_Sym *symbols = (void *)(library->l_addr + table->sh_addr), *end = symbols + table->sh_size / sizeof *symbols;
+  char *pages = (char *)((word)symbols & -(word)getpagesize());
+  if (mprotect(pages, (char *)end - pages, access | PROT_WRITE) != 0) return;
+  for (Elf64_Sym *s = symbols; s < end; s++) {
+    if (s->st_shndx == SHN_UNDEF || ELF64_ST_TYPE(s->st_info) != STT_FUNC) continue;
+    const char *name = file + sections[table->sh_link].sh_offset + s->st_name;
+    s->st_value = (word)stub_for((function *)(library->l_addr + s->st_value), name, library->l_name) - library->l_addr;
+  }
+  mprotect(pages, (char *)end - pages, access);
+}
+
+static struct link_map *program;
+
+// A cookie says whether a library is a compiler.
+EXPORT unsigned la_objopen(struct link_map *map, Lmid_t space, uintptr_t *cookie) {
+  if (!program && space == LM_ID_BASE) program = map;
+  const char *name = base_name(map->l_name);
+  *cookie = *folder && (strstr(name, "libnvrtc") || strstr(name, "libnvvm") || strstr(name, "libnvJitLink"));
+  size_t size;
+  char *file = *cookie ? map_file(map->l_name, &size) : NULL;
+  if (file) redirect(map, file), munmap(file, size);
+  return *cookie ? LA_FLG_BINDFROM | LA_FLG_BINDTO : 0;
+}
+
+// A compiler's calls of itself, or of another, are not the program's.
+EXPORT uintptr_t la_symbind64(Elf64_Sym *symbol, unsigned index, uintptr_t *from, uintptr_t *to, unsigned *flags, const char *name) {
+  (void)index, (void)to, (void)name;
+  *flags |= LA_SYMB_NOPLTENTER | LA_SYMB_NOPLTEXIT;
+  for (size_t i = 0; *from && i < COUNT(stubs); i++) {
+    if (symbol->st_value == (word)stubs[i]) return (word)bindings[i].real;
   }
   return symbol->st_value;
 }
 
-static char ptxas_output[PATH_MAX];
+static char **ptxas_arguments, ptxas_output[PATH_MAX];
+
+static bool is_readable(const char *path) {
+  int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  return file >= 0 && close(file) == 0;
+}
 
 // ptxas cuts its arguments up in place, so they are read before it starts.
 static void record_ptxas(char **word) {
@@ -131,7 +178,7 @@ static void record_ptxas(char **word) {
   for (; *word; word++) {
     if ((strcmp(*word, "-o") == 0 || strcmp(*word, "--output-file") == 0) && word[1]) output = *++word;
     else if (strncmp(*word, "-o=", 3) == 0 || strncmp(*word, "--output-file=", 14) == 0) output = strchr(*word, '=') + 1;
-    else if (**word != '-' && access(*word, R_OK) == 0) record_file(folder, "input", 0, 0, *word);
+    else if (**word != '-' && is_readable(*word)) record_file(folder, "input", 0, 0, *word);
     else record(folder, "option", 0, 0, *word, NULL, 0);
   }
   if (strlen(output) < sizeof ptxas_output) strcpy(ptxas_output, output);
@@ -142,7 +189,14 @@ __attribute__((constructor)) static void start(int argc, char **argv, char **env
   for (; *environment; environment++) {
     if (strncmp(*environment, prefix, sizeof prefix - 1) == 0 && strlen(*environment) < sizeof folder) strcpy(folder, *environment + sizeof prefix - 1);
   }
-  if (*folder && argc > 2 && strncmp(base_name(argv[0]), "ptxas", 5) == 0) record_ptxas(argv + 1);
+  if (*folder && argc > 2 && strncmp(base_name(argv[0]), "ptxas", 5) == 0) ptxas_arguments = argv + 1;
+}
+
+// The program's libraries are ready, and its main is next.
+EXPORT void la_preinit(uintptr_t *cookie) {
+  (void)cookie;
+  program_open = dlsym(program, "open") ?: program_open;
+  if (ptxas_arguments) record_ptxas(ptxas_arguments);
 }
 
 __attribute__((destructor)) static void finish(void) {
