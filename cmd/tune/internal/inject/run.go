@@ -18,6 +18,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"lbtune/cmd/tune/internal/overlay"
 	"lbtune/internal/fault"
 	"lbtune/internal/proc"
 )
@@ -112,7 +113,12 @@ func (r *run) execute(ctx context.Context, orders map[string][]byte) (stopped bo
 		return false, fmt.Errorf("write and lock files in %s: %w; name a folder on another disk with --captures", r.folder(), err)
 	}
 	defer watching.Close()
-	cmd, err := r.start(ctx)
+	files, err := overlay.New(ctx, filepath.Join(r.folder(), "overlay"), r.program.Dir)
+	if err != nil {
+		return false, err
+	}
+	defer files.Discard() //nolint:errcheck // the next run removes what is left
+	cmd, err := r.start(ctx, files.Env)
 	if err != nil {
 		return false, err
 	}
@@ -155,14 +161,14 @@ func (r *run) execute(ctx context.Context, orders map[string][]byte) (stopped bo
 	return false, fault.Input(&failedRun{exit, r.program.Args[0], r.logTail()})
 }
 
-func (r *run) start(ctx context.Context) (*exec.Cmd, error) {
+func (r *run) start(ctx context.Context, env []string) (*exec.Cmd, error) {
 	log, err := os.Create(r.log())
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
 	cmd := proc.Command(ctx, r.program.Args[0], r.program.Args[1:]...)
-	cmd.Env = slices.Concat(cmd.Environ(), []string{"LBTUNE_INJECT_FOLDER=" + r.folder()}, r.program.Env, r.env)
+	cmd.Env = slices.Concat(cmd.Environ(), []string{"LBTUNE_INJECT_FOLDER=" + r.folder()}, env, r.program.Env, r.env)
 	cmd.Stdout, cmd.Stderr = log, log
 	if r.program.Stdin != "" {
 		stdin, err := os.Open(r.program.Stdin)

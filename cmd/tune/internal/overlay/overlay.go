@@ -1,0 +1,136 @@
+// Package overlay keeps a program from changing files. A preloaded library sends each change to a layer, which all of the
+// run's processes see over the real files, and which is thrown away afterwards. Since the real files are never written, it
+// does not matter how a run ends. The package assumes 64-bit Linux with glibc, and needs no privilege. See src/overlay.c.
+package overlay
+
+import (
+	"cmp"
+	"context"
+	"debug/elf"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"lbtune/cmd/tune/internal/clib"
+	"lbtune/internal/cachedir"
+)
+
+//go:embed src
+var sources embed.FS
+
+// Layer takes one run's changes. It must be discarded once the run's processes have ended.
+type Layer struct {
+	// Env has the settings that put a process and its descendants under the layer.
+	Env []string
+
+	dir        string
+	removeLink func() error
+}
+
+// New makes an empty layer in dir, in the place of any that a killed run left there. What a run changes in the kept folder
+// really changes, as it does in the system's and the driver's own folders.
+func New(ctx context.Context, dir, kept string) (*Layer, error) {
+	library, err := clib.Build(ctx, sources, "", []string{"src/overlay.c", "-ldl"})
+	if err != nil {
+		return nil, fmt.Errorf("build the library that protects the program's files: %w", err)
+	}
+	l := &Layer{dir: resolved(dir)}
+	err = cmp.Or(l.Discard(), os.MkdirAll(filepath.Join(l.dir, "hidden"), 0o700), os.WriteFile(filepath.Join(l.dir, "lock"), nil, 0o600),
+		os.WriteFile(filepath.Join(l.dir, "passing"), []byte(strings.Join(append(passing(), resolved(kept)), "\x00")), 0o600))
+	if err == nil && strings.ContainsAny(library, " :") { // LD_PRELOAD has no way to quote these
+		library, err = l.link(library)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("make a folder for the files that the program writes: %w", err), l.Discard())
+	}
+	l.Env = []string{
+		"LBTUNE_OVERLAY=" + l.dir,
+		"LD_PRELOAD=" + strings.TrimPrefix(os.Getenv("LD_PRELOAD")+":"+library, ":"),
+		"ASAN_OPTIONS=verify_asan_link_order=0:" + os.Getenv("ASAN_OPTIONS"), // or AddressSanitizer refuses any preloaded library
+	}
+	return l, nil
+}
+
+func (l *Layer) link(library string) (link string, err error) {
+	if link, l.removeLink, err = cachedir.Scratch("/tmp"); err != nil {
+		return "", err
+	}
+	link = filepath.Join(link, "overlay.so")
+	return link, os.Symlink(library, link)
+}
+
+// Discard removes the layer.
+func (l *Layer) Discard() error {
+	if l.removeLink != nil {
+		_ = l.removeLink() // a later run sweeps what is left
+	}
+	_ = filepath.WalkDir(l.dir, func(path string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700) // the program may have made it read-only
+		}
+		return nil
+	})
+	return os.RemoveAll(l.dir)
+}
+
+// passing lists the folders that hold none of the program's files: the system's, the driver's cache of compiled PTX, and that
+// of the MPS daemon. The user may have set either of those to a folder with other uses, such as /tmp.
+func passing() []string {
+	folders := []string{"/dev", "/proc", "/sys"}
+	home, _ := os.UserHomeDir()
+	for _, folder := range []string{
+		cmp.Or(os.Getenv("CUDA_CACHE_PATH"), filepath.Join(home, ".nv")),
+		cmp.Or(os.Getenv("CUDA_MPS_PIPE_DIRECTORY"), "/tmp/nvidia-mps"),
+	} {
+		if folder = resolved(folder); !holds(folder, ".") && !holds(folder, os.TempDir()) {
+			folders = append(folders, folder)
+		}
+	}
+	return folders
+}
+
+func holds(folder, path string) bool {
+	relative, err := filepath.Rel(folder, resolved(path))
+	return err == nil && filepath.IsLocal(relative)
+}
+
+// resolved gives a whole path without links, of which the end need not exist.
+func resolved(path string) string {
+	if !filepath.IsAbs(path) {
+		working, _ := os.Getwd()
+		path = filepath.Join("/", resolved(cmp.Or(working, "/")), path)
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	return filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path))
+}
+
+// Gap says why a layer would not take a command's changes, as far as that shows before it runs. It is otherwise empty.
+func Gap(command string) string {
+	if holds("/dev", ".") {
+		return "the working folder is under /dev"
+	}
+	path, _ := exec.LookPath(command)
+	if info, err := os.Stat(path); err == nil && info.Mode()&(fs.ModeSetuid|fs.ModeSetgid) != 0 {
+		return "it is a setuid or setgid program"
+	}
+	f, err := elf.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	if !slices.ContainsFunc(f.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
+		return "it is linked statically"
+	}
+	if f.Section(".go.buildinfo") != nil {
+		return "Go programs make their own system calls"
+	}
+	return ""
+}
