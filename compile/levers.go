@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"context"
 	"fmt"
 	"strings"
 
@@ -34,19 +33,4 @@ func (u *Unit) TakesNoCap(k *Kernel) string {
 		return "__block_size__ stands where the cap would"
 	}
 	return ""
-}
-
-// BlockDependence says for the axes x, y and z how k, a kernel of the baseline, depends on its block's size there.
-// Where it says nothing, each thread does the same work however the launch's threads are cut into blocks on that axis.
-// Only PTX is examined, so the code of any other compiler depends on all three.
-func (u *Unit) BlockDependence(ctx context.Context, k *Kernel) (why [3]string, err error) {
-	if u.asPTX == nil {
-		const unread = "only CUDA C++ and PTX are examined for a dependence on the block"
-		return [3]string{unread, unread, unread}, nil
-	}
-	ptx, err := u.asPTX(ctx)
-	if err != nil {
-		return why, err
-	}
-	return ptx.BlockDependence(k)
 }

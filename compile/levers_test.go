@@ -17,7 +17,7 @@ func TestADependenceOnTheBlockIsFoundAxisByAxis(t *testing.T) {
 	for _, flags := range [][]string{{"-O3", "-lineinfo"}, {"-G"}} {
 		u := mustOpen(t, testenv.Case(t, "shapes.cu"), "sm_90", flags...)
 		for _, k := range u.Baseline.Kernels {
-			why, err := u.BlockDependence(t.Context(), k)
+			why, err := u.BlockDependence(t.Context(), k, never)
 			got := ""
 			for axis, reason := range why {
 				if reason != "" {
@@ -29,6 +29,46 @@ func TestADependenceOnTheBlockIsFoundAxisByAxis(t *testing.T) {
 			if debug := flags[0] == "-G"; err != nil || !strings.Contains(got, want) || !debug && (got != want || !strings.Contains(why[0], words[k.Name])) {
 				t.Errorf("%s under %s: %q, %v", k.Name, flags, why, err)
 			}
+		}
+	}
+}
+
+func never(Dependence) bool { return false }
+
+func TestNoTargetBoundOrAssumptionHidesADependence(t *testing.T) {
+	testenv.Tool(t, "nvcc")
+	t.Parallel()
+	source := testenv.Write(t, t.TempDir(), "k.cu", `#define I (blockIdx.x * blockDim.x + threadIdx.x)
+constexpr __device__ int positive(int n) { __builtin_assume(n > 0); return n; }
+__global__ void __launch_bounds__(32) bounded(float* y, int n) { y[I] = positive(n); }
+__global__ void __launch_bounds__(32) lane(float* y) { y[blockIdx.x * blockDim.x + threadIdx.x % 32] = 1; }
+__global__ void assumed(float* y) { __builtin_assume(threadIdx.x < 32); if (threadIdx.x < 32) y[I] = 1; }
+__global__ void unreachable(float* y) { if (blockDim.x != 32) __builtin_unreachable(); y[I] = 1; }
+namespace {
+__global__ void older(float* y) {
+#if __CUDA_ARCH__ < 800
+  __syncthreads();
+#endif
+  y[I] = 1;
+}
+}
+template <int N> __global__ void sized(float* y) { y[I] = N == 2 ? threadIdx.x : N; }
+template <int N, int Block> void launch() { sized<N><<<1, Block>>>(0); }
+void all() {
+  launch<1, 64>(), launch<2, 64>(), launch<3, 32>();
+  sized<4><<<1, 64>>>(0);
+  older<<<1, 64>>>(0);
+}
+`)
+	u := mustOpen(t, source, "sm_100", "-gencode=arch=compute_100,code=sm_100", "-gencode=arch=compute_75,code=compute_75", "-Werror=all-warnings")
+	if _, err := u.Read.Host(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	want := map[string]string{"lane": "it uses threadIdx.x", "assumed": "it uses threadIdx.x", "unreachable": "it ", "sized<2>": "it uses threadIdx.x",
+		"older": "the build also has sm_75, where the threads of a block wait", "sized<1>": "sized<2> shares its launch, and it uses threadIdx.x"}
+	for _, k := range u.Baseline.Kernels {
+		if why, err := u.BlockDependence(t.Context(), k, never); err != nil || !strings.HasPrefix(why[0], want[k.Name]) || (why[0] == "") != (want[k.Name] == "") {
+			t.Errorf("%s: %q, %v", k.Name, why, err)
 		}
 	}
 }

@@ -12,6 +12,9 @@ const (
 	Block     Lever = "block"     // another block shape over the same threads
 )
 
+// LeastBlockGain is what another block must gain to be offered, since it needs a change to host code.
+const LeastBlockGain = 0.03
+
 // Further is what one lever gave beyond the best launch bound.
 type Further struct {
 	Lever Lever `json:"lever"`

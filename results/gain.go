@@ -25,7 +25,7 @@ func (s *Study) Gains() (gains []Gain) {
 		return nil
 	}
 	for _, f := range s.Further {
-		if c := s.Candidate(f.Winner); c != nil && f.Winner != 0 {
+		if c := s.Candidate(f.Winner); c != nil && f.Winner != 0 && (f.Lever != Block || f.Speedup >= 1+LeastBlockGain) {
 			gains = append(gains, Gain{f.Lever, c, f.Speedup, f.SpeedupLow, f.SpeedupHigh, f.Runs > 0})
 		}
 	}

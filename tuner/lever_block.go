@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/guard"
 	"lbtune/internal/order"
@@ -36,7 +37,8 @@ const (
 var errOutput = errors.New("no block is advised")
 
 // blockLever cuts the same threads into other blocks, and searches the bound again for the best of them.
-var blockLever = lever{name: results.Block, noun: "other block", after: results.MaxBlock, propose: proposeBlocks, reason: blockReason}
+var blockLever = lever{name: results.Block, noun: "other block", leastGain: results.LeastBlockGain,
+	after: results.MaxBlock, propose: proposeBlocks, reason: blockReason}
 
 // blockStage is the search for another block.
 type blockStage struct {
@@ -49,16 +51,16 @@ type blockStage struct {
 }
 
 func proposeBlocks(ctx context.Context, st *stage) (whyNone string, err error) {
-	dependence, err := st.opened.unit.BlockDependence(st.building, st.opened.kernel)
-	if err != nil {
-		return "", err
-	}
 	launches := st.config.launches
 	if m := st.source.task.Member; m != nil {
 		launches = slices.Concat(m.Seen, launches)
 	}
-	b := &blockStage{stage: st, space: plan.NewShapes(st.source.arch, st.config.launches[0].Block, launches, dependence), known: st.knownCodes()}
-	if why := st.ineligible(b.space, dependence); why != "" {
+	space, dependent, err := otherBlocks(st.building, st.opened.unit, st.opened.kernel, st.config.launches[0].Block, launches)
+	if err != nil {
+		return "", err
+	}
+	b := &blockStage{stage: st, space: space, known: st.knownCodes()}
+	if why := st.ineligible(space, dependent); why != "" {
 		return "no other block was tried: " + why, nil
 	}
 	if err = st.begin(ctx); err == nil {
@@ -76,14 +78,21 @@ func proposeBlocks(ctx context.Context, st *stage) (whyNone string, err error) {
 	return "", err
 }
 
+// otherBlocks gives the blocks that may take the place of one, and how the kernel's code rules out others, if it does.
+func otherBlocks(ctx context.Context, u *compile.Unit, k *compile.Kernel, from gpu.Dim, launches []gpu.Launch) (_ *plan.Shapes, dependent string, err error) {
+	dependence, err := u.BlockDependence(ctx, k, func(d compile.Dependence) bool {
+		return d != compile.Dependence{} && len(plan.NewShapes(u.Arch, from, launches, d).All()) == 0
+	})
+	return plan.NewShapes(u.Arch, from, launches, dependence), cmp.Or(dependence[:]...), err
+}
+
 // otherBlockSizes gives the threads of the blocks that may take the place of the member's largest.
 func (k *Member) otherBlockSizes(ctx context.Context) (sizes []int) {
-	dependence, err := k.Unit.BlockDependence(ctx, k.Kernel)
+	space, _, err := otherBlocks(ctx, k.Unit, k.Kernel, guard.Largest(k.Launches).Block, k.Launches)
 	if err != nil || !takesBounds(k.Kernel) || slices.ContainsFunc(k.Launches, func(l gpu.Launch) bool { return l.Cooperative }) {
 		return []int{} // its study says why
 	}
 	sizes = []int{}
-	space := plan.NewShapes(k.Unit.Arch, guard.Largest(k.Launches).Block, k.Launches, dependence)
 	for _, at := range space.All() {
 		sizes = append(sizes, space.BlockAt(at).Count())
 	}
@@ -91,10 +100,10 @@ func (k *Member) otherBlockSizes(ctx context.Context) (sizes []int) {
 }
 
 // ineligible says why the kernel may have no other block, or nothing if it may.
-func (x *further) ineligible(space *plan.Shapes, dependence [3]string) string {
+func (x *further) ineligible(space *plan.Shapes, dependent string) string {
 	switch shapes := len(space.All()); {
-	case shapes == 0 && cmp.Or(dependence[:]...) != "":
-		return cmp.Or(dependence[:]...)
+	case shapes == 0 && dependent != "":
+		return dependent
 	case slices.ContainsFunc(space.Launches, func(l gpu.Launch) bool { return l.Cooperative }):
 		return "it is launched as a cooperative grid"
 	case x.bench == nil:

@@ -24,6 +24,8 @@ type lever struct {
 	noun string
 	// after is the lever whose winner it must beat on the bench, if that has one. Otherwise it must beat the best bound.
 	after results.Lever
+	// leastGain is what it must gain on that, if more than leastFurtherGain.
+	leastGain float64
 	// propose has the stage try variants. It says instead why it has none, or none that may win.
 	propose func(context.Context, *stage) (whyNone string, err error)
 	// reason says what a winner changes.
@@ -48,8 +50,10 @@ func leverNamed(name results.Lever) lever {
 }
 
 // leastFurtherGain is what a lever must gain on the best bound. It is more than a bound must gain, since a cap ties
-// the source to a newer nvcc, a block needs a change to host code, and a smaller max-threads needs the user's word.
+// the source to a newer nvcc, and a smaller max-threads needs the user's word.
 const leastFurtherGain = 0.02
+
+func (l lever) least() float64 { return max(l.leastGain, leastFurtherGain) }
 
 // further tries the levers of a study whose bounds have their verdict.
 type further struct {

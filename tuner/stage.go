@@ -62,8 +62,8 @@ func (st *stage) run(ctx context.Context, l lever) (winner *results.Candidate, e
 	case err != nil:
 	case c.decision == race.Undecided:
 		*f = results.Further{Lever: l.name, Reason: fmt.Sprintf("the samples ran out before any %s was shown to gain or not to; run it again with a longer --budget", l.noun)}
-	case c.decision == race.NoFaster || c.confirmation.Gain().Mid < 1+leastFurtherGain:
-		*f = results.Further{Lever: l.name, Reason: fmt.Sprintf("no %s is faster than the best bound by %.0f%% or more (%d timed)%s", l.noun, 100*leastFurtherGain, st.timed(), f.Reason)}
+	case c.decision == race.NoFaster || c.confirmation.Gain().Mid < 1+l.least():
+		*f = results.Further{Lever: l.name, Reason: fmt.Sprintf("no %s is faster than the best bound by %.0f%% or more (%d timed)%s", l.noun, 100*l.least(), st.timed(), f.Reason)}
 	default:
 		var gain race.Interval
 		gain, err = st.gainOverWritten(ctx, c)

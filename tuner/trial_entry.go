@@ -56,7 +56,7 @@ func enrol(m *Member) *entry {
 		if i < 0 {
 			continue
 		}
-		c := &trial.Contest{After: bounds, Ranked: e.replayed, LeastGain: leastFurtherGain, MostRuns: mostLeverRuns}
+		c := &trial.Contest{After: bounds, Ranked: e.replayed, LeastGain: l.least(), MostRuns: mostLeverRuns}
 		c.Early = l.name == results.MaxBlock && len(bounds.Entrants) == 0 // it is a bound too, and has none to wait for
 		if winner := s.Further[i].Winner; winner != 0 {
 			e.enter(c, []*results.Candidate{s.Candidate(winner)})

@@ -141,7 +141,7 @@ func (x *runs) answer(e *entry, c *trial.Contest) results.Further {
 	case c.Finalist == nil && len(c.Lost) > 0:
 		why = fmt.Sprintf("it failed in the program (%s): %s", c.Lost[0].Failure.Kind, c.Lost[0].Failure.Detail)
 	case c.Finalist == nil && c.Decision == race.NoFaster && c.Untimed() == 0:
-		return results.Further{Lever: f.Lever, Reason: phrase.Sentence(fmt.Sprintf("no %s that ran in the program is faster than the best bound by %.0f%% or more", l.noun, 100*leastFurtherGain))}
+		return results.Further{Lever: f.Lever, Reason: phrase.Sentence(fmt.Sprintf("no %s that ran in the program is faster than the best bound by %.0f%% or more", l.noun, 100*l.least()))}
 	case c.Finalist != nil && c.Decision == race.NoFaster:
 		why = fmt.Sprintf("in the program it is %.2f times as fast as the best bound, which is not worth a change", held.Gain().Mid)
 	case len(held.Own) >= c.MostRuns:

@@ -10,7 +10,7 @@
 KERNEL(guarded_) { if (I < n) y[I] = sin(double(x[I])); }
 KERNEL(unguarded_) { y[I] = x[I]; }
 KERNEL(wide_) { size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x; y[i * m] = x[n - 1 - i]; }
-KERNEL(old_) { y[__umul24(blockIdx.x, blockDim.x) + threadIdx.x] = 1; }
+KERNEL(only_24_bits_x) { y[__umul24(blockIdx.x, blockDim.x) + threadIdx.x] = 1; }
 KERNEL(pointer_) { y += blockIdx.x * size_t(blockDim.x); y[threadIdx.x] = n; }
 KERNEL(volume_) { if (I < n && J < m) y[(K * m + J) * n + I] = x[(K * m + J) * n + I + 1]; }
 KERNEL(flattened_y) { y[(blockIdx.y * gridDim.x + blockIdx.x) * blockDim.x + threadIdx.x] = 1; }

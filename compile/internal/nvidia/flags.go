@@ -20,11 +20,19 @@ type nvccFlags struct {
 	warnings []string
 	// files hold more flags, which nvcc reads for itself.
 	files []string
+	// targets are all that the build asks for.
+	targets []nvccTarget
+	// onlyPTX is set where virtual is another target's, of which no code for arch is wanted.
+	onlyPTX bool
 }
 
 // arguments names exactly one virtual and one real architecture: given more, -E silently takes the first.
 func (f nvccFlags) arguments() []string {
-	args := append(slices.Clone(f.kept), "-gencode", "arch="+f.virtual+",code="+f.arch.Name())
+	code := f.arch.Name()
+	if f.onlyPTX {
+		code = f.virtual
+	}
+	args := append(slices.Clone(f.kept), "-gencode", "arch="+f.virtual+",code="+code)
 	if f.relocatable {
 		args = append(args, "-rdc=true")
 	}
@@ -52,7 +60,8 @@ func parseNVCCFlags(flags []string, arch gpu.Arch) (nvccFlags, error) {
 			}
 		}
 	}
-	f.chooseTarget(nvccTargets(options), arch)
+	f.targets = nvccTargets(options)
+	f.chooseTarget(f.targets, arch)
 	f.built = f.built || options.Value("-arch") == "native"
 	return f, nil
 }

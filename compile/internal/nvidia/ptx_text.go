@@ -115,6 +115,13 @@ func (p *PTXText) drop(at ptxHead, directive *regexp.Regexp) (edits []draft.Edit
 // BlockDependence gives, for each axis, how k depends on its block's size there, or nothing where it does not.
 func (p *PTXText) BlockDependence(k *code.Kernel) ([3]string, error) {
 	at, err := p.headOf(k)
+	if err != nil { // a symbol can hold the targets of its build, or a mark of its text
+		for name, head := range p.heads {
+			if strings.Contains(name, symbol.Identifier(k.Symbol)) && symbol.Signature(name) == k.Signature {
+				at, err = head, nil
+			}
+		}
+	}
 	if err != nil {
 		return [3]string{}, err
 	}

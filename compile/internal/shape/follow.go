@@ -155,10 +155,6 @@ func (x *follower) arithmetic(i int) polynomial {
 		}
 		v = append(v, x.read(i, operand))
 	}
-	// A product of 24 bits is exact for the block's and the grid's own figures, in a grid of under 2^23 blocks.
-	if len(v) >= 2 && isFigure(v[0]) && isFigure(v[1]) {
-		op = strings.Replace(op, "24.lo", ".lo", 1)
-	}
 	switch fmt.Sprint(op, " ", len(v)) {
 	case "mov 1", "cvt 1", "cvta.to.global 1", "cvta.global 1":
 		return v[0]
@@ -174,20 +170,12 @@ func (x *follower) arithmetic(i int) polynomial {
 		return v[0].times(v[1])
 	case "mad.lo 3", "mad.wide 3":
 		return v[0].times(v[1]).plus(v[2], 1)
-	case "and 2": // of __umul24
-		if isFigure(v[0]) && maps.Equal(v[1], constant(1<<24-1)) {
-			return v[0]
-		}
 	case "shl 2":
 		if bits, err := strconv.ParseUint(in.operands[2], 0, 5); err == nil {
 			return v[0].times(constant(1 << bits))
 		}
 	}
 	return nil
-}
-
-func isFigure(p polynomial) bool {
-	return len(p) == 1 && p[term(blockIdx)]+p[term(blockDim)]+p[term(gridDim)] == 1
 }
 
 // requireUnmoved notes a value that is put to use although another block would change it.

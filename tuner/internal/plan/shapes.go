@@ -10,9 +10,6 @@ import (
 	"lbtune/tuner/internal/search"
 )
 
-// mostGridBlocks keeps blockIdx within the 24 bits that older kernels multiply it in.
-const mostGridBlocks = 1 << 23
-
 // Shapes is the other blocks into which a kernel's launches can be cut, with no thread added or lost.
 type Shapes struct {
 	From gpu.Dim
@@ -48,8 +45,8 @@ func (s *Shapes) allows(block gpu.Dim) bool {
 	filled := func(d gpu.Dim) float64 { return float64(d.Count()) / float64((d.Count()+s.warp-1)/s.warp*s.warp) }
 	return block != s.From && filled(block) >= filled(s.From) && block[0] >= min(s.From[0], shortestRow) &&
 		!slices.ContainsFunc(s.Launches, func(l gpu.Launch) bool {
-			changed, ok := l.WithBlock(block)
-			return !ok || changed.Grid[0] >= mostGridBlocks
+			_, ok := l.WithBlock(block)
+			return !ok
 		})
 }
 
