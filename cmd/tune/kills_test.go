@@ -17,7 +17,7 @@ import (
 	"lbtune/internal/testenv"
 )
 
-var kills = flag.Int("kills", 10, "how often TestKillsLoseNoVerdictOrSample kills the tuner")
+var kills = flag.Int("kills", 10, "how often each test named TestKills... kills the tuner")
 
 // commandStudy runs the real program on a job whose command prints a time, which needs no GPU or compiler.
 type commandStudy struct {
