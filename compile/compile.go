@@ -116,7 +116,7 @@ func (p *Pool) newFrontend(ctx context.Context, u *tool.Request) (frontend, erro
 		hipcc, err := amd.NewHIPCC(ctx, p.tools, u)
 		return &cxx.Source{Dialect: hipcc}, err
 	case amd.IsHIP(u.Input):
-		return nil, fault.Inputf("%s is HIP: choose an AMD architecture, as in --arch gfx942, not %s", u.Source, u.Arch.Name())
+		return nil, fault.Inputf("%s is HIP: choose an AMD architecture, as in --arch gfx942, not %s; or, if the build gives it to nvcc, use --build", u.Source, u.Arch.Name())
 	}
 	nvcc, err := nvidia.NewNVCC(ctx, p.tools, u)
 	return &cxx.Source{Dialect: nvcc}, err
@@ -157,6 +157,9 @@ func (u *Unit) settle(r *tool.Request) {
 			}
 		case *amd.HIPCC:
 			u.shortcut = compiler.Shortcut(u.text, u.Baseline)
+			if u.Baseline.Unlinked != "" {
+				r.Warn(u.Baseline.Unlinked)
+			}
 			compiler.WarnOfSecondBounds(r, f.Sites())
 			amd.NoteSpelling(u.Baseline.Kernels, f.Sites())
 		}

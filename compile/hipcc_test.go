@@ -164,7 +164,7 @@ func TestClangCalledAsCMakeDoes(t *testing.T) {
 	spec := Spec{Input: Input{Source: "k.hip", Dir: dir, Flags: flags}, Arch: testArch(t, "gfx1030"), Compiler: testenv.Tool(t, "clang++-19")}
 	u := mustOpenSpec(t, spec)
 	r := mustBuild(t, u, mustFind(t, u, "k"), gpu.Bound{MaxThreads: 128, MinResident: 2}).Kernel.Resources
-	if left, _ := os.ReadDir(dir); len(left) != 1 || u.Arch.WarpSize() != 64 || !r.CUMode || len(u.Warnings) != 1 || len(Targets(flags)) != 2 {
+	if left, _ := os.ReadDir(dir); len(left) != 1 || u.Arch.WarpSize() != 64 || !r.CUMode || len(u.Warnings) != 0 || len(Targets(flags)) != 2 {
 		t.Errorf("files %v, resources %+v, warnings %q", left, r, u.Warnings)
 	}
 }
@@ -196,7 +196,6 @@ func TestHIPErrors(t *testing.T) {
 	wantOpenError(t, Spec{Input: bad, Arch: gfx942}, 2, "bad.hip:2:9: error")
 	wantOpenError(t, Spec{Input: good, Arch: testArch(t, "gfx950"), Compiler: testenv.Tool(t, "clang++-19")}, 2, "cannot compile for gfx950")
 	wantOpenError(t, Spec{Input: good, Arch: gfx942, Compiler: "gcc"}, 2, "neither hipcc nor clang")
-	wantOpenError(t, Spec{Input: good, Arch: gfx942, Link: []Input{good}}, 2, "-fgpu-rdc")
 }
 
 func TestMissingToolsNameTheCure(t *testing.T) {

@@ -61,6 +61,8 @@ func (u *Unit) Find(name string) (*Kernel, error) {
 		return found[0], nil
 	case len(all) == 0:
 		return nil, fault.Inputf("%s has no kernel for %s: a template kernel must be launched or instantiated in the file", source, u.Arch.Name())
+	case len(found) == 0 && u.Baseline.Unlinked != "":
+		return nil, fault.Inputf("%s has no kernel %q that links. %s", source, name, u.Baseline.Unlinked)
 	case len(found) == 0:
 		return nil, fault.Inputf("%s has no kernel %q; choose among:%s", source, name, listKernels(all))
 	case name == "":

@@ -24,7 +24,10 @@ func TestGPUSharedMemoryAndStack(t *testing.T) {
 	s.load(w)
 	s.expect("big_shared", Identical, "")
 
-	s.load(vectors("main", size))
+	if w = vectors("main", size); testenv.Small() {
+		w = vectors("main", 256)
+	}
+	s.load(w)
 	s.expect("right", Identical, "")
 	trial := s.expect("big_stack", Identical, "")
 	t.Logf("4 KiB stack: first run %.4f ms, then %.4f", trial.MS[0], s.sample("big_stack", 0).MS)

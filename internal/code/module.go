@@ -17,6 +17,8 @@ type Module struct {
 	Kernels []*Kernel
 	// Globals gives each __device__ and __constant__ variable's symbol by its demangled name.
 	Globals map[string]string
+	// Unlinked tells the user of kernels that are left out, since they need a unit that was not linked. It is empty if there are none.
+	Unlinked string
 	// Log is what the compiler printed.
 	Log string
 	// Key is a digest of all that went into the build.

@@ -112,7 +112,7 @@ func HasWrapper(symbol string) bool {
 
 // demangled parses a symbol and leaves out the lambdas' wrappers, so that a kernel keeps its name after a patch.
 func demangled(symbol string, options ...demangle.Option) (demangle.AST, error) {
-	node, err := demangle.ToAST(withoutStaticPrefix(symbol), options...)
+	node, err := demangle.ToAST(withoutUnitMark(symbol), options...)
 	if err != nil || !HasWrapper(symbol) {
 		return node, err
 	}

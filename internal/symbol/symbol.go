@@ -12,6 +12,8 @@ import (
 
 var (
 	staticPrefix = regexp.MustCompile(`^__nv_static_(\d+)_`)
+	// Under -fgpu-rdc, clang puts a hash of the unit after a file-local name.
+	unitSuffix = regexp.MustCompile(`\.(intern|static|anon)\.[0-9a-f]+$`)
 	// Thrust and CUB likewise name an inline namespace after all the architectures of the build.
 	fileScope = regexp.MustCompile(`_INTERNAL_\w+::|\(anonymous namespace\)::|\b(CUB|THRUST)_\d+(_SM)?[_\d]*(NS)?::`)
 )
@@ -76,7 +78,7 @@ func TemplateArgs(symbol string) []TemplateArg {
 }
 
 func readable(symbol string, options ...demangle.Option) string {
-	name := withoutStaticPrefix(symbol)
+	name := withoutUnitMark(symbol)
 	if node, err := demangled(symbol, options...); err == nil {
 		name = demangle.ASTToString(node, options...)
 	}
@@ -96,14 +98,14 @@ func spell(node demangle.AST) string {
 	return fileScope.ReplaceAllString(demangle.ASTToString(node), "")
 }
 
-func withoutStaticPrefix(symbol string) string {
+func withoutUnitMark(symbol string) string {
 	if m := staticPrefix.FindStringSubmatch(symbol); m != nil {
 		// The number is the length of the file's mark, and an underscore follows the mark.
 		if n, err := strconv.Atoi(m[1]); err == nil && n < len(symbol)-len(m[0]) {
 			return symbol[len(m[0])+n+1:]
 		}
 	}
-	return symbol
+	return unitSuffix.ReplaceAllString(symbol, "")
 }
 
 func flattenPacks(nodes []demangle.AST) []demangle.AST {

@@ -104,7 +104,11 @@ func readCodeObject(image []byte) (*code.Module, error) {
 	code.NameKernels(m.Kernels)
 	for _, s := range exported {
 		if elf.ST_TYPE(s.Info) == elf.STT_OBJECT && s.Size > 0 && !isDescriptor(s) && !strings.HasPrefix(s.Name, "__hip_cuid_") {
-			m.Globals[symbol.Signature(s.Name)] = s.Name
+			name := symbol.Signature(s.Name)
+			if m.Globals[name] != "" { // linked units may each have a static variable of one name
+				name = s.Name
+			}
+			m.Globals[name] = s.Name
 		}
 	}
 	return m, nil

@@ -14,23 +14,31 @@ type hipFlags struct {
 	// preprocessor flags are kept from the preprocessed text, on which they would act a second time.
 	preprocessor, code []string
 	targets            []string
-	warnings           []string
+	// relocatable is set under -fgpu-rdc.
+	relocatable bool
+	warnings    []string
 }
 
 var (
 	hipDroppedSwitches = strings.Fields(`-c -S -E -v -### --genco -shared -emit-llvm -xhip -M -MM -MD -MMD -MP -save-temps --save-temps
 		--cuda-device-only --cuda-host-only --offload-device-only --offload-host-only --gpu-bundle-output --no-gpu-bundle-output
-		--offload-compress --hip-link -fno-gpu-rdc -fcolor-diagnostics -fdiagnostics-color -cuid`)
+		--offload-compress --hip-link --offload-new-driver -fcolor-diagnostics -fdiagnostics-color -cuid`)
 	hipDroppedOptions      = strings.Fields(`-o -x -MF -MT -MQ -MJ`)
 	hipTargetOptions       = strings.Fields(`--offload-arch --amdgpu-target --cuda-gpu-arch`)
 	hipPreprocessorOptions = strings.Fields(`-D -U -I -include -imacros -isystem -iquote -idirafter`)
 	// The value of these is another program's flag, and must not be read as the driver's.
-	hipOpaqueOptions = strings.Fields(`-mllvm -Xclang -Xlinker -Xarch_host -Xarch_device -Xoffload-linker -Xpreprocessor`)
+	hipOpaqueOptions = strings.Fields(`-mllvm -Xclang -Xlinker -Xoffload-linker -Xpreprocessor`)
 )
 
 func parseHIPFlags(flags []string) hipFlags {
 	var f hipFlags
-	for _, o := range cflags.SplitOther(flags, slices.Concat(hipDroppedOptions, hipTargetOptions, hipPreprocessorOptions, hipOpaqueOptions)) {
+	// The flag after -Xarch_host, -Xarch_device or -Xarch_gfx942 is for that side or target alone, which the compiler sees to.
+	forOne := slices.DeleteFunc(slices.Clone(flags), func(word string) bool { return !strings.HasPrefix(word, "-Xarch_") })
+	for _, o := range cflags.SplitOther(flags, slices.Concat(hipDroppedOptions, hipTargetOptions, hipPreprocessorOptions, hipOpaqueOptions, forOne)) {
+		flag := o.Name
+		if slices.Contains(forOne, flag) {
+			flag = o.Value
+		}
 		switch {
 		case slices.Contains(hipTargetOptions, o.Name):
 			for name := range strings.SplitSeq(o.Value, ",") {
@@ -40,11 +48,11 @@ func parseHIPFlags(flags []string) hipFlags {
 			}
 		case o.Name == "--no-offload-arch":
 			f.targets = slices.DeleteFunc(f.targets, func(name string) bool { return o.Value == name || o.Value == "all" })
-		case o.Name == "-fgpu-rdc":
-			f.warnings = append(f.warnings, "Under -fgpu-rdc the code is made when the whole program is linked. This is the unit compiled alone, which may differ.")
+		case o.Name == "-fgpu-rdc", o.Name == "-fno-gpu-rdc":
+			f.relocatable = o.Name == "-fgpu-rdc"
 		case slices.Contains(hipDroppedSwitches, o.Name), slices.Contains(hipDroppedOptions, o.Name):
 		case strings.HasPrefix(o.Name, "-Wp,-MD,"), strings.HasPrefix(o.Name, "-Wp,-MMD,"): // it would replace the build's own list of dependencies
-		case slices.ContainsFunc(hipPreprocessorOptions, func(prefix string) bool { return strings.HasPrefix(o.Name, prefix) }):
+		case slices.ContainsFunc(hipPreprocessorOptions, func(prefix string) bool { return strings.HasPrefix(flag, prefix) }):
 			f.preprocessor = append(f.preprocessor, o.Words...)
 		default:
 			f.code = append(f.code, o.Words...)
@@ -56,9 +64,10 @@ func parseHIPFlags(flags []string) hipFlags {
 	return f
 }
 
-// IsHIP reports whether in is a .hip file whose flags do not ask for HIP's layer over CUDA.
+// IsHIP reports whether in is a .hip file that is not given to nvcc, as hipcc and CMake give it on NVIDIA's platform.
 func IsHIP(in tool.Input) bool {
-	return strings.HasSuffix(strings.ToLower(in.Source), ".hip") && !strings.Contains(strings.Join(in.Flags, " "), "__HIP_PLATFORM_NV")
+	forNVCC := cflags.Split(in.Flags).Value("-x") == "cu" || strings.Contains(strings.Join(in.Flags, " "), "__HIP_PLATFORM_NV")
+	return strings.HasSuffix(strings.ToLower(in.Source), ".hip") && !forNVCC
 }
 
 // chooseTarget gives the build's own target ID for arch, such as gfx90a:xnack- for gfx90a, or failing that the

@@ -29,6 +29,9 @@ type HIPCC struct {
 	input         tool.Input
 	flags         hipFlags
 	identity      string
+	// cuid sets this unit's file-local names apart from those of the linked units.
+	cuid   string
+	linked []*code.Module
 }
 
 // Left to itself hipcc may choose nvcc, and asks the machine's GPUs for a target.
@@ -40,17 +43,17 @@ func NewHIPCC(ctx context.Context, p *tool.Pool, u *tool.Request) (*HIPCC, error
 	if u.Compiler, u.CompilerVersion, err = Find(ctx, p, u.Compiler); err != nil {
 		return nil, err
 	}
-	if len(u.Link) > 0 {
-		return nil, fault.Inputf("linking HIP units is not supported, since -fgpu-rdc makes the code from the whole program: " +
-			"tune a source that includes the kernel's callees")
-	}
 	flags := parseHIPFlags(u.Flags)
+	flags.relocatable = flags.relocatable || len(u.Link) > 0
 	u.Arch = flags.chooseTarget(u.Arch)
 	u.Built = len(flags.targets) == 0 || slices.Contains(flags.targets, u.Arch.Name()) // with none, hipcc builds for the GPU that is there
 	u.Warn(flags.warnings...)
-	h := &HIPCC{pool: p, path: u.Compiler, version: u.CompilerVersion, arch: u.Arch, input: u.Input, flags: flags}
-	h.identity, err = tool.Do(ctx, p, h.askForIdentity)
-	return h, tool.BlameSource(u.Source, err)
+	h := &HIPCC{pool: p, path: u.Compiler, version: u.CompilerVersion, arch: u.Arch, input: u.Input, flags: flags, cuid: "lbtune"}
+	if h.identity, err = tool.Do(ctx, p, h.askForIdentity); err != nil {
+		return nil, tool.BlameSource(u.Source, err)
+	}
+	h.linked, err = h.compileLinked(ctx, u.Link)
+	return h, err
 }
 
 var (
@@ -84,9 +87,12 @@ func Find(ctx context.Context, p *tool.Pool, name string) (path, version string,
 	return path, "clang " + clang[1], nil
 }
 
+// run calls the compiler for the device side of one target.
 func (h *HIPCC) run(w *tool.Workspace, args ...string) (string, error) {
-	// Without -c, hipcc adds the linker's flags.
-	target := []string{"--offload-arch=" + h.arch.Name(), "--cuda-device-only", "-c", "-Qunused-arguments"}
+	target := []string{"--offload-arch=" + h.arch.Name(), "--cuda-device-only", "-Qunused-arguments"}
+	if h.flags.relocatable {
+		target = append(target, "-fgpu-rdc")
+	}
 	log, err := w.Run(h.input.Dir, hipEnvironment, h.path, slices.Concat(h.flags.code, target, args)...)
 	switch {
 	case err == nil:
@@ -107,7 +113,7 @@ func (h *HIPCC) Preprocess(ctx context.Context, include ...string) ([]byte, erro
 		for _, path := range include {
 			args = append(args, "-include", path)
 		}
-		if _, err := h.run(w, append(args, "-E", "-x", "hip", h.input.Source, "-o", w.Path("unit.hip"))...); err != nil {
+		if _, err := h.run(w, append(args, "-c", "-E", "-x", "hip", h.input.Source, "-o", w.Path("unit.hip"))...); err != nil { // without -c, hipcc adds the linker's flags
 			return nil, err
 		}
 		return os.ReadFile(w.Path("unit.hip"))
@@ -119,6 +125,12 @@ func (h *HIPCC) Hash(t *draft.Text) string {
 	settings := []string{h.path, h.version, h.arch.Name()}
 	for _, name := range []string{"HIPCC_COMPILE_FLAGS_APPEND", "HIP_DEVICE_LIB_PATH", "DEVICE_LIB_PATH", "ROCM_PATH"} {
 		settings = append(settings, os.Getenv(name))
+	}
+	if h.flags.relocatable {
+		settings = append(settings, "-fgpu-rdc", h.cuid)
+	}
+	for _, m := range h.linked {
+		settings = append(settings, m.Key)
 	}
 	return t.Hash(append(settings, h.flags.code...)...)
 }
@@ -133,7 +145,7 @@ func (h *HIPCC) askForIdentity(w *tool.Workspace) (string, error) {
 	if err := os.WriteFile(w.Path("unit.hip"), nil, 0o644); err != nil {
 		return "", err
 	}
-	plan, err := h.translate(w, "unit.co", "-###")
+	plan, err := h.toObject(w, "-###")
 	identity := tool.Stamp(h.path)
 	for _, word := range slices.Concat(commandsFromIR(plan, w)...) {
 		if !strings.Contains(word, w.Dir) && !strings.Contains(word, "-compilation-dir") {
@@ -146,8 +158,16 @@ func (h *HIPCC) askForIdentity(w *tool.Workspace) (string, error) {
 // translate compiles the workspace's unit.hip, which holds HIP's headers already. Expanded macros draw
 // warnings that the source does not, so only the back end's are left on for a -Werror to act on.
 func (h *HIPCC) translate(w *tool.Workspace, output string, args ...string) (string, error) {
-	fixed := []string{"-nogpuinc", "--no-gpu-bundle-output", "-cuid=lbtune", "-Wno-everything", "-Wpass-failed"}
+	fixed := []string{"-c", "-nogpuinc", "--no-gpu-bundle-output", "-cuid=" + h.cuid, "-Wno-everything", "-Wpass-failed"}
 	return h.run(w, slices.Concat(fixed, args, []string{"-x", "hip", w.Path("unit.hip"), "-o", w.Path(output)})...)
+}
+
+// toObject writes unit.co. Under -fgpu-rdc that is bitcode, in the bundle that the link takes.
+func (h *HIPCC) toObject(w *tool.Workspace, args ...string) (string, error) {
+	if h.flags.relocatable {
+		args = append(args, "--gpu-bundle-output")
+	}
+	return h.translate(w, "unit.co", args...)
 }
 
 // frontEnd gives the IR of the workspace's unit.hip before any optimisation.
@@ -164,16 +184,17 @@ func (h *HIPCC) Compile(ctx context.Context, d draft.Draft) (*code.Module, error
 		if err := d.Write(w.Path("unit.hip")); err != nil {
 			return nil, err
 		}
-		log, err := h.translate(w, "unit.co")
+		log, err := h.toObject(w)
 		if err != nil {
 			return nil, err
 		}
-		asked, err := h.askedFor(w, d)
+		module, err := h.askedFor(w, d)
 		if err != nil {
 			return nil, err
 		}
+		asked := func(symbol string) *code.Kernel { return module.AMDLimits(symbol, unbounded) }
 		machineIR := func() error { _, err := h.translate(w, "unit.mir", "-S", "-mllvm", StopAtMachineIR); return err }
-		return Output{log, asked, machineIR}.Read(w)
+		return h.read(w, module, Output{log, asked, machineIR})
 	})
 }
 
@@ -200,16 +221,15 @@ var unboundedFlag = "--gpu-max-threads-per-block=" + strconv.Itoa(unbounded)
 
 var hipBoundAttributes = []string{"amdgpu_flat_work_group_size", "amdgpu_waves_per_eu", "amdgpu_num_vgpr"}
 
-// askedFor reads the bounds from the front end's IR, since a code object records neither min-waves nor
-// whether there was a bound.
-func (h *HIPCC) askedFor(w *tool.Workspace, d draft.Draft) (func(symbol string) *code.Kernel, error) {
+// askedFor gives the front end's IR, since a code object records neither min-waves, nor whether there was a bound, nor
+// which linked unit a kernel is from. It is empty where none of that is in doubt.
+func (h *HIPCC) askedFor(w *tool.Workspace, d draft.Draft) (*ir.Module, error) {
 	mentioned := func(name string) bool { return bytes.Contains(d.Text.Bytes, []byte(name)) }
-	if len(d.Edits) == 0 && !slices.ContainsFunc(hipBoundAttributes, mentioned) {
-		return func(string) *code.Kernel { return &code.Kernel{} }, nil
+	if len(d.Edits) == 0 && !h.flags.relocatable && !slices.ContainsFunc(hipBoundAttributes, mentioned) {
+		return ir.Parse(nil), nil
 	}
 	text, err := h.frontEnd(w, unboundedFlag)
-	module := ir.Parse(text)
-	return func(symbol string) *code.Kernel { return module.AMDLimits(symbol, unbounded) }, err
+	return ir.Parse(text), err
 }
 
 // IsBound also takes a register limit, which a bound replaces as it does on NVIDIA. Clang also takes __name__ for name.

@@ -94,11 +94,12 @@ func (s *Shortcut) prepare(w *tool.Workspace) error {
 	}
 	m, err := s.rebuildBaseline(w)
 	if w.Context().Err() != nil {
+		s.ir = nil
 		return context.Cause(w.Context())
 	}
 	sameCode := func(a, b *code.Kernel) bool { return a.CodeHash == b.CodeHash }
-	if s.prepared = true; err == nil && slices.EqualFunc(m.Kernels, s.baseline.Kernels, sameCode) {
-		s.ir = ir.Parse(s.text.Bytes)
+	if s.prepared = true; err != nil || !slices.EqualFunc(m.Kernels, s.baseline.Kernels, sameCode) {
+		s.ir = nil
 	}
 	return nil
 }
@@ -111,11 +112,11 @@ func (s *Shortcut) rebuildBaseline(w *tool.Workspace) (*code.Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan, err := s.compiler.translate(w, "unit.co", "-###")
+	plan, err := s.compiler.toObject(w, "-###")
 	if err != nil {
 		return nil, err
 	}
-	s.text, s.commands, s.dir = draft.NewText(unoptimised), commandsFromIR(plan, w), w.Dir
+	s.ir, s.text, s.commands, s.dir = ir.Parse(unoptimised), draft.NewText(unoptimised), commandsFromIR(plan, w), w.Dir
 	return s.backEnd(w, nil, s.asWritten)
 }
 
@@ -155,5 +156,5 @@ func (s *Shortcut) backEnd(w *tool.Workspace, edits []draft.Edit, asked func(sym
 		}
 		log.WriteString(out)
 	}
-	return Output{log.String(), asked, func() error { return ErrNoShortcut }}.Read(w)
+	return s.compiler.read(w, s.ir, Output{log.String(), asked, func() error { return ErrNoShortcut }})
 }

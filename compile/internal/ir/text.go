@@ -23,6 +23,9 @@ type Module struct {
 	groups    map[string]string    // by "#0"
 	// nodes are the metadata nodes that start with a function, by its symbol.
 	nodes map[string][]draft.Span
+	// variables has the line that defines or declares each, and declared the symbols that another module must define.
+	variables map[string]string
+	declared  map[string]bool
 	// dynamicLDS has the symbols of the arrays in LDS whose size only a launch tells.
 	dynamicLDS []string
 	// unused is above the number of every attribute group and metadata node.
@@ -49,6 +52,8 @@ var (
 	irGroup     = regexp.MustCompile(`^attributes\s+(#(\d+))\s*=\s*\{((?:"[^"]*"|[^"}])*)\}`)
 	irNode      = regexp.MustCompile(`^!(\d+)\s*=\s*(?:!\{([^@"!]*(` + irName + `)\s*,\s*!"[^}]*)\})?`)
 	irOpenLDS   = regexp.MustCompile(`^(` + irName + `)\s*=\s*external\s[^\n]*addrspace\(3\)\s+global\s+\[0 x`)
+	irVariable  = regexp.MustCompile(`^(` + irName + `)\s*=\s*(external\s)?[^\n]*`)
+	irDeclare   = regexp.MustCompile(`^declare\s[^@\n]*(` + irName + `)`)
 	irSymbols   = regexp.MustCompile(irName)
 	irEscape    = regexp.MustCompile(`\\[[:xdigit:]]{2}`)
 	irStrings   = regexp.MustCompile(`"([^"]*)"(?:\s*=\s*"([^"]*)")?|#\d+`)
@@ -58,7 +63,8 @@ var (
 
 // Parse indexes src.
 func Parse(src []byte) *Module {
-	m := &Module{Text: blankIRComments(src), Functions: map[string]*Function{}, groups: map[string]string{}, nodes: map[string][]draft.Span{}}
+	m := &Module{Text: blankIRComments(src), Functions: map[string]*Function{}, groups: map[string]string{}, nodes: map[string][]draft.Span{},
+		variables: map[string]string{}, declared: map[string]bool{}}
 	at := 0
 	for line := range strings.Lines(m.Text) {
 		if word := strings.TrimLeft(line, " \t"); word != "" && strings.IndexByte("tda!@", word[0]) >= 0 {
@@ -86,6 +92,10 @@ func (m *Module) index(at int) {
 		use(match[2])
 	} else if match := irOpenLDS.FindStringSubmatch(rest); match != nil {
 		m.dynamicLDS = append(m.dynamicLDS, irSymbol(match[1]))
+	} else if match := irVariable.FindStringSubmatch(rest); match != nil {
+		m.variables[irSymbol(match[1])], m.declared[irSymbol(match[1])] = match[0], match[2] != ""
+	} else if match := irDeclare.FindStringSubmatch(rest); match != nil {
+		m.declared[irSymbol(match[1])] = true
 	} else if i := irNode.FindStringSubmatchIndex(rest); i != nil {
 		use(rest[i[2]:i[3]])
 		if i[4] >= 0 {
@@ -110,13 +120,24 @@ func (m *Module) reachesDynamicLDS(symbol string) bool {
 	return m.dynamicLDS != nil && slices.ContainsFunc(order.Reach(symbol, m.namedBy), func(name string) bool { return slices.Contains(m.dynamicLDS, name) })
 }
 
-// namedBy gives the symbols in a function's body.
+// NeedsAnotherModule reports whether a function reaches a symbol that neither this module, LLVM nor AMD's device libraries define.
+func (m *Module) NeedsAnotherModule(symbol string) bool {
+	return slices.ContainsFunc(order.Reach(symbol, m.namedBy), func(name string) bool { return m.declared[name] && !irBuiltIn.MatchString(name) })
+}
+
+var irBuiltIn = regexp.MustCompile(`^(llvm\.|__(ocml|ockl|oclc)_)`)
+
+// HasVariable reports whether the module defines or declares a variable.
+func (m *Module) HasVariable(symbol string) bool { return m.variables[symbol] != "" }
+
+// namedBy gives the symbols in a function's body, or in a variable's value.
 func (m *Module) namedBy(symbol string) (symbols []string) {
+	body := m.variables[symbol]
 	if f := m.Functions[symbol]; f != nil {
-		body, _, _ := strings.Cut(m.Text[f.End:], "\n}")
-		for _, name := range irSymbols.FindAllString(body, -1) {
-			symbols = append(symbols, irSymbol(name))
-		}
+		body, _, _ = strings.Cut(m.Text[f.End:], "\n}")
+	}
+	for _, name := range irSymbols.FindAllString(body, -1) {
+		symbols = append(symbols, irSymbol(name))
 	}
 	return symbols
 }

@@ -176,9 +176,6 @@ func (db *Database) Find(source string) (Entry, error) {
 // Spec says how the build compiles u, with the units that are linked with it.
 func (db *Database) Spec(u Entry) compile.Spec {
 	spec := compile.Spec{Input: u.input(), Compiler: u.Compiler}
-	if u.HIP { // it is compiled alone, with a warning under -fgpu-rdc
-		return spec
-	}
 	for _, other := range db.Link(u) {
 		spec.Link = append(spec.Link, other.input())
 	}

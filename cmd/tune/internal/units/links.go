@@ -22,7 +22,7 @@ func (c command) link() (link, bool) {
 	if c.stage != linked || c.tool == unknownTool || len(c.inputs)+len(c.sources) == 0 {
 		return link{}, false
 	}
-	device := (c.tool == nvcc || c.tool == nvccWrapper) && !c.options.Has("-lib", "-nodlink")
+	device := (c.tool == nvcc || c.tool == nvccWrapper) && !c.options.Has("-lib", "-nodlink") || c.options.Has("-fgpu-rdc")
 	return link{c.output, c.inputs, device}, true
 }
 
@@ -76,7 +76,7 @@ func (db *Database) Link(u Entry) []Entry {
 	var units []Entry
 	seen := map[string]bool{u.Source: true}
 	for _, other := range db.Entries {
-		if other.Relocatable && together(other) && other.Stale == nil && !seen[other.Source] {
+		if other.Relocatable && other.HIP == u.HIP && together(other) && other.Stale == nil && !seen[other.Source] {
 			seen[other.Source] = true
 			units = append(units, other)
 		}

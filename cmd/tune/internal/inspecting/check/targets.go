@@ -260,7 +260,7 @@ func (p *planner) addUnit(db *units.Database, u units.Entry, extra, link []strin
 	if db.Watched {
 		t.watched = lock.Absolute(db.WatchedDir())
 	}
-	if u.Relocatable && !u.HIP {
+	if u.Relocatable {
 		if t.spec, err = units.Linking(t.spec, link); err != nil {
 			return err
 		}
