@@ -9,10 +9,10 @@ import (
 	"syscall"
 )
 
-// Inherited is Scratch in TMPDIR for a process that is about to turn into another program. That program and its children
+// Inherited is Scratch for a process that is about to turn into another program. That program and its children
 // inherit the lock, so the folder is swept only once they have all ended.
-func Inherited() (dir string, err error) {
-	lock, err := newLock(os.TempDir())
+func Inherited(parent string) (dir string, err error) {
+	lock, err := newLock(parent)
 	if err == nil {
 		dir = strings.TrimSuffix(lock.Name(), lockSuffix)
 		_, err = syscall.Dup(int(lock.Fd())) // the copy is not closed on exec

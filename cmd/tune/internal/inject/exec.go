@@ -3,6 +3,7 @@ package inject
 import (
 	"bytes"
 	"context"
+	"debug/elf"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"lbtune/cmd/tune/internal/clib"
 	"lbtune/gpu"
 	"lbtune/internal/cachedir"
+	"lbtune/internal/fspath"
 	"lbtune/internal/native"
 )
 
@@ -29,23 +31,37 @@ type Replacement struct {
 	Symbol, Name, Text string
 }
 
-// ExecEnv puts a library in the place of the driver, which it calls in turn.
-func (*CUDA) ExecEnv(ctx context.Context, replacements []Replacement) ([]string, error) {
-	driver, err := findDriver()
+// ExecEnv puts a library in the place of the driver, which it calls in turn. It is first on LD_LIBRARY_PATH, so that each process
+// loads it only if it wants the driver. An RPATH comes before that, so it is preloaded for a program that has the driver there.
+func (*CUDA) ExecEnv(ctx context.Context, program string, replacements []Replacement) ([]string, error) {
+	own := driverInRPATH(program)
+	driver, err := own, error(nil)
+	if own == "" {
+		driver, err = findDriver()
+	}
 	if err != nil {
 		return nil, err
 	}
 	library, err := clib.Build(ctx, sources, "",
 		[]string{"-x", "c", os.DevNull, "-Wl,-soname," + driverLink}, // it stands in for the driver, so that the link names none of its paths
-		[]string{"src/exec/exec.c", "-pthread", "-ldl", "-Wl,-soname,libcuda.so.1", "-Wl,-Bsymbolic", "-Wl,-z,nodelete", "-Wl,--no-as-needed", "0.so"})
+		[]string{"src/exec/exec.c", "-pthread", "-ldl", "-Wl,-soname,libcuda.so.1", "-Wl,-Bsymbolic", "-Wl,-z,nodelete", "-Wl,--no-as-needed", "0.so",
+			"-Wl,-rpath,$ORIGIN"})
+	var notice string
+	if err == nil {
+		notice, err = clib.Build(ctx, sources, "", []string{"src/exec/notice.c"})
+	}
 	if err != nil {
 		return nil, fmt.Errorf("build the library that swaps images: %w", err)
 	}
-	folder, err := cachedir.Inherited()
+	parent := os.TempDir()
+	if !clib.CanPreload(parent) {
+		parent = "/tmp"
+	}
+	folder, err := cachedir.Inherited(parent)
 	if err != nil {
 		return nil, err
 	}
-	links := map[string]string{"libcuda.so.1": library, "libcuda.so": library, driverLink: driver}
+	links := map[string]string{"libcuda.so.1": library, "libcuda.so": library, driverLink: driver, "notice.so": notice}
 	var plan bytes.Buffer
 	for _, r := range replacements {
 		capability := strings.TrimPrefix(gpu.Chip(r.Arch), "sm_")
@@ -56,7 +72,31 @@ func (*CUDA) ExecEnv(ctx context.Context, replacements []Replacement) ([]string,
 	for name, target := range links {
 		err = errors.Join(err, os.Symlink(target, filepath.Join(folder, name)))
 	}
-	return []string{prepended("LD_LIBRARY_PATH", folder), "LBTUNE_EXEC_FOLDER=" + folder}, err
+	preloaded := []string{filepath.Join(folder, "notice.so")}
+	if own != "" {
+		preloaded = append(preloaded, filepath.Join(folder, "libcuda.so.1"))
+	}
+	return append(clib.Preload(preloaded...), prepended("LD_LIBRARY_PATH", folder), "LBTUNE_EXEC_FOLDER="+folder), err
+}
+
+// driverInRPATH gives the driver that the loader would find for a program before it looks at LD_LIBRARY_PATH, if there is one.
+func driverInRPATH(program string) string {
+	f, err := elf.Open(program)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	if newer, _ := f.DynString(elf.DT_RUNPATH); len(newer) > 0 { // which turns the RPATH off
+		return ""
+	}
+	lists, _ := f.DynString(elf.DT_RPATH)
+	origin := filepath.Dir(fspath.Real(program))
+	for _, folder := range filepath.SplitList(strings.NewReplacer("$ORIGIN", origin, "${ORIGIN}", origin).Replace(strings.Join(lists, ":"))) {
+		if driver, err := filepath.Abs(filepath.Join(folder, "libcuda.so.1")); err == nil && fspath.Exists(driver) {
+			return driver
+		}
+	}
+	return ""
 }
 
 var mappedDriver = regexp.MustCompile(`(?m) (/.*/libcuda\.so[.\d]*)$`)

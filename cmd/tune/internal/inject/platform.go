@@ -23,7 +23,7 @@ type Platform interface {
 	Trial(ctx context.Context, p Program, swaps map[string][]byte, limit time.Duration, reshapes ...Reshape) (*Survey, error)
 	// ExecEnv gives the settings under which a program and its children load the replacements, at full speed. They hold once
 	// this process has turned into that program.
-	ExecEnv(ctx context.Context, replacements []Replacement) ([]string, error)
+	ExecEnv(ctx context.Context, program string, replacements []Replacement) ([]string, error)
 
 	// ReadImage reads one of a survey's modules, and names the architecture that it is for.
 	ReadImage(image []byte) (module *compile.Module, arch string, err error)

@@ -43,17 +43,13 @@ func New(ctx context.Context, dir, kept string) (*Layer, error) {
 	l := &Layer{dir: resolved(dir)}
 	err = cmp.Or(l.Discard(), os.MkdirAll(filepath.Join(l.dir, "hidden"), 0o700), os.WriteFile(filepath.Join(l.dir, "lock"), nil, 0o600),
 		os.WriteFile(filepath.Join(l.dir, "passing"), []byte(strings.Join(append(passing(), resolved(kept)), "\x00")), 0o600))
-	if err == nil && strings.ContainsAny(library, " :") { // LD_PRELOAD has no way to quote these
+	if err == nil && !clib.CanPreload(library) {
 		library, err = l.link(library)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("make a folder for the files that the program writes: %w", err), l.Discard())
 	}
-	l.Env = []string{
-		"LBTUNE_OVERLAY=" + l.dir,
-		"LD_PRELOAD=" + strings.TrimPrefix(os.Getenv("LD_PRELOAD")+":"+library, ":"),
-		"ASAN_OPTIONS=verify_asan_link_order=0:" + os.Getenv("ASAN_OPTIONS"), // or AddressSanitizer refuses any preloaded library
-	}
+	l.Env = append(clib.Preload(library), "LBTUNE_OVERLAY="+l.dir)
 	return l, nil
 }
 

@@ -64,18 +64,18 @@ func StandIn(t *testing.T) (program string) {
 }
 
 // Compiles gives testdata/compiles.c, built for the stand-ins that StandIn has made and for the real run-time compilers.
-func Compiles(t *testing.T) (program string) {
+func Compiles(t *testing.T, flags ...string) (program string) {
 	t.Helper()
 	const variable = "LBTUNE_TEST_JIT"
 	compilers, root := os.Getenv(variable), os.Getenv(inject.CUPTIVariable)
 	if compilers == "" {
 		testenv.Missing(t, "a toolkit with NVRTC, NVVM and nvJitLink in "+variable)
 	}
-	source, program := testdata(t, "compiles.c"), filepath.Join(root, "compiles")
+	source, program := testdata(t, "compiles.c"), filepath.Join(t.TempDir(), "compiles")
 	target, _ := filepath.Glob(filepath.Join(compilers, "targets", "*"))
 	lib := filepath.Join(target[0], "lib")
-	if out, err := exec.Command("cc", "-std=gnu2x", "-o", program, source, "-I", filepath.Join(target[0], "include"), "-I", testenv.CUDAInclude(t),
-		filepath.Join(root, "lib", "libcuda.so.1"), "-L", lib, "-lnvrtc", "-lnvJitLink", "-ldl", "-Wl,--enable-new-dtags,-rpath,"+lib).CombinedOutput(); err != nil {
+	if out, err := exec.Command("cc", append([]string{"-std=gnu2x", "-o", program, source, "-I", filepath.Join(target[0], "include"), "-I", testenv.CUDAInclude(t),
+		filepath.Join(root, "lib", "libcuda.so.1"), "-L", lib, "-lnvrtc", "-lnvJitLink", "-ldl", "-Wl,--enable-new-dtags,-rpath," + lib}, flags...)...).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	t.Setenv("NVVM", filepath.Join(compilers, "nvvm", "lib64", "libnvvm.so"))

@@ -210,6 +210,7 @@ func TestWhatElseAProgramMayLoad(t *testing.T) {
 	for name, test := range map[string]func(jitRig){
 		"PTX with a cap": testPTXWithACap, "namesakes": testNamesakes, "machine code": testMachineCode, "privacy": testPrivacy, "thread-local storage": testThreadLocal,
 		"what the build made": testWhatTheBuildMade, "huge and damaged input": testHugeAndDamaged, "a cap as it is advised": testWrittenCap, "warm survey": testWarmSurvey,
+		"no PLT": testWithoutPLT,
 	} {
 		t.Run(name, func(t *testing.T) {
 			shared.t = t
@@ -331,6 +332,13 @@ func testWrittenCap(r jitRig) {
 	capped, err := k.unit.Build(r.t.Context(), k.rebuilt, gpu.Variant{MaxRegisters: 24})
 	if written := r.run(byNVRTC, "__maxnreg__(24)").kernels[0].ran[0].kernel; err != nil || capped.Kernel.CodeHash != written.CodeHash {
 		r.t.Errorf("the candidate is %+v (%v), where the cap in the source gives %+v", capped.Kernel, err, written)
+	}
+}
+
+func testWithoutPLT(r jitRig) {
+	r.program = injecttest.Compiles(r.t, "-fno-plt", "-Wl,-z,now")
+	if k := r.run(byNVRTC.through("nvrtc-lto", "-arch=sm_90", "-dlto", "-DFINISH="), "").kernels[0]; k.caught == nil {
+		r.t.Errorf("got %+v", k)
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"testing"
 
+	"lbtune/cmd/tune/internal/inject"
+	"lbtune/cmd/tune/internal/inject/injecttest"
 	"lbtune/cmd/tune/internal/tuning/runner"
 	"lbtune/compile"
 	"lbtune/internal/proc"
@@ -134,6 +136,12 @@ func testExecOfACaughtKernel(r jitRig, tune tuneProgram) {
 	other := slices.Replace(slices.Clone(args), 3, 4, "dot<double>")
 	tune.want(nil, other, "", "compiles ran as it is, since it loaded none of the kernels that have a winner")
 	tune.want(nil, append([]string{"sh", "-c", `"$@" && ` + proc.Quote(other...), "sh"}, args...), "", swapped)
+	driver := filepath.Join(os.Getenv(inject.CUPTIVariable), "lib")
+	withRPATH := append([]string{injecttest.Compiles(r.t, "-fno-plt", "-Wl,--disable-new-dtags,-rpath,"+driver)}, args[1:]...)
+	tune.want([]string{"BLOCK=256", "LD_LIBRARY_PATH="}, withRPATH, "its own code ran\n", swapped, "a launch did not fit")
+	for _, launcher := range [][]string{{"env", withRPATH[0]}, {"env", "LD_LIBRARY_PATH=" + driver, args[0]}} {
+		tune.want(nil, append(launcher, args[1:]...), "", "ran as it is, since it loaded "+driver)
+	}
 	if _, _, status := tune.run(nil, "exec", "sh", "-c", "exit 7"); status.ExitStatus() != 7 {
 		r.t.Errorf("status 7 became %v", status)
 	}

@@ -41,7 +41,7 @@ func Exec(ctx context.Context, o Options) error {
 	if err != nil && !errors.Is(err, exec.ErrDot) {
 		return fault.Inputf("%w: after --, give the program as a shell would take it, such as ./main", err)
 	}
-	settings, err := o.env(ctx)
+	settings, err := o.env(ctx, path)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -68,7 +68,7 @@ func firstLine(err error) string {
 }
 
 // env gives the settings that swap the winners in. It builds their images if this is their first use.
-func (o Options) env(ctx context.Context) ([]string, error) {
+func (o Options) env(ctx context.Context, program string) ([]string, error) {
 	studies, err := o.studies(ctx)
 	if err != nil {
 		return nil, err
@@ -91,7 +91,7 @@ func (o Options) env(ctx context.Context) ([]string, error) {
 	if len(replacements) == 0 {
 		return nil, fmt.Errorf("%s has no winner to swap in", o.DB)
 	}
-	return platform.ExecEnv(ctx, replacements)
+	return platform.ExecEnv(ctx, program, replacements)
 }
 
 // studies gives the current ones, the newest first.

@@ -1,0 +1,17 @@
+package clib
+
+import (
+	"os"
+	"strings"
+)
+
+// Preload gives the settings that load libraries into a program and its descendants, after any that the user preloads.
+func Preload(libraries ...string) []string {
+	return []string{
+		"LD_PRELOAD=" + strings.TrimPrefix(os.Getenv("LD_PRELOAD")+":"+strings.Join(libraries, ":"), ":"),
+		"ASAN_OPTIONS=verify_asan_link_order=0:" + os.Getenv("ASAN_OPTIONS"), // or AddressSanitizer refuses any preloaded library
+	}
+}
+
+// CanPreload reports whether LD_PRELOAD can hold a path, since it has no way to quote.
+func CanPreload(path string) bool { return !strings.ContainsAny(path, " :") }
