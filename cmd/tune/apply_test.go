@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -286,6 +287,27 @@ func TestTheFirstReleasesPatchIsLeftAlone(t *testing.T) {
 
 func releasedPatch(t *testing.T, name string) string {
 	return testenv.Read(t, filepath.Join(testenv.Root(t), "testdata", "released", "patch", name))
+}
+
+func TestAWinnerThatNoCommandCheckedIsNamedTwice(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	testenv.Write(t, w.dir, "k.cu", strings.Split(dotProgram, "\n\n")[0])
+	const job = `source: k.cu
+arch: sm_90
+max_threads: 128
+min_blocks: 1
+workloads:
+  - block: 128
+    command: {run: 'echo $((2 - TUNE_MIN_BLOCKS))', pattern: '(\d)'%s}
+`
+	for _, check := range []string{"", ", check: 'true'"} {
+		summary, _ := w.tune(0, "run", testenv.Write(t, w.dir, "job.yaml", fmt.Sprintf(job, check)))
+		patch, said := w.tune(0, "apply")
+		wantAll(t, patch, "__launch_bounds__(128, 1)")
+		if want := check == ""; strings.Contains(summary, "not compared, since a command has no `check`") != want || strings.Contains(said, "output was not compared") != want {
+			t.Errorf("with %q, the summary is\n%s\nand apply says\n%s", check, summary, said)
+		}
+	}
 }
 
 func TestCommandsAreToldWhenTheirHeaderDoesNothing(t *testing.T) {

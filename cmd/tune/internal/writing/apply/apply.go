@@ -105,7 +105,9 @@ func (p *Plan) worthAnEdit(choices []winners.Choice) (worthy []winners.Choice) {
 		case c.Candidate.Baseline && !c.Named:
 			p.keep(c)
 		case !p.gainsTooLittle(c):
-			worthy = append(worthy, c)
+			if worthy = append(worthy, c); c.Candidate.Output == results.Unchecked && !c.Candidate.Baseline {
+				p.Warnings = append(p.Warnings, fmt.Sprintf("%s on %s: the winner's output was not compared, so run the program's own tests with it", nameOf(s), s.Arch))
+			}
 		}
 	}
 	return worthy
