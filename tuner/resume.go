@@ -29,7 +29,7 @@ func (r *record) claim(ctx context.Context) error {
 // resume takes over the rows of a stored study with the same key. One that the machine failed is as if it had not run.
 func (r *record) resume(ctx context.Context) error {
 	stored, err := r.store.FindStudy(ctx, r.study.Key)
-	if err != nil || stored == nil {
+	if err != nil || stored == nil || r.task.Outdated != nil && r.task.Outdated(stored) {
 		return err
 	}
 	r.study.ID, r.study.Started = stored.ID, stored.Started

@@ -104,6 +104,8 @@ type Search struct {
 	Deadline time.Time
 	// Fresh starts a new study even if the store has one to go on with.
 	Fresh bool
+	// Outdated, if set, reports whether what a stored study timed may have changed in a way that its key cannot show.
+	Outdated func(stored *results.Study) bool
 }
 
 // Notes are what a study records that the tuner cannot find out.

@@ -24,9 +24,9 @@ func tuneCommands(t *testing.T, job string, timeout time.Duration) (*results.Stu
 	if err != nil {
 		t.Fatal(err)
 	}
-	dir := t.TempDir()
+	dir := filepath.Dir(job)
 	r, err := runner.Open(t.Context(), runner.Options{
-		DB: filepath.Join(dir, "tune.db"), Compile: compile.Options{CacheDir: dir}, Measure: measure.Options{Timeout: timeout},
+		DB: filepath.Join(dir, "tune.db"), Compile: compile.Options{CacheDir: t.TempDir()}, Measure: measure.Options{Timeout: timeout},
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -86,6 +86,25 @@ workloads:
 	if text := string(builds); strings.Count(text, "\n") != 7 || !strings.HasPrefix(text, "#define TUNED_BOUNDS\n") ||
 		strings.Count(text, "#define TUNED_BOUNDS __launch_bounds__(256, 2)\n") != 1 {
 		t.Errorf("the builds saw:\n%s", builds)
+	}
+}
+
+func TestAFinishedCommandJobIsTimedAfresh(t *testing.T) {
+	job := testenv.Write(t, t.TempDir(), "job.yaml", `
+arch: sm_90
+max_threads: 128
+min_blocks: 0,1
+workloads:
+  - command: {run: 'test "$TUNE_MIN_BLOCKS" = 1 && echo $TOOK || echo 2', pattern: '(\d+)'}
+`)
+	for _, c := range []struct {
+		took string
+		want results.Kind
+	}{{"9", results.Keep}, {"1", results.Improved}} {
+		t.Setenv("TOOK", c.took) // no file shows this change
+		if s, err := tuneCommands(t, job, 0); err != nil || s.Verdict.Kind != c.want {
+			t.Fatalf("with %s ms against 2, got %+v, %v", c.took, s, err)
+		}
 	}
 }
 

@@ -48,6 +48,7 @@ func (r *Runner) forCommands(ctx context.Context, task *tuner.Task, archs int) e
 		task.NotTimed = "of several architectures, the commands run only for that of the GPU here"
 	}
 	task.Digest = fmt.Sprint(task.Digest, here.Name, task.Workloads[0].Command.Dir)
+	task.Outdated = func(stored *results.Study) bool { return r.mayHaveChanged(task.Workloads, stored) }
 
 	c := carrier{arch: task.Spec.Arch}
 	var err error
