@@ -2,6 +2,7 @@ package compile
 
 import (
 	"context"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -26,6 +27,18 @@ func (p *Pool) Targets(ctx context.Context, flags []string, compiler string) (ar
 	names, err := nvidia.TargetNames(ctx, p.tools, flags, compiler)
 	archs, unknown = lookUp(append(amd.TargetNames(flags), names...))
 	return archs, unknown, err
+}
+
+// AllFlags gives a unit's flags with those that its compiler, which may be empty, takes from the environment. Open adds these
+// itself, and gives the same unit for either.
+func AllFlags(in Input, compiler string) []string {
+	switch name := filepath.Base(compiler); {
+	case LanguageOf(in.Source) != CXX, strings.Contains(name, "clang"):
+		return in.Flags
+	case strings.Contains(name, "hipcc"), amd.IsHIP(in), len(amd.TargetNames(in.Flags)) > 0:
+		return cflags.HIPCC.Add(in.Flags)
+	}
+	return cflags.NVCC.Add(in.Flags)
 }
 
 // AsBuilt marks the flags with which a build runs nvcc. If they name no architecture, its default is then compiled for,
@@ -66,7 +79,7 @@ func (u *Unit) DefaultThreads() int {
 		}
 	}
 	threads := gpu.MaxBlockThreads
-	if m := defaultThreadsFlag.FindStringSubmatch(strings.Join(u.Flags, " ")); m != nil {
+	if m := defaultThreadsFlag.FindStringSubmatch(strings.Join(AllFlags(u.Input, u.Compiler), " ")); m != nil {
 		threads, _ = strconv.Atoi(m[1])
 	}
 	return threads

@@ -43,7 +43,7 @@ var table = []struct {
 	{NoLink, `-S --genco`},
 	{Output, `-dlink,--device-link -link,--link -lib,--lib -shared,--shared -run,--run -v,--verbose -keep,--keep -save-temps,--save-temps
 		-res-usage,--resource-usage -MD,--generate-dependencies-with-compile -MMD,--generate-nonsystem-dependencies-with-compile
-		-MP,--generate-dependency-targets`},
+		-MP,--generate-dependency-targets ` + Complete},
 	// These are here for their long names, or since they begin like a library's -l.
 	{0, `-G,--device-debug -maxrregcount,--maxrregcount -dlto,--dlink-time-opt -nodlink,--no-device-link -lineinfo -lto -ltoir`},
 }

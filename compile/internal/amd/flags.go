@@ -22,7 +22,7 @@ type hipFlags struct {
 var (
 	hipDroppedSwitches = strings.Fields(`-c -S -E -v -### --genco -shared -emit-llvm -xhip -M -MM -MD -MMD -MP -save-temps --save-temps
 		--cuda-device-only --cuda-host-only --offload-device-only --offload-host-only --gpu-bundle-output --no-gpu-bundle-output
-		--offload-compress --hip-link --offload-new-driver -fcolor-diagnostics -fdiagnostics-color -cuid`)
+		--offload-compress --hip-link --offload-new-driver -fcolor-diagnostics -fdiagnostics-color -cuid ` + cflags.Complete)
 	hipDroppedOptions      = strings.Fields(`-o -x -MF -MT -MQ -MJ`)
 	hipTargetOptions       = strings.Fields(`--offload-arch --amdgpu-target --cuda-gpu-arch`)
 	hipPreprocessorOptions = strings.Fields(`-D -U -I -include -imacros -isystem -iquote -idirafter`)

@@ -16,6 +16,7 @@ import (
 	"lbtune/compile/internal/ir"
 	"lbtune/compile/internal/tool"
 	"lbtune/gpu"
+	"lbtune/internal/cflags"
 	"lbtune/internal/code"
 	"lbtune/internal/fault"
 	"lbtune/internal/toolchain"
@@ -35,7 +36,7 @@ type HIPCC struct {
 }
 
 // Left to itself hipcc may choose nvcc, and asks the machine's GPUs for a target.
-var hipEnvironment = []string{"HIP_PLATFORM=amd", "HCC_AMDGPU_TARGET=gfx90a"}
+var hipEnvironment = append(cflags.HIPCC.Cleared(), "HIP_PLATFORM=amd", "HCC_AMDGPU_TARGET=gfx90a")
 
 // NewHIPCC finds the compiler and reads the flags.
 func NewHIPCC(ctx context.Context, p *tool.Pool, u *tool.Request) (*HIPCC, error) {
@@ -44,6 +45,9 @@ func NewHIPCC(ctx context.Context, p *tool.Pool, u *tool.Request) (*HIPCC, error
 		return nil, err
 	}
 	flags := parseHIPFlags(u.Flags)
+	if strings.HasPrefix(u.CompilerVersion, "hipcc") { // clang reads no such variable
+		flags = parseHIPFlags(cflags.HIPCC.Add(u.Flags))
+	}
 	flags.relocatable = flags.relocatable || len(u.Link) > 0
 	u.Arch = flags.chooseTarget(u.Arch)
 	u.Built = len(flags.targets) == 0 || slices.Contains(flags.targets, u.Arch.Name()) // with none, hipcc builds for the GPU that is there
@@ -122,8 +126,8 @@ func (h *HIPCC) Preprocess(ctx context.Context, include ...string) ([]byte, erro
 
 // Hash identifies a text as this compiler and its flags see it.
 func (h *HIPCC) Hash(t *draft.Text) string {
-	settings := []string{h.path, h.version, h.arch.Name()}
-	for _, name := range []string{"HIPCC_COMPILE_FLAGS_APPEND", "HIP_DEVICE_LIB_PATH", "DEVICE_LIB_PATH", "ROCM_PATH"} {
+	settings := []string{h.path, h.version, h.arch.Name(), ""} // the last is there to keep stored hashes
+	for _, name := range []string{"HIP_DEVICE_LIB_PATH", "DEVICE_LIB_PATH", "ROCM_PATH"} {
 		settings = append(settings, os.Getenv(name))
 	}
 	if h.flags.relocatable {

@@ -9,6 +9,7 @@ import (
 
 	"lbtune/compile/internal/draft"
 	"lbtune/compile/internal/tool"
+	"lbtune/internal/cflags"
 	"lbtune/internal/code"
 
 	"golang.org/x/sync/errgroup"
@@ -34,7 +35,7 @@ func (n *NVCC) compileLinked(ctx context.Context, inputs []tool.Input) ([]linked
 }
 
 func (n *NVCC) compileOther(ctx context.Context, in tool.Input) (linkedUnit, error) {
-	spelled, err := spellTargets(ctx, n.pool, in, n.path)
+	spelled, err := spellTargets(ctx, n.pool, in.Dir, cflags.NVCC.Add(in.Flags), n.path)
 	if err != nil {
 		return linkedUnit{}, err
 	}

@@ -16,6 +16,7 @@ import (
 	"lbtune/compile/internal/draft"
 	"lbtune/compile/internal/tool"
 	"lbtune/gpu"
+	"lbtune/internal/cflags"
 	"lbtune/internal/code"
 	"lbtune/internal/fault"
 	"lbtune/internal/fspath"
@@ -43,7 +44,7 @@ func NewNVCC(ctx context.Context, p *tool.Pool, u *tool.Request) (*NVCC, error) 
 	if u.Compiler, u.CompilerVersion, err = findNVCC(ctx, p, u.Compiler); err != nil {
 		return nil, err
 	}
-	spelled, err := spellTargets(ctx, p, u.Input, u.Compiler)
+	spelled, err := spellTargets(ctx, p, u.Dir, cflags.NVCC.Add(u.Flags), u.Compiler)
 	if err != nil {
 		return nil, tool.BlameSource(u.Source, err)
 	}
@@ -85,7 +86,7 @@ func findNVCC(ctx context.Context, p *tool.Pool, name string) (path, version str
 }
 
 func (n *NVCC) run(w *tool.Workspace, args ...string) (string, error) {
-	log, err := w.Run(n.input.Dir, nil, n.path, slices.Concat(n.flags.arguments(), args)...)
+	log, err := w.Run(n.input.Dir, cflags.NVCC.Cleared(), n.path, slices.Concat(n.flags.arguments(), args)...)
 	if err != nil && strings.Contains(log, "Unsupported gpu architecture") {
 		return log, fault.Inputf("%s cannot compile for %s: choose another --arch, or another toolkit with --compiler", n.version, n.flags.arch.Name())
 	}
@@ -119,8 +120,7 @@ func (n *NVCC) toPTX(w *tool.Workspace, d draft.Draft, more ...string) ([]byte, 
 
 // settings are part of the source hash, and must stay as they are.
 func (n *NVCC) settings(more ...string) []string {
-	// nvcc takes flags from these variables too.
-	environment := []string{n.version, os.Getenv("NVCC_PREPEND_FLAGS"), os.Getenv("NVCC_APPEND_FLAGS"), os.Getenv("NVCC_CCBIN")}
+	environment := []string{n.version, "", "", os.Getenv("NVCC_CCBIN")} // the flags of nvcc's other two variables are among the arguments
 	for _, path := range n.flags.files {
 		text, _ := os.ReadFile(fspath.Resolve(n.input.Dir, path)) // nvcc has refused one that cannot be read
 		environment = append(environment, string(text))

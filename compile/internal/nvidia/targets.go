@@ -113,7 +113,7 @@ func targetsFrom(flags []string, virtual string) (names []string) {
 
 // MachineCodeNames lists the architectures that nvcc's flags name for machine code.
 func MachineCodeNames(flags []string) (names []string) {
-	for _, t := range nvccTargets(cflags.Split(flags)) {
+	for _, t := range nvccTargets(cflags.Split(withoutIdleDefault(flags))) {
 		if t.real != "" {
 			names = append(names, "sm_"+t.real)
 		}
@@ -125,23 +125,31 @@ func MachineCodeNames(flags []string) (names []string) {
 // it builds for its own default, and not for the one that is being tuned.
 const DefaultTargets = "-arch=default"
 
+// withoutIdleDefault drops DefaultTargets where other flags, such as the environment's, name a target after all.
+func withoutIdleDefault(flags []string) []string {
+	if named := slices.DeleteFunc(slices.Clone(flags), func(flag string) bool { return flag == DefaultTargets }); cflags.Split(named).Any(cflags.Target) {
+		return named
+	}
+	return flags
+}
+
 var plannedImage = regexp.MustCompile(`kind=(elf|ptx),sm=(\w+),file=[^" ]*?(?:compute_(\w+))?(?:\.sm_\w+)?\.(?:cubin|ptx)`)
 
 // spellTargets gives a unit's flags with a -gencode for each target that all, all-major or the default stands for.
-func spellTargets(ctx context.Context, p *tool.Pool, in tool.Input, nvcc string) ([]string, error) {
-	options := cflags.Split(in.Flags)
-	set := options.Value("-arch")
-	if set != "all" && set != "all-major" && (set != "default" || len(nvccTargets(options)) > 0) {
-		return in.Flags, nil
+func spellTargets(ctx context.Context, p *tool.Pool, dir string, flags []string, nvcc string) ([]string, error) {
+	flags = withoutIdleDefault(flags)
+	set := cflags.Split(flags).Value("-arch")
+	if set != "all" && set != "all-major" && set != "default" {
+		return flags, nil
 	}
-	args, flags := []string{"--dryrun", "-fatbin", "unit.cu"}, slices.Clone(in.Flags)
-	if host := options.Value("-ccbin"); host != "" {
+	args, flags := []string{"--dryrun", "-fatbin", "unit.cu"}, slices.Clone(flags)
+	if host := cflags.Split(cflags.NVCC.Add(flags)).Value("-ccbin"); host != "" {
 		args = append(args, "-ccbin", host)
 	}
 	if set != "default" {
 		args = append(args, "-arch="+set)
 	}
-	plan, err := tool.Do(ctx, p, func(w *tool.Workspace) (string, error) { return w.Run(in.Dir, nil, nvcc, args...) })
+	plan, err := tool.Do(ctx, p, func(w *tool.Workspace) (string, error) { return w.Run(dir, cflags.NVCC.Cleared(), nvcc, args...) })
 	for _, m := range plannedImage.FindAllStringSubmatch(plan, -1) {
 		code := map[string]string{"elf": "sm_", "ptx": "compute_"}[m[1]] + m[2]
 		flags = append(flags, "-gencode=arch=compute_"+cmp.Or(m[3], m[2])+",code="+code)
@@ -152,10 +160,11 @@ func spellTargets(ctx context.Context, p *tool.Pool, in tool.Input, nvcc string)
 // TargetNames adds to MachineCodeNames what -arch=all or all-major stands for with this compiler, and the
 // architectures that have only PTX.
 func TargetNames(ctx context.Context, p *tool.Pool, flags []string, compiler string) ([]string, error) {
+	flags = withoutIdleDefault(flags)
 	if set := cflags.Split(flags).Value("-arch"); set == "all" || set == "all-major" {
 		path, _, err := findNVCC(ctx, p, compiler)
 		if err == nil {
-			flags, err = spellTargets(ctx, p, tool.Input{Flags: flags}, path)
+			flags, err = spellTargets(ctx, p, "", flags, path)
 		}
 		if err != nil {
 			return nil, err

@@ -62,7 +62,7 @@ func (b *Build) Add(spec compile.Spec, vendor gpu.Vendor) *Unit {
 	if i < 0 {
 		u := &Unit{Spec: spec, Vendor: vendor}
 		u.reach = sync.OnceValue(func() includes.Reach {
-			folders, forced := project.SearchPath(u.Flags, u.Dir)
+			folders, forced := project.SearchPath(compile.AllFlags(u.Input, u.Compiler), u.Dir)
 			return b.scanner.Reach(append(forced, u.Source), folders)
 		})
 		i, b.units = len(b.units), append(b.units, u)
@@ -120,7 +120,7 @@ func (b *Build) mayName(u *Unit, identifier string) bool {
 // Targets gives the unit for each architecture that it was added for or that its flags name, and for those of also that
 // are its vendor's.
 func (b *Build) Targets(ctx context.Context, u *Unit, also ...gpu.Arch) (specs []compile.Spec) {
-	named, _, _ := b.Pool.Targets(ctx, u.Flags, u.Compiler) // reading the unit meets the same failure
+	named, _, _ := b.Pool.Targets(ctx, compile.AllFlags(u.Input, u.Compiler), u.Compiler) // reading the unit meets the same failure
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, arch := range slices.Concat(u.archs, also, named) {

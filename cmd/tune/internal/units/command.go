@@ -85,6 +85,11 @@ func toolOf(program string) tool {
 	return unknownTool
 }
 
+// variables gives those from which the tool takes more flags.
+func (t tool) variables() cflags.Variables {
+	return map[tool]cflags.Variables{nvcc: cflags.NVCC, nvccWrapper: cflags.NVCC, hipcc: cflags.HIPCC}[t]
+}
+
 // parse needs at least one word.
 func (from call) parse(read reader) command {
 	words := withoutLaunchers(from.Words)
@@ -156,7 +161,7 @@ func (c command) unit(source string) (Entry, bool) {
 	if language == "" || c.stage == noCode {
 		return Entry{}, false
 	}
-	u := Entry{Source: source, Dir: c.dir, Compiler: c.compiler, Flags: c.flags, HIP: language == "hip", Relocatable: isRelocatable(c.options)}
+	u := Entry{Source: source, Dir: c.dir, Compiler: c.compiler, Flags: c.flags, HIP: language == "hip", Relocatable: isRelocatable(cflags.Split(c.tool.variables().Add(c.flags)))}
 	switch {
 	case c.tool == nvccWrapper:
 		u.Compiler, u.Flags = c.behindWrapper()

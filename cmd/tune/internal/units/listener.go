@@ -16,8 +16,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/google/shlex"
-
 	"lbtune/internal/cflags"
 	"lbtune/internal/fspath"
 )
@@ -149,27 +147,27 @@ func (c call) standalone(environment map[string]string) call {
 	if flags, err := expand(words[1:], c.Dir, readText); err == nil {
 		words = append(words[:1], flags...)
 	}
-	// What tune's own environment holds reaches the compiler anyway.
-	fromBuild := func(name string) string {
-		return strings.Replace(environment[name], os.Getenv(name), "", 1)
-	}
+	// What tune's own environment holds is added at each compile, unless the build has put something else in its place.
 	tool := toolOf(words[0])
+	variables, fromBuild := tool.variables(), func(name string) string { return environment[name] }
+	if own := variables.Around(nil, os.Getenv); !slices.Equal(own, variables.Around(nil, fromBuild)) {
+		if words = append(words[:1:1], variables.Around(words[1:], fromBuild)...); len(own) > 0 {
+			words = append(words, cflags.Complete)
+		}
+	}
 	if tool == nvcc {
-		before, _ := shlex.Split(fromBuild("NVCC_PREPEND_FLAGS"))
-		after, _ := shlex.Split(fromBuild("NVCC_APPEND_FLAGS"))
-		words = slices.Concat(words[:1], before, words[1:], after)
-		host := fromBuild("NVCC_CCBIN")
-		if gcc := onPath("gcc", environment["PATH"], c.Dir); environment["NVCC_CCBIN"] == "" && gcc != onPath("gcc", os.Getenv("PATH"), c.Dir) {
+		host := environment["NVCC_CCBIN"]
+		if gcc := onPath("gcc", environment["PATH"], c.Dir); host == "" && (os.Getenv("NVCC_CCBIN") != "" || gcc != onPath("gcc", os.Getenv("PATH"), c.Dir)) {
 			host = filepath.Dir(gcc)
 		}
-		if host != "" && host != "." && !cflags.Split(words).Has("-ccbin") {
+		if host != "" && host != "." && host != os.Getenv("NVCC_CCBIN") && !cflags.Split(variables.Add(words)).Has("-ccbin") {
 			words = append(words, "-ccbin", host)
 		}
 	}
-	if tool == nvcc || tool == clang {
+	if tool == nvcc || tool == hipcc || tool == clang {
 		for _, variable := range [][2]string{{"CPATH", "-I"}, {"CPLUS_INCLUDE_PATH", "-isystem"}} {
-			for _, folder := range filepath.SplitList(fromBuild(variable[0])) {
-				if folder != "" {
+			for _, folder := range filepath.SplitList(environment[variable[0]]) {
+				if folder != "" && !slices.Contains(filepath.SplitList(os.Getenv(variable[0])), folder) {
 					words = append(words, variable[1], folder)
 				}
 			}

@@ -77,7 +77,7 @@ func (o Options) ofSources(sources []string) (*Database, error) {
 		return nil, err
 	}
 	db := &Database{Origin: "the sources named", renew: "add it with --source"}
-	relocatable := len(o.Link) > 0 || isRelocatable(cflags.Split(o.Flags))
+	relocatable := len(o.Link) > 0 || isRelocatable(cflags.Split(cflags.NVCC.Add(o.Flags)))
 	for _, source := range slices.Concat(sources, o.Link) {
 		if _, err := os.Stat(source); err != nil {
 			return nil, fault.Inputf("read the source: %w; check the path", err)

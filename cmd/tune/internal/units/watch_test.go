@@ -119,6 +119,19 @@ sub:
 	}
 }
 
+func TestAWatchedBuildKeepsReplacesOrDropsTheShellsFlags(t *testing.T) {
+	testenv.Tool(t, "nvcc")
+	kernel := "#ifndef THREADS\n#define THREADS 32\n#endif\n" + boundedKernel
+	inProject(t, map[string]string{"a.cu": kernel, "b.cu": kernel, "c.cu": kernel})
+	t.Setenv("NVCC_APPEND_FLAGS", "-DTHREADS=64")
+	db := watched(t, "nvcc -ptx a.cu; NVCC_APPEND_FLAGS=-DTHREADS=640 nvcc -ptx b.cu; NVCC_APPEND_FLAGS= nvcc -ptx c.cu")
+	for source, want := range map[string]int{"a.cu": 64, "b.cu": 640, "c.cu": 32} {
+		if k := onlyKernel(t, db, source, "sm_80"); k.Bound.MaxThreads != want {
+			t.Errorf("%s has the bound %s, want %d", source, k.Bound, want)
+		}
+	}
+}
+
 func TestRemembersAndAddsToAWatchedBuild(t *testing.T) {
 	testenv.Tool(t, "nvcc")
 	inProject(t, map[string]string{"a.cu": "", "b.cu": "", "c.cu": ""})

@@ -116,7 +116,8 @@ func (p *planner) archs(ctx context.Context, source string, flags []string, comp
 	if len(p.Archs) > 0 {
 		return p.Archs, nil
 	}
-	built, unknown, err := p.pool.Targets(ctx, flags, cmp.Or(p.Compiler, compiler))
+	compiler = cmp.Or(p.Compiler, compiler)
+	built, unknown, err := p.pool.Targets(ctx, compile.AllFlags(compile.Input{Source: source, Flags: flags}, compiler), compiler)
 	if err != nil {
 		return nil, err
 	}

@@ -117,7 +117,7 @@ func Explain(ctx context.Context, pool *compile.Pool, source string, t units.Opt
 }
 
 func targetsOfFlags(ctx context.Context, pool *compile.Pool, spec compile.Spec, warn func(string)) (readable []gpu.Arch, err error) {
-	archs, leftOut, err := pool.Targets(ctx, spec.Flags, spec.Compiler)
+	archs, leftOut, err := pool.Targets(ctx, compile.AllFlags(spec.Input, spec.Compiler), spec.Compiler)
 	for _, arch := range archs {
 		if disasm.Reads(arch.Name()) {
 			readable = append(readable, arch)

@@ -25,7 +25,7 @@ func Starter(ctx context.Context, o units.Options, pool *compile.Pool, source, d
 	if strings.EqualFold(filepath.Ext(source), ".hip") {
 		usual, _ = gpu.Lookup("gfx90a")
 	}
-	spec.Arch = slices.Concat(o.Archs, compile.Targets(spec.Flags), []gpu.Arch{usual})[0]
+	spec.Arch = slices.Concat(o.Archs, compile.Targets(compile.AllFlags(spec.Input, spec.Compiler)), []gpu.Arch{usual})[0]
 	unit, err := pool.Open(ctx, spec)
 	if err != nil {
 		return "", err

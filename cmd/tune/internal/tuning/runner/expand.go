@@ -87,7 +87,7 @@ func (r *Runner) archs(ctx context.Context, item Item) ([]gpu.Arch, error) {
 	if !r.mayGoWithout(err) {
 		return nil, err
 	}
-	switch built, unknown, err := r.Pool.Targets(ctx, item.Task.Spec.Flags, item.Task.Spec.Compiler); {
+	switch built, unknown, err := r.Pool.Targets(ctx, compile.AllFlags(item.Task.Spec.Input, item.Task.Spec.Compiler), item.Task.Spec.Compiler); {
 	case err != nil:
 		return nil, err
 	case len(unknown) > 0:

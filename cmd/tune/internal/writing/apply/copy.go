@@ -40,7 +40,7 @@ func withEdits(ctx context.Context, read *compile.Reading, spec compile.Spec, fi
 	if err := c.fill(spec.Dir, own, edited); err != nil {
 		return err
 	}
-	copied, err := read.Copied(ctx, compile.Input{Source: c.path(spec.Source), Dir: c.path(spec.Dir), Flags: project.MapPaths(spec.Flags, "", c.path)}, c.root)
+	copied, err := read.Copied(ctx, compile.Input{Source: c.path(spec.Source), Dir: c.path(spec.Dir), Flags: project.MapPaths(compile.AllFlags(spec.Input, spec.Compiler), "", c.path)}, c.root)
 	if err == nil {
 		err = use(copied)
 	}
