@@ -68,6 +68,15 @@ echo step >> log; : > checkpoint; `+a.program+`; sleep 0.1; echo later > checkpo
 	tune(0)
 }
 
+func TestOnlyKeepFilesLetsARunWrite(t *testing.T) {
+	a := newStandInApp(t, dotProgram, "")
+	for _, c := range []struct{ flag, said, log string }{{"--keep-files=false", "is not kept", ""}, {"--keep-files", "will really change the files", "ran\n"}} {
+		_, said := a.tune(0, "app", c.flag, "--dry-run", "--", "sh", "-c", "echo ran >> log; "+a.program)
+		wantAll(t, said, c.said)
+		a.wantFiles(map[string]string{"log": c.log})
+	}
+}
+
 // tuneRanks tunes testdata/programs/ranks.cu under mpirun. One rank's file is there beforehand, and the other's is not.
 func (w workbench) tuneRanks(buildFlags, flags []string, args ...string) {
 	w.t.Helper()

@@ -18,7 +18,6 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"lbtune/cmd/tune/internal/overlay"
 	"lbtune/internal/fault"
 	"lbtune/internal/proc"
 )
@@ -37,6 +36,8 @@ type Program struct {
 	Stdin string
 	// AllowedExits are the statuses besides zero that count as success.
 	AllowedExits []int
+	// KeepFiles lets each run change the real files.
+	KeepFiles bool
 	// Env is added to the environment of each run, and Dir is the folder for what the runs leave.
 	Env []string
 	Dir string
@@ -113,7 +114,7 @@ func (r *run) execute(ctx context.Context, orders map[string][]byte) (stopped bo
 		return false, fmt.Errorf("write and lock files in %s: %w; name a folder on another disk with --captures", r.folder(), err)
 	}
 	defer watching.Close()
-	files, err := overlay.New(ctx, filepath.Join(r.folder(), "overlay"), r.program.Dir)
+	files, err := r.layer(ctx)
 	if err != nil {
 		return false, err
 	}

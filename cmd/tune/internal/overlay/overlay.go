@@ -24,7 +24,7 @@ import (
 //go:embed src
 var sources embed.FS
 
-// Layer takes one run's changes. It must be discarded once the run's processes have ended.
+// Layer takes one run's changes. It must be discarded once the run's processes have ended. The zero value takes none.
 type Layer struct {
 	// Env has the settings that put a process and its descendants under the layer.
 	Env []string

@@ -100,6 +100,9 @@ func someFiles(t *testing.T) string {
 	for _, name := range []string{"log", "checkpoint", "data/old", "data/deep/file"} {
 		testenv.Write(t, dir, name, name+" as it was\n")
 	}
+	if err := os.WriteFile(filepath.Join(dir, "frozen"), nil, 0o444); err != nil {
+		t.Fatal(err)
+	}
 	return dir
 }
 
@@ -115,13 +118,14 @@ func testScripts(t *testing.T) {
 		"rotate":           `mv checkpoint checkpoint.old; echo new > checkpoint; echo more >> checkpoint.old; cat checkpoint*`,
 		"clean":            `rm -r data; mkdir data; ls -R`,
 		"move a folder":    `mv data moved; echo more >> moved/deep/file; find . -type f | sort | xargs cat`,
-		"new folder":       `mkdir -p a/b; cd a/b; ln -s ../../log; echo more >> log; basename "$(/bin/pwd)"; cat ../../log; chmod 500 .`,
+		"new folder":       `mkdir -p a/b; cd a/b; ln -s ../../log; echo more >> log; basename "$(/bin/pwd)"; cat ../../log; test -z "$LBTUNE_OVERLAY" || chmod 500 .`,
 		"tools":            `sed -i s/was/is/ log; cp -a data copy; tar cf all.tar copy log; rm -r copy log; tar xf all.tar; gzip log; zcat log.gz; ls -R`,
 		"own script":       `mkdir bin; echo 'cat "$(dirname "$0")/../log"' > bin/show; chmod +x bin/show; bin/show; PATH=$PWD/bin:$PATH env show`,
 		"compiler":         `echo 'int main() { return 7; }' > a.c; cc a.c; ./a.out || echo $?`,
 		"no environment":   `env -i sh -c 'echo a >> log'; LD_PRELOAD= sh -c 'echo b >> log'; cat log`,
 		"many writers":     `for i in 1 2 3 4 5 6 7 8; do (mkdir -p out/$i; echo $i >> log) & done; wait; sort log; ls out`,
 		"lock":             `flock log sh -c 'flock -n log true || echo held'; flock new sh -c 'flock -n new true || echo held'`,
+		"permissions":      `echo a >> frozen || echo refused; mv frozen moved; echo b >> moved || echo refused; chmod u+w moved; echo c >> moved; cat moved`,
 		"pipes":            `mkfifo pipe; echo through > pipe & cat pipe; echo out > /dev/stdout; echo none > /dev/null`,
 		"by way of /proc":  `echo a >> /proc/self/cwd/log; exec 3< checkpoint; echo b >> /dev/fd/3; echo c >> "/dev/..$PWD/log"; cat log checkpoint`,
 		"temporary folder": `d=$(mktemp -d); ln -s "$PWD/log" "$d"; echo more >> "$d/log"; rm -r "$d"; cat log`,

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"lbtune/cmd/tune/internal/inject"
-	"lbtune/cmd/tune/internal/overlay"
 	"lbtune/cmd/tune/internal/tuning/caught"
 	"lbtune/cmd/tune/internal/tuning/runner"
 	"lbtune/cmd/tune/internal/units"
@@ -109,7 +108,7 @@ func (p *program) takeSurvey(ctx context.Context) (err error) {
 	if p.folder, p.survey, err = openFolder(p.Options, p.runner.Fresh); err != nil {
 		return err
 	}
-	if gap := overlay.Gap(p.Program.Args[0]); gap != "" {
+	if gap := p.Program.Unprotected(); gap != "" {
 		p.notifyf("tune: warning: each run of %s will really change the files that it writes, since %s: give it paths that you can spare.", p.Program.Args[0], gap)
 	} else {
 		p.notifyf("Each run starts from the files as they are now, and what it writes is not kept.")
