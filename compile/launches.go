@@ -3,6 +3,7 @@ package compile
 import (
 	"cmp"
 	"context"
+	"iter"
 	"maps"
 	"slices"
 
@@ -20,6 +21,25 @@ type Launch struct {
 	File  string
 	Line  int
 	Block gpu.Dim
+	// Arguments counts those between its chevrons. It is zero if it has none, or if its line has another launch.
+	Arguments int
+
+	grid    gpu.Dim
+	isShort bool
+}
+
+// AlwaysTakes reports whether the host compiler knows that, for every input, another block would hold the launch's threads
+// exactly, in a grid that a GPU can start.
+func (l Launch) AlwaysTakes(block gpu.Dim) bool {
+	for axis, size := range block.Axes() {
+		threads, most := l.Block[axis]*l.grid[axis], gpu.MaxGrid[axis]*size
+		known := threads > 0 && threads%size == 0 && threads <= most
+		short := axis == 0 && l.isShort && l.Block[axis]%size == 0 && cxx.ShortRow <= most
+		if size != l.Block[axis] && !known && !short {
+			return false
+		}
+	}
+	return true
 }
 
 // Launches is how one unit starts one kernel.
@@ -58,19 +78,35 @@ func (s *Reading) Host(ctx context.Context) (*Host, error) {
 // Launches gives how the unit starts the kernel with that symbol, which may be another unit's.
 func (h *Host) Launches(kernelSymbol string) (found Launches) {
 	name, signature := symbol.Identifier(kernelSymbol), symbol.Signature(kernelSymbol)
-	place := func(l cxx.Line, block gpu.Dim) Launch { return Launch{fspath.Resolve(h.dir, l.File), l.Line, block} }
 	for _, l := range h.uses[name] {
-		found.Named = append(found.Named, place(l.Line, gpu.Dim{}))
+		found.Named = append(found.Named, h.place(cxx.Launch{Line: l.Line}))
 		if l.OnDevice && h.relocatable { // only then can device code launch it
-			found.List = append(found.List, place(l.Line, gpu.Dim{}))
+			found.List = append(found.List, h.place(cxx.Launch{Line: l.Line}))
 		}
 	}
 	for _, l := range h.all.Of[signature] {
-		found.List = append(found.List, place(l.Line, l.Block))
+		found.List = append(found.List, h.place(l))
 	}
 	slices.SortStableFunc(found.List, func(a, b Launch) int { return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line) })
 	found.Addressed = h.all.Addressed[signature]
 	return found
+}
+
+func (h *Host) place(l cxx.Launch) Launch {
+	return Launch{fspath.Resolve(h.dir, l.File), l.Line.Line, l.Block, l.Arguments, l.Grid, l.IsShort}
+}
+
+// All gives each launch of the host code, with the signature of its kernel.
+func (h *Host) All() iter.Seq2[string, Launch] {
+	return func(yield func(string, Launch) bool) {
+		for signature, list := range h.all.Of {
+			for _, l := range list {
+				if !yield(signature, h.place(l)) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Launched gives the signature of each kernel that the unit starts, or takes the address of.

@@ -39,7 +39,7 @@ func TestNoTargetBoundOrAssumptionHidesADependence(t *testing.T) {
 	testenv.Tool(t, "nvcc")
 	t.Parallel()
 	source := testenv.Write(t, t.TempDir(), "k.cu", `#define I (blockIdx.x * blockDim.x + threadIdx.x)
-constexpr __device__ int positive(int n) { __builtin_assume(n > 0); return n; }
+__device__ int positive(int n) { __builtin_assume(n > 0); return n; }
 __global__ void __launch_bounds__(32) bounded(float* y, int n) { y[I] = positive(n); }
 __global__ void __launch_bounds__(32) lane(float* y) { y[blockIdx.x * blockDim.x + threadIdx.x % 32] = 1; }
 __global__ void assumed(float* y) { __builtin_assume(threadIdx.x < 32); if (threadIdx.x < 32) y[I] = 1; }

@@ -140,7 +140,7 @@ func (l Launch) Validate() error {
 	switch {
 	case max(block[0], block[1], block[2]) > MaxBlockThreads || block.Count() > MaxBlockThreads:
 		return fmt.Errorf("block %s has more than the %d threads that a block can hold: make it smaller", block, MaxBlockThreads)
-	case grid[0] > 1<<31-1 || max(grid[1], grid[2]) > 65535:
+	case grid[0] > MaxGrid[0] || grid[1] > MaxGrid[1] || grid[2] > MaxGrid[2]:
 		return fmt.Errorf("grid %s is too large: x goes up to 2147483647, y and z to 65535", grid)
 	case l.SharedBytes < 0:
 		return fmt.Errorf("dynamic shared memory of %d bytes is negative", l.SharedBytes)

@@ -38,6 +38,12 @@ type Further struct {
 	FromGrids []gpu.Dim `json:"from_grids,omitempty"`
 	// Sites are where the kernel is launched, as far as that was found.
 	Sites []Place `json:"sites,omitempty"`
+	// Relaunch is how a patch can give them the winner's block. It is nil if that was not examined.
+	Relaunch *Relaunch `json:"relaunch,omitempty"`
+}
+
+func (f Further) isOffered() bool {
+	return f.Winner != 0 && (f.Lever != Block || f.Speedup >= 1+LeastBlockGain)
 }
 
 // Lever gives the lever that c tries, or nothing if it is a bound alone.
@@ -54,7 +60,7 @@ func (c *Candidate) Lever() Lever {
 // Gain gives what a lever gained beyond the best bound, and its candidate. Both are nil if it gained nothing.
 func (s *Study) Gain(lever Lever) (*Further, *Candidate) {
 	for i := range s.Further {
-		if f := &s.Further[i]; f.Lever == lever && f.Winner != 0 && s.Verdict != nil {
+		if f := &s.Further[i]; f.Lever == lever && f.isOffered() && s.Verdict != nil {
 			return f, s.Candidate(f.Winner)
 		}
 	}

@@ -25,7 +25,7 @@ func (s *Study) Gains() (gains []Gain) {
 		return nil
 	}
 	for _, f := range s.Further {
-		if c := s.Candidate(f.Winner); c != nil && f.Winner != 0 && (f.Lever != Block || f.Speedup >= 1+LeastBlockGain) {
+		if c := s.Candidate(f.Winner); c != nil && f.isOffered() {
 			gains = append(gains, Gain{f.Lever, c, f.Speedup, f.SpeedupLow, f.SpeedupHigh, f.Runs > 0})
 		}
 	}
@@ -55,26 +55,37 @@ type Obstacle int
 // The obstacles.
 const (
 	NoObstacle Obstacle = iota
-	NeedsBlock          // it needs other launches
+	NeedsBlock          // it needs another block, which no launch in the source can be given
 	NeedsCap            // the source cannot take its register cap
 	Lowers              // it allows a smaller block than the kernel may be launched with
 )
 
-// Obstacle decides whether a candidate may be written, by what the study knows of the source.
+// Obstacle decides whether a candidate may be written, by what the study knows of the source. Another block is written
+// only by `tune apply --launches`.
 func (s *Study) Obstacle(c *Candidate) Obstacle {
-	switch {
-	case c.Lever() == Block:
+	switch r := s.Relaunch(c); {
+	case c.Lever() == Block && (r == nil || len(r.Edited) == 0):
 		return NeedsBlock
-	case c.MaxRegisters > 0 && !c.Baseline && s.NoCap != "":
+	case c.Lever() == Registers && !c.Baseline && s.NoCap != "":
 		return NeedsCap
-	case s.Baseline() != nil && s.MostThreads(c) < s.Blocks.Least(s.MostThreads(s.Baseline())):
+	case s.Baseline() != nil && s.MostThreads(c) < s.LeastBlock(c):
 		return Lowers
 	}
 	return NoObstacle
 }
 
-// Written gives the gain that is to be written into the source, or nil.
+// LeastBlock gives the largest block that a candidate must allow, in a study that has a baseline.
+func (s *Study) LeastBlock(c *Candidate) int {
+	return s.Relaunch(c).Least(s.Blocks, s.MostThreads(s.Baseline()))
+}
+
+// Written gives the gain that is to be written into the source where its launches are left alone, or nil.
 func (s *Study) Written() *Gain {
+	return s.Best(func(g Gain) bool { return g.KeepsLaunches() && s.Obstacle(g.Candidate) == NoObstacle })
+}
+
+// WrittenWithLaunches gives the gain that `tune apply --launches` writes, or nil.
+func (s *Study) WrittenWithLaunches() *Gain {
 	return s.Best(func(g Gain) bool { return s.Obstacle(g.Candidate) == NoObstacle })
 }
 

@@ -201,6 +201,11 @@ func (s *Study) Paths() []*string {
 	for i := range s.Further {
 		s.Further[i].Sites = slices.Clone(s.Further[i].Sites)
 		places = append(places, s.Further[i].Sites)
+		if r := s.Further[i].Relaunch; r != nil {
+			var more []*string
+			s.Further[i].Relaunch, more = r.ownPaths()
+			paths = append(paths, more...)
+		}
 	}
 	for _, list := range places {
 		for i := range list {

@@ -38,7 +38,7 @@ var errOutput = errors.New("no block is advised")
 
 // blockLever cuts the same threads into other blocks, and searches the bound again for the best of them.
 var blockLever = lever{name: results.Block, noun: "other block", leastGain: results.LeastBlockGain,
-	after: results.MaxBlock, propose: proposeBlocks, reason: blockReason}
+	after: results.MaxBlock, propose: proposeBlocks, won: findRelaunch, reason: blockReason}
 
 // blockStage is the search for another block.
 type blockStage struct {
@@ -298,6 +298,13 @@ func (b *blockStage) locate() {
 	}
 }
 
+func findRelaunch(ctx context.Context, st *stage, winner *results.Candidate) (err error) {
+	if find := st.source.task.Relaunch; find != nil {
+		st.answer.Relaunch, err = find(ctx, st.record.soFar(), st.opened.unit, st.opened.kernel, st.answer.FromBlock, winner.Block)
+	}
+	return err
+}
+
 // blockReason says what goes with a block, and what was checked.
 func blockReason(s *results.Study, winner *results.Candidate) string {
 	text := fmt.Sprintf("With it, the kernel is to have %s.", spelling.CXX(winner.Bound, s.ClusterBlocks))
@@ -316,7 +323,7 @@ func blockReason(s *results.Study, winner *results.Candidate) string {
 	}
 	text += fmt.Sprintf(" The same threads run, and the output was %s on %s. That was checked on this input only", agreement, launches)
 	if _, divides := (gpu.Launch{Block: s.Workloads[0].Launch.Block}).WithBlock(winner.Block); !divides {
-		text += ": where another does not fill the new blocks exactly, the kernel must guard against the extra threads"
+		text += ": a launch that does not fill the new blocks exactly must keep the old"
 	}
 	return text
 }

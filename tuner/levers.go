@@ -28,6 +28,8 @@ type lever struct {
 	leastGain float64
 	// propose has the stage try variants. It says instead why it has none, or none that may win.
 	propose func(context.Context, *stage) (whyNone string, err error)
+	// won, if set, adds to the answer of a stage that has a winner.
+	won func(context.Context, *stage, *results.Candidate) error
 	// reason says what a winner changes.
 	reason func(*results.Study, *results.Candidate) string
 }

@@ -69,6 +69,9 @@ func (st *stage) run(ctx context.Context, l lever) (winner *results.Candidate, e
 		gain, err = st.gainOverWritten(ctx, c)
 		winner = c.challenger
 		f.Winner, f.Speedup, f.SpeedupLow, f.SpeedupHigh, f.Reason = winner.ID, gain.Mid, gain.Low, gain.High, l.reason(st.record.soFar(), winner)
+		if err == nil && l.won != nil {
+			err = l.won(ctx, st, winner)
+		}
 	}
 	return winner, cmp.Or(err, st.flush(ctx))
 }

@@ -124,6 +124,8 @@ type Notes struct {
 	// Describe, if set, may add to the study what else is known of its kernel, before it is first stored. The verdict's winner
 	// keeps to the Blocks that it sets.
 	Describe func(ctx context.Context, study *results.Study, unit *compile.Unit, kernel *compile.Kernel) error
+	// Relaunch, if set, says how the source can have a block that won.
+	Relaunch func(ctx context.Context, study *results.Study, unit *compile.Unit, kernel *compile.Kernel, from, to gpu.Dim) (*results.Relaunch, error)
 }
 
 // StudyDeadline gives a study an equal share of the time until a run's deadline, which may be zero, where that many must

@@ -15,16 +15,15 @@ import (
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/cmd/tune/internal/writing/apply"
 	"lbtune/internal/fault"
-	"lbtune/results"
 )
 
 func init() { commands = append(commands, applyCommand) }
 
 func applyCommand() *cobra.Command {
 	var (
-		c       choosing
-		write   bool
-		options = apply.Options{Style: apply.Guarded}
+		c               choosing
+		write, launches bool
+		options         = apply.Options{Style: apply.Guarded}
 	)
 	cmd := &cobra.Command{
 		Use:   "apply",
@@ -35,12 +34,16 @@ The guarded style changes only the tuned architectures. The plain style writes j
 A patch is compiled first, in a private copy, and holds only edits that give the recorded code.
 The status is 1 if a winner had to be left out.`,
 		Example: `  tune apply
+  tune apply --launches --write
   tune apply --write --lock tune.lock
   tune apply --style plain --min-gain 3 > bounds.patch`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if c.lock != "" && !write {
 				return fault.Inputf("--lock records the source as patched: add --write")
+			}
+			if launches && c.bound != nil {
+				return fault.Inputf("--bound names a bound for the launches as they are: leave out --launches")
 			}
 			studies, project, err := c.open(cmd)
 			if err != nil {
@@ -50,7 +53,7 @@ The status is 1 if a winner had to be left out.`,
 			if warn(cmd, finished); err != nil {
 				return err
 			}
-			choices, without, err := winners.Choose(studies, c.bound, results.Gain.KeepsLaunches)
+			choices, without, err := winners.Choose(studies, c.bound, winners.ForPatch(studies, launches))
 			if err != nil {
 				return err
 			}
@@ -76,6 +79,7 @@ The status is 1 if a winner had to be left out.`,
 	}
 	c.flags(cmd)
 	cmd.Flags().BoolVar(&write, "write", false, "edit the files")
+	cmd.Flags().BoolVar(&launches, "launches", false, "also write a block that won, at the kernel's launches and for every GPU")
 	parsedVar(cmd.Flags(), &options.Style, "style", "name", apply.ParseStyle, "guarded (default), for the tuned architectures alone, or plain, for all")
 	parsedVar(cmd.Flags(), &options.MinGain, "min-gain", "percent", parseGain, "leave out winners that are less than this much faster")
 	return cmd

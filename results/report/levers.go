@@ -85,9 +85,36 @@ func (g leverGain) sentences() string {
 	}
 	text += interval(g.SpeedupLow, g.SpeedupHigh) + "."
 	if g.Lever == results.Block {
-		text += " " + g.advice()
+		text = join(" ", text, g.advice(), g.commands())
 	}
 	return join(" ", text, g.Text())
+}
+
+// BlockAdvice says how to give a kernel by hand the block that won.
+func BlockAdvice(s *results.Study) string {
+	f, c := s.Gain(results.Block)
+	if c == nil {
+		return ""
+	}
+	return join(" ", leverGain{f, s, c}.advice(), f.Text())
+}
+
+// commands names those that make the change, and says why a patch does not, where it does not.
+func (g leverGain) commands() (text string) {
+	s := g.study
+	switch r, why := s.Relaunch(g.winner), WhyNotWritten(s, g.winner); {
+	case compiledAtRunTime(s):
+	case why != "":
+		text = "No patch writes that, since " + why + "."
+	case len(r.Left) > 0:
+		text = "`tune apply --launches` writes that in part, since " + whyNotRelaunched(s, r) + "."
+	default:
+		text = "`tune apply --launches` writes that."
+	}
+	if g.Runs > 0 {
+		text = join(" ", text, "`tune exec` gives the gain with no edit.")
+	}
+	return text
 }
 
 // advice says which launches to change, and how.
@@ -112,13 +139,8 @@ func (g leverGain) advice() string {
 		where = fmt.Sprintf("In each launch that has block %s, among %s", g.FromBlock, list(sites))
 	}
 	text := fmt.Sprintf("%s, change the block from %s to %s, and the grid from %s.", where, g.FromBlock, g.winner.Block, list(grids))
-	if s.Lambda.File != "" {
+	if s.Lambda.File != "" && s.Obstacle(g.winner) == results.NeedsBlock {
 		text += fmt.Sprintf(" Other lambdas that are launched there were not checked, so change it for the one at %s alone.", site(s, s.Lambda))
-	} else if strings.Contains(s.Kernel, "<") {
-		text += " Other instantiations were not checked, so change it for this one alone."
 	}
-	if compiledAtRunTime(s) {
-		return text + " `tune exec` leaves launches alone."
-	}
-	return text + " `tune apply` leaves launches alone."
+	return text
 }

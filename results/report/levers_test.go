@@ -31,7 +31,8 @@ func leverStudies() []results.Study {
 			s.Further = []results.Further{
 				{Lever: results.Registers, Winner: own + 2, Speedup: 1.5, SpeedupLow: 1.4, SpeedupHigh: 1.6, Runs: 6, ReplaySpeedup: 1.25, Reason: "Use __maxnreg__(72)."},
 				{Lever: results.Block, Winner: own + 3, Speedup: 3, SpeedupLow: 2.9, SpeedupHigh: 3.1, Runs: 4, ReplaySpeedup: 2.5, Reason: "That was checked on this input only.",
-					FromBlock: gpu.Dim{16, 16, 1}, FromGrids: []gpu.Dim{{2, 2, 1}}, Sites: []results.Place{{File: "/src/host/<main>.cu", Line: 26}}},
+					FromBlock: gpu.Dim{16, 16, 1}, FromGrids: []gpu.Dim{{2, 2, 1}}, Sites: []results.Place{{File: "/src/host/<main>.cu", Line: 26}},
+					Relaunch: &results.Relaunch{From: gpu.Dim{16, 16, 1}, To: gpu.Dim{32, 2, 1}, Edited: []results.Place{{File: "/src/host/<main>.cu", Line: 26}}}},
 			}
 		}
 		studies = append(studies, s.Study)
@@ -66,6 +67,31 @@ func TestLeversInJSONAndHTML(t *testing.T) {
 		if !strings.Contains(page, words) {
 			t.Errorf("the page lacks %q", words)
 		}
+	}
+}
+
+func TestABlocksAdviceNamesOnlyTheCommandsThatGiveIt(t *testing.T) {
+	left := []results.LeftLaunch{{Place: results.Place{File: "/src/a.cu", Line: 3}, Why: "a macro writes it"}}
+	for want, edit := range map[string]func(*results.Study, *results.Further){
+		"`tune apply --launches` writes that. `tune exec` gives the gain with no edit.":   func(*results.Study, *results.Further) {},
+		"`tune apply --launches` writes that in part, since at a.cu:3 a macro writes it.": func(_ *results.Study, f *results.Further) { f.Relaunch.Left, f.Runs = left, 0 },
+		"No patch writes that, since at a.cu:3 a macro writes it.": func(_ *results.Study, f *results.Further) {
+			f.Relaunch.Left, f.Relaunch.Edited, f.Runs = left, nil, 0
+		},
+		"No patch writes that, since it allows blocks of only 64 threads, and the kernel's blocks have up to 256.": func(s *results.Study, f *results.Further) {
+			s.Blocks.Largest, f.Runs = 256, 0
+		},
+		"`tune apply --launches` writes that.": func(s *results.Study, f *results.Further) { s.Blocks.Largest, f.Relaunch.Largest, f.Runs = 256, 64, 0 },
+	} {
+		s := leverStudies()[0]
+		edit(&s, &s.Further[1])
+		if got := leverGains(&s)[0].commands(); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	s := leverStudies()[0]
+	if s.Further[1].Speedup = 1.029; len(leverGains(&s)) != 1 {
+		t.Error("a block that gains under 3% is offered")
 	}
 }
 

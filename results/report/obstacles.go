@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"strings"
 
 	"lbtune/internal/spelling"
 	"lbtune/results"
@@ -12,13 +13,28 @@ import (
 func WhyNotWritten(s *results.Study, c *results.Candidate) string {
 	switch s.Obstacle(c) {
 	case results.NeedsBlock:
-		return "it needs another block"
+		return whyNotRelaunched(s, s.Relaunch(c))
 	case results.NeedsCap:
 		return s.NoCap
 	case results.Lowers:
 		return whyNotLowered(s, s.MostThreads(c))
 	}
 	return ""
+}
+
+func whyNotRelaunched(s *results.Study, r *results.Relaunch) string {
+	switch {
+	case r == nil && s.NoPatch != "":
+		return s.NoPatch
+	case r == nil || len(r.Left) == 0:
+		return "its launches were not examined"
+	}
+	return strings.Join(mapped(r.Left, func(l results.LeftLaunch) string {
+		if l.File == "" {
+			return l.Why
+		}
+		return "at " + site(s, l.Place) + " " + l.Why
+	}), "; and ")
 }
 
 func whyNotLowered(s *results.Study, most int) string {

@@ -16,9 +16,16 @@ import (
 // Launch is a place where host code starts a kernel.
 type Launch struct {
 	Line
-	// Block is all zeros unless the compiler knows it.
-	Block gpu.Dim
+	// Arguments counts those between its chevrons. It is zero if it has none, or if its line has another launch.
+	Arguments int
+	// Block is all zeros unless the compiler knows it. If so, Grid has each axis that it knows too, and IsShort is set
+	// if it knows that x has at most ShortRow threads.
+	Block, Grid gpu.Dim
+	IsShort     bool
 }
+
+// ShortRow is more threads than a count of 32 bits, rounded up to whole blocks, can ask for.
+const ShortRow = 1 << 33
 
 // Launches is what the host compiler shows of a unit's kernels.
 type Launches struct {
@@ -104,7 +111,7 @@ func signatureOf(hostSymbol string) string {
 	return strings.Replace(symbol.Signature(hostSymbol), hostStub, "", 1)
 }
 
-func readLaunches(uses []byte, sites []Line) Launches {
+func readLaunches(uses []byte, sites []Launch) Launches {
 	found := Launches{map[string][]Launch{}, map[string]bool{}}
 	registered := map[string]string{}
 	for line := range strings.Lines(string(uses)) {
@@ -116,7 +123,7 @@ func readLaunches(uses []byte, sites []Line) Launches {
 		var use, name string
 		var site int
 		var l Launch
-		n, _ := fmt.Sscan(line, &use, &name, &site, &l.Block[0], &l.Block[1], &l.Block[2])
+		n, _ := fmt.Sscan(line, &use, &name, &site, &l.Block[0], &l.Block[1], &l.Block[2], &l.Grid[0], &l.Grid[1], &l.Grid[2], &l.IsShort)
 		if kernel, ok := registered[name]; ok {
 			name = kernel
 		}
@@ -125,7 +132,7 @@ func readLaunches(uses []byte, sites []Line) Launches {
 		case n < 6 || site < 0 || site >= len(sites):
 			found.Addressed[signature] = true
 		default:
-			if l.Line = sites[site]; !slices.Contains(found.Of[signature], l) {
+			if l.Line, l.Arguments = sites[site].Line, sites[site].Arguments; !slices.Contains(found.Of[signature], l) {
 				found.Of[signature] = append(found.Of[signature], l)
 			}
 		}

@@ -21,14 +21,14 @@ type Line struct {
 // markHelpers calls __lbtune_mark straight after the kernel. Braces evaluate the block first, as a launch does. The asm
 // that comes before keeps clang from making one call of two launches.
 const markHelpers = `extern "C++" {
-struct __lbtune_block { unsigned x, y, z; };
-template <int Site> ` + inlined + ` void __lbtune_mark(unsigned, unsigned, unsigned);
+struct __lbtune_block { unsigned x, y, z, gx, gy, gz; };
+template <int Site> ` + inlined + ` void __lbtune_mark(unsigned, unsigned, unsigned, unsigned, unsigned, unsigned);
 template <int Site> struct __lbtune_launch {
-  ` + inlined + ` __lbtune_launch(__lbtune_block b, int) { __lbtune_mark<Site>(b.x, b.y, b.z); }
+  ` + inlined + ` __lbtune_launch(__lbtune_block b, int) { __lbtune_mark<Site>(b.x, b.y, b.z, b.gx, b.gy, b.gz); }
 };
-template <int Site, class... Rest> ` + inlined + ` __lbtune_block __lbtune_configure(dim3, dim3 b, const Rest&...) {
+template <int Site, class... Rest> ` + inlined + ` __lbtune_block __lbtune_configure(dim3 g, dim3 b, const Rest&...) {
   __asm__ __volatile__("" :: "n"(Site));
-  return {b.x, b.y, b.z};
+  return {b.x, b.y, b.z, g.x, g.y, g.z};
 }
 template <int Site, class Kernel, class... Rest> ` + inlined + ` int __lbtune_api(Kernel* k, dim3 g, dim3 b, const Rest&...) {
   __lbtune_launch<Site>{__lbtune_configure<Site>(g, b), (((void (*)())k)(), 0)};
@@ -43,11 +43,15 @@ template <class... Rest> ` + inlined + ` int __lbtune_get(void* answer, const Re
 }`
 
 // MarkDefinition follows a marked text, for the host compiler alone, since nvcc's front end would answer
-// __builtin_constant_p itself. It writes a launch's number and block into the assembly, with zeros for an unknown block.
+// __builtin_constant_p itself. It writes into the assembly a launch's number, its block and its grid, with zeros for what
+// is not known, and whether x is known to have at most ShortRow threads. A grid that is negative as an int never starts.
 const MarkDefinition = `
-template <int Site> ` + inlined + ` void __lbtune_mark(unsigned x, unsigned y, unsigned z) {
+template <int Site> ` + inlined + ` void __lbtune_mark(unsigned x, unsigned y, unsigned z, unsigned gx, unsigned gy, unsigned gz) {
+  int short_row = (int)gx <= (int)((1ULL << 33) / (x < 8 ? 8 : x));
   if (__builtin_constant_p(x) && __builtin_constant_p(y) && __builtin_constant_p(z))
-    __asm__ __volatile__(".ascii \"` + mark + `%c0 %c1 %c2 %c3\"" :: "i"(Site), "i"(x), "i"(y), "i"(z));
+    __asm__ __volatile__(".ascii \"` + mark + `%c0 %c1 %c2 %c3 %c4 %c5 %c6 %c7\"" :: "i"(Site), "i"(x), "i"(y), "i"(z),
+                         "i"(__builtin_constant_p(gx) ? gx : 0), "i"(__builtin_constant_p(gy) ? gy : 0),
+                         "i"(__builtin_constant_p(gz) ? gz : 0), "i"(__builtin_constant_p(short_row) ? short_row : 0));
   else
     __asm__ __volatile__(".ascii \"` + mark + `%c0 0 0 0\"" :: "i"(Site));
 }
@@ -70,7 +74,7 @@ var runtimeHeader = regexp.MustCompile(`/(cuda|hip|amd_hip)_runtime(_api)?\.h$`)
 
 // markLaunches gives the host side's text with each launch marked, each kernel kept from being inlined or merged with
 // another, and the launches in the order of their numbers.
-func markLaunches(src []byte) (marked []byte, sites []Line) {
+func markLaunches(src []byte) (marked []byte, sites []Launch) {
 	var edits []draft.Edit
 	l, statement, depth := lexer{src: src, line: 1}, tokens{src: src}, 0
 	helpersAt, declaresLaunch := 0, false // the helpers follow what the runtime declares for launches
@@ -94,6 +98,15 @@ func markLaunches(src []byte) (marked []byte, sites []Line) {
 			statement.list, depth = statement.list[:0], 0
 		}
 	}
+	onLine := map[Line]int{}
+	for _, s := range sites {
+		onLine[s.Line]++
+	}
+	for i, s := range sites {
+		if onLine[s.Line] > 1 {
+			sites[i].Arguments = 0
+		}
+	}
 	if helpersAt > 0 {
 		edits = append(edits, draft.Replace(helpersAt, helpersAt, strings.ReplaceAll(markHelpers, "\n", " ")))
 	}
@@ -101,7 +114,7 @@ func markLaunches(src []byte) (marked []byte, sites []Line) {
 }
 
 // markLaunches turns "kernel<<<grid, block>>>(arguments)" into a launch whose constructor follows the call.
-func (ts tokens) markLaunches(sites *[]Line) (edits []draft.Edit) {
+func (ts tokens) markLaunches(sites *[]Launch) (edits []draft.Edit) {
 	text := ts.src[ts.list[0].start:ts.list[len(ts.list)-1].end]
 	if !slices.ContainsFunc([]string{"<<<", "Launch", "Func", "Occupancy"}, func(part string) bool { return bytes.Contains(text, []byte(part)) }) {
 		return nil
@@ -111,7 +124,7 @@ func (ts tokens) markLaunches(sites *[]Line) (edits []draft.Edit) {
 		if m := runtimeCall.FindStringSubmatch(ts.word(i)); m != nil && standIns[m[2]] != "" && ts.is(i+1, "(") && ts.isCall(i) && !runtimeHeader.MatchString(t.file) {
 			call := fmt.Sprintf("(decltype(%sGetLastError()))%s", m[1], standIns[m[2]])
 			if strings.HasPrefix(m[2], "Launch") {
-				*sites, call = append(*sites, Line{t.file, t.line}), fmt.Sprintf("%s<%d>", call, number)
+				*sites, call = append(*sites, Launch{Line: Line{t.file, t.line}}), fmt.Sprintf("%s<%d>", call, number)
 			}
 			edits = append(edits, draft.Replace(ts.list[ts.qualified(i)].start, t.end, call))
 		}
@@ -128,7 +141,7 @@ func (ts tokens) markLaunches(sites *[]Line) (edits []draft.Edit) {
 		if end >= len(ts.list) || first < 0 {
 			continue
 		}
-		*sites = append(*sites, Line{ts.list[first].file, ts.list[first].line})
+		*sites = append(*sites, Launch{Line: Line{ts.list[first].file, ts.list[first].line}, Arguments: len(ts.slice(i+3, end).split())})
 		start, last := ts.list[first].start, ts.list[ts.closing(end+3)].end
 		edits = append(edits, draft.Replace(start, start, fmt.Sprintf("void(__lbtune_launch<%d>{__lbtune_configure<%[1]d>(%s), (", number, ts.slice(i+3, end))),
 			draft.Replace(last, last, ", 0)})"))

@@ -135,7 +135,12 @@ func (b *Build) ask(ctx context.Context, u *Unit, k Kernel) inUnit {
 	if err == nil {
 		found = host.Launches(k.Symbol)
 	}
-	in := inUnit{launches: found.List}
+	in := inUnit{launches: slices.Clone(found.List)}
+	for _, l := range found.List { // one that a patch has edited has one of two blocks, and the compiler knows neither
+		if edited := b.written(b.scanner.Real(l.File)).RelaunchAt(l.Line); edited != nil && l.Block == (gpu.Dim{}) {
+			in.launches = append(in.launches, compile.Launch{File: l.File, Line: l.Line, Block: edited.From}, compile.Launch{File: l.File, Line: l.Line, Block: edited.To})
+		}
+	}
 	unknown := slices.IndexFunc(found.List, func(l compile.Launch) bool { return l.Block == gpu.Dim{} })
 	switch {
 	case err != nil:
@@ -145,16 +150,20 @@ func (b *Build) ask(ctx context.Context, u *Unit, k Kernel) inUnit {
 	case found.Addressed:
 		in.doubt, in.at = results.Addressed, results.Place{File: u.Source}
 	default:
-		var files []string
-		for path := range u.reach().Files {
-			if project.Holds(fspath.Real(k.Root), path) || path == b.scanner.Real(u.Source) {
-				files = append(files, path)
-			}
-		}
-		slices.SortFunc(files, strings.Compare)
-		in.doubt, in.at = b.otherConfigurations(u, files, symbol.Identifier(k.Symbol), found)
+		in.doubt, in.at = b.otherConfigurations(u, b.ownFiles(u, k.Root), symbol.Identifier(k.Symbol), found)
 	}
 	return in
+}
+
+// ownFiles gives the files of the project that a unit may include.
+func (b *Build) ownFiles(u *Unit, root string) (files []string) {
+	for path := range u.reach().Files {
+		if project.Holds(fspath.Real(root), path) || path == b.scanner.Real(u.Source) {
+			files = append(files, path)
+		}
+	}
+	slices.Sort(files)
+	return files
 }
 
 // host compiles a unit's host code once, since that of one target serves for all. Open is a unit that may be the same.

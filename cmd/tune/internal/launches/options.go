@@ -67,11 +67,7 @@ func (b *Build) otherConfigurations(u *Unit, paths []string, name string, found 
 	if len(found.List) == 0 && !slices.ContainsFunc(paths, func(path string) bool { return b.scanner.Has(path, name) }) {
 		return "", results.Place{}
 	}
-	x := &tracer{flagged: map[string]bool{}, followed: map[text]bool{}}
-	for _, path := range paths {
-		w := b.written(path)
-		x.files = append(x.files, text{w, source.Span{End: len(w.Code)}})
-	}
+	x := b.newTracer(u, paths)
 	for _, use := range x.usesOfKernel(name) {
 		// A macro's arguments count as being on the line of its name.
 		statement := strings.TrimSpace(use.Code[strings.LastIndexAny(use.Code[:use.Start], ";{}#")+1 : use.Start+1])
@@ -81,11 +77,6 @@ func (b *Build) otherConfigurations(u *Unit, paths []string, name string, found 
 		})
 		if !seen && use.IsConditional(use.Start) {
 			return results.UnderIf, at
-		}
-	}
-	for _, flag := range u.Flags {
-		if m := definedByFlag.FindStringSubmatch(flag); m != nil {
-			x.flagged[m[1]+m[2]] = true
 		}
 	}
 	for _, l := range found.List {
@@ -99,6 +90,20 @@ func (b *Build) otherConfigurations(u *Unit, paths []string, name string, found 
 		}
 	}
 	return "", results.Place{}
+}
+
+func (b *Build) newTracer(u *Unit, paths []string) *tracer {
+	x := &tracer{flagged: map[string]bool{}, followed: map[text]bool{}}
+	for _, path := range paths {
+		w := b.written(path)
+		x.files = append(x.files, text{w, source.Span{End: len(w.Code)}})
+	}
+	for _, flag := range u.Flags {
+		if m := definedByFlag.FindStringSubmatch(flag); m != nil {
+			x.flagged[m[1]+m[2]] = true
+		}
+	}
+	return x
 }
 
 // statementAt gives a line, and as much more as it takes to end its last statement.

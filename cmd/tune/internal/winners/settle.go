@@ -100,6 +100,25 @@ func (p *Project) describeBlocks(ctx context.Context, s *results.Study, u *compi
 	return err
 }
 
+// Relaunch finds out how a patch can give a kernel's launches another block.
+func (p *Project) Relaunch(ctx context.Context, s *results.Study, u *compile.Unit, k *compile.Kernel, from, to gpu.Dim) (*results.Relaunch, error) {
+	var why string
+	switch language := compile.LanguageOf(u.Source); {
+	case language == compile.Caught:
+		return nil, nil
+	case language != compile.CXX:
+		why = "its source has no launch"
+	case hasParams(s):
+		why = "its launches follow the job's parameters"
+	default:
+		why = project.WhyNotPatched(s, u.Spec)
+	}
+	if why != "" {
+		return &results.Relaunch{From: from.Axes(), To: to.Axes(), Left: []results.LeftLaunch{{Why: why}}}, nil
+	}
+	return p.Build.Relaunch(ctx, launches.Kernel{Unit: u, Kernel: k, Root: project.RootOf(s.Build)}, from, to)
+}
+
 // Settle finds each choice's kernel in the source as it is now, and gives it the best that may be written there. It
 // gives an error, or nil, for each choice.
 func (p *Project) Settle(ctx context.Context, choices []Choice) []error {
@@ -142,7 +161,7 @@ func (p *Project) settle(ctx context.Context, c *Choice) error {
 			why = report.WhyNotWritten(now, written)
 		}
 		if why == "" {
-			if c.Candidate = written; !c.Named {
+			if c.Candidate, c.Relaunch = written, now.Relaunch(written); !c.Named {
 				c.Gain = &g
 			}
 			return nil
@@ -159,8 +178,14 @@ func (p *Project) settle(ctx context.Context, c *Choice) error {
 func (p *Project) now(ctx context.Context, c *Choice, gains []results.Gain) (_ *results.Study, err error) {
 	s := *c.Study
 	s.Blocks, s.NoCap = results.Blocks{Seen: s.Blocks.Seen}, ""
-	if slices.ContainsFunc(gains, func(g results.Gain) bool { return g.Candidate.MaxRegisters > 0 && !g.Candidate.Baseline }) {
+	if slices.ContainsFunc(gains, func(g results.Gain) bool { return g.Candidate.Lever() == results.Registers && !g.Candidate.Baseline }) {
 		s.NoCap = whyNoCap(c.Unit, c.Kernel)
+	}
+	s.Further = slices.Clone(s.Further)
+	if f, winner := s.Gain(results.Block); slices.ContainsFunc(gains, func(g results.Gain) bool { return g.Candidate == winner }) {
+		if f.Relaunch, err = p.Relaunch(ctx, &s, c.Unit, c.Kernel, f.FromBlock, winner.Block); err != nil {
+			return nil, err
+		}
 	}
 	// The source may allow more or less than it did, by an earlier patch or by hand.
 	s.Candidates = slices.Clone(s.Candidates)
@@ -193,6 +218,10 @@ func (p *Project) BlocksOf(ctx context.Context, c Choice) (results.Blocks, error
 func (c *Choice) sameCodeUnlowered(ctx context.Context, now *results.Study, winner *results.Candidate) (best *results.Candidate, err error) {
 	for i := range c.Study.Candidates {
 		twin := &c.Study.Candidates[i]
+		if winner.Lever() == results.Block {
+			twin = new(*twin)
+			twin.Baseline, twin.Block = false, winner.Block
+		}
 		if twin.CodeHash == winner.CodeHash && twin.Status == results.OK && !twin.Baseline && twin.Params.String() == winner.Params.String() &&
 			now.Obstacle(twin) == results.NoObstacle && (best == nil || now.MostThreads(twin) > now.MostThreads(best)) {
 			best = twin
@@ -202,7 +231,7 @@ func (c *Choice) sameCodeUnlowered(ctx context.Context, now *results.Study, winn
 		return best, nil
 	}
 	twin, arch := *winner, c.Unit.Arch
-	twin.MaxRegisters, twin.Bound = 0, gpu.Bound{MaxThreads: now.Blocks.Least(now.MostThreads(now.Baseline()))}
+	twin.MaxRegisters, twin.Bound = 0, gpu.Bound{MaxThreads: now.LeastBlock(winner)}
 	for _, b := range arch.Bounds(twin.Bound.MaxThreads) {
 		if (winner.Bound.MinResident > 0 || winner.MaxRegisters > 0) && arch.RegisterCap(b) >= winner.Resources.Registers &&
 			(twin.Bound.MinResident == 0 || arch.RegisterCap(b) >= arch.RegisterCap(winner.Bound)) {
@@ -232,7 +261,7 @@ func (p *Project) measuredAgainst(c *Choice, g results.Gain) string {
 	seen := map[[2]string]bool{where(c.Study): true}
 	others := launches.StudiesOf(launches.Kernel{Unit: c.Unit, Kernel: c.Kernel}, p.Studies)
 	for _, s := range slices.Backward(others) {
-		if s.ID == c.Study.ID || s.Device == nil || spell.TargetOf(s) != spell.TargetOf(c.Study) || s.Baseline().CodeHash == g.Candidate.CodeHash {
+		if s.ID == c.Study.ID || s.Device == nil || spell.TargetOf(s) != spell.TargetOf(c.Study) || s.Baseline().CodeHash == g.Candidate.CodeHash && g.KeepsLaunches() {
 			continue
 		}
 		for _, same := range slices.Concat(s.Candidates, s.FurtherCandidates) {
@@ -240,11 +269,11 @@ func (p *Project) measuredAgainst(c *Choice, g results.Gain) string {
 			switch own := s.Baseline(); {
 			case !alike || c.Named:
 			case same.Status == results.WrongOutput || same.Status == results.Crashed && !same.Has(results.Transient):
-				return fmt.Sprintf("its code was %s in study %d. To write it all the same, add %s", same.Status, s.ID, boundFlag(g.Candidate))
+				return fmt.Sprintf("its code was %s in study %d%s", same.Status, s.ID, overruling(g))
 			case seen[where(s)] || own.TimeMS == 0:
 			case same.TimeMS > leastLoss*own.TimeMS && same.LowMS > own.HighMS:
-				return fmt.Sprintf("it had %.2fx the source's speed on the %s in %s (study %d), which would get it too. To write it all the same, add %s",
-					own.TimeMS/same.TimeMS, s.Device.Name, filepath.Base(s.Build.Source), s.ID, boundFlag(g.Candidate))
+				return fmt.Sprintf("it had %.2fx the source's speed on the %s in %s (study %d), which would get it too%s",
+					own.TimeMS/same.TimeMS, s.Device.Name, filepath.Base(s.Build.Source), s.ID, overruling(g))
 			}
 		}
 		seen[where(s)] = seen[where(s)] || s.Timed()
@@ -252,8 +281,11 @@ func (p *Project) measuredAgainst(c *Choice, g results.Gain) string {
 	return ""
 }
 
-func boundFlag(c *results.Candidate) string {
-	return "--bound " + strings.Trim(c.Bound.String(), "()")
+func overruling(g results.Gain) string {
+	if !g.KeepsLaunches() {
+		return ""
+	}
+	return ". To write it all the same, add --bound " + strings.Trim(g.Candidate.Bound.String(), "()")
 }
 
 // whyNoCap allows for a cap's having no value that means none, so that no condition can spare what was not tuned.

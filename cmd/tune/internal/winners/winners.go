@@ -16,12 +16,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lbtune/cmd/tune/internal/project"
+	"lbtune/cmd/tune/internal/source"
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
 	"lbtune/internal/spelling"
 	"lbtune/internal/symbol"
 	"lbtune/results"
+	"lbtune/results/report"
 	"lbtune/tuner"
 )
 
@@ -39,6 +41,8 @@ type Choice struct {
 	Named, Shortlisted bool
 	// Passed is a faster gain that may not be written. Settle sets it.
 	Passed *Passed
+	// Relaunch is how the source gets the candidate's block, if it has one. Settle sets it.
+	Relaunch *results.Relaunch
 
 	// accepts picks the gains that the use has a spelling for.
 	accepts func(results.Gain) bool
@@ -52,6 +56,23 @@ type Passed struct {
 
 // IsBound accepts the gains that a launch bound alone gives.
 func IsBound(g results.Gain) bool { return g.KeepsLaunches() && g.Candidate.MaxRegisters == 0 }
+
+// ForPatch accepts the gains that a patch is to have. That is another block only where launches are to be edited, or where
+// they have it already, so that a later patch keeps the bound that goes with it.
+func ForPatch(studies []results.Study, editLaunches bool) func(results.Gain) bool {
+	written := map[*results.Candidate]bool{}
+	for i := range studies {
+		if f, c := studies[i].Gain(results.Block); c != nil {
+			written[c] = slices.ContainsFunc(f.Sites, func(at results.Place) bool {
+				file, err := source.Read(at.File)
+				return err == nil && slices.ContainsFunc(file.Relaunches(), func(r source.Relaunch) bool {
+					return r.Kernel == symbol.Identifier(studies[i].Symbol) && r.From == f.FromBlock.Axes() && r.To == c.Block.Axes()
+				})
+			})
+		}
+	}
+	return func(g results.Gain) bool { return g.KeepsLaunches() || editLaunches || written[g.Candidate] }
+}
 
 // Choose gives each study's fastest gain that a use accepts, or else the source's own, or its candidate with the given
 // bound. A study that has none is left out with a warning, and it is an error if all are. A kernel that was skipped for want
@@ -244,6 +265,8 @@ func (c Choice) Evidence() string {
 		where = strings.TrimSuffix(s.Device.Name+", "+where, ", ")
 	}
 	switch won := s.Winner() != nil && s.Winner().ID == c.Candidate.ID; {
+	case c.Gain != nil && !c.Gain.KeepsLaunches():
+		return fmt.Sprintf("%.2fx faster in blocks of %s (%s)", c.Speedup(), c.Candidate.Block, where)
 	case won && s.Verdict.Kind == results.Improved, c.Gain != nil:
 		return fmt.Sprintf("%.2fx faster (%s)", c.Speedup(), where)
 	case c.Passed != nil:
@@ -273,6 +296,10 @@ func ArchFlag(arch gpu.Arch) string {
 // PassedOver tells of the faster gain that may not be written.
 func (c Choice) PassedOver() string {
 	passed := Choice{Candidate: c.Passed.Candidate}
+	if !c.Passed.KeepsLaunches() {
+		return fmt.Sprintf("%.100s on %s gains %.2fx with a block of %s, which is not written, since %s. %s", c.Study.Kernel, c.Study.Arch, c.Passed.Speedup,
+			c.Passed.Candidate.Block, c.Passed.Why, strings.TrimSuffix(report.BlockAdvice(c.Study), "."))
+	}
 	if c.Named {
 		return fmt.Sprintf("%.100s on %s does not get %s, since %s", c.Study.Kernel, c.Study.Arch, passed.Label(), c.Passed.Why)
 	}

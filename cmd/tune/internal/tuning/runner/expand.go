@@ -40,6 +40,7 @@ func (r *Runner) expandFor(ctx context.Context, item Item, archs []gpu.Arch) (wo
 	for _, arch := range archs {
 		task := item.Task
 		task.Spec.Arch, task.Fresh, task.Describe, task.Levers = arch, task.Fresh || r.Fresh, r.Project.Describe, r.Levers
+		task.Relaunch = r.Project.Relaunch
 		if !isAMD(arch) {
 			task.Bounds.MinResident, task.Bounds.MinThreads = nil, nil
 		}

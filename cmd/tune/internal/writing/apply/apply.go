@@ -23,6 +23,7 @@ import (
 	"lbtune/internal/phrase"
 	"lbtune/internal/spelling"
 	"lbtune/results"
+	"lbtune/results/report"
 )
 
 // Style is a way of writing a winner.
@@ -97,9 +98,12 @@ func New(ctx context.Context, project *winners.Project, choices []winners.Choice
 func (p *Plan) worthAnEdit(choices []winners.Choice) (worthy []winners.Choice) {
 	for _, c := range choices {
 		s := c.Study
-		if f, advised := s.Gain(results.Block); f != nil {
-			p.Notes = append(p.Notes, fmt.Sprintf("%s on %s is %.2fx faster with a block of %s, but launches are left alone: `tune report --study %d` says what to change.",
-				nameOf(s), s.Arch, f.Speedup, advised.Block, s.ID))
+		if f, advised := s.Gain(results.Block); f != nil && c.Candidate != advised {
+			way := fmt.Sprintf("`tune report --study %d` says what to change", s.ID)
+			if s.Obstacle(advised) == results.NoObstacle {
+				way = "add --launches to write it"
+			}
+			p.Notes = append(p.Notes, fmt.Sprintf("%s on %s is %.2fx faster with a block of %s, but launches are left alone: %s.", nameOf(s), s.Arch, f.Speedup, advised.Block, way))
 		}
 		switch {
 		case c.Candidate.Baseline && !c.Named:
@@ -129,14 +133,18 @@ func (p *Plan) gainsTooLittle(c winners.Choice) bool {
 }
 
 // needsEdit sorts out a choice that has been settled on the source as it is now.
-func (p *Plan) needsEdit(c winners.Choice) bool {
+func (p *Plan) needsEdit(c *winners.Choice) bool {
+	if c.Passed != nil && !c.Passed.KeepsLaunches() && !c.Candidate.Baseline { // it was asked for by name, so a bound is no substitute
+		p.LeftOut = append(p.LeftOut, c.PassedOver()+".")
+		c.Passed = nil
+	}
 	switch {
 	case c.Passed != nil && c.Candidate.Baseline:
-		p.LeftOut, p.kept = append(p.LeftOut, c.PassedOver()+"."), append(p.kept, c)
+		p.LeftOut, p.kept = append(p.LeftOut, c.PassedOver()+"."), append(p.kept, *c)
 	case c.Candidate.Baseline && (c.Kernel == nil || c.Kernel.Bound == c.Candidate.Bound && c.Kernel.MaxRegisters == c.Candidate.MaxRegisters):
-		p.keep(c) // or else the user has asked for a bound that the source had when it was tuned, and has no longer
+		p.keep(*c) // or else the user has asked for a bound that the source had when it was tuned, and has no longer
 	default:
-		return !p.gainsTooLittle(c)
+		return !p.gainsTooLittle(*c)
 	}
 	return false
 }
@@ -214,6 +222,8 @@ func (p *Plan) leaveOut(c *change, r *refusal) {
 		p.outdated++
 		p.LeftOut = append(p.LeftOut, fmt.Sprintf("%s: %s on %s is not changed%s", place, nameOf(c.Study), c.Study.Arch, why))
 		return
+	case c.Candidate.Lever() == results.Block:
+		advice = report.BlockAdvice(c.Study)
 	case advice != "":
 	case len(c.lambdas) > 0 && !c.Capped() && !b.IsZero():
 		advice = "By hand, launch this lambda from a kernel of its own, with " + spelling.CXX(b, c.Study.ClusterBlocks) + "."
@@ -226,6 +236,9 @@ func (p *Plan) leaveOut(c *change, r *refusal) {
 func (p *Plan) warn(ctx context.Context) {
 	lowered := map[int][]string{}
 	for _, c := range p.changes {
+		if c.Relaunch != nil {
+			p.tellOfLaunches(c)
+		}
 		p.Warnings = append(p.Warnings, c.instantiation.Warnings(nameOf(c.Study))...)
 		if c.inGenericHeader() {
 			p.Warnings = append(p.Warnings, fmt.Sprintf("%s: %s is in a template in a header, so an instantiation in a file that is not known gets its bound too", c.place(), nameOf(c.Study)))
@@ -280,7 +293,7 @@ func (p *Plan) sayWhichBuildsGain(ctx context.Context) {
 		}
 		flag := winners.ArchFlag(c.Unit.Arch)
 		switch _, built := c.Unit.Read.Target(); {
-		case len(p.edited) == 0 || slices.ContainsFunc(listed, meets):
+		case len(p.edited) == 0 || c.keepsItsBound() || slices.ContainsFunc(listed, meets):
 		case len(listed) > 0:
 			p.Warnings = append(p.Warnings, fmt.Sprintf("%s: the build never compiles it for %s, so the patch has no effect until the build has %s; or tune it again with the build's flags",
 				filepath.Base(c.Unit.Source), c.target.Identifier(), flag))

@@ -88,7 +88,7 @@ func (p *Plan) examine(ctx context.Context, choices []winners.Choice) (changes [
 	settled := slices.Clone(choices)
 	choices = nil
 	for i, err := range p.project.Settle(ctx, settled) {
-		if err != nil && !settled[i].Candidate.Baseline || p.needsEdit(settled[i]) {
+		if err != nil && !settled[i].Candidate.Baseline || p.needsEdit(&settled[i]) {
 			choices, errs = append(choices, settled[i]), append(errs, err)
 		}
 	}
@@ -156,7 +156,9 @@ func (c *change) examine(ctx context.Context) (err error) {
 	if c.declarations, err = c.Unit.Declarations(ctx, c.Kernel); err != nil {
 		return err
 	}
-	c.home = spell.Home(c.declarations)
+	if c.home = spell.Home(c.declarations); c.keepsItsBound() {
+		return nil
+	}
 	if c.lambdas, err = c.Unit.Lambdas(ctx, c.Kernel); err != nil {
 		return err
 	}

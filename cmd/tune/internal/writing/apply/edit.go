@@ -14,6 +14,7 @@ import (
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/symbol"
+	"lbtune/results"
 )
 
 // editedFile is a file whose text a plan alters.
@@ -28,6 +29,8 @@ type editor struct {
 	files   map[string]*file
 	kernels []*kernel
 	lambdas []*lambda
+	// launches has the change that gives each edited launch its block.
+	launches map[results.Place]*change
 }
 
 // file is a source file and the edits to it.
@@ -77,7 +80,7 @@ var errStartAgain = errors.New("start again")
 
 // edit gives the files as they are with the changes. An error is a *refusal, unless a file cannot be read.
 func edit(changes []*change, style Style) ([]editedFile, error) {
-	e := &editor{style: style, files: map[string]*file{}}
+	e := &editor{style: style, files: map[string]*file{}, launches: map[results.Place]*change{}}
 	for _, c := range changes {
 		if err := e.add(c); errors.Is(err, errStartAgain) {
 			return edit(changes, style)
@@ -118,6 +121,11 @@ func (e *editor) targetOf(c *change) spell.Target {
 }
 
 func (e *editor) add(c *change) error {
+	if c.Relaunch != nil {
+		if err := e.relaunch(c); err != nil || c.keepsItsBound() {
+			return err
+		}
+	}
 	k, err := e.kernelOf(c)
 	if err != nil {
 		return err

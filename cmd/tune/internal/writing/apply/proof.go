@@ -187,6 +187,12 @@ func (p proof) compareDevice(ctx context.Context, before, after *compile.Reading
 
 func (p proof) compareKernel(ctx context.Context, u *compile.Unit, was, now *compile.Kernel) error {
 	where := fmt.Sprintf("in %s on %s", filepath.Base(u.Source), u.Arch.Name())
+	for _, c := range p.changes { // a bound that another winner gets may be too small for this one's block
+		r, allowed := c.Relaunch, guard.MostThreads(u.Arch, now.Bound, now.Resources)
+		if r != nil && u.Arch.Vendor() == gpu.NVIDIA && allowed < r.To.Count() && (was.Signature == c.Kernel.Signature || slices.Contains(r.Shared, was.Name)) {
+			return c.refuse("%s %s would allow blocks of only %d threads", where, was.Name, allowed)
+		}
+	}
 	target := spell.TargetOf(&results.Study{Arch: u.Arch.Name(), VirtualArch: u.VirtualArch})
 	if i := slices.IndexFunc(p.changes, func(c *change) bool {
 		return c.Kernel.Signature == was.Signature && (p.options.Style == Plain || c.target == target)
@@ -195,7 +201,11 @@ func (p proof) compareKernel(ctx context.Context, u *compile.Unit, was, now *com
 		c, allowed := p.changes[i], guard.MostThreads(u.Arch, now.Bound, now.Resources)
 		if had := guard.MostThreads(u.Arch, was.Bound, was.Resources); allowed < had && c.Unit != u {
 			blocks, err := p.project.BlocksOf(ctx, c.Choice)
-			if err == nil && allowed < blocks.Least(had) {
+			least := blocks.Least(had)
+			if u.Arch.Vendor() == gpu.NVIDIA {
+				least = c.Relaunch.Least(blocks, had)
+			}
+			if err == nil && allowed < least {
 				return c.refuse("%s it would allow blocks of only %d threads, where the source allows %d", where, allowed, had)
 			}
 			return err
