@@ -87,6 +87,27 @@ func (x *Syntax) Namesakes(k *Kernel) (found []Declaration) {
 	return found
 }
 
+// withDefaults picks, from several kernels that a name may stand for, the one that has its template's default arguments
+// where the name has none. Without such a one it gives them all.
+func (x *Syntax) withDefaults(name string, found []*Kernel) []*Kernel {
+	open, isTemplate := strings.CutSuffix(strings.TrimSpace(name), ">")
+	if !isTemplate || len(found) < 2 || !x.isCXX() {
+		return found
+	}
+	if !strings.HasSuffix(open, "<") {
+		open += ","
+	}
+	for _, s := range x.source.Sites() {
+		defaults := s.TemplateDefaults()
+		for i := 0; i < len(defaults) && s.Mentions(symbol.Identifier(found[0].Symbol)); i++ {
+			if whole := (&Module{Kernels: found}).Match(open + strings.Join(defaults[i:], ",") + ">"); len(whole) == 1 {
+				return whole
+			}
+		}
+	}
+	return found
+}
+
 func (x *Syntax) declaration(c *cxx.Source, s *cxx.Site) Declaration {
 	at := s.Place(x.input.Dir)
 	d := Declaration{File: at.File, Line: at.Line, FirstLine: at.FirstLine, LastLine: at.LastLine, Lines: s.Lines(),

@@ -76,13 +76,15 @@ func (x *Syntax) Lambdas(ctx context.Context, k *Kernel) ([]Lambda, error) {
 	if c == nil || len(named) == 0 {
 		return nil, nil
 	}
-	definition, err := c.Definition(ctx, x.kernels, k)
-	if err != nil {
-		return nil, err
-	}
 	var params []string
-	if definition != nil {
-		params = namesBeforePacks(templateParams(definition))
+	if _, isLoop := symbol.LoopOf(k.Symbol); !isLoop { // whose kernel is never edited
+		definition, err := c.Definition(ctx, x.kernels, k)
+		if err != nil {
+			return nil, err
+		}
+		if definition != nil {
+			params = namesBeforePacks(templateParams(definition))
+		}
 	}
 	var found []Lambda
 	depth := -1

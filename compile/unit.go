@@ -55,7 +55,7 @@ type Build struct {
 // and parameters where that is not ambiguous. The empty name stands for a unit's only kernel.
 func (u *Unit) Find(name string) (*Kernel, error) {
 	all, source := u.Baseline.Kernels, filepath.Base(u.Source)
-	found := u.Baseline.Match(name)
+	found := u.withDefaults(name, u.Baseline.Match(name))
 	switch {
 	case len(found) == 1:
 		return found[0], nil

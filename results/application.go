@@ -47,6 +47,8 @@ type HotKernel struct {
 	Share  float64 `json:"share"`
 	// Skipped says why the kernel cannot be tuned, and what to do. It is empty for one that was to get a study.
 	Skipped string `json:"skipped,omitempty"`
+	// Library is set where that is because it is a library's own, such as cuBLAS's. There is then nothing to do.
+	Library string `json:"library,omitempty"`
 }
 
 // AwaitsTrial reports whether the verdict is a replay's, which the program has yet to confirm.

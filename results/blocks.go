@@ -14,8 +14,10 @@ type Blocks struct {
 	// Doubt says why there may be larger blocks, and DoubtAt where, if at one place.
 	Doubt   Doubt `json:"doubt,omitempty"`
 	DoubtAt Place `json:"doubt_at,omitzero"`
-	// Sites are the launches in the source.
+	// Sites are the launches in the source. For a library's kernel they are the user's calls that are likeliest to launch it.
 	Sites []Place `json:"sites,omitempty"`
+	// Policy is set where there is one such call, and its execution policy can take a bound.
+	Policy Policy `json:"policy,omitzero"`
 }
 
 // Doubt is a reason why the launches of a kernel are not all known.

@@ -24,6 +24,7 @@ type Study struct {
 	Macro string
 	Build Build
 	// Defined is where the kernel is written, and Lambda where the lambda that it runs is. Each is zero if not known.
+	// A functor that Kokkos or RAJA runs counts as defined at the user's call.
 	Defined, Lambda Place
 
 	// Blocks is how far a winner may lower the largest block. NoPatch says why the source is not the project's to edit,
@@ -191,7 +192,7 @@ type Verdict struct {
 func (s *Study) Paths() []*string {
 	b := &s.Build
 	b.Link, b.Others, s.Blocks.Sites, s.Further = slices.Clone(b.Link), slices.Clone(b.Others), slices.Clone(s.Blocks.Sites), slices.Clone(s.Further)
-	paths := []*string{&s.Job, &b.Source, &b.Dir, &s.Defined.File, &s.Lambda.File, &s.Blocks.At.File, &s.Blocks.DoubtAt.File}
+	paths := []*string{&s.Job, &b.Source, &b.Dir, &s.Defined.File, &s.Lambda.File, &s.Blocks.At.File, &s.Blocks.DoubtAt.File, &s.Blocks.Policy.At.File}
 	for _, units := range [][]LinkedUnit{b.Link, b.Others} {
 		for i := range units {
 			paths = append(paths, &units[i].Source, &units[i].Dir)

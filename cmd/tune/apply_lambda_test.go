@@ -142,10 +142,11 @@ void run(int* x) {
 func TestALibrarysKernelIsAnsweredWithTheUsersCall(t *testing.T) {
 	w := newWorkbench(t, "nvcc")
 	testenv.Write(t, w.dir, filepath.Join("vendored", "Kokkos_Core.hpp"), `namespace Kokkos {
-struct TeamPolicy {};
+struct Cuda;
+template <class> struct RangePolicy {};
 template <class F, class Policy> struct ParallelFor { F f; };
 template <class D> __global__ void cuda_parallel_launch_local_memory(D d) { d.f(0); }
-template <class F> void parallel_for(F f) { cuda_parallel_launch_local_memory<<<1, 1>>>(ParallelFor<F, TeamPolicy>{f}); }
+template <class F> void parallel_for(int, F f) { cuda_parallel_launch_local_memory<<<1, 1>>>(ParallelFor<F, RangePolicy<Cuda>>{f}); }
 }
 namespace RAJA {
 template <class F> __global__ void forall_cuda_kernel(F f) { f(0); }
@@ -156,12 +157,12 @@ namespace thrust { void sort() {} void inclusive_scan() {} }
 `)
 	const text = `#include "vendored/Kokkos_Core.hpp"
 struct Fill { int* x; __device__ void operator()(int) const { *x = 3; } };
-void a(int* x) { Kokkos::parallel_for([=] __device__(int) { *x = 1; }); }
+void a(int* x) { Kokkos::parallel_for(1, [=] __device__(int) { *x = 1; }); }
 void b(int* x) { RAJA::forall<0>([=] __device__(int) { *x = 2; }); }
-void c(int* x) { Kokkos::parallel_for(Fill{x}); }
+void c(int* x) { Kokkos::parallel_for(1, Fill{x}); }
 void d() { thrust::sort(); }
 void e() { thrust::inclusive_scan(); }
-void f(int* x) { Kokkos::parallel_for([=] __device__(int) { *x = sizeof(Kokkos::TeamPolicy) + sizeof(Fill); }); }
+void f(int* x) { Kokkos::parallel_for(1, [=] __device__(int) { *x = sizeof(Fill); }); }
 `
 	source, winners := testenv.Write(t, w.dir, "k.cu", text), bounds{}
 	for _, k := range w.compiled(source, "sm_90").Kernels {
@@ -169,10 +170,10 @@ void f(int* x) { Kokkos::parallel_for([=] __device__(int) { *x = sizeof(Kokkos::
 	}
 	w.win(source, "sm_90", winners)
 	patch, said := w.tune(1, "apply")
-	if strings.Contains(said, "may instead") {
+	if strings.Contains(said, " or k.cu") {
 		t.Errorf("a functor's call is in doubt:\n%s", said)
 	}
-	for line, want := range map[string]string{"3": "the lambda in a (study", "8": "Kokkos::TeamPolicy<Kokkos::LaunchBounds<128, 2>>", "4": "RAJA::cuda_exec_explicit<128, 2>", "5": "Kokkos::LaunchBounds<128, 2>", "7": "no way to set one"} {
+	for line, want := range map[string]string{"3": "the lambda in a (study", "8": "Kokkos::RangePolicy<Kokkos::LaunchBounds<128, 2>>(0, 1)", "4": "RAJA::cuda_exec_explicit<128, 2, Async>", "5": "Kokkos::LaunchBounds<128, 2>", "7": "no way to set one"} {
 		_, after, _ := strings.Cut(said, source+":"+line+": ")
 		if advice, _, _ := strings.Cut(after, "\n"); patch != "" || !strings.Contains(advice, want) {
 			t.Errorf("line %s is not told %q in:\n%s%s", line, want, patch, said)

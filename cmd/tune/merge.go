@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"lbtune/cmd/tune/internal/winners"
+	"lbtune/cmd/tune/internal/tuning/swaps"
 
 	"github.com/spf13/cobra"
 )
@@ -16,7 +16,8 @@ func mergeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "merge DATABASE...",
 		Short: "Copy the studies of other databases into one",
-		Long: `Copy the studies of other databases into the one that --db names.
+		Long: `Copy the studies of other databases into the one that --db names, with the sources that their programs
+compiled at run time and what ` + "`tune exec`" + ` needs.
 
 A study that is there already is replaced only if the other copy went further, so merging twice changes
 nothing. A database that cannot be read does not stop the others.`,
@@ -26,7 +27,8 @@ nothing. A database that cannot be read does not stop the others.`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			var errs []error
 			for _, path := range paths {
-				m, err := winners.Merge(cmd.Context(), db, path)
+				m, warnings, err := swaps.Merge(cmd.Context(), db, path)
+				warn(cmd, warnings)
 				if errs = append(errs, err); err == nil {
 					fmt.Fprintf(cmd.OutOrStdout(), "%s: %d added, %d replaced, %d unchanged\n", path, m.Added, m.Replaced, m.Unchanged)
 				}

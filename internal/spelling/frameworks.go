@@ -1,10 +1,12 @@
 package spelling
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
 	"lbtune/gpu"
+	"lbtune/internal/symbol"
 )
 
 // Kernel is a kernel that is to have a bound or a cap. Each method gives one language's or framework's words for that.
@@ -98,18 +100,19 @@ func (k Kernel) Kokkos() string {
 	return "Kokkos::LaunchBounds<" + k.Bound.Arguments() + ">"
 }
 
-// RAJA gives the CUDA policy for the one of RAJA's kernels that has that name.
-func (k Kernel) RAJA(name string) string {
+// Policy gives Kokkos's trait, or RAJA's CUDA policy for a call of forall, kernel or launch, with the loop's own Async.
+func (k Kernel) Policy(loop symbol.Loop) string {
 	args := fmt.Sprintf("%d, %d", k.Bound.MaxThreads, k.Bound.MinResident)
+	async := cmp.Or(loop.Async, "Async")
 	switch {
-	case k.Bound.IsZero():
-		return ""
-	case strings.Contains(name, "Launcher"):
-		return "RAJA::statement::CudaKernelFixedSM<" + args + ", ...>"
-	case strings.Contains(name, "launch"):
-		return "RAJA::cuda_launch_explicit_t<Async, " + args + ">"
+	case k.Bound.IsZero() || loop.Library == symbol.Kokkos:
+		return k.Kokkos()
+	case loop.Call == "kernel":
+		return "RAJA::statement::CudaKernelFixedSM[Async]<" + args + ", ...>"
+	case loop.Call == "launch":
+		return "RAJA::cuda_launch_explicit_t<" + async + ", " + args + ">"
 	}
-	return "RAJA::cuda_exec_explicit<" + args + ">"
+	return "RAJA::cuda_exec_explicit<" + args + ", " + async + ">"
 }
 
 // Triton gives an argument of the launch.

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"lbtune/gpu"
+	"lbtune/internal/symbol"
 )
 
 func TestSpellings(t *testing.T) {
@@ -36,7 +37,7 @@ func TestSpellings(t *testing.T) {
 		{capped.Numba(), "@cuda.jit(max_registers=72)"},
 		{bound.Kokkos(), "Kokkos::LaunchBounds<256, 2>"},
 		{capped.Kokkos(), ""},
-		{bound.RAJA("forall_cuda_kernel"), "RAJA::cuda_exec_explicit<256, 2>"},
+		{bound.Policy(symbol.Loop{Library: symbol.RAJA, Call: "forall", Async: "true"}), "RAJA::cuda_exec_explicit<256, 2, true>"},
 		{capped.Triton(), "maxnreg=72"},
 		{bound.Triton(), ""},
 		{capped.Halide(), "HL_CUDA_JIT_MAX_REGISTERS=72"},

@@ -9,8 +9,8 @@ import (
 
 // Lambda is a lambda among the template arguments of a kernel.
 type Lambda struct {
-	// Function is the Family of the function that it is written in.
-	Function string
+	// Function is the Family of the function that it is written in, and Instance that with its template arguments.
+	Function, Instance string
 	// Path leads from that function's body, through any lambdas around it, to the lambda itself.
 	Path []Closure
 	// Depth is 0 for a lambda in the kernel's own template arguments, 1 for one in those of the function
@@ -33,18 +33,14 @@ type Closure struct {
 func Lambdas(symbol string) []Lambda { return lambdasIn(parse(symbol).Name, 0) }
 
 func lambdasIn(function demangle.AST, depth int) (found []Lambda) {
-	var direct []demangle.AST
-	if template, ok := function.(*demangle.Template); ok {
-		direct = flattenPacks(template.Args)
-	}
+	direct := argumentsOf(function)
 	visit := func(root demangle.AST, argument int) {
 		root.Traverse(func(node demangle.AST) bool {
 			scope, path := closurePath(node)
 			if len(path) == 0 {
 				return true
 			}
-			name, _, _ := strings.Cut(fileScope.ReplaceAllString(demangle.ASTToString(scope, demangle.NoTemplateParams), ""), "[abi:")
-			l := Lambda{Function: name, Path: path, Depth: depth, Argument: -1, Generic: strings.Contains(demangle.ASTToString(scope), "<")}
+			l := Lambda{Function: bare(scope), Instance: spell(scope), Path: path, Depth: depth, Argument: -1, Generic: strings.Contains(demangle.ASTToString(scope), "<")}
 			if node == referent(root) {
 				l.Argument = argument
 			}

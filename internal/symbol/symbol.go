@@ -21,10 +21,19 @@ var (
 // Signature gives the demangled name with its parameters. It is the same in every build.
 func Signature(symbol string) string { return readable(symbol) }
 
-// Name is Signature without the parameters and the return type, and without what Numba or Halide added.
-func Name(symbol string) string { return authored(readable(symbol, demangle.NoParams)) }
+// Name is what the kernel's author calls it. That is Instance, without what Numba or Halide added, but a kernel of Kokkos
+// or RAJA goes by the functor or lambda that it runs.
+func Name(symbol string) string {
+	if l, ok := LoopOf(symbol); ok {
+		return l.Name()
+	}
+	return authored(Instance(symbol))
+}
 
-// Family is Name without template arguments, and so is shared by overloads and instantiations.
+// Instance is Signature without the parameters and the return type.
+func Instance(symbol string) string { return readable(symbol, demangle.NoParams) }
+
+// Family is Instance without template arguments, and so is shared by overloads and instantiations.
 func Family(symbol string) string {
 	name, _, _ := strings.Cut(readable(symbol, demangle.NoParams, demangle.NoTemplateParams), "[abi:")
 	return name

@@ -42,7 +42,7 @@ func programJSON(p *program) object {
 		return object{{"before", orNull(c.BeforeMS)}, {"after", orNull(c.AfterMS)}}
 	}
 	kernels := mapped(p.Kernels, func(k results.HotKernel) object {
-		return object{{"kernel", k.Kernel}, {"symbol", orNull(k.Symbol)}, {"share", k.Share}, {"skipped", orNull(k.Skipped)}}
+		return object{{"kernel", k.Kernel}, {"symbol", orNull(k.Symbol)}, {"share", k.Share}, {"skipped", orNull(k.Skipped)}, {"library", orNull(k.Library)}}
 	})
 	return object{
 		{"command", orEmpty(p.command)}, {"arch", p.arch},
@@ -124,6 +124,7 @@ func verdictJSON(s *results.Study) object {
 		object{
 			{"reason", v.Text()}, {"winner", orNull(v.Winner)}, {"shortlist", orEmpty(v.Shortlist)},
 			{"further", mapped(leverGains(s), gainJSON)}, {"no_further", noFurther}, {"why_no_gain", orNull(whyNoGain(s))},
+			{"edit", editJSON(s)},
 		})
 }
 

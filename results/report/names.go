@@ -160,8 +160,14 @@ func shortenBeforeArguments(name string, columns int) string {
 	return shorten(name, columns)
 }
 
+// loopsLambda matches the name of a lambda that Kokkos or RAJA runs.
+var loopsLambda = regexp.MustCompile(`^lambda #\d+ in (.*?)(?: \((?:parallel_|forall|kernel|launch).*\))?$`)
+
 // enclosingFunction finds "Solver::step<2>" in "each<Solver::step<2>(int) const::{lambda(int)#1}>", or gives nothing.
 func enclosingFunction(kernel string) string {
+	if m := loopsLambda.FindStringSubmatch(kernel); m != nil {
+		return m[1]
+	}
 	before, _, ok := strings.Cut(kernel, "::{lambda")
 	if !ok {
 		return ""

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -74,9 +75,9 @@ func refusalsOf(s *results.Study) (lines []string) {
 			continue
 		}
 		if s.NoPatch != "" && !compiledAtRunTime(s) { // the verdict of the latter says what to do
-			way := "Write it by hand."
+			way := cmp.Or(LibraryAdvice(s, g.Candidate), "Write it by hand.")
 			if g.InProgram {
-				way = "Write it by hand, or use `tune exec`."
+				way += " Or use `tune exec`, which needs no edit."
 			}
 			lines = append(lines, fmt.Sprintf("%s is not written, since %s. %s", what, s.NoPatch, way))
 		}

@@ -31,7 +31,7 @@ func TestNothingIsPromisedThatApplyRefuses(t *testing.T) {
 		"a stated block": {func(s *results.Study) { lowering(s); s.Blocks.Stated = 256 },
 			[]string{"Total GPU time saved in ./simulate: 20.00 ms"}, []string{"is not written"}},
 		"a library's kernel": {func(s *results.Study) { s.NoPatch = "the kernel belongs to a library" },
-			[]string{"No GPU time saved in ./simulate by a patch.", "the total is 20.00 ms (20%)", "Write it by hand, or use `tune exec`."},
+			[]string{"No GPU time saved in ./simulate by a patch.", "the total is 20.00 ms (20%)", "Write it by hand. Or use `tune exec`"},
 			[]string{"Total GPU"}},
 	} {
 		studies := leverStudies()
@@ -49,8 +49,12 @@ func TestNothingIsPromisedThatApplyRefuses(t *testing.T) {
 
 func TestALibrarysLambdaGetsItsFrameworksLine(t *testing.T) {
 	s := improvedStudy()
-	s.Kernel, s.Lambda, s.NoPatch = "Kokkos::Impl::launch<F>", results.Place{File: "/src/step.cu", Line: 3}, "the kernel belongs to a library"
-	want := []string{"Kokkos::LaunchBounds<256, 1> // in the call's execution policy", "// It allows blocks of up to 256 threads."}
+	s.Symbol = "_ZN6Kokkos6launchINS_11ParallelForI4FillNS_11RangePolicyIJNS_4CudaEEEEEEEEvv"
+	s.Lambda, s.NoPatch = results.Place{File: "/src/step.cu", Line: 3}, "the kernel belongs to Kokkos"
+	if advice := LibraryAdvice(&s, s.Winner()); !strings.HasPrefix(advice, "Give the call that runs the lambda at step.cu:3 a policy of its own") {
+		t.Errorf("got %q", advice)
+	}
+	want := []string{"Kokkos::LaunchBounds<256, 1>"}
 	if got := paste(&s); !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}

@@ -9,7 +9,6 @@ import (
 	"lbtune/gpu"
 	"lbtune/internal/compilation"
 	"lbtune/internal/spelling"
-	"lbtune/internal/symbol"
 	"lbtune/results"
 )
 
@@ -18,6 +17,9 @@ func paste(s *results.Study) []string {
 	g := s.Written()
 	if g == nil || compiledAtRunTime(s) { // the verdict of the latter has its framework's spelling
 		return nil
+	}
+	if LibraryAdvice(s, g.Candidate) != "" { // which says where it goes, and what it allows
+		return strings.FieldsFunc(policyLine(s, g.Candidate), func(r rune) bool { return r == '\n' || r == '\r' })
 	}
 	lines, comment := linesFor(s, g.Candidate)
 	if was, now := largestBlocks(s, g.Candidate); now < was {
@@ -38,10 +40,6 @@ func linesFor(s *results.Study, c *results.Candidate) (lines []string, comment s
 	case s.Lambda.File != "" && s.NoPatch == "": // the kernel is shared with other lambdas, so the bound must not go on it
 		return []string{fmt.Sprintf("tune apply --study %d   # the patch that gives this lambda alone %s", s.ID, spelling.Label(k.Variant))}, "#"
 	case k.Bound.IsZero():
-	case s.NoPatch != "" && strings.HasPrefix(s.Kernel, "Kokkos::"):
-		line = k.Kokkos() + " // in the call's execution policy"
-	case s.NoPatch != "" && strings.HasPrefix(s.Kernel, "RAJA::") && s.Vendor == gpu.NVIDIA:
-		line = k.RAJA(symbol.Identifier(s.Symbol)) + " // as the call's policy"
 	case s.Lambda.File != "":
 		line += " // on a kernel that runs this lambda alone"
 	}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -16,8 +17,8 @@ import (
 type Filter struct {
 	// IDs picks these studies, current or not.
 	IDs []int64
-	// Kernel is a readable name or a symbol. Namespaces and template and function arguments may be left out.
-	// A lambda also goes by the function that it is written in.
+	// Kernel is a symbol, or any name that a report prints or the source spells. Namespaces and template and function
+	// arguments may be left out. A lambda also goes by the function that it is written in.
 	Kernel string
 	// Arch picks sm_90a for sm_90, unless the kernel has a study of sm_90 itself.
 	Arch []string
@@ -38,21 +39,23 @@ func (f Filter) pick(studies []results.Study) []results.Study {
 	if !f.All && len(f.IDs) == 0 {
 		studies = f.current(studies)
 	}
-	studies = slices.DeleteFunc(studies, func(s results.Study) bool { return !f.matches(&s) })
-	studies = f.pickArchs(studies)
+	studies = slices.DeleteFunc(studies, func(s results.Study) bool { return len(f.IDs) > 0 && !slices.Contains(f.IDs, s.ID) })
+	studies = f.pickArchs(f.pickKernel(studies))
 	slices.SortFunc(studies, func(a, b results.Study) int { return cmp.Compare(a.ID, b.ID) })
 	return studies
 }
 
-func (f Filter) matches(s *results.Study) bool {
-	return (len(f.IDs) == 0 || slices.Contains(f.IDs, s.ID)) &&
-		(f.Kernel == "" || f.Kernel == s.Symbol || isCalled(s.Kernel, f.Kernel) || hasLambdaIn(s, f.Kernel))
-}
-
-// hasLambdaIn reports whether the study's lambda is written in the named function. The name may begin as a report's does.
-func hasLambdaIn(s *results.Study, function string) bool {
-	lambdas := symbol.Lambdas(s.Symbol)
-	return len(lambdas) > 0 && isCalled(lambdas[len(lambdas)-1].Function, strings.TrimPrefix(function, "lambda in "))
+func (f Filter) pickKernel(studies []results.Study) []results.Study {
+	if f.Kernel == "" {
+		return studies
+	}
+	if _, at := symbol.CutPlace(f.Kernel); at != "" {
+		studies = slices.DeleteFunc(studies, func(s results.Study) bool {
+			written := cmp.Or(s.Lambda, s.Defined)
+			return !strings.HasSuffix(fmt.Sprintf("/%s:%d", written.File, written.Line), "/"+at)
+		})
+	}
+	return symbol.Pick(studies, f.Kernel, func(s results.Study) (string, []string) { return s.Symbol, []string{s.Kernel} })
 }
 
 func (f Filter) pickArchs(studies []results.Study) []results.Study {
@@ -71,21 +74,6 @@ func (f Filter) pickArchs(studies []results.Study) []results.Study {
 		plain.arch = gpu.Chip(s.Arch)
 		return !wanted(s.Arch) && (!wanted(plain.arch) || stored[plain])
 	})
-}
-
-// isCalled reports whether short is name, less any leading namespaces and trailing arguments.
-func isCalled(name, short string) bool {
-	name, short = strings.ReplaceAll(name, " ", ""), strings.ReplaceAll(short, " ", "")
-	for {
-		if rest, ok := strings.CutPrefix(name, short); ok && (rest == "" || rest[0] == '<' || rest[0] == '(') {
-			return true
-		}
-		scope, rest, ok := strings.Cut(name, "::")
-		if !ok || strings.Contains(scope, "<") {
-			return false
-		}
-		name = rest
-	}
 }
 
 // subject is what a study is about. The signature, unlike the symbol, is the same in every checkout and after a

@@ -18,8 +18,9 @@ type Merged struct{ Added, Replaced, Unchanged int }
 // Merge copies the studies of another database into s, each in a transaction of its own and under
 // IDs of s. A study that s already has is replaced, keeping its IDs, only if the other's copy went
 // further, so merging twice changes nothing. One that a run has claimed in s is left as it is, and
-// named in the error after the others are merged.
-func (s *Store) Merge(ctx context.Context, from *Store) (merged Merged, err error) {
+// named in the error after the others are merged. Carry, unless it is nil, is first given each study,
+// to bring along its files and change its paths.
+func (s *Store) Merge(ctx context.Context, from *Store, carry func(*results.Study) error) (merged Merged, err error) {
 	var uids []string
 	if err := from.read(ctx, func(t *tx) (err error) { uids, err = t.uids(); return err }); err != nil {
 		return merged, err
@@ -29,6 +30,11 @@ func (s *Store) Merge(ctx context.Context, from *Store) (merged Merged, err erro
 		var c studyCopy
 		if err := from.read(ctx, func(t *tx) (err error) { c, err = t.copyOf(uid); return err }); err != nil {
 			return merged, err
+		}
+		if carry != nil {
+			if err := carry(&c.study); err != nil {
+				return merged, err
+			}
 		}
 		if err := s.mergeStudy(ctx, c, &merged); errors.Is(err, errClaimed) {
 			claimed = append(claimed, err)

@@ -9,7 +9,7 @@ import (
 
 func merge(t *testing.T, into, from *Store, want Merged) {
 	t.Helper()
-	if got, err := into.Merge(t.Context(), from); got != want || err != nil {
+	if got, err := into.Merge(t.Context(), from, nil); got != want || err != nil {
 		t.Fatalf("Merge gave %+v, %v; want %+v", got, err, want)
 	}
 }
@@ -111,7 +111,7 @@ func TestMergeLeavesAClaimedStudyToItsRun(t *testing.T) {
 	release := claimAtOnce(t, openAt(t, into.path), study.Key)
 	grow(t, task, study, 2)
 	grow(t, task, newStudy("other"), 1)
-	_, err := into.Merge(t.Context(), task)
+	_, err := into.Merge(t.Context(), task, nil)
 	wantError(t, err, 3, "study 1 (k) was not replaced")
 	release()
 	merge(t, into, task, Merged{Replaced: 1, Unchanged: 1})

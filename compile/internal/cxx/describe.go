@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"lbtune/compile/internal/draft"
 	"lbtune/gpu"
@@ -71,6 +72,16 @@ func (s *Site) Parameters(name string) []Parameter { return describe(s.parameter
 
 // TemplateParameters gives those of a primary template, and none for a specialisation or an instantiation.
 func (s *Site) TemplateParameters() []Parameter { return describe(s.templateParameters()) }
+
+// TemplateDefaults gives the default arguments of a primary template's last parameters.
+func (s *Site) TemplateDefaults() (defaults []string) {
+	for _, p := range s.templateParameters() {
+		if _, value, has := strings.Cut(p.String(), "="); has {
+			defaults = append(defaults, strings.TrimSpace(value))
+		}
+	}
+	return defaults
+}
 
 func describe(list []tokens) []Parameter {
 	params := make([]Parameter, len(list))

@@ -3,6 +3,7 @@ package project
 import (
 	"cmp"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,18 +14,15 @@ import (
 	"lbtune/results"
 )
 
-// IsLibrarys reports whether a kernel belongs to a library that runs the user's code, even where a project keeps a copy of it.
-func IsLibrarys(kernelSymbol string) bool {
-	family := symbol.Family(kernelSymbol)
-	namespace, _, scoped := strings.Cut(family, "::")
-	return scoped && slices.Contains([]string{"Kokkos", "RAJA", "cub", "thrust", "hipcub", "rocprim"}, namespace) ||
-		slices.Contains([]string{"cutlass::device_kernel", "cutlass::Kernel", "cutlass::Kernel2"}, family)
-}
+var libraryFile = regexp.MustCompile(`/Kokkos\w*_\w+\.hpp$|/(RAJA|camp|desul|thrust|cub|hipcub|rocprim)/.*\.(h|hpp|cuh|inl)$|/include/cutlass/`)
+
+// IsLibraryFile reports whether a path is a header of a library that runs the user's code, as where a project keeps a copy of one.
+func IsLibraryFile(path string) bool { return libraryFile.MatchString(path) }
 
 // WhyNotPatched says why a study's kernel is not the project's to edit, or nothing if it is.
 func WhyNotPatched(s *results.Study, unit compile.Spec) string {
-	if IsLibrarys(s.Symbol) {
-		return "the kernel belongs to a library"
+	if library := symbol.LibraryOf(s.Symbol); library != "" {
+		return "the kernel belongs to " + library
 	}
 	for _, path := range []string{cmp.Or(s.Defined.File, unit.Source), s.Lambda.File} {
 		if path == "" {

@@ -12,6 +12,7 @@ import (
 
 	"lbtune/compile"
 	"lbtune/internal/fspath"
+	"lbtune/internal/symbol"
 	"lbtune/results"
 )
 
@@ -111,8 +112,10 @@ func Places(ctx context.Context, u *compile.Unit, k *compile.Kernel) (defined, l
 		return results.Place{File: file, Line: line}, lambda
 	}
 	// A place is only for the reader: what fails here fails again, with its message, when the kernel is built.
-	d, _ := u.Definition(ctx, k)
-	defined = results.Place{File: d.File, Line: d.Line}
+	if _, isLoop := symbol.LoopOf(k.Symbol); !isLoop { // or the library's line would cost a compile, and tell nothing
+		d, _ := u.Definition(ctx, k)
+		defined = results.Place{File: d.File, Line: d.Line}
+	}
 	if lambdas, _ := u.Lambdas(ctx, k); len(lambdas) > 0 {
 		own := lambdas[len(lambdas)-1]
 		lambda = results.Place{File: own.File, Line: own.Line}

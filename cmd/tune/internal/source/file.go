@@ -55,6 +55,13 @@ func New(path, text string) *File {
 	return &File{Path: path, Text: text, Code: code, statements: directive.ReplaceAllStringFunc(code, spaces), conditionals: readConditionals(code)}
 }
 
+// WithoutDirectives gives the file with those blanked in its Code too.
+func (f *File) WithoutDirectives() *File {
+	bare := *f
+	bare.Code = f.statements
+	return &bare
+}
+
 // Blank puts spaces in the place of comments, literals and line splices.
 func Blank(text string) string {
 	return notCode.ReplaceAllStringFunc(text, func(s string) string {
@@ -145,6 +152,11 @@ func (f *File) lineOffset(line int) int {
 		at += next + 1
 	}
 	return at
+}
+
+// HasAt reports whether a text begins at a line and a column, both counted from 1.
+func (f *File) HasAt(line, column int, text string) bool {
+	return strings.HasPrefix(f.Text[min(f.lineOffset(line)+max(column-1, 0), len(f.Text)):], text)
 }
 
 // LineStart gives the offset of the line that an offset is on.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"lbtune/cmd/tune/internal/launches"
+	"lbtune/cmd/tune/internal/policy"
 	"lbtune/cmd/tune/internal/project"
 	"lbtune/cmd/tune/internal/spell"
 	"lbtune/cmd/tune/internal/units"
@@ -65,7 +66,11 @@ func (p *Project) DiscoverBuilds() {
 // Describe records in a study where its kernel is written, and what decides which of its candidates may be written.
 func (p *Project) Describe(ctx context.Context, s *results.Study, u *compile.Unit, k *compile.Kernel) error {
 	s.Build.Root = project.Root(u.Source)
-	s.Defined, s.Lambda = project.Places(ctx, u, k)
+	if symbol.LibraryOf(k.Symbol) != "" && compile.LanguageOf(u.Source) == compile.CXX {
+		policy.Describe(ctx, s, u, k)
+	} else {
+		s.Defined, s.Lambda = project.Places(ctx, u, k)
+	}
 	s.ClusterBlocks = k.MaxClusterBlocks
 	if compile.LanguageOf(u.Source) == compile.Caught {
 		s.NoPatch = "its program compiles it at run time"

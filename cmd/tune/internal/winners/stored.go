@@ -2,8 +2,6 @@ package winners
 
 import (
 	"context"
-	"errors"
-	"os"
 	"slices"
 	"strings"
 
@@ -35,23 +33,4 @@ func Stored(ctx context.Context, db string, filter store.Filter) ([]results.Stud
 	}
 	slices.Sort(choices)
 	return nil, fault.Inputf("%s holds no such study; choose among:\n  %s", db, strings.Join(slices.Compact(choices), "\n  "))
-}
-
-// Merge copies the studies of the database at path into db. It opens the source first,
-// so that a mistyped name creates nothing.
-func Merge(ctx context.Context, db, path string) (store.Merged, error) {
-	if _, err := os.Stat(path); err != nil {
-		return store.Merged{}, fault.Inputf("nothing to merge: %w", err)
-	}
-	from, err := store.OpenExisting(ctx, path)
-	if err != nil {
-		return store.Merged{}, err
-	}
-	defer from.Close()
-	into, err := store.Open(ctx, db)
-	if err != nil {
-		return store.Merged{}, err
-	}
-	merged, err := into.Merge(ctx, from)
-	return merged, errors.Join(err, into.Close())
 }

@@ -9,6 +9,8 @@ import (
 	"lbtune/gpu"
 	"lbtune/internal/guard"
 	"lbtune/internal/phrase"
+	"lbtune/internal/spelling"
+	"lbtune/internal/symbol"
 )
 
 // orMeasure ends the cure of a finding that is a risk and not a fault.
@@ -80,6 +82,9 @@ func (s *subject) writing(ending string, bounds ...gpu.Bound) []cure {
 			continue
 		}
 		text := "write " + guard.Spell(s.kernel, b)
+		if loop, ok := symbol.LoopOf(s.kernel.Symbol); ok {
+			text = "give the call's policy " + spelling.Kernel{Variant: b.Variant()}.Policy(loop)
+		}
 		replaced := s.replaced()
 		if own := s.kernel.Bound; own.MinThreads > 1 { // which __launch_bounds__ cannot say
 			replaced = strings.TrimSuffix(fmt.Sprintf("amdgpu_flat_work_group_size(%d, %d) and %s", own.MinThreads, own.MaxThreads, replaced), " and ")
@@ -87,7 +92,10 @@ func (s *subject) writing(ending string, bounds ...gpu.Bound) []cure {
 		if replaced != "" {
 			text += " in place of " + replaced
 		}
-		cures = append(cures, cure{text: text + ending, attempt: &compile.Attempt{Kernel: s.kernel, Bound: b}})
+		if text += ending; s.siblingWon != "" {
+			text += ". Do that for this instantiation alone, since " + s.siblingWon
+		}
+		cures = append(cures, cure{text: text, attempt: &compile.Attempt{Kernel: s.kernel, Bound: b}})
 	}
 	return cures
 }

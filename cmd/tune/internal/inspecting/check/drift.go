@@ -122,6 +122,9 @@ func pair(u *lock.Unit, unit *compile.Unit) (found map[*compile.Kernel]*lock.Ker
 	for _, k := range unit.Baseline.Kernels {
 		byName[symbol.Unversioned(k.Name)] = k
 		byName[symbol.Unversioned(strings.TrimPrefix(k.Signature, "void "))] = k // it had an overload then
+		if _, isLoop := symbol.LoopOf(k.Symbol); isLoop {                        // earlier locks have the library's name for it
+			byName[symbol.Instance(k.Symbol)] = k
+		}
 	}
 	unpaired := map[string][]*lock.Kernel{}
 	for _, old := range u.Kernels {

@@ -104,6 +104,8 @@ func (s *subject) findings(updating bool) ([]Finding, error) {
 		switch won := s.measuredWin(); {
 		case won != "" && isRisk(f.Kind):
 			f.Accepted, f.Cure = true, "none is needed: "+won
+		case s.siblingWon != "" && s.isLoop() && isRisk(f.Kind) && s.timedCode() == nil:
+			f.Accepted, f.Cure = true, "none is needed: one call sets the bound of all its instantiations, and "+s.siblingWon
 		case f.Kind == guard.OccupancyLoss && s.gridFits():
 			f.Accepted, f.Cure = true, fmt.Sprintf("none is needed: in study %d the whole grid was resident at once", s.study.ID)
 		case s.locked != nil && s.locked.Bound == s.kernel.Bound.String() && slices.Contains(s.locked.Accepted, f.Kind):

@@ -8,6 +8,7 @@ import (
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/gpu"
+	"lbtune/internal/phrase"
 	"lbtune/internal/spelling"
 	"lbtune/internal/symbol"
 	"lbtune/results"
@@ -19,7 +20,7 @@ func studyOf(studies []results.Study, source string, arch gpu.Arch, k *compile.K
 	var sameSource *results.Study
 	for i := range slices.Backward(studies) {
 		s := &studies[i]
-		if gpu.Chip(s.Arch) != gpu.Chip(arch.Name()) || s.Verdict != nil && s.Verdict.Kind == results.Failed || symbol.Signature(s.Symbol) != k.Signature {
+		if gpu.Chip(s.Arch) != gpu.Chip(arch.Name()) || s.Verdict != nil && s.Verdict.Kind == results.Failed || !isOf(s, k) {
 			continue
 		}
 		if candidateWith(s, k) != nil {
@@ -32,6 +33,15 @@ func studyOf(studies []results.Study, source string, arch gpu.Arch, k *compile.K
 	return sameSource
 }
 
+// isOf reports whether a study is of a kernel. Under Kokkos and RAJA a new bound gives the kernel a new symbol.
+func isOf(s *results.Study, k *compile.Kernel) bool {
+	if loop, ok := symbol.LoopOf(k.Symbol); ok {
+		studied, _ := symbol.LoopOf(s.Symbol)
+		return loop.SameWork(studied)
+	}
+	return symbol.Signature(s.Symbol) == k.Signature
+}
+
 func candidateWith(s *results.Study, k *compile.Kernel) *results.Candidate {
 	for _, list := range [][]results.Candidate{s.Candidates, s.FurtherCandidates} {
 		for i, c := range list {
@@ -40,8 +50,14 @@ func candidateWith(s *results.Study, k *compile.Kernel) *results.Candidate {
 			}
 		}
 	}
-	if winner := s.Winner(); winner != nil && symbol.HasWrapper(k.Symbol) && winners.SameResources(k, winner) {
-		return winner
+	// Another type around the same work can change the order of instructions.
+	if symbol.HasWrapper(k.Symbol) || symbol.Signature(s.Symbol) != k.Signature {
+		if g := s.Best(func(g results.Gain) bool { return g.KeepsLaunches() && winners.SameResources(k, g.Candidate) }); g != nil {
+			return g.Candidate
+		}
+		if winner := s.Winner(); winner != nil && winners.SameResources(k, winner) {
+			return winner
+		}
 	}
 	return nil
 }
@@ -96,6 +112,9 @@ func (s *subject) measuredWin() string {
 // measuredCure names what was measured to beat the kernel's present code and may be written, if anything was.
 func (s *subject) measuredCure() string {
 	present := s.timedCode()
+	if g := gainWithBoundOf(s.study, s.kernel); present == nil && g != nil { // another bound might undo that
+		return fmt.Sprintf("tune it again before you change the bound, which was measured to be %.2fx faster in study %d, with code that has since changed", g.Speedup, s.study.ID)
+	}
 	if present == nil {
 		return ""
 	}
@@ -110,4 +129,31 @@ func (s *subject) measuredCure() string {
 	default:
 		return fmt.Sprintf("run `tune apply --write --study %d`, which writes what was measured to be fastest, %s", s.study.ID, spelling.Label(g.Candidate.Variant()))
 	}
+}
+
+// gainWithBoundOf gives the gain that a study, which may be nil, measured under the bound that k has, or nil.
+func gainWithBoundOf(s *results.Study, k *compile.Kernel) *results.Gain {
+	if s == nil {
+		return nil
+	}
+	return s.Best(func(g results.Gain) bool { return g.KeepsLaunches() && g.Candidate.Variant() == k.Variant() })
+}
+
+// siblingsWin says that another instantiation of the kernel's template was measured to gain by the bound that the kernel has,
+// or nothing. Under Kokkos and RAJA the template is the user's, around the call.
+func (s *subject) siblingsWin(studies []results.Study) string {
+	loop, isLoop := symbol.LoopOf(s.kernel.Symbol)
+	for i := range slices.Backward(studies) {
+		other := &studies[i]
+		g := gainWithBoundOf(other, s.kernel)
+		if g == nil || gpu.Chip(other.Arch) != gpu.Chip(s.arch.Name()) || isOf(other, s.kernel) {
+			continue
+		}
+		studied, _ := symbol.LoopOf(other.Symbol)
+		if isLoop && loop.SameSource(studied) ||
+			!isLoop && symbol.Family(other.Symbol) == symbol.Family(s.kernel.Symbol) && len(symbol.TemplateArgs(other.Symbol)) > 0 {
+			return fmt.Sprintf("%s was measured to be %.2fx faster with this bound (study %d)", phrase.Cut(other.Kernel, longestName), g.Speedup, other.ID)
+		}
+	}
+	return ""
 }

@@ -45,9 +45,11 @@ func (r *Report) distinct() []*Kernel {
 
 // title names a kernel. Template arguments can run to thousands of characters, and JSON has them all.
 func (k *Kernel) title() string {
-	const most = 120
-	return phrase.Cut(cmp.Or(k.enumerated, k.Name), most)
+	return phrase.Cut(cmp.Or(k.enumerated, k.Name), longestName)
 }
+
+// longestName is the most of a kernel's name that a line gives.
+const longestName = 120
 
 // subjectLine says what a finding is about, as in "gemm (256,1) on sm_90".
 func (k *Kernel) subjectLine() string {

@@ -11,6 +11,7 @@ import (
 
 	"lbtune/cmd/tune/internal/launches"
 	"lbtune/cmd/tune/internal/lock"
+	"lbtune/cmd/tune/internal/policy"
 	"lbtune/cmd/tune/internal/project"
 	"lbtune/compile"
 	"lbtune/gpu"
@@ -44,7 +45,7 @@ func (t *target) check(ctx context.Context, pool *compile.Pool, r Request) error
 				continue
 			}
 		}
-		s.study = studyOf(r.Studies, s.spec.Source, s.arch, s.kernel)
+		s.study, s.siblingWon = studyOf(r.Studies, s.spec.Source, s.arch, s.kernel), s.siblingsWin(r.Studies)
 		s.given, subjects = s.chooseLaunches(r.Launch), append(subjects, s)
 	}
 	var beside sync.WaitGroup
@@ -101,6 +102,8 @@ type subject struct {
 	kernel     *compile.Kernel
 	locked     *lock.Kernel   // or nil
 	study      *results.Study // or nil
+	// siblingWon says that another instantiation gained by the same bound, if one did.
+	siblingWon string
 	// refused is the compiler's line on a kernel that does not build as written. The kernel's code is then a looser build's.
 	refused string
 	// sharesSpills is set if its spills may be those of a function that other kernels call too.
@@ -134,7 +137,7 @@ func (s *subject) check(ctx context.Context, r Request, unit *compile.Unit) erro
 	}
 	if s.checked = k; s.refused != "" {
 		k.State, k.Findings = &State{Bound: k.Bound, Compiler: k.Compiler}, []Finding{s.refusal()}
-		k.File, k.Line = s.references.Position(s.kernel)
+		k.File, k.Line = s.position(ctx, unit)
 		return nil
 	}
 	var err error
@@ -145,10 +148,26 @@ func (s *subject) check(ctx context.Context, r Request, unit *compile.Unit) erro
 		k.Drift = s.drift(k)
 	}
 	if len(k.Findings) > 0 || k.Drift != nil && k.Drift.Verdict == Retune {
-		k.File, k.Line = s.references.Position(s.kernel)
+		k.File, k.Line = s.position(ctx, unit)
 	}
 	s.entries = append(s.entries, entry{s.locked, renewed(s.locked, k, s.given)})
 	return nil
+}
+
+func (s *subject) isLoop() bool {
+	_, ok := symbol.LoopOf(s.kernel.Symbol)
+	return ok
+}
+
+// position gives where the bound is written, or would be. Under Kokkos and RAJA that is the user's call.
+func (s *subject) position(ctx context.Context, unit *compile.Unit) (file string, line int) {
+	if s.isLoop() {
+		loop := results.Study{Symbol: s.kernel.Symbol}
+		if policy.Describe(ctx, &loop, unit, s.kernel); loop.UsersPlace().File != "" {
+			return loop.UsersPlace().File, loop.UsersPlace().Line
+		}
+	}
+	return s.references.Position(s.kernel)
 }
 
 // chooseLaunches takes the command line's launch, or else the lock's, or else the study's. It gives what was so given,

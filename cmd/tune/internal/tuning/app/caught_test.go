@@ -279,6 +279,15 @@ func testMachineCode(r jitRig) {
 	if _, err := r.try(func(o *Options) { o.Program.Args = []string{r.program, "as-it-is", cubin, "step"} }); err == nil || !strings.Contains(err.Error(), "only as machine code ("+cacheAdvice) {
 		r.t.Errorf("a cubin alone gave %v", err)
 	}
+	const gemm = "ampere_sgemm_128x64_nn"
+	cubin = filepath.Join(r.dir, "gemm.cubin")
+	if out, err := exec.Command("ptxas", "-arch=sm_90", testenv.Write(r.t, r.dir, "gemm.ptx", strings.ReplaceAll(dotPTX(r.t, gemm, ""), "BOUND", "")), "-o", cubin).CombinedOutput(); err != nil {
+		r.t.Fatalf("%v\n%s", err, out)
+	}
+	if _, err := r.try(func(o *Options) { o.Program.Args = []string{r.program, "as-it-is", cubin, gemm} }); err == nil ||
+		!strings.Contains(err.Error(), "nothing to tune: the hot kernels belong to cuBLAS") || strings.Contains(err.Error(), "cache") {
+		r.t.Errorf("a library's kernel gave %v", err)
+	}
 	// What the compiler refuses is a row, beside the kernel that it takes.
 	source := strings.ReplaceAll(dotPTX(r.t, "dot", ""), "BOUND", "")
 	r.t.Setenv("SECOND", testenv.Write(r.t, r.dir, "second", strings.Replace(source, "ret;", "nonsense;", 1)))

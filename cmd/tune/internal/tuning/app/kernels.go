@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,8 @@ import (
 	"lbtune/compile"
 	"lbtune/internal/compilation"
 	"lbtune/internal/fault"
+	"lbtune/internal/order"
+	"lbtune/internal/phrase"
 	"lbtune/internal/symbol"
 	"lbtune/results"
 	"lbtune/tuner"
@@ -63,7 +66,7 @@ func chooseKernels(ctx context.Context, p *program, l *locator) (kernels []*hotK
 	modules := readModules(p.platform, p.survey.Modules)
 	kernels = hottest(p, ranked, func(t *hotKernel) bool {
 		t.ran, t.sorts = modules.with(t.Symbol), sortsOfLaunch(t.Kernel)
-		if l.find(t, p.survey.Images); t.unit != nil {
+		if l.find(t); t.unit != nil {
 			t.refusal = cannotReplay(ctx, p, t)
 		}
 		return t.unit != nil
@@ -74,15 +77,29 @@ func chooseKernels(ctx context.Context, p *program, l *locator) (kernels []*hotK
 	return nil, whyNothing(p, kernels)
 }
 
+// library names the library whose own kernel this is, if that is why it has no unit.
+func (t *hotKernel) library() string {
+	owner, _ := errors.AsType[caught.LibraryError](t.noUnit)
+	return owner.Library
+}
+
 // whyNothing explains that none of the kernels has a unit.
 func whyNothing(p *program, kernels []*hotKernel) error {
 	var cached string
+	var libraries []string
 	for _, t := range kernels {
-		if !errors.Is(t.noUnit, caught.ErrMachineCode) {
+		switch {
+		case t.library() != "":
+			libraries = append(libraries, t.library())
+		case !errors.Is(t.noUnit, caught.ErrMachineCode):
 			return fmt.Errorf("%s cannot be tuned: %w", symbol.Name(t.Symbol), t.noUnit)
-		} else if errors.Is(t.noUnit, caught.ErrNotSeen) {
+		case errors.Is(t.noUnit, caught.ErrNotSeen):
 			cached = " (" + cacheAdvice + ")"
 		}
+	}
+	if len(libraries) > 0 && len(libraries) == len(kernels) {
+		return fault.Inputf("there is nothing to tune: the hot kernels belong to %s, and come only as machine code. It launched:\n%s",
+			strings.Join(order.Distinct(libraries), " and "), ranking(p.survey))
 	}
 	if p.Build == nil {
 		return fault.Inputf("each kernel to tune comes only as machine code%s, and %w. It launched:\n%s", cached, p.NoBuild, ranking(p.survey))
@@ -96,6 +113,7 @@ func rank(p *program, l *locator) (ranked []*inject.Kernel, likely []*hotKernel,
 	if l.log, err = caught.Read(p.survey.Calls); err != nil {
 		return nil, nil, err
 	}
+	l.images = p.survey.Images
 	ranked, err = named(p.survey, p.Kernels)
 	return ranked, hottest(p, ranked, func(t *hotKernel) bool { return len(l.leadTo(t.Kernel).sources) > 0 }), err
 }
@@ -150,9 +168,9 @@ func named(s *inject.Survey, names []string) ([]*inject.Kernel, error) {
 func ranking(s *inject.Survey) string {
 	var lines []string
 	for _, k := range s.Kernels[:min(len(s.Kernels), mostListed)] {
-		name := symbol.Name(k.Symbol)
-		if len(name) > 60 {
-			name = symbol.Family(k.Symbol) + "<...>"
+		name := phrase.Cut(symbol.Name(k.Symbol), 100)
+		if library := cmp.Or(caught.LibraryIn(fileOf(k, s.Images)), caught.LibraryNaming(k.Symbol)); library != "" {
+			name += " (" + library + ")"
 		}
 		lines = append(lines, fmt.Sprintf("  %5.1f%% %8d x  %s", 100*share(k, s), k.Launches, name))
 	}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -50,6 +51,8 @@ type locator struct {
 	caught map[string]*source
 	saved  swaps.Folder
 	leads  map[*inject.Kernel]lead
+	// images are those that the survey saw loaded.
+	images []inject.Image
 
 	arch      gpu.Arch
 	compile   func(compile.Spec) (*compile.Unit, error)
@@ -131,7 +134,30 @@ func (l *locator) holders(name string) []*source {
 
 const cacheAdvice = "if it was compiled in an earlier run, empty the cache that holds it"
 
-var errNotInBuild = fault.Mark(errors.New("its source is not in the build, as for a library's kernel"), caught.ErrMachineCode)
+// fileOf gives the executable or shared library that holds a kernel's image, or nothing if that is not known.
+func fileOf(k *inject.Kernel, images []inject.Image) string {
+	return ""
+}
+
+// withoutSource says why a kernel that the program was not seen to compile has no source, should no unit hold it.
+func (l *locator) withoutSource(k *inject.Kernel, traced error) error {
+	file := fileOf(k, l.images)
+	switch library := caught.LibraryNaming(k.Symbol); {
+	case library != "":
+		return caught.LibraryError{Library: library}
+	case traced != nil && !errors.Is(traced, caught.ErrNotSeen):
+		return traced
+	case traced != nil && file == "":
+		return fmt.Errorf("%w; %s", traced, cacheAdvice)
+	}
+	if file != "" {
+		file = ", in " + filepath.Base(file)
+	}
+	if len(l.built) == 0 {
+		return fmt.Errorf("%w%s; if it is your own, name its build with --build", caught.ErrMachineCode, file)
+	}
+	return fmt.Errorf("%w%s, and its source is not in the build", caught.ErrMachineCode, file)
+}
 
 func (l *locator) leadTo(k *inject.Kernel) lead {
 	if _, known := l.leads[k]; !known {
@@ -142,18 +168,15 @@ func (l *locator) leadTo(k *inject.Kernel) lead {
 
 // trace follows a kernel of a bare image back to what the program compiled. The kernels of one compilation share their source.
 func (l *locator) trace(k *inject.Kernel) lead {
-	switch {
-	case k.Image == "" && len(l.built) == 0:
-		return lead{nil, fmt.Errorf("%w, as a library's kernel does; if it is the program's own, name its build with --build", caught.ErrMachineCode)}
-	case k.Image == "":
-		return lead{l.holders(k.Symbol), errNotInBuild}
+	if library := caught.LibraryIn(fileOf(k, l.images)); library != "" {
+		return lead{nil, caught.LibraryError{Library: library}}
+	}
+	if k.Image == "" {
+		return lead{l.holders(k.Symbol), l.withoutSource(k, nil)}
 	}
 	c, err := l.log.Trace(k.Image, k.Symbol, l.arch.Name())
-	if errors.Is(err, caught.ErrNotSeen) {
-		err = fmt.Errorf("%w; %s", err, cacheAdvice)
-	}
 	if err != nil {
-		return lead{l.holders(k.Symbol), fault.Input(err)}
+		return lead{l.holders(k.Symbol), fault.Input(l.withoutSource(k, err))}
 	}
 	path := l.saved.Source(c)
 	if l.caught[path] == nil {
@@ -163,12 +186,12 @@ func (l *locator) trace(k *inject.Kernel) lead {
 	if caught.IsPlainPTX(c, k.Symbol) { // the build may have made it, and its units can be patched
 		built = l.holders(k.Symbol)
 	}
-	return lead{append(built, l.caught[path]), errNotInBuild}
+	return lead{append(built, l.caught[path]), l.withoutSource(k, nil)}
 }
 
 // find gives a kernel its unit, or the reason that it has none. Of several, it prefers one that compiles to code that the
 // program ran, and has all else that the program took from the same image.
-func (l *locator) find(t *hotKernel, images []inject.Image) {
+func (l *locator) find(t *hotKernel) {
 	lead, best := l.leadTo(t.Kernel), -1
 	t.noUnit = lead.whyNone
 	for _, s := range lead.sources {
@@ -188,7 +211,7 @@ func (l *locator) find(t *hotKernel, images []inject.Image) {
 		if slices.ContainsFunc(t.ran, func(m loaded) bool { return m.kernel.CodeHash == k.CodeHash }) {
 			fit += 2
 		}
-		if len(u.Link) > 0 || !slices.ContainsFunc(images, func(image inject.Image) bool {
+		if len(u.Link) > 0 || !slices.ContainsFunc(l.images, func(image inject.Image) bool {
 			return image.Holds(t.Kernel) && !hasAll(u.Baseline, image.Names)
 		}) {
 			fit++

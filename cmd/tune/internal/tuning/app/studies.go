@@ -35,7 +35,7 @@ func (t *hotKernel) row() results.HotKernel {
 		return results.HotKernel{Kernel: t.rebuilt.Name, Symbol: t.rebuilt.Symbol, Share: t.share}
 	}
 	why, _, _ := strings.Cut(t.noUnit.Error(), "\n")
-	return results.HotKernel{Kernel: symbol.Name(t.Symbol), Symbol: t.Symbol, Share: t.share, Skipped: why}
+	return results.HotKernel{Kernel: symbol.Name(t.Symbol), Symbol: t.Symbol, Share: t.share, Skipped: why, Library: t.library()}
 }
 
 // skipped gives the finished study of a kernel that has no unit.

@@ -53,7 +53,7 @@ var frameworks = []framework{
 	{
 		name: "Halide",
 		made: func(_ *compilation.Compilation, name string) bool { return symbol.IsHalide(name) },
-		how:  "set `%s` in the environment (it caps every Halide kernel of the program)", spell: spelling.Kernel.Halide,
+		how:  "set `%s` in the environment (it caps every Halide kernel of the program; Halide has that variable up to release 21, and after that use `tune exec`)", spell: spelling.Kernel.Halide,
 		capFlag: true, capsProgram: true,
 	},
 	{

@@ -13,10 +13,12 @@ import (
 // Folder is the absolute path of such a folder, which need not exist.
 type Folder string
 
+const ending = ".kernels"
+
 // Beside gives a database's folder.
 func Beside(db string) Folder {
 	path, _ := filepath.Abs(db) // it fails only without a working folder, and then so does the database
-	return Folder(path + ".kernels")
+	return Folder(path + ending)
 }
 
 func (f Folder) path(names ...string) string {

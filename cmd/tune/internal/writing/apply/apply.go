@@ -94,7 +94,7 @@ func New(ctx context.Context, project *winners.Project, choices []winners.Choice
 	return p, nil
 }
 
-// worthAnEdit sets aside, with no compile, the choices that need no edit.
+// worthAnEdit sets aside, with no compile, the choices that need no edit, or that their study shows can have none.
 func (p *Plan) worthAnEdit(choices []winners.Choice) (worthy []winners.Choice) {
 	for _, c := range choices {
 		s := c.Study
@@ -108,7 +108,7 @@ func (p *Plan) worthAnEdit(choices []winners.Choice) (worthy []winners.Choice) {
 		switch {
 		case c.Candidate.Baseline && !c.Named:
 			p.keep(c)
-		case !p.gainsTooLittle(c):
+		case !p.gainsTooLittle(c) && !p.settledByStudy(c):
 			if worthy = append(worthy, c); c.Candidate.Output == results.Unchecked && !c.Candidate.Baseline {
 				p.Warnings = append(p.Warnings, fmt.Sprintf("%s on %s: the winner's output was not compared, so run the program's own tests with it", nameOf(s), s.Arch))
 			}

@@ -9,11 +9,13 @@ import (
 	"sync"
 
 	"lbtune/cmd/tune/internal/header"
+	"lbtune/cmd/tune/internal/policy"
 	"lbtune/cmd/tune/internal/source"
 	"lbtune/cmd/tune/internal/spell"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/internal/fault"
+	"lbtune/internal/phrase"
 	"lbtune/internal/symbol"
 	"lbtune/results"
 )
@@ -66,8 +68,8 @@ func nameOf(s *results.Study) string {
 	switch lambdas := symbol.Lambdas(s.Symbol); {
 	case len(lambdas) > 0:
 		return fmt.Sprintf("the lambda in %s (study %d)", lambdas[len(lambdas)-1].Function, s.ID)
-	case len(s.Kernel) > longestName && symbol.Family(s.Symbol) != s.Kernel:
-		return fmt.Sprintf("%s<...> (study %d)", symbol.Family(s.Symbol), s.ID)
+	case len(s.Kernel) > longestName:
+		return fmt.Sprintf("%s (study %d)", phrase.Cut(s.Kernel, longestName), s.ID)
 	}
 	return s.Kernel
 }
@@ -153,6 +155,12 @@ func (c *change) examine(ctx context.Context) (err error) {
 	case len(c.Candidate.Params) > 0:
 		return c.refuse("it also needs %s, which the header of `tune export` sets", c.Candidate.Params)
 	}
+	if library := symbol.LibraryOf(c.Kernel.Symbol); library != "" && library != symbol.CUTLASS { // its study has no places
+		s := *c.Study
+		policy.Describe(ctx, &s, c.Unit, c.Kernel)
+		c.Study = &s
+		return c.inLibrary()
+	}
 	if c.declarations, err = c.Unit.Declarations(ctx, c.Kernel); err != nil {
 		return err
 	}
@@ -162,8 +170,8 @@ func (c *change) examine(ctx context.Context) (err error) {
 	if c.lambdas, err = c.Unit.Lambdas(ctx, c.Kernel); err != nil {
 		return err
 	}
-	if refused := c.inLibrary(); refused != nil {
-		return refused
+	if symbol.LibraryOf(c.Kernel.Symbol) == symbol.CUTLASS {
+		return c.inCUTLASS()
 	}
 	if len(c.lambdas) > 0 {
 		return c.examineLambdas()
