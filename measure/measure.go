@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"lbtune/gpu"
+	"lbtune/measure/internal/driver"
 	"lbtune/measure/internal/timing"
 )
 
@@ -34,6 +35,9 @@ type Options struct {
 	// flushBytes lets tests on an emulator write less to empty the cache.
 	flushBytes int64
 }
+
+// HelperPTX gives the module that has lbtune_hash, the kernel with which device memory is hashed on NVIDIA's GPUs.
+func HelperPTX() string { return driver.HelperPTX }
 
 // ErrNoDevice matches the errors that mean that there is no GPU to time on. Their text says why.
 // They match [gpu.ErrDevice] too.

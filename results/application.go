@@ -9,6 +9,8 @@ type Application struct {
 
 	// ReplaySpeedup is what the best bound gained in a replay of the kernel alone, or zero without a replay.
 	ReplaySpeedup float64
+	// NoReplay says why there was none, where the program has timed the kernel instead.
+	NoReplay string
 	// InProgram is what the best bound gained in the running program, or nil without a trial.
 	InProgram *Trial
 	// Program is the program as a whole. The studies that were made together hold equal copies of it.
@@ -26,12 +28,15 @@ type Trial struct {
 
 // Program is a whole program, as written and with all its winners.
 type Program struct {
-	// GPU is the sum of the times of its kernels, and Wall the time from its start to its end.
+	// GPU is the sum of the times of its kernels, and Wall the time from its start to its end. Where runs were ended early, Wall has
+	// no figure for them, and GPU is scaled from their launches to all of the survey's.
 	GPU, Wall Change
 	// AdvisedGPUMS is its GPU time with the advised blocks too. It is zero if none is advised, or it did not run so.
 	AdvisedGPUMS float64
 	// Kernels are those that took enough of the GPU time to be worth tuning, the hottest first.
 	Kernels []HotKernel
+	// Gaps are sentences on what of the program was not seen, each with its cure.
+	Gaps []string
 }
 
 // Change is a time as written and with the winners. AfterMS is zero if the program did not run with them.

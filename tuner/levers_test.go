@@ -111,8 +111,8 @@ type quickeningProgram struct {
 	quick bool
 }
 
-func (p *quickeningProgram) Run(ctx context.Context, swaps []Swap) (ProgramRun, error) {
-	run, err := p.shapedProgram.Run(ctx, swaps)
+func (p *quickeningProgram) Run(ctx context.Context, swaps []Swap, timed []*compile.Kernel) (ProgramRun, error) {
+	run, err := p.shapedProgram.Run(ctx, swaps, timed)
 	if p.quick = p.quick || len(swaps[0].Blocks) > 0; p.quick {
 		for k := range run.KernelMS {
 			run.KernelMS[k] /= p.by
@@ -129,11 +129,11 @@ type standInProgram interface {
 	fake() *fakeProgram
 }
 
-func (p *shapedProgram) Run(ctx context.Context, swaps []Swap) (ProgramRun, error) {
-	run, err := p.fakeProgram.Run(ctx, swaps)
+func (p *shapedProgram) Run(ctx context.Context, swaps []Swap, timed []*compile.Kernel) (ProgramRun, error) {
+	run, err := p.fakeProgram.Run(ctx, swaps, timed)
 	for k := range swaps[0].Blocks {
 		run.GPUMS += run.KernelMS[k] * (p.factor - 1)
-		run.KernelMS[k], run.Output = run.KernelMS[k]*p.factor, p.output
+		run.KernelMS[k], run.Output[k] = run.KernelMS[k]*p.factor, p.wrote(p.output)
 	}
 	return run, err
 }

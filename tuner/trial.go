@@ -15,14 +15,16 @@ import (
 	"lbtune/measure"
 	"lbtune/results"
 	"lbtune/tuner/internal/field"
+	"lbtune/tuner/internal/race"
 	"lbtune/tuner/internal/trial"
 )
 
 // Program is a program that can be run with other code in the place of its own.
 type Program interface {
 	Device() measure.Device
-	// Run runs it once. A *measure.Failure says that it crashed or overran; any other error ends the trial.
-	Run(ctx context.Context, swaps []Swap) (ProgramRun, error)
+	// Run runs it once, for long enough to time the kernels. A *measure.Failure says that it crashed or overran; any other error
+	// ends the trial.
+	Run(ctx context.Context, swaps []Swap, timed []*compile.Kernel) (ProgramRun, error)
 }
 
 // Swap is a module for a program to load in the place of its own.
@@ -36,13 +38,21 @@ type Swap struct {
 
 // ProgramRun is what one run of a program took. Its times are for the same launches in every run.
 type ProgramRun struct {
+	// WallMS is zero if the run was ended early.
 	GPUMS, WallMS float64
 	// KernelMS has the total time of each kernel of the swaps, and NotSwapped the reason for any that did not get its code.
 	KernelMS   map[*compile.Kernel]float64
 	NotSwapped map[*compile.Kernel]string
-	// Output is how what the program read back from the GPU compares with the unchanged program's.
-	Output measure.Output
+	// Output has what each timed kernel wrote.
+	Output map[*compile.Kernel]Output
 }
+
+type (
+	// Output is what a kernel wrote at some of its launches. Equal keys are the same launch in any two runs.
+	Output = trial.Output
+	// Written is what one launch wrote: the Digests of the allocations that changed, which are Partial if they cover only a sample.
+	Written = trial.Written
+)
 
 // Trial is the last word on the studies of a group.
 type Trial struct {
@@ -53,6 +63,8 @@ type Trial struct {
 	// Runs is the most that the program is run, and RunTime about how long it takes.
 	Runs    int
 	RunTime time.Duration
+	// Named is set if the user named the kernels, which then get their runs however little they could save.
+	Named bool
 	// Deadline is when the verdicts must be in, or zero.
 	Deadline time.Time
 }
@@ -65,6 +77,7 @@ func (t *Tuner) Try(ctx context.Context, task Trial) error {
 	x.engine = &trial.Trial{Program: x, Runs: task.Runs}
 	for _, m := range task.Group.members {
 		if e := enrol(m); e != nil && task.Runs > 0 {
+			e.Wanted = task.Named
 			x.entries[e.Kernel], x.engine.Kernels = e, append(x.engine.Kernels, e.Kernel)
 		}
 	}
@@ -111,9 +124,13 @@ func (x *runs) Run(kernels []*trial.Kernel, with trial.Lineup) (trial.Outcome, e
 		if x.made++; x.tuner.Progress != nil {
 			x.tuner.Progress(Progress{Kernel: "trying bounds in the program", Stage: "run", Done: x.made})
 		}
-		run, err = x.Program.Run(x.ctx, swaps)
+		var timed []*compile.Kernel
+		for _, k := range kernels {
+			timed = append(timed, x.entries[k].member.Kernel)
+		}
+		run, err = x.Program.Run(x.ctx, swaps, timed)
 		cmp.Or(x.tuner.Log, slog.New(slog.DiscardHandler)).Info("trial run", "number", x.made, "candidates", len(with),
-			"gpu_ms", run.GPUMS, "wall_ms", run.WallMS, "output", run.Output, "error", err)
+			"gpu_ms", run.GPUMS, "wall_ms", run.WallMS, "error", err)
 	}
 	if lost, ok := errors.AsType[*measure.Failure](err); ok {
 		return trial.Outcome{Failure: &trial.Failure{Kind: string(lost.Kind), Detail: lost.Message, Log: lost.Log, Transient: lost.Transient}}, nil
@@ -121,10 +138,10 @@ func (x *runs) Run(kernels []*trial.Kernel, with trial.Lineup) (trial.Outcome, e
 	if refusal, ok := errors.AsType[*compile.Error](err); ok {
 		return trial.Outcome{Failure: &trial.Failure{Kind: string(results.CompileError), Detail: refusal.Summary, Log: refusal.Log}}, nil
 	}
-	o := trial.Outcome{GPUMS: run.GPUMS, WallMS: run.WallMS, MS: map[*trial.Kernel]float64{}, Missed: map[*trial.Kernel]string{},
-		Same: run.Output == measure.Identical, Differs: run.Output == measure.Wrong}
+	o := trial.Outcome{GPUMS: run.GPUMS, WallMS: run.WallMS, MS: map[*trial.Kernel]float64{}, Missed: map[*trial.Kernel]string{}, Output: map[*trial.Kernel]Output{}}
 	for _, k := range kernels {
-		o.MS[k], o.Missed[k] = run.KernelMS[x.entries[k].member.Kernel], run.NotSwapped[x.entries[k].member.Kernel]
+		own := x.entries[k].member.Kernel
+		o.MS[k], o.Missed[k], o.Output[k] = run.KernelMS[own], run.NotSwapped[own], run.Output[own]
 	}
 	return o, err
 }
@@ -168,10 +185,13 @@ func (x *runs) cutShort() bool {
 	return x.Runs > 0 && (x.ended != nil || !x.clock.Allows(trial.ConfirmingRuns+1))
 }
 
-// shortOf says what ended the trial early.
-func (x *runs) shortOf() string {
-	if x.cutShort() {
+// shortOf says what ended the trial before a contest was decided.
+func (x *runs) shortOf(c *trial.Contest) string {
+	switch {
+	case x.cutShort():
 		return cmp.Or(x.ended, x.clock.Cause()).Error()
+	case c.Minor || c.After != nil && c.After.Minor && c.After.Decision == race.Undecided:
+		return fmt.Sprintf("it could save under %.0f%% of the GPU time, and so got few runs; name it with --kernel to give it more", 100*trial.LeastSaving)
 	}
 	return fmt.Sprintf("the program may be run only %d times; raise --runs", x.Runs)
 }

@@ -131,6 +131,9 @@ func (e *entry) enter(c *trial.Contest, rows []*results.Candidate) {
 	for _, row := range rows {
 		in := &trial.Entrant{Code: row.CodeHash, Rides: !c.Ranked || c.After == nil, Inexact: row.Output == results.WithinTolerance,
 			Registers: row.Resources.Registers, Spill: row.Resources.Spill(), Spills: row.Has(results.Spills)}
+		if e.replayed && row.TimeMS > 0 {
+			in.Expected = e.study.Baseline().TimeMS / row.TimeMS
+		}
 		if row.Block != (gpu.Dim{}) {
 			in.Code = fmt.Sprint(row.CodeHash, row.Block)
 		} else if row.Lever() == "" {

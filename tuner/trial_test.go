@@ -41,18 +41,19 @@ type fakeProgram struct {
 
 func (*fakeProgram) Device() measure.Device { return measure.Device{Name: "stand-in"} }
 
-func (p *fakeProgram) Run(_ context.Context, swaps []Swap) (ProgramRun, error) {
+func (p *fakeProgram) Run(_ context.Context, swaps []Swap, _ []*compile.Kernel) (ProgramRun, error) {
 	p.runs++
-	run, level := ProgramRun{KernelMS: map[*compile.Kernel]float64{}, Output: measure.Identical, WallMS: 1000}, 1+p.noise*p.random.NormFloat64()
+	run, level := ProgramRun{KernelMS: map[*compile.Kernel]float64{}, Output: map[*compile.Kernel]Output{}, WallMS: 1000}, 1+p.noise*p.random.NormFloat64()
 	for _, swap := range swaps {
 		for k, code := range swap.Kernels {
+			run.Output[k] = p.wrote(measure.Identical)
 			if p.fails != nil {
 				output, err := p.fails(k.Name, code)
 				if err != nil {
 					return ProgramRun{}, err
 				}
 				if output != "" {
-					run.Output = output
+					run.Output[k] = p.wrote(output)
 				}
 			}
 			run.KernelMS[k] = p.ms(k.Name, code) * level
@@ -60,6 +61,11 @@ func (p *fakeProgram) Run(_ context.Context, swaps []Swap) (ProgramRun, error) {
 		}
 	}
 	return run, nil
+}
+
+// wrote gives an output that is the usual one, or none, or else one that no other run has.
+func (p *fakeProgram) wrote(output measure.Output) Output {
+	return Output{"first": {Digests: map[measure.Output][]uint64{measure.Identical: {0}, measure.Wrong: {uint64(p.runs)}}[output]}}
 }
 
 func byRegisters(_ string, code *compile.Kernel) float64 {

@@ -61,10 +61,10 @@ func (x *runs) judgeBounds(e *entry, c *trial.Contest) {
 	runs, _ := c.Runs()
 	decided := c.Decision != race.Undecided || min(len(runs.Baseline), len(runs.Own)) >= race.FewestRuns
 	if e.Excluded != "" && c.Winner() == nil || c.Suspected() || !decided {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("It was not timed in the program: %s.", cmp.Or(e.Excluded, x.shortOf())))
+		s.Warnings = append(s.Warnings, fmt.Sprintf("It was not timed in the program: %s.", cmp.Or(e.Excluded, x.shortOf(c))))
 		switch winner := s.Winner(); {
 		case winner == nil && s.Device != nil:
-			open(1, why.reason("the verdict is open: %s", cmp.Or(e.Excluded, x.shortOf())))
+			open(1, why.reason("the verdict is open: %s", cmp.Or(e.Excluded, x.shortOf(c))))
 		case winner == nil || winner.Baseline:
 		case winner.Status != results.OK:
 			open(s.Verdict.SpeedupHigh, why.reason("the verdict is open: %s failed in the program, and no runs were left for the next best", label(winner)))
@@ -91,10 +91,9 @@ func (x *runs) judgeBounds(e *entry, c *trial.Contest) {
 			s.Verdict = &results.Verdict{Kind: results.Improved, Winner: finalist.ID, Speedup: gain.Mid, SpeedupLow: gain.Low, SpeedupHigh: gain.High, Reason: why.improved(finalist)}
 			if finalist.Output == results.Unchecked && x.engine.Identical(e.Kernel, c.Finalist) {
 				finalist.Output = results.Identical
-				s.Warnings = append(s.Warnings, "The winner's output was compared only in the program, which read back the same bytes from the GPU.")
 			}
 		case c.Decision == race.Undecided:
-			open(gain.High, why.open(finalist, gain.High, phrase.Sentence(x.shortOf())))
+			open(gain.High, why.open(finalist, gain.High, phrase.Sentence(x.shortOf(c))))
 		case gain.Low > 1:
 			s.Verdict = own(results.Keep, why.keep("%s makes the kernel only %.1f%% faster in the program, which is not worth a change", label(finalist), 100*(gain.Mid-1)))
 		default:
@@ -112,7 +111,7 @@ func (x *runs) judgeBounds(e *entry, c *trial.Contest) {
 // untimed tells of the bounds that got no run, or only one that the machine failed.
 func (x *runs) untimed(e *entry, c *trial.Contest) string {
 	if n := c.Untimed(); n > 0 {
-		return fmt.Sprintf("no run was left for %d of its bounds: %s", n, x.shortOf())
+		return fmt.Sprintf("no run was left for %d of its bounds: %s", n, x.shortOf(c))
 	}
 	if lost := slices.DeleteFunc(slices.Clone(e.study.Candidates), func(c results.Candidate) bool { return !c.Has(results.Transient) }); len(lost) > 0 {
 		return fmt.Sprintf("the machine failed the runs of %d of its bounds; run the same command again", len(lost))
@@ -128,15 +127,15 @@ func (x *runs) answer(e *entry, c *trial.Contest) results.Further {
 		if f.Winner == 0 {
 			f.Reason = l.reason(e.study, winner)
 		}
-		if x.engine.Identical(e.Kernel, c.Finalist) {
-			f.Reason += " The program read back the same bytes from the GPU."
+		if winner.Output == results.Unchecked && x.engine.Identical(e.Kernel, c.Finalist) {
+			winner.Output = results.Identical
 		}
 		gain := written.Gain()
 		f.Winner, f.ReplaySpeedup, f.Runs = winner.ID, f.Speedup, len(written.Baseline)+len(written.Own)
 		f.Speedup, f.SpeedupLow, f.SpeedupHigh = gain.Mid, gain.Low, gain.High
 		return f
 	}
-	why := "it was not confirmed in the program: " + cmp.Or(e.Excluded, x.shortOf())
+	why := "it was not confirmed in the program: " + cmp.Or(e.Excluded, x.shortOf(c))
 	switch {
 	case c.Finalist == nil && len(c.Lost) > 0:
 		why = fmt.Sprintf("it failed in the program (%s): %s", c.Lost[0].Failure.Kind, c.Lost[0].Failure.Detail)
@@ -157,6 +156,7 @@ func (x *runs) answer(e *entry, c *trial.Contest) results.Further {
 // publish gives a study that no replay has timed the program's times, as those of a mean launch.
 func (x *runs) publish(e *entry) {
 	s, d := e.study, x.Program.Device()
+	s.Application.NoReplay = s.NotTimed
 	s.Device, s.NotTimed = &results.Device{Name: d.Name, UUID: d.UUID, Driver: d.Driver, Multiprocessors: d.Multiprocessors}, ""
 	s.Workloads = []results.Workload{{Name: programWorkload, Weight: 1, Launch: guard.Largest(e.member.Launches)}}
 	launches := float64(max(s.Application.Launches, 1))
@@ -213,9 +213,12 @@ func (x *runs) addTotals() error {
 			gpuMS[i], wallMS[i] = race.Median(onGPU).Mid, race.Median(whole).Mid
 		}
 	}
+	if slices.ContainsFunc(x.engine.History, func(r trial.Run) bool { return r.WallMS == 0 }) {
+		wallMS = [3]float64{}
+	}
 	for _, s := range x.Studies {
 		if p := s.Application.Program; p != nil {
-			p.GPU, p.Wall, p.AdvisedGPUMS = results.Change{BeforeMS: gpuMS[0], AfterMS: gpuMS[1]}, results.Change{BeforeMS: wallMS[0], AfterMS: wallMS[1]}, gpuMS[2]
+			p.GPU, p.Wall, p.AdvisedGPUMS = results.Change{BeforeMS: gpuMS[0], AfterMS: gpuMS[1]}, results.Change{BeforeMS: cmp.Or(wallMS[0], p.Wall.BeforeMS), AfterMS: wallMS[1]}, gpuMS[2]
 		}
 	}
 	return nil

@@ -127,7 +127,7 @@ func recordingFlags(flags *pflag.FlagSet, o *app.Options) {
 	flags.StringArrayVar(&o.Kernels, "kernel", nil, "tune the kernels with this `name` in place of the hottest; may be repeated")
 	parsedVar(flags, &o.Coverage, "coverage", "percent", parsePercent, "tune the hottest kernels until they make up this much GPU time; 0 takes one (default 90)")
 	parsedVar(flags, &o.Launches, "launches", "count", parseCount, "the most launches to capture of one kernel (default 3)")
-	parsedVar(flags, &o.SurveyTime, "survey-time", "duration", parseDuration, "stop the program after this long (default 1m)")
+	parsedVar(flags, &o.SurveyTime, "survey-time", "duration", parseDuration, "stop the survey after this long (default 1m)")
 	parsedVar(flags, &o.Runs, "runs", "count", parseRuns, "the most runs of the program for trials, from 4 up; 0 leaves the verdicts to the replays (default 40)")
 	flags.BoolVar(&o.Program.KeepFiles, "keep-files", false, "let every run of the program change the real files, where it cannot work otherwise")
 	parsedVar(flags, &o.Program.AllowedExits, "allow-exit", "list", configs.ParseList, "exit statuses of the program that count as success, such as 1,3")

@@ -1,8 +1,13 @@
 package main
 
 import (
+	"bufio"
+	"math"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"lbtune/cmd/tune/internal/inject/injecttest"
@@ -89,7 +94,8 @@ func TestAppGoesFromItsCommandLineToAPatch(t *testing.T) {
 }
 
 func TestAppTimesInTheProgramWhatItCannotReplay(t *testing.T) {
-	a := newStandInApp(t, dotProgram, `graph = true; if (registers > 32) ms = 0.5, output = 2;`)
+	t.Setenv("STANDIN_GRAPHS", "1")
+	a := newStandInApp(t, dotProgram, `if (registers > 32) ms = 0.5, output = 2;`)
 	studies, _ := a.app("--kernel=dot", "--max-threads=128", "--min-blocks=1", "--levers=bounds")
 	wantStatuses(t, studies["dot"], map[string]results.Status{"(128,1)": results.WrongOutput})
 	if gains := studies["dot"].Gains(); len(gains) > 0 {
@@ -110,4 +116,39 @@ func TestAppConfirmsAWinnerThatLowersNothing(t *testing.T) {
 	wantAll(t, patch+warnings, "__launch_bounds__(1024, 1)  // 2.00x faster", "gains 4.00x with (128,12), which is not written", "main.cu:13 is not known until the program runs")
 	patch, _ = a.tune(0, "apply", "--max-block=128")
 	wantAll(t, patch, "__launch_bounds__(128, 12)  // 4.00x faster")
+}
+
+func TestAppCallsNoOutputIdenticalThatDoesNotRepeat(t *testing.T) {
+	t.Setenv("STANDIN_GRAPHS", "1")
+	a := newStandInApp(t, dotProgram, `output = getpid(); if (registers > 32) ms = 0.5;`)
+	studies, said := a.app("--kernel=dot", "--max-threads=128", "--min-blocks=1", "--levers=bounds")
+	if gain := studies["dot"].Written(); gain == nil || gain.Candidate.Output != results.Unchecked {
+		t.Errorf("got %+v", gain)
+	}
+	wantAll(t, strings.Join(strings.Fields(said), " "), "output was not compared", "not replayed: it runs only as a node of a CUDA graph")
+}
+
+// Only the survey gets past the kernels, to where the program works on the host and then says so.
+func TestAppEndsARunOnceItHasItsLaunches(t *testing.T) {
+	ends := filepath.Join(t.TempDir(), "ends")
+	if err := syscall.Mkfifo(ends, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	pipe, err := os.OpenFile(ends, os.O_RDWR, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer pipe.Close()
+	t.Setenv("ENDS", ends)
+	program := "#include <cstdio>\n#include <cstdlib>\n#include <unistd.h>\n" +
+		strings.Replace(dotProgram, "  return", `  sleep(5), fputs("x", fopen(getenv("ENDS"), "w"));`+"\n  return", 1)
+	studies, said := newStandInApp(t, program, `ms = registers > 32 ? 1 : 2;`).app("--kernel=dot", "--max-threads=128", "--min-blocks=1", "--levers=bounds")
+	whole := studies["dot"].Application.Program
+	if gain := studies["dot"].Written(); gain == nil || !gain.InProgram || math.Abs(gain.Speedup-2) > 0.01 || whole.Wall.BeforeMS < 5000 || whole.Wall.AfterMS != 0 {
+		t.Errorf("got %+v in %+v", gain, whole)
+	}
+	_, _ = pipe.WriteString("\n")
+	if marks, _ := bufio.NewReader(pipe).ReadString('\n'); marks != "x\n" || strings.Contains(said, "whole run 5") {
+		t.Errorf("the program left the marks %q of its ends", marks)
+	}
 }

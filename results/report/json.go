@@ -47,7 +47,7 @@ func programJSON(p *program) object {
 	return object{
 		{"command", orEmpty(p.command)}, {"arch", p.arch},
 		{"gpu_ms", change(p.GPU)}, {"wall_ms", change(p.Wall)},
-		{"kernels", kernels}, {"advised_gpu_ms", orNull(p.AdvisedGPUMS)},
+		{"kernels", kernels}, {"advised_gpu_ms", orNull(p.AdvisedGPUMS)}, {"gaps", orEmpty(p.Gaps)},
 	}
 }
 
@@ -98,7 +98,7 @@ func applicationJSON(a results.Application) object {
 	})
 	return object{
 		{"command", a.Command}, {"share", a.Share}, {"total_ms", a.TotalMS}, {"launches", a.Launches},
-		{"replay_speedup", orNull(a.ReplaySpeedup)}, {"in_program", trial},
+		{"replay_speedup", orNull(a.ReplaySpeedup)}, {"in_program", trial}, {"no_replay", orNull(a.NoReplay)},
 	}
 }
 

@@ -88,7 +88,7 @@ func TestWarningsFollowFromTheStudy(t *testing.T) {
 		{func(s *results.Study) { s.Winner().Output = results.Unchecked }, "The winner's output was not compared in full"},
 		{func(s *results.Study) {
 			s.Winner().Output, s.Application.InProgram = results.Unchecked, &results.Trial{}
-		}, "The winner's output was not compared: the program"},
+		}, "The winner's output was not compared in full: the kernel"},
 		{func(s *results.Study) { s.Finished = time.Time{} }, "It has not been timed in the program yet."},
 	} {
 		s := programStudies()[1]

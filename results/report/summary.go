@@ -22,6 +22,7 @@ func writeSummary(l layout, views []*view, programs []*program, o Options) {
 			l.paragraphs(strong, p.total(own)...)
 		}
 		l.paragraphs(neutral, summaryNotes(own)...)
+		l.paragraphs(caution, p.Gaps...)
 	}
 	if alone := filter(views, func(v *view) bool { return v.Application == nil }); len(alone) > 0 {
 		if len(programs) > 0 {

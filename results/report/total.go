@@ -72,7 +72,11 @@ func (p *program) saved(won []*view) (lines []string) {
 		}
 		return append(lines, "The program has not run with all its winners, so that is "+source)
 	}
-	lines = append(lines, "Measured in the program: "+join("; ", beforeAndAfter("GPU time", p.GPU), beforeAndAfter("whole run", p.Wall))+".")
+	how := "Measured in the program: "
+	if p.Wall.AfterMS == 0 {
+		how = "Measured in runs that ended early, and scaled to the whole survey: "
+	}
+	lines = append(lines, how+join("; ", beforeAndAfter("GPU time", p.GPU), beforeAndAfter("whole run", p.Wall))+".")
 	if earlier := filter(won, func(v *view) bool { return valueOf(v.Application.Program).GPU != p.GPU }); len(earlier) > 0 {
 		lines = append(lines, "That leaves out what earlier runs gained on "+nameList(earlier)+".")
 	}

@@ -62,6 +62,9 @@ func (v verdict) reasons() []string {
 			lines = append(lines, join(": ", "Nothing was timed", why)+".")
 		}
 	}
+	if why := valueOf(v.Application).NoReplay; why != "" {
+		lines = append(lines, "It was timed only in the program, and not replayed: "+strings.TrimSuffix(why, ".")+".")
+	}
 	if both := v.bothFigures(); both != "" {
 		lines = append(lines, "The best bound gave "+both+".")
 	}

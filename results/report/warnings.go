@@ -29,7 +29,7 @@ func warningsOf(s *results.Study) []string {
 		case output == results.WithinTolerance && !ranCommands(s):
 			warn("The winner's output is within tolerance", " of the baseline's, not identical to it.")
 		case output == results.Unchecked && g.InProgram:
-			warn("The winner's output was not compared", ": the program copies nothing back from the GPU, or other bytes in each run. Run its own tests after applying the bound.")
+			warn("The winner's output was not compared", " in full: the kernel changes no memory that can be read, or writes other bytes in each run. Run its own tests after applying the bound.")
 		case output == results.Unchecked && ranCommands(s):
 			warn("The winner's output was not compared", ", since a command has no `check`. Add one to the job, or run the program's own tests after applying the bound.")
 		case output == results.Unchecked:

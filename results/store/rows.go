@@ -108,7 +108,9 @@ func studyColumns(r *studyRow) []column {
 				plain("other_units", list(&b.Others)), plain("blocks", encode(&r.Blocks, "{}", cloneBlocks)),
 				nullable("no_patch", &r.NoPatch), nullable("no_cap", &r.NoCap), nullable("cluster_blocks", &r.ClusterBlocks),
 			},
-			r.verdict.columns(nullable("advice", &v.Advice))))
+			r.verdict.columns(nullable("advice", &v.Advice)),
+			r.application.columns(nullable("app_no_replay", &a.NoReplay)),
+			r.program.columns(plain("program_gaps", list(&p.Gaps)))))
 }
 
 func cloneBlocks(b results.Blocks) results.Blocks {

@@ -1,5 +1,6 @@
 NVCCFLAGS := -O3 -arch=native --extended-lambda
 
+graph_copy copy2d mapped_result own_profiler device_graph tiles steady \
 launches input written library graph lambdas nodes fragile blocks shapes dozen: %: %.cu column.cuh
 	nvcc $(NVCCFLAGS) $< -o $@
 

@@ -17,8 +17,10 @@ import (
 	"lbtune/measure/internal/timing"
 )
 
+// HelperPTX has the worker's own kernels.
+//
 //go:embed cuda.ptx
-var helperKernels []byte
+var HelperPTX string
 
 // cuda is the CUDA driver, from 11.4 on.
 type cuda struct {
@@ -112,7 +114,7 @@ func (c *cuda) Start(index int) (err error) {
 	if err := cmp.Or(c.call("cuCtxSetCurrent", context), c.createEvents(0), c.allocatePinned()); err != nil {
 		return err
 	}
-	helpers, err := c.LoadModule(helperKernels)
+	helpers, err := c.LoadModule([]byte(HelperPTX))
 	if err != nil {
 		return fmt.Errorf("compiling the PTX of the output check: %w", err)
 	}

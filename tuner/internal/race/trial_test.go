@@ -23,7 +23,7 @@ func (p *madeUp) Run(kernels []*trial.Kernel, with trial.Lineup) (trial.Outcome,
 	if p.runs++; len(with) == 0 {
 		ms *= p.gain
 	}
-	return trial.Outcome{MS: map[*trial.Kernel]float64{kernels[0]: ms}, Same: true}, nil
+	return trial.Outcome{MS: map[*trial.Kernel]float64{kernels[0]: ms}}, nil
 }
 
 // hold takes a replay's winner through a trial of at most 40 runs.

@@ -26,6 +26,8 @@ type Contest struct {
 	Finalist *Entrant
 	Lost     []*Entrant
 	Decision race.Decision
+	// Minor is set if it got few runs because it could save too little.
+	Minor bool
 
 	trial  *Trial
 	kernel *Kernel
@@ -66,6 +68,19 @@ func (c *Contest) late() bool { return c.After != nil && !c.Early }
 // open reports whether more runs could decide it.
 func (c *Contest) open() bool {
 	return c.Decision == race.Undecided && len(c.Entrants) > 0 && (c.MostRuns == 0 || len(c.runs().Own) < c.MostRuns)
+}
+
+// mostSaving gives the part of its kernel's time that it may still be found to save.
+func (c *Contest) mostSaving() float64 {
+	gain := 1 / (1 - untimedSaving)
+	if runs, e := c.runs(), cmp.Or(c.Finalist, c.leader()); min(len(runs.Own), len(runs.Baseline)) >= race.FewestRuns {
+		gain = runs.Gain().High
+	} else if e != nil && e.Expected > 0 {
+		gain = e.Expected
+	} else if e != nil && len(c.screened(e)) > 0 && len(runs.Baseline) > 0 {
+		gain = max(gain, slices.Max(runs.Baseline)/slices.Min(c.screened(e)))
+	}
+	return max(1-1/gain, 0)
 }
 
 // unsettled reports whether it may yet have a winner that is not known.

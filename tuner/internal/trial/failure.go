@@ -34,8 +34,8 @@ func (t *Trial) play(reference, challengers Lineup, screening bool) error {
 		return err
 	case why != nil && why.Transient && t.mayRetry():
 		return t.play(reference, challengers, screening)
-	case why != nil && why.Kind == WrongOutput && len(t.History) == 1 && t.allows(2): // one run may repeat the survey's output by chance
-		if err := t.playReference(reference); err != nil {
+	case why != nil && why.Kind == WrongOutput && len(t.asWritten()) < race.FewestRuns && t.allows(1): // the output may differ in every run
+		if err := t.playReference(Lineup{}); err != nil {
 			return err
 		}
 		why = t.fault(o, lineup)
@@ -90,16 +90,13 @@ func (t *Trial) fault(o Outcome, lineup Lineup) *Failure {
 	if o.Failure != nil {
 		return o.Failure
 	}
-	exact := !t.erratic
 	for _, k := range t.onTrial() {
 		if e := lineup[k]; e != nil && (o.Missed[k] != "" || o.MS[k] == 0) {
-			return &Failure{Kind: NotLaunched, Detail: cmp.Or(o.Missed[k], "the program finished no launch of it")}
-		} else if e != nil {
-			exact = exact && !e.Inexact
+			return &Failure{Kind: NotLaunched, Detail: cmp.Or(o.Missed[k], "the program did not launch it as it does as written")}
 		}
 	}
-	if exact && o.Differs {
-		return &Failure{Kind: WrongOutput, Detail: "the program read back other bytes from the GPU than it does as written"}
+	if lineup.exact() && slices.ContainsFunc(t.onTrial(), func(k *Kernel) bool { return compare(k, o, t.asWritten()) == differs }) {
+		return &Failure{Kind: WrongOutput, Detail: "with it the program's kernels write other bytes than they do as written"}
 	}
 	return nil
 }
@@ -119,10 +116,10 @@ func (t *Trial) playReference(reference Lineup) error {
 	case o.Failure != nil:
 		return t.dropBrokenModules(reference, o.Failure)
 	}
-	t.History, t.erratic = append(t.History, Run{Lineup: reference, Outcome: o}), t.erratic || !o.Same
+	t.History = append(t.History, Run{Lineup: reference, Outcome: o})
 	for _, k := range t.onTrial() {
 		if k.Excluded = o.Missed[k]; k.Excluded == "" && o.MS[k] == 0 {
-			k.Excluded = "the program did not launch it when it was run again"
+			k.Excluded = "the program did not launch it as before when it was run again"
 		}
 	}
 	return nil

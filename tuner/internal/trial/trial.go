@@ -27,6 +27,8 @@ type Kernel struct {
 	Module int
 	// Code names the machine code of the source as written.
 	Code string
+	// Wanted is set if it is to have runs however little it could save.
+	Wanted bool
 	// Contests are held in order. The first is that of the bounds, and may have no entrant.
 	Contests []*Contest
 
@@ -46,6 +48,8 @@ type Entrant struct {
 	Rides bool
 	// Inexact is set if its output is known to be close to the source's, and not identical.
 	Inexact bool
+	// Expected is what a replay found it to gain on the source as written, or zero.
+	Expected float64
 	// Spill is what it spills, and Spills is set if that is more than the source does.
 	Registers, Spill int
 	Spills           bool
@@ -76,8 +80,8 @@ type Outcome struct {
 	// MS has each kernel's total time, and Missed the reason for any that did not get its variant.
 	MS     map[*Kernel]float64
 	Missed map[*Kernel]string
-	// Same and Differs tell how the output compares with the unchanged program's. Neither is set if it was not compared.
-	Same, Differs bool
+	// Output has what each kernel wrote.
+	Output map[*Kernel]Output
 	// Failure is set if the run could not be built, crashed or overran.
 	Failure *Failure
 }
@@ -112,10 +116,10 @@ type Trial struct {
 	Runs int
 
 	History []Run
-	// made counts the runs, and kept are not to be made yet.
-	made, kept int
-	// erratic is set once the output has differed with nothing on trial, and retried once a failed run has been made again.
-	erratic, retried bool
+	// made counts the runs, and limit is how many may have been made for now.
+	made, limit int
+	// retried is set once a failed run has been made again.
+	retried bool
 }
 
 const (
@@ -123,30 +127,34 @@ const (
 	leverRuns, fewestLeverRuns = 12, race.FewestRuns + 1
 	// ConfirmingRuns is what it usually takes to confirm finalists.
 	ConfirmingRuns = 3 * race.FewestRuns
+	// Contests that together could save under LeastSaving of the program's GPU time get no more than MinorRuns. One of which
+	// nothing is known yet is taken to save untimedSaving of its kernel's.
+	LeastSaving, MinorRuns, untimedSaving = 0.01, 12, 0.25
 )
 
 // Hold holds the contests of the bounds, and then the others, with the bounds' winners in every run.
 func (t *Trial) Hold() error {
+	kept := 0
 	for _, k := range t.Kernels {
 		k.suspected = map[string]bool{}
 		for _, c := range k.Contests {
 			if c.kernel, c.trial = k, t; c.late() && t.Runs/3 >= fewestLeverRuns {
-				t.kept = min(leverRuns, t.Runs/3)
+				kept = min(leverRuns, t.Runs/3)
 			}
 		}
 	}
-	if !t.allows(2) {
+	defer func() { t.limit = t.Runs }()
+	if t.limit = t.Runs - kept; !t.allows(2) {
 		return nil
 	}
-	if err := t.hold(false); err != nil {
+	if err := t.hold(false, t.Runs-kept); err != nil {
 		return err
 	}
-	t.kept = 0
-	return t.hold(true)
+	return t.hold(true, t.Runs)
 }
 
 // allows reports whether there is time, and room under the limit, for that many more runs.
-func (t *Trial) allows(runs int) bool { return t.made+runs <= t.Runs-t.kept && t.Program.HasTime(runs) }
+func (t *Trial) allows(runs int) bool { return t.made+runs <= t.limit && t.Program.HasTime(runs) }
 
 func (t *Trial) onTrial() []*Kernel {
 	return slices.DeleteFunc(slices.Clone(t.Kernels), func(k *Kernel) bool { return k.Excluded != "" })
@@ -154,8 +162,8 @@ func (t *Trial) onTrial() []*Kernel {
 
 // hold takes each kernel through its early or its late contests, one at a time and beside those of the others. A finalist stays in
 // the runs after its decision, so that nothing is built again.
-func (t *Trial) hold(late bool) error {
-	forConfirming, prepared := min(ConfirmingRuns, (t.Runs-t.kept-t.made)/2), false
+func (t *Trial) hold(late bool, limit int) error {
+	forConfirming, prepared := min(ConfirmingRuns, (limit-t.made)/2), false
 	for {
 		var live []*Contest
 		reference := Lineup{}
@@ -166,10 +174,21 @@ func (t *Trial) hold(late bool) error {
 				reference[k] = k.Contests[0].Winner()
 			}
 		}
-		if !slices.ContainsFunc(live, (*Contest).open) || !t.allows(1) {
-			return nil
+		t.limit = limit
+		most := limit
+		if areMinor(live) {
+			most = min(limit, MinorRuns)
 		}
-		challengers, screening, chose := t.next(live, t.made == 1 || t.allows(1+forConfirming))
+		for _, c := range live {
+			c.Minor = most < limit && c.open() || c.Minor && !c.open()
+		}
+		if !slices.ContainsFunc(live, (*Contest).open) || t.made >= most || !t.allows(1) {
+			if ran, err := t.compareApart(reference, live); !ran || err != nil {
+				return err
+			}
+			continue
+		}
+		challengers, screening, chose := t.next(live, t.made == 1 || t.made+forConfirming < most && t.allows(1+forConfirming))
 		if chose {
 			continue
 		}
@@ -184,6 +203,19 @@ func (t *Trial) hold(late bool) error {
 			c.decide()
 		}
 	}
+}
+
+// areMinor reports whether what the open contests could still gain is too little to matter to the program.
+func areMinor(live []*Contest) bool {
+	saving := 0.0
+	for _, c := range live {
+		if c.open() && c.kernel.Wanted {
+			return false
+		} else if c.open() {
+			saving += c.kernel.Share * c.mostSaving()
+		}
+	}
+	return saving < LeastSaving
 }
 
 // current gives the first of those contests of a kernel that is open, or else the last that was held.
@@ -329,16 +361,6 @@ func (t *Trial) Times(k *Kernel, e *Entrant) []float64 {
 		return times
 	}
 	return k.times(t.History, e, true)
-}
-
-// Identical reports whether the program's output repeats, and was the same in the last run with an entrant's code.
-func (t *Trial) Identical(k *Kernel, e *Entrant) bool {
-	for _, r := range slices.Backward(t.History) {
-		if k.codeOf(r.Lineup[k]) == k.codeOf(e) {
-			return r.Same && !t.erratic
-		}
-	}
-	return false
 }
 
 func (k *Kernel) codeOf(e *Entrant) string {

@@ -14,7 +14,7 @@ func (crashes crashing) Run(kernels []*Kernel, with Lineup) (Outcome, error) {
 	if crashes(with) {
 		return Outcome{Failure: &Failure{Kind: "crashed", Detail: "it crashed"}}, nil
 	}
-	o := Outcome{MS: map[*Kernel]float64{}, Same: true}
+	o := Outcome{MS: map[*Kernel]float64{}}
 	for _, k := range kernels {
 		if o.MS[k] = 10; with[k] != nil {
 			o.MS[k] = 5
@@ -76,7 +76,7 @@ type breaking struct {
 func (p *breaking) Run(kernels []*Kernel, with Lineup) (Outcome, error) {
 	p.runs++
 	o, err := crashing(func(Lineup) bool { return p.runs > 2 }).Run(kernels, with)
-	o.Same, o.Differs = p.runs == 1, p.runs == 2
+	o.Output = map[*Kernel]Output{kernels[0]: wrote(uint64(p.runs))}
 	return o, err
 }
 

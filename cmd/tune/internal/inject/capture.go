@@ -14,9 +14,12 @@ import (
 	"lbtune/internal/capture"
 )
 
-// Request names a launch to capture.
+// captureTime is how long saving the captures of one run may take.
+const captureTime = 10 * time.Minute
+
+// Request names a launch to capture, or whose output to hash.
 type Request struct {
-	// Name is the capture's file name, without spaces or an extension.
+	// Name is that of its file, without spaces or an extension.
 	Name, Symbol string
 	// Image, unless empty, is the ID of the bare image that the kernel must come from.
 	Image string
@@ -35,7 +38,8 @@ type Limits struct {
 	TakeAllBytes uint64
 	// LaunchBytes, unless zero, is the most that one launch may reach.
 	LaunchBytes uint64
-	// Time stops the program, and StopEarly does so as soon as every request is answered.
+	// Time, unless zero, stops the program once it has run that long between its captures. StopEarly does so as soon as every
+	// request is answered.
 	Time      time.Duration
 	StopEarly bool
 }
@@ -46,7 +50,7 @@ type Outcome struct{ Path, Refusal string }
 
 // Capture saves the memory that each launch reaches, before and after it.
 func (c *CUDA) Capture(ctx context.Context, p Program, requests []Request, limits Limits) ([]Outcome, error) {
-	r := c.newRun(p, "capture", limits.Time)
+	r := c.newRun(p, "capture", captureTime+limits.Time)
 	defer os.RemoveAll(r.folder()) // with any file that was being written
 	outcomes := make([]Outcome, len(requests))
 	answered := func() bool {
@@ -55,13 +59,18 @@ func (c *CUDA) Capture(ctx context.Context, p Program, requests []Request, limit
 		}
 		return !slices.Contains(outcomes, Outcome{})
 	}
-	if limits.StopEarly {
-		r.enough = answered
+	last, ran := time.Now(), time.Duration(0)
+	r.enough = func() bool {
+		if !r.serving() {
+			ran += time.Since(last)
+		}
+		last = time.Now()
+		return limits.StopEarly && answered() || limits.Time > 0 && ran > limits.Time
 	}
 	if err := os.MkdirAll(filepath.Join(p.Dir, capture.DataFolder), 0o700); err != nil {
 		return outcomes, err
 	}
-	_, err := r.execute(ctx, map[string][]byte{"requests": encodeRequests(requests, limits)})
+	_, err := r.execute(ctx, map[string][]byte{"requests": encodeRequests(requests), "limits": fmt.Appendln(nil, limits.DiskBytes, limits.TakeAllBytes, limits.LaunchBytes)})
 	answered()
 	return outcomes, err
 }
@@ -75,10 +84,10 @@ func (r *run) outcome(request Request) Outcome {
 	return Outcome{Refusal: refusal}
 }
 
-// encodeRequests writes what src/capture.c reads: words between spaces, which no symbol holds.
-func encodeRequests(requests []Request, limits Limits) []byte {
+// encodeRequests writes what src/requests.c reads: words between spaces, which no symbol holds.
+func encodeRequests(requests []Request) []byte {
 	var b bytes.Buffer
-	fmt.Fprintln(&b, limits.DiskBytes, limits.TakeAllBytes, limits.LaunchBytes, len(requests))
+	fmt.Fprintln(&b, len(requests))
 	for _, r := range requests {
 		grid, block := r.Shape.Grid, r.Shape.Block
 		fmt.Fprintln(&b, r.Name, r.Symbol, cmp.Or(r.Image, "0"), r.Skip, grid[0], grid[1], grid[2], block[0], block[1], block[2], r.Shape.SharedBytes,

@@ -1,11 +1,14 @@
 package inject
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -15,12 +18,15 @@ import (
 	"lbtune/internal/fault"
 	"lbtune/internal/proc"
 	"lbtune/internal/toolchain"
+	"lbtune/measure"
 )
 
 // CUDA is NVIDIA's Platform, and a Capturer. It watches a program through CUPTI.
 type CUDA struct {
 	// library is what the driver loads. The catcher logs a survey's calls of NVRTC, NVVM, nvJitLink and ptxas.
 	library, catcher string
+	// tunables is a setting that the loader was found to need beside the catcher.
+	tunables []string
 }
 
 // Prepare builds both libraries.
@@ -38,20 +44,27 @@ func (c *CUDA) newRun(p Program, name string, limit time.Duration) *run {
 	return &run{program: p, name: name, limit: limit, env: []string{"CUDA_INJECTION64_PATH=" + c.library}}
 }
 
-// Survey may run the program twice. Under LD_AUDIT the loader fixes the size of thread-local storage before it has seen
+// Survey may run the program twice, the first time that it is called. Under LD_AUDIT the loader fixes the size of thread-local storage before it has seen
 // the program's libraries, and one that needs much, such as jemalloc, then fails to load. Every thread's stack pays for
 // more room, so only such a program is given it.
 func (c *CUDA) Survey(ctx context.Context, p Program, limit time.Duration) (*Survey, error) {
 	r := c.newRun(p, "survey", limit)
 	r.env = append(r.env, prepended("LD_AUDIT", c.catcher), "LBTUNE_CATCH_FOLDER="+r.folder())
+	r.env = append(r.env, c.tunables...)
 	s, err := r.survey(ctx, nil)
-	if failed, ok := errors.AsType[*failedRun](err); ok && strings.Contains(failed.tail, "static TLS") {
-		r.env = append(r.env, prepended("GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=1048576"))
+	if failed, ok := errors.AsType[*failedRun](err); ok && strings.Contains(failed.tail, "static TLS") && c.tunables == nil {
+		c.tunables = []string{prepended("GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=1048576")}
+		r.env = append(r.env, c.tunables...)
 		s, err = r.survey(ctx, nil)
 	}
 	switch name := p.Args[0]; {
-	case err != nil || s.Time() > 0:
-		return s, err
+	case err != nil:
+		return nil, err
+	case s.Time() > 0:
+		s.Gaps = append(s.Gaps, launchesFromTheGPU(s.Modules)...)
+		return s, nil
+	case len(s.Gaps) > 0:
+		return nil, fault.Inputf("no kernel of %s was timed. %s", name, strings.Join(s.Gaps, " "))
 	case s.Stopped:
 		return nil, fault.Inputf("%s finished no kernel in its first %s: raise --survey-time%s", name, limit, r.logTail())
 	case len(r.files(".survey")) == 0:
@@ -61,9 +74,40 @@ func (c *CUDA) Survey(ctx context.Context, p Program, limit time.Duration) (*Sur
 	}
 }
 
+// launchesFromTheGPU names the launches of which CUPTI gives no record, by the functions that the loaded modules call.
+func launchesFromTheGPU(modules []string) (gaps []string) {
+	for _, way := range [][2]string{
+		{"cudaGraphLaunch", "A kernel launches CUDA graphs from the GPU. Their kernels cannot be timed, and count for nothing here: to tune them, launch the graphs from the host."},
+		{"__cudaCDP2LaunchDeviceV2", "A kernel launches other kernels from the GPU. Those cannot be timed, and their time counts as their parent's: to tune them, launch them from the host."},
+	} {
+		if slices.ContainsFunc(modules, func(path string) bool {
+			image, _ := os.ReadFile(path) // one that cannot be read calls nothing
+			return bytes.Contains(image, []byte("\x00"+way[0]+"\x00"))
+		}) {
+			gaps = append(gaps, way[1])
+		}
+	}
+	return gaps
+}
+
 // Trial swaps each image as the program hands it to the driver.
-func (c *CUDA) Trial(ctx context.Context, p Program, swaps map[string][]byte, limit time.Duration, reshapes ...Reshape) (*Survey, error) {
-	return c.newRun(p, trialName, limit).trial(ctx, swaps, reshapes)
+func (c *CUDA) Trial(ctx context.Context, p Program, t Trial) (*Survey, error) {
+	return c.newRun(p, trialName, t.Limit).trial(ctx, t, map[string][]byte{"hash.ptx": []byte(measure.HelperPTX() + "\x00")})
+}
+
+// Select sets CUDA_VISIBLE_DEVICES.
+func (*CUDA) Select(devices []int) []string { return selected("CUDA_VISIBLE_DEVICES", devices) }
+
+// selected gives the setting that narrows a variable's list of GPUs down to those at some of its places.
+func selected(variable string, devices []int) []string {
+	visible := strings.FieldsFunc(os.Getenv(variable), func(r rune) bool { return r == ',' })
+	names := make([]string, len(devices))
+	for i, index := range devices {
+		if names[i] = strconv.Itoa(index); index < len(visible) {
+			names[i] = visible[index]
+		}
+	}
+	return []string{variable + "=" + strings.Join(names, ",")}
 }
 
 // ReadImage reads a cubin.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -18,6 +19,7 @@ import (
 	"lbtune/internal/capture"
 	"lbtune/internal/fault"
 	"lbtune/internal/testenv"
+	"lbtune/measure"
 )
 
 func TestBuildsAgainstRealCUPTI(t *testing.T) {
@@ -49,7 +51,7 @@ func TestUnderAStandInDriver(t *testing.T) {
 	program := injecttest.StandIn(t)
 	cuda := prepared(t)
 	for name, test := range map[string]func(*testing.T, *inject.CUDA, string){
-		"survey": testSurvey, "early start": testEarlyStart,
+		"survey": testSurvey, "early start": testEarlyStart, "unseen launches": testUnseenLaunches, "output": testOutput, "early end": testEarlyEnd,
 		"bad programs": testBadPrograms, "stopping": testStopping, "capture": testCapture, "reach": testReach, "limits": testLimits,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, cuda, program) })
@@ -93,6 +95,47 @@ func testEarlyStart(t *testing.T, cuda *inject.CUDA, program string) {
 	s, err := cuda.Survey(t.Context(), within(t.TempDir(), shell(`STANDIN_EARLY=30000 "$0" work`, program)), 0)
 	if err != nil || s.Kernels[0].Time != 540*time.Microsecond {
 		t.Errorf("a kernel's wait for the one before it was counted as its own time: %+v, %v", s.Kernels[0], err)
+	}
+}
+
+func testUnseenLaunches(t *testing.T, cuda *inject.CUDA, program string) {
+	for how, want := range map[string]string{"at once": "", "profiled": "7 of the program's launches went unseen, since the program has a profiler", "killed": "7 of the program's launches went unseen, since their process was killed"} {
+		s, err := cuda.Survey(t.Context(), within(t.TempDir(), shell(`"$0" ends "$1"; :`, program, how)), 0)
+		if err != nil || !strings.HasPrefix(strings.Join(s.Gaps, ""), want) || want == "" && (s.Kernels[0].Launches != 8 || len(s.Gaps) > 0) {
+			t.Errorf("%s: got %+v, %v", how, s, err)
+		}
+	}
+}
+
+// Step writes to device, mapped and managed memory, and idle to none.
+func testOutput(t *testing.T, cuda *inject.CUDA, program string) {
+	trial := inject.Trial{Watches: []inject.Request{{Name: "first", Symbol: "step"}, {Name: "last", Symbol: "step", Skip: 5}, {Name: "idle", Symbol: "idle"}}}
+	written := func(script string) map[string]inject.Written {
+		s, err := cuda.Trial(t.Context(), within(t.TempDir(), shell(script, program)), trial)
+		if err != nil || len(s.Kernels) != 2 || len(s.Gaps) > 0 {
+			t.Fatalf("got %+v, %v", s, err)
+		}
+		return s.Written
+	}
+	once, again, twice := written(`"$0" work`), written(`"$0" work`), written(`"$0" work && "$0" work`)
+	if len(once["first"].Digests) != 3 || slices.Equal(once["first"].Digests, once["last"].Digests) || once["idle"].Processes != 1 || len(once["idle"].Digests) > 0 ||
+		!reflect.DeepEqual(once, again) || twice["last"].Processes != 2 || len(twice["last"].Digests) != 6 {
+		t.Errorf("got %v, then %v, and from two processes %v", once, again, twice)
+	}
+}
+
+func testEarlyEnd(t *testing.T, cuda *inject.CUDA, program string) {
+	forever := within(t.TempDir(), shell(`"$0" forever`, program))
+	s, err := cuda.Trial(t.Context(), forever, inject.Trial{Enough: func(s *inject.Survey) bool { return s.Time() > 20*time.Microsecond }})
+	if err != nil || !s.Stopped || s.Unprotected || s.Kernels[0].Launches <= 20 {
+		t.Errorf("got %+v, %v", s, err)
+	}
+	_, err = cuda.Trial(t.Context(), forever, inject.Trial{Limit: 300 * time.Millisecond, Enough: func(*inject.Survey) bool { return false }})
+	if failure, ok := errors.AsType[*measure.Failure](err); !ok || failure.Kind != measure.Timeout {
+		t.Errorf("a run that never has enough gave %v", err)
+	}
+	if s, err := cuda.Survey(t.Context(), inject.Program{Args: []string{program, "work"}, Dir: t.TempDir(), KeepFiles: true}, 0); err != nil || !s.Unprotected {
+		t.Errorf("a program outside the overlay gave %+v, %v", s, err)
 	}
 }
 

@@ -72,7 +72,7 @@ func Build(ctx context.Context, compiler string) (library string, cupti CUPTI, e
 		return "", cupti, err
 	}
 	args := []string{
-		"src/inject.c",
+		"src/cuda/inject.c",
 		"-pthread", "-Wl,-z,nodelete", // its thread outlives the driver's interest in it
 		"-Xlinker", "-rpath", "-Xlinker", filepath.Dir(cupti.Library), // the program's environment stays as it is
 		cupti.Library, "-ldl",

@@ -18,9 +18,11 @@ type Platform interface {
 	Prepare(ctx context.Context, compiler string) error
 	// Survey runs p, for at most limit unless that is zero. Its Calls include those of earlier surveys of p.
 	Survey(ctx context.Context, p Program, limit time.Duration) (*Survey, error)
-	// Trial is a survey with other code in the place of the images that have those IDs, and with any launches reshaped.
-	// If the program fails, the error is a *measure.Failure. Its modules last until the next trial, or EndTrials.
-	Trial(ctx context.Context, p Program, swaps map[string][]byte, limit time.Duration, reshapes ...Reshape) (*Survey, error)
+	// Trial is a survey with changes. If the program fails or overruns, the error is a *measure.Failure, and in the second case
+	// the survey so far comes with it. Its modules last until the next trial, or EndTrials.
+	Trial(ctx context.Context, p Program, t Trial) (*Survey, error)
+	// Select gives the settings under which a program sees only those of the GPUs that this process sees.
+	Select(devices []int) []string
 	// ExecEnv gives the settings under which a program and its children load the replacements, at full speed. They hold once
 	// this process has turned into that program.
 	ExecEnv(ctx context.Context, program string, replacements []Replacement) ([]string, error)

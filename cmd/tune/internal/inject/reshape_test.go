@@ -18,7 +18,7 @@ func TestALaunchIsReshapedOnlyOverTheSameThreads(t *testing.T) {
 		from, to, microseconds int
 	}{{128, 32, 2040}, {128, 512, 165}, {128, 1024, 540}, {256, 64, 540}} {
 		r := inject.Reshape{Symbol: "step", From: gpu.Dim{c.from}, To: gpu.Dim{c.to}}
-		s, err := cuda.Trial(t.Context(), within(t.TempDir(), p), nil, 0, r)
+		s, err := cuda.Trial(t.Context(), within(t.TempDir(), p), inject.Trial{Reshapes: []inject.Reshape{r}})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -80,8 +80,11 @@ type run struct {
 	// limit stops the program, unless it is zero. So does enough, which may be nil, once it reports true.
 	limit  time.Duration
 	enough func() bool
-	// wall is how long the program ran.
-	wall time.Duration
+
+	// began and wall are when and for how long the program ran, and hadEnough is set if enough stopped it.
+	began     time.Time
+	wall      time.Duration
+	hadEnough bool
 }
 
 // folder is what the library calls LBTUNE_INJECT_FOLDER.
@@ -105,7 +108,7 @@ func (r *run) execute(ctx context.Context, orders map[string][]byte) (stopped bo
 	lock := func(name string) *flock.Flock {
 		return flock.New(filepath.Join(r.folder(), name), flock.SetFlag(os.O_RDWR|os.O_CREATE))
 	}
-	watching, running := lock("watching"), lock("running") // by these the library and the tuner see each other live: see src/inject.c
+	watching, running := lock("watching"), lock("running") // by these the library and the tuner see each other live: see src/lifetime.c
 	err = cmp.Or(os.MkdirAll(r.folder(), 0o700), os.WriteFile(running.Path(), nil, 0o600))
 	for name, data := range orders {
 		err = cmp.Or(err, os.WriteFile(filepath.Join(r.folder(), name), data, 0o600))
@@ -119,6 +122,7 @@ func (r *run) execute(ctx context.Context, orders map[string][]byte) (stopped bo
 		return false, err
 	}
 	defer files.Discard() //nolint:errcheck // the next run removes what is left
+	r.began = time.Now()
 	cmd, err := r.start(ctx, files.Env)
 	if err != nil {
 		return false, err
@@ -126,9 +130,8 @@ func (r *run) execute(ctx context.Context, orders map[string][]byte) (stopped bo
 	exited, exit := make(chan struct{}), error(nil)
 	go func() {
 		defer close(exited)
-		started := time.Now()
 		exit = cmd.Wait()
-		if r.wall = time.Since(started); slices.Contains(r.program.AllowedExits, cmd.ProcessState.ExitCode()) {
+		if r.wall = time.Since(r.began); slices.Contains(r.program.AllowedExits, cmd.ProcessState.ExitCode()) {
 			exit = nil
 		}
 	}()
@@ -142,7 +145,8 @@ func (r *run) execute(ctx context.Context, orders map[string][]byte) (stopped bo
 		case <-exited:
 			return exit != nil || idle()
 		default:
-			return r.enough != nil && r.enough()
+			r.hadEnough = r.enough != nil && r.enough()
+			return r.hadEnough
 		}
 	})
 	select {
@@ -182,12 +186,19 @@ func (r *run) start(ctx context.Context, env []string) (*exec.Cmd, error) {
 	return cmd, cmd.Start()
 }
 
-// poll returns when done reports true, ctx ends, or a limit other than zero has passed.
+// poll returns when done reports true, ctx ends, or a limit other than zero has passed. It spends at most a tenth of its time in done.
 func poll(ctx context.Context, limit time.Duration, done func() bool) {
-	for start := time.Now(); !done() && ctx.Err() == nil && (limit == 0 || time.Since(start) < limit); {
-		time.Sleep(pollInterval)
+	for start := time.Now(); ctx.Err() == nil && (limit == 0 || time.Since(start) < limit); {
+		asked := time.Now()
+		if done() {
+			return
+		}
+		time.Sleep(max(pollInterval, 9*time.Since(asked)))
 	}
 }
+
+// serving reports whether a process is capturing or hashing a launch, or was when it ended.
+func (r *run) serving() bool { return len(r.files(".serving")) > 0 }
 
 func (r *run) files(extension string) []string {
 	names, _ := fs.Glob(os.DirFS(r.folder()), "*"+extension)

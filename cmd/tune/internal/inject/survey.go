@@ -3,7 +3,6 @@ package inject
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -21,16 +20,23 @@ type Survey struct {
 	Modules []string
 	// Calls are the paths of the logs of its compilations.
 	Calls []string
-	// Images are what the program handed to the driver, and Readback what it copied back from the GPU.
-	Images   []Image
-	Readback Readback
+	// Images are what the program handed to the driver.
+	Images []Image
+	// Written has the output of the watched launches, by their names.
+	Written map[string]Written
+	// GPUs are those that it launched on, each as its UUID, a space and its name.
+	GPUs []string
 	// Textures is set when the program made a texture or surface object.
 	Textures bool
-	// Dropped counts the launches that CUPTI lost.
-	Dropped int64
-	// Stopped is set when the time limit cut the program short, and Wall is how long it ran.
-	Stopped bool
-	Wall    time.Duration
+	// Gaps are sentences on the launches that went unseen, each with its cure.
+	Gaps []string
+	// Unprotected is set if a process that used the GPU really changed its files, and so should not be cut short.
+	Unprotected bool
+	// Stopped is set when the program was cut short. Wall is how long it ran, and Startup how long until its first launch.
+	Stopped       bool
+	Wall, Startup time.Duration
+
+	unseen unseen
 }
 
 // Image is a fatbin, a cubin or PTX that the program loaded.
@@ -43,10 +49,9 @@ type Image struct {
 	Bare, Swapped bool
 	// Digest covers all of a swapped image's code, where an ID may cover only its ends.
 	Digest string
+	// File is the program or the shared library that holds it, if one does.
+	File string
 }
-
-// Readback sums up a run's copies from the GPU.
-type Readback struct{ Copies, Bytes, Digest uint64 }
 
 // Kernel is every launch of one symbol from one bare image, or from any other.
 type Kernel struct {
@@ -56,6 +61,8 @@ type Kernel struct {
 	Time     time.Duration
 	Launches int64
 	Series   []Series
+	// Steps are those of all its launches, whatever their shapes.
+	Steps []Step
 	// OccupancyQueried is set when the program asked the driver about this kernel's occupancy.
 	OccupancyQueried bool
 }
@@ -66,16 +73,31 @@ type Series struct {
 	// Graph is set for the nodes of CUDA graphs.
 	Graph bool
 	Bins  []Bin
-	// First has the GPU time of its first 1, 2, 4... launches.
-	First []time.Duration `json:"first_ns"`
+	Steps []Step
+}
+
+// Step is some launches that follow each other. Each step of a series is a quarter as long as all before it, and at least one launch.
+type Step struct {
+	Count int64
+	Time  time.Duration `json:"ns"`
+	// End is when its last launch ended, on the tracer's clock. If that was a node, GraphLaunch counts the launches of graphs up to its own.
+	End         time.Duration
+	GraphLaunch int64 `json:"graph_launch"`
+}
+
+// plus joins the steps that two processes have in one place.
+func (s Step) plus(other Step) Step {
+	return Step{s.Count + other.Count, s.Time + other.Time, max(s.End, other.End), cmp.Or(s.GraphLaunch, other.GraphLaunch)}
 }
 
 // Bin is the launches of a series whose durations lie between two powers of two.
 type Bin struct {
 	Count int64
 	Time  time.Duration `json:"ns"`
-	// First is how many launches of the series came before the bin's first, and Later before one in its second half.
+	// First is how many launches of the series came before the bin's first, and Later before one that is past the warm-up.
 	First, Later int64
+	// Start is when the first began, on the tracer's clock.
+	Start time.Duration
 }
 
 // Mean is the GPU time of one launch.
@@ -100,8 +122,17 @@ func (r *run) survey(ctx context.Context, orders map[string][]byte) (*Survey, er
 	if err != nil {
 		return nil, err
 	}
-	s := &Survey{Modules: r.files(".cubin"), Calls: r.files(".calls"), Stopped: stopped, Wall: r.wall}
-	return s, s.read(r.files(".survey"))
+	s, err := r.read()
+	if err != nil {
+		return nil, err
+	}
+	s.Modules, s.Calls, s.Stopped, s.Wall = r.files(".cubin"), r.files(".calls"), stopped, r.wall
+	if stopped { // a launcher such as mpirun kills the other processes as soon as one has stopped
+		s.unseen.killed = 0
+	}
+	s.Gaps = s.unseen.sentences()
+	s.Written, err = readWritten(r.files(".written"))
+	return s, err
 }
 
 // addImage joins the loads of one image, by several processes or several times.
@@ -113,34 +144,29 @@ func (s *Survey) addImage(image Image) {
 	s.Images[i].Names = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Images[i].Names, image.Names))))
 }
 
-// read adds up the reports of the program's processes.
-func (s *Survey) read(reports []string) error {
+// read adds up what the program's processes have reported so far.
+func (r *run) read() (*Survey, error) {
+	s, queried := &Survey{}, map[string]bool{}
 	var all []namedSeries
-	queried := map[string]bool{}
-	for _, path := range reports {
-		var report struct {
-			Survey
-			Queried []string `json:"occupancy_queried"`
-			Series  []namedSeries
-		}
-		text, err := os.ReadFile(path)
-		if err == nil {
-			err = json.Unmarshal(text, &report)
-		}
+	for _, path := range r.files(".survey") {
+		p, err := readProcess(path)
 		if err != nil {
-			return fmt.Errorf("read the survey %s: %w", path, err)
+			return nil, fmt.Errorf("read the survey %s: %w", path, err)
 		}
-		s.Dropped += report.Dropped
-		s.Textures = s.Textures || report.Textures
-		s.Readback = Readback{s.Readback.Copies + report.Readback.Copies, s.Readback.Bytes + report.Readback.Bytes, s.Readback.Digest + report.Readback.Digest}
-		for _, image := range report.Images {
+		s.unseen.add(p)
+		s.Textures, s.Unprotected = s.Textures || p.Textures, s.Unprotected || p.Unprotected
+		s.GPUs = slices.Compact(slices.Sorted(slices.Values(append(s.GPUs, p.GPUs...))))
+		if startup := time.Unix(0, p.tally.FirstLaunch).Sub(r.began); startup > 0 {
+			s.Startup = min(cmp.Or(s.Startup, startup), startup)
+		}
+		for _, image := range p.Images {
 			s.addImage(image)
 		}
-		for _, symbol := range report.Queried {
+		for _, symbol := range p.Queried {
 			queried[symbol] = true
 		}
-		slices.Reverse(report.Series) // the library lists the newest first
-		all = append(all, report.Series...)
+		slices.Reverse(p.Series) // the library lists the newest first
+		all = append(all, p.Series...)
 	}
 	kernels := map[[2]string]*Kernel{}
 	for _, series := range all {
@@ -151,7 +177,7 @@ func (s *Survey) read(reports []string) error {
 	s.Kernels = slices.SortedFunc(maps.Values(kernels), func(a, b *Kernel) int {
 		return cmp.Or(cmp.Compare(b.Time, a.Time), cmp.Compare(a.Symbol, b.Symbol), cmp.Compare(a.Image, b.Image))
 	})
-	return nil
+	return s, nil
 }
 
 // namedSeries is a series as the library writes it.
@@ -187,6 +213,13 @@ func (image Image) Holds(k *Kernel) bool {
 }
 
 func (k *Kernel) add(s Series) {
+	if s.Shape == (capture.Shape{}) {
+		k.Steps = append(k.Steps, make([]Step, max(len(s.Steps)-len(k.Steps), 0))...)
+		for i, step := range s.Steps {
+			k.Steps[i] = k.Steps[i].plus(step)
+		}
+		return
+	}
 	k.Series = append(k.Series, s)
 	for _, b := range s.Bins {
 		k.Time += b.Time

@@ -23,9 +23,8 @@ type GPU struct {
 //	             replay                         which is false in the program
 //	It may set   ms                             the launch's time, which is 1 otherwise
 //	             output                         the int that it writes where its first parameter points, 1 otherwise
-//	             graph                          to have CUPTI call it the node of a graph, which cannot be replayed
 //
-// It may also print, or call abort.
+// It may also print, or call abort. With STANDIN_GRAPHS set, each launch is that of a graph, and so cannot be replayed.
 func NewGPU(t *testing.T, model string) GPU {
 	t.Helper()
 	cupti := CUPTI(t)

@@ -1,4 +1,4 @@
-// What the three libraries share. It needs no CUDA header.
+// What the libraries share. It needs no vendor's header.
 //
 // Each library is one translation unit, which includes its parts in order. No part declares another's functions, so the
 // compiler lets it use only the parts before it. What is static is for its own part alone.

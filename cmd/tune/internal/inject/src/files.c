@@ -52,6 +52,8 @@ void report_failure(struct path path) {
   if (symlink(failure, path.text) != 0 && symlink("the disk is full", path.text) != 0) return;
 }
 
+#define BOOLEAN(value) ((value) ? "true" : "false")
+
 void print_string(FILE *file, const char *text) {
   fputc('"', file);
   for (const unsigned char *c = (const unsigned char *)text; *c; c++) {

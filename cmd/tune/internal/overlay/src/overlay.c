@@ -40,6 +40,7 @@
 #include "calls.c"
 #include "folders.c"
 #include "programs.c"
+#include "exit.c"
 
 // Other libraries in the process look for this with dlsym.
 EXPORT int lbtune_overlay_active(void) { return is_active(); }

@@ -118,7 +118,8 @@ func record(ctx context.Context, r *runner.Runner, o Options) (*recording, error
 // runWith runs the program with other code for its hottest kernel.
 func (rec *recording) runWith(ctx context.Context, module *compile.Module, built *compile.Kernel) (*swap, *inject.Survey, error) {
 	w := &swap{kernel: rec.kernels[0], module: module, built: built}
-	s, err := runWith(ctx, rec.program, []*swap{w})
+	rec.runs = newTrialRuns(rec.program, rec.kernels[:1])
+	s, err := rec.runs.runWith(ctx, []*swap{w})
 	return w, s, err
 }
 
@@ -139,7 +140,7 @@ func TestRecordUnderAStandInDriver(t *testing.T) {
 	shared := newRig(t)
 	for name, test := range map[string]func(*rig){
 		"tasks": testTasks, "choice of launch": testChoiceOfLaunch, "resume": testResume, "other code": testOtherCode, "compile commands": testCompileCommands,
-		"refusals": testRefusals, "bad input": testBadInput, "dry run": testDryRun,
+		"refusals": testRefusals, "bad input": testBadInput, "dry run": testDryRun, "other GPU": testOtherGPU,
 	} {
 		t.Run(name, func(t *testing.T) {
 			shared.t = t
@@ -259,6 +260,23 @@ func testDryRun(r *rig) {
 		if !strings.Contains(out.String(), want) {
 			r.t.Errorf("want %q in\n%s", want, &out)
 		}
+	}
+}
+
+func testOtherGPU(r *rig) {
+	on := func(settings string) func(*Options) {
+		return func(o *Options) { o.Program.Args = []string{"sh", "-c", settings + ` "$0" work`, r.Program.Args[0]} }
+	}
+	if _, err := r.try(on("STANDIN_UUID=1 STANDIN_NAME=Older")); !fault.IsInput(err) || !strings.Contains(err.Error(), "ran on a Older (GPU-01010101-0101-0101-0101-010101010101)") {
+		r.t.Errorf("another model gave %v", err)
+	}
+	if gaps := r.record(on("STANDIN_UUID=1")).tasks[0].Application.Program.Gaps; !mentions(gaps, "--devices") {
+		r.t.Errorf("another card gave %q", gaps)
+	}
+	r.settings.Devices = []int{0}
+	defer func() { r.settings.Devices = nil }()
+	if gaps := r.record(on(`test "$CUDA_VISIBLE_DEVICES" = 0 &&`)).tasks[0].Application.Program.Gaps; len(gaps) > 0 {
+		r.t.Errorf("the chosen card gave %q", gaps)
 	}
 }
 

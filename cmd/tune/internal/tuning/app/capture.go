@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"math"
 	"regexp"
 	"slices"
@@ -22,8 +23,6 @@ const (
 	// Before a trial, capturing may take as long as the runs that would screen a kernel in the program, or at least
 	// leastCaptureTime. It saves and replays about captureRate bytes a second.
 	screeningRuns, leastCaptureTime, captureRate = 8, 8 * time.Second, 1 << 30
-	// The capturing run may take this many times the survey's time, and this much for writing.
-	captureSlowdown, captureAllowance = 3, 10 * time.Minute
 	// replayShare is the part of the GPU's memory that the captures of one kernel may fill together.
 	replayShare = 0.8
 )
@@ -66,9 +65,9 @@ func cannotReplay(ctx context.Context, p *program, t *hotKernel) string {
 	case t.Time == 0:
 		return "no launch of it finished before the program ended"
 	case len(t.sorts) == 0:
-		return "it runs only as a node of a CUDA graph, and those launches cannot be captured"
+		return "it runs only as a node of a CUDA graph, and those launches cannot be captured; if the program can do without graphs, tune it so"
 	case p.Runs > 0 && graphTime(t.Kernel) > t.Time/2:
-		return "it runs mostly as a node of a CUDA graph, and those launches cannot be captured"
+		return "it runs mostly as a node of a CUDA graph, and those launches cannot be captured; if the program can do without graphs, tune it so"
 	case !p.survey.Textures:
 		return ""
 	}
@@ -76,7 +75,7 @@ func cannotReplay(ctx context.Context, p *program, t *hotKernel) string {
 		if uses, err := capturer.UsesTextures(ctx, m.path, t.Symbol, t.unit.Compiler); err != nil {
 			return fmt.Sprintf("the program has textures, and whether this kernel uses them is unknown (%v)", err)
 		} else if uses {
-			return "it uses a texture or surface object, and those cannot be captured"
+			return "it uses a texture or surface object, and those cannot be captured; only runs of the program can time it"
 		}
 	}
 	return ""
@@ -116,7 +115,7 @@ func captureKernels(ctx context.Context, p *program, kernels []*hotKernel) error
 		return err
 	}
 	for _, w := range retries {
-		w.kernel.refusal = cmp.Or(w.kernel.refusal, "the program did not launch it when it was run again, or only while recording a CUDA graph")
+		w.kernel.refusal = cmp.Or(w.kernel.refusal, "the program did not launch it when it was run again, or only while recording a CUDA graph; give it an input that makes every run alike")
 	}
 	return p.folder.keep(p.Options, p.survey)
 }
@@ -135,7 +134,7 @@ func captureLaunches(ctx context.Context, p *program, launches []wantedLaunch) e
 			}
 		}
 	}
-	outcomes, err := runAgain(ctx, p, requests)
+	outcomes, err := runAgain(ctx, p, slices.Collect(maps.Values(owners)), requests)
 	if err != nil {
 		return fmt.Errorf("on its second run: %w", err)
 	}
@@ -159,18 +158,20 @@ func captureLaunches(ctx context.Context, p *program, launches []wantedLaunch) e
 	return nil
 }
 
-func runAgain(ctx context.Context, p *program, requests []inject.Request) (outcomes []inject.Outcome, err error) {
+func runAgain(ctx context.Context, p *program, kernels []*hotKernel, requests []inject.Request) (outcomes []inject.Outcome, err error) {
 	if len(requests) == 0 {
 		return nil, nil
 	}
-	// A program that ran to its end does so again: stopping it could leave its own output files half written.
-	limits := inject.Limits{DiskBytes: p.LimitBytes, TakeAllBytes: takeAllBytes, StopEarly: p.survey.Stopped, Time: captureSlowdown*p.survey.Wall + captureAllowance}
+	limits := inject.Limits{DiskBytes: p.LimitBytes, TakeAllBytes: takeAllBytes, StopEarly: p.mayEndEarly(), Time: trialSlowdown*p.survey.Wall + trialAllowance}
+	if p.survey.Stopped {
+		limits.Time = p.survey.Wall + trialAllowance
+	}
 	switch {
 	case p.AllMemory:
 		limits.TakeAllBytes = math.MaxUint64
 	case p.Runs > 0 && p.Folder == "": // captures in a folder of the user's are wanted for their own sake
 		limits.TakeAllBytes = takeAllBeforeTrial
-		limits.LaunchBytes = uint64(max(screeningRuns*p.survey.Wall, leastCaptureTime).Seconds()*captureRate) / uint64(len(requests))
+		limits.LaunchBytes = uint64(max(screeningRuns*p.runTime(kernels), leastCaptureTime).Seconds()*captureRate) / uint64(len(requests))
 	}
 	err = p.runner.WithGPUs(ctx, func() (err error) {
 		p.notifyf("Running it again to capture launches in %s.", p.folder.path)

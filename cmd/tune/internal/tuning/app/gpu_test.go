@@ -220,7 +220,7 @@ func tryOwnCode(t *testing.T, x tuning, s results.Study) error {
 	s.Candidates, s.Verdict = []results.Candidate{*s.Baseline(), twin}, &results.Verdict{Kind: results.Improved, Winner: twin.ID}
 	p, k := *x.program, *x.kernels[0]
 	p.Program.Dir = t.TempDir()
-	x.program, x.tuned = &p, map[*compile.Kernel]*hotKernel{k.rebuilt: &k}
+	x.program, x.kernels, x.tuned = &p, nil, map[*compile.Kernel]*hotKernel{k.rebuilt: &k}
 	member := *k.member
 	member.Study = &s
 	group := tuner.NewGroup(t.Context(), p.runner.Pool, []*tuner.Member{&member}, p.Bounds, nil, nil)

@@ -30,6 +30,8 @@ type representative struct {
 	later, early int64
 	// mean is its duration, and stands is the GPU time of all the launches that it stands for.
 	mean, stands time.Duration
+	// start is when the first like launch began.
+	start time.Duration
 }
 
 // distance is below one for launches that a bound should affect alike.
@@ -70,18 +72,24 @@ func weights(picks, sorts []representative) []float64 {
 }
 
 // sortsOfLaunch joins launches that differ only in their grid and within a power of two of duration. Each
-// sort is stood for by its heaviest bin, and the heaviest sort comes first. Graph nodes are left out.
+// sort is stood for by the heaviest of its early bins, so that the capturing run is short, and the heaviest sort comes first. Graph nodes are left out.
 func sortsOfLaunch(k *inject.Kernel) []representative {
 	var bins []representative
 	for _, s := range k.Series {
 		for _, b := range s.Bins {
 			if !s.Graph {
-				bins = append(bins, representative{s.Shape, b.Later, earliestLike(s, b), b.Mean(), b.Time})
+				bins = append(bins, representative{s.Shape, b.Later, earliestLike(s, b), b.Mean(), b.Time, b.Start})
 			}
 		}
 	}
 	heaviestFirst := func(a, b representative) int { return cmp.Compare(b.stands, a.stands) }
 	slices.SortStableFunc(bins, heaviestFirst)
+	if len(bins) > 0 {
+		first := slices.MinFunc(bins, func(a, b representative) int { return cmp.Compare(a.start, b.start) }).start
+		slices.SortStableFunc(bins, func(a, b representative) int {
+			return cmp.Compare((a.start-first)/time.Second, (b.start-first)/time.Second)
+		})
+	}
 
 	type key struct {
 		shape capture.Shape

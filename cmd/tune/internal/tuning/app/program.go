@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"lbtune/cmd/tune/internal/inject"
@@ -13,6 +14,7 @@ import (
 	"lbtune/cmd/tune/internal/tuning/runner"
 	"lbtune/cmd/tune/internal/units"
 	"lbtune/gpu"
+	"lbtune/internal/fault"
 	"lbtune/internal/phrase"
 	"lbtune/measure"
 )
@@ -64,12 +66,14 @@ func newProgram(r *runner.Runner, o Options) (*program, error) {
 	return p, p.findGPU()
 }
 
-func (p *program) findGPU() (err error) {
-	if p.device, err = p.runner.GPU(); errors.Is(err, measure.ErrNoDevice) {
+func (p *program) findGPU() error {
+	devices, err := p.runner.GPUs()
+	if errors.Is(err, measure.ErrNoDevice) {
 		return fmt.Errorf("`tune app` runs the program, and so needs a GPU: %w. Without one, use `tune run SOURCE --block N --arch ARCH` or `tune check`", err)
 	} else if err != nil {
 		return err
 	}
+	p.device = devices[0]
 	if p.arch, err = gpu.Lookup(p.device.Arch); err != nil {
 		return err
 	}
@@ -89,10 +93,10 @@ func (p *program) close() {
 func (p *program) notifyf(format string, args ...any) { p.runner.Notify(fmt.Sprintf(format, args...)) }
 
 func (p *program) announce() {
-	const surveyAndCaptures = 3
+	const surveysAndCaptures = 5
 	if !p.runner.CompileOnly {
-		p.notifyf("%s may be run up to %d times: once to survey it, once or twice to capture launches, and up to %d times to try bounds in it (--runs).",
-			p.Program.Args[0], surveyAndCaptures+p.Runs, p.Runs)
+		p.notifyf("%s will be run several times, and %d at most: up to %d of those try bounds in it (--runs). Only the survey needs a whole run.",
+			p.Program.Args[0], surveysAndCaptures+p.Runs, p.Runs)
 	}
 }
 
@@ -118,6 +122,9 @@ func (p *program) takeSurvey(ctx context.Context) (err error) {
 	if p.Program.Env, err = caught.Caches(caches); err != nil {
 		return err
 	}
+	if len(p.runner.Devices) > 0 {
+		p.Program.Env = append(p.Program.Env, p.platform.Select(p.runner.Devices)...)
+	}
 	if p.survey != nil {
 		p.notifyf("Going on with the launches recorded in %s; --fresh runs the program again.", p.folder.path)
 		return nil
@@ -132,8 +139,35 @@ func (p *program) takeSurvey(ctx context.Context) (err error) {
 		}
 		return err
 	})
-	if err == nil {
-		p.notifyf("It ran for %.2f s, and spent %s in %s.", p.survey.Wall.Seconds(), p.survey.Time().Round(time.Microsecond), phrase.Count(len(p.survey.Kernels), "kernel"))
+	if err != nil {
+		return err
+	}
+	p.notifyf("It ran for %.2f s, and spent %s in %s.", p.survey.Wall.Seconds(), p.survey.Time().Round(time.Microsecond), phrase.Count(len(p.survey.Kernels), "kernel"))
+	if p.survey.Stopped {
+		p.survey.Gaps = append(p.survey.Gaps, fmt.Sprintf("The figures are for the program's first %s: if it later does other work, raise --survey-time.", p.SurveyTime))
+	}
+	if err := p.checkGPUs(); err != nil {
+		return err
+	}
+	for _, gap := range p.survey.Gaps {
+		p.notifyf("tune: warning: %s", gap)
+	}
+	return nil
+}
+
+// checkGPUs holds the GPUs that the program used against those that are locked for it, and that its code is built for.
+func (p *program) checkGPUs() error {
+	devices, err := p.runner.GPUs()
+	for _, used := range p.survey.GPUs {
+		id, name, _ := strings.Cut(used, " ")
+		const cure = "name the program's GPUs with --devices"
+		switch {
+		case err != nil || slices.ContainsFunc(devices, func(d measure.Device) bool { return d.UUID == id }):
+		case name != p.device.Name:
+			return fault.Inputf("%s ran on a %s (%s), and not on the %s that it was to be tuned for: %s", p.Program.Args[0], name, id, p.device.Name, cure)
+		default:
+			p.survey.Gaps = append(p.survey.Gaps, fmt.Sprintf("The program ran on %s, which other tuners were not kept from: %s.", id, cure))
+		}
 	}
 	return err
 }

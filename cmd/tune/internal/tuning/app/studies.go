@@ -21,7 +21,7 @@ func (t *hotKernel) key(p *program) string { return p.folder.file(t.Symbol + t.I
 
 // application says what part t, one of the kernels, has in the program.
 func (t *hotKernel) application(p *program, kernels []*hotKernel) *results.Application {
-	whole := &results.Program{GPU: results.Change{BeforeMS: ms(p.survey.Time())}, Wall: results.Change{BeforeMS: ms(p.survey.Wall)}}
+	whole := &results.Program{GPU: results.Change{BeforeMS: ms(p.survey.Time())}, Wall: results.Change{BeforeMS: wholeMS(p.survey)}, Gaps: p.survey.Gaps}
 	for _, k := range kernels {
 		whole.Kernels = append(whole.Kernels, k.row())
 	}
@@ -29,6 +29,14 @@ func (t *hotKernel) application(p *program, kernels []*hotKernel) *results.Appli
 }
 
 func ms(d time.Duration) float64 { return d.Seconds() * 1e3 }
+
+// wholeMS gives the time of a run, or zero if it was cut short.
+func wholeMS(s *inject.Survey) float64 {
+	if s.Stopped {
+		return 0
+	}
+	return ms(s.Wall)
+}
 
 func (t *hotKernel) row() results.HotKernel {
 	if t.unit != nil {
@@ -74,7 +82,6 @@ func (t *hotKernel) warnings(p *program) (list []string) {
 	}
 	code := codeWarning(t.unit, t.rebuilt, t.ran)
 	warn(code != "", code)
-	warn(p.survey.Dropped > 0, fmt.Sprintf("CUPTI lost %d of the program's launches, which may have had other blocks.", p.survey.Dropped))
 	if p.Runs > 0 { // the rest are limits of a replay
 		return list
 	}

@@ -2,6 +2,7 @@ package app
 
 import (
 	"errors"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -26,20 +27,24 @@ func TestATrialRunUnderAStandInDriver(t *testing.T) {
 		t.Fatalf("the bound gives no other code: %v", err)
 	}
 
+	_, written, err := rec.runWith(t.Context(), rec.kernels[0].unit.Baseline, own)
+	if err != nil {
+		t.Fatal(err)
+	}
 	for _, c := range []struct {
 		name, variable, value string
-		output                measure.Output
+		same                  bool
 		notSwapped            string
 	}{
-		{"as surveyed", "ANSWER", "0", measure.Identical, ""},
-		{"other output", "ANSWER", "1", measure.Wrong, ""},
-		{"an allowed status", "STATUS", "3", measure.Identical, ""},
-		{"a swap without effect", "STANDIN_NO_SWAP", "1", measure.Identical, "the driver loaded other code for it than was swapped in"},
+		{"as surveyed", "ANSWER", "0", true, ""},
+		{"other output", "ANSWER", "1", false, ""},
+		{"an allowed status", "STATUS", "3", true, ""},
+		{"a swap without effect", "STANDIN_NO_SWAP", "1", true, "the driver loaded other code for it than was swapped in"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Setenv(c.variable, c.value)
 			w, s, err := rec.runWith(t.Context(), build.Module, build.Kernel)
-			if err != nil || ms(w.time) != 0.1 || s.Readback.Compare(rec.program.survey.Readback) != c.output || w.missed != c.notSwapped {
+			if err != nil || ms(w.time) != 0.1 || reflect.DeepEqual(s.Written, written.Written) != c.same || w.missed != c.notSwapped {
 				t.Errorf("got %+v in %+v, %v", w, s, err)
 			}
 		})

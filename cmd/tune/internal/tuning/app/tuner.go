@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -25,6 +26,8 @@ type tuning struct {
 	// tuned are the kernels that have a unit, by their code there.
 	tuned map[*compile.Kernel]*hotKernel
 	group *tuner.Group
+	// runs is nil until the trial's first.
+	runs *trialRuns
 }
 
 // startTuning starts to build the candidates. It must be closed. The wait for the kernels' launches ends with waiting.
@@ -63,7 +66,7 @@ func (x *tuning) close() { x.group.Close() }
 // as when a device link lets one kernel launch another.
 func (x *tuning) launched() func(*compile.Kernel) bool {
 	s := x.program.survey
-	if s.Stopped || s.Dropped > 0 || slices.ContainsFunc(x.kernels, func(t *hotKernel) bool { return t.unit != nil && len(t.unit.Link) > 0 }) {
+	if s.Stopped || len(s.Gaps) > 0 || slices.ContainsFunc(x.kernels, func(t *hotKernel) bool { return t.unit != nil && len(t.unit.Link) > 0 }) {
 		return nil
 	}
 	seen := map[string]bool{}
@@ -78,11 +81,13 @@ func (x *tuning) launched() func(*compile.Kernel) bool {
 	return func(k *compile.Kernel) bool { return seen[k.Signature] }
 }
 
+func (x *tuning) withUnits() []*hotKernel { return slices.Collect(maps.Values(x.tuned)) }
+
 // replay gives each kernel its study. The wait for the first candidate ends with waiting.
 func (x *tuning) replay(ctx, waiting context.Context) error {
 	p, r := x.program, x.program.runner
 	screening := slices.ContainsFunc(x.kernels, func(t *hotKernel) bool { return t.unit != nil && len(t.captured) == 0 })
-	deadline := tuner.ReplayDeadline(r.Deadline, p.survey.Wall, p.Runs, screening)
+	deadline := tuner.ReplayDeadline(r.Deadline, p.runTime(x.withUnits()), p.Runs, screening)
 	x.group.Await(waiting, deadline) // the GPU is left to other tuners until there is something to time
 	var items []runner.Item
 	for _, t := range x.kernels {
@@ -118,7 +123,7 @@ func (x *tuning) task(t *hotKernel, deadline time.Time) tuner.Task {
 // try gives the studies their verdicts from the program.
 func (x *tuning) try(ctx context.Context) error {
 	p := x.program
-	trial := tuner.Trial{Group: x.group, Program: x, Runs: p.Runs, RunTime: p.survey.Wall, Deadline: p.runner.Deadline}
+	trial := tuner.Trial{Group: x.group, Program: x, Runs: p.Runs, RunTime: p.runTime(x.withUnits()), Named: len(p.Kernels) > 0, Deadline: p.runner.Deadline}
 	for _, t := range x.kernels {
 		if t.study != nil {
 			trial.Studies = append(trial.Studies, t.study)
@@ -129,7 +134,7 @@ func (x *tuning) try(ctx context.Context) error {
 
 func (x *tuning) Device() measure.Device { return x.program.device }
 
-func (x *tuning) Run(ctx context.Context, swaps []tuner.Swap) (run tuner.ProgramRun, err error) {
+func (x *tuning) Run(ctx context.Context, swaps []tuner.Swap, timed []*compile.Kernel) (run tuner.ProgramRun, err error) {
 	p := x.program
 	if !p.runner.Deadline.IsZero() {
 		var cancel func()
@@ -142,13 +147,24 @@ func (x *tuning) Run(ctx context.Context, swaps []tuner.Swap) (run tuner.Program
 			list = append(list, &swap{kernel: x.tuned[k], module: s.Module, built: built, from: s.Blocks[k][0], to: s.Blocks[k][1]})
 		}
 	}
-	s, err := runWith(ctx, p, list)
+	if x.runs == nil {
+		x.runs = newTrialRuns(p, slices.DeleteFunc(x.withUnits(), func(t *hotKernel) bool { return !slices.Contains(timed, t.rebuilt) }))
+	}
+	s, err := x.runs.runWith(ctx, list)
+	for _, t := range x.kernels {
+		if t.study != nil && t.study.Application.Program != nil {
+			t.study.Application.Program.Gaps = p.survey.Gaps
+		}
+	}
 	if err != nil {
 		return run, err
 	}
-	run = tuner.ProgramRun{WallMS: ms(s.Wall), Output: s.Readback.Compare(p.survey.Readback), KernelMS: map[*compile.Kernel]float64{}, NotSwapped: map[*compile.Kernel]string{}}
+	run = tuner.ProgramRun{WallMS: wholeMS(s), KernelMS: map[*compile.Kernel]float64{}, NotSwapped: map[*compile.Kernel]string{}, Output: map[*compile.Kernel]tuner.Output{}}
 	for _, k := range p.survey.Kernels {
-		run.GPUMS += ms(cmp.Or(s.TimeOf(k), k.Time))
+		run.GPUMS += ms(cmp.Or(x.runs.window.TimeOf(s, k), k.Time))
+	}
+	for _, k := range timed {
+		run.Output[k] = x.runs.output(s, x.tuned[k])
 	}
 	for _, w := range list {
 		if run.KernelMS[w.kernel.rebuilt] = ms(w.time); w.missed != "" {

@@ -11,13 +11,13 @@ import (
 	"lbtune/tuner"
 )
 
-// GPU describes the first GPU, without waiting for it.
-func (r *Runner) GPU() (measure.Device, error) {
+// GPUs describes those that are used, without waiting for them.
+func (r *Runner) GPUs() (devices []measure.Device, err error) {
 	sessions, err := r.gpus()
-	if err != nil {
-		return measure.Device{}, err
+	for _, s := range sessions {
+		devices = append(devices, s.Device())
 	}
-	return sessions[0].Device(), nil
+	return devices, err
 }
 
 // WithGPUs waits until no other tuner has the GPUs, and runs f with nothing of this one's on them, so that a program can be

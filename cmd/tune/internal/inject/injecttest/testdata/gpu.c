@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define GRAPHS (getenv("STANDIN_GRAPHS") != NULL)
 #define MEMORY_BYTES ((size_t)16 << 30)
 // A program's memory lies here, and a replay maps it here again.
 #define PROGRAM_MEMORY ((CUdeviceptr)0x200000000000)
@@ -71,15 +72,6 @@ CUresult cuModuleGetFunction(CUfunction *f, CUmodule module, const char *name) {
   TRACED(cuModuleGetFunction, *f = (CUfunction)k, f, module, name);
 }
 
-// Any checksum will do, so this is FNV-1a.
-static void hash_pieces(unsigned count, void **args) {
-  uint64_t *pieces = *(uint64_t **)args[0], *sums = *(uint64_t **)args[1];
-  for (unsigned i = 0; i < count; i++) {
-    sums[i] = 0xcbf29ce484222325;
-    for (uint64_t j = 0; j < pieces[2 * i + 1]; j++) sums[i] = (sums[i] ^ ((uint8_t *)pieces[2 * i])[j]) * 0x100000001b3;
-  }
-}
-
 static void run(const cuLaunchKernel_params *p) {
   const struct kernel *k = (const void *)p->f;
   const char *name = k->name;
@@ -87,20 +79,23 @@ static void run(const cuLaunchKernel_params *p) {
   if (!k->cubin) return;
   int registers = k->registers, max_threads = k->max_threads, output = 1;
   int blocks = p->gridDimX * p->gridDimY * p->gridDimZ, threads = p->blockDimX * p->blockDimY * p->blockDimZ;
-  bool replay = in_worker, graph = false;
+  bool replay = in_worker;
   double ms = 1;
 #include "model.h"
   CUdeviceptr first = k->parameters[0].size == sizeof first ? *(CUdeviceptr *)p->kernelParams[0] : 0;
   if (first - PROGRAM_MEMORY < MEMORY_BYTES) *(int *)first = output;
   clock_ms += ms *= 1 + drand48() / 2000; // no two times are quite the same
   trace((CUpti_ActivityKernel9){.name = name, .gridX = p->gridDimX, .gridY = p->gridDimY, .gridZ = p->gridDimZ, .blockX = p->blockDimX, .blockY = p->blockDimY,
-                                .blockZ = p->blockDimZ, .dynamicSharedMemory = p->sharedMemBytes, .graphId = graph}, ms * 1e6);
+                                .blockZ = p->blockDimZ, .dynamicSharedMemory = p->sharedMemBytes, .graphId = GRAPHS && !replay}, ms * 1e6);
 }
 
 static int most_threads(const struct kernel *k) { return k->registers ? MIN(k->max_threads, 65536 / roundup(k->registers, 8) / 32 * 32) : 1024; }
 
 CUresult cuLaunchKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned x, unsigned y, unsigned z, unsigned shared, CUstream stream, void **args, void **) {
   if (x * y * z > most_threads((const void *)f)) return CUDA_ERROR_INVALID_VALUE;
+  if (GRAPHS && ((const struct kernel *)f)->cubin) {
+    TRACED(cuGraphLaunch, run(&(cuLaunchKernel_params){f, gx, gy, gz, x, y, z, shared, stream, args}), NULL, stream);
+  }
   TRACED(cuLaunchKernel, run(&params), f, gx, gy, gz, x, y, z, shared, stream, args);
 }
 

@@ -1,6 +1,7 @@
 // A program for the stand-in driver. Its argument chooses how it behaves.
-#include <cuda.h>
+#include <cupti.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,9 +19,10 @@ static void step(void **args) {
   t->big[BIG - 1] = t->mapped[0] = t->managed[0] = ++counter;
 }
 static void settle(void **) { counter = 9; } // only its first launch changes anything
+static void answer(void **args) { **(int **)args[0] = 1 + atoi(getenv("ANSWER") ?: "0"); }
 static void nothing(void **) {}
 
-static struct kernel stepping = {"step", step}, settling = {"step", settle}, idling = {"idle", nothing};
+static struct kernel stepping = {"step", step}, settling = {"step", settle}, answering = {"step", answer}, idling = {"idle", nothing};
 
 static void launch(struct kernel *k, unsigned grid, unsigned block, void *arg) { cuLaunchKernel((CUfunction)k, grid, 1, 1, block, 1, 1, 0, NULL, (void *[]){&arg}, NULL); }
 
@@ -36,21 +38,22 @@ static void launch_in_clusters(void *table) {
   cuLaunchKernelEx(&(CUlaunchConfig){40, 1, 1, 256, 1, 1, .attrs = attributes, .numAttrs = 3}, (CUfunction)&stepping, (void *[]){&table}, NULL);
 }
 
-// Loads the cubin in a file, launches step, reads back the value of ANSWER, and ends with the status in STATUS.
-static int load_and_read_back(const char *path) {
+// Loads the cubin in a file, launches step, which writes the value of ANSWER, and ends with the status in STATUS.
+static int load_and_answer(const char *path) {
   static char image[1 << 20];
   CUmodule module;
   if (!fread(image, 1, sizeof image, fopen(path, "r"))) return 1;
   cuModuleLoadData(&module, image);
-  cuModuleGetFunction(&(CUfunction){0}, module, "step");
-  launch(&settling, 100, 128, NULL);
-  cuMemcpyDtoH(&(int){0}, (CUdeviceptr) & (int){atoi(getenv("ANSWER") ?: "0")}, sizeof(int));
+  cuModuleGetFunction(&(CUfunction){(CUfunction)&answering}, module, "step");
+  CUdeviceptr out;
+  cuMemAlloc(&out, sizeof(int));
+  launch(&answering, 100, 128, (void *)out);
   return atoi(getenv("STATUS") ?: "0");
 }
 
 int main(int, char **argv) {
   cuInit(0);
-  if (strcmp(argv[1], "loads") == 0) return load_and_read_back(argv[2]);
+  if (strcmp(argv[1], "loads") == 0) return load_and_answer(argv[2]);
   if (strcmp(argv[1], "quiet") == 0) return 0;
   if (strcmp(argv[1], "fail") == 0) return puts("no input file"), 4;
   if (strcmp(argv[1], "forever") == 0) {
@@ -60,6 +63,14 @@ int main(int, char **argv) {
     for (;; usleep(1000)) launch(&idling, 1, 32, NULL);
   }
 
+  if (strcmp(argv[1], "ends") == 0) {
+    launch(&idling, 1, 32, NULL);
+    if (strcmp(argv[2], "profiled") == 0) cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+    if (strcmp(argv[2], "killed") == 0) cuptiActivityFlushAll(0), usleep(500000), cuptiActivityDisable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+    for (int i = 0; i < 7; i++) launch(&idling, 1, 32, NULL);
+    if (strcmp(argv[2], "killed") == 0) raise(SIGKILL);
+    _exit(0);
+  }
   if (strcmp(argv[1], "erratic") == 0) return launch(&idling, 1 + getpid() % 60000, 32, NULL), 0;
   if (strcmp(argv[1], "repeats") == 0) {
     for (int i = 0; i < 5; i++) launch(&settling, 100, 128, NULL);

@@ -23,7 +23,7 @@ static void load_cubin(CUmodule *module, const void *given, const void *swapped)
 }
 
 static void say_original(void **) { puts("its own code ran"); }
-static struct kernel original = {"original", say_original};
+static struct kernel original = {"original", say_original}, hasher;
 
 CUresult cuInit(unsigned) {
   static int calls;
@@ -40,11 +40,13 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
 }
 // The program comes with the handle of its kernel. The stand-in makes only that of a kernel's own code in a swapped image.
 CUresult cuModuleGetFunction(CUfunction *f, CUmodule module, const char *name) {
+  if (strcmp(name, "lbtune_hash") == 0) return *f = (CUfunction)&hasher, 0;
   if (strstr(name, "original")) return *f = (CUfunction)&original, has(module, name) ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
   if (*f) ((struct kernel *)*f)->module = module;
   TRACED(cuModuleGetFunction, , f, module, name);
 }
 CUresult cuMemcpyDtoH(void *to, CUdeviceptr from, size_t size) { TRACED(cuMemcpyDtoH_v2, memcpy(to, (void *)from, size), to, from, size); }
+CUresult cuMemcpyHtoD(CUdeviceptr to, const void *from, size_t size) { return memcpy((void *)to, from, size), 0; }
 CUresult cuMemAlloc(CUdeviceptr *p, size_t size) { TRACED(cuMemAlloc_v2, *p = (CUdeviceptr)calloc(1, size), p, size); }
 CUresult cuMemAllocAsync(CUdeviceptr *p, size_t size, CUstream) { TRACED(cuMemAllocAsync_ptsz, *p = (CUdeviceptr)calloc(1, size), p, size); }
 CUresult cuMemAllocManaged(CUdeviceptr *p, size_t size, unsigned) { TRACED(cuMemAllocManaged, *p = (CUdeviceptr)calloc(1, size), p, size); }
@@ -52,6 +54,7 @@ CUresult cuMemHostAlloc(void **p, size_t size, unsigned) { TRACED(cuMemHostAlloc
 CUresult cuMemFree(CUdeviceptr p) { TRACED(cuMemFree_v2, , p); }
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *n, CUfunction f, int, size_t) { TRACED(cuOccupancyMaxActiveBlocksPerMultiprocessor, *n = 1, n, f); }
 CUresult cuLaunchKernel(CUfunction f, unsigned grid, unsigned, unsigned, unsigned block, unsigned, unsigned, unsigned, CUstream, void **args, void **) {
+  if (f == (CUfunction)&hasher) return hash_pieces(grid, args), 0;
   if (block > 128 && has(((struct kernel *)f)->module, "original")) return CUDA_ERROR_INVALID_VALUE; // every winner has 128 max-threads
   TRACED(cuLaunchKernel, run(f, params.gridDimX, params.blockDimX, args, false), f, grid, 1, 1, block, 1, 1, 0, NULL, args);
 }
@@ -65,8 +68,8 @@ CUresult cuGetProcAddress(const char *name, void **found, int, cuuint64_t, CUdri
 CUresult cuDeviceGetCount(int *count) { return *count = 1, 0; }
 // These let the tuner's worker start, and no more.
 CUresult cuDeviceGet(CUdevice *device, int) { return *device = 0; }
-CUresult cuDeviceGetName(char *name, int, CUdevice) { return strcpy(name, "Stand-in"), 0; }
-CUresult cuDeviceGetUuid_v2(CUuuid *id, CUdevice) { return memset(id, 0x91, sizeof *id), 0; }
+CUresult cuDeviceGetName(char *name, int, CUdevice) { return strcpy(name, getenv("STANDIN_NAME") ?: "Stand-in"), 0; }
+CUresult cuDeviceGetUuid_v2(CUuuid *id, CUdevice) { return memset(id, atoi(getenv("STANDIN_UUID") ?: "145"), sizeof *id), 0; }
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice) { return *bytes = 1 << 30, 0; }
 CUresult cuDriverGetVersion(int *version) { return *version = CUDA_VERSION, 0; }
 CUresult cuDevicePrimaryCtxRetain(CUcontext *, CUdevice) { return 0; }

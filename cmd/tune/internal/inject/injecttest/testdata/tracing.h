@@ -27,6 +27,7 @@ CUptiResult cuptiGetResultString(CUptiResult, const char **name) { return *name 
 CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle, CUpti_CallbackDomain domain, CUpti_CallbackId id) { return enabled[domain][id] = on, CUPTI_SUCCESS; }
 CUptiResult cuptiEnableDomain(uint32_t on, CUpti_SubscriberHandle, CUpti_CallbackDomain domain) { return memset(enabled[domain], on, sizeof *enabled), CUPTI_SUCCESS; }
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind) { return tracing = true, CUPTI_SUCCESS; }
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind) { return tracing = false, CUPTI_SUCCESS; }
 CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t *) { return CUPTI_SUCCESS; }
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request, CUpti_BuffersCallbackCompleteFunc complete) {
   request_buffer = request, complete_buffer = complete;
@@ -67,6 +68,7 @@ static void announce(CUpti_ApiCallbackSite site, CUpti_CallbackId id, const char
   if (site == CUPTI_API_ENTER) correlation = ++calls;
   CUpti_CallbackData call = {.callbackSite = site, .correlationId = correlation, .functionName = name, .functionParams = params, .functionReturnValue = &(CUresult){CUDA_SUCCESS}};
   if (enabled[CUPTI_CB_DOMAIN_DRIVER_API][id]) subscriber(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id, &call);
+  correlation = call.correlationId; // the callback may have made calls of its own
 }
 
 #define TRACED(name, work, ...)                                              \
@@ -79,6 +81,15 @@ static void announce(CUpti_ApiCallbackSite site, CUpti_CallbackId id, const char
 static void load(const char *cubin, size_t size) {
   CUpti_ResourceData module = {.resourceDescriptor = &(CUpti_ModuleResourceData){.cubinSize = size, .pCubin = cubin}};
   if (enabled[CUPTI_CB_DOMAIN_RESOURCE][CUPTI_CBID_RESOURCE_MODULE_LOADED]) subscriber(NULL, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &module);
+}
+
+// What the kernel lbtune_hash does. Any checksum will do, so this is FNV-1a.
+static void hash_pieces(unsigned count, void **args) {
+  uint64_t *pieces = *(uint64_t **)args[0], *sums = *(uint64_t **)args[1];
+  for (unsigned i = 0; i < count; i++) {
+    sums[i] = 0xcbf29ce484222325;
+    for (uint64_t j = 0; j < pieces[2 * i + 1]; j++) sums[i] = (sums[i] ^ ((uint8_t *)pieces[2 * i])[j]) * 0x100000001b3;
+  }
 }
 
 static size_t size_of(const Elf64_Ehdr *elf) { return MAX(elf->e_shoff + elf->e_shnum * elf->e_shentsize, elf->e_phoff + elf->e_phnum * elf->e_phentsize); }

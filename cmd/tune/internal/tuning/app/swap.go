@@ -3,7 +3,6 @@ package app
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -11,11 +10,7 @@ import (
 	"lbtune/cmd/tune/internal/inject"
 	"lbtune/compile"
 	"lbtune/gpu"
-	"lbtune/measure"
 )
-
-// A run may take this many times as long as the survey, and this much more, before it counts as hung.
-const trialSlowdown, trialAllowance = 5, 10 * time.Second
 
 // swap is the code that a kernel is to have in one run, and what came of it.
 type swap struct {
@@ -35,42 +30,34 @@ func (w *swap) reshape() inject.Reshape {
 }
 
 // runWith runs the program once with the swaps, and fills in what came of each.
-func runWith(ctx context.Context, p *program, list []*swap) (*inject.Survey, error) {
-	images := map[string][]byte{}
-	var reshapes []inject.Reshape
+func (r *trialRuns) runWith(ctx context.Context, list []*swap) (*inject.Survey, error) {
+	t := inject.Trial{Swaps: map[string][]byte{}}
 	for _, w := range list {
-		if w.missed = w.kernel.place(p, w.module, images); w.to != (gpu.Dim{}) {
-			reshapes = append(reshapes, w.reshape())
+		if w.missed = w.kernel.place(r.program, w.module, t.Swaps); w.to != (gpu.Dim{}) {
+			t.Reshapes = append(t.Reshapes, w.reshape())
 		}
 	}
-	limit := cmp.Or(p.runner.Measure.Timeout, trialSlowdown*p.survey.Wall+trialAllowance)
-	if p.survey.Stopped {
-		limit = p.SurveyTime
-	}
-	s, err := p.platform.Trial(ctx, p.Program, images, limit, reshapes...)
+	s, err := r.run(ctx, t)
 	if err != nil {
 		return nil, err
 	}
-	if s.Stopped && !p.survey.Stopped {
-		return nil, &measure.Failure{Kind: measure.Timeout, Message: fmt.Sprintf("the program had not ended after %s", limit.Round(time.Second))}
-	}
-	modules := readModules(p.platform, s.Modules)
+	modules := readModules(r.program.platform, s.Modules)
 	for _, w := range list {
-		w.check(s, modules)
+		w.check(s, r.window, modules)
 	}
 	return s, nil
 }
 
 // check proves that a swap took effect: its launches got their block, the driver loaded the built code, and the program took
 // the kernel from no other image.
-func (w *swap) check(s *inject.Survey, loadedModules modules) {
+func (w *swap) check(s *inject.Survey, window inject.Window, loadedModules modules) {
 	t, images := w.kernel, w.kernel.imagesIn(s)
 	if w.to != (gpu.Dim{}) && !s.Undo(w.reshape()) {
 		w.missed = cmp.Or(w.missed, "some of its launches kept their block, as those do that are nodes of a graph built by hand, or whose grid differs between runs")
 	}
 	t.swapped = slices.DeleteFunc(slices.Clone(images), func(image inject.Image) bool { return !image.Swapped })
 	isBuilt := func(m loaded) bool { return m.kernel.CodeHash == w.built.CodeHash }
-	if w.time = s.TimeOf(t.Kernel); w.time > 0 && (len(t.swapped) < len(images) || !slices.ContainsFunc(loadedModules.with(t.Symbol), isBuilt)) {
+	if w.time = window.TimeOf(s, t.Kernel); w.time > 0 && (len(t.swapped) < len(images) || !slices.ContainsFunc(loadedModules.with(t.Symbol), isBuilt)) {
 		w.missed = cmp.Or(w.missed, "the driver loaded other code for it than was swapped in")
 	}
 }

@@ -12,9 +12,11 @@
   X(cuCtxGetCacheConfig) X(cuCtxGetDevice) X(cuCtxGetLimit) X(cuCtxSynchronize)                      \
   X(cuDeviceGetAttribute) X(cuFuncGetAttribute) X(cuFuncGetModule) X(cuFuncGetName)                  \
   X(cuFuncGetParamInfo) X(cuGetErrorName) X(cuKernelGetFunction) X(cuKernelGetName) X(cuMemcpyDtoH)  \
-  X(cuModuleGetGlobal) X(cuPointerGetAttribute)
+  X(cuModuleGetGlobal) X(cuPointerGetAttribute) X(cuDeviceGetName) X(cuDeviceGetUuid_v2)
+#define HASHING_FUNCTIONS(X) X(cuLaunchKernel) X(cuMemAlloc) X(cuMemFree) X(cuMemcpyHtoD) X(cuModuleGetFunction) X(cuModuleLoadData)
 #define DECLARE(name) __typeof__(name) *name;
-struct { DRIVER_FUNCTIONS(DECLARE) } driver;
+struct { DRIVER_FUNCTIONS(DECLARE) HASHING_FUNCTIONS(DECLARE) } driver;
+static void *library;
 
 // cuda.h renames some functions by macro (cuMemcpyDtoH_v2), so names are expanded before they are quoted.
 #define QUOTE(name) #name
@@ -22,9 +24,13 @@ struct { DRIVER_FUNCTIONS(DECLARE) } driver;
   if (!(driver.name = dlsym(library, QUOTE(name)))) return fail("the driver lacks %s: install one for CUDA 12.4 or later", #name);
 
 bool load_driver(void) {
-  void *library = dlopen("libcuda.so.1", RTLD_LAZY);
-  if (!library) return fail("%s", dlerror());
+  if (!(library = dlopen("libcuda.so.1", RTLD_LAZY))) return fail("%s", dlerror());
   DRIVER_FUNCTIONS(LOOK_UP)
+  return true;
+}
+
+bool load_hashing_functions(void) {
+  HASHING_FUNCTIONS(LOOK_UP)
   return true;
 }
 

@@ -5,6 +5,7 @@
 struct image {
   uint64_t id, digest; // the digest only of one that was swapped
   bool swapped, bare;  // a bare image is a cubin or PTX, and not the fatbin that nvcc makes
+  const char *file;    // of the program or library that holds it, or null
   struct names lookups;
   struct image *next;
 };
@@ -25,21 +26,15 @@ const CUpti_CallbackId image_calls[] = {
 // Every load call's parameters begin with the place for the handle, and the image or its file.
 struct load { void **handle; const char *code; };
 
-// A framework gives one name to all its variants of a kernel, and CUPTI's record of a launch has only the name. So once a bare
-// image is loaded, each launch's image is noted. Other programs pay nothing.
-static void follow_launches(void) {
-  static atomic_bool following;
-  if (!atomic_exchange(&following, true)) watch_calls(launch_calls);
-}
-
 static void begin_load(CUpti_CallbackId id, struct load *load) {
   bool from_file = id == CALL(cuLibraryLoadFromFile) || id == CALL(cuModuleLoad);
   struct code code;
   if (!open_code(&code, load->code, from_file)) return;
   loading = allocate(1, sizeof *loading);
   *loading = (struct image){.id = identify(&code), .bare = code.form != FATBIN};
+  Dl_info holder;
+  if (!from_file && dladdr(code.data, &holder) && holder.dli_fname) loading->file = strdup(holder.dli_fname);
   record_load(id, load, &code, loading->id);
-  if (loading->bare) follow_launches();
 
   loading_path = in_folder("%016" PRIx64 ".swap", loading->id);
   const char *swap = map_file(loading_path.text, &(size_t){0}); // the driver may read it for as long as the process lives
@@ -108,11 +103,12 @@ static struct image *bare_image(CUfunction kernel) {
   return image && image->bare ? image : NULL;
 }
 
-bool comes_from(CUfunction kernel, uint64_t bare_id) {
+uint64_t bare_image_id(CUfunction kernel) {
   const struct image *image = bare_image(kernel);
-  return image && image->id == bare_id;
+  return image ? image->id : 0;
 }
 
+// A framework gives one name to all its variants of a kernel, and CUPTI's record of a launch has only the name.
 void note_origin(uint32_t correlation, CUfunction kernel) {
   struct image *image = bare_image(kernel);
   if (!image) return;
@@ -137,8 +133,10 @@ void print_images(FILE *file) {
   for (const struct image *image = images; image; image = image->next) {
     if (!image->lookups.newest) continue;
     fprintf(file, "%s\n{\"id\": \"%016" PRIx64 "\", \"digest\": \"%016" PRIx64 "\", \"bare\": %s, \"swapped\": %s, \"names\": ", comma, image->id,
-            image->digest, image->bare ? "true" : "false", image->swapped ? "true" : "false");
+            image->digest, BOOLEAN(image->bare), BOOLEAN(image->swapped));
     print_names(file, &image->lookups);
+    fputs(", \"file\": ", file);
+    print_string(file, image->file ?: "");
     fputc('}', file);
     comma = ",";
   }

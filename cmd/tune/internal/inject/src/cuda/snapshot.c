@@ -64,9 +64,9 @@ static bool has_room(size_t bytes) {
 
 static bool store_chunk(struct snapshot *s, const struct region *r, size_t i, uint64_t *hash) {
   size_t size = chunk_size(r, i);
-  CUdeviceptr address = r->address + i * CHUNK_BYTES;
+  uint64_t address = r->address + i * CHUNK_BYTES;
   if (r->kind == HOST) memcpy(s->chunk, (const void *)address, size);
-  else if (!driver_ok(driver.cuMemcpyDtoH(s->chunk, address, size), "reading device memory")) return false;
+  else if (!read_memory(s->chunk, (struct piece){address, size})) return false;
 
   *hash = xxh64(s->chunk, size);
   struct path path = in_folder("../data/%016" PRIx64, *hash);
@@ -76,14 +76,6 @@ static bool store_chunk(struct snapshot *s, const struct region *r, size_t i, ui
   }
   stored_bytes += size;
   return has_room(size) && write_file(path, s->chunk, size);
-}
-
-static bool on_this_device(const struct region *r) {
-  int owner;
-  CUdevice current;
-  return r->kind != DEVICE ||
-         (driver.cuPointerGetAttribute(&owner, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, r->address) == CUDA_SUCCESS &&
-          driver.cuCtxGetDevice(&current) == CUDA_SUCCESS && owner == current);
 }
 
 // Pinned host memory is mostly staging, and costly to replay, so it is taken only where reached.
@@ -101,13 +93,13 @@ static bool take_globals(struct snapshot *s, CUfunction function, char **names, 
   if (!driver_ok(driver.cuFuncGetModule(&module, function), "finding the kernel's module")) return false;
   for (size_t i = 0; i < count; i++) {
     struct region global = {.kind = GLOBAL, .name = names[i]};
-    if (driver.cuModuleGetGlobal(&global.address, &global.size, module, names[i]) == CUDA_SUCCESS) take(s, &global);
+    if (driver.cuModuleGetGlobal((CUdeviceptr *)&global.address, &global.size, module, names[i]) == CUDA_SUCCESS) take(s, &global);
   }
   return true;
 }
 
 static bool is_cheap(const struct snapshot *s) {
-  return !limits.launch_bytes || s->taken_bytes <= limits.launch_bytes || fail("it reaches %llu MiB, which would take long to save", MIB(s->taken_bytes));
+  return !limits.launch_bytes || s->taken_bytes <= limits.launch_bytes || fail("it reaches %llu MiB, which would take long to save: name a folder with --captures to save it all the same", MIB(s->taken_bytes));
 }
 
 bool snapshot_before(struct snapshot *s, const struct launch *launch, char **globals, size_t global_count) {
@@ -124,7 +116,7 @@ bool snapshot_before(struct snapshot *s, const struct launch *launch, char **glo
   for (size_t i = 0; i < s->taken_count; i++) { // the list grows as it is read
     const struct region *r = &s->taken[i];
     if (!is_cheap(s)) return false;
-    if (!on_this_device(r)) return fail("the launch reaches memory on another GPU, at %#llx", r->address);
+    if (!on_this_device(r)) return fail("the launch reaches memory on another GPU, at %#" PRIx64, r->address);
     for (size_t j = 0; j < chunk_count(r); j++) {
       if (!store_chunk(s, r, j, &r->before[j])) return false;
       scan(s, s->chunk, chunk_size(r, j), sizeof(uint64_t));
@@ -154,7 +146,7 @@ void print_snapshot(FILE *file, const struct snapshot *s) {
   for (size_t i = 0; i < s->left_count; i++) omitted += s->left[i].before || s->left[i].kind == HOST ? 0 : s->left[i].size;
   fprintf(file, "\"omitted_bytes\": %zu, \"regions\": [", omitted);
   for (const struct region *r = s->taken; r < s->taken + s->taken_count; r++) {
-    fprintf(file, "%s\n{\"kind\": \"%s\", \"address\": %llu, \"size\": %zu", r == s->taken ? "" : ",", kinds[r->kind], r->address, r->size);
+    fprintf(file, "%s\n{\"kind\": \"%s\", \"address\": %" PRIu64 ", \"size\": %zu", r == s->taken ? "" : ",", kinds[r->kind], r->address, r->size);
     if (r->name) {
       fputs(", \"name\": ", file);
       print_string(file, r->name);

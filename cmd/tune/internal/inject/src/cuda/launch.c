@@ -1,6 +1,5 @@
 // One description for the driver's several launch calls, and its part of a capture's manifest.
 
-struct shape { unsigned grid[3], block[3], shared_bytes; };
 struct launch {
   struct shape shape;
   CUfunction function;
@@ -12,6 +11,7 @@ struct launch {
 
 const CUpti_CallbackId launch_calls[] = {CALL(cuLaunchKernel),   CALL(cuLaunchKernel_ptsz),   CALL(cuLaunchCooperativeKernel),
                                          CALL(cuLaunchKernelEx), CALL(cuLaunchKernelEx_ptsz), CALL(cuLaunchCooperativeKernel_ptsz), 0};
+const CUpti_CallbackId graph_launch_calls[] = {CALL(cuGraphLaunch), CALL(cuGraphLaunch_ptsz), 0};
 
 #define SHAPE(p) {{(p)->gridDimX, (p)->gridDimY, (p)->gridDimZ}, {(p)->blockDimX, (p)->blockDimY, (p)->blockDimZ}, (p)->sharedMemBytes}
 
@@ -56,11 +56,6 @@ const void *parameter(const struct launch *launch, size_t index, size_t *size) {
     if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) return (const char *)extra[1] + offset;
   }
   return NULL;
-}
-
-void print_shape(FILE *file, const struct shape *s) {
-  fprintf(file, "\"grid\": [%u, %u, %u], \"block\": [%u, %u, %u], \"shared_bytes\": %u", s->grid[0], s->grid[1], s->grid[2],
-          s->block[0], s->block[1], s->block[2], s->shared_bytes);
 }
 
 // The launch attributes that older headers lack. The library may be built against any of them.
@@ -168,7 +163,7 @@ bool print_launch(FILE *file, const struct launch *launch, int cache_config) {
   }
   fprintf(file, "\"arch\": \"sm_%d%d\", ", major, minor);
   print_shape(file, &launch->shape);
-  fprintf(file, ", \"cooperative\": %s, \"cache_config\": %d,\n\"params\": [", launch->cooperative ? "true" : "false",
+  fprintf(file, ", \"cooperative\": %s, \"cache_config\": %d,\n\"params\": [", BOOLEAN(launch->cooperative),
           cache_config ? cache_config : (int)context_config);
   const void *bytes;
   for (size_t i = 0, size; (bytes = parameter(launch, i, &size)); i++) {

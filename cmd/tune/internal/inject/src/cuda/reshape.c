@@ -9,16 +9,14 @@ struct reshape {
 
 static struct reshape *reshapes;
 
-// Launches are watched only if the tuner has left a list.
-bool start_reshaping(void) {
+void read_reshapes(void) {
   FILE *file = fopen(in_folder("reshapes").text, "re");
-  if (!file) return true;
+  if (!file) return;
   for (struct reshape r; fscanf(file, "%ms %u %u %u %u %u %u", &r.symbol, &r.from[0], &r.from[1], &r.from[2], &r.to[0], &r.to[1], &r.to[2]) == 7;) {
     r.next = reshapes;
     reshapes = CLONE(r);
   }
   fclose(file);
-  return watch_calls(launch_calls);
 }
 
 static bool change(struct shape *s, const unsigned block[3]) {

@@ -1,0 +1,93 @@
+// What one launch wrote: all of the program's memory is hashed in pieces before and after it, and each allocation that has
+// changed gets a digest of its changed pieces. No address goes into a digest, so those of two runs can be compared.
+// The vendor's part gives wait_for_gpu, read_memory, gpu_can_read and hash_on_gpu.
+
+// The GPU hashes device memory whole. It would move managed memory, so the host reads all else, and of much of that a sample.
+#define DEVICE_PIECE_BYTES ((size_t)2 << 20)
+#define HOST_PIECE_BYTES ((size_t)256 << 10)
+#define HOST_SAMPLE_BYTES ((size_t)64 << 20)
+
+// Only the thread that has the gate uses it. The pieces of device memory come first.
+static struct {
+  struct region *regions;
+  struct piece *pieces;
+  size_t *owners, count, on_device, host_stride;
+  uint64_t *before, *after;
+} memory;
+
+static void add_pieces(size_t owner, size_t bytes, size_t stride) {
+  const struct region *r = &memory.regions[owner];
+  for (size_t offset = 0; offset < r->size; offset += bytes * stride) {
+    memory.owners[memory.count] = owner;
+    memory.pieces[memory.count++] = (struct piece){r->address + offset, r->size - offset < bytes ? r->size - offset : bytes};
+  }
+}
+
+static bool is_sampled(const struct region *r) { return r->kind != DEVICE && memory.host_stride > 1 && r->size > HOST_PIECE_BYTES; }
+
+static bool cut_into_pieces(void) {
+  size_t count, most = 0, host_bytes = 0;
+  bool whole = true;
+  struct region *regions = memory.regions = list_allocations(&count);
+  for (size_t i = 0; i < count; i++) {
+    most += regions[i].size / HOST_PIECE_BYTES + 1;
+    host_bytes += regions[i].kind == DEVICE ? 0 : regions[i].size;
+  }
+  memory.pieces = allocate(most, sizeof *memory.pieces), memory.owners = allocate(most, sizeof *memory.owners);
+  memory.host_stride = host_bytes / HOST_SAMPLE_BYTES + 1;
+  for (size_t i = 0; i < count; i++) {
+    if (regions[i].kind == DEVICE && gpu_can_read(&regions[i])) add_pieces(i, DEVICE_PIECE_BYTES, 1);
+  }
+  memory.on_device = memory.count;
+  for (size_t i = 0; i < count; i++) {
+    if (regions[i].kind != DEVICE) add_pieces(i, HOST_PIECE_BYTES, memory.host_stride);
+    whole &= regions[i].kind != MANAGED || !is_sampled(&regions[i]); // pinned memory is mostly staging, which no kernel writes
+  }
+  memory.before = allocate(2 * memory.count, sizeof *memory.before), memory.after = memory.before + memory.count;
+  return whole;
+}
+
+// The variable of a module that was unloaded cannot be read, and keeps the hash zero.
+static bool hash_pieces(uint64_t *hashes) {
+  static char bytes[HOST_PIECE_BYTES];
+  if (!wait_for_gpu()) return false;
+  for (size_t i = memory.on_device; i < memory.count; i++) {
+    if (read_memory(bytes, memory.pieces[i])) hashes[i] = xxh64(bytes, memory.pieces[i].size);
+  }
+  return memory.on_device == 0 || hash_on_gpu(memory.pieces, memory.on_device, hashes);
+}
+
+static bool is_whole, is_hashed;
+
+void hash_before_launch(void) {
+  if (!wait_for_gpu()) return;
+  is_whole = cut_into_pieces();
+  is_hashed = hash_pieces(memory.before);
+}
+
+static void write_digests(const struct request *request) {
+  struct draft draft;
+  if (!begin_file(&draft, in_folder("%s.%d.written", request->name, getpid()))) return;
+  const char *comma = "";
+  fputs("{\"digests\": [", draft.file);
+  for (size_t i = 0; i < memory.count;) {
+    const struct region *r = &memory.regions[memory.owners[i]];
+    uint64_t digest = 0;
+    for (; i < memory.count && &memory.regions[memory.owners[i]] == r; i++) {
+      if (memory.before[i] != memory.after[i]) digest += xxh64((uint64_t[]){memory.pieces[i].address - r->address, memory.after[i]}, 2 * sizeof(uint64_t));
+    }
+    if (!digest) continue;
+    fprintf(draft.file, "%s%" PRIu64, comma, digest);
+    comma = ", ", is_whole &= !is_sampled(r);
+  }
+  fprintf(draft.file, "], \"partial\": %s}\n", BOOLEAN(!is_whole));
+  finish_file(&draft);
+}
+
+// A launch that leaves no file counts as not compared.
+void hash_after_launch(const struct request *request, bool launched) {
+  if (launched && is_hashed && hash_pieces(memory.after)) write_digests(request);
+  free(memory.regions), free(memory.pieces), free(memory.owners), free(memory.before);
+  memset(&memory, 0, sizeof memory);
+  is_hashed = false;
+}
