@@ -25,6 +25,7 @@ import (
 	"lbtune/gpu"
 	"lbtune/internal/fault"
 	"lbtune/internal/includes"
+	"lbtune/internal/spelling"
 )
 
 // defaultTimeout is the time limit of one compile.
@@ -133,13 +134,17 @@ func (p *Pool) Open(ctx context.Context, spec Spec) (*Unit, error) {
 }
 
 // settle fills in what is known once the baseline is compiled, and gives the unit the parts that its front end allows.
-func (u *Unit) settle(r *tool.Request) {
+func (u *Unit) settle(ctx context.Context, r *tool.Request) (err error) {
 	if len(u.Baseline.Kernels) > 0 {
 		r.Arch = gpu.AsCompiled(r.Arch, u.Baseline.Kernels[0].Resources)
 	}
 	u.Syntax = Syntax{input: r.Input, kernels: u.Baseline.Kernels, sight: sync.OnceValue(func() *includes.Sight { return includes.NewSight(u.Files()) })}
+	notation := spelling.InCXX
 	switch f := u.frontend.(type) {
+	case *llvm.Source:
+		notation = map[gpu.Vendor]spelling.Notation{gpu.NVIDIA: spelling.InNVVMIR, gpu.AMD: spelling.InAMDGPUIR}[r.Arch.Vendor()]
 	case *nvidia.PTX:
+		notation = spelling.InPTX
 		u.asPTX = func(context.Context) (*nvidia.PTXText, error) { return f.PTXText, nil }
 	case *nvidia.Caught:
 		u.asPTX = func(context.Context) (*nvidia.PTXText, error) { return f.PTXText, nil }
@@ -162,10 +167,15 @@ func (u *Unit) settle(r *tool.Request) {
 			}
 			compiler.WarnOfSecondBounds(r, f.Sites())
 			amd.NoteSpelling(u.Baseline.Kernels, f.Sites())
+			err = compiler.NoteDropped(ctx, u.Baseline.Kernels, f)
 		}
+	}
+	for _, k := range u.Baseline.Kernels {
+		k.Notation = notation
 	}
 	u.Spec, u.SourceHash = Spec{r.Input, r.Link, r.Arch, r.Compiler}, u.frontend.Hash(u.text)
 	u.CompilerVersion, u.VirtualArch, u.Warnings = r.CompilerVersion, r.VirtualArch, r.Warnings
+	return err
 }
 
 func newRequest(spec Spec) (r *tool.Request, err error) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"lbtune/compile/internal/amd"
 	"lbtune/compile/internal/cxx"
 	"lbtune/compile/internal/draft"
 	"lbtune/compile/internal/tool"
@@ -23,7 +24,12 @@ type Refusal struct {
 	Written *Kernel
 	// Summary is the compiler's line on it. It is empty for an instantiation that only shares the declaration.
 	Summary string
+	// Misspelling is set where the bound is written as only nvcc takes it. The code is then that of its cure.
+	Misspelling *Misspelling
 }
+
+// Misspelling says Why hipcc refuses a bound that nvcc takes, and the Cure.
+type Misspelling = amd.Misspelling
 
 // OpenLoosened is Open for C++ whose bounds keep it from compiling or linking. In the baseline, the declarations
 // at fault allow every register and the rest are as written; the map has the kernels of the former. Where bounds
@@ -45,15 +51,18 @@ func (p *Pool) OpenLoosened(ctx context.Context, spec Spec) (*Unit, map[*Kernel]
 		if !isCXX || !fault.IsInput(asWritten) {
 			return nil, nil, asWritten
 		}
-		if refused, err = u.loosen(ctx, c, err); err != nil {
+		failure := err
+		if refused, err = u.respell(ctx, c, failure); refused == nil && err == nil {
+			refused, err = u.loosen(ctx, c, failure)
+		}
+		if err != nil {
 			if fault.IsInput(tool.BlameSource(r.Source, err)) {
 				err = asWritten
 			}
 			return nil, nil, err
 		}
 	}
-	u.settle(r)
-	return u, refused, nil
+	return u, refused, u.settle(ctx, r)
 }
 
 // boundRefused matches what ptxas, nvlink and clang say when a bound is what stops the build.
@@ -65,6 +74,40 @@ func pointToCheck(err error) error {
 		return fmt.Errorf("%w\nA launch bound may be the cause: `tune check`, without --update, names it and gives one that builds", err)
 	}
 	return err
+}
+
+// respell compiles HIP with the bounds that only nvcc takes put right, and that text then becomes the unit's. It gives nil
+// if there are none.
+func (u *Unit) respell(ctx context.Context, c *cxx.Source, failure error) (map[*Kernel]Refusal, error) {
+	hipcc, isHIP := c.Dialect.(*amd.HIPCC)
+	if !isHIP {
+		return nil, nil
+	}
+	text, wrong, err := hipcc.Respell(ctx)
+	if len(wrong) == 0 {
+		return nil, err
+	}
+	c.SetText(text)
+	u.text = c.Text
+	if u.Baseline, err = c.Compile(ctx, u.text.With()); err != nil {
+		return nil, err
+	}
+	refused := map[*Kernel]Refusal{}
+	for _, k := range u.Baseline.Kernels {
+		sites, err := c.Locate(ctx, k)
+		if err != nil {
+			return nil, err
+		}
+		for _, s := range sites {
+			if m := wrong[slices.Index(c.Sites(), s)]; m != nil {
+				refused[k] = Refusal{k, failure.Error(), m}
+			}
+		}
+	}
+	if len(refused) == 0 { // the bound is on a template that is never instantiated, so no finding could show it
+		return nil, failure
+	}
+	return refused, nil
 }
 
 // loosen takes the limits off each kernel that the compiler's errors name, until the text compiles. That text
@@ -119,7 +162,7 @@ func (u *Unit) loosen(ctx context.Context, c *cxx.Source, failure error) (map[*K
 		if a := asked.Kernel(k.Signature); a != nil && (summaries[k.Signature] != "" || a.Bound != k.Bound && k.Bound == roomy) {
 			written := *k
 			written.Bound, written.MaxResident, written.MaxRegisters = a.Bound, a.MaxResident, a.MaxRegisters
-			refused[k] = Refusal{&written, summaries[k.Signature]}
+			refused[k] = Refusal{Written: &written, Summary: summaries[k.Signature]}
 		}
 	}
 	return refused, nil

@@ -129,8 +129,7 @@ func (s *Reading) Open(ctx context.Context) (*Unit, error) {
 		if u.Baseline, err = u.frontend.Compile(ctx, u.text.With()); err != nil {
 			return nil, pointToCheck(tool.BlameSource(s.request.Source, err))
 		}
-		u.settle(new(*s.request))
-		return u, nil
+		return u, u.settle(ctx, new(*s.request))
 	})
 }
 

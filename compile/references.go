@@ -75,17 +75,28 @@ func (s *References) rewritten(ctx context.Context, dropRegisterLimits bool, bou
 		for _, k := range s.unit.Baseline.Kernels {
 			bounds[k] = bound(k).Variant()
 		}
-		d, err := s.unit.draftWith(ctx, bounds)
+		return s.compileWith(ctx, bounds, dropRegisterLimits)
+	})
+}
+
+// compileWith builds PTX or LLVM IR with the bounds, and perhaps without those kernels' limits on registers.
+func (s *References) compileWith(ctx context.Context, bounds Variants, dropRegisterLimits bool) (*Module, error) {
+	d := s.unit.text.With()
+	for _, k := range s.unit.Baseline.Kernels {
+		v, named := bounds[k]
+		if !named || v == k.Bound.Variant() && k.MaxResident == 0 && (k.MaxRegisters == 0 || !dropRegisterLimits) {
+			continue
+		}
+		edits, err := s.unit.edits(ctx, k, v)
 		if err != nil {
 			return nil, err
 		}
 		if ptx, ok := s.unit.frontend.(*nvidia.PTX); ok && dropRegisterLimits {
-			for _, k := range s.unit.Baseline.Kernels {
-				d.Edits = append(d.Edits, ptx.DropRegisterLimit(k)...)
-			}
+			edits = append(edits, ptx.DropRegisterLimit(k)...)
 		}
-		return s.unit.frontend.Compile(ctx, d)
-	})
+		d.Edits = append(d.Edits, edits...)
+	}
+	return s.unit.frontend.Compile(ctx, d)
 }
 
 func (s *References) groupSites(sites []*cxx.Site) {

@@ -11,7 +11,7 @@ import (
 	"lbtune/internal/symbol"
 )
 
-// Attempt is a bound to build for a kernel of the baseline, and then the outcome.
+// Attempt is a bound to build for a kernel of the baseline, in the place of all its limits, and then the outcome.
 type Attempt struct {
 	Kernel *Kernel
 	Bound  gpu.Bound
@@ -96,8 +96,7 @@ func (s *References) compileBatch(ctx context.Context, byName [][]*Attempt) (*Mo
 		for _, attempts := range byName {
 			bounds[attempts[0].Kernel] = attempts[0].Bound.Variant()
 		}
-		_, m, err := s.unit.Rewrite(ctx, bounds)
-		return m, err
+		return s.compileWith(ctx, bounds, true)
 	}
 	d, bound := c.Text.With(), map[*cxx.Site]bool{}
 	for _, attempts := range byName {

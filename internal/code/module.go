@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"lbtune/gpu"
+	"lbtune/internal/spelling"
 )
 
 // Module is the machine code of a translation unit.
@@ -42,6 +43,10 @@ type Kernel struct {
 
 	// Bound is what the source asked for, whether or not the compiler honoured it.
 	Bound gpu.Bound
+	// Dropped is the bound of a HIP kernel that has only CUDA's attribute, which clang ignores for AMD. Notation is how the
+	// source writes limits. Only a baseline's kernels have them.
+	Dropped  gpu.Bound
+	Notation spelling.Notation
 	// MaxRegisters is the source's __maxnreg__ or amdgpu_num_vgpr, or zero. A bound takes its place, except in PTX.
 	MaxRegisters int
 	// MaxClusterBlocks is the third argument of __launch_bounds__, or zero.

@@ -86,6 +86,9 @@ func (c Case) occupancy(k *code.Kernel) gpu.Occupancy {
 
 func (c Case) ignored() string {
 	k := c.Kernel
+	if !k.Dropped.IsZero() {
+		return fmt.Sprintf("clang drops CUDA's %s for %s, and builds the kernel for %d threads", DroppedAttribute(k), c.Arch.Name(), BlockLimit(c.Arch, k).Most)
+	}
 	if bounds := c.Arch.Bounds(1); k.MaxResident > bounds[len(bounds)-1].MinResident {
 		return fmt.Sprintf("a SIMD of %s holds %d waves, so the compiler drops both ends of %s", c.Arch.Name(), bounds[len(bounds)-1].MinResident, WavesAttribute(k))
 	}
@@ -145,12 +148,24 @@ func (c Case) spillsMoreThan(other *code.Kernel) bool {
 	return other != nil && c.Kernel.Resources.Spill() > other.Resources.Spill()
 }
 
+// MoreScratch reports whether AMD code keeps more in scratch memory than other code of its kernel. There, a local array that is
+// indexed at run time has registers or LDS only if the bound leaves room, and is otherwise in memory though nothing counts as spilled.
+func MoreScratch(arch gpu.Arch, r, other gpu.Resources) bool {
+	const alignment = 12 // bytes that come and go with the frame's layout
+	return arch.Vendor() == gpu.AMD && r.StackBytes > other.StackBytes+alignment
+}
+
 func (c Case) spills() string {
-	if !c.spillsMoreThan(c.Reference) {
+	var detail string
+	switch r := c.Kernel.Resources; {
+	case c.spillsMoreThan(c.Reference):
+		detail = fmt.Sprintf("at %d registers it spills %s, against %s at %d", r.Registers, SpillText(r), SpillText(c.Reference.Resources), c.Reference.Resources.Registers)
+	case c.Reference != nil && MoreScratch(c.Arch, r, c.Reference.Resources):
+		detail = fmt.Sprintf("at %d registers it keeps %d bytes a thread in scratch memory, against %d at %d",
+			r.Registers, r.StackBytes, c.Reference.Resources.StackBytes, c.Reference.Resources.Registers)
+	default:
 		return ""
 	}
-	detail := fmt.Sprintf("at %d registers it spills %s, against %s at %d", c.Kernel.Resources.Registers,
-		SpillText(c.Kernel.Resources), SpillText(c.Reference.Resources), c.Reference.Resources.Registers)
 	// A finding is about the bound unless it says otherwise.
 	if l := RegisterLimit(c.Arch, c.Kernel); l.Cause != ByHardware && l.Cause != ByMinResident && (l.Cause != ByMaxThreads || c.Kernel.WavesAlone) {
 		detail += fmt.Sprintf(", since %s holds it to %d", l.Text, l.Most)

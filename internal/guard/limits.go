@@ -5,7 +5,6 @@ import (
 
 	"lbtune/gpu"
 	"lbtune/internal/code"
-	"lbtune/internal/spelling"
 )
 
 // Cause is what sets a limit.
@@ -92,7 +91,9 @@ func Limits(arch gpu.Arch, k *code.Kernel) []string {
 }
 
 // Spell writes b as it would stand on k, which keeps its third argument.
-func Spell(k *code.Kernel, b gpu.Bound) string { return spelling.CXX(b, k.MaxClusterBlocks) }
+func Spell(k *code.Kernel, b gpu.Bound) string {
+	return k.Notation.Bound(b, k.MaxClusterBlocks, k.RequiredBlock)
+}
 
 // writtenBound names what gives k its max-threads.
 func writtenBound(k *code.Kernel) string {
@@ -111,17 +112,16 @@ func defaultBlock(threads int) string {
 
 // WavesAttribute writes the waves that k asks for.
 func WavesAttribute(k *code.Kernel) string {
-	if k.MaxResident == 0 {
-		return fmt.Sprintf("amdgpu_waves_per_eu(%d)", k.Bound.MinResident)
-	}
-	return fmt.Sprintf("amdgpu_waves_per_eu(%d, %d)", max(k.Bound.MinResident, 1), k.MaxResident)
+	return k.Notation.Waves(max(k.Bound.MinResident, 1), k.MaxResident)
+}
+
+// DroppedAttribute writes the bound that clang drops from k.
+func DroppedAttribute(k *code.Kernel) string {
+	return "__attribute__((launch_bounds(" + k.Dropped.Arguments() + ")))"
 }
 
 func registerAttribute(arch gpu.Arch, k *code.Kernel) string {
-	if arch.Vendor() == gpu.AMD {
-		return fmt.Sprintf("amdgpu_num_vgpr(%d)", k.MaxRegisters)
-	}
-	return spelling.Cap(k.MaxRegisters)
+	return k.Notation.Cap(arch.Vendor(), k.MaxRegisters)
 }
 
 // TakesNoBound says why no bound can be written on k, or nothing if one can.

@@ -112,16 +112,20 @@ func (h *HIPCC) run(w *tool.Workspace, args ...string) (string, error) {
 
 // Preprocess runs the compiler with -E.
 func (h *HIPCC) Preprocess(ctx context.Context, include ...string) ([]byte, error) {
-	return tool.Do(ctx, h.pool, func(w *tool.Workspace) ([]byte, error) {
-		args := slices.Clone(h.flags.preprocessor)
-		for _, path := range include {
-			args = append(args, "-include", path)
-		}
-		if _, err := h.run(w, append(args, "-c", "-E", "-x", "hip", h.input.Source, "-o", w.Path("unit.hip"))...); err != nil { // without -c, hipcc adds the linker's flags
-			return nil, err
-		}
-		return os.ReadFile(w.Path("unit.hip"))
-	})
+	return tool.Do(ctx, h.pool, func(w *tool.Workspace) ([]byte, error) { return h.preprocess(w, nil, include...) })
+}
+
+// preprocess puts some flags before the build's, and includes some files after its own.
+func (h *HIPCC) preprocess(w *tool.Workspace, first []string, include ...string) ([]byte, error) {
+	args := slices.Concat(first, h.flags.preprocessor)
+	for _, path := range include {
+		args = append(args, "-include", path)
+	}
+	// Without -c, hipcc adds the linker's flags.
+	if _, err := h.run(w, append(args, "-c", "-E", "-x", "hip", h.input.Source, "-o", w.Path("unit.hip"))...); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(w.Path("unit.hip"))
 }
 
 // Hash identifies a text as this compiler and its flags see it.

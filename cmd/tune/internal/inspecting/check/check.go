@@ -75,6 +75,8 @@ type Kernel struct {
 	Line   int    `json:"-"`
 	// Block is empty for a kernel with no bound when none was given.
 	Block string `json:"block,omitempty"`
+	// SharedUnknown is set if its dynamic shared memory was taken as none, since no size was given.
+	SharedUnknown bool `json:"shared_bytes_unknown,omitempty"`
 	// State is nil for a kernel that only the lock knows.
 	*State
 	// Drift is nil without a lock, and for a kernel whose bound stops the build.

@@ -21,7 +21,7 @@ import (
 
 func newPool(t testing.TB) *compile.Pool {
 	t.Helper()
-	testenv.Tool(t, "nvcc")
+	testenv.Slow(t)
 	pool, err := compile.NewPool(compile.Options{CacheDir: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
@@ -34,6 +34,9 @@ func request(t testing.TB, archs string, sources ...string) Request {
 	parsed, err := units.ParseArchs(strings.Split(archs, ","))
 	if err != nil {
 		t.Fatal(err)
+	}
+	for _, arch := range parsed {
+		testenv.Tool(t, map[gpu.Vendor]string{gpu.NVIDIA: "nvcc", gpu.AMD: "hipcc"}[arch.Vendor()])
 	}
 	return Request{Sources: sources, Options: units.Options{Archs: parsed}}
 }
@@ -149,7 +152,7 @@ func TestAMD(t *testing.T) {
 	source := underBounds(t, "gemm.hip", "void gemm", "256", "256, 4", "256, 9", "1024, 2")
 	report := mustRun(t, newPool(t), request(t, "gfx90a,sm_90", source, testenv.Case(t, "gemm.hip")))
 	wantFindings(t, report, map[string]string{"gemm": "spills", "k_256": "", "k_256_4": "spills", "k_256_9": "ignored", "k_1024_2": "ignored spills"})
-	if cure := named(t, report, "k_1024_2").Findings[0].Cure; !strings.Contains(cure, "(1024, 8) if it means 2 blocks") {
+	if cure := named(t, report, "k_1024_2").Findings[0].Cure; !strings.Contains(cure, "; or write __launch_bounds__(1024, 8) if it means 2 blocks, as in CUDA, which spills") {
 		t.Errorf("a bound ported from CUDA has the cure %q", cure)
 	}
 }

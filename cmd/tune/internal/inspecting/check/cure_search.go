@@ -1,7 +1,9 @@
 package check
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"lbtune/compile"
@@ -11,7 +13,8 @@ import (
 
 // cure is something to do about a finding.
 type cure struct {
-	text string
+	// text is the change, and ending what follows it in the sentence. Where the change brings spills, instead goes before it.
+	text, ending, instead string
 	// attempt is the bound to write. It is nil for advice, which changes no bound and is taken as it stands.
 	attempt *compile.Attempt
 	// block is the block to launch in place of the kernel's own, or zero.
@@ -23,6 +26,8 @@ type search struct {
 	*subject
 	finding *Finding
 	left    []cure
+	// costly is the wording of the first cure that works but brings spills. It goes after one that brings none.
+	costly string
 }
 
 // findCures gives each finding that lacks one the first cure that builds and removes it. Each round tries one cure of
@@ -67,12 +72,12 @@ func (s *search) advance() bool {
 				return false
 			}
 			s.finding = &s.checked.Findings[i]
-			s.left = s.cures(s.finding.Kind)
+			s.left, s.costly = s.cures(s.finding.Kind), ""
 		}
 		if s.left[0].attempt != nil {
 			return true
 		}
-		s.finding.Cure = s.left[0].text
+		s.finding.Cure = cmp.Or(s.costly, s.left[0].text)
 	}
 }
 
@@ -97,12 +102,35 @@ func (s *search) judge(c cure) error {
 	if err != nil || slices.Contains(remaining, s.finding.Kind) || slices.ContainsFunc(remaining, isNew) {
 		return err
 	}
+	if cost := s.cost(c.attempt.Built); cost != "" {
+		text := c.text + ", which " + cost
+		if c.instead != "" {
+			text = c.instead + "; or " + text
+		}
+		s.costly = cmp.Or(s.costly, text)
+		return nil
+	}
+	if s.finding.Cure = c.text + c.ending; s.costly != "" && c.instead == "" {
+		s.finding.Cure += "; or " + s.costly
+	}
 	for i, f := range s.checked.Findings {
 		if f.Cure == "" && !slices.Contains(remaining, f.Kind) {
-			s.checked.Findings[i].Cure = c.text
+			s.checked.Findings[i].Cure = c.text + c.ending
 		}
 	}
 	return nil
+}
+
+// cost says what a cure's code keeps in memory, if that is more than the kernel does now.
+func (s *subject) cost(built *compile.Kernel) string {
+	switch r := built.Resources; {
+	case s.relieves(s.kernel, built) || s.spillsByChoice(built):
+	case r.Spill() > s.kernel.Resources.Spill():
+		return "spills " + guard.SpillText(r)
+	case guard.MoreScratch(s.arch, r, s.kernel.Resources):
+		return fmt.Sprintf("keeps %d bytes a thread in scratch memory", r.StackBytes)
+	}
+	return ""
 }
 
 // findingsAfter judges the code that a cure gives against the builds that the kernel itself was judged against.

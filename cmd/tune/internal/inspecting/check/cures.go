@@ -37,11 +37,21 @@ func (s *subject) cures(kind Kind) []cure {
 	case guard.Ignored:
 		// A bound ported from CUDA counts blocks where HIP counts waves.
 		blocks := s.kernel.Bound.MinResident
+		if meant := s.kernel.Dropped; !meant.IsZero() {
+			bounds := []gpu.Bound{{MaxThreads: meant.MaxThreads}, {MaxThreads: threads}}
+			if meant.MinResident > 0 {
+				bounds = slices.Insert(bounds, 0, s.arch.BoundForBlocks(meant.MaxThreads, meant.MinResident))
+			}
+			attribute := guard.DroppedAttribute(s.kernel)
+			cures = adding(" for HIP, in place of "+attribute, s.writing("", bounds...))
+			last = "remove " + attribute + " for HIP, since no bound in its place both builds and launches"
+			break
+		}
 		if cures = s.removing(""); own == 0 {
 			break
 		}
 		if meant := s.arch.BoundForBlocks(own, blocks); meant.MinResident > blocks && s.arch.Ignored(meant) == "" {
-			cures = append(cures, s.writing(fmt.Sprintf(" if it means %s, as in CUDA; or drop the second argument", phrase.Count(blocks, "block")), meant)...)
+			cures = append(cures, adding(fmt.Sprintf(" if it means %s, as in CUDA", phrase.Count(blocks, "block")), s.writing("; or drop the second argument", meant))...)
 		}
 		cures = append(cures, s.writing(", or let `tune run` choose the second argument", s.loosest(own)...)...)
 	case guard.OutOfReach:
@@ -76,6 +86,9 @@ func (s *subject) loosest(threads int) []gpu.Bound {
 
 // writing gives a cure for each bound that changes something, with the ending for its text.
 func (s *subject) writing(ending string, bounds ...gpu.Bound) []cure {
+	if s.siblingWon != "" {
+		ending += ". Do that for this instantiation alone, since " + s.siblingWon
+	}
 	var cures []cure
 	for i, b := range bounds {
 		if b == s.kernel.Bound && s.replaced() == "" || b.MaxThreads == 0 || slices.Contains(bounds[:i], b) || guard.TakesNoBound(s.kernel) != "" {
@@ -92,10 +105,15 @@ func (s *subject) writing(ending string, bounds ...gpu.Bound) []cure {
 		if replaced != "" {
 			text += " in place of " + replaced
 		}
-		if text += ending; s.siblingWon != "" {
-			text += ". Do that for this instantiation alone, since " + s.siblingWon
-		}
-		cures = append(cures, cure{text: text, attempt: &compile.Attempt{Kernel: s.kernel, Bound: b}})
+		cures = append(cures, cure{text: text, ending: ending, attempt: &compile.Attempt{Kernel: s.kernel, Bound: b}})
+	}
+	return cures
+}
+
+// adding puts words after each cure's change, which stay even where its cost takes the place of its ending.
+func adding(words string, cures []cure) []cure {
+	for i := range cures {
+		cures[i].text += words
 	}
 	return cures
 }
@@ -110,12 +128,12 @@ func (s *subject) removing(ending string) []cure {
 	if k.WavesAlone {
 		left = gpu.Bound{}
 	}
-	return []cure{{text: "remove " + s.replaced() + ending, attempt: &compile.Attempt{Kernel: k, Bound: left}}}
+	return []cure{{text: "remove " + s.replaced(), ending: ending, attempt: &compile.Attempt{Kernel: k, Bound: left}}}
 }
 
 // replaced spells the kernel's attributes that go when a bound is written.
 func (s *subject) replaced() string {
-	attributes := guard.Limits(s.arch, &compile.Kernel{MaxRegisters: s.kernel.MaxRegisters})
+	attributes := guard.Limits(s.arch, &compile.Kernel{MaxRegisters: s.kernel.MaxRegisters, Notation: s.kernel.Notation})
 	if k := s.kernel; k.MaxResident > 0 || k.WavesApart {
 		attributes = append(attributes, guard.WavesAttribute(k))
 	}
@@ -141,8 +159,11 @@ func (s *subject) curesForLaunch() []cure {
 	if threads < k.Bound.MinThreads {
 		change = fmt.Sprintf("launch at least %d threads", k.Bound.MinThreads)
 	}
-	return append(s.writing(", or "+change, s.loosest(threads)...),
-		cure{text: fmt.Sprintf("%s, since no bound for %d threads both builds and launches", change, threads)})
+	cures := s.writing(", or "+change, s.loosest(threads)...)
+	for i := range cures {
+		cures[i].instead = change
+	}
+	return append(cures, cure{text: fmt.Sprintf("%s, since no bound for %d threads both builds and launches", change, threads)})
 }
 
 // largestBlock gives the most threads, in whole warps, that the kernel's present code launches with.

@@ -32,7 +32,7 @@ var rules = []rule{
 	{guard.LaunchError, "error", "The kernel cannot launch at its block size."},
 	{guard.Ignored, "warning", "The compiler drops the bound."},
 	{guard.OutOfReach, "warning", "Something other than registers keeps the residency that the bound asks for out of reach."},
-	{guard.Spills, "warning", "The kernel spills more than it does under a looser bound."},
+	{guard.Spills, "warning", "The kernel spills more, or has more scratch memory, than under a looser bound."},
 	{guard.OverConstrained, "warning", "The bound adds spills and no resident block."},
 	{guard.OccupancyLoss, "warning", "The second argument lets registers grow, so fewer blocks fit than without it."},
 	{Kind(Retune), "warning", "The kernel's occupancy, spills or bound changed since the lock was written."},
@@ -75,6 +75,9 @@ func asksForNothing(arch gpu.Arch, k *compile.Kernel) bool {
 
 // refusal gives the one finding of a kernel that does not build as written.
 func (s *subject) refusal() Finding {
+	if m := s.misspelling; m != nil {
+		return Finding{Kind: breaksBuild, Detail: m.Why + ", so the source does not compile", Cure: m.Cure}
+	}
 	if why := s.arch.Ignored(s.kernel.Bound); why != "" && !asksForNothing(s.arch, s.kernel) {
 		return Finding{Kind: guard.Ignored, Detail: why + "; and that stops the build: " + s.refused}
 	}
@@ -98,7 +101,7 @@ func (s *subject) findings(updating bool) ([]Finding, error) {
 		if f.Kind == guard.LaunchError && s.launchedAt != "" {
 			f.Detail += " (" + s.launchedAt + ")"
 		}
-		if f.Kind == guard.OccupancyLoss && s.kernel.DynamicShared && s.launch.SharedBytes == 0 && !s.launchedInStudy {
+		if f.Kind == guard.OccupancyLoss && s.sharedUnknown() {
 			f.Detail += fmt.Sprintf(", unless a block has over %d bytes of dynamic shared memory (--shared-bytes)", s.mostSharedWithLoss())
 		}
 		switch won := s.measuredWin(); {
@@ -129,7 +132,7 @@ func (s *subject) mostSharedWithLoss() int {
 
 func (s *subject) needsOneArgument() bool {
 	r := s.kernel.Resources
-	return s.refused == "" && s.secondArgumentActs() && (r.Spill() > 0 || s.arch.Occupancy(r, s.launch).Limit == gpu.LimitRegisters)
+	return s.refused == "" && s.secondArgumentActs() && (s.overflows(s.kernel) || s.arch.Occupancy(r, s.launch).Limit == gpu.LimitRegisters)
 }
 
 // oneArgument gives the kernel's build without its second argument, or nil where that could show nothing.
@@ -155,13 +158,13 @@ func (s *subject) reference(k, oneArgument *compile.Kernel) (*compile.Kernel, er
 	switch {
 	case dropsReallocation(k):
 		return s.other(s.references.Uncapped)
-	case relieves(k, oneArgument):
+	case s.relieves(k, oneArgument):
 		return withoutReallocation(oneArgument), nil
-	case k.Resources.Spill() == 0 || s.spillsByChoice(k) || !s.mayGainRegisters(k):
+	case !s.overflows(k) || s.spillsByChoice(k) || !s.mayGainRegisters(k):
 		return nil, nil
 	}
 	uncapped, err := s.other(s.references.Uncapped)
-	if err != nil || !relieves(k, uncapped) {
+	if err != nil || !s.relieves(k, uncapped) {
 		return nil, err
 	}
 	return withoutReallocation(uncapped), nil
@@ -191,9 +194,18 @@ func withoutReallocation(k *compile.Kernel) *compile.Kernel {
 	return &bare
 }
 
-// relieves reports whether k's spills are its bound's doing: another build, with more registers, has fewer of them.
-func relieves(k, other *compile.Kernel) bool {
-	return other != nil && other.Resources.Spill() < k.Resources.Spill() && other.Resources.Registers > k.Resources.Registers
+// overflows reports whether k has anything in memory that a looser bound might give registers.
+func (s *subject) overflows(k *compile.Kernel) bool {
+	return k.Resources.Spill() > 0 || guard.MoreScratch(s.arch, k.Resources, gpu.Resources{})
+}
+
+// relieves reports whether that is its bound's doing: another build has fewer spills and more registers, or less scratch memory.
+func (s *subject) relieves(k, other *compile.Kernel) bool {
+	if other == nil {
+		return false
+	}
+	r, o := k.Resources, other.Resources
+	return o.Spill() < r.Spill() && o.Registers > r.Registers || o.Spill() >= r.Spill() && guard.MoreScratch(s.arch, r, o)
 }
 
 // spillsByChoice tells the few bytes that ptxas, left to itself, gives for another resident block. The bound

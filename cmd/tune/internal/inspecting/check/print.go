@@ -91,13 +91,16 @@ func (k *Kernel) movement() string {
 }
 
 func (r *Report) writeSummary(w io.Writer) {
-	var checked, blockless, open, accepted int
+	var checked, blockless, sharedUnknown, open, accepted int
 	var archs []string
 	verdicts := map[Verdict]int{}
 	for _, k := range r.Kernels {
 		archs = appendNew(archs, k.Arch)
 		if k.Drift != nil {
 			verdicts[k.Drift.Verdict]++
+		}
+		if k.SharedUnknown {
+			sharedUnknown++
 		}
 		if k.State != nil {
 			if checked++; k.Block == "" {
@@ -126,6 +129,9 @@ func (r *Report) writeSummary(w io.Writer) {
 	}
 	if blockless > 0 {
 		fmt.Fprintf(w, "Give --block to check that a kernel with no bound can launch (%s).\n", phrase.Count(blockless, "such build"))
+	}
+	if sharedUnknown > 0 {
+		fmt.Fprintf(w, "Give --shared-bytes for a kernel that uses dynamic shared memory, which was taken as 0 (%s).\n", phrase.Count(sharedUnknown, "such build"))
 	}
 	switch {
 	case r.Incomplete:

@@ -40,7 +40,7 @@ func (t *target) check(ctx context.Context, pool *compile.Pool, r Request) error
 	for _, k := range unit.Baseline.Match(r.Kernel) {
 		s := &subject{target: t, arch: unit.Arch, references: references, kernel: k, locked: locked[k], sharesSpills: shared && k.Resources.Spill() > 0}
 		if refusal, loosened := refused[k]; loosened {
-			if s.kernel, s.refused = refusal.Written, refusal.Summary; s.refused == "" {
+			if s.kernel, s.refused, s.misspelling = refusal.Written, refusal.Summary, refusal.Misspelling; s.refused == "" {
 				t.warnf("Instantiations that share a declaration with a kernel that does not build are not checked until it does.")
 				continue
 			}
@@ -105,7 +105,8 @@ type subject struct {
 	// siblingWon says that another instantiation gained by the same bound, if one did.
 	siblingWon string
 	// refused is the compiler's line on a kernel that does not build as written. The kernel's code is then a looser build's.
-	refused string
+	refused     string
+	misspelling *compile.Misspelling // or nil
 	// sharesSpills is set if its spills may be those of a function that other kernels call too.
 	sharesSpills bool
 
@@ -135,6 +136,7 @@ func (s *subject) check(ctx context.Context, r Request, unit *compile.Unit) erro
 	if known := cmp.Or(s.given.Block, s.kernel.OwnBlock()); known != (gpu.Dim{}) {
 		k.Block = known.String()
 	}
+	k.SharedUnknown = s.refused == "" && s.sharedUnknown()
 	if s.checked = k; s.refused != "" {
 		k.State, k.Findings = &State{Bound: k.Bound, Compiler: k.Compiler}, []Finding{s.refusal()}
 		k.File, k.Line = s.position(ctx, unit)
@@ -206,6 +208,11 @@ func (s *subject) findFailingLaunch(ctx context.Context, r Request, unit *compil
 		s.launchedAt = fmt.Sprintf("%s:%d launches it so", filepath.Base(blocks.At.File), blocks.At.Line)
 	}
 	return nil
+}
+
+// sharedUnknown reports whether the kernel uses dynamic shared memory whose size nothing gave.
+func (s *subject) sharedUnknown() bool {
+	return s.kernel.DynamicShared && s.launch.SharedBytes == 0 && !s.launchedInStudy
 }
 
 // withBlock gives a block to a launch that has none.

@@ -50,8 +50,15 @@ func (e *Explanation) advise(k *compile.Kernel, arch gpu.Arch, launch gpu.Launch
 	}
 	if r.Spill() > 0 {
 		e.adviseOnSpills(k, arch, launch)
+	} else if less := e.lessScratch; less != nil {
+		condition := ""
+		if less.Bound.MaxThreads != launch.Block.Count() {
+			condition = fmt.Sprintf(", for blocks of at most %d threads,", less.Bound.MaxThreads)
+		}
+		e.say(InBound, "The %d bytes of scratch memory hold local arrays, for which %s leaves no room. %s%s takes them to %d bytes, at %d registers.",
+			r.StackBytes, e.RegisterLimit.Text, guard.Spell(k, less.Bound), condition, less.Resources.StackBytes, less.Resources.Registers)
 	} else if r.StackBytes > 0 {
-		e.say("", "The %d bytes of stack are not spills. They hold a local array that is indexed at run time, or what a call passes and saves, and no bound changes that.", r.StackBytes)
+		e.say("", "The %d bytes of stack are not spills. They hold a local array that is indexed at run time, or what a call passes and saves, and more registers do not lessen them.", r.StackBytes)
 		if e.callsOut {
 			e.say("", "Inline the callee to be rid of what a call saves.")
 		}

@@ -50,6 +50,8 @@ type Explanation struct {
 	resources gpu.Resources
 	// callsOut is set if it calls a function that was not compiled into it.
 	callsOut bool
+	// lessScratch is the kernel under a bound that leaves it less scratch memory, or nil.
+	lessScratch *compile.Kernel
 }
 
 // RegisterLimit is the most registers that a thread was allowed, and why.
@@ -194,8 +196,30 @@ func explainKernel(ctx context.Context, unit *compile.Unit, k *compile.Kernel, l
 		e.Occupancy = &Occupancy{Block: launch.Block.String(), Blocks: fit.Blocks, Fraction: fit.Fraction, Limit: fit.Limit}
 		e.Occupancy.Next, err = nextStep(ctx, unit, k, launch)
 	}
+	if err == nil && k.Resources.Spill() == 0 {
+		e.lessScratch, err = withLessScratch(ctx, unit, k, launch)
+	}
 	e.advise(k, unit.Arch, launch)
 	return e, err
+}
+
+// withLessScratch builds an AMD kernel that has scratch memory for its own block, and then for one that leaves it every register.
+func withLessScratch(ctx context.Context, unit *compile.Unit, k *compile.Kernel, launch gpu.Launch) (*compile.Kernel, error) {
+	const roomy = 256
+	if !guard.MoreScratch(unit.Arch, k.Resources, gpu.Resources{}) {
+		return nil, nil
+	}
+	own := cmp.Or(launch.Block, gpu.Dim{roomy}).Count()
+	for _, threads := range slices.Compact([]int{own, min(own, roomy)}) {
+		built, err := unit.Build(ctx, k, gpu.Bound{MaxThreads: threads})
+		if _, refused := errors.AsType[*compile.Error](err); err != nil && !refused {
+			return nil, err
+		}
+		if err == nil && guard.MoreScratch(unit.Arch, k.Resources, built.Kernel.Resources) {
+			return built.Kernel, nil
+		}
+	}
+	return nil, nil
 }
 
 // nextStep finds the most registers at which another block fits, and compiles the bound that asks for it.

@@ -60,3 +60,13 @@ func TestTargetsThatCannotBeReadAreNamed(t *testing.T) {
 		t.Errorf("%+v, %q, %v", all, warnings, err)
 	}
 }
+
+func TestScratchThatABoundWouldRemoveIsCuredByOne(t *testing.T) {
+	testenv.Tool(t, "hipcc")
+	for kernel, want := range map[string]string{"unbounded": "__launch_bounds__(256) takes them to 0 bytes", "huge": "more registers do not lessen them"} {
+		e, _ := explainOne(t, testenv.Case(t, "scratch.hip"), "gfx942", units.Options{Kernel: kernel, Launch: gpu.Launch{Block: gpu.Dim{256}}})
+		if !strings.Contains(e.Advice[0], want) || kernel == "unbounded" && e.Cure != InBound {
+			t.Errorf("%s has the cure %s and the advice %q", kernel, e.Cure, e.Advice)
+		}
+	}
+}
