@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"lbtune/cmd/tune/internal/tuning/execute"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/internal/testenv"
 	"lbtune/measure"
@@ -126,7 +127,7 @@ func (w workbench) wantGainEveryWay(s results.Study, name string, program []stri
 		for how, command := range map[string][]string{line[1]: written(line[1]), "tune exec": slices.Concat(swapping, program)} {
 			after, reported := printed(w.t, command...)[name], s.Verdict.Speedup
 			if how == "tune exec" {
-				reported = swappedGain(&s)
+				reported = execute.Winner(&s).Speedup
 			}
 			w.t.Logf("%s: reported %.3fx, and %s gives %.3fx", name, reported, how, before.ms/after.ms)
 			if math.Abs(before.ms/after.ms/reported-1) > 0.1 || before.checksum != after.checksum {
@@ -136,14 +137,6 @@ func (w workbench) wantGainEveryWay(s results.Study, name string, program []stri
 	})
 	out, _ := w.tune(0, "explain", "--study", fmt.Sprint(s.ID))
 	wantAll(w.t, out, s.Kernel+" on sm_", "Hottest loop")
-}
-
-// swappedGain is that of the code which `tune exec` takes: a cap's, where that beat the best bound.
-func swappedGain(s *results.Study) float64 {
-	if gain, capped := s.Gain(results.Registers); capped != nil && gain.Runs > 0 {
-		return gain.Speedup
-	}
-	return s.Verdict.Speedup
 }
 
 // edited gives the command for a copy of a script with the line in the place of %s in with.
@@ -302,8 +295,8 @@ func TestGPUExecServesALibrarysKernel(t *testing.T) {
 		printed(t, append(swapping, "true")...)
 		alone(t, func() {
 			before, after := printed(t, "./library")["project"], printed(t, append(swapping, "./library")...)["project"]
-			if math.Abs(before.ms/after.ms/swappedGain(s)-1) > 0.1 || before.checksum != after.checksum {
-				t.Errorf("reported %.3fx, and the program went from %v to %v", swappedGain(s), before, after)
+			if math.Abs(before.ms/after.ms/execute.Winner(s).Speedup-1) > 0.1 || before.checksum != after.checksum {
+				t.Errorf("reported %.3fx, and the program went from %v to %v", execute.Winner(s).Speedup, before, after)
 			}
 		})
 	}
@@ -328,13 +321,14 @@ func TestGPUExecFailsNoLaunch(t *testing.T) {
 }
 
 // It takes turns between the program alone, under `tune exec`, and built with the winner written in, which tells the cost of
-// the swap from that of the winner's code. It reports medians: of the launches, as the program times them; of its whole run;
+// the swap from that of the winner's code, and then does the first two for a kernel that gets another block. It reports medians: of the launches, as the program times them; of its whole run;
 // and of `tune exec true`.
 func BenchmarkGPUExec(b *testing.B) {
 	path := benchmarkInPrograms(b)
 	testenv.Write(b, ".", "written.cu", strings.Replace(testenv.Read(b, "launches.cu"), "__global__", "__global__ __launch_bounds__(128, 1)", 1))
 	printed(b, "make", "written")
 	printed(b, path, "app", "--levers=bounds", "--max-threads=128", "--min-blocks=1", "--build=make launches", "--", "./launches")
+	printed(b, path, "app", "--db=blocks.db", "--levers=block", "--kernel=independent", "--build=make blocks", "--", "./blocks")
 	samples := map[string][]float64{}
 	wall := func(unit string, command ...string) map[string]timedLine {
 		began := time.Now()
@@ -343,7 +337,8 @@ func BenchmarkGPUExec(b *testing.B) {
 		return lines
 	}
 	round := func() {
-		for way, program := range map[string][]string{"alone": {"./launches"}, "exec": {path, "exec", "./launches"}, "written": {"./written"}} {
+		for way, program := range map[string][]string{"alone": {"./launches"}, "exec": {path, "exec", "./launches"}, "written": {"./written"},
+			"block-alone": {"./blocks"}, "block-exec": {path, "exec", "--db=blocks.db", "./blocks"}} {
 			small := wall(way+"-wall-ms", append(program, "small", "100000")...)["small"]
 			samples[way+"-ms"] = append(samples[way+"-ms"], small.ms)
 		}
@@ -352,6 +347,9 @@ func BenchmarkGPUExec(b *testing.B) {
 	wall("first-exec-ms", path, "exec", "true")
 	if said, _ := exec.Command(path, "exec", "./launches", "small", "1").CombinedOutput(); !strings.Contains(string(said), "project runs with") {
 		b.Fatalf("nothing was swapped:\n%s", said)
+	}
+	if said, _ := exec.Command(path, "exec", "--db=blocks.db", "./blocks", "small", "1").CombinedOutput(); !strings.Contains(string(said), "in the place of 512") {
+		b.Fatalf("no block was changed:\n%s", said)
 	}
 	alone(b, func() {
 		for b.Loop() {

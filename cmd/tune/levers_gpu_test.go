@@ -2,34 +2,33 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
-	"lbtune/gpu"
 	"lbtune/internal/testenv"
 	"lbtune/results"
 )
 
-// follow makes in the source the change that a study advises. Written is how the source spells the grid and the block.
-func (w workbench) follow(s *results.Study, written string) (speedup float64) {
-	w.t.Helper()
-	f, c := s.Gain(results.Block)
-	if c == nil || f.Runs == 0 || c.Block.Count() >= f.FromBlock.Count() || len(f.Sites) != 1 {
-		w.t.Fatalf("%s: want a smaller block at one launch, confirmed in the program; got %+v", s.Kernel, s.Further)
+// advisedBlocks gives the speed-up of each of the kernels with a smaller block, which the program must have confirmed.
+func advisedBlocks(t *testing.T, studies map[string]*results.Study, kernels ...string) map[string]float64 {
+	t.Helper()
+	speedups := map[string]float64{}
+	for _, name := range kernels {
+		f, c := studies[name].Gain(results.Block)
+		if c == nil || f.Runs == 0 || c.Block.Count() >= f.FromBlock.Count() {
+			t.Fatalf("%s: want a smaller block, confirmed in the program; got %+v", name, studies[name].Further)
+		}
+		speedups[name] = f.Speedup
 	}
-	to, _ := gpu.Launch{Block: f.FromBlock, Grid: f.FromGrids[0]}.WithBlock(c.Block)
-	text := testenv.Read(w.t, f.Sites[0].File)
-	if line := strings.Split(text, "\n")[f.Sites[0].Line-1]; !strings.Contains(line, s.Kernel) || !strings.Contains(text, written) {
-		w.t.Fatalf("%s is not launched by %q", s.Kernel, line)
-	}
-	name, _, _ := strings.Cut(written, "<<<")
-	shape := fmt.Sprintf("dim3(%d, %d), dim3(%d, %d)", to.Grid[0], to.Grid[1], to.Block[0], to.Block[1])
-	if name != written {
-		shape = name + "<<<" + shape
-	}
-	w.must(os.WriteFile(f.Sites[0].File, []byte(strings.Replace(text, written, shape, 1)), 0o644))
-	return f.Speedup
+	return speedups
+}
+
+// underExec gives what a program prints of itself under `tune exec`.
+func (w workbench) underExec(program string) (lines map[string]timedLine) {
+	swapping := []string{installed(w.t), "exec", "--db", w.db, "--"}
+	printed(w.t, append(swapping, "true")...) // builds the image
+	alone(w.t, func() { lines = printed(w.t, append(swapping, "./"+program)...) })
+	return lines
 }
 
 func wantNoAdvice(t *testing.T, s *results.Study, why string) {
@@ -51,15 +50,23 @@ func wantFollowed(t *testing.T, before, after map[string]timedLine, advised map[
 	}
 }
 
-func TestGPUOnlyAnIndependentKernelIsAdvisedAnotherBlock(t *testing.T) {
+func TestGPUOnlyAnIndependentKernelGetsAnotherBlock(t *testing.T) {
 	w := inPrograms(t)
 	studies := w.app("blocks", "--levers=all")
 	wantNoAdvice(t, studies["grouped"], "blockIdx.x other than in")
-	before := w.timedLines("blocks")
-	speedup := w.follow(studies["independent"], "independent<<<size / BLOCK, BLOCK")
-	if wantFollowed(t, before, w.timedLines("blocks"), map[string]float64{"independent": speedup}); speedup < 1.1 {
-		t.Errorf("independent gains only %.2fx", speedup)
+	before, advised := w.timedLines("blocks"), advisedBlocks(t, studies, "independent")
+	if advised["independent"] < 1.1 {
+		t.Errorf("independent gains only %.2fx", advised["independent"])
 	}
+	wantFollowed(t, before, w.underExec("blocks"), advised)
+	patch, _ := w.tune(0, "apply", "--launches", "--write")
+	wantAll(t, testenv.Read(t, "blocks.cu"), "grouped<<<size / BLOCK, BLOCK>>>", "independent<<<tuned_grid, tuned_block>>>(x, y, size)")
+	t.Log("\n" + patch)
+	wantFollowed(t, before, w.timedLines("blocks"), advised)
+}
+
+func TestGPUABlockThatAnotherTargetNeedsIsKept(t *testing.T) {
+	wantNoAdvice(t, inPrograms(t).app("other_arch", "--levers=block", "--min-blocks=0")["count"], "the build also has sm_75, where it uses shared memory")
 }
 
 func TestGPUNoKernelGetsWrongAdvice(t *testing.T) {
@@ -70,10 +77,11 @@ func TestGPUNoKernelGetsWrongAdvice(t *testing.T) {
 	} {
 		wantNoAdvice(t, studies[name], why)
 	}
-	before, advised := w.timedLines("shapes"), map[string]float64{}
-	for name, written := range map[string]string{"stride": "stride<<<3, 512", "unguarded": "unguarded<<<7, 512", "plane": "dim3(2, 2), dim3(32, 32)"} {
-		advised[name] = w.follow(studies[name], written)
-	}
+	before, advised := w.timedLines("shapes"), advisedBlocks(t, studies, "stride", "unguarded", "plane")
+	wantFollowed(t, before, w.underExec("shapes"), advised)
+	_, said := w.tune(1, "apply", "--launches", "--write")
+	wantAll(t, said, "it is not written with <<< >>>")
+	delete(advised, "plane")
 	wantFollowed(t, before, w.timedLines("shapes"), advised)
 }
 

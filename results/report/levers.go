@@ -127,7 +127,11 @@ func (g leverGain) advice() string {
 		}
 		return strings.Join(items, ", ")
 	}
-	sites := mapped(g.Sites, func(at results.Place) string { return site(s, at) })
+	places := g.Sites
+	if r := s.Relaunch(g.winner); r != nil && len(r.Left) == 0 { // it has passed over those with other blocks
+		places = r.Edited
+	}
+	sites := mapped(places, func(at results.Place) string { return site(s, at) })
 	grids := mapped(g.FromGrids, func(from gpu.Dim) string { return fmt.Sprintf("%s to %s", from, g.gridFor(from)) })
 	where := "Where it is launched, which is not by name in " + filepath.Base(s.Build.Source)
 	switch {

@@ -4,6 +4,9 @@ graph_copy copy2d mapped_result own_profiler device_graph tiles steady \
 launches input written library graph lambdas nodes fragile blocks shapes dozen: %: %.cu column.cuh
 	nvcc $(NVCCFLAGS) $< -o $@
 
+other_arch: other_arch.cu
+	nvcc -O3 -gencode arch=compute_75,code=sm_75 -gencode arch=compute_80,code=compute_80 $< -o $@
+
 %.o: %.cu column.cuh
 	nvcc $(NVCCFLAGS) -rdc=true -c $< -o $@
 

@@ -29,6 +29,8 @@ type Replacement struct {
 	ID, Digest, Arch, Path string
 	// Symbol is the kernel's in the program, and Text says what it gets.
 	Symbol, Name, Text string
+	// From and To, unless zero, change the block of its launches.
+	From, To gpu.Dim
 }
 
 // ExecEnv puts a library in the place of the driver, which it calls in turn. It is first on LD_LIBRARY_PATH, so that each process
@@ -66,7 +68,8 @@ func (*CUDA) ExecEnv(ctx context.Context, program string, replacements []Replace
 	for _, r := range replacements {
 		capability := strings.TrimPrefix(gpu.Chip(r.Arch), "sm_")
 		links[r.ID+"-"+capability+".cubin"] = r.Path
-		fmt.Fprintf(&plan, "%s %s %s %s\t%.200s\t%s\n", r.ID, r.Digest, capability, r.Symbol, r.Name, r.Text)
+		fmt.Fprintf(&plan, "%s %s %s %dx%dx%d %dx%dx%d %s\t%.200s\t%s\n", r.ID, r.Digest, capability,
+			r.From[0], r.From[1], r.From[2], r.To[0], r.To[1], r.To[2], r.Symbol, r.Name, r.Text)
 	}
 	err = os.WriteFile(filepath.Join(folder, "plan"), plan.Bytes(), 0o600)
 	for name, target := range links {

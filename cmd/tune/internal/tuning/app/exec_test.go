@@ -14,14 +14,15 @@ import (
 	"lbtune/cmd/tune/internal/inject/injecttest"
 	"lbtune/cmd/tune/internal/tuning/runner"
 	"lbtune/compile"
+	"lbtune/gpu"
 	"lbtune/internal/proc"
 	"lbtune/internal/testenv"
 	"lbtune/results"
 	"lbtune/results/store"
 )
 
-// store leaves a database as `tune app` would where the winning bound has won.
-func (r jitRig) store(db string, rec *recording) {
+// store leaves a database as `tune app` would where the winning bound has won, and whatever adjust adds.
+func (r jitRig) store(db string, rec *recording, adjust ...func(*results.Study, *store.Store)) {
 	ctx, k := r.t.Context(), rec.kernels[0]
 	study := wonBy(r.t, k, winning)
 	verdict := study.Verdict
@@ -41,6 +42,9 @@ func (r jitRig) store(db string, rec *recording) {
 	must(s.SaveStudy(ctx, &study))
 	must(s.SaveCandidates(ctx, study.ID, &study.Candidates[0], &study.Candidates[1]))
 	study.Verdict, verdict.Winner = verdict, study.Candidates[1].ID
+	for _, f := range adjust {
+		f(&study, s)
+	}
 	must(s.SaveStudy(ctx, &study))
 	tuning, err := runner.Open(ctx, runner.Options{DB: db})
 	must(err)
@@ -87,6 +91,10 @@ func TestExecUnderAStandInDriver(t *testing.T) {
 	t.Run("a caught kernel", func(t *testing.T) {
 		r.t = t
 		testExecOfACaughtKernel(r, tuneProgram{t, path, filepath.Join(t.TempDir(), "tune.db")})
+	})
+	t.Run("a caught kernel's block", func(t *testing.T) {
+		r.t = t
+		testExecOfACaughtKernelsBlock(r, tuneProgram{t, path, filepath.Join(t.TempDir(), "tune.db")})
 	})
 	t.Run("a kernel from nvcc", func(t *testing.T) {
 		r.t = t
@@ -156,6 +164,24 @@ func testExecOfACaughtKernel(r jitRig, tune tuneProgram) {
 	}
 	testenv.Write(r.t, filepath.Dir(tune.db), filepath.Base(tune.db), "not a database")
 	tune.want(nil, args, "", "runs as it is")
+}
+
+func testExecOfACaughtKernelsBlock(r jitRig, tune tuneProgram) {
+	const text = `extern "C" __global__ void fill(float* y) { y[blockIdx.x * blockDim.x + threadIdx.x] = VALUE; }`
+	filling := route{way: "nvrtc", source: strings.Replace(text, "VALUE", "1", 1), kernel: "fill", options: []string{"-arch=sm_90"}}
+	r.store(tune.db, r.run(filling, ""), func(s *results.Study, db *store.Store) {
+		c := s.Candidates[1]
+		c.ID, c.Block = 0, gpu.Dim{96, 1, 1}
+		if err := db.SaveCandidates(r.t.Context(), s.ID, &c); err != nil {
+			r.t.Fatal(err)
+		}
+		s.FurtherCandidates, s.Further = []results.Candidate{c}, []results.Further{{Lever: results.Block, Winner: c.ID, Speedup: 3, Runs: 4, FromBlock: gpu.Dim{192, 1, 1}}}
+	})
+	const swapped = "fill runs with the bound (128,1) and blocks of 96 in the place of 192, which was 3.00x faster"
+	args := r.args(filling, "")
+	tune.want([]string{"STANDIN_SHAPES=1", "BLOCK=192 64 192 256"}, args, "200 of 96\n100 of 64\n200 of 96\n100 of 256\nits own code ran\n", "building", swapped, "a launch did not fit")
+	namesake := testenv.Write(r.t, r.dir, "second", strings.Replace(text, "VALUE", "threadIdx.x", 1))
+	tune.want([]string{"STANDIN_SHAPES=1", "BLOCK=192", "SECOND=" + namesake}, args, "200 of 96\n50 of 192\n", swapped)
 }
 
 func testExecOfAKernelFromNVCC(r jitRig, tune tuneProgram) {

@@ -20,7 +20,7 @@ func storeKernels(ctx context.Context, p *program, kernels []*hotKernel) (studie
 			continue
 		}
 		// A run-time kernel is recorded even without a gain, since its newest study overrules older ones of the same image.
-		if len(t.swapped) > 0 && s.Verdict != nil && (t.caught != nil || s.Best(results.Gain.KeepsLaunches) != nil) {
+		if len(t.swapped) > 0 && s.Verdict != nil && (t.caught != nil || len(s.Gains()) > 0) {
 			err = errors.Join(err, swaps.Beside(p.runner.DB).SaveTried(s, t.tried()))
 		}
 		if t.caught != nil && len(s.Gains()) > 0 && ctx.Err() == nil {

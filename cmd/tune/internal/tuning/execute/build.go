@@ -13,6 +13,7 @@ import (
 	"lbtune/cmd/tune/internal/tuning/swaps"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
+	"lbtune/gpu"
 	"lbtune/results"
 )
 
@@ -24,9 +25,18 @@ type winner struct {
 }
 
 // Winner gives the gain that is swapped in, or nil: the fastest that the program has confirmed. One that lowers the largest
-// block will do, since each launch is checked. Another block needs other launches, and so is never taken.
+// block will do, since each launch is checked. So will another block, which goes to each launch that it fills exactly.
 func Winner(s *results.Study) *results.Gain {
-	return s.Best(func(g results.Gain) bool { return g.InProgram && g.KeepsLaunches() })
+	return s.Best(func(g results.Gain) bool { return g.InProgram })
+}
+
+// blocks gives the block whose launches change, and the one that they get. Both are zero if none do.
+func (w winner) blocks() (from, to gpu.Dim) {
+	if w.Gain.KeepsLaunches() {
+		return from, to
+	}
+	f, _ := w.Study.Gain(results.Block)
+	return f.FromBlock.Axes(), w.Candidate.Block.Axes()
 }
 
 func (w winner) text() string {
@@ -35,6 +45,11 @@ func (w winner) text() string {
 		limit = fmt.Sprintf("a cap of %d registers", w.Candidate.MaxRegisters)
 	} else if w.Candidate.Bound.IsZero() {
 		limit = "no bound"
+	}
+	if from, to := w.blocks(); w.Candidate.Variant().Code() == w.Study.Baseline().Variant() && to != from {
+		limit = fmt.Sprintf("blocks of %s in the place of %s", to, from)
+	} else if to != from {
+		limit += fmt.Sprintf(" and blocks of %s in the place of %s", to, from)
 	}
 	return fmt.Sprintf("%s, which was %.2fx faster", limit, w.Gain.Speedup)
 }
@@ -58,7 +73,7 @@ func (t *target) names() string {
 func (t *target) key() string {
 	key := fmt.Sprintln(t.ID, t.Digest, t.arch, inject.OriginalPrefix)
 	for _, w := range t.winners {
-		key += fmt.Sprintln(w.symbol, w.Study.Build.SourceHash, w.Candidate.Bound, w.Candidate.MaxRegisters, w.Candidate.CodeHash)
+		key += fmt.Sprintln(w.symbol, w.Study.Build.SourceHash, w.Candidate.Bound, w.Candidate.MaxRegisters, w.Candidate.CodeHash, w.Candidate.Block)
 	}
 	return key
 }
@@ -114,9 +129,18 @@ func (t *target) reopen(ctx context.Context, options compile.Options) (choices [
 	if err := winners.Reopen(ctx, pool, choices, ""); err != nil {
 		return nil, err
 	}
-	for _, c := range choices { // the module's other kernels are rebuilt too, and must be the program's
+	for i, c := range choices { // the module's other kernels are rebuilt too, and must be the program's
 		if c.Unit.SourceHash != c.Study.Build.SourceHash {
 			return nil, errors.New("its source or compiler has changed since it was tuned; run `tune app` again")
+		}
+		if from, to := t.winners[i].blocks(); from != to { // an earlier release examined less
+			dependence, err := c.Unit.BlockDependence(ctx, c.Kernel, func(d compile.Dependence) bool { return d.Between(from, to) != "" })
+			if err != nil {
+				return nil, err
+			}
+			if why := dependence.Between(from, to); why != "" {
+				return nil, fmt.Errorf("%s must keep its block, since %s; run `tune app` again", c.Study.Kernel, why)
+			}
 		}
 	}
 	return choices, nil

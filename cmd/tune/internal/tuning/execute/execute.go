@@ -85,7 +85,9 @@ func (o Options) env(ctx context.Context, program string) ([]string, error) {
 			continue
 		}
 		for _, w := range t.winners {
-			replacements = append(replacements, inject.Replacement{ID: t.ID, Digest: t.Digest, Arch: t.arch, Path: path, Symbol: w.symbol, Name: w.Study.Kernel, Text: w.text()})
+			r := inject.Replacement{ID: t.ID, Digest: t.Digest, Arch: t.arch, Path: path, Symbol: w.symbol, Name: w.Study.Kernel, Text: w.text()}
+			r.From, r.To = w.blocks()
+			replacements = append(replacements, r)
 		}
 	}
 	if len(replacements) == 0 {
@@ -117,7 +119,7 @@ func (o Options) targets(studies []results.Study) (targets []*target) {
 		gain := Winner(s)
 		tried, err := swaps.Beside(o.DB).Tried(s)
 		switch {
-		case gain == nil && s.Application != nil && s.Best(results.Gain.KeepsLaunches) != nil:
+		case gain == nil && s.Application != nil && len(s.Gains()) > 0:
 			o.Say(fmt.Sprintf("left out %s: it gained only in a replay; run `tune app` with a trial (--runs)", s.Kernel))
 		case gain != nil && errors.Is(err, os.ErrNotExist):
 			o.Say(fmt.Sprintf("left out %s: %s does not say which image it was tried in; run `tune app` here", s.Kernel, swaps.Beside(o.DB)))

@@ -56,6 +56,7 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *n, CUfunction f, int, 
 CUresult cuLaunchKernel(CUfunction f, unsigned grid, unsigned, unsigned, unsigned block, unsigned, unsigned, unsigned, CUstream, void **args, void **) {
   if (f == (CUfunction)&hasher) return hash_pieces(grid, args), 0;
   if (block > 128 && has(((struct kernel *)f)->module, "original")) return CUDA_ERROR_INVALID_VALUE; // every winner has 128 max-threads
+  if (getenv("STANDIN_SHAPES")) printf("%u of %u\n", grid, block);
   TRACED(cuLaunchKernel, run(f, params.gridDimX, params.blockDimX, args, false), f, grid, 1, 1, block, 1, 1, 0, NULL, args);
 }
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **args, void **) {

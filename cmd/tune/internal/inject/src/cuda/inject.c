@@ -8,6 +8,7 @@
 #include "../record.c"
 #include "../files.c"
 #include "../tables.c"
+#include "../shape.c"
 #include "../series.c"
 #include "../tally.c"
 #include "../regions.c"

@@ -4,16 +4,19 @@
 
 #include "../hash.c"
 #include "../identity.c"
+#include "../shape.c"
 #include "driver.c"
 #include "say.c"
+#include "handles.c"
 #include "original.c"
+#include "block.c"
 #include "swap.c"
 
 static int get_address(function *real, PARAMETERS);
 
 // Most launches are like an earlier one, and go on to the driver with a jump.
 static inline int launch(function *real, PARAMETERS) {
-  return __builtin_expect(has_taken(a, threads_of(e, f, g)), true) ? real(ARGUMENTS) : launch_plain(real, ARGUMENTS);
+  return __builtin_expect(has_taken(a, threads_of(e, f, g)), true) ? real(ARGUMENTS) : reshape_plain(real, ARGUMENTS);
 }
 
 // The program finds these under their own names, and through cuGetProcAddress, as the CUDA runtime does.
@@ -21,9 +24,10 @@ static inline int launch(function *real, PARAMETERS) {
   X(cuGetProcAddress, get_address) X(cuGetProcAddress_v2, get_address)                                                        \
   X(cuLibraryLoadData, load_data) X(cuModuleLoadData, load_data) X(cuModuleLoadDataEx, load_data)                             \
   X(cuModuleLoadFatBinary, load_data) X(cuLibraryLoadFromFile, load_file) X(cuModuleLoad, load_file)                          \
-  X(cuLibraryGetKernel, get_kernel) X(cuModuleGetFunction, get_kernel) X(cuKernelGetFunction, get_function)                   \
+  X(cuLibraryGetKernel, get_kernel) X(cuModuleGetFunction, get_kernel) X(cuKernelGetFunction, get_alias)                      \
+  X(cuLibraryGetModule, get_alias) X(cuLibraryEnumerateKernels, list_kernels) X(cuModuleEnumerateFunctions, list_functions)   \
   X(cuLaunchKernel, launch) X(cuLaunchKernel_ptsz, launch) X(cuLaunchCooperativeKernel, launch_cooperative)                   \
-  X(cuLaunchCooperativeKernel_ptsz, launch_cooperative) X(cuLaunchKernelEx, launch_ex) X(cuLaunchKernelEx_ptsz, launch_ex)    \
+  X(cuLaunchCooperativeKernel_ptsz, launch_cooperative) X(cuLaunchKernelEx, reshape_ex) X(cuLaunchKernelEx_ptsz, reshape_ex)  \
   X(cuGraphAddKernelNode, add_kernel_node) X(cuGraphAddKernelNode_v2, add_kernel_node)                                        \
   X(cuGraphKernelNodeSetParams, set_kernel_node) X(cuGraphKernelNodeSetParams_v2, set_kernel_node)                            \
   X(cuGraphExecKernelNodeSetParams, set_exec_kernel_node) X(cuGraphExecKernelNodeSetParams_v2, set_exec_kernel_node)          \

@@ -36,59 +36,21 @@ static int told(int status) {
   return status;
 }
 
-// The handles of the swapped kernels. Most threads is zero until a launch asks.
-static struct watched { _Atomic word kernel; _Atomic int most_threads; } watched[4096];
-static _Atomic size_t watched_count;
-
-static struct watched *find_watched(word kernel) {
-  for (size_t n = watched_count, i = 0; i < n && i < COUNT(watched); i++) {
-    if (watched[i].kernel == kernel) return &watched[i];
-  }
-  return NULL;
-}
-
-// A kernel that took a block in a plain launch takes any as small. Each entry is a handle, shifted, and those threads.
-// Handles that share an entry only lose time.
-enum { THREAD_BITS = 11 };
-static _Atomic word taken[512];
-
-static inline _Atomic word *taken_by(word kernel) { return &taken[kernel * 0x9e3779b97f4a7c15 >> 55]; }
-
-word threads_of(unsigned x, unsigned y, unsigned z) { return (word)x * y * z; }
-
-bool has_taken(word kernel, word threads) {
-  word entry = *taken_by(kernel);
-  return entry >> THREAD_BITS == kernel && threads <= entry % (1 << THREAD_BITS);
-}
-
-void watch_kernel(word kernel) {
-  *taken_by(kernel) = 0;
-  struct watched *known = find_watched(kernel);
-  size_t i;
-  if (known) known->most_threads = 0; // the driver gives a handle's value out again
-  else if ((i = watched_count++) < COUNT(watched)) watched[i].kernel = kernel;
-}
-
-int get_function(function *real, PARAMETERS) {
-  int status = real(ARGUMENTS);
-  if (status == 0 && find_watched(b)) watch_kernel(*(word *)a);
-  return status;
-}
-
 // CUlaunchConfig.
 struct config {
-  unsigned grid[3], block[3], shared_bytes;
+  struct shape shape;
   word stream;
   const struct { int id; _Alignas(8) int value[16]; } *attributes;
   unsigned attribute_count;
 };
 
-static bool is_cooperative(const struct config *config) {
-  enum { COOPERATIVE = 2 };
+enum { COOPERATIVE = 2, CLUSTER = 4 }; // of CUlaunchAttributeID
+
+int attribute(const struct config *config, int id) {
   for (unsigned i = 0; config->attributes && i < config->attribute_count; i++) {
-    if (config->attributes[i].id == COOPERATIVE) return config->attributes[i].value[0];
+    if (config->attributes[i].id == id) return config->attributes[i].value[0];
   }
-  return false;
+  return 0;
 }
 
 // A launch that the driver refuses spoils a graph that is being recorded, so a swapped kernel's launches are checked first.
@@ -96,18 +58,15 @@ static bool fits(word kernel, const struct config *config, bool cooperative) {
   enum { MAX_THREADS = 0, MULTIPROCESSORS = 16 };
   struct watched *w = find_watched(kernel);
   if (!w || !config) return true;
+  const struct shape *s = &config->shape;
   int most = w->most_threads, device = 0, multiprocessors = 0, resident = 0;
-  word threads = threads_of(config->block[0], config->block[1], config->block[2]);
+  word threads = threads_of(s->block[0], s->block[1], s->block[2]);
   if (!most && DRIVER(cuFuncGetAttribute, (word)&most, MAX_THREADS, as_function(kernel)) == 0) w->most_threads = most;
   if (most && threads > (word)most) return false;
-  if (!cooperative && !is_cooperative(config)) return true;
+  if (!cooperative && !attribute(config, COOPERATIVE)) return true;
   return DRIVER(cuCtxGetDevice, (word)&device) != 0 || DRIVER(cuDeviceGetAttribute, (word)&multiprocessors, MULTIPROCESSORS, device) != 0 ||
-         DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessor, (word)&resident, as_function(kernel), threads, config->shared_bytes) != 0 ||
-         (word)config->grid[0] * config->grid[1] * config->grid[2] <= (word)resident * multiprocessors;
-}
-
-static void note_taken(word kernel, word threads) {
-  if (threads >> THREAD_BITS == 0) *taken_by(kernel) = kernel << THREAD_BITS | threads;
+         DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessor, (word)&resident, as_function(kernel), threads, s->shared_bytes) != 0 ||
+         (word)s->grid[0] * s->grid[1] * s->grid[2] <= (word)resident * multiprocessors;
 }
 
 // These stay out of line, so that the way of a launch which needs none of them stays short.
@@ -119,7 +78,7 @@ static void note_taken(word kernel, word threads) {
     else if (!original) succeeded;                                                                              \
     return (kernel = original) ? told(real(ARGUMENTS)) : status;                                                \
   }
-#define PLAIN (&(struct config){.grid = {b, c, d}, .block = {e, f, g}, .shared_bytes = h})
+#define PLAIN (&(struct config){.shape = {{b, c, d}, {e, f, g}, h}})
 LAUNCH(launch_plain, a, PLAIN, false, note_taken(a, threads_of(e, f, g)))
 LAUNCH(launch_cooperative, a, PLAIN, true, (void)0)
 LAUNCH(launch_ex, b, (const struct config *)a, false, (void)0)

@@ -1,10 +1,11 @@
 // The swap of an image as it is loaded, and what is said of it. The plan is the file "plan" in the run's folder. Each line is
-//   ID DIGEST CAPABILITY SYMBOL <tab> NAME <tab> WINNER
-// for one kernel, and the image to load in the place of that one is ID-CAPABILITY.cubin there.
+//   ID DIGEST CAPABILITY FROM TO SYMBOL <tab> NAME <tab> WINNER
+// for one kernel. FROM and TO are blocks, as XxYxZ, with zeros where it keeps its own. The image to load in the place of that one is ID-CAPABILITY.cubin there.
 
 struct winner {
   uint64_t id, digest;
   int capability;
+  struct reshape blocks;
   char *symbol, *name, *text;
   // missed says why the program has the kernel without its winner.
   const char *_Atomic missed;
@@ -38,8 +39,10 @@ __attribute__((constructor)) static void read_plan(void) {
   snprintf(path, sizeof path, "%s/plan", folder);
   FILE *file = fopen(path, "re");
   if (!file) return;
-  for (struct winner *w; (w = calloc(1, sizeof *w)) &&
-       fscanf(file, "%" SCNx64 " %" SCNx64 " %d %m[^\t]\t%m[^\t]\t%m[^\n]", &w->id, &w->digest, &w->capability, &w->symbol, &w->name, &w->text) == 6;) {
+  for (struct winner *w; (w = calloc(1, sizeof *w));) {
+    unsigned *from = w->blocks.from, *to = w->blocks.to;
+    if (fscanf(file, "%" SCNx64 " %" SCNx64 " %d %ux%ux%u %ux%ux%u %m[^\t]\t%m[^\t]\t%m[^\n]", &w->id, &w->digest, &w->capability,
+               &from[0], &from[1], &from[2], &to[0], &to[1], &to[2], &w->symbol, &w->name, &w->text) != 12) break;
     w->next = winners, winners = w;
   }
   fclose(file);
@@ -76,11 +79,17 @@ static struct winner *winner_for(word image, bool from_file) {
   return found;
 }
 
+static int load_own(function *real, PARAMETERS) {
+  int status = real(ARGUMENTS);
+  if (status == 0) note_handle(*(word *)a, false, 0, NULL);
+  return status;
+}
+
 // Every load call's parameters begin with the place for the handle, and the image or its file.
 static int load(bool from_file, function *real, PARAMETERS) {
   static pthread_mutex_t mapping = PTHREAD_MUTEX_INITIALIZER;
   struct winner *first = winner_for(b, from_file);
-  if (!first) return real(ARGUMENTS);
+  if (!first) return load_own(real, ARGUMENTS);
   matched(O_CREAT);
   char path[PATH_MAX];
   snprintf(path, sizeof path, "%s/%016" PRIx64 "-%d.cubin", folder, first->id, first->capability);
@@ -93,20 +102,45 @@ static int load(bool from_file, function *real, PARAMETERS) {
     if ((w->swapped = swapped)) say_once("%s runs with %s", w->name, w->text);
     else w->missed = "the driver refused the code of its winner";
   }
-  return swapped ? 0 : real(ARGUMENTS);
+  if (swapped) note_handle(*(word *)a, true, first->id, NULL);
+  return swapped ? 0 : load_own(real, ARGUMENTS);
 }
 
 int load_data(function *real, PARAMETERS) { return load(false, real, ARGUMENTS); }
 
 int load_file(function *real, PARAMETERS) { return load(true, real, ARGUMENTS); }
 
+// Another image may have a kernel of the same name, whose code was not examined, so a block goes by the module too.
+static void note_kernel(word kernel, word module, const char *symbol) {
+  bool swapped = false;
+  const struct reshape *blocks = NULL;
+  for (struct winner *w = winners; w; w = w->next) {
+    if (strcmp(w->symbol, symbol) != 0) continue;
+    swapped |= w->swapped;
+    if (w->swapped && w->blocks.to[0] && w->id == image_of(module)) blocks = &w->blocks;
+    if (!w->swapped && !w->missed) w->missed = "its code no longer matches what was tuned";
+  }
+  note_handle(kernel, swapped, 0, blocks);
+}
+
 int get_kernel(function *real, PARAMETERS) {
   int status = real(ARGUMENTS);
   has_kernels = true;
-  for (struct winner *w = winners; w && status == 0; w = w->next) {
-    if (strcmp(w->symbol, (const char *)c) != 0) continue;
-    if (w->swapped) watch_kernel(*(word *)a);
-    else if (!w->missed) w->missed = "its code no longer matches what was tuned";
+  if (status == 0) note_kernel(*(word *)a, b, (const char *)c);
+  return status;
+}
+
+// The parameters of both calls are the place for the handles, their number, and the library or the module.
+static int list(const char *get_name, function *real, PARAMETERS) {
+  int status = real(ARGUMENTS);
+  for (unsigned n = 0; status == 0 && n < (unsigned)b; n++) {
+    const char *symbol = "";
+    if (image_of(c)) call_driver(get_name, (word[11]){(word)&symbol, ((word *)a)[n]});
+    note_kernel(((word *)a)[n], c, symbol);
   }
   return status;
 }
+
+int list_kernels(function *real, PARAMETERS) { return list("cuKernelGetName", real, ARGUMENTS); }
+
+int list_functions(function *real, PARAMETERS) { return list("cuFuncGetName", real, ARGUMENTS); }
