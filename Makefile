@@ -3,7 +3,7 @@ VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 COMMIT := $(shell git describe --always --dirty --abbrev=40 --exclude '*' 2>/dev/null)
 DIST := lbtune-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 
-.PHONY: build install demo test test-quick test-race test-gpu lint dist clean
+.PHONY: build install demo test test-quick test-race test-rocm test-gpu lint dist clean
 
 build:
 	go build -ldflags '-X main.commit=$(COMMIT)' -o bin/tune ./cmd/tune
@@ -24,6 +24,11 @@ test-quick:
 
 test-race:
 	go test -race -short ./...
+
+# The tests of compiling and of the stand-in GPU, with ROCm 7. Those that need another compiler are skipped.
+test-rocm:
+	scripts/rocm7 hipcc --version
+	go test -exec '$(CURDIR)/scripts/rocm7' -count 1 -timeout 40m ./compile/... ./measure/... ./cmd/tune/internal/inspecting/...
 
 # One package at a time, since tests that share the GPU would disturb each other. On an AMD GPU, those for CUDA are skipped.
 GPU ?= $(shell [ -e /dev/kfd ] && ! nvidia-smi >/dev/null 2>&1 && echo amd || echo nvidia)

@@ -158,6 +158,7 @@ func refusedLaunches(s trials) {
 	s.expect("right", Identical, "")
 	s.expectFailure(Code{Key: "junk", Image: []byte("junk"), Symbol: "right"}, LaunchError, "cannot load the code")
 	s.expectFailure(s.code("absent"), LaunchError, "finding kernel absent")
+	s.expectFailure(s.code("narrow"), LaunchError, "workload main")
 
 	code := s.code("right")
 	code.Key, code.Launches = "reshaped", []gpu.Launch{{Block: gpu.Dim{64}, Grid: gpu.Dim{size/64 + 1}, SharedBytes: 60 << 10}}

@@ -24,7 +24,7 @@ func TestDevicesAreDescribed(t *testing.T) {
 	t.Setenv("STANDIN_DEVICES", "2")
 	for vendor, want := range map[gpu.Vendor]Device{
 		gpu.NVIDIA: {Index: 1, Name: "Stand-in", UUID: "GPU-a1a1a1a1-a1a1-a1a1-a1a1-a1a1a1a1a1a1", Arch: "sm_86", Driver: "CUDA 12.4", Multiprocessors: 4, MemoryBytes: 4 << 30},
-		gpu.AMD:    {Index: 1, Name: "Stand-in", UUID: "GPU-bbbbbbbbbbbbbbbb", Arch: "gfx90a:sramecc+:xnack-", Driver: "HIP 6.2", Multiprocessors: 4, MemoryBytes: 4 << 30},
+		gpu.AMD:    {Index: 1, Name: "Stand-in", UUID: "GPU-bbbbbbbbbbbbbbbb", Arch: "gfx90a:sramecc+:xnack-", Driver: "HIP 7.2", Multiprocessors: 4, MemoryBytes: 4 << 30},
 	} {
 		t.Run(string(vendor), func(t *testing.T) {
 			got := standIn(t, vendor).open(t, Options{Device: 1}).Device()
@@ -38,6 +38,13 @@ func TestDevicesAreDescribed(t *testing.T) {
 				t.Errorf("a third device gave %v", err)
 			}
 		})
+	}
+}
+
+func TestAnAMDCardWithNoUUIDGoesByItsSlot(t *testing.T) {
+	t.Setenv("STANDIN_NO_UUID", "1")
+	if got := standIn(t, gpu.AMD).open(t, Options{}).Device().UUID; got != "PCI-0000:00:00.0" {
+		t.Errorf("got %s", got)
 	}
 }
 

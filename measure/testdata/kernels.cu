@@ -21,6 +21,10 @@ KERNEL(spoils_input) { INDEX; out[i] += 2 * in[i]; if (i == 3) in[i] = 77; }
 KERNEL(past_end) { INDEX; out[i] += 2 * in[i]; if (i == 0) out[n + 1] = 1; }
 KERNEL(crash) { INDEX; if (i == 0) *(volatile float*)(long)(n * 8) = 1; }
 
+// The stand-in drivers read its bound from the variable.
+extern "C" { unsigned narrow_max_threads = 64; }
+extern "C" __global__ void __launch_bounds__(64) narrow(float* out, float* in, int n) { INDEX; out[i] += 2 * in[i]; }
+
 // It ends by itself, after some seconds.
 KERNEL(overrun) {
   INDEX;

@@ -13,6 +13,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include <string>
+
 namespace standin {
 
 inline long setting(const char* name, long otherwise) { return getenv(name) ? atol(getenv(name)) : otherwise; }
@@ -59,12 +61,14 @@ struct Kernel {
   void (*run)(void*, void*, int);
   void (*place)(unsigned, unsigned, unsigned);
   int max_shared;
+  unsigned max_threads = 1024;
 };
 
 inline Kernel* kernel(void* module, const char* name) {
   void* run = dlsym(module, name);
   if (!run) return nullptr;
-  return new Kernel{(decltype(Kernel::run))run, (decltype(Kernel::place))dlsym(module, "standin_place"), 48 << 10};
+  auto* bound = (const unsigned*)dlsym(module, (std::string(name) + "_max_threads").c_str());
+  return new Kernel{(decltype(Kernel::run))run, (decltype(Kernel::place))dlsym(module, "standin_place"), 48 << 10, bound ? *bound : 1024};
 }
 
 // Blocks start from a new place each time, so that atomics do not repeat themselves. With STANDIN_FRAGILE

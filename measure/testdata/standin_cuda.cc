@@ -103,7 +103,7 @@ static void hash_pieces(unsigned count, void** params) {
 CUresult cuLaunchKernel(CUfunction f, unsigned gx, unsigned, unsigned, unsigned bx, unsigned, unsigned, unsigned shared,
                         CUstream, void** params, void** extra) {
   Kernel* k = (Kernel*)f;
-  if (extra || bx > 1024 || (int)shared > k->max_shared) return CUDA_ERROR_INVALID_VALUE;
+  if (extra || bx > k->max_threads || (int)shared > k->max_shared) return CUDA_ERROR_INVALID_VALUE;
   if (k == &hash) hash_pieces(gx, params);
   else if (k != &gate) launch(k, gx, bx, params);
   return CUDA_SUCCESS;

@@ -4,6 +4,7 @@
 #define __global__
 #define __device__
 #define __constant__
+#define __launch_bounds__(threads)
 
 struct Index { unsigned x; };
 static Index threadIdx, blockIdx, blockDim;

@@ -1,4 +1,4 @@
-// A libamdhip64 for tests. The real header checks each signature.
+// A libamdhip64 for tests. The real header checks each signature, and the refusals are those of the real runtime 7.2.
 #define __HIP_PLATFORM_AMD__
 #include <hip/hip_runtime_api.h>
 #include <hip/hip_version.h>
@@ -14,14 +14,25 @@ using namespace standin;
 #define DONE return poisoned ? hipErrorIllegalAddress : hipSuccess
 
 hipError_t hipInit(unsigned) { return devices() ? hipSuccess : hipErrorNoDevice; }
-hipError_t hipRuntimeGetVersion(int* v) { *v = ROCM_5_2 ? 50221153 : 60241134; DONE; }
+hipError_t hipRuntimeGetVersion(int* v) { *v = ROCM_5_2 ? 50221153 : 70253211; DONE; }
 hipError_t hipGetDeviceCount(int* n) { *n = devices(); DONE; }
 hipError_t hipDeviceGet(hipDevice_t* d, int i) { *d = i; DONE; }
 hipError_t hipDeviceGetName(char* s, int n, hipDevice_t) { snprintf(s, n, "Stand-in"); DONE; }
 hipError_t hipDeviceTotalMem(size_t* n, hipDevice_t) { *n = total(); DONE; }
-hipError_t hipDeviceGetUuid(hipUUID* id, hipDevice_t d) { memset(id, 'a' + d, sizeof *id); DONE; }
+hipError_t hipDeviceGetUuid(hipUUID* id, hipDevice_t d) {
+  *id = {};
+  if (setting("STANDIN_NO_UUID", 0)) strcpy(id->bytes, "XX");
+  else memset(id, 'a' + d, sizeof *id);
+  DONE;
+}
 hipError_t hipDeviceGetPCIBusId(char* s, int n, int d) { snprintf(s, n, "0000:0%d:00.0", d); DONE; }
-const char* hipGetErrorName(hipError_t e) { return e == hipErrorIllegalAddress ? "hipErrorIllegalAddress" : "hipErrorOther"; }
+
+const char* hipGetErrorName(hipError_t e) {
+#define NAME(error) if (e == error) return #error
+  NAME(hipErrorInvalidValue); NAME(hipErrorOutOfMemory); NAME(hipErrorInvalidDevice); NAME(hipErrorInvalidImage);
+  NAME(hipErrorNotFound); NAME(hipErrorIllegalAddress); NAME(hipErrorLaunchFailure);
+  return "hipErrorUnknown";
+}
 
 hipError_t hipGetDeviceProperties(hipDeviceProp_t* p, int) {
   *p = {};
@@ -38,7 +49,7 @@ hipError_t hipDeviceGetAttribute(int* v, hipDeviceAttribute_t a, int) {
   }
 }
 
-hipError_t hipSetDevice(int) { DONE; }
+hipError_t hipSetDevice(int d) { if (d >= devices()) return hipErrorInvalidDevice; DONE; }
 
 // The callback runs on its own thread, and must end once the gate opens.
 static pthread_t callback_thread;
@@ -90,7 +101,8 @@ hipError_t hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(int* n, hipFunctio
 
 hipError_t hipModuleLaunchKernel(hipFunction_t f, unsigned gx, unsigned, unsigned, unsigned bx, unsigned, unsigned, unsigned shared,
                                  hipStream_t, void** params, void** extra) {
-  if (extra || bx > 1024 || shared > 64 << 10) return hipErrorInvalidValue;
+  if (extra || !gx || bx > 1024 || shared > 64 << 10) return hipErrorInvalidValue;
+  if (bx > ((Kernel*)f)->max_threads) return hipErrorLaunchFailure;  // which, unlike CUDA's, does not stay
   launch((Kernel*)f, gx, bx, params);
   return hipSuccess;
 }
