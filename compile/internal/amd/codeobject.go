@@ -150,9 +150,11 @@ func (c *codeObject) at(address, size uint64) []byte {
 	return c.image[start : start+size]
 }
 
-// metadata finds its note among notes of three words, a name and a body, each padded to a word.
+// metadata finds its notes among notes of three words, a name and a body, each padded to a word. A link that
+// generates its code in parts, as ROCm 7's does under -fgpu-rdc, leaves one for each.
 func (c *codeObject) metadata() (*amdMetadata, error) {
 	padded := func(n uint64) uint64 { return (n + 3) &^ 3 }
+	var all *amdMetadata
 	for _, s := range c.sections {
 		for b := c.at(s.Addr, s.Size); s.Type == elf.SHT_NOTE && len(b) >= 12; {
 			start, size := 12+padded(uint64(le.Uint32(b))), uint64(le.Uint32(b[4:]))
@@ -160,12 +162,22 @@ func (c *codeObject) metadata() (*amdMetadata, error) {
 				break
 			}
 			if le.Uint32(b[8:]) == metadataNote && bytes.HasPrefix(b[12:start], []byte("AMDGPU\x00")) {
-				return decodeMetadata(b[start : start+size])
+				part, err := decodeMetadata(b[start : start+size])
+				if err != nil {
+					return nil, err
+				}
+				if all != nil {
+					part.Kernels = append(all.Kernels, part.Kernels...)
+				}
+				all = part
 			}
 			b = b[min(start+padded(size), uint64(len(b))):]
 		}
 	}
-	return nil, errors.New("it has no metadata of code object version 3 or later")
+	if all == nil {
+		return nil, errors.New("it has no metadata of code object version 3 or later")
+	}
+	return all, nil
 }
 
 func decodeMetadata(body []byte) (*amdMetadata, error) {

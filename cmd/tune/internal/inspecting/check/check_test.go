@@ -196,6 +196,7 @@ func TestABoundThatStopsTheBuildIsNeverLocked(t *testing.T) {
 }
 
 func TestATargetThatIsNotKnownFailsTheCheck(t *testing.T) {
+	testenv.Tool(t, "nvcc")
 	r := Request{Sources: []string{testenv.Case(t, "column_dot.cu")}}
 	r.Flags = strings.Fields("-gencode arch=compute_80,code=compute_80 -gencode arch=compute_990,code=sm_990")
 	report, err := Run(t.Context(), newPool(t), r)

@@ -21,7 +21,10 @@ func TestScratchThatABoundWouldRemoveIsAFinding(t *testing.T) {
 	r.Launch.Block = gpu.Dim{256}
 	report := mustRun(t, newPool(t), r)
 	wantFindings(t, report, map[string]string{"unbounded": "spills", "squeezed": "spills", "roomy": "", "huge": ""})
-	wantSaid(t, report, map[string][]string{"unbounded": {"scratch memory", "default of 1024 threads"}})
+	wantSaid(t, report, map[string][]string{"unbounded": {"default of 1024 threads"}})
+	if k := named(t, report, "unbounded"); k.Spilled == 0 { // clang 22 gives the arrays registers, and then spills those
+		wantSaid(t, report, map[string][]string{"unbounded": {"scratch memory"}})
+	}
 	wantCure(t, report, "unbounded", "write __launch_bounds__(256)")
 	wantCure(t, report, "squeezed", "write __launch_bounds__(256), which allows")
 }
