@@ -78,3 +78,34 @@ void go(float* f, int* i) { fill<float><<<1, 256>>>(f); fill<float, 8><<<1, 256>
 	report, _ := w.tune(0, "report", "--kernel", "fill<float>")
 	wantAll(t, report, "fill<float, 4> on sm_90")
 }
+
+func TestAppGivesAKokkosLoopItsEditAndPromisesNoPatch(t *testing.T) {
+	kokkos, err := filepath.Abs(filepath.Join("internal", "policy", "testdata", "Kokkos_Core.hpp"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	a := newStandInApp(t, `#include "`+kokkos+`"
+enum class Step { predict, correct };
+template <Step> struct Dot {
+  float *y, *A;
+  int n;
+  __device__ void operator()(int i) const {
+    float s = 0;
+    for (int r = 0; r < n; r++) s += A[(long)r * n + i] * A[r];
+    y[i] = s;
+  }
+};
+int main() {
+  float *A, *y;
+  cudaMalloc(&A, 4096), cudaMalloc(&y, 4096);
+  for (int i = 0; i < 3; i++) Kokkos::parallel_for("predict", 32, Dot<Step::predict>{y, A, 8});
+  for (int i = 0; i < 3; i++) Kokkos::parallel_for("correct", 32, Dot<Step::correct>{y, A, 8});
+  return cudaDeviceSynchronize();
+}
+`, `ms = registers > 32 ? 1 : 2;`)
+	studies, said := a.app("--kernel=Dot<Step::correct>", "--max-threads=128", "--min-blocks=1", "--levers=bounds")
+	wantAll(t, strings.Join(strings.Fields(said), " "), "At main.cu:16, write `Kokkos::RangePolicy<Kokkos::LaunchBounds<128, 1>>(0, 32)` in the place of `32`")
+	if len(studies) != 1 || strings.Contains(said, "tune apply") || strings.Contains(said, "Kokkos_Core") {
+		t.Errorf("got %d studies, and:\n%s", len(studies), said)
+	}
+}

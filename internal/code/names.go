@@ -13,25 +13,18 @@ func NameKernels(kernels []*Kernel) {
 	for _, k := range kernels {
 		k.Signature, k.Name = symbol.Signature(k.Symbol), symbol.Name(k.Symbol)
 	}
-	for _, longer := range []func(*Kernel) string{withPolicy, func(k *Kernel) string { return strings.TrimPrefix(k.Signature, "void ") }} {
+	for _, longer := range []func(string) string{symbol.LongName, symbol.Signature} {
 		sharing := map[string]int{}
 		for _, k := range kernels {
 			sharing[k.Name]++
 		}
 		for _, k := range kernels {
 			if sharing[k.Name] > 1 {
-				k.Name = longer(k)
+				k.Name = strings.TrimPrefix(longer(k.Symbol), "void ")
 			}
 		}
 	}
 	slices.SortFunc(kernels, func(a, b *Kernel) int { return cmp.Compare(a.Name, b.Name) })
-}
-
-func withPolicy(k *Kernel) string {
-	if l, ok := symbol.LoopOf(k.Symbol); ok {
-		return k.Name + " (" + strings.TrimSuffix(l.Call+", "+l.Policy, ", ") + ")"
-	}
-	return k.Name
 }
 
 // Match gives the kernels that name could stand for, as symbol.Pick does. The empty name matches all.

@@ -9,32 +9,26 @@ import (
 // Pick gives the kernels that a user's name for one stands for: those that it names in full, or else with something left
 // out, or else with the last template arguments or the middle left out. Names gives a kernel's symbol and what else it is called.
 func Pick[K any](kernels []K, name string, names func(K) (symbol string, others []string)) []K {
-	var tiers [4][]K
 	name, _ = CutPlace(name)
 	want, signature := canonical(name), Signature(name)
-	for _, k := range kernels {
-		symbol, own := names(k)
-		fits := func(spellings []string, shortened bool) bool {
-			return slices.ContainsFunc(spellings, func(have string) bool { return have != "" && abbreviates(want, canonical(have), shortened) })
-		}
-		all, parts := append([]string{Name(symbol), Instance(symbol), Signature(symbol)}, own...), partsOf(symbol)
-		switch {
-		case symbol == name || Signature(symbol) == signature || slices.Contains(own, name):
-			tiers[0] = append(tiers[0], k)
-		case fits(all, false):
-			tiers[1] = append(tiers[1], k)
-		case fits(parts, false):
-			tiers[2] = append(tiers[2], k)
-		case fits(all, true) || fits(parts, true):
-			tiers[3] = append(tiers[3], k)
-		}
+	fits := func(shortened bool, spellings ...string) bool {
+		return slices.ContainsFunc(spellings, func(have string) bool { return have != "" && abbreviates(want, canonical(have), shortened) })
 	}
-	for _, tier := range tiers {
-		if len(tier) > 0 {
-			return tier
+	for _, matches := range []func(symbol string, own []string) bool{
+		func(s string, own []string) bool { return slices.Contains(own, name) || Signature(s) == signature },
+		func(s string, own []string) bool { return fits(false, slices.Concat(own, namesOf(s))...) },
+		func(s string, _ []string) bool { return fits(false, partsOf(s)...) },
+		func(s string, own []string) bool { return fits(true, slices.Concat(own, namesOf(s), partsOf(s))...) },
+	} {
+		if found := slices.DeleteFunc(slices.Clone(kernels), func(k K) bool { return !matches(names(k)) }); len(found) > 0 {
+			return found
 		}
 	}
 	return nil
+}
+
+func namesOf(symbol string) []string {
+	return []string{LongName(symbol), Instance(symbol), Signature(symbol)}
 }
 
 var placeSuffix = regexp.MustCompile(`^(.*) \(([^()]+:\d+)\)$`)

@@ -30,6 +30,14 @@ func Name(symbol string) string {
 	return authored(Instance(symbol))
 }
 
+// LongName is Name with the call and the policy, for a kernel of Kokkos or RAJA whose functor or lambda others run too.
+func LongName(symbol string) string {
+	if l, ok := LoopOf(symbol); ok {
+		return l.Name() + " (" + strings.TrimSuffix(l.Call+", "+l.Policy, ", ") + ")"
+	}
+	return Name(symbol)
+}
+
 // Instance is Signature without the parameters and the return type.
 func Instance(symbol string) string { return readable(symbol, demangle.NoParams) }
 

@@ -35,7 +35,14 @@ func LibraryAdvice(s *results.Study, c *results.Candidate) string {
 	if p := s.Blocks.Policy; p.Old != "" {
 		advice = fmt.Sprintf("At %s, write `%s` in the place of `%s`.", site(s, p.At), oneLine(p.With(b)), oneLine(p.Old))
 	}
-	advice += fmt.Sprintf(" That holds for every GPU, and allows blocks of up to %d threads.", b.MaxThreads)
+	reach := "every GPU"
+	if strings.Contains(loop.Body, "<") {
+		reach += " and every instantiation of the call"
+	}
+	advice += fmt.Sprintf(" That holds for %s, and allows blocks of up to %d threads.", reach, b.MaxThreads)
+	if loop.Library == symbol.RAJA {
+		advice += " A build for another back end needs its own policy there."
+	}
 	switch timed := guard.Largest(s.Launches()).Block.Count(); {
 	case loop.Call == "forall" && len(s.Workloads) > 0 && timed != b.MaxThreads:
 		advice += fmt.Sprintf(" It also changes the block from the %d threads that were timed, so time it again.", timed)

@@ -83,6 +83,12 @@ func abbreviate(names []string, columns int) []string {
 	}
 	fit(mapped(names, func(name string) string { return qualifiers.ReplaceAllString(name, "$1$2") }))
 	fit(withoutSharedArguments(names, 0))
+	fit(mapped(names, func(name string) string { // a functor's tag tells more than its template arguments
+		if head, _, tail := templateArguments(name); strings.HasPrefix(tail, "/") {
+			return head + "<" + ellipsis + ">" + tail
+		}
+		return name
+	}))
 	fit(mapped(names, func(name string) string { return shortenBeforeArguments(name, columns) }))
 	return names
 }

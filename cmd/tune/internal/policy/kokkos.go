@@ -89,6 +89,9 @@ func (s search) writtenPolicy(arg piece) piece {
 // kokkosEdit spells the policy's type in the call, with the bound among its traits. A variable is converted to that type.
 func (s search) kokkosEdit(arg, written piece) results.Policy {
 	const bounds = "Kokkos::LaunchBounds<"
+	if arg.hasDirective() {
+		return results.Policy{}
+	}
 	if written.File == nil {
 		if !s.isCount(arg) {
 			return results.Policy{}

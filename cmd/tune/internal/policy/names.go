@@ -26,6 +26,11 @@ func (p piece) part(start, end int) piece {
 
 func (p piece) code() string { return source.Squeeze(p.Code[p.Start:p.End]) }
 
+var directive = regexp.MustCompile(`\n[ \t]*#`)
+
+// hasDirective reports whether p may hold the text of several builds, which its code runs together.
+func (p piece) hasDirective() bool { return directive.MatchString(p.Text[p.Start:p.End]) }
+
 func (p piece) place() results.Place {
 	return results.Place{File: p.Path, Line: 1 + strings.Count(p.Text[:p.Start], "\n")}
 }
@@ -184,6 +189,8 @@ func (t text) declared(use piece) piece {
 		meant := at.declares()
 		if meant.File == nil {
 			continue
+		} else if meant.hasDirective() {
+			return piece{}
 		}
 		switch scopes := at.scopes(); {
 		case at.File == use.File && at.Start < use.Start && at.reaches(use.Start):

@@ -34,14 +34,14 @@ func Describe(ctx context.Context, s *results.Study, u *compile.Unit, k *compile
 	for _, k := range u.Baseline.Kernels {
 		symbols = append(symbols, k.Symbol)
 	}
-	own.describe(s, symbols)
+	own.describe(s, symbols, k.Enumerated)
 }
 
 // text is the user's files of one unit.
 type text []*source.File
 
-// describe is given the symbols of all the unit's kernels.
-func (t text) describe(s *results.Study, symbols []string) {
+// describe is given the symbols of all the unit's kernels, and the kernel's name with its enumerators, if it has any.
+func (t text) describe(s *results.Study, symbols []string, enumerated string) {
 	s.Blocks.Sites, s.Blocks.Policy = nil, results.Policy{}
 	loop, isLoop := symbol.LoopOf(s.Symbol)
 	switch {
@@ -49,6 +49,10 @@ func (t text) describe(s *results.Study, symbols []string) {
 		s.Blocks.Sites = t.algorithmCalls(s.Symbol)
 	case !isLoop || loop.Internal:
 	default:
+		if enumerated != "" {
+			name, _, _ := strings.Cut(enumerated, " ("+loop.Call)
+			loop.Body, loop.Tag, _ = strings.Cut(name, "/")
+		}
 		calls := search{text: t, Loop: loop, lambda: s.Lambda, symbols: symbols}.likeliest()
 		for _, c := range calls {
 			s.Blocks.Sites = append(s.Blocks.Sites, c.place())
@@ -120,9 +124,13 @@ func (s search) runs(body piece) (may, known bool) {
 	return s.Class != "", false
 }
 
-var concrete = regexp.MustCompile(`^(?:(\d+)[ul]*|(true|false|(?:unsigned )?(?:char|short|int|long)|float|double))$`)
+var (
+	concrete   = regexp.MustCompile(`^(?:(\d+)[ul]*|(true|false|(?:unsigned )?(?:char|short|int|long)|float|double))$`)
+	enumerator = regexp.MustCompile(`(\w+)::(\w+)$`)
+)
 
-// mayBe reports whether a class as it is written can be the one in a symbol, by those template arguments that are plain.
+// mayBe reports whether a class as it is written can be the one in a symbol, by those template arguments that are
+// numbers, built-in types or names in one scope.
 func mayBe(written, actual string) bool {
 	plain := func(arg string) string {
 		if !concrete.MatchString(arg) {
@@ -133,6 +141,9 @@ func mayBe(written, actual string) bool {
 	ours, theirs := templateArguments(written), templateArguments(actual)
 	for i := range min(len(ours), len(theirs)) {
 		if a, b := plain(ours[i]), plain(theirs[i]); a != "" && b != "" && a != b {
+			return false
+		}
+		if a, b := enumerator.FindStringSubmatch(ours[i]), enumerator.FindStringSubmatch(theirs[i]); a != nil && b != nil && a[1] == b[1] && a[2] != b[2] && a[1] != symbol.Kokkos {
 			return false
 		}
 	}

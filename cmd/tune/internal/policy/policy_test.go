@@ -74,7 +74,7 @@ func TestEachCallsEditBoundsItsOwnKernel(t *testing.T) {
 			t.Errorf("%+v became %+v", was, now)
 		}
 	}
-	if len(after) != len(u.Baseline.Kernels) || len(edited) != len(after)-2 {
+	if len(after) != len(u.Baseline.Kernels) || len(edited) != len(after)-3 {
 		t.Errorf("%d kernels became %d, and %d were edited", len(u.Baseline.Kernels), len(after), len(edited))
 	}
 }
@@ -115,7 +115,7 @@ func FuzzAnEditReplacesTextThatIsThere(f *testing.F) {
 			"_ZN6Kokkos6launchINS_11ParallelForI4FillNS_11RangePolicyIJNS_4CudaEEEEEEEEvv", "_ZN4RAJA18forall_cuda_kernelI4FillEEvv",
 		} {
 			file, s := source.New("/k.cu", code), &results.Study{Symbol: kernel}
-			text{file}.describe(s, nil)
+			text{file}.describe(s, nil, "")
 			if p := s.Blocks.Policy; p.Old != "" && !file.HasAt(p.At.Line, p.Column, p.Old) {
 				t.Errorf("%+v is not in the source", p)
 			}

@@ -24,7 +24,7 @@ func (s search) readRAJA(at piece) (c call, may bool) {
 		return c, false
 	}
 	c = call{piece: at, edit: func() results.Policy {
-		if parts, ok := withRAJABound(s.expanded(policy, 0)); ok {
+		if parts, ok := withRAJABound(s.expanded(policy, 0)); ok && !policy.hasDirective() {
 			return policy.replacedBy(parts)
 		}
 		return results.Policy{}

@@ -44,8 +44,14 @@ template void given(const Kokkos::RangePolicy<Kokkos::Cuda>&, double*);
 
 constexpr int block = 128;
 using asynchronous = RAJA::cuda_exec_async<block>;
+#ifdef ON_CPU
+using portable = RAJA::seq_exec;
+#else
+using portable = RAJA::cuda_exec<block>;
+#endif
 
 void raja(float* x) {
   RAJA::forall<asynchronous>(9, [=] __device__(int i) { x[i] = 5; });  // is lambda #1 in raja | <RAJA::cuda_exec_explicit_async<64, 3>>
   RAJA::forall<RAJA::cuda_exec<block, true>>(9, Fill<char>{});  // is Fill<char> | <RAJA::cuda_exec_explicit<64, 3, true>>
+  RAJA::forall<portable>(9, Fill<short>{});  // is Fill<short> |
 }

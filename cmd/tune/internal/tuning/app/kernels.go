@@ -1,10 +1,10 @@
 package app
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -71,6 +71,9 @@ func chooseKernels(ctx context.Context, p *program, l *locator) (kernels []*hotK
 		}
 		return t.unit != nil
 	})
+	if kernels = slices.DeleteFunc(kernels, func(t *hotKernel) bool { return t.isMisnamed(p.Kernels) }); len(kernels) == 0 && len(p.Kernels) > 0 {
+		return nil, notLaunched(p.survey, p.Kernels[0])
+	}
 	if err := context.Cause(ctx); err != nil || slices.ContainsFunc(kernels, func(t *hotKernel) bool { return t.unit != nil }) {
 		return kernels, err
 	}
@@ -154,8 +157,11 @@ func named(s *inject.Survey, names []string) ([]*inject.Kernel, error) {
 	wanted := map[string]bool{}
 	for _, name := range names {
 		matches := launched.Match(name)
+		if template, _, _ := strings.Cut(name, "<"); len(matches) == 0 { // only the source has the names of enumerators
+			matches = slices.DeleteFunc(slices.Clone(launched.Match(template)), func(k *compile.Kernel) bool { return !enumerator.MatchString(k.Name) })
+		}
 		if len(matches) == 0 {
-			return nil, fault.Inputf("the program launched no kernel %q; choose among:\n%s", name, ranking(s))
+			return nil, notLaunched(s, name)
 		}
 		for _, k := range matches {
 			wanted[k.Symbol] = true
@@ -164,12 +170,25 @@ func named(s *inject.Survey, names []string) ([]*inject.Kernel, error) {
 	return slices.DeleteFunc(slices.Clone(s.Kernels), func(k *inject.Kernel) bool { return !wanted[k.Symbol] }), nil
 }
 
+// enumerator matches one as a symbol has it, which is a number cast to its type.
+var enumerator = regexp.MustCompile(`\)-?\d`)
+
+// isMisnamed reports whether a kernel's source shows that none of the names, if there are any, has its enumerators.
+func (t *hotKernel) isMisnamed(names []string) bool {
+	alone := compile.Module{Kernels: []*compile.Kernel{t.rebuilt}}
+	return len(names) > 0 && t.unit != nil && !slices.ContainsFunc(names, func(name string) bool { return len(alone.Match(name)) > 0 })
+}
+
+func notLaunched(s *inject.Survey, name string) error {
+	return fault.Inputf("the program launched no kernel %q; choose among:\n%s", name, ranking(s))
+}
+
 // ranking lists the hottest kernels, a line each.
 func ranking(s *inject.Survey) string {
 	var lines []string
 	for _, k := range s.Kernels[:min(len(s.Kernels), mostListed)] {
 		name := phrase.Cut(symbol.Name(k.Symbol), 100)
-		if library := cmp.Or(caught.LibraryIn(fileOf(k, s.Images)), caught.LibraryNaming(k.Symbol)); library != "" {
+		if library, _ := caught.LibraryOf(k.Symbol, fileOf(k, s.Images)); library != "" {
 			name += " (" + library + ")"
 		}
 		lines = append(lines, fmt.Sprintf("  %5.1f%% %8d x  %s", 100*share(k, s), k.Launches, name))

@@ -136,13 +136,16 @@ const cacheAdvice = "if it was compiled in an earlier run, empty the cache that 
 
 // fileOf gives the executable or shared library that holds a kernel's image, or nothing if that is not known.
 func fileOf(k *inject.Kernel, images []inject.Image) string {
+	if i := slices.IndexFunc(images, func(image inject.Image) bool { return image.Holds(k) }); i >= 0 {
+		return images[i].File
+	}
 	return ""
 }
 
 // withoutSource says why a kernel that the program was not seen to compile has no source, should no unit hold it.
 func (l *locator) withoutSource(k *inject.Kernel, traced error) error {
 	file := fileOf(k, l.images)
-	switch library := caught.LibraryNaming(k.Symbol); {
+	switch library, _ := caught.LibraryOf(k.Symbol, file); {
 	case library != "":
 		return caught.LibraryError{Library: library}
 	case traced != nil && !errors.Is(traced, caught.ErrNotSeen):
@@ -168,7 +171,7 @@ func (l *locator) leadTo(k *inject.Kernel) lead {
 
 // trace follows a kernel of a bare image back to what the program compiled. The kernels of one compilation share their source.
 func (l *locator) trace(k *inject.Kernel) lead {
-	if library := caught.LibraryIn(fileOf(k, l.images)); library != "" {
+	if library, sure := caught.LibraryOf(k.Symbol, fileOf(k, l.images)); sure {
 		return lead{nil, caught.LibraryError{Library: library}}
 	}
 	if k.Image == "" {

@@ -1,8 +1,11 @@
 package caught
 
 import (
+	"cmp"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strings"
 
 	"lbtune/internal/symbol"
 )
@@ -25,7 +28,7 @@ var libraries = []struct {
 }{
 	{"cuDNN", regexp.MustCompile(`^libcudnn`), regexp.MustCompile(`^cudnn(::|_)|_s?cudnn(_|$)|^sm\d+_xmma_(fprop|dgrad|wgrad)|^(implicit|explicit)_convolve`)},
 	{"cuBLAS", regexp.MustCompile(`^libcublas`), regexp.MustCompile(`^cublas\w*::|\bcublas[A-Z]\w+<|_cublas$|^nvjet_|^sm\d+_xmma_gemm|` +
-		`^(maxwell|volta|turing|ampere)_\w*gemm|^(gemv2[NT]_kernel|gemvx::|gemmk1_kernel|magma_[sdcz]gemmEx)|^cutlass::Kernel2?<cutlass_\d+_`)},
+		`^(maxwell|volta|turing|ampere)_\w*gemm\w*_\d+x\d+|^(gemv2[NT]_kernel|gemvx::|gemmk1_kernel|magma_[sdcz]gemmEx)|^cutlass::Kernel2?<cutlass_\d+_`)},
 	{"cuFFT", regexp.MustCompile(`^libcufft`), regexp.MustCompile(`^(regular|vector|multi_bluestein)_fft\w*<`)},
 	{"cuSPARSE", regexp.MustCompile(`^libcusparse`), regexp.MustCompile(`^cusparse::`)},
 	{"cuSOLVER", regexp.MustCompile(`^libcusolver`), regexp.MustCompile(`^cusolver\w*::`)},
@@ -37,24 +40,21 @@ var libraries = []struct {
 	{"TensorFlow", regexp.MustCompile(`^libtensorflow`), regexp.MustCompile(`^tensorflow::`)},
 }
 
-// LibraryIn names the library that a shared object is part of, or gives nothing.
-func LibraryIn(file string) string {
-	for _, l := range libraries {
-		if l.file.MatchString(filepath.Base(file)) {
-			return l.name
+// LibraryOf names the library that a kernel belongs to, or gives nothing. File is the program or shared object that holds the
+// kernel, or empty. Sure is set where that file is a library's; otherwise the program's own build may yet have the source.
+func LibraryOf(kernel, file string) (library string, sure bool) {
+	name, file := symbol.Instance(kernel), filepath.Base(file)
+	var byFile, byName string
+	for _, l := range slices.Backward(libraries) {
+		if l.file.MatchString(file) {
+			byFile = l.name
 		}
-	}
-	return ""
-}
-
-// LibraryNaming gives the library that names its kernels so, or nothing. A program's own build may still hold such a kernel,
-// as an extension of PyTorch does when it instantiates a template of PyTorch's.
-func LibraryNaming(kernel string) string {
-	name := symbol.Instance(kernel)
-	for _, l := range libraries {
 		if l.kernel.MatchString(name) {
-			return l.name
+			byName = l.name
 		}
 	}
-	return ""
+	if byFile == "" && strings.Contains(file, ".so") { // such as an extension, which instantiates PyTorch's templates
+		return "", false
+	}
+	return cmp.Or(byName, byFile), byFile != ""
 }
