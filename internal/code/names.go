@@ -2,6 +2,7 @@ package code
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -32,5 +33,11 @@ func (m *Module) Match(name string) []*Kernel {
 	if name == "" {
 		return m.Kernels
 	}
-	return symbol.Pick(m.Kernels, name, func(k *Kernel) (string, []string) { return k.Symbol, []string{k.Name, k.Enumerated} })
+	if found := symbol.Pick(m.Kernels, name, func(k *Kernel) (string, []string) { return k.Symbol, []string{k.Name, k.Enumerated} }); len(found) > 0 {
+		return found
+	}
+	// An unscoped enumerator may be written with its type's name or without.
+	return symbol.Pick(m.Kernels, scope.ReplaceAllString(name, ""), func(k *Kernel) (string, []string) { return "", []string{k.Enumerated} })
 }
+
+var scope = regexp.MustCompile(`\w+::`)

@@ -94,9 +94,10 @@ func templateArguments(name string) (args []string) {
 // openingAngle gives the offset of the "<" that answers a ">" just before end, or -1.
 func openingAngle(code string, end int) int {
 	for at, depth := end-1, 0; at >= 0 && code[end-1] == '>' && !strings.ContainsRune(";{}", rune(code[at])); at-- {
-		if code[at] == '>' {
+		switch code[at] {
+		case '>':
 			depth++
-		} else if code[at] == '<' {
+		case '<':
 			if depth--; depth == 0 {
 				return at
 			}
@@ -167,6 +168,20 @@ func (t text) find(pattern *regexp.Regexp) (found []piece) {
 	return found
 }
 
+// uses gives each place where a name stands whole. It is much quicker than a pattern, and is called for every argument of every call.
+func (t text) uses(name string) (found []piece) {
+	word := source.Word(name)
+	for _, f := range t {
+		for end := 0; strings.Contains(f.Code[end:], name); {
+			start := end + strings.Index(f.Code[end:], name)
+			if end = start + len(name); word.MatchString(f.Code[max(start-1, 0):min(end+1, len(f.Code))]) {
+				found = append(found, piece{f, source.Span{Start: start, End: end}})
+			}
+		}
+	}
+	return found
+}
+
 // meanings gives an expression or a type, and then what its leading name was declared as, and so on through aliases.
 func (t text) meanings(p piece) (chain []piece) {
 	const deepest = 8
@@ -185,7 +200,7 @@ func (t text) declared(use piece) piece {
 		return piece{}
 	}
 	var local, members, global []piece
-	for _, at := range t.find(source.Word(use.code())) {
+	for _, at := range t.uses(use.code()) {
 		meant := at.declares()
 		if meant.File == nil {
 			continue
