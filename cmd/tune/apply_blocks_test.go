@@ -30,7 +30,9 @@ func (w workbench) winBlocks(source string, wins map[string]blockWin) {
 	for name := range wins {
 		kept[name] = "keep"
 	}
-	w.win(source, "sm_90", kept)
+	w.win(source, "sm_90", kept, func(s *results.Study) {
+		s.Workloads[0].Launch = gpu.Launch{Block: wins[s.Kernel].from.Axes(), Grid: gpu.Dim{96, 96, 96}}
+	})
 	pool, err := compile.NewPool(compile.Options{})
 	w.must(err)
 	db, err := store.Open(ctx, w.db)
@@ -241,7 +243,10 @@ func TestABlocksBoundMayRefuseTheOldBlockOnlyIfNoInputKeepsThat(t *testing.T) {
 	if patch, said := w.tune(0, "apply"); patch != "" || strings.Count(said, "launches are left alone") != 3 {
 		t.Errorf("without --launches:\n%s%s", patch, said)
 	}
-	patch, _ := w.tune(0, "apply", "--launches", "--write")
+	lock := filepath.Join(w.dir, "tune.lock")
+	patch, _ := w.tune(0, "apply", "--launches", "--write", "--lock", lock)
+	w.tune(0, "check", source, "--arch=sm_90", "--", "--extended-lambda")
+	w.withoutDB(0, "check", "--lock", lock)
 	if got := boundsOf(w.compiled(source, "sm_90")); got != "(64) (512) none" || strings.Count(patch, "+#ifndef __HIP__\n+    if (tuned_block.x == 256") != 3 {
 		t.Errorf("got the bounds %s from\n%s", got, patch)
 	}
@@ -251,4 +256,44 @@ func TestABlocksBoundMayRefuseTheOldBlockOnlyIfNoInputKeepsThat(t *testing.T) {
 	if again, said := w.tune(0, "apply"); again != "" || strings.Contains(said, "left alone") {
 		t.Errorf("a later patch:\n%s%s", again, said)
 	}
+}
+
+func TestALaunchInAHeaderIsProvedForEveryUnitThatHasIt(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	header := testenv.Write(t, w.dir, "k.cuh", strings.ReplaceAll(`#define I (blockIdx.x * blockDim.x + threadIdx.x)
+template <int N> __global__ void fill(float* y) { y[I] = N; }
+template <int N> __global__ void count(float* y) { y[I] = N ? threadIdx.x : 0; }
+template <int N> void both(int n) {
+	fill<N><<<n, 256>>>(0); // first
+	count<N><<<n, 256>>>(0);
+}
+`, "\n", "\r\n"))
+	source := testenv.Write(t, w.dir, "k.cu", "#include \"k.cuh\"\ntemplate void both<0>(int);\n")
+	testenv.Write(t, w.dir, "other.cu", "#include \"k.cuh\"\ntemplate void both<1>(int);\n")
+	win := blockWin{from: gpu.Dim{256}, to: gpu.Dim{64}}
+	w.winBlocks(source, map[string]blockWin{"fill<0>": win, "count<0>": win})
+	_, said := w.tune(1, "apply", "--launches", "--write")
+	wantAll(t, said, "count<1> shares the launch, and it uses threadIdx.x", "fill<0> shares its launch with fill<1>, for which a block of 64 is right too")
+	text := testenv.Read(t, header)
+	wantAll(t, text, "\t\tfill<N><<<tuned_grid, tuned_block>>>(0); // first\r\n\t}\r\n\tcount<N><<<n, 256>>>(0);")
+	if strings.Count(text, "\n") != strings.Count(text, "\r\n") {
+		t.Errorf("the line ends are mixed:\n%q", text)
+	}
+}
+
+func TestALambdaGetsABlockOnlyWhereItsLaunchIsItsOwn(t *testing.T) {
+	w := newWorkbench(t, "nvcc")
+	source := testenv.Write(t, w.dir, "k.cu", `template <class F> __global__ void each(F f) { f(blockIdx.x * blockDim.x + threadIdx.x); }
+template <class F> void forall(int n, F f) { each<<<n, 256>>>(f); }
+void alone(int n, float* y) { each<<<n, 256>>>([=] __device__(int i) {
+  y[i] = 1;
+}); }
+void first(int n, float* y) { forall(n, [=] __device__(int i) { y[i] = 2; }); }
+void second(int n, float* y) { forall(n, [=] __device__(int i) { y[i] = 3; }); }
+`)
+	win := blockWin{gpu.Dim{256}, gpu.Dim{64}, gpu.Bound{MaxThreads: 256, MinResident: 1}}
+	w.winBlocks(source, map[string]blockWin{"each<alone(int, float*)::{lambda(int)#1}>": win, "each<first(int, float*)::{lambda(int)#1}>": win})
+	patch, said := w.tune(1, "apply", "--launches", "--write")
+	wantAll(t, patch+said, "each<<<tuned_grid, tuned_block>>>(with_launch_bounds<256, 1", "another lambda may be slower")
+	wantAll(t, testenv.Read(t, source), "{ each<<<n, 256>>>(f); }")
 }

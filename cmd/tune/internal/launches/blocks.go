@@ -136,9 +136,9 @@ func (b *Build) ask(ctx context.Context, u *Unit, k Kernel) inUnit {
 		found = host.Launches(k.Symbol)
 	}
 	in := inUnit{launches: slices.Clone(found.List)}
-	for _, l := range found.List { // one that a patch has edited has one of two blocks, and the compiler knows neither
+	for _, l := range found.List { // one that a patch has edited may have its new block, which the compiler cannot tell
 		if edited := b.written(b.scanner.Real(l.File)).RelaunchAt(l.Line); edited != nil && l.Block == (gpu.Dim{}) {
-			in.launches = append(in.launches, compile.Launch{File: l.File, Line: l.Line, Block: edited.From}, compile.Launch{File: l.File, Line: l.Line, Block: edited.To})
+			in.launches = append(in.launches, compile.Launch{File: l.File, Line: l.Line, Block: edited.To})
 		}
 	}
 	unknown := slices.IndexFunc(found.List, func(l compile.Launch) bool { return l.Block == gpu.Dim{} })

@@ -16,7 +16,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lbtune/cmd/tune/internal/project"
-	"lbtune/cmd/tune/internal/source"
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
@@ -56,23 +55,6 @@ type Passed struct {
 
 // IsBound accepts the gains that a launch bound alone gives.
 func IsBound(g results.Gain) bool { return g.KeepsLaunches() && g.Candidate.MaxRegisters == 0 }
-
-// ForPatch accepts the gains that a patch is to have. That is another block only where launches are to be edited, or where
-// they have it already, so that a later patch keeps the bound that goes with it.
-func ForPatch(studies []results.Study, editLaunches bool) func(results.Gain) bool {
-	written := map[*results.Candidate]bool{}
-	for i := range studies {
-		if f, c := studies[i].Gain(results.Block); c != nil {
-			written[c] = slices.ContainsFunc(f.Sites, func(at results.Place) bool {
-				file, err := source.Read(at.File)
-				return err == nil && slices.ContainsFunc(file.Relaunches(), func(r source.Relaunch) bool {
-					return r.Kernel == symbol.Identifier(studies[i].Symbol) && r.From == f.FromBlock.Axes() && r.To == c.Block.Axes()
-				})
-			})
-		}
-	}
-	return func(g results.Gain) bool { return g.KeepsLaunches() || editLaunches || written[g.Candidate] }
-}
 
 // Choose gives each study's fastest gain that a use accepts, or else the source's own, or its candidate with the given
 // bound. A study that has none is left out with a warning, and it is an error if all are. A kernel that was skipped for want

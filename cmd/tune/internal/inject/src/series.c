@@ -1,7 +1,6 @@
 // A process's GPU time, by kernel and launch shape. Sums are kept here, so that the survey of a billion launches is hardly
 // larger than that of a thousand. inject.Survey reads them.
 
-
 // What the vendor's tracer tells of one launch. The times are zero if it had not finished.
 struct timed_launch {
   const char *symbol;

@@ -14,6 +14,7 @@ import (
 	"lbtune/cmd/tune/internal/launches"
 	"lbtune/cmd/tune/internal/lock"
 	"lbtune/cmd/tune/internal/units"
+	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
@@ -166,7 +167,7 @@ func (r Request) openLock() (*lock.Lock, error) {
 
 // checkAll leaves each target's failure in the target.
 func checkAll(ctx context.Context, pool *compile.Pool, r Request, targets []*target) error {
-	r.build = &launches.Build{Pool: pool}
+	r.build, r.Studies, r.AllStudies = &launches.Build{Pool: pool}, winners.AsLaunched(r.Studies), winners.AsLaunched(r.AllStudies)
 	for _, t := range targets {
 		r.build.Add(t.spec, t.spec.Arch.Vendor())
 	}

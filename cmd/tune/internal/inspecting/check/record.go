@@ -80,6 +80,7 @@ func Record(ctx context.Context, pool *compile.Pool, path string, force bool, st
 			continue
 		}
 		t := plan.targetOf(c.Unit)
+		c.Study = &winners.AsLaunched([]results.Study{*c.Study})[0]
 		chosen[t], r.Studies = append(chosen[t], c), append(r.Studies, *c.Study)
 	}
 	if err := checkAll(ctx, pool, r, plan.planned); err != nil {
