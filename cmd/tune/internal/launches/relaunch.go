@@ -100,7 +100,7 @@ func (x relauncher) read(at results.Place, earlier *source.Relaunch, found []uni
 	case slices.ContainsFunc(found, func(l unitLaunch) bool { return l.Block == gpu.Dim{} }):
 		return false, errors.New("its block is not known until the program runs")
 	case slices.ContainsFunc(found, func(l unitLaunch) bool { return l.Arguments == 0 }):
-		return false, errors.New("it is not written with <<< >>>, or its line has another launch")
+		return false, errors.New("it is not written with <<< >>>, or its line or its macro has another launch")
 	}
 	w := x.build.written(at.File)
 	written, err := w.LaunchAt(at.Line)
