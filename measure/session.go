@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"lbtune/configs"
+	"lbtune/gpu"
 	"lbtune/measure/internal/command"
 	"lbtune/measure/internal/worker"
 )
@@ -124,6 +125,32 @@ func (s *Session) Sample(ctx context.Context, key string, workload int) (Sample,
 		return Sample{}, fmt.Errorf("there is no workload %d among %d", workload, s.workloads)
 	}
 	return s.runner.Sample(ctx, key, workload)
+}
+
+// TimeEmpty gives the time of an empty kernel on each launch, in the place of the session's workloads. It gives none on AMD,
+// which has no portable form in which to embed a kernel.
+func (s *Session) TimeEmpty(ctx context.Context, launches []gpu.Launch) (ms []float64, err error) {
+	const key, samples = "empty", 3
+	if arch, err := gpu.Lookup(s.device.Arch); err != nil || arch.Vendor() != gpu.NVIDIA {
+		return nil, err
+	}
+	var workloads []configs.Workload
+	for i, l := range launches {
+		workloads = append(workloads, configs.Workload{Name: fmt.Sprint("empty kernel ", i+1), Launch: l})
+	}
+	if err := s.Load(ctx, workloads); err != nil {
+		return nil, err
+	}
+	trial, err := s.Prepare(ctx, Code{Key: key, Image: []byte(HelperPTX()), Symbol: "lbtune_empty"})
+	for i := 0; err == nil && i < samples*len(launches); i++ {
+		var sample Sample
+		sample, err = s.Sample(ctx, key, i/samples)
+		trial.MS[i/samples] = min(trial.MS[i/samples], sample.MS)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return trial.MS, nil
 }
 
 // Release frees a code. The baseline stays the reference even when it is released.

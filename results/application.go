@@ -1,5 +1,7 @@
 package results
 
+import "lbtune/gpu"
+
 // Application places a kernel in the program that launches it.
 type Application struct {
 	Command []string
@@ -13,10 +15,28 @@ type Application struct {
 	NoReplay string
 	// InProgram is what the best bound gained in the running program, or nil without a trial.
 	InProgram *Trial
+	// Limit is zero unless its launch holds it back.
+	Limit Limit
 	// Program is the program as a whole. The studies that were made together hold equal copies of it.
 	// It is nil in a study from version 1 of the database.
 	Program *Program
 }
+
+// Limit is a launch that holds a kernel back more than any bound can: it has very many small blocks, or too few to fill the GPU.
+type Limit struct {
+	Block           gpu.Dim `json:"block"`
+	Grid            gpu.Dim `json:"grid"`
+	Multiprocessors int     `json:"multiprocessors"`
+	// KernelMS is the time of such a launch in the program, and EmptyMS that of an empty kernel with the same block and grid.
+	KernelMS float64 `json:"kernel_ms"`
+	EmptyMS  float64 `json:"empty_ms"`
+	// LargerMS is the empty kernel's time for as many threads in Larger blocks, where the blocks are too many.
+	Larger   gpu.Dim `json:"larger,omitzero"`
+	LargerMS float64 `json:"larger_ms,omitempty"`
+}
+
+// TooManyBlocks tells the two kinds of limit apart.
+func (l Limit) TooManyBlocks() bool { return l.Larger != gpu.Dim{} }
 
 // Trial is a bound timed in the program against the source's own, launch by launch.
 type Trial struct {

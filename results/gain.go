@@ -89,6 +89,11 @@ func (s *Study) WrittenWithLaunches() *Gain {
 	return s.Best(func(g Gain) bool { return s.Obstacle(g.Candidate) == NoObstacle })
 }
 
+// Advised gives the gain that is to be written, or another block if that is faster, whether or not a patch can write it.
+func (s *Study) Advised() *Gain {
+	return s.Best(func(g Gain) bool { return !g.KeepsLaunches() || s.Obstacle(g.Candidate) == NoObstacle })
+}
+
 // MostThreads gives the largest block that a candidate's bound and registers allow.
 func (s *Study) MostThreads(c *Candidate) int {
 	arch, err := gpu.Lookup(s.Arch)

@@ -191,11 +191,7 @@ func (x *runs) addTotals() error {
 	if !confirmed {
 		return nil
 	}
-	advised, _ := x.lineup(func(s *results.Study) *results.Gain {
-		return s.Best(func(g results.Gain) bool {
-			return s.Obstacle(g.Candidate) == results.NoObstacle || g.Lever == results.Block
-		})
-	})
+	advised, _ := x.lineup((*results.Study).Advised)
 	var gpuMS, wallMS [3]float64
 	for i, l := range []trial.Lineup{{}, written, advised} {
 		runs, err := x.engine.With(l)

@@ -14,13 +14,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"lbtune/cmd/tune/internal/tuning/app"
-	"lbtune/cmd/tune/internal/tuning/execute"
 	"lbtune/cmd/tune/internal/units"
 	"lbtune/configs"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
-	"lbtune/internal/proc"
-	"lbtune/results"
 	"lbtune/results/report"
 )
 
@@ -81,9 +78,7 @@ Kernels that the program compiles as it runs, as under CuPy, Numba, Triton or Ha
 				return errors.Join(app.Preview(cmd.Context(), r, o, cmd.OutOrStdout()), r.Close())
 			}
 			studies, err := app.Tune(cmd.Context(), r, o)
-			err = t.finish(cmd, r, studies, err)
-			nextSteps(cmd, t.options.DB, program, studies)
-			return err
+			return t.finish(cmd, r, studies, err)
 		},
 	}
 	flags := cmd.Flags()
@@ -100,27 +95,6 @@ Kernels that the program compiles as it runs, as under CuPy, Numba, Triton or Ha
 	flags.BoolVar(&dryRun, "dry-run", false, "only survey the program: list its hot kernels, their sources and what would be compiled")
 	flags.StringVar(&build.Compiler, "compiler", "", "the `path` of nvcc (default: the build's, or found on PATH or by CUDA_HOME)")
 	return cmd
-}
-
-// nextSteps names the commands that put the winners to use.
-func nextSteps(cmd *cobra.Command, db string, program []string, studies []results.Study) {
-	if db = " --db " + proc.Quote(db); !cmd.Flags().Changed("db") {
-		db = ""
-	}
-	var patch, swap bool
-	for i := range studies {
-		s := &studies[i]
-		written, swapped := s.Written(), execute.Winner(s)
-		patched := written != nil && s.NoPatch == ""
-		patch = patch || patched
-		swap = swap || swapped != nil && (!patched || swapped.Candidate != written.Candidate)
-	}
-	if patch {
-		fmt.Fprintf(cmd.ErrOrStderr(), "\n`tune apply%s` shows the patch, and with --write makes it.\n", db)
-	}
-	if swap {
-		fmt.Fprintf(cmd.ErrOrStderr(), "\n`tune exec%s -- %s` runs the program with the winners, and needs no edit.\n", db, proc.Quote(program...))
-	}
 }
 
 func recordingFlags(flags *pflag.FlagSet, o *app.Options) {

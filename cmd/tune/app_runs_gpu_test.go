@@ -45,6 +45,17 @@ func TestGPULaunchesThatGoUnseenAreNamed(t *testing.T) {
 	}
 }
 
+func TestGPUTooManyBlocksAreNamedAsTheLimit(t *testing.T) {
+	w := inPrograms(t)
+	for tile, limited := range map[[2]string]bool{{"16", "2"}: true, {"64", "4"}: false} {
+		summary, said := w.tune(0, "app", "--build", "make tiles", "--", "./tiles", tile[0], tile[1])
+		t.Log("\n" + said + summary)
+		if text := strings.Join(strings.Fields(summary), " "); strings.Contains(text, "in blocks of 64x4. Launch larger blocks at tiles.cu:12") != limited || strings.Contains(text, "speed-up") {
+			t.Errorf("tiles of %v gave the summary above", tile)
+		}
+	}
+}
+
 // It tunes a program with 20 s of host work after its kernels, and one that would launch steadily for ten minutes. It gives the
 // seconds of each, and by how many points the gain differs from that of whole runs, which are shorter for the second.
 func BenchmarkGPULongRuns(b *testing.B) {

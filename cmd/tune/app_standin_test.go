@@ -152,3 +152,13 @@ func TestAppEndsARunOnceItHasItsLaunches(t *testing.T) {
 		t.Errorf("the program left the marks %q of its ends", marks)
 	}
 }
+
+func TestAppSaysFirstWhenTheLaunchIsTheLimit(t *testing.T) {
+	program := strings.NewReplacer("dot<<<1024, 128>>>", "dot<<<dim3(240, 1920), dim3(16, 2)>>>", "clear<<<1024, 128>>>", "clear<<<8, 128>>>").Replace(dotProgram)
+	a := newStandInApp(t, program, `ms = 0.5;`)
+	studies, said := a.app("--max-threads=128", "--min-blocks=1", "--levers=bounds")
+	wantAll(t, strings.Join(strings.Fields(said), " "), "(sm_90) Blocks that are too small limit dot", "0.4618 ms, or 0.05860 ms in blocks of 64x4. Launch larger blocks at main.cu:13")
+	if l := studies["clear"].Application.Limit; l.Grid.Count() != 8 || l.TooManyBlocks() {
+		t.Errorf("a grid of eight blocks gave %+v", l)
+	}
+}

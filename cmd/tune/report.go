@@ -43,6 +43,7 @@ func reportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			options.Flags = repeatedDB(cmd)
 			options.Partial = pick.filter.Kernel != "" || len(pick.filter.IDs) > 0
 			if file.Path == "" {
 				options.Color = wantsColor(cmd.OutOrStdout())

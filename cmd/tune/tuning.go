@@ -11,6 +11,7 @@ import (
 	"lbtune/cmd/tune/internal/tuning/runner"
 	"lbtune/configs"
 	"lbtune/internal/fault"
+	"lbtune/internal/proc"
 	"lbtune/results"
 	"lbtune/results/report"
 	"lbtune/tuner"
@@ -99,7 +100,15 @@ func (t *tuning) finish(cmd *cobra.Command, r *runner.Runner, studies []results.
 	var err error
 	if len(studies) > 0 {
 		w := cmd.OutOrStdout()
-		err = report.Write(w, studies, report.Options{Format: t.format, Color: wantsColor(w), Detail: t.detail})
+		err = report.Write(w, studies, report.Options{Format: t.format, Color: wantsColor(w), Detail: t.detail, Flags: repeatedDB(cmd)})
 	}
 	return errors.Join(tuneErr, cmp.Or(err, r.Close()))
+}
+
+// repeatedDB gives the --db that a suggested command needs, if the user named one.
+func repeatedDB(cmd *cobra.Command) string {
+	if db := cmd.Flags().Lookup("db"); db.Changed {
+		return " --db " + proc.Quote(db.Value.String())
+	}
+	return ""
 }

@@ -47,8 +47,11 @@ type mark struct {
 // figures are the charts and the heat map of the codes in a table.
 type figures struct{ codeTable }
 
+// fewestPoints make a chart say more than its table.
+const fewestPoints = 3
+
 func (v figures) charts() []*chart {
-	return slices.DeleteFunc([]*chart{v.registerChart(), v.intervalChart(), v.progressChart()}, func(c *chart) bool { return c == nil })
+	return slices.DeleteFunc([]*chart{v.registerChart(), v.intervalChart(), v.progressChart()}, func(c *chart) bool { return c == nil || len(c.Marks) < fewestPoints })
 }
 
 // usable gives a candidate for each code that could win, best first, with the baseline however slow.

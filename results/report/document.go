@@ -45,31 +45,37 @@ func writeDocument(l layout, studies []results.Study, o Options) {
 		all = withKernelsLeftOut(studies)
 	}
 	views := viewsOf(all)
+	programs, winners := programsOf(all), len(filter(views, (*view).gained))
 	var sections []*view
 	for i, v := range views {
-		v.standIn = i >= len(studies)
-		if o.Detail == Full && !v.skipped() && !v.standIn || o.Detail == Winners && v.gained() {
+		v.standIn, v.library = i >= len(studies), libraryOf(v.Study, programs)
+		if o.Detail == Full && !v.skipped() && !v.standIn || o.Detail == Winners && v.gained() && (winners == 1 || v.NoPatch != "" || v.Obstacle(v.Gains()[0].Candidate) != results.NoObstacle) {
 			v.anchor, sections = fmt.Sprint("study-", len(sections)), append(sections, v)
 		}
 	}
 	if len(views) != 1 || views[0].Application != nil || o.Detail != Full || o.Format == HTML {
-		writeSummary(l, views, programsOf(all), o)
+		writeSummary(l, views, programs, o)
 	}
 	tables := len(sections) <= mostTables || o.Format == HTML
 	if o.Detail == Full && !tables {
 		l.paragraphs(quiet, fmt.Sprintf("With %d studies, each one's rows are left out. For them: tune report --kernel NAME, or --format csv", len(sections)))
 	}
 	for _, v := range sections {
-		writeVerdict(l, verdict{v})
+		writeVerdict(l, verdict{v}, o.Detail == Full)
 		if o.Detail == Full {
 			writeCandidates(l, v, tables)
 		}
 	}
 }
 
-func writeVerdict(l layout, v verdict) {
+// writeVerdict gives, unless it is in full, only what won and how to have it.
+func writeVerdict(l layout, v verdict, full bool) {
 	l.heading(v.headline(), v.tone(), v.anchor)
-	l.paragraphs(neutral, v.reasons()...)
+	lines := v.reasons()
+	if full {
+		lines = append(lines, v.asides()...)
+	}
+	l.paragraphs(neutral, lines...)
 	l.source(paste(v.Study))
 	l.paragraphs(caution, mapped(v.warnings, func(w string) string { return "Warning: " + w })...)
 }

@@ -23,6 +23,8 @@ func Example() {
 		log.Fatal(err)
 	}
 	// Output:
-	// study  kernel  source      arch   verdict   bound            speed-up
-	//     1  gemm    gemm.cu:12  sm_90  improved  none -> (256,2)     1.50x
+	// study  kernel  source      arch   change           speed-up
+	//     1  gemm    gemm.cu:12  sm_90  none -> (256,2)     1.50x
+	//
+	// `tune report` has every verdict and every bound tried.
 }

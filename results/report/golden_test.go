@@ -38,6 +38,9 @@ func TestGolden(t *testing.T) {
 		"application.txt": {Table, Full, applicationStudies()},
 		"program.txt":     {Table, Winners, programStudies()},
 		"program.md":      {Markdown, Summary, programStudies()},
+		"summary_1.txt":   {Table, Summary, manyStudies(1)},
+		"summary_15.txt":  {Table, Summary, manyStudies(15)},
+		"summary_100.txt": {Table, Summary, manyStudies(100)},
 		"levers.txt":      {Table, Full, leverStudies()},
 		"both.md":         {Markdown, Full, both},
 		"both.json":       {JSON, Full, both},
@@ -60,7 +63,7 @@ func TestGolden(t *testing.T) {
 func TestEveryKeyIsDocumented(t *testing.T) {
 	manual := testenv.Read(t, filepath.Join(testenv.Root(t), "docs", "report.md"))
 	keys := slices.Clone(csvColumns)
-	for _, match := range regexp.MustCompile(`"(\w+)":`).FindAllStringSubmatch(render(t, Options{Format: JSON}, programStudies()[0], amdStudy(), leverStudies()[0], leverStudies()[1]), -1) {
+	for _, match := range regexp.MustCompile(`"(\w+)":`).FindAllStringSubmatch(render(t, Options{Format: JSON}, programStudies()[0], amdStudy(), leverStudies()[0], leverStudies()[1], manyStudies(3)[2]), -1) {
 		keys = append(keys, match[1])
 	}
 	for _, key := range keys {

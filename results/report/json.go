@@ -98,7 +98,17 @@ func applicationJSON(a results.Application) object {
 	})
 	return object{
 		{"command", a.Command}, {"share", a.Share}, {"total_ms", a.TotalMS}, {"launches", a.Launches},
-		{"replay_speedup", orNull(a.ReplaySpeedup)}, {"in_program", trial}, {"no_replay", orNull(a.NoReplay)},
+		{"replay_speedup", orNull(a.ReplaySpeedup)}, {"in_program", trial}, {"no_replay", orNull(a.NoReplay)}, {"limit", limitJSON(a.Limit)},
+	}
+}
+
+func limitJSON(l results.Limit) object {
+	if l == (results.Limit{}) {
+		return nil
+	}
+	return object{
+		{"block", dimJSON(l.Block)}, {"grid", dimJSON(l.Grid)}, {"kernel_ms", l.KernelMS}, {"empty_ms", l.EmptyMS},
+		{"larger", dimJSON(l.Larger)}, {"larger_ms", orNull(l.LargerMS)},
 	}
 }
 

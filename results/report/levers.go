@@ -10,11 +10,11 @@ import (
 	"lbtune/results"
 )
 
-// leverWords name each lever: as the means of a gain, in the summary's column of verdicts, and as a topic.
-var leverWords = map[results.Lever]struct{ means, row, topic string }{
-	results.MaxBlock:  {"a lower max-threads", "lower max-threads", "Lower max-threads"},
-	results.Registers: {"a register cap", "register cap", "Register caps"},
-	results.Block:     {"another block", "block advice", "Block shape"},
+// leverWords name each lever: as the means of a gain, and as a topic.
+var leverWords = map[results.Lever]struct{ means, topic string }{
+	results.MaxBlock:  {"a lower max-threads", "Lower max-threads"},
+	results.Registers: {"a register cap", "Register caps"},
+	results.Block:     {"another block", "Block shape"},
 }
 
 // leverGain is a lever that beat the verdict's winner.
@@ -53,25 +53,13 @@ func (g leverGain) gridFor(from gpu.Dim) gpu.Dim {
 	return changed.Grid
 }
 
-// place is the first launch that is to change, if any is.
-func (g leverGain) place() string {
-	if len(g.Sites) == 0 {
-		return ""
-	}
-	return site(g.study, g.Sites[0])
-}
-
 // change gives what the source has and what is to take its place.
 func (g leverGain) change() string {
 	own := valueOf(g.study.Baseline()).Bound
 	if g.Lever != results.Block {
 		return own.String() + " -> " + label(g.winner)
 	}
-	text := fmt.Sprintf("block %s -> %s", g.FromBlock, g.winner.Block)
-	if g.winner.MaxRegisters == 0 && g.winner.Bound != own {
-		text += ", " + g.winner.Bound.String()
-	}
-	return text
+	return fmt.Sprintf("block %s -> %s", g.FromBlock, g.winner.Block)
 }
 
 // sentences say what the lever gave, and how to have it.

@@ -11,8 +11,8 @@ import (
 	"lbtune/results"
 )
 
-// longestName is the room for a kernel's name in a heading. JSON and CSV have all of it.
-const longestName = 240
+// These are the room for a kernel's name in a heading, and in a row or a sentence. JSON and CSV have all of it.
+const longestName, longestShortName = 240, 40
 
 // nameViews gives each view a name and a place, so that different kernels never share both.
 func nameViews(views []*view) {
@@ -35,8 +35,9 @@ func nameViews(views []*view) {
 		full[i], plain[i] = full[i]+apart+v.place, plain[i]+apart+v.place
 	}
 	names := mapped(preferDistinct(full, plain), func(s string) string { name, _, _ := strings.Cut(s, apart); return name })
+	short := abbreviate(names, longestShortName)
 	for i, name := range abbreviate(names, longestName) {
-		views[i].name = name
+		views[i].name, views[i].short = name, short[i]
 	}
 }
 

@@ -17,7 +17,7 @@ func TestAbbreviationKeepsWhatTellsKernelsApart(t *testing.T) {
 	for want, names := range map[string][]string{
 		"ns::short<1> | ns::short<2>":     {"ns::short<1>", "ns::short<2>"},
 		"scan<12, float> | scan<13, int>": {"my::own::library::scan<(my::own::Kind)12, float>", "my::own::library::scan<(my::own::Kind)13, int>"},
-		"matrix_vector_pro…quantised<…,1,…> | matrix_vector_pro…quantised<…,4,…>": {
+		"matrix_vector_…quantised<…,1,…> | matrix_vector_…quantised<…,4,…>": {
 			"matrix_vector_product_quantised<(quant)12, 1, false, false>", "matrix_vector_product_quantised<(quant)12, 4, false, false>"},
 		"launch<ParallelFor<Force,…>> | launch<ParallelFor<Move,…>>": {fmt.Sprintf(kokkos, "Force"), fmt.Sprintf(kokkos, "Move")},
 		"launch<ParallelFor<Force,…>>":                               {fmt.Sprintf(kokkos, "Force")},

@@ -3,9 +3,7 @@ package report
 import (
 	"fmt"
 	"math"
-	"strings"
 
-	"lbtune/internal/order"
 	"lbtune/results"
 )
 
@@ -72,15 +70,4 @@ func codeSpread(s *results.Study, baseline *results.Candidate) string {
 		return fmt.Sprintf("the fastest of the other codes is within 1%% of the source's, and the slowest takes %.2f times as long", most)
 	}
 	return fmt.Sprintf("the fastest of the other codes seemed to give %s, which was not confirmed", times(1/least))
-}
-
-// noGainNotes has a line for each kernel with nothing to gain, or one for several of which the same is known.
-func noGainNotes(views []*view) (notes []string) {
-	why := func(v *view) string {
-		return join(" ", whyNoGain(v.Study)+".", strings.TrimSpace(valueOf(answerOf(v.Study, results.Block)).Reason))
-	}
-	for _, alike := range order.Groups(filter(views, func(v *view) bool { return whyNoGain(v.Study) != "" }), why) {
-		notes = append(notes, "No gain, "+nameList(alike)+": "+why(alike[0]))
-	}
-	return notes
 }

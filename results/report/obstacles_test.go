@@ -23,16 +23,14 @@ func TestNothingIsPromisedThatApplyRefuses(t *testing.T) {
 		want, never []string
 	}{
 		"a cap on a lambda": {func(s *results.Study) { s.Lambda, s.NoCap = lambda, "a lambda cannot carry a cap" },
-			[]string{"No GPU time saved in ./simulate.", "(20.00 ms)", "__maxnreg__(72) (1.50x) is not written, since a lambda cannot carry a cap."},
-			[]string{"tune apply --study", "Total GPU"}},
+			[]string{"40.00 ms (40%) with the blocks.", "__maxnreg__(72) (1.50x) is not written, since a lambda cannot carry a cap."},
+			[]string{"tune apply --study", "by a patch"}},
 		"a lower max-threads": {lowering,
-			[]string{"No GPU time saved in ./simulate.", "lower max-threads", "main.cu:9 is not known until the program runs", "add --max-block 256."},
-			[]string{"__launch_bounds__", "Total GPU"}},
+			[]string{"main.cu:9 is not known until the program runs", "add --max-block 256."}, []string{"__launch_bounds__", "GPU time saved", "`tune apply`"}},
 		"a stated block": {func(s *results.Study) { lowering(s); s.Blocks.Stated = 256 },
-			[]string{"Total GPU time saved in ./simulate: 20.00 ms"}, []string{"is not written"}},
+			[]string{"20.00 ms (20%) by a patch."}, []string{"is not written"}},
 		"a library's kernel": {func(s *results.Study) { s.NoPatch = "the kernel belongs to a library" },
-			[]string{"No GPU time saved in ./simulate by a patch.", "the total is 20.00 ms (20%)", "Write it by hand. Or use `tune exec`"},
-			[]string{"Total GPU"}},
+			[]string{"20.00 ms (20%) with your edits", "Write it by hand. Or use `tune exec`"}, []string{"by a patch", "shows the patch"}},
 	} {
 		studies := leverStudies()
 		test.change(&studies[0])

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -60,6 +61,16 @@ func withKernelsLeftOut(studies []results.Study) []results.Study {
 	return all
 }
 
+// libraryOf names the library whose own a program's kernel is, or gives nothing.
+func libraryOf(s *results.Study, programs []*program) string {
+	for _, p := range programs {
+		if i := slices.IndexFunc(p.Kernels, func(k results.HotKernel) bool { return k.Library != "" && isStudyOf(s, k) }); i >= 0 && p.has(s) {
+			return p.Kernels[i].Library
+		}
+	}
+	return ""
+}
+
 func isStudyOf(s *results.Study, k results.HotKernel) bool {
 	if k.Symbol == "" {
 		return s.Kernel == k.Kernel
@@ -68,5 +79,10 @@ func isStudyOf(s *results.Study, k results.HotKernel) bool {
 }
 
 func (p *program) name() string {
-	return shorten(clean(cmp.Or(strings.Join(p.command, " "), "the program")), 60)
+	const longest = 60
+	words := mapped(p.command, clean)
+	if width(strings.Join(words, " ")) > longest {
+		words = mapped(words, filepath.Base)
+	}
+	return shorten(cmp.Or(strings.Join(words, " "), "the program"), longest)
 }

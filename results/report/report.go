@@ -46,6 +46,8 @@ type Options struct {
 	// Partial says that the studies are a selection, so that the report gives no program's total and
 	// does not take its other kernels to be untuned.
 	Partial bool
+	// Flags follow the name of each command that the report suggests, as in " --db night.db".
+	Flags string
 }
 
 // Detail is how much of a report for people is printed.
@@ -54,7 +56,7 @@ type Detail int
 // The levels of detail.
 const (
 	Full    Detail = iota // the summary, then every study's verdict and candidates
-	Winners               // the summary, then the verdict of each study that found a gain
+	Winners               // the summary, then the verdict of the only winner, or of each that no patch writes
 	Summary               // the summary alone
 )
 

@@ -110,10 +110,10 @@ func titles(g grid) []string {
 	return cells
 }
 
-// fitNames abbreviates the kernels' names to the room that the other columns leave. Where that is
-// too little to read them, names and places share one column, and a long name pushes its place down a line.
+// fitNames keeps each row on one line. The kernels' names get the room that the other columns leave, and where that is too
+// little to read them, the places give way.
 func fitNames(g grid) grid {
-	const readable, narrowest, roomToWrap = 28, 16, 24
+	const readable, narrowest, roomToWrap = 26, 16, 30
 	at := slices.IndexFunc(g.Columns, func(c heading) bool { return c.Name })
 	if at < 0 {
 		return g
@@ -126,28 +126,16 @@ func fitNames(g grid) grid {
 			room -= len(gutter) + w
 		}
 	}
-	names, places := g.column(at), []string(nil)
-	shares := g.width(at) > narrowest && room < min(readable, g.width(at)) && at+1 < len(g.Columns) && g.Columns[at+1].Place
-	if shares {
-		room, places = room+len(gutter)+g.width(at+1), g.column(at+1)
-		g.setColumn(at+1, make([]string, len(places)))
+	names := g.column(at)
+	if lack := min(readable, g.width(at)) - room; lack > 0 && at+1 < len(g.Columns) && g.Columns[at+1].Place {
+		was := g.width(at + 1)
+		g.setColumn(at+1, mapped(g.column(at+1), func(place string) string { return shorten(clean(place), max(was-lack, narrowest)) }))
+		room += was - g.width(at+1)
 	}
 	room = max(room, narrowest)
-	names = abbreviate(names, room)
-	if shares {
-		g.Columns[at].Title = spread(g.Columns[at].Title, g.Columns[at+1].Title, room)
-		for i := range names {
-			names[i] = spread(names[i], places[i], room)
-		}
-	}
-	g.setColumn(at, names)
+	g.setColumn(at, mapped(abbreviate(names, room), func(name string) string { return shorten(name, room) })) // a row has its study's number too
 	g.Columns[at].Least = room
-	return g.trim()
-}
-
-// spread puts two texts at either end of a line of that width.
-func spread(left, right string, columns int) string {
-	return join(strings.Repeat(" ", max(columns-width(left)-width(right), 1)), left, right)
+	return g
 }
 
 // fold writes the parameters in front of the bounds, where there is no room for a column each.

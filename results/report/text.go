@@ -3,6 +3,8 @@ package report
 import (
 	"fmt"
 	"math"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -66,7 +68,7 @@ func wrap(s string, columns int) []string {
 	}
 }
 
-// shorten drops the middle of long text.
+// shorten drops the middle of long text, and where it can whole words.
 func shorten(s string, columns int) string {
 	total := width(s)
 	if total <= columns {
@@ -77,8 +79,27 @@ func shorten(s string, columns int) string {
 	if width(head)+1+width(tail) > columns { // the cut fell inside a wide character
 		_, tail = split(tail, 1)
 	}
+	if breaks := wordStart.FindAllStringIndex(s, -1); len(breaks) > 0 {
+		end, start := 0, len(s)
+		for _, b := range breaks {
+			if at := b[1] - 1; at <= len(head) {
+				end = at
+			}
+		}
+		for _, b := range slices.Backward(breaks) {
+			if at := b[1] - 1; at > end && width(s[:end])+1+width(s[at:]) <= columns {
+				start = at
+			}
+		}
+		if end > 0 && start < len(s) {
+			head, tail = s[:end], s[start:]
+		}
+	}
 	return head + ellipsis + tail
 }
+
+// wordStart ends with the first letter of a word in a name or a path, or with the first mark after one.
+var wordStart = regexp.MustCompile(`[_/ :][A-Za-z0-9]|[a-z][A-Z]|\w[<(.:]`)
 
 // unit is a unit of time.
 type unit struct {

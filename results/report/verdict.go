@@ -74,10 +74,9 @@ func (v verdict) reasons() []string {
 	for _, g := range v.gains {
 		lines = append(lines, g.sentences())
 	}
-	for _, f := range fruitless(v.Study) {
-		lines = append(lines, leverWords[f.Lever].topic+": "+f.Reason)
+	for _, refusal := range refusalsOf(v.Study) { // a library's line is given once, where it can be copied
+		lines = append(lines, strings.Replace(refusal, "`"+oneLine(strings.Join(paste(v.Study), " "))+"`", "the line below", 1))
 	}
-	lines = append(lines, refusalsOf(v.Study)...)
 	if v.rerunning() {
 		lines = append(lines, "A later run of this study has not finished. This verdict stands until it does.")
 	}
@@ -85,6 +84,17 @@ func (v verdict) reasons() []string {
 		lines = append(lines, "Shortlist, best first: "+strings.Join(list, ", "))
 	}
 	return lines
+}
+
+// asides are what was not tried or gained nothing, and what asks for nothing.
+func (v verdict) asides() (lines []string) {
+	if v.limit() != nil && !v.limitSaid {
+		lines = append(lines, v.limitSentences(false))
+	}
+	for _, f := range fruitless(v.Study) {
+		lines = append(lines, leverWords[f.Lever].topic+": "+f.Reason)
+	}
+	return append(lines, v.remarks...)
 }
 
 func (v verdict) progress() string {

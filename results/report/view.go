@@ -22,8 +22,14 @@ type view struct {
 	timed bool
 	// name and place are the kernel's, or those of the lambda that it runs.
 	name, place string
-	// warnings are those that the summary has not given.
-	warnings []string
+	// short is its name in a row or a sentence.
+	short string
+	// warnings ask for something, and the summary has not given them. Remarks ask for nothing.
+	warnings, remarks []string
+	// library is whose own the kernel is, if it comes as machine code alone.
+	library string
+	// limitSaid is set once the summary has said what limits its launch.
+	limitSaid bool
 	// standIn marks a program's kernel that has no study.
 	standIn bool
 	// anchor identifies the study's section, if it has one.
@@ -34,7 +40,8 @@ func viewsOf(studies []results.Study) []*view {
 	views := make([]*view, len(studies))
 	for i := range studies {
 		s := &studies[i]
-		v := &view{Study: s, baseline: s.Baseline(), winner: s.Winner(), timed: s.Timed(), gains: leverGains(s), warnings: warningsOf(s)}
+		v := &view{Study: s, baseline: s.Baseline(), winner: s.Winner(), timed: s.Timed(), gains: leverGains(s)}
+		v.warnings, v.remarks = sortWarnings(s)
 		v.codes = codesOf(s, v.winner)
 		v.choice = v.choose()
 		views[i] = v

@@ -7,7 +7,6 @@ import (
 
 	"lbtune/gpu"
 	"lbtune/internal/order"
-	"lbtune/internal/phrase"
 	"lbtune/results"
 )
 
@@ -48,43 +47,64 @@ func ranCommands(s *results.Study) bool {
 	return s.Application == nil && !slices.ContainsFunc(s.Launches(), func(l gpu.Launch) bool { return l.Grid != gpu.Dim{} })
 }
 
-// takeWarnings moves warnings from the views to the summary: those that several studies share, and
-// those of a winner whose verdict is not printed. It counts the ones that are then printed nowhere.
-func takeWarnings(views []*view) (lines []string) {
-	const mostIDs = 20
+// remarks start the warnings that ask for nothing, in this release and in earlier ones. Only a study's own section has those.
+var remarks = []string{
+	"The source is slow to compile", "Two runs of the baseline", "Every bound allows each launch", "The winner's output is within tolerance",
+	"The winner's output was compared only", "A bound cannot stand beside", "Each candidate takes the place", "This study goes on from",
+	"In the builds that were timed", "With --runs 0", "The finalist ",
+}
+
+// sortWarnings leaves out that on the largest block, which the line to paste or the advice gives.
+func sortWarnings(s *results.Study) (asking, others []string) {
+	for _, w := range warningsOf(s) {
+		if slices.ContainsFunc(remarks, func(start string) bool { return strings.HasPrefix(w, start) }) {
+			others = append(others, w)
+		} else if !strings.HasPrefix(w, "The winner lowers ") {
+			asking = append(asking, w)
+		}
+	}
+	return asking, others
+}
+
+// sharedWarning is a warning that a summary may give in the place of some studies.
+type sharedWarning struct {
+	line, text string
+	views      []*view
+}
+
+func (w sharedWarning) take() {
+	for _, v := range w.views {
+		v.warnings = slices.DeleteFunc(v.warnings, func(own string) bool { return own == w.text })
+	}
+}
+
+// summaryWarnings gives the warnings that several studies share, and those of a winner whose verdict is not printed. It counts
+// the ones that are then printed nowhere.
+func summaryWarnings(views []*view) (shared []sharedWarning, unseen int) {
 	var texts []string
 	for _, v := range views {
 		texts = append(texts, v.warnings...)
 	}
-	tuned, unseen := len(filter(views, func(v *view) bool { return !v.skipped() && !v.standIn })), 0
+	tuned := len(filter(views, func(v *view) bool { return !v.skipped() && !v.standIn }))
 	for _, text := range order.Distinct(texts) {
 		list := filter(views, func(v *view) bool { return slices.Contains(v.warnings, text) })
 		printed := slices.ContainsFunc(list, func(v *view) bool { return v.anchor != "" })
-		ofWinner := slices.ContainsFunc(list, (*view).gained)
 		switch {
 		case len(list) == tuned && (tuned > 1 || !printed):
-			lines = append(lines, "Warning: "+text)
-		case len(list) > 1 && len(list) <= mostIDs && printed, ofWinner && !printed:
-			lines = append(lines, "Warning for "+studyList(list)+": "+text)
+			shared = append(shared, sharedWarning{"Warning: " + text, text, list})
+		case slices.ContainsFunc(list, (*view).gained) && (len(list) > 1 || !printed):
+			shared = append(shared, sharedWarning{"Warning for " + studyList(list) + ": " + text, text, list})
 		case !printed:
 			unseen++
-			continue
-		default:
-			continue
-		}
-		for _, v := range list {
-			v.warnings = slices.DeleteFunc(v.warnings, func(w string) bool { return w == text })
 		}
 	}
-	if unseen > 0 {
-		lines = append(lines, "`tune report` has "+phrase.Count(unseen, "warning")+" about kernels that have no winner.")
-	}
-	return lines
+	return shared, unseen
 }
 
 func studyList(views []*view) string {
-	if len(views) == 1 || slices.ContainsFunc(views, func(v *view) bool { return v.ID == 0 }) {
-		return strings.Join(shortNames(views), ", ")
+	const mostIDs = 20
+	if len(views) == 1 || len(views) > mostIDs || slices.ContainsFunc(views, func(v *view) bool { return v.ID == 0 }) {
+		return nameList(views)
 	}
 	return "studies " + strings.Join(mapped(views, (*view).id), ", ")
 }

@@ -109,7 +109,7 @@ func studyColumns(r *studyRow) []column {
 				nullable("no_patch", &r.NoPatch), nullable("no_cap", &r.NoCap), nullable("cluster_blocks", &r.ClusterBlocks),
 			},
 			r.verdict.columns(nullable("advice", &v.Advice)),
-			r.application.columns(nullable("app_no_replay", &a.NoReplay)),
+			r.application.columns(nullable("app_no_replay", &a.NoReplay), plain("app_limit", encode(&a.Limit, "{}", func(l results.Limit) results.Limit { return l }))),
 			r.program.columns(plain("program_gaps", list(&p.Gaps)))))
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"os"
 	"slices"
 	"time"
@@ -109,6 +110,17 @@ func (s *Survey) Time() (total time.Duration) {
 		total += k.Time
 	}
 	return total
+}
+
+// Overlaps reports whether kernels ran side by side for much of the time.
+func (s *Survey) Overlaps() bool {
+	first, last := time.Duration(math.MaxInt64), time.Duration(0)
+	for _, k := range s.Kernels {
+		if n := len(k.Steps); n > 0 {
+			first, last = min(first, k.Steps[0].End-k.Steps[0].Time), max(last, k.Steps[n-1].End)
+		}
+	}
+	return s.Time() > (last-first)*11/10
 }
 
 // survey keeps, of what an earlier run left in the folder, only the logs of its compilations.

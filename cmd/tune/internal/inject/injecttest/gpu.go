@@ -15,7 +15,8 @@ type GPU struct {
 	Flags []string
 }
 
-// NewGPU points the environment at such a GPU and at an empty cache. No kernel's instructions are run. The model is C
+// NewGPU points the environment at such a GPU and at an empty cache. No kernel's instructions are run, and
+// an empty one takes a microsecond, and a nanosecond for each block. The model is C
 // statements that say what a launch does, in the program and in a replay alike.
 //
 //	It may read  name, registers, max_threads   of the code that was really loaded; max_threads is 1024 without a bound

@@ -76,6 +76,9 @@ func Tune(ctx context.Context, r *runner.Runner, o Options) ([]results.Study, er
 	if err := captureKernels(untimed, p, kernels); err != nil {
 		return nil, err
 	}
+	if err := findLimits(untimed, p, kernels); err != nil {
+		return nil, err
+	}
 	err = t.replay(ctx, untimed)
 
 	// Trial.

@@ -44,6 +44,8 @@ type hotKernel struct {
 	sorts    []representative
 	captured []captured
 	refusal  string
+	// limit is zero unless its launch holds it back.
+	limit results.Limit
 
 	// member is the kernel in its program's group, if it has a unit.
 	member *tuner.Member

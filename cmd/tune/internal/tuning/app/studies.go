@@ -25,7 +25,7 @@ func (t *hotKernel) application(p *program, kernels []*hotKernel) *results.Appli
 	for _, k := range kernels {
 		whole.Kernels = append(whole.Kernels, k.row())
 	}
-	return &results.Application{Command: p.Program.Args, Share: t.share, TotalMS: ms(t.Time), Launches: t.Launches, Program: whole}
+	return &results.Application{Command: p.Program.Args, Share: t.share, TotalMS: ms(t.Time), Launches: t.Launches, Limit: t.limit, Program: whole}
 }
 
 func ms(d time.Duration) float64 { return d.Seconds() * 1e3 }

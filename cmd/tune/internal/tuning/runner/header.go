@@ -16,6 +16,9 @@ func (r *Runner) export(ctx context.Context, study *results.Study) error {
 	if r.Header == "" || !study.Timed() || study.Winner() == nil || compile.LanguageOf(study.Build.Source) != compile.CXX {
 		return nil
 	}
+	if study.Application != nil && study.NoPatch != "" { // no source of the user's could include it
+		return nil
+	}
 	r.exporting.Lock()
 	defer r.exporting.Unlock()
 	warnings, err := header.Write(ctx, r.headerProject(), []results.Study{*study}, r.Header)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"lbtune/gpu"
 	"lbtune/internal/fault"
 	"lbtune/measure"
 	"lbtune/tuner"
@@ -38,6 +39,20 @@ func (r *Runner) WithGPUs(ctx context.Context, f func() error) error {
 		err = cmp.Or(err, s.Leave())
 	}
 	return err
+}
+
+// TimeEmpty gives the time of an empty kernel on each launch, or none where the GPU cannot tell.
+func (r *Runner) TimeEmpty(ctx context.Context, launches []gpu.Launch) ([]float64, error) {
+	sessions, err := r.gpus()
+	if err != nil || len(launches) == 0 {
+		return nil, err
+	}
+	ms, err := sessions[0].TimeEmpty(ctx, launches)
+	if errors.As(err, new(*measure.Failure)) { // no verdict rests on it
+		r.log.Info("no empty kernel was timed", "error", err)
+		err = nil
+	}
+	return ms, cmp.Or(err, sessions[0].Leave())
 }
 
 // Try tries the candidates of a group's studies in their program, and then exports the winners.

@@ -76,6 +76,7 @@ static void run(const cuLaunchKernel_params *p) {
   const struct kernel *k = (const void *)p->f;
   const char *name = k->name;
   if (strcmp(name, "lbtune_hash") == 0) hash_pieces(p->gridDimX, p->kernelParams);
+  if (strcmp(name, "lbtune_empty") == 0) clock_ms += 1e-3 + 1e-6 * p->gridDimX * p->gridDimY;
   if (!k->cubin) return;
   int registers = k->registers, max_threads = k->max_threads, output = 1;
   int blocks = p->gridDimX * p->gridDimY * p->gridDimZ, threads = p->blockDimX * p->blockDimY * p->blockDimZ;
