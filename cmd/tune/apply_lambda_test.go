@@ -170,7 +170,7 @@ void f(int* x) { Kokkos::parallel_for(1, [=] __device__(int) { *x = sizeof(Fill)
 	}
 	w.win(source, "sm_90", winners)
 	patch, said := w.tune(1, "apply")
-	if strings.Contains(said, " or k.cu") {
+	if strings.Contains(said, "each call") {
 		t.Errorf("a functor's call is in doubt:\n%s", said)
 	}
 	for line, want := range map[string]string{"3": "the lambda in a (study", "8": "Kokkos::RangePolicy<Kokkos::LaunchBounds<128, 2>>(0, 1)", "4": "RAJA::cuda_exec_explicit<128, 2, Async>", "5": "Kokkos::LaunchBounds<128, 2>", "7": "no way to set one"} {

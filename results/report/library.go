@@ -74,7 +74,10 @@ func callsOf(s *results.Study) string {
 	} else if len(places) == 0 {
 		return "the call that runs it"
 	}
-	return "the call at " + strings.Join(mapped(places, func(at results.Place) string { return site(s, at) }), " or ")
+	if len(places) == 1 {
+		return "the call at " + site(s, places[0])
+	}
+	return "each call that runs it (see " + strings.Join(mapped(places, func(at results.Place) string { return site(s, at) }), ", ") + ")"
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

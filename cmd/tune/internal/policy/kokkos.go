@@ -17,6 +17,7 @@ var (
 	textual     = regexp.MustCompile(`\b(string|char)\b`)
 	// integral matches an expression or a type that can only be a count.
 	integral = regexp.MustCompile(`^\d|[-+*/] |\w[+*/]\w|\b(size|extent\w*)\(|(?i:\b\w*(int\d*|size|index|ordinal)(_t|_type)?$)|\b(long|unsigned)$`)
+	member   = regexp.MustCompile(`(?:\.|->)(\w+)$`)
 	// plainRange matches the policy that Kokkos makes of a count.
 	plainRange = regexp.MustCompile(`^Kokkos::RangePolicy<Kokkos::\w+>$`)
 )
@@ -61,8 +62,24 @@ func (s search) isLabel(arg piece) bool {
 	return strings.Contains(written, `"`) || slices.ContainsFunc(s.meanings(arg), matching(textual))
 }
 
+// isCount reports whether an argument is a number of iterations. A member is one if every declaration of its name says so.
 func (s search) isCount(arg piece) bool {
-	return !strings.Contains(strings.ToLower(arg.code()), "policy") && slices.ContainsFunc(s.meanings(arg), matching(integral))
+	if strings.Contains(strings.ToLower(arg.code()), "policy") {
+		return false
+	}
+	m := member.FindStringSubmatch(arg.code())
+	if m == nil || integral.MatchString(arg.code()) {
+		return slices.ContainsFunc(s.meanings(arg), matching(integral))
+	}
+	declared := false
+	for _, use := range s.uses(m[1]) {
+		if meant := use.declares(); meant.File != nil && !use.isParameter() {
+			if declared = slices.ContainsFunc(s.meanings(meant), matching(integral)); !declared {
+				break
+			}
+		}
+	}
+	return declared
 }
 
 // isTag reports whether any of the unit's kernels has a work tag of that name.

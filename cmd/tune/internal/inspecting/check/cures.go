@@ -86,9 +86,6 @@ func (s *subject) loosest(threads int) []gpu.Bound {
 
 // writing gives a cure for each bound that changes something, with the ending for its text.
 func (s *subject) writing(ending string, bounds ...gpu.Bound) []cure {
-	if s.siblingWon != "" {
-		ending += ". Do that for this instantiation alone, since " + s.siblingWon
-	}
 	var cures []cure
 	for i, b := range bounds {
 		if b == s.kernel.Bound && s.replaced() == "" || b.MaxThreads == 0 || slices.Contains(bounds[:i], b) || guard.TakesNoBound(s.kernel) != "" {

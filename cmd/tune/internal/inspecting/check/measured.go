@@ -157,3 +157,12 @@ func (s *subject) siblingsWin(studies []results.Study) string {
 	}
 	return ""
 }
+
+// spareSibling keeps the kernel's cures from undoing what another instantiation has gained by the same bound.
+func (s *subject) spareSibling() {
+	for i := range s.checked.Findings {
+		if f := &s.checked.Findings[i]; s.siblingWon != "" && !f.Accepted && f.Cure != nowAccepted && s.measuredCure() == "" {
+			f.Cure += ". Change this instantiation alone, since " + s.siblingWon
+		}
+	}
+}

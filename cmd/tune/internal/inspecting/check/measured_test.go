@@ -57,7 +57,7 @@ func TestWhatWasMeasuredDecidesARisk(t *testing.T) {
 		"the winner":                    {func(*results.Study) {}, true, "2.00x faster"},
 		"kept":                          {func(s *results.Study) { s.Verdict.Kind = results.Keep }, true, "no other bound was faster"},
 		"undecided":                     {func(s *results.Study) { s.Verdict.Kind = results.Open }, false, "time it against (128)"},
-		"changed code":                  {func(s *results.Study) { s.Candidates[0].CodeHash = "other" }, false, "time it against (128)"},
+		"changed code":                  {func(s *results.Study) { s.Candidates[0].CodeHash = "other" }, false, "tune it again before you change the bound"},
 		"a loser":                       {func(s *results.Study) { s.Verdict.Winner, s.Candidates[0].TimeMS = 2, 3 }, false, "tune apply --write --study 7"},
 		"a loser that no patch reaches": {func(s *results.Study) { s.Verdict.Winner, s.Candidates[0].TimeMS, s.NoPatch = 2, 3, "it is fetched" }, false, "give it (128) by hand"},
 		"a small grid":                  {func(s *results.Study) { s.Verdict, s.Workloads[0].Launch.Grid = nil, gpu.Dim{100} }, true, "whole grid"},
@@ -73,6 +73,10 @@ func TestWhatWasMeasuredDecidesARisk(t *testing.T) {
 		}
 		if f := other.Findings[0]; f.Accepted || strings.Contains(f.Cure, "write") || other.Block != "128" {
 			t.Errorf("%s: the kernel that was not tuned has %+v", name, other)
+		}
+		gained := study.Verdict != nil && study.Verdict.Kind == results.Improved && study.Verdict.Winner == 1
+		if cure := other.Findings[0].Cure; strings.Contains(cure, "this instantiation alone, since dot<1> was measured") != gained {
+			t.Errorf("%s: the kernel that shares its bound has the cure %q", name, cure)
 		}
 	}
 }

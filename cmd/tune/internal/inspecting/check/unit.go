@@ -62,6 +62,7 @@ func (t *target) check(ctx context.Context, pool *compile.Pool, r Request) error
 		return fmt.Errorf("build the cures for %s: %w", t.spec.Source, err)
 	}
 	for _, s := range subjects {
+		s.spareSibling()
 		t.kernels = append(t.kernels, s.checked)
 	}
 	slices.SortStableFunc(t.kernels, func(a, b *Kernel) int { return cmp.Or(cmp.Compare(a.File, b.File), a.Line-b.Line) })

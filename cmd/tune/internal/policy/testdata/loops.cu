@@ -27,10 +27,13 @@ void shared(float* x) {
 
 template <class T> struct Fill { T* x; __device__ void operator()(int i) const { x[i] = 3; } };
 
-void counts(float* x, int* y, int n) {
+struct System { int atoms; };
+
+void counts(float* x, int* y, int n, System* system) {
   Fill<float> fill{x};
   Kokkos::parallel_for("fill", n, fill);  // is Fill<float> | Kokkos::RangePolicy<Kokkos::LaunchBounds<64, 3>>(0, n), fill
   Kokkos::parallel_for(n + 1, Fill<int>{y});  // is Fill<int> | (0, n + 1)
+  Kokkos::parallel_for("atoms", system->atoms, Fill<long>{});  // is Fill<long> | (0, system->atoms)
   auto body = KOKKOS_LAMBDA(int i) { x[i] = 4; };
   auto bounded = Kokkos::RangePolicy<Kokkos::LaunchBounds<256, 1>>(0, n);
   Kokkos::parallel_for(bounded, body);  // is lambda #1 in counts | (Kokkos::RangePolicy<Kokkos::LaunchBounds<64, 3>>(bounded), body
