@@ -4,14 +4,17 @@ import (
 	"bytes"
 	"context"
 	"debug/elf"
+	"slices"
 	"sync"
 
 	"lbtune/compile/internal/cxx"
 	"lbtune/compile/internal/draft"
 	"lbtune/compile/internal/tool"
+	"lbtune/gpu"
 	"lbtune/internal/elfimage"
 	"lbtune/internal/fault"
 	"lbtune/internal/fspath"
+	"lbtune/internal/symbol"
 )
 
 // Reading is a translation unit whose compiler has been found, and which is preprocessed and compiled only as far as
@@ -131,6 +134,33 @@ func (s *Reading) Open(ctx context.Context) (*Unit, error) {
 		}
 		return u, u.settle(ctx, new(*s.request))
 	})
+}
+
+// BuildAhead builds the first of the bounds on a kernel of that name while Open compiles the source as written, on cores that
+// would be idle. Unit.Build then finds them in the cache. It does nothing where the text alone does not tell which kernel that is.
+func (s *Reading) BuildAhead(ctx context.Context, name string, bounds []gpu.Bound) {
+	const besideOpen = 2 // the source as written, and its host code
+	c, ok := s.frontend.(*cxx.Source)
+	if !ok || s.request.Arch.Vendor() != gpu.NVIDIA || s.pool.Jobs() <= besideOpen { // AMD's bounds are built from the baseline's IR
+		return
+	}
+	text, err := s.deviceText(ctx)
+	if err != nil {
+		return
+	}
+	sites := c.Surely(symbol.Identifier(name))
+	bounds = slices.DeleteFunc(slices.Clone(bounds), gpu.Bound.IsZero)
+	var building sync.WaitGroup
+	for _, b := range bounds[:min(len(bounds), s.pool.Jobs()-besideOpen)] {
+		var edits []draft.Edit
+		for _, site := range sites {
+			edits = append(edits, c.Bind(site, b)...)
+		}
+		if len(edits) > 0 {
+			building.Go(func() { _, _ = c.Compile(ctx, text.With(edits...)) }) // Unit.Build meets the same error
+		}
+	}
+	building.Wait()
 }
 
 // Files gives the absolute paths of a C++ source and of all that it includes, for the device or for the host.

@@ -67,6 +67,11 @@ func (s *source) newConfig(ctx context.Context, params results.Params, launches 
 		if s.task.Describe != nil && params == nil {
 			beside.Go(func() { _, _ = read.Host(ctx) }) // Describe asks for it
 		}
+		if params == nil && s.task.Bounds.Validate() == nil {
+			s.ahead.Go(func() {
+				read.BuildAhead(ctx, s.task.Kernel, s.task.Bounds.List(s.task.Spec.Arch, 0, launches, gpu.Resources{}))
+			})
+		}
 		unit, err := read.Open(ctx)
 		beside.Wait()
 		if err != nil {

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -56,7 +57,7 @@ func judgeCodes(t *testing.T, bench Bench, arch gpu.Arch, workloads []configs.Wo
 	task := &Task{Spec: compile.Spec{Arch: arch}, Workloads: workloads}
 	record := newRecord(&Tuner{Bench: bench, Store: nowhere{}}, task)
 	judge := newJudge(bench, task, record, field.NewClock(time.Time{}, nil)).(*timed)
-	source, err := openSource(t.Context(), nil, task, record)
+	source, err := openSource(t.Context(), nil, task, record, new(sync.WaitGroup))
 	if err = errors.Join(err, judge.load(t.Context())); err != nil {
 		t.Fatal(err)
 	}

@@ -3,6 +3,7 @@ package tuner
 import (
 	"context"
 	"maps"
+	"slices"
 	"sync"
 
 	"lbtune/tuner/internal/search"
@@ -15,7 +16,9 @@ type queue struct {
 	// unordered, if set, has the builds taken as they come instead. Closed lets go of those not taken.
 	unordered chan built
 	closed    chan struct{}
-	workers   sync.WaitGroup
+	// heavy are the builds that spill far more than the source, which are taken last, the lightest first.
+	heavy   []built
+	workers sync.WaitGroup
 	// last is kept for the next point, which in a sweep mostly has the same parameters.
 	last *config
 }
@@ -66,10 +69,21 @@ func (q *queue) push(ctx context.Context, pt request) {
 }
 
 func (q *queue) pop() (built, bool) {
-	if len(q.waiting) == 0 {
+	if len(q.waiting) == 0 && len(q.heavy) == 0 {
 		return built{}, false
+	}
+	if len(q.waiting) == 0 {
+		slices.SortFunc(q.heavy, func(a, b built) int { return b.candidate.Resources.Spill() - a.candidate.Resources.Spill() })
+		lightest := q.heavy[len(q.heavy)-1]
+		q.heavy = q.heavy[:len(q.heavy)-1]
+		return lightest, true
 	}
 	done := q.waiting[0]
 	q.waiting = q.waiting[1:]
-	return <-done, true
+	b := <-done
+	if done == q.unordered && b.err == nil && q.source.spillsHeavily(b.candidate) {
+		q.heavy = append(q.heavy, b)
+		return q.pop()
+	}
+	return b, true
 }

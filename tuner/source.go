@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"lbtune/compile"
 	"lbtune/gpu"
@@ -31,6 +32,8 @@ type source struct {
 	grid *search.Grid
 	// least is the largest block that the winner must allow.
 	least int
+	// ahead counts the builds that were begun before the source as written was known.
+	ahead *sync.WaitGroup
 }
 
 // visible reports whether the tuner can see the kernel's code.
@@ -40,9 +43,9 @@ func (s *source) visible() bool { return s.task.Spec.Source != "" }
 func (s *source) block() int { return guard.Largest(s.written.launches).Block.Count() }
 
 // openSource compiles the source as written, checks the job against it, and plans the candidates.
-func openSource(ctx context.Context, pool *compile.Pool, task *Task, r *record) (*source, error) {
+func openSource(ctx context.Context, pool *compile.Pool, task *Task, r *record, background *sync.WaitGroup) (*source, error) {
 	r.report("compiling", 0, 0)
-	s := &source{task: task, pool: pool, arch: task.Spec.Arch, kernel: &compile.Kernel{}}
+	s := &source{task: task, pool: pool, arch: task.Spec.Arch, kernel: &compile.Kernel{}, ahead: background}
 	if r.study.Device != nil {
 		s.multiprocessors = r.study.Device.Multiprocessors
 	}
@@ -185,6 +188,12 @@ func (s *source) isReference(c *results.Candidate) bool {
 
 func (s *source) changesParams(c *results.Candidate) bool {
 	return c.Params.String() != s.written.params.String()
+}
+
+// spillsHeavily reports whether a candidate is one of those that need no time once one that spills less has been very slow.
+// Bounds that the user chose are all timed.
+func (s *source) spillsHeavily(c *results.Candidate) bool {
+	return s.task.Space == nil && !s.task.Bounds.Chosen() && c.Resources != nil && c.Resources.Spill() > s.kernel.Resources.Spill()+plan.HopelessSpill
 }
 
 // canBuild reports whether b may be built beyond the plan.

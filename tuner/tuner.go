@@ -160,7 +160,7 @@ func (t *Tuner) Tune(ctx context.Context, task Task) (study *results.Study, err 
 	loaded := sync.OnceValue(func() error { return judge.load(searching) })
 	background.Go(func() { _ = loaded() }) // the GPU fills its buffers while the baseline compiles
 
-	source, err := openSource(searching, t.Pool, &task, record)
+	source, err := openSource(searching, t.Pool, &task, record, &background)
 	if err != nil {
 		return nil, err
 	}

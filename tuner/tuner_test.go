@@ -3,6 +3,7 @@ package tuner
 import (
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"lbtune/compile"
 	"lbtune/configs"
+	"lbtune/gpu"
 	"lbtune/internal/fault"
 	"lbtune/internal/testenv"
 	"lbtune/measure"
@@ -253,5 +255,25 @@ func TestATieDoesNotLowerTheLimitThatTheSourceStates(t *testing.T) {
 	s := mustTune(t, Tuner{Store: testStore(t), Bench: &standIn{ms: moreRegistersAreFaster}}, jobTask(t, fmt.Sprintf(columnDotJob, source, 64), Bounds{}))
 	if got := s.Winner().Bound.String(); got != "(256,1)" {
 		t.Errorf("the winner is %s, of %q", got, rows(s))
+	}
+}
+
+func TestCodesThatSpillMoreThanAVerySlowOneAreNotTimed(t *testing.T) {
+	job := fmt.Sprintf(columnDotJob, testenv.Case(t, "gemm.cu"), 64)
+	task := jobTask(t, job[:strings.Index(job, "    args:")]+"    args:\n"+strings.Repeat("      - {type: float32, count: 16}\n", 3)+"      - {type: int32, value: 4}\n", Bounds{})
+	task.Workloads[0].Launch.Block = gpu.Dim{256}
+	bench := &standIn{ms: func(code loadedCode, _ int) float64 { return math.Pow(128/float64(min(code.registers, 128)), 2) }}
+	s := mustTune(t, Tuner{Store: testStore(t), Bench: bench}, task)
+	pruned := 0
+	for _, c := range s.Candidates {
+		if c.Has(results.Pruned) {
+			pruned++
+		}
+		if c.Has(results.Pruned) && c.Resources.Registers > 64 || c.TimeMS > 0 && c.Resources.Registers < 56 {
+			t.Errorf("%s, with %d registers, took %g ms", c.Bound, c.Resources.Registers, c.TimeMS)
+		}
+	}
+	if pruned == 0 || s.Verdict.Kind != results.Keep {
+		t.Errorf("%d pruned, and %+v", pruned, s.Verdict)
 	}
 }

@@ -51,7 +51,7 @@ func ranCommands(s *results.Study) bool {
 var remarks = []string{
 	"The source is slow to compile", "Two runs of the baseline", "Every bound allows each launch", "The winner's output is within tolerance",
 	"The winner's output was compared only", "A bound cannot stand beside", "Each candidate takes the place", "This study goes on from",
-	"In the builds that were timed", "With --runs 0", "The finalist ",
+	"In the builds that were timed", "With --runs 0", "The finalist ", "Disturbed samples were taken again",
 }
 
 // sortWarnings leaves out that on the largest block, which the line to paste or the advice gives.

@@ -35,6 +35,14 @@ func (c *Source) Locate(ctx context.Context, k *code.Kernel) ([]*Site, error) {
 	return sites, nil
 }
 
+// Surely gives the declarations of the kernel with an identifier, or none where only the compiler could tell.
+func (c *Source) Surely(name string) []*Site {
+	if sites, sure := c.suspects(name); sure {
+		return sites
+	}
+	return nil
+}
+
 // suspects gives the sites that could declare a kernel with that identifier, and whether all surely do.
 func (c *Source) suspects(name string) (sites []*Site, sure bool) {
 	all := c.declarations()

@@ -10,15 +10,15 @@ import (
 const (
 	// RegisterStep is the unit in which a GPU gives out registers. With fewestRegisters every thread is resident.
 	RegisterStep, fewestRegisters = 8, 32
-	// hopelessSpill is how many bytes more than the source a code must spill for lower caps to be left out.
-	hopelessSpill = 512
+	// HopelessSpill is how many bytes more than the source a code must spill to be unlikely to win.
+	HopelessSpill = 512
 )
 
 // UsefulRegisters gives the range of register limits that may suit a kernel, from its own code and those that bounds gave it.
 func UsefulRegisters(own gpu.Resources, made []gpu.Resources) (least, most int) {
 	least, most = max(own.Registers*3/5, fewestRegisters), own.Registers
 	for _, r := range made {
-		if most = max(most, r.Registers); r.Spill() > own.Spill()+hopelessSpill {
+		if most = max(most, r.Registers); r.Spill() > own.Spill()+HopelessSpill {
 			least = max(least, r.Registers+1)
 		}
 	}
