@@ -262,7 +262,7 @@ func TestCodesThatSpillMoreThanAVerySlowOneAreNotTimed(t *testing.T) {
 	job := fmt.Sprintf(columnDotJob, testenv.Case(t, "gemm.cu"), 64)
 	task := jobTask(t, job[:strings.Index(job, "    args:")]+"    args:\n"+strings.Repeat("      - {type: float32, count: 16}\n", 3)+"      - {type: int32, value: 4}\n", Bounds{})
 	task.Workloads[0].Launch.Block = gpu.Dim{256}
-	bench := &standIn{ms: func(code loadedCode, _ int) float64 { return math.Pow(128/float64(min(code.registers, 128)), 2) }}
+	bench := &standIn{ms: func(code loadedCode, _ int) float64 { return math.Pow(120/float64(min(code.registers, 120)), 2) }}
 	s := mustTune(t, Tuner{Store: testStore(t), Bench: bench}, task)
 	pruned := 0
 	for _, c := range s.Candidates {
