@@ -92,7 +92,7 @@ const misbehaving = `
 #define clock64() (clock64() / 8)
 #endif
 extern "C" __global__ void k(int* out) {
-  if (FAULT == 1) *(volatile int*)8 = 1;
+  if (FAULT == 1) *(volatile int*)0x80000 = 1;
   if (FAULT == 2) for (long long start = clock64(); clock64() - start < 4000000000LL;) {}
   out[threadIdx.x] = threadIdx.x + (FAULT == 3);
   if (FAULT == 4) __threadfence();

@@ -352,6 +352,7 @@ func inBuild(t *testing.T, files map[string]string, commands ...string) Request 
 }
 
 func TestEachFailureIsGivenOnceWithItsSourcesAndArchitectures(t *testing.T) {
+	testenv.Tool(t, "nvcc")
 	pool := newPool(t)
 	const two = "nvcc -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90 -c "
 	r := inBuild(t, map[string]string{"bare.cu": "", "a.cu": "", "b.cu": "", "broken.cu": "__global__ void k( {",
@@ -381,6 +382,7 @@ func TestTheOtherVendorsSourcesAreNamed(t *testing.T) {
 }
 
 func TestLinkedSourcesAreLinkedOnce(t *testing.T) {
+	testenv.Tool(t, "nvcc")
 	pool := newPool(t)
 	r := inBuild(t, map[string]string{"k.cu": "__device__ int far(); __global__ void k(int* p) { *p = far(); }", "far.cu": "__device__ int far() { return 1; }"},
 		"nvcc -arch=sm_90 -dc k.cu")

@@ -140,6 +140,7 @@ func TestOnlyAnotherCompilerMayRenameATemplatesArguments(t *testing.T) {
 }
 
 func TestTheLockFollowsTheBuildsFlags(t *testing.T) {
+	testenv.Tool(t, "nvcc")
 	dir, pool := t.TempDir(), newPool(t)
 	testenv.Write(t, dir, "gemm.cu", testenv.Read(t, testenv.Case(t, "gemm.cu")))
 	configure := func(flags string) string {
