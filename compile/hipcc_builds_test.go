@@ -92,7 +92,7 @@ func TestRelocatableHIPIsLinkedAsItsBuildLinksIt(t *testing.T) {
 	if log, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, log)
 	}
-	if real, err := ReadCodeObject([]byte(testenv.Read(t, dir+"/all.co"))); err != nil || real.Kernel(got.Signature).CodeHash != got.CodeHash {
+	if whole, err := ReadCodeObject([]byte(testenv.Read(t, dir+"/all.co"))); err != nil || whole.Kernel(got.Signature).CodeHash != got.CodeHash {
 		t.Errorf("the build gives other code: %v", err)
 	}
 

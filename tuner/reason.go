@@ -29,6 +29,8 @@ func (r reasons) reason(format string, args ...any) string {
 	switch c := r.baseline; {
 	case c.Status == results.LaunchError:
 		return fmt.Sprintf("The source as written cannot be launched: %s. %s", c.Detail, text)
+	case c.Status != results.OK && c.Bound.IsZero():
+		return fmt.Sprintf("The source's own bound is %s: %s. %s", c.Status, c.Detail, text)
 	case c.Status != results.OK:
 		return fmt.Sprintf("The source's own %s is %s: %s. %s", c.Bound, c.Status, c.Detail, text)
 	case c.Has(results.OverConstrained):

@@ -20,10 +20,10 @@ const (
 
 // Bound spells b for a kernel that keeps its third argument, or the block that it requires.
 func (n Notation) Bound(b gpu.Bound, clusterBlocks int, required gpu.Dim) string {
-	switch {
-	case n == InCXX:
+	switch n {
+	case InCXX:
 		return CXX(b, clusterBlocks)
-	case n == InAMDGPUIR:
+	case InAMDGPUIR:
 		return Kernel{Variant: b.Variant(), Vendor: gpu.AMD}.LLVM()
 	}
 	threads := number("maxntid %d", b.MaxThreads)
