@@ -21,7 +21,7 @@ func TestAbbreviationKeepsWhatTellsKernelsApart(t *testing.T) {
 			"matrix_vector_product_quantised<(quant)12, 1, false, false>", "matrix_vector_product_quantised<(quant)12, 4, false, false>"},
 		"launch<ParallelFor<Force,…>> | launch<ParallelFor<Move,…>>": {fmt.Sprintf(kokkos, "Force"), fmt.Sprintf(kokkos, "Move")},
 		"launch<ParallelFor<Force,…>>":                               {fmt.Sprintf(kokkos, "Force")},
-		"Force<…>/TagFullNeigh<true>":                                {"Force<Neighbours<Kokkos::CudaSpace> >/TagFullNeigh<true>"},
+		"Force/TagFullNeigh<true>":                                   {"Force<Neighbours<Kokkos::CudaSpace> >/TagFullNeigh<true>"},
 		"each<stir::{lambda(int)#1}>":                                {"each<stir(float const*, float*, int)::{lambda(int)#1}>"},
 		"a_very_long_name_with_x_in_its_very_middle_part | a_very_long_name_with_y_in_its_very_middle_part": {
 			"a_very_long_name_with_x_in_its_very_middle_part", "a_very_long_name_with_y_in_its_very_middle_part"},

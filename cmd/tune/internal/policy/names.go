@@ -263,7 +263,7 @@ func (p piece) declares() piece {
 		start = at - len(name)
 	}
 	switch written := p.part(start, end); {
-	case next == "" || start == end || slices.Contains(notTypes, written.code()):
+	case next == "" || start == end || strings.HasSuffix(written.code(), "->") || slices.Contains(notTypes, written.code()):
 		return piece{}
 	case written.code() == "using" || written.code() == "auto":
 		value := source.Split(p.Code, source.Span{Start: p.End + len(next), End: len(p.Code)}, ";")[0]

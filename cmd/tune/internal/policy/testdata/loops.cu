@@ -31,6 +31,7 @@ struct System { int atoms; };
 
 void counts(float* x, int* y, int n, System* system) {
   Fill<float> fill{x};
+  for (int i = 0; i<system->atoms; i++) n++;
   Kokkos::parallel_for("fill", n, fill);  // is Fill<float> | Kokkos::RangePolicy<Kokkos::LaunchBounds<64, 3>>(0, n), fill
   Kokkos::parallel_for(n + 1, Fill<int>{y});  // is Fill<int> | (0, n + 1)
   Kokkos::parallel_for("atoms", system->atoms, Fill<long>{});  // is Fill<long> | (0, system->atoms)
