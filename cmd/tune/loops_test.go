@@ -40,7 +40,7 @@ template struct Force<int>;
 	w.win(source, "sm_90", bounds{"Force<float>": "256,4"}, w.described)
 	const advice = "At k.cu:14, write `Kokkos::TeamPolicy<Full, Kokkos::LaunchBounds<256, 4>>` in the place of `policy`."
 	report, _ := w.tune(0, "report", "--kernel", "Full")
-	wantAll(t, strings.Join(strings.Fields(report), " "), "Force<float>/Full on sm_90: improved", advice)
+	wantAll(t, strings.Join(strings.Fields(report), " "), "Force<float>/Full on sm_90: improved", "At k.cu:14, write the line below in the place of `policy`.", "Kokkos::TeamPolicy<Full, Kokkos::LaunchBounds<256, 4>>")
 
 	w.must(os.Rename(source, source+".away")) // so apply cannot have compiled it
 	_, said := w.tune(1, "apply")
@@ -104,7 +104,7 @@ int main() {
 }
 `, `ms = registers > 32 ? 1 : 2;`)
 	studies, said := a.app("--kernel=Dot<Step::correct>", "--max-threads=128", "--min-blocks=1", "--levers=bounds")
-	wantAll(t, strings.Join(strings.Fields(said), " "), "At main.cu:16, write `Kokkos::RangePolicy<Kokkos::LaunchBounds<128, 1>>(0, 32)` in the place of `32`")
+	wantAll(t, strings.Join(strings.Fields(said), " "), "At main.cu:16, write the line below in the place of `32`", "Kokkos::RangePolicy<Kokkos::LaunchBounds<128, 1>>(0, 32)")
 	if len(studies) != 1 || strings.Contains(said, "tune apply") || strings.Contains(said, "Kokkos_Core") {
 		t.Errorf("got %d studies, and:\n%s", len(studies), said)
 	}

@@ -85,11 +85,8 @@ func abbreviate(names []string, columns int) []string {
 	fit(mapped(names, func(name string) string { return qualifiers.ReplaceAllString(name, "$1$2") }))
 	fit(withoutSharedArguments(names, 0))
 	fit(mapped(names, func(name string) string {
-		switch head, arguments, tail := templateArguments(name); {
-		case strings.HasPrefix(tail, "/"): // a functor's tag tells more than its template arguments
+		if head, _, tail := templateArguments(name); strings.HasPrefix(tail, "/") { // a functor's tag tells more than its template arguments
 			return shorten(head+tail, columns)
-		case len(arguments) > 0 && tail == "" && !strings.Contains(head, "/") && width(head+"<.>") <= columns:
-			return head + "<" + ellipsis + ">"
 		}
 		return name
 	}))
