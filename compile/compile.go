@@ -104,22 +104,23 @@ type frontend interface {
 
 // newFrontend chooses by the source's extension and the architecture's vendor.
 func (p *Pool) newFrontend(ctx context.Context, u *tool.Request) (frontend, error) {
+	tools := p.tools.Compiling(filepath.Base(u.Source) + " for " + u.Arch.Name())
 	switch language := LanguageOf(u.Source); {
 	case language != CXX && len(u.Link) > 0:
 		return nil, fault.Inputf("%s cannot be linked with other units: put the kernel and its callees in one file", language)
 	case language == PTX:
-		return nvidia.NewPTX(ctx, p.tools, u)
+		return nvidia.NewPTX(ctx, tools, u)
 	case language == Caught:
-		return nvidia.NewCaught(ctx, p.tools, u)
+		return nvidia.NewCaught(ctx, tools, u)
 	case language == LLVM:
-		return llvm.New(ctx, p.tools, u)
+		return llvm.New(ctx, tools, u)
 	case u.Arch.Vendor() == gpu.AMD:
-		hipcc, err := amd.NewHIPCC(ctx, p.tools, u)
+		hipcc, err := amd.NewHIPCC(ctx, tools, u)
 		return &cxx.Source{Dialect: hipcc}, err
 	case amd.IsHIP(u.Input):
 		return nil, fault.Inputf("%s is HIP: choose an AMD architecture, as in --arch gfx942, not %s; or, if the build gives it to nvcc, use --build", u.Source, u.Arch.Name())
 	}
-	nvcc, err := nvidia.NewNVCC(ctx, p.tools, u)
+	nvcc, err := nvidia.NewNVCC(ctx, tools, u)
 	return &cxx.Source{Dialect: nvcc}, err
 }
 

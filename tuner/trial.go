@@ -122,7 +122,7 @@ func (x *runs) Run(kernels []*trial.Kernel, with trial.Lineup) (trial.Outcome, e
 	swaps, err := x.swaps(kernels, with)
 	if err == nil {
 		if x.made++; x.tuner.Progress != nil {
-			x.tuner.Progress(Progress{Kernel: "trying bounds in the program", Stage: "run", Done: x.made})
+			x.tuner.Progress(Progress{Stage: "run", Done: x.made, Total: x.Runs})
 		}
 		var timed []*compile.Kernel
 		for _, k := range kernels {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"lbtune/cmd/tune/internal/progress"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/cmd/tune/internal/writing/apply"
 	"lbtune/internal/fault"
@@ -58,7 +57,7 @@ The status is 1 if a winner had to be left out.`,
 				return err
 			}
 			warn(cmd, without)
-			options.RootNamed, options.Progress = c.root != "", progress.New(cmd.ErrOrStderr())
+			options.RootNamed = c.root != ""
 			plan, err := apply.New(cmd.Context(), project, choices, options)
 			if err != nil {
 				return err

@@ -16,7 +16,7 @@ func (w workbench) withoutDB(status int, args ...string) string {
 	if got := tune(w.t.Context(), args, &out, &out); got != status {
 		w.t.Fatalf("tune %q: status %d, want %d\n%s", args, got, status, &out)
 	}
-	return progressLine.ReplaceAllString(out.String(), "")
+	return out.String()
 }
 
 // wantJSON compares the named keys of each object in one of a document's lists, written as "a b; a b".

@@ -14,12 +14,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"lbtune/cmd/tune/internal/progress"
 	"lbtune/cmd/tune/internal/units"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/configs"
 	"lbtune/gpu"
+	"lbtune/internal/progress"
 	"lbtune/results"
 	"lbtune/results/report"
 	"lbtune/results/store"

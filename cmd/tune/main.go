@@ -16,9 +16,13 @@ import (
 
 	"lbtune/internal/cachedir"
 	"lbtune/internal/fault"
+	"lbtune/internal/progress"
 )
 
-func main() { os.Exit(tune(context.Background(), os.Args[1:], os.Stdout, os.Stderr)) }
+func main() {
+	ctx, line := progress.Show(context.Background(), os.Stderr)
+	os.Exit(tune(ctx, os.Args[1:], line.Beside(os.Stdout), line.Beside(os.Stderr)))
+}
 
 // commands holds a constructor from each command's file.
 var commands []func() *cobra.Command

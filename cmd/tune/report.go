@@ -10,6 +10,7 @@ import (
 
 	"lbtune/internal/fault"
 	"lbtune/internal/outfile"
+	"lbtune/internal/progress"
 	"lbtune/results/report"
 )
 
@@ -43,6 +44,7 @@ func reportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			defer progress.Begin(cmd.Context(), "writing the report").End()
 			options.Flags = repeatedDB(cmd)
 			options.Partial = pick.filter.Kernel != "" || len(pick.filter.IDs) > 0
 			if file.Path == "" {

@@ -3,7 +3,6 @@ package main
 import (
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -39,11 +38,8 @@ func (w workbench) tune(status int, command string, args ...string) (stdout, std
 	if got := tune(w.t.Context(), append([]string{command, "--db", w.db}, args...), &out, &errs); got != status {
 		w.t.Fatalf("tune %s %q: status %d, want %d\n%s%s", command, args, got, status, &out, &errs)
 	}
-	return out.String(), progressLine.ReplaceAllString(errs.String(), "")
+	return out.String(), errs.String()
 }
-
-// progressLine matches what `tune apply` says only if it is slow.
-var progressLine = regexp.MustCompile(`(?m)^Compiling .*(with the patch|finding their launches).*\n`)
 
 // study runs `tune run` and gives the study that it stored.
 func (w workbench) study(args ...string) *results.Study {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"lbtune/gpu"
+	"lbtune/internal/progress"
 	"lbtune/results"
 )
 
@@ -25,6 +26,8 @@ func (s *Store) Merge(ctx context.Context, from *Store, carry func(*results.Stud
 	if err := from.read(ctx, func(t *tx) (err error) { uids, err = t.uids(); return err }); err != nil {
 		return merged, err
 	}
+	step := progress.Count(ctx, "merging the studies of "+from.path, len(uids))
+	defer step.End()
 	var claimed []error
 	for _, uid := range uids {
 		var c studyCopy
@@ -41,6 +44,7 @@ func (s *Store) Merge(ctx context.Context, from *Store, carry func(*results.Stud
 		} else if err != nil {
 			return merged, err
 		}
+		step.Advance()
 	}
 	return merged, errors.Join(claimed...)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"lbtune/internal/fault"
+	"lbtune/internal/progress"
 	"lbtune/results"
 )
 
@@ -22,8 +23,11 @@ func (s *Store) Studies(ctx context.Context, f Filter) (studies []results.Study,
 			}
 		}
 		studies = f.pick(all)
+		step := progress.Count(ctx, "reading the studies of "+s.path, len(studies))
+		defer step.End()
 		for i := 0; i < len(studies) && err == nil; i++ {
 			err = t.fill(&studies[i])
+			step.Advance()
 		}
 		return err
 	})

@@ -3,6 +3,7 @@ package amd
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"lbtune/compile/internal/cxx"
@@ -32,7 +33,7 @@ const alwaysConfigured = `extern "C" inline __attribute__((always_inline)) hipEr
 // HostAssembly needs nothing of the device side, since clang gives a kernel one name on both.
 func (h *HIPCC) HostAssembly(ctx context.Context, host []byte, _ func() (*draft.Text, error), keep func([]byte) []byte) ([]byte, error) {
 	d := draft.NewText(host).With(draft.Replace(len(host), len(host), alwaysConfigured+cxx.MarkDefinition))
-	return h.pool.CachedText(ctx, h.key(d, "host"), func(w *tool.Workspace) ([]byte, error) {
+	return h.pool.Compiling("the host code of "+filepath.Base(h.input.Source)).CachedText(ctx, h.key(d, "host"), func(w *tool.Workspace) ([]byte, error) {
 		if err := d.Write(w.Path("unit.hip")); err != nil {
 			return nil, err
 		}

@@ -84,7 +84,7 @@ func (n *NVCC) HostAssembly(ctx context.Context, host []byte, device func() (*dr
 			return nil, err
 		}
 	}
-	return n.pool.CachedText(ctx, n.key(draft.NewText(host).With(), "host"), func(w *tool.Workspace) ([]byte, error) {
+	return n.pool.Compiling("the host code of "+filepath.Base(n.input.Source)).CachedText(ctx, n.key(draft.NewText(host).With(), "host"), func(w *tool.Workspace) ([]byte, error) {
 		h, err := n.hostSteps(w)
 		if err != nil {
 			return nil, err

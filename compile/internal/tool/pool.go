@@ -13,10 +13,17 @@ import (
 	"lbtune/internal/cachedir"
 	"lbtune/internal/code"
 	"lbtune/internal/fault"
+	"lbtune/internal/progress"
 )
 
 // Pool is safe for concurrent use.
 type Pool struct {
+	*shared
+	// doing is what the line of progress says while one of its tools runs.
+	doing string
+}
+
+type shared struct {
 	cache    *cache.Cache
 	timeout  time.Duration
 	slots    chan struct{}
@@ -27,17 +34,23 @@ type Pool struct {
 
 // NewPool makes a pool that runs that many tools at once.
 func NewPool(c *cache.Cache, jobs int, timeout time.Duration) *Pool {
-	return &Pool{cache: c, timeout: timeout, slots: make(chan struct{}, jobs)}
+	return &Pool{&shared{cache: c, timeout: timeout, slots: make(chan struct{}, jobs)}, "running the compiler"}
 }
+
+// Compiling gives the same pool, for work that the line of progress calls by that name.
+func (p *Pool) Compiling(name string) *Pool { return &Pool{p.shared, "compiling " + name} }
 
 // Jobs is how many tools run at once.
 func (p *Pool) Jobs() int { return cap(p.slots) }
 
 // Do runs f when a slot of the pool is free. Calls must not nest, or a full pool would wait for itself.
 func Do[T any](ctx context.Context, p *Pool, f func(*Workspace) (T, error)) (none T, err error) {
+	job := progress.Queue(ctx, p.doing)
+	defer job.End()
 	select {
 	case p.slots <- struct{}{}:
 		defer func() { <-p.slots }()
+		job.Start()
 	case <-ctx.Done():
 		return none, context.Cause(ctx)
 	}

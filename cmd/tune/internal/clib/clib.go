@@ -16,6 +16,7 @@ import (
 	"lbtune/internal/cachedir"
 	"lbtune/internal/fault"
 	"lbtune/internal/proc"
+	"lbtune/internal/progress"
 	"lbtune/internal/toolchain"
 )
 
@@ -45,6 +46,7 @@ func Build(ctx context.Context, sources fs.FS, stamp string, calls ...[]string) 
 	if _, err := os.Stat(path); err == nil {
 		return path, nil
 	}
+	defer progress.Begin(ctx, "building a library of tune's own, which is needed only once").End()
 	scratch, remove, err := cachedir.Scratch(dir)
 	if err != nil {
 		return "", err

@@ -17,6 +17,7 @@ import (
 	"lbtune/internal/cachedir"
 	"lbtune/internal/fault"
 	"lbtune/internal/proc"
+	"lbtune/internal/progress"
 )
 
 //go:embed watcher/watch.c
@@ -130,6 +131,7 @@ func watch(ctx context.Context, dir, line string, log io.Writer) (seen sighting,
 	if err != nil {
 		return seen, fmt.Errorf("watch the build: %w", err)
 	}
+	defer progress.Begin(ctx, "running `"+line+"`").End()
 	cmd := proc.Command(ctx, "/bin/sh", "-c", line)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
 	cmd.Env = append(os.Environ(), "LBTUNE_WATCH_SOCKET="+socket,

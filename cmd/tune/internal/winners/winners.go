@@ -19,6 +19,7 @@ import (
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/internal/progress"
 	"lbtune/internal/spelling"
 	"lbtune/internal/symbol"
 	"lbtune/results"
@@ -182,8 +183,10 @@ var missingHeader = regexp.MustCompile(`No such file or directory|file not found
 func Each(ctx context.Context, choices []Choice, f func(context.Context, int, Choice) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
+	step := progress.Count(ctx, "going through the kernels", len(choices))
+	defer step.End()
 	for i, c := range choices {
-		group.Go(func() error { return f(ctx, i, c) })
+		group.Go(func() error { defer step.Advance(); return f(ctx, i, c) })
 	}
 	return group.Wait()
 }

@@ -19,6 +19,7 @@ import (
 	"lbtune/gpu"
 	"lbtune/internal/fault"
 	"lbtune/internal/order"
+	"lbtune/internal/progress"
 	"lbtune/results"
 )
 
@@ -171,10 +172,12 @@ func checkAll(ctx context.Context, pool *compile.Pool, r Request, targets []*tar
 	for _, t := range targets {
 		r.build.Add(t.spec, t.spec.Arch.Vendor())
 	}
+	step := progress.Count(ctx, "checking", len(targets))
+	defer step.End()
 	var group errgroup.Group
 	group.SetLimit(pool.Jobs() + 1) // an open unit holds its whole preprocessed text
 	for _, t := range targets {
-		group.Go(func() error { t.err = t.check(ctx, pool, r); return nil })
+		group.Go(func() error { t.err = t.check(ctx, pool, r); step.Advance(); return nil })
 	}
 	_ = group.Wait()
 	return context.Cause(ctx)

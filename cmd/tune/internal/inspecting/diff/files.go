@@ -14,6 +14,7 @@ import (
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/internal/progress"
 	"lbtune/internal/symbol"
 )
 
@@ -36,6 +37,8 @@ func Files(ctx context.Context, before, after string, o Options) (*Report, error
 			return nil, err
 		}
 	}
+	step := progress.Count(ctx, "comparing machine code", len(objects[0])+len(objects[1]))
+	defer step.End()
 	var kernels [2][][]*kernel
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(runtime.GOMAXPROCS(0))
@@ -43,6 +46,7 @@ func Files(ctx context.Context, before, after string, o Options) (*Report, error
 		kernels[side] = make([][]*kernel, len(objects[side]))
 		for i, object := range objects[side] {
 			group.Go(func() (err error) {
+				defer step.Advance()
 				if kernels[side][i], err = o.read(ctx, object); err != nil {
 					return fmt.Errorf("%s (%s): %w", path, object.Arch, err)
 				}

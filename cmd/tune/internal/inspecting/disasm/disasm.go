@@ -23,6 +23,7 @@ import (
 	"lbtune/internal/fault"
 	"lbtune/internal/order"
 	"lbtune/internal/proc"
+	"lbtune/internal/progress"
 )
 
 // Listing is the code of one cubin or AMD code object.
@@ -183,6 +184,9 @@ const maxListingBytes = 1 << 30
 
 // run gives a tool's standard output. Its error has the tool's last words.
 func run(ctx context.Context, dir, tool string, args ...string) (string, error) {
+	job := progress.Queue(ctx, "running "+filepath.Base(tool))
+	defer job.End()
+	job.Start()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	stdout, stderr := &proc.Limited{Limit: maxListingBytes, Stop: stop}, &proc.Tail{Limit: 4 << 10}

@@ -19,6 +19,7 @@ import (
 	"lbtune/gpu"
 	"lbtune/internal/cachedir"
 	"lbtune/internal/fault"
+	"lbtune/internal/progress"
 	"lbtune/internal/toolchain"
 	"lbtune/measure"
 )
@@ -54,8 +55,10 @@ func Examine(ctx context.Context, pool *compile.Pool, w io.Writer) error {
 		{"sbatch", "--slurm", false, func() (string, error) { return exec.LookPath("sbatch") }},
 	}
 	canCompile := false
-	for _, c := range checks {
+	for i, c := range checks {
+		step := progress.Begin(ctx, fmt.Sprintf("trying %s, %d of %d", c.name, i+1, len(checks)))
 		found, err := c.find()
+		step.End()
 		if err != nil {
 			fmt.Fprintf(w, "%-8s %-10s needed for %s\n%20s%s\n", "missing", c.name, c.purpose, "", indent(err.Error()))
 			continue

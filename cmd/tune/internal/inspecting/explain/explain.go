@@ -19,6 +19,7 @@ import (
 	"lbtune/gpu"
 	"lbtune/internal/fault"
 	"lbtune/internal/guard"
+	"lbtune/internal/progress"
 )
 
 // Explanation is the account of one kernel for one architecture.
@@ -104,6 +105,8 @@ func Explain(ctx context.Context, pool *compile.Pool, source string, t units.Opt
 			return nil, err
 		}
 	}
+	step := progress.Count(ctx, "explaining", len(t.Archs))
+	defer step.End()
 	var all []*Explanation
 	for _, spec.Arch = range t.Archs {
 		if !disasm.Reads(spec.Arch.Name()) {
@@ -114,6 +117,7 @@ func Explain(ctx context.Context, pool *compile.Pool, source string, t units.Opt
 			return nil, err
 		}
 		all = append(all, explanations...)
+		step.Advance()
 	}
 	return all, nil
 }

@@ -13,6 +13,9 @@ import (
 
 	"lbtune/cmd/tune/internal/inject"
 	"lbtune/internal/capture"
+	"lbtune/internal/order"
+	"lbtune/internal/phrase"
+	"lbtune/internal/progress"
 	"lbtune/internal/symbol"
 )
 
@@ -162,6 +165,7 @@ func runAgain(ctx context.Context, p *program, kernels []*hotKernel, requests []
 	if len(requests) == 0 {
 		return nil, nil
 	}
+	defer progress.Begin(ctx, fmt.Sprintf("running %s to capture launches of %s", p.Program.Args[0], phrase.Count(len(order.Distinct(kernels)), "kernel"))).End()
 	limits := inject.Limits{DiskBytes: p.LimitBytes, TakeAllBytes: takeAllBytes, StopEarly: p.mayEndEarly(), Time: trialSlowdown*p.survey.Wall + trialAllowance}
 	if p.survey.Stopped {
 		limits.Time = p.survey.Wall + trialAllowance

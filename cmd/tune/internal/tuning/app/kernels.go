@@ -15,6 +15,7 @@ import (
 	"lbtune/internal/fault"
 	"lbtune/internal/order"
 	"lbtune/internal/phrase"
+	"lbtune/internal/progress"
 	"lbtune/internal/symbol"
 	"lbtune/results"
 	"lbtune/tuner"
@@ -65,6 +66,7 @@ func chooseKernels(ctx context.Context, p *program, l *locator) (kernels []*hotK
 	for _, t := range likely { // their units are compiled side by side, before any is waited for
 		l.start(l.leadTo(t.Kernel).sources)
 	}
+	defer progress.Begin(ctx, "finding the hot kernels' sources").End()
 	modules := readModules(p.platform, p.survey.Modules)
 	kernels = hottest(p, ranked, func(t *hotKernel) bool {
 		t.ran, t.sorts = modules.with(t.Symbol), sortsOfLaunch(t.Kernel)

@@ -16,6 +16,7 @@ import (
 	"lbtune/gpu"
 	"lbtune/internal/fault"
 	"lbtune/internal/phrase"
+	"lbtune/internal/progress"
 	"lbtune/measure"
 )
 
@@ -131,6 +132,7 @@ func (p *program) takeSurvey(ctx context.Context) (err error) {
 	}
 	err = p.runner.WithGPUs(ctx, func() (err error) {
 		p.notifyf("Running %s to survey its kernels.", p.Program.Args[0])
+		defer progress.Begin(ctx, fmt.Sprintf("surveying %s, for at most %s", p.Program.Args[0], p.SurveyTime)).End()
 		// A framework may spend the first run on timing its own variants. The other runs find those chosen, and must be
 		// compared with one that did too.
 		if p.survey, err = p.platform.Survey(ctx, p.Program, p.SurveyTime); err == nil && caught.Autotuned(caches) {

@@ -13,6 +13,7 @@ import (
 	"lbtune/cmd/tune/internal/tuning/runner"
 	"lbtune/compile"
 	"lbtune/gpu"
+	"lbtune/internal/progress"
 	"lbtune/internal/symbol"
 	"lbtune/measure"
 	"lbtune/results"
@@ -37,6 +38,7 @@ func startTuning(ctx, waiting context.Context, p *program, kernels []*hotKernel)
 	}
 	x := &tuning{program: p, kernels: kernels, tuned: map[*compile.Kernel]*hotKernel{}}
 	var members []*tuner.Member
+	defer progress.Begin(ctx, "finding the hot kernels' launches").End()
 	var describing errgroup.Group
 	for _, t := range kernels {
 		if t.unit != nil {
@@ -88,7 +90,9 @@ func (x *tuning) replay(ctx, waiting context.Context) error {
 	p, r := x.program, x.program.runner
 	screening := slices.ContainsFunc(x.kernels, func(t *hotKernel) bool { return t.unit != nil && len(t.captured) == 0 })
 	deadline := tuner.ReplayDeadline(r.Deadline, p.runTime(x.withUnits()), p.Runs, screening)
+	step := progress.Begin(ctx, "building the candidates")
 	x.group.Await(waiting, deadline) // the GPU is left to other tuners until there is something to time
+	step.End()
 	var items []runner.Item
 	for _, t := range x.kernels {
 		if t.unit != nil {

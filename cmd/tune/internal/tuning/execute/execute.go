@@ -21,6 +21,7 @@ import (
 	"lbtune/gpu"
 	"lbtune/internal/fault"
 	"lbtune/internal/fspath"
+	"lbtune/internal/progress"
 	"lbtune/internal/symbol"
 	"lbtune/results"
 	"lbtune/results/store"
@@ -75,12 +76,15 @@ func (o Options) env(ctx context.Context, program string) ([]string, error) {
 	}
 	var platform inject.Platform
 	var replacements []inject.Replacement
-	for _, t := range o.targets(studies) {
+	targets := o.targets(studies)
+	step := progress.Count(ctx, "building the winners", len(targets))
+	defer step.End()
+	for _, t := range targets {
 		if platform, err = inject.For(t.winners[0].Study.Vendor); err != nil {
 			return nil, err
 		}
 		path, err := swaps.Beside(o.DB).Cubin(t.key(), func() ([]byte, error) { return t.build(ctx, o, platform) })
-		if err != nil {
+		if step.Advance(); err != nil {
 			o.Say(fmt.Sprintf("left out %s: %s", t.names(), firstLine(err)))
 			continue
 		}

@@ -30,7 +30,7 @@ func (r *Runner) export(ctx context.Context, study *results.Study) error {
 	}
 	if r.log.Info("exported", "kernel", study.Kernel, "header", r.Header); !r.exported {
 		r.exported = true
-		r.progress.Say("tune: the winners go to " + r.Header)
+		r.say("tune: the winners go to " + r.Header)
 	}
 	return nil
 }

@@ -7,7 +7,15 @@ import (
 	"lbtune/tuner"
 )
 
-func (r *Runner) showProgress(at tuner.Progress) {
+func (r *Runner) say(message string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.Progress != nil {
+		fmt.Fprintln(r.Progress, message)
+	}
+}
+
+func describe(at tuner.Progress) string {
 	const widest = 40
 	if family, _, isTemplate := strings.Cut(at.Kernel, "<"); isTemplate && len(at.Kernel) > widest {
 		at.Kernel = family + "<…>"
@@ -16,10 +24,8 @@ func (r *Runner) showProgress(at tuner.Progress) {
 	switch {
 	case at.Total > 0:
 		line += fmt.Sprintf(", %d of %d", at.Done, at.Total)
-	case at.Done > 0 && at.Arch == "": // a whole program
-		line = fmt.Sprintf("%s: %s %d", at.Kernel, at.Stage, at.Done)
 	case at.Done > 0:
 		line += fmt.Sprintf(", round %d", at.Done)
 	}
-	r.progress.Show("%s", line)
+	return line
 }

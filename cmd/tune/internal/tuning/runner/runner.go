@@ -16,12 +16,12 @@ import (
 	"time"
 
 	"lbtune/cmd/tune/internal/header"
-	"lbtune/cmd/tune/internal/progress"
 	"lbtune/cmd/tune/internal/units"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/internal/progress"
 	"lbtune/internal/symbol"
 	"lbtune/measure"
 	"lbtune/results"
@@ -56,7 +56,7 @@ type Options struct {
 	Build    *units.Database
 	MaxBlock int
 
-	// Progress is written to as the run goes.
+	// Progress, unless nil, takes the messages that come as the run goes.
 	Progress io.Writer
 }
 
@@ -85,10 +85,9 @@ type Runner struct {
 	// Project knows the build and the earlier studies, once Begin has been called.
 	Project *winners.Project
 
-	store    *store.Store
-	logFile  *os.File
-	log      *slog.Logger
-	progress *progress.Line
+	store   *store.Store
+	logFile *os.File
+	log     *slog.Logger
 	// gpus gives one session a device, or none and the reason.
 	gpus func() ([]*measure.Session, error)
 
@@ -101,7 +100,7 @@ type Runner struct {
 
 // Open gets ready to tune. The GPUs start in the background.
 func Open(ctx context.Context, o Options) (*Runner, error) {
-	r := &Runner{Options: o, progress: progress.New(o.Progress)}
+	r := &Runner{Options: o}
 	r.Measure.Notify = r.Notify
 	r.log = slog.New(slog.DiscardHandler)
 	r.gpus = sync.OnceValues(func() ([]*measure.Session, error) { return r.openGPUs(ctx) })
@@ -173,7 +172,6 @@ func (r *Runner) Record(ctx context.Context, study *results.Study) error {
 // Tune tunes the items and gives their studies in order. The error joins those of the items that failed,
 // and comes with the studies of the others.
 func (r *Runner) Tune(ctx context.Context, items []Item) ([]results.Study, error) {
-	defer r.progress.Clear()
 	if slices.ContainsFunc(items, needsGPU) {
 		go func() { _, _ = r.gpus() }()
 	}
@@ -182,13 +180,16 @@ func (r *Runner) Tune(ctx context.Context, items []Item) ([]results.Study, error
 	}
 	var s schedule
 	var errs []error
+	reading := progress.Count(ctx, "finding the kernels", len(items))
 	for _, item := range items {
 		works, err := r.expand(ctx, item)
+		reading.Advance()
 		if s.works = append(s.works, works...); err != nil {
 			r.log.Error("job failed", "job", item.name(), "error", err)
 			errs = append(errs, err)
 		}
 	}
+	reading.End()
 	r.warnOfTwins(s.works)
 	s.run(ctx, r)
 	var studies []results.Study
@@ -259,12 +260,12 @@ func (r *Runner) keep(s *measure.Session) {
 // Notify tells the user, and the log once it is open.
 func (r *Runner) Notify(message string) {
 	r.log.Info(message)
-	r.progress.Say(message)
+	r.say(message)
 }
 
 // Skipped tells at once of jobs that could not be read, so that nobody learns of a slip next morning.
 func (r *Runner) Skipped(err error) {
 	if err != nil {
-		r.progress.Say(fmt.Sprintf("tune: going on without: %v", err))
+		r.say(fmt.Sprintf("tune: going on without: %v", err))
 	}
 }

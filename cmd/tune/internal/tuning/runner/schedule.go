@@ -11,6 +11,7 @@ import (
 
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/internal/progress"
 	"lbtune/measure"
 	"lbtune/results"
 	"lbtune/tuner"
@@ -56,6 +57,8 @@ func (s *schedule) run(ctx context.Context, r *Runner) {
 	if slices.ContainsFunc(s.works, func(w *work) bool { return w.task.NotTimed == "" && !w.onGPU() }) {
 		sessions = sessions[:1]
 	}
+	step := progress.Count(ctx, "tuning", len(s.works))
+	defer step.End()
 	var workers sync.WaitGroup
 	for _, session := range sessions {
 		workers.Go(func() {
@@ -63,7 +66,7 @@ func (s *schedule) run(ctx context.Context, r *Runner) {
 				if w.study, w.err = r.tune(ctx, w, session); w.err == nil && w.task.Member == nil {
 					w.err = r.export(ctx, w.study)
 				}
-				if w.err != nil {
+				if step.Advance(); w.err != nil {
 					r.log.Error("job failed", "job", w.task.Job, "kernel", w.task.Kernel, "error", w.err)
 				}
 			}
@@ -89,7 +92,9 @@ func (s *schedule) take(deadline time.Time, workers int) *work {
 }
 
 func (r *Runner) tune(ctx context.Context, w *work, session *measure.Session) (study *results.Study, err error) {
-	t := tuner.Tuner{Pool: r.Pool, Store: r.store, Stop: r.Stop, Progress: r.showProgress, Log: r.log}
+	step := progress.Begin(ctx, w.item.name())
+	defer step.End()
+	t := tuner.Tuner{Pool: r.Pool, Store: r.store, Stop: r.Stop, Progress: func(at tuner.Progress) { step.Set(describe(at)) }, Log: r.log}
 	switch {
 	case w.onGPU():
 		t.Bench = session

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/internal/progress"
 	"lbtune/measure"
 	"lbtune/tuner"
 )
@@ -57,8 +59,12 @@ func (r *Runner) TimeEmpty(ctx context.Context, launches []gpu.Launch) ([]float6
 
 // Try tries the candidates of a group's studies in their program, and then exports the winners.
 func (r *Runner) Try(ctx context.Context, trial tuner.Trial) error {
-	defer r.progress.Clear()
-	t := tuner.Tuner{Pool: r.Pool, Store: r.store, Stop: r.Stop, Progress: r.showProgress, Log: r.log}
+	step := progress.Begin(ctx, "trying the finalists in the program")
+	defer step.End()
+	showRun := func(at tuner.Progress) {
+		step.Set(fmt.Sprintf("trying the finalists in the program, run %d of at most %d", at.Done, at.Total))
+	}
+	t := tuner.Tuner{Pool: r.Pool, Store: r.store, Stop: r.Stop, Progress: showRun, Log: r.log}
 	errs := []error{r.WithGPUs(ctx, func() error { return t.Try(ctx, trial) })}
 	for _, study := range trial.Studies {
 		errs = append(errs, r.export(ctx, study))

@@ -13,14 +13,13 @@ import (
 	"strings"
 
 	"lbtune/cmd/tune/internal/launches"
-	"lbtune/cmd/tune/internal/progress"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
 	"lbtune/internal/guard"
 	"lbtune/internal/order"
-	"lbtune/internal/phrase"
+	"lbtune/internal/progress"
 	"lbtune/internal/spelling"
 	"lbtune/results"
 	"lbtune/results/report"
@@ -52,8 +51,6 @@ type Options struct {
 	MinGain float64
 	// RootNamed is set if the user has said where the project is, which may then be another checkout than this one.
 	RootNamed bool
-	// Progress may be nil.
-	Progress *progress.Line
 }
 
 // Plan is the edits for a set of winners.
@@ -76,10 +73,9 @@ type Plan struct {
 // New plans the edits, and checks them by compiling. A winner that cannot be written never holds up another,
 // but it is an error if the source has changed under all of them.
 func New(ctx context.Context, project *winners.Project, choices []winners.Choice, o Options) (*Plan, error) {
-	defer o.Progress.Clear()
+	defer progress.Begin(ctx, "making the patch").End()
 	p := &Plan{options: o, project: project}
 	choices = p.worthAnEdit(choices)
-	o.Progress.Show("Compiling the sources of %s as they are, and finding their launches.", phrase.Count(len(choices), "winner"))
 	changes, err := p.examine(ctx, choices)
 	if err != nil {
 		return nil, err

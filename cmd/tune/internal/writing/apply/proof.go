@@ -20,6 +20,7 @@ import (
 	"lbtune/gpu"
 	"lbtune/internal/guard"
 	"lbtune/internal/order"
+	"lbtune/internal/progress"
 	"lbtune/internal/symbol"
 	"lbtune/results"
 )
@@ -32,12 +33,14 @@ func (p *Plan) try(ctx context.Context, changes []*change) ([]editedFile, error)
 		return nil, err
 	}
 	proofs := p.proofs(ctx, changes, edited)
+	step := progress.Count(ctx, "proving it on each unit", len(proofs))
+	defer step.End()
 	errs := make([]error, len(proofs))
 	var group errgroup.Group
 	group.SetLimit(p.project.Pool.Jobs())
 	for i, proof := range proofs {
 		group.Go(func() error {
-			p.options.Progress.Show("Compiling %s for %s with the patch, %d of %d.", filepath.Base(proof.spec.Source), proof.spec.Arch.Name(), i+1, len(proofs))
+			defer step.Advance()
 			errs[i] = proof.run(ctx)
 			return nil
 		})

@@ -18,6 +18,7 @@ import (
 	"lbtune/gpu"
 	"lbtune/internal/fault"
 	"lbtune/internal/outfile"
+	"lbtune/internal/progress"
 	"lbtune/results"
 )
 
@@ -63,6 +64,7 @@ func Run(ctx context.Context, p *winners.Project, studies []results.Study, r Req
 	if err := r.checkOutput(studies); err != nil {
 		return nil, nil, err
 	}
+	defer progress.Begin(ctx, "exporting").End()
 	if choices, warnings, err = r.settle(ctx, p, studies); err != nil {
 		return nil, nil, err
 	}
