@@ -18,6 +18,7 @@ import (
 	"lbtune/internal/phrase"
 	"lbtune/internal/spelling"
 	"lbtune/results"
+	"lbtune/tuner/internal/field"
 	"lbtune/tuner/internal/plan"
 	"lbtune/tuner/internal/race"
 )
@@ -72,6 +73,7 @@ func proposeBlocks(ctx context.Context, st *stage) (whyNone string, err error) {
 	if errors.Is(err, errOutput) {
 		return err.Error(), nil
 	}
+	b.preferWritable()
 	if b.locate(); b.unbuilt > 0 {
 		st.answer.Reason = fmt.Sprintf("; no code was built for %s, since %v", phrase.Count(b.unbuilt, "larger block"), errRationed)
 	}
@@ -133,7 +135,7 @@ func (b *blockStage) knownVariants(block gpu.Dim) (variants []gpu.Variant) {
 	launches, arch, seen := plan.Reshape(b.config.launches, block), b.source.arch, map[string]bool{}
 	largest := guard.Largest(launches)
 	for _, c := range b.known {
-		if seen[c.CodeHash] || !c.Bound.IsZero() && c.Bound.MaxThreads < largest.Block.Count() ||
+		if seen[c.CodeHash] && c.Bound != b.best.Bound || !c.Bound.IsZero() && c.Bound.MaxThreads < largest.Block.Count() ||
 			arch.Occupancy(*c.Resources, largest).Blocks == 0 || guard.Unreachable(arch, c.Bound, *c.Resources, launches) != "" {
 			continue
 		}
@@ -222,6 +224,9 @@ func (b *blockStage) tryBounds(ctx context.Context) error {
 	for _, c := range shapes[:min(len(shapes), bestShapes)] {
 		known := b.knownVariants(c.Block)
 		variants = append(variants, known[:min(len(known), mostKnownCodes)]...)
+		if i := slices.IndexFunc(known, func(pt gpu.Variant) bool { return pt.Bound == b.best.Bound }); i >= 0 {
+			variants = append(variants, known[i]) // a patch can have it
+		}
 		if i := slices.IndexFunc(known, func(pt gpu.Variant) bool { return pt.Bound == b.opened.kernel.Bound }); i >= 0 {
 			variants = append(variants, known[i]) // advice that leaves the kernel as it is wins a tie
 		}
@@ -246,6 +251,24 @@ func (b *blockStage) tryBounds(ctx context.Context) error {
 	}
 	return b.try(ctx, variants, b.checkOutput)
 }
+
+// preferWritable takes out of the contest the codes that no patch could have, since the kernel may be launched with a larger
+// block than they allow, if another is nearly as fast.
+func (b *blockStage) preferWritable() {
+	const nearly = 1.1
+	if b.field == nil || b.record.study.Blocks.Doubt == "" || len(b.shapes()) == 0 {
+		return
+	}
+	best, _ := b.score(b.shapes()[0])
+	if slices.ContainsFunc(b.tried, func(c *results.Candidate) bool {
+		score, timed := b.score(c)
+		return timed && b.writable(c) && score <= nearly*best && score*(1+2*results.LeastBlockGain) < 1
+	}) {
+		b.field.Contenders = slices.DeleteFunc(b.field.Contenders, func(e *field.Entry) bool { return !slices.ContainsFunc(e.Candidates, b.writable) })
+	}
+}
+
+func (b *blockStage) writable(c *results.Candidate) bool { return !b.source.lowers(c) }
 
 // newVariants gives a block with the bounds that reach a useful limit on registers which no bound has yet.
 func (b *blockStage) newVariants(block gpu.Dim, starved bool) (variants []gpu.Variant) {

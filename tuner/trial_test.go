@@ -65,7 +65,7 @@ func (p *fakeProgram) Run(_ context.Context, swaps []Swap, _ []*compile.Kernel) 
 
 // wrote gives an output that is the usual one, or none, or else one that no other run has.
 func (p *fakeProgram) wrote(output measure.Output) Output {
-	return Output{"first": {Digests: map[measure.Output][]uint64{measure.Identical: {0}, measure.Wrong: {uint64(p.runs)}}[output]}}
+	return Output{"first": {Digests: [2][]uint64{map[measure.Output][]uint64{measure.Identical: {0}, measure.Wrong: {uint64(p.runs)}}[output]}}}
 }
 
 func byRegisters(_ string, code *compile.Kernel) float64 {

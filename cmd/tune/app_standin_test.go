@@ -118,6 +118,16 @@ func TestAppConfirmsAWinnerThatLowersNothing(t *testing.T) {
 	wantAll(t, patch, "__launch_bounds__(128, 12)  // 4.00x faster")
 }
 
+// Kokkos keeps an address of the host's in each allocation.
+func TestAppComparesOnlyWhatAKernelChanges(t *testing.T) {
+	t.Setenv("STANDIN_GRAPHS", "1")
+	program := "#include <unistd.h>\n" + strings.Replace(dotProgram, "  for (int i", "  int pid = getpid();\n  cudaMemcpy(y + 100, &pid, sizeof pid, cudaMemcpyHostToDevice);\n  for (int i", 1)
+	studies, _ := newStandInApp(t, program, `if (registers > 32) ms = 0.5;`).app("--kernel=dot", "--max-threads=128", "--min-blocks=1", "--levers=bounds")
+	if gain := studies["dot"].Written(); gain == nil || gain.Candidate.Output != results.Identical {
+		t.Errorf("got %+v", gain)
+	}
+}
+
 func TestAppCallsNoOutputIdenticalThatDoesNotRepeat(t *testing.T) {
 	t.Setenv("STANDIN_GRAPHS", "1")
 	a := newStandInApp(t, dotProgram, `output = getpid(); if (registers > 32) ms = 0.5;`)
@@ -160,5 +170,15 @@ func TestAppSaysFirstWhenTheLaunchIsTheLimit(t *testing.T) {
 	wantAll(t, strings.Join(strings.Fields(said), " "), "(sm_90) Blocks that are too small limit dot", "0.4618 ms, or 0.05860 ms in blocks of 64x4. Launch larger blocks at main.cu:13")
 	if l := studies["clear"].Application.Limit; l.Grid.Count() != 8 || l.TooManyBlocks() {
 		t.Errorf("a grid of eight blocks gave %+v", l)
+	}
+}
+
+func TestAppPrefersABlockThatAPatchCanWrite(t *testing.T) {
+	program := "#ifndef BLOCK\n#define BLOCK 128\n#endif\n" + strings.NewReplacer("dot<<<1024, 128>>>", "dot<<<1024, BLOCK>>>", "(long)r * n + threadIdx.x", "(long)r * n + c",
+		"  float s = 0;", "  int c = blockIdx.x * blockDim.x + threadIdx.x;\n  float s = 0;", "y[threadIdx.x] = s", "y[c] = s").Replace(dotProgram)
+	a := newStandInApp(t, program, `ms = (max_threads < 1024 && registers == 40 ? 0.96 : 1) * (threads == 64 ? 0.7 : 1);`)
+	studies, _ := a.app("--kernel=dot", "--max-threads=128", "--min-blocks=12", "--levers=block")
+	if gain := studies["dot"].WrittenWithLaunches(); gain == nil || gain.Lever != results.Block || gain.Speedup < 1.4 {
+		t.Errorf("got %+v of %+v", gain, studies["dot"].Further)
 	}
 }

@@ -71,7 +71,7 @@ func preferDistinct(texts []string, forms ...[]string) []string {
 }
 
 // abbreviate fits names into columns where it can. It drops what tells least first: namespaces and casts, then
-// the template arguments that all instantiations share, then the middle. A name that would
+// the template arguments that all instantiations share, then all of them, then the middle. A name that would
 // become equal to another stays longer.
 func abbreviate(names []string, columns int) []string {
 	fit := func(shorter []string) {
@@ -85,13 +85,25 @@ func abbreviate(names []string, columns int) []string {
 	fit(mapped(names, func(name string) string { return qualifiers.ReplaceAllString(name, "$1$2") }))
 	fit(withoutSharedArguments(names, 0))
 	fit(mapped(names, func(name string) string {
-		if head, _, tail := templateArguments(name); strings.HasPrefix(tail, "/") { // a functor's tag tells more than its template arguments
-			return shorten(head+tail, columns)
+		if bare := withoutArguments(name); width(bare) <= columns || strings.Contains(bare, "/") {
+			return shorten(bare, columns)
 		}
 		return name
 	}))
 	fit(mapped(names, func(name string) string { return shortenBeforeArguments(name, columns) }))
 	return names
+}
+
+// withoutArguments leaves a name's template arguments out. A functor's tag tells more than those.
+func withoutArguments(name string) string {
+	switch head, arguments, tail := templateArguments(name); {
+	case len(arguments) == 0:
+		return name
+	case strings.HasPrefix(tail, "/"):
+		return head + tail
+	default:
+		return head + "<" + ellipsis + ">" + tail
+	}
 }
 
 // qualifiers are namespaces, the cast of an enumerator, and the parameters of a function that holds a lambda.

@@ -39,8 +39,8 @@ func summaryNotes(views []*view) (notes []string) {
 		}
 	}
 	unreplayed := filter(views, func(v *view) bool { return valueOf(v.Application).NoReplay != "" && v.anchor == "" && !v.gained() })
-	for _, alike := range order.Groups(unreplayed, func(v *view) string { return v.Application.NoReplay }) {
-		notes = append(notes, "Not replayed, "+nameList(alike)+": "+strings.TrimSuffix(alike[0].Application.NoReplay, ".")+".")
+	if len(unreplayed) > 0 { // the reasons of the others are much the same
+		notes = append(notes, "Not replayed, "+nameList(unreplayed)+": "+strings.TrimSuffix(unreplayed[0].Application.NoReplay, ".")+".")
 	}
 	return notes
 }

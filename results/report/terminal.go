@@ -76,7 +76,11 @@ func (t *terminal) source(lines []string) {
 		t.block()
 	}
 	for _, line := range lines {
-		t.wrapped(bold, "    "+line)
+		if line = clean(line); width(line) > 2*pageWidth {
+			t.wrapped(bold, "    "+line)
+		} else { // it is there to be copied
+			t.line(bold, "    "+line)
+		}
 	}
 }
 
@@ -127,7 +131,8 @@ func fitNames(g grid) grid {
 		}
 	}
 	names := g.column(at)
-	if lack := min(readable, g.width(at)) - room; lack > 0 && at+1 < len(g.Columns) && g.Columns[at+1].Place {
+	needed := slices.Max(mapped(names, func(name string) int { return width(withoutArguments(name)) }))
+	if lack := min(readable, needed) - room; lack > 0 && at+1 < len(g.Columns) && g.Columns[at+1].Place {
 		was := g.width(at + 1)
 		g.setColumn(at+1, mapped(g.column(at+1), func(place string) string { return shorten(clean(place), max(was-lack, narrowest)) }))
 		room += was - g.width(at+1)

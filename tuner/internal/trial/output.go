@@ -10,8 +10,8 @@ type Output map[string]Written
 
 // Written is what one launch wrote.
 type Written struct {
-	// Digests has one for each allocation that changed, in rising order.
-	Digests []uint64
+	// Digests are two lists, made in different ways, of one for each allocation that changed, in rising order. Either that repeats is proof.
+	Digests [2][]uint64
 	// Partial is set if they cover only a sample of it.
 	Partial bool
 }
@@ -29,29 +29,45 @@ const (
 // compare holds one run's output against that of others. What differs among those others proves nothing.
 func compare(k *Kernel, o Outcome, others []Run) (worst comparison) {
 	for launch, got := range o.Output[k] {
-		var want [][]uint64
-		for _, r := range others {
-			if w, ok := r.Output[k][launch]; ok {
-				want = append(want, w.Digests)
+		var ways [len(got.Digests)]comparison
+		for way := range ways {
+			var want [][]uint64
+			for _, r := range others {
+				if w, ok := r.Output[k][launch]; ok {
+					want = append(want, w.Digests[way])
+				}
 			}
-		}
-		if len(want) == 0 {
-			continue
-		}
-		repeats := !slices.ContainsFunc(want, func(w []uint64) bool { return !slices.Equal(w, want[0]) })
-		lacks := func(digest uint64) bool {
-			return !slices.Contains(got.Digests, digest) && !slices.ContainsFunc(want, func(w []uint64) bool { return !slices.Contains(w, digest) })
+			ways[way] = compareDigests(got.Digests[way], want)
 		}
 		switch {
-		case repeats && !slices.Equal(got.Digests, want[0]), slices.ContainsFunc(want[0], lacks):
-			return differs
-		case !repeats || got.Partial:
-			worst = unsure
-		case len(got.Digests) > 0:
+		case !slices.Contains(ways[:], same):
+			worst = max(worst, slices.Max(ways[:]))
+		case got.Partial:
+			worst = max(worst, unsure)
+		default:
 			worst = max(worst, same)
 		}
 	}
 	return worst
+}
+
+func compareDigests(got []uint64, want [][]uint64) comparison {
+	if len(want) == 0 {
+		return unchanged
+	}
+	repeats := !slices.ContainsFunc(want, func(w []uint64) bool { return !slices.Equal(w, want[0]) })
+	lacks := func(digest uint64) bool {
+		return !slices.Contains(got, digest) && !slices.ContainsFunc(want, func(w []uint64) bool { return !slices.Contains(w, digest) })
+	}
+	switch {
+	case repeats && !slices.Equal(got, want[0]), slices.ContainsFunc(want[0], lacks):
+		return differs
+	case !repeats:
+		return unsure
+	case len(got) > 0:
+		return same
+	}
+	return unchanged
 }
 
 func (t *Trial) asWritten() []Run {

@@ -7,7 +7,13 @@ import (
 	"lbtune/tuner/internal/race"
 )
 
-func wrote(digests ...uint64) Output { return Output{"first": {Digests: digests}} }
+func wrote(digests ...uint64) Output {
+	return Output{"first": {Digests: [2][]uint64{digests, digests}}}
+}
+
+func beside(contents, change uint64) Output {
+	return Output{"first": {Digests: [2][]uint64{{contents}, {change}}}}
+}
 
 func TestOnlyMemoryThatChangesAndRepeatsProvesAnything(t *testing.T) {
 	k := &Kernel{}
@@ -24,7 +30,9 @@ func TestOnlyMemoryThatChangesAndRepeatsProvesAnything(t *testing.T) {
 		"only a part repeats":          {wrote(1, 5), wrote(1, 6), wrote(1, 7), unsure},
 		"the part that repeats is not": {wrote(1, 5), wrote(1, 6), wrote(2, 7), differs},
 		"the launch never came":        {wrote(1), wrote(1), nil, unchanged},
-		"a sample":                     {wrote(1), wrote(1), Output{"first": {Digests: []uint64{1}, Partial: true}}, unsure},
+		"only the changes repeat":      {beside(5, 1), beside(6, 1), beside(7, 1), same},
+		"and those differ":             {beside(5, 1), beside(6, 1), beside(7, 2), differs},
+		"a sample":                     {wrote(1), wrote(1), Output{"first": {Digests: [2][]uint64{{1}, {1}}, Partial: true}}, unsure},
 	} {
 		run := func(o Output) Run { return Run{Outcome: Outcome{Output: map[*Kernel]Output{k: o}}} }
 		if got := compare(k, run(c.got).Outcome, []Run{run(c.first), run(c.second)}); got != c.want {

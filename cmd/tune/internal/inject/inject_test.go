@@ -118,8 +118,8 @@ func testOutput(t *testing.T, cuda *inject.CUDA, program string) {
 		return s.Written
 	}
 	once, again, twice := written(`"$0" work`), written(`"$0" work`), written(`"$0" work && "$0" work`)
-	if len(once["first"].Digests) != 3 || slices.Equal(once["first"].Digests, once["last"].Digests) || once["idle"].Processes != 1 || len(once["idle"].Digests) > 0 ||
-		!reflect.DeepEqual(once, again) || twice["last"].Processes != 2 || len(twice["last"].Digests) != 6 {
+	if len(once["first"].Contents) != 3 || slices.Equal(once["first"].Contents, once["last"].Contents) || once["idle"].Processes != 1 || len(once["idle"].Contents) > 0 ||
+		!reflect.DeepEqual(once, again) || twice["last"].Processes != 2 || len(twice["last"].Contents) != 6 {
 		t.Errorf("got %v, then %v, and from two processes %v", once, again, twice)
 	}
 }

@@ -17,8 +17,8 @@ const anyGraph = "(graph)"
 
 // Written is what one launch wrote, in each process that made it. See src/written.c.
 type Written struct {
-	// Digests has one for each allocation that changed, in rising order.
-	Digests []uint64
+	// Contents and Changes each have a digest for each allocation that changed, in rising order.
+	Contents, Changes []uint64
 	// Partial is set if some of the memory was only sampled.
 	Partial   bool
 	Processes int
@@ -43,6 +43,7 @@ func (w Window) Watches(k *Kernel) (watches []Request) {
 
 func readWritten(paths []string) (map[string]Written, error) {
 	all := map[string]Written{}
+	sorted := func(a, b []uint64) []uint64 { return slices.Sorted(slices.Values(slices.Concat(a, b))) }
 	for _, path := range paths {
 		var w Written
 		text, err := os.ReadFile(path)
@@ -51,7 +52,7 @@ func readWritten(paths []string) (map[string]Written, error) {
 		}
 		name, _, _ := strings.Cut(filepath.Base(path), ".")
 		others := all[name]
-		all[name] = Written{slices.Sorted(slices.Values(append(others.Digests, w.Digests...))), others.Partial || w.Partial, others.Processes + 1}
+		all[name] = Written{sorted(others.Contents, w.Contents), sorted(others.Changes, w.Changes), others.Partial || w.Partial, others.Processes + 1}
 	}
 	return all, nil
 }

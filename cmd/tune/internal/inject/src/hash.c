@@ -1,4 +1,4 @@
-// XXH64 with seed 0, by its specification. It names chunks, and the tuner checks them against it.
+// Hashes. The first is XXH64 with seed 0, by its specification. It names chunks, and the tuner checks them against it.
 
 static const uint64_t P1 = 0x9E3779B185EBCA87, P2 = 0xC2B2AE3D27D4EB4F, P3 = 0x165667B19E3779F9,
                       P4 = 0x85EBCA77C2B2AE63, P5 = 0x27D4EB2F165667C5;
@@ -35,4 +35,15 @@ uint64_t xxh64(const void *data, size_t size) {
   h = (h ^ h >> 33) * P2;
   h = (h ^ h >> 29) * P3;
   return h ^ h >> 32;
+}
+
+// A sum with a term for each word and its place, so that the words which two buffers share cancel in the difference of their sums.
+uint64_t sum_words(const void *data, size_t size) {
+  uint64_t sum = 0;
+  for (size_t i = 0; i < size; i += 8) {
+    const unsigned char *word = (const unsigned char *)data + i;
+    uint64_t term = mix(i * P5, size - i >= 8 ? load_lane(word, 8) : load_lane(word, size - i));
+    sum += (term ^ term >> 32) * P3;
+  }
+  return sum;
 }

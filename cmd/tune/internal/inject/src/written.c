@@ -1,5 +1,5 @@
 // What one launch wrote: all of the program's memory is hashed in pieces before and after it, and each allocation that has
-// changed gets a digest of its changed pieces. No address goes into a digest, so those of two runs can be compared.
+// changed gets digests of its changed pieces. No address goes into a digest, so those of two runs can be compared.
 // The vendor's part gives wait_for_gpu, read_memory, gpu_can_read and hash_on_gpu.
 
 // The GPU hashes device memory whole. It would move managed memory, so the host reads all else, and of much of that a sample.
@@ -52,7 +52,7 @@ static bool hash_pieces(uint64_t *hashes) {
   static char bytes[HOST_PIECE_BYTES];
   if (!wait_for_gpu()) return false;
   for (size_t i = memory.on_device; i < memory.count; i++) {
-    if (read_memory(bytes, memory.pieces[i])) hashes[i] = xxh64(bytes, memory.pieces[i].size);
+    if (read_memory(bytes, memory.pieces[i])) hashes[i] = sum_words(bytes, memory.pieces[i].size);
   }
   return memory.on_device == 0 || hash_on_gpu(memory.pieces, memory.on_device, hashes);
 }
@@ -65,21 +65,30 @@ void hash_before_launch(void) {
   is_hashed = hash_pieces(memory.before);
 }
 
-static void write_digests(const struct request *request) {
-  struct draft draft;
-  if (!begin_file(&draft, in_folder("%s.%d.written", request->name, getpid()))) return;
+// One digest is of what the changed pieces hold now. It repeats whatever the launch has overwritten. The other is of the change
+// in their sums. It repeats whatever lies beside what the launch wrote, such as the host's addresses in Kokkos's allocations.
+static void print_digests(FILE *file, bool of_changes) {
   const char *comma = "";
-  fputs("{\"digests\": [", draft.file);
   for (size_t i = 0; i < memory.count;) {
     const struct region *r = &memory.regions[memory.owners[i]];
     uint64_t digest = 0;
     for (; i < memory.count && &memory.regions[memory.owners[i]] == r; i++) {
-      if (memory.before[i] != memory.after[i]) digest += xxh64((uint64_t[]){memory.pieces[i].address - r->address, memory.after[i]}, 2 * sizeof(uint64_t));
+      uint64_t words[] = {memory.pieces[i].address - r->address, memory.after[i] - (of_changes ? memory.before[i] : 0)};
+      if (memory.before[i] != memory.after[i]) digest += xxh64(words, sizeof words);
     }
     if (!digest) continue;
-    fprintf(draft.file, "%s%" PRIu64, comma, digest);
+    fprintf(file, "%s%" PRIu64, comma, digest);
     comma = ", ", is_whole &= !is_sampled(r);
   }
+}
+
+static void write_digests(const struct request *request) {
+  struct draft draft;
+  if (!begin_file(&draft, in_folder("%s.%d.written", request->name, getpid()))) return;
+  fputs("{\"contents\": [", draft.file);
+  print_digests(draft.file, false);
+  fputs("], \"changes\": [", draft.file);
+  print_digests(draft.file, true);
   fprintf(draft.file, "], \"partial\": %s}\n", BOOLEAN(!is_whole));
   finish_file(&draft);
 }

@@ -146,7 +146,7 @@ func (p *program) takeSurvey(ctx context.Context) (err error) {
 	}
 	p.notifyf("It ran for %.2f s, and spent %s in %s.", p.survey.Wall.Seconds(), p.survey.Time().Round(time.Microsecond), phrase.Count(len(p.survey.Kernels), "kernel"))
 	if p.survey.Stopped {
-		p.survey.Gaps = append(p.survey.Gaps, fmt.Sprintf("The figures are for the program's first %s: if it later does other work, raise --survey-time.", p.SurveyTime))
+		p.survey.Gaps = append(p.survey.Gaps, fmt.Sprintf("The figures are for the program's first %.0f s: if it later does other work, raise --survey-time.", p.SurveyTime.Seconds()))
 	}
 	if err := p.checkGPUs(); err != nil {
 		return err

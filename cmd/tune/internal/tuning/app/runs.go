@@ -96,7 +96,7 @@ func (r *trialRuns) output(s *inject.Survey, t *hotKernel) tuner.Output {
 	output := tuner.Output{}
 	for _, watch := range r.watches[t] {
 		if w, ok := s.Written[watch.Name]; ok {
-			output[fmt.Sprint(watch.Name, "/", w.Processes)] = tuner.Written{Digests: w.Digests, Partial: w.Partial}
+			output[fmt.Sprint(watch.Name, "/", w.Processes)] = tuner.Written{Digests: [2][]uint64{w.Contents, w.Changes}, Partial: w.Partial}
 		}
 	}
 	return output

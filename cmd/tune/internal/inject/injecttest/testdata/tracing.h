@@ -83,12 +83,15 @@ static void load(const char *cubin, size_t size) {
   if (enabled[CUPTI_CB_DOMAIN_RESOURCE][CUPTI_CBID_RESOURCE_MODULE_LOADED]) subscriber(NULL, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, &module);
 }
 
-// What the kernel lbtune_hash does. Any checksum will do, so this is FNV-1a.
+// What the kernel lbtune_hash does. Any sum of a term for each place will do.
 static void hash_pieces(unsigned count, void **args) {
   uint64_t *pieces = *(uint64_t **)args[0], *sums = *(uint64_t **)args[1];
   for (unsigned i = 0; i < count; i++) {
-    sums[i] = 0xcbf29ce484222325;
-    for (uint64_t j = 0; j < pieces[2 * i + 1]; j++) sums[i] = (sums[i] ^ ((uint8_t *)pieces[2 * i])[j]) * 0x100000001b3;
+    sums[i] = 0;
+    for (uint64_t j = 0; j < pieces[2 * i + 1]; j++) {
+      uint64_t term = (j << 8 | ((uint8_t *)pieces[2 * i])[j]) * 0x9e3779b97f4a7c15;
+      sums[i] += (term ^ term >> 29) * 0xbf58476d1ce4e5b9;
+    }
   }
 }
 
