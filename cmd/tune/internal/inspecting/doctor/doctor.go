@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/dustin/go-humanize"
 
@@ -54,11 +55,15 @@ func Examine(ctx context.Context, pool *compile.Pool, w io.Writer) error {
 		{"llc", "LLVM IR", true, versioned(pool.LLC)},
 		{"sbatch", "--slurm", false, func() (string, error) { return exec.LookPath("sbatch") }},
 	}
+	step := progress.Count(ctx, "trying the tools", len(checks))
+	defer step.End()
+	for i, c := range checks { // all at once
+		checks[i].find = sync.OnceValues(func() (string, error) { defer step.Advance(); return c.find() })
+		go func() { _, _ = checks[i].find() }()
+	}
 	canCompile := false
-	for i, c := range checks {
-		step := progress.Begin(ctx, fmt.Sprintf("trying %s, %d of %d", c.name, i+1, len(checks)))
+	for _, c := range checks {
 		found, err := c.find()
-		step.End()
 		if err != nil {
 			fmt.Fprintf(w, "%-8s %-10s needed for %s\n%20s%s\n", "missing", c.name, c.purpose, "", indent(err.Error()))
 			continue
