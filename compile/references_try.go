@@ -17,6 +17,8 @@ type Attempt struct {
 	Bound  gpu.Bound
 	// Built is nil if the compiler refused the bound, or if the bound did not take effect.
 	Built *Kernel
+
+	module *Module
 }
 
 // Try builds each attempt's bound, many to a compile. It takes as many compiles as the most bounds that are tried on
@@ -72,7 +74,7 @@ func (s *References) try(ctx context.Context, batch []*Attempt) error {
 	for _, t := range batch {
 		if err == nil {
 			if built := m.Kernel(t.Kernel.Signature); built != nil && arrived(t.Bound, built.Bound) {
-				t.Built = built
+				t.Built, t.module = built, m
 				continue
 			}
 		} else if len(s.namesakes[s.sharedName(t)]) == 1 {
@@ -83,7 +85,7 @@ func (s *References) try(ctx context.Context, batch []*Attempt) error {
 		if _, refused := errors.AsType[*Error](err); err != nil && !refused {
 			return err
 		}
-		t.Built = alone.Kernel
+		t.Built, t.module = alone.Kernel, alone.Module
 	}
 	return nil
 }

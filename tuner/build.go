@@ -59,6 +59,11 @@ func (s *source) newConfig(ctx context.Context, params results.Params, launches 
 		if s.task.Member != nil {
 			return s.task.Member.open(ctx)
 		}
+		if all := s.task.Sweep; all != nil {
+			kernel, err := all.Find(s.task.Kernel)
+			build := func(ctx context.Context, v gpu.Variant) (compile.Build, error) { return all.Build(ctx, kernel, v) }
+			return opened{unit: all.Unit, kernel: kernel, build: build}, err
+		}
 		read, err := s.pool.Read(ctx, WithParams(s.task.Spec, params))
 		if err != nil {
 			return opened{}, err

@@ -89,6 +89,8 @@ type Task struct {
 	// Member, if set, is the kernel in a Group, which builds its candidates together with those of its program's other
 	// kernels. A study whose replay shows a gain is then unfinished until Try has had it.
 	Member *Member
+	// Sweep, if set, is the opened unit of Spec, whose other kernels are given the same bounds. Nothing may then be timed.
+	Sweep *compile.Sweep
 
 	Search
 	Notes

@@ -75,6 +75,12 @@ func (t *target) check(ctx context.Context, pool *compile.Pool, r Request) error
 	return nil
 }
 
+// spillsMayBeShared reports whether several kernels may have their spills from one callee.
+func spillsMayBeShared(m *compile.Module) bool {
+	spilling := slices.DeleteFunc(slices.Clone(m.Kernels), func(k *compile.Kernel) bool { return k.Resources.Spill() == 0 })
+	return len(spilling) > 1 && compile.SharesCallees(m)
+}
+
 // open gets past bounds that stop the build, unless the lock is to be written: that must hold code which builds.
 func (t *target) open(ctx context.Context, pool *compile.Pool, updating bool) (*compile.Unit, map[*compile.Kernel]compile.Refusal, error) {
 	if updating {

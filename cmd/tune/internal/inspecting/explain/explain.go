@@ -81,6 +81,7 @@ type Step struct {
 	Spilled int    `json:"spilled"`
 	Refused string `json:"refused,omitempty"`
 
+	bound     gpu.Bound
 	resources gpu.Resources
 }
 
@@ -141,7 +142,7 @@ func targetsOfFlags(ctx context.Context, pool *compile.Pool, spec compile.Spec, 
 	return readable, err
 }
 
-// explainUnit compiles with line information, and once more for each kernel that has a next step.
+// explainUnit compiles with line information, and once more for the kernels' next steps.
 func explainUnit(ctx context.Context, pool *compile.Pool, spec compile.Spec, t units.Options) ([]*Explanation, error) {
 	spec.Flags, spec.Link = withLines(spec.Input, spec.Arch), slices.Clone(spec.Link)
 	for i, in := range spec.Link {
@@ -156,15 +157,27 @@ func explainUnit(ctx context.Context, pool *compile.Pool, spec compile.Spec, t u
 		_, err := unit.Find(t.Kernel)
 		return nil, err
 	}
-	listing, err := disasm.Tools{Compiler: unit.Compiler}.Inspect(ctx, unit.Baseline.Image)
-	if err != nil {
+	steps := map[*compile.Kernel]gpu.Bound{}
+	for _, k := range kernels {
+		if step := stepAbove(unit.Arch, k, t.Launch); step != nil && step.Refused == "" {
+			steps[k] = step.bound
+		}
+	}
+	var listing *disasm.Listing
+	var beside errgroup.Group
+	beside.Go(func() (err error) {
+		listing, err = disasm.Tools{Compiler: unit.Compiler}.Inspect(ctx, unit.Baseline.Image)
+		return err
+	})
+	stepped, err := unit.Sweep(ctx).Together(ctx, steps)
+	if err = cmp.Or(beside.Wait(), err); err != nil {
 		return nil, err
 	}
 	explanations := make([]*Explanation, len(kernels))
 	group, ctx := errgroup.WithContext(ctx)
 	for i, k := range kernels {
 		group.Go(func() (err error) {
-			explanations[i], err = explainKernel(ctx, unit, k, listing, t.Launch)
+			explanations[i], err = explainKernel(ctx, unit, k, stepped[k], listing, t.Launch)
 			return err
 		})
 	}
@@ -182,7 +195,8 @@ func withLines(in compile.Input, arch gpu.Arch) []string {
 	return append(slices.Clone(in.Flags), "-lineinfo")
 }
 
-func explainKernel(ctx context.Context, unit *compile.Unit, k *compile.Kernel, listing *disasm.Listing, launch gpu.Launch) (*Explanation, error) {
+// explainKernel takes the build of the next step, or a zero one if that is yet to be made.
+func explainKernel(ctx context.Context, unit *compile.Unit, k *compile.Kernel, stepped compile.Build, listing *disasm.Listing, launch gpu.Launch) (*Explanation, error) {
 	functions, err := listing.Reach(k)
 	if err != nil {
 		return nil, err
@@ -198,7 +212,7 @@ func explainKernel(ctx context.Context, unit *compile.Unit, k *compile.Kernel, l
 	if launch.Block != (gpu.Dim{}) {
 		fit := unit.Arch.Occupancy(k.Resources, launch)
 		e.Occupancy = &Occupancy{Block: launch.Block.String(), Blocks: fit.Blocks, Fraction: fit.Fraction, Limit: fit.Limit}
-		e.Occupancy.Next, err = nextStep(ctx, unit, k, launch)
+		e.Occupancy.Next, err = nextStep(ctx, unit, k, stepped, launch)
 	}
 	if err == nil && k.Resources.Spill() == 0 {
 		e.lessScratch, err = withLessScratch(ctx, unit, k, launch)
@@ -226,22 +240,32 @@ func withLessScratch(ctx context.Context, unit *compile.Unit, k *compile.Kernel,
 	return nil, nil
 }
 
-// nextStep finds the most registers at which another block fits, and compiles the bound that asks for it.
-func nextStep(ctx context.Context, unit *compile.Unit, k *compile.Kernel, launch gpu.Launch) (*Step, error) {
-	blocks := func(r gpu.Resources) int { return unit.Arch.Occupancy(r, launch).Blocks }
+// stepAbove finds the most registers at which another block fits, or gives nil.
+func stepAbove(arch gpu.Arch, k *compile.Kernel, launch gpu.Launch) *Step {
+	if launch.Block = cmp.Or(launch.Block, k.OwnBlock()); launch.Block == (gpu.Dim{}) {
+		return nil
+	}
+	blocks := func(r gpu.Resources) int { return arch.Occupancy(r, launch).Blocks }
 	now, fewer := blocks(k.Resources), k.Resources
 	for fewer.Registers > 0 && blocks(fewer) == now {
 		fewer.Registers--
 	}
 	if fewer.Registers == 0 {
-		return nil, nil
+		return nil
 	}
-	bound := unit.Arch.BoundForBlocks(launch.Block.Count(), blocks(fewer))
-	step := &Step{Registers: fewer.Registers, Blocks: blocks(fewer), Bound: bound.String()}
-	if step.Refused = guard.TakesNoBound(k); step.Refused != "" {
+	bound := arch.BoundForBlocks(launch.Block.Count(), blocks(fewer))
+	return &Step{Registers: fewer.Registers, Blocks: blocks(fewer), Bound: bound.String(), Refused: guard.TakesNoBound(k), bound: bound}
+}
+
+// nextStep says what the compiler makes of the bound that asks for the step above.
+func nextStep(ctx context.Context, unit *compile.Unit, k *compile.Kernel, built compile.Build, launch gpu.Launch) (_ *Step, err error) {
+	step := stepAbove(unit.Arch, k, launch)
+	if step == nil || step.Refused != "" {
 		return step, nil
 	}
-	built, err := unit.Build(ctx, k, bound)
+	if built.Kernel == nil {
+		built, err = unit.Build(ctx, k, step.bound)
+	}
 	if refusal, ok := errors.AsType[*compile.Error](err); ok {
 		step.Refused = refusal.Summary
 		return step, nil
@@ -253,7 +277,7 @@ func nextStep(ctx context.Context, unit *compile.Unit, k *compile.Kernel, launch
 		step.Refused = r.Problems[0].Detail
 	} else if len(built.Kernel.Remarks) > len(k.Remarks) {
 		step.Refused = strings.Join(built.Kernel.Remarks, "; ")
-	} else if blocks(step.resources) < step.Blocks {
+	} else if unit.Arch.Occupancy(step.resources, launch).Blocks < step.Blocks {
 		step.Refused = fmt.Sprintf("the compiler still uses %d registers", step.resources.Registers)
 	}
 	return step, nil

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"lbtune/compile"
 	"lbtune/gpu"
@@ -59,7 +60,7 @@ func (r *Runner) expandFor(ctx context.Context, item Item, archs []gpu.Arch) (wo
 			works = append(works, &work{task: task})
 			continue
 		}
-		kernels, err := r.kernels(ctx, item, task.Spec)
+		kernels, err := r.kernels(ctx, item, &task)
 		if err != nil {
 			return works, err
 		}
@@ -135,14 +136,23 @@ func (r *Runner) whyNotTimed(task tuner.Task) (string, error) {
 	return "", nil
 }
 
-func (r *Runner) kernels(ctx context.Context, item Item, spec compile.Spec) ([]string, error) {
+// kernels names those to tune. All the kernels of a source share the task's compiles.
+func (r *Runner) kernels(ctx context.Context, item Item, task *tuner.Task) ([]string, error) {
 	if !item.EveryKernel {
 		return []string{item.Task.Kernel}, nil
 	}
-	unit, err := r.Pool.Open(ctx, spec)
+	read, err := r.Pool.Read(ctx, task.Spec)
 	if err != nil {
 		return nil, err
 	}
+	var beside sync.WaitGroup
+	defer beside.Wait()
+	beside.Go(func() { _, _ = read.Host(ctx) }) // each study asks for its kernel's launches
+	unit, err := read.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	task.Sweep = unit.Sweep(ctx)
 	if len(unit.Baseline.Kernels) == 0 {
 		_, err = unit.Find("")
 	}

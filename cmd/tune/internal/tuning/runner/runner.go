@@ -67,7 +67,7 @@ type Item struct {
 	// Archs is empty for the GPU's, or without a GPU for those that the flags name, or else Fallback.
 	Archs    []gpu.Arch
 	Fallback gpu.Arch
-	// EveryKernel tunes each kernel of the source in turn.
+	// EveryKernel compiles each kernel of the source in turn, and times none.
 	EveryKernel bool
 	// WhyNotReplayed, if set, lets a kernel whose capture cannot be replayed be compiled only. It gives NotTimed from the cause.
 	WhyNotReplayed func(cause string) string

@@ -66,6 +66,7 @@ func (s *schedule) run(ctx context.Context, r *Runner) {
 				if w.study, w.err = r.tune(ctx, w, session); w.err == nil && w.task.Member == nil {
 					w.err = r.export(ctx, w.study)
 				}
+				w.task.Sweep = nil // its unit's text and code go with its last kernel
 				if step.Advance(); w.err != nil {
 					r.log.Error("job failed", "job", w.task.Job, "kernel", w.task.Kernel, "error", w.err)
 				}
