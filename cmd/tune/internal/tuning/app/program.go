@@ -124,7 +124,9 @@ func (p *program) takeSurvey(ctx context.Context) (err error) {
 		return err
 	}
 	if len(p.runner.Devices) > 0 {
-		p.Program.Env = append(p.Program.Env, p.platform.Select(p.runner.Devices)...)
+		selected := p.platform.Select(p.runner.Devices)
+		p.Program.Env = append(p.Program.Env, selected...)
+		p.notifyf("It runs with %s, for --devices.", strings.Join(selected, " "))
 	}
 	if p.survey != nil {
 		p.notifyf("Going on with the launches recorded in %s; --fresh runs the program again.", p.folder.path)

@@ -3,7 +3,7 @@
 static struct names occupancy_queried, gpus;
 static size_t dropped;
 static bool textures, surveying;
-static atomic_size_t bytes_taken;
+static atomic_size_t bytes_used; // or given out, and not back yet
 
 // Later versions of the record only add fields at its end.
 static void add_record(const CUpti_ActivityKernel9 *k) {
@@ -22,18 +22,18 @@ static void add_record(const CUpti_ActivityKernel9 *k) {
   });
 }
 
-// CUPTI hands a buffer back only when all its launches have finished. The first are small, so that a run can be ended soon.
+// CUPTI hands a buffer back only when all its launches have finished. The first are filled only a little, so that a run can be ended soon.
 static void CUPTIAPI give_buffer(uint8_t **buffer, size_t *size, size_t *max_records) {
-  size_t least = 4 << 10, most = 1 << 20, wanted = bytes_taken / 8 / least * least + least;
-  *buffer = allocate(1, *size = wanted < most ? wanted : most);
+  size_t least = 4 << 10, most = 1 << 20, wanted = bytes_used / 8 / least * least + least;
+  *buffer = allocate(1, most);
+  bytes_used += *size = wanted < most ? wanted : most;
   *max_records = 0;
 }
 
 static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer, size_t size, size_t used) {
-  (void)size;
   size_t lost = 0;
   cuptiActivityGetNumDroppedRecords(context, stream, &lost);
-  bytes_taken += used;
+  bytes_used -= size - used;
   pthread_mutex_lock(&survey_lock);
   for (CUpti_Activity *record = NULL; cuptiActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;) add_record((const void *)record);
   dropped += lost;
