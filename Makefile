@@ -29,6 +29,7 @@ test-race:
 test-rocm:
 	scripts/rocm7 hipcc --version
 	go test -exec '$(CURDIR)/scripts/rocm7' -count 1 -timeout 40m ./compile/... ./measure/... ./cmd/tune/internal/inspecting/...
+	go test -exec '$(CURDIR)/scripts/rocm7' -count 1 -timeout 40m -run 'AHIP|Bundle' ./cmd/tune ./cmd/tune/internal/inject
 
 # One package at a time, since tests that share the GPU would disturb each other. On an AMD GPU, those for CUDA are skipped.
 GPU ?= $(shell [ -e /dev/kfd ] && ! nvidia-smi >/dev/null 2>&1 && echo amd || echo nvidia)

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"lbtune/compile/internal/amd"
 	"lbtune/gpu"
 	"lbtune/internal/testenv"
 )
@@ -109,7 +110,7 @@ func TestTheShortcutServesRelocatableHIP(t *testing.T) {
 	t.Parallel()
 	testenv.Tool(t, "hipcc")
 	u := mustOpen(t, testenv.Write(t, t.TempDir(), "k.hip", bareHIP+"__global__ void k(int* x) { *x = 1; }\n"), "gfx942", "-nogpuinc", "-fgpu-rdc")
-	if _, err := u.shortcut.Build(t.Context(), mustFind(t, u, "k"), gpu.Bound{MaxThreads: 64}); err != nil {
+	if _, err := u.shortcut.Build(t.Context(), amd.Bounds{mustFind(t, u, "k"): {MaxThreads: 64}}); err != nil {
 		t.Error(err)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"lbtune/compile/internal/amd"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
 	"lbtune/internal/testenv"
@@ -71,7 +72,7 @@ func TestHIPCandidatesEqualPlainBuilds(t *testing.T) {
 					t.Errorf("%s: got %+v, a plain build gives %+v", b, got, want)
 				}
 			}
-			if _, err := u.shortcut.Build(t.Context(), k, gpu.Bound{MaxThreads: 256}); err != nil {
+			if _, err := u.shortcut.Build(t.Context(), amd.Bounds{k: {MaxThreads: 256}}); err != nil {
 				t.Errorf("the shortcut was not taken: %v", err)
 			}
 			if k.Resources.SharedBytes != 8192 || k.Resources.WaveSize != u.Arch.WarpSize() || len(k.Params) != 4 {
@@ -174,7 +175,7 @@ func TestShortcutServesAnOlderClang(t *testing.T) {
 	source := testenv.Write(t, t.TempDir(), "k.hip", "__attribute__((global)) void k(int* x) { *x = 1; }\n")
 	u := mustOpenSpec(t, Spec{Input: Input{Source: source, Flags: []string{"-nogpuinc", "-nogpulib", "-O3"}}, Arch: testArch(t, "gfx908"), Compiler: testenv.Tool(t, "clang++-15")})
 	for _, threads := range []int{64, 128} { // the second has another workspace than the one planned for
-		if _, err := u.shortcut.Build(t.Context(), mustFind(t, u, "k"), gpu.Bound{MaxThreads: threads}); err != nil {
+		if _, err := u.shortcut.Build(t.Context(), amd.Bounds{mustFind(t, u, "k"): {MaxThreads: threads}}); err != nil {
 			t.Error(err)
 		}
 	}

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,13 +14,15 @@ import (
 	"lbtune/internal/symbol"
 )
 
-// Mixer builds what a CUDA program loads as one module, which is a unit or those of one device link, with a bound of
+// Mixer builds what a program loads as one module, which is a unit or those of one device link, with a bound of
 // its own on any of its kernels and the source's on the rest. One run of nvcc's front end serves many kernels, and
-// what it made of each is kept, so another choice among the same bounds costs only ptxas. It is safe for concurrent use.
+// what it made of each is kept, so another choice among the same bounds costs only ptxas. For HIP, see mixer_hip.go. It is safe for concurrent use.
 type Mixer struct {
 	units []*mixedUnit
 	// Baseline has no bound changed.
 	Baseline *Module
+	// linkedAs has the symbols that a HIP link gives the kernels of the units after the first.
+	linkedAs map[*Kernel]string
 
 	mu      sync.Mutex
 	entries map[choice]nvidia.Entry
@@ -39,8 +42,8 @@ type mixedUnit struct {
 	stubs []draft.Edit
 }
 
-// NewMixer takes a Caught unit, or units that nvcc compiles, of which those after the first must be among its Link.
-// Unless launched is nil, the kernels that it refuses are built as stubs that fault, provided that this leaves the code
+// NewMixer takes a Caught unit, or units that nvcc or hipcc compiles, of which those after the first must be among its Link.
+// Unless launched is nil, the kernels of nvcc's that it refuses are built as stubs that fault, provided that this leaves the code
 // of the others as it is.
 func NewMixer(ctx context.Context, units []*Unit, launched func(*Kernel) bool) (*Mixer, error) {
 	m := &Mixer{entries: map[choice]nvidia.Entry{}, codes: map[choice]string{}, Baseline: units[0].Baseline}
@@ -48,9 +51,12 @@ func NewMixer(ctx context.Context, units []*Unit, launched func(*Kernel) bool) (
 		m.units = []*mixedUnit{{Unit: units[0], ptx: caught.PTXText}}
 		return m, nil
 	}
+	if units[0].shortcut != nil {
+		return m, m.startHIP(units)
+	}
 	for _, u := range units {
 		if u.nvcc == nil {
-			return nil, fmt.Errorf("%s is not compiled by nvcc: %w", u.Source, errors.ErrUnsupported)
+			return nil, fmt.Errorf("%s is not compiled by nvcc or hipcc: %w", u.Source, errors.ErrUnsupported)
 		}
 		ptx, err := u.asPTX(ctx)
 		if err != nil {
@@ -90,12 +96,14 @@ func (m *Mixer) sameCode(module *Module, launched func(*Kernel) bool) bool {
 }
 
 // Find gives what a kernel of a unit's baseline became in a module of this Mixer.
-func (*Mixer) Find(module *Module, k *Kernel) *Kernel {
-	if i := slices.IndexFunc(module.Kernels, func(built *Kernel) bool { return built.Symbol == k.Symbol }); i >= 0 {
+func (m *Mixer) Find(module *Module, k *Kernel) *Kernel {
+	if i := slices.IndexFunc(module.Kernels, func(built *Kernel) bool { return built.Symbol == m.symbolOf(k) }); i >= 0 {
 		return module.Kernels[i]
 	}
 	return module.Kernel(k.Signature) // a file-local name differs between compiles
 }
+
+func (m *Mixer) symbolOf(k *Kernel) string { return cmp.Or(m.linkedAs[k], k.Symbol) }
 
 // Together reports whether one run of the front end gives two kernels of a unit the same bound, as it does the
 // instantiations of a template unless the source gives them different max-threads.
@@ -106,10 +114,13 @@ func (*Mixer) Together(a, b *Kernel) bool {
 // Build gives the module with those variants of kernels of the units' baselines. Each gets the code that the source
 // would give it with its variant written there. When the compiler refuses or overruns, the error is an *Error.
 func (m *Mixer) Build(ctx context.Context, variants Variants) (*Module, error) {
+	if m.isHIP() {
+		return m.BuildBeside(ctx, variants, "")
+	}
 	return m.BuildWithOriginals(ctx, variants, "")
 }
 
-// BuildWithOriginals is Build, but each kernel that it changes is also there as written, with a prefix to its symbol,
+// BuildWithOriginals is Build for CUDA, but each kernel that it changes is also there as written, with a prefix to its symbol,
 // unless that is empty.
 func (m *Mixer) BuildWithOriginals(ctx context.Context, variants Variants, prefix string) (*Module, error) {
 	choices, err := m.choices(variants)
@@ -203,8 +214,11 @@ func applyEach(ctx context.Context, apply func(context.Context, *Kernel, gpu.Var
 }
 
 // Estimate is Build by ptxas alone, with the bounds written into the baseline's PTX. Its registers and spills are near
-// those of Build, but its code is not what the source would give.
+// those of Build, but its code is not what the source would give. For HIP it is Build, which costs no more.
 func (m *Mixer) Estimate(ctx context.Context, bounds Variants) (*Module, error) {
+	if m.isHIP() {
+		return m.Build(ctx, bounds)
+	}
 	choices, _ := m.choices(bounds) // only a cap can be refused
 	anyCode := func(*Module) bool { return true }
 	return m.assemble(ctx, choices, anyCode, func(u *mixedUnit, own []choice) ([]draft.Edit, error) { return applyEach(ctx, u.ptx.Apply, own) })

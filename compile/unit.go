@@ -96,7 +96,7 @@ func (u *Unit) Build(ctx context.Context, k *Kernel, with gpu.Varying) (Build, e
 
 func (u *Unit) compile(ctx context.Context, k *Kernel, v gpu.Variant) (*Module, error) {
 	if u.shortcut != nil && v.MaxRegisters == 0 {
-		if m, err := u.shortcut.Build(ctx, k, v.Bound); !errors.Is(err, amd.ErrNoShortcut) {
+		if m, err := u.shortcut.Build(ctx, amd.Bounds{k: v.Bound}); !errors.Is(err, amd.ErrNoShortcut) {
 			return m, err
 		}
 	}

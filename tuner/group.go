@@ -17,7 +17,7 @@ import (
 	"lbtune/tuner/internal/plan"
 )
 
-// Member is a kernel of a CUDA program.
+// Member is a kernel of a program.
 type Member struct {
 	// Kernel is one of the baseline of Unit.
 	Unit   *compile.Unit

@@ -33,12 +33,13 @@ func appCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "app [--build COMMAND | --compile-commands PATH | --source FILE] -- PROGRAM [ARGS]",
-		Short: "Tune the hot kernels of an unmodified CUDA program on its own data",
-		Long: `Tune the hot kernels of an unmodified CUDA program on its own data.
+		Short: "Tune the hot kernels of an unmodified CUDA or HIP program on its own data",
+		Long: `Tune the hot kernels of an unmodified CUDA or HIP program on its own data.
 
 The program is run once to rank its kernels by GPU time, and once to capture a few launches, whose
 replays choose the finalists. It is then run several times with those swapped in, which decides the
-verdicts. "tune apply" writes the winners into the source.
+verdicts. A HIP program has no replays, so its runs time every code that is worth it. "tune apply"
+writes the winners into the source.
 
 With none of the three flags, the build is the compile_commands.json or build.ninja near the program.
 Kernels that the program compiles as it runs, as under CuPy, Numba, Triton or Halide, need no build.`,
@@ -87,13 +88,13 @@ Kernels that the program compiles as it runs, as under CuPy, Numba, Triton or Ha
 	leversFlag(flags, &t.options.Levers, "all")
 	maxBlockFlag(flags, &t.options.MaxBlock)
 	recordingFlags(flags, &o)
-	flags.StringArrayVar(&sources, "source", nil, "a CUDA `file` of the program; may be repeated")
-	parsedVar(flags, &build.Flags, "flags", "text", shlex.Split, "the nvcc flags that each --source is built with")
+	flags.StringArrayVar(&sources, "source", nil, "a CUDA or HIP `file` of the program; may be repeated")
+	parsedVar(flags, &build.Flags, "flags", "text", shlex.Split, "the compiler flags that each --source is built with")
 	flags.StringSliceVar(&build.Link, "link", nil, "the other `sources` of an -rdc build")
 	flags.StringVar(&build.CompileCommands, "compile-commands", "", "the `path` of the build's compile_commands.json or build.ninja, or its folder")
 	buildCommandFlag(flags, &build)
 	flags.BoolVar(&dryRun, "dry-run", false, "only survey the program: list its hot kernels, their sources and what would be compiled")
-	flags.StringVar(&build.Compiler, "compiler", "", "the `path` of nvcc (default: the build's, or found on PATH or by CUDA_HOME)")
+	flags.StringVar(&build.Compiler, "compiler", "", "the `path` of nvcc or hipcc (default: the build's, or found on PATH or by CUDA_HOME)")
 	return cmd
 }
 

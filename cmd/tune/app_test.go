@@ -16,7 +16,6 @@ func TestAppRefusesBadCommandLinesBeforeRunningAnything(t *testing.T) {
 		"only one of":          {"--source", source, "--build=true", "--", "true"},
 		"--runs":               {"--source", source, "--runs=2", "--", "true"},
 		"go with --source":     {"--compile-commands", hip, "--flags=-O3", "--", "true"},
-		"command workload":     {"--compile-commands", hip, "--", "true"},
 		"check the path":       {"--source", source + "x", "--", "true"},
 		"such as ./main":       {"--source", source, "--", "no-such-program"},
 		"number from 0 to 100": {"--source", source, "--coverage=NaN", "--", "true"},

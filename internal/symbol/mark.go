@@ -26,6 +26,12 @@ func FileMark(text string) string {
 	return text[m[5]:max(m[4]+min(length, len(text)-m[4]), m[5])]
 }
 
+// UnitMark gives what clang puts after a file-local symbol under -fgpu-rdc, or nothing.
+func UnitMark(symbol string) string {
+	suffix := unitSuffix.FindString(symbol)
+	return suffix[strings.LastIndexByte(suffix, '.')+1:]
+}
+
 // ReplaceMark gives a replacer that turns the names of one compile into those of another.
 func ReplaceMark(from, to string) *strings.Replacer {
 	var pairs []string

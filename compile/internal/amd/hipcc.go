@@ -32,7 +32,7 @@ type HIPCC struct {
 	identity      string
 	// cuid sets this unit's file-local names apart from those of the linked units.
 	cuid   string
-	linked []*code.Module
+	linked []linkedUnit
 }
 
 // Left to itself hipcc may choose nvcc, and asks the machine's GPUs for a target.
@@ -137,8 +137,8 @@ func (h *HIPCC) Hash(t *draft.Text) string {
 	if h.flags.relocatable {
 		settings = append(settings, "-fgpu-rdc", h.cuid)
 	}
-	for _, m := range h.linked {
-		settings = append(settings, m.Key)
+	for _, other := range h.linked {
+		settings = append(settings, other.bitcode.Key)
 	}
 	return t.Hash(append(settings, h.flags.code...)...)
 }

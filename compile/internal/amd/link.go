@@ -20,9 +20,14 @@ import (
 	"lbtune/internal/symbol"
 )
 
+type linkedUnit struct {
+	compiler *HIPCC
+	bitcode  *code.Module
+}
+
 // compileLinked compiles the other units of a -fgpu-rdc build to bitcode, which no bound of this unit changes.
-func (h *HIPCC) compileLinked(ctx context.Context, inputs []tool.Input) ([]*code.Module, error) {
-	modules := make([]*code.Module, len(inputs))
+func (h *HIPCC) compileLinked(ctx context.Context, inputs []tool.Input) ([]linkedUnit, error) {
+	units := make([]linkedUnit, len(inputs))
 	group, ctx := errgroup.WithContext(ctx)
 	for i, in := range inputs {
 		other := *h
@@ -32,11 +37,12 @@ func (h *HIPCC) compileLinked(ctx context.Context, inputs []tool.Input) ([]*code
 		namesakes := slices.DeleteFunc(slices.Clone(inputs[:i]), func(o tool.Input) bool { return filepath.Base(o.Source) != name })
 		other.flags.relocatable, other.cuid = true, fmt.Sprintf("%x_%d", name, len(namesakes))
 		group.Go(func() (err error) {
-			modules[i], err = other.toBitcode(ctx)
+			units[i].compiler = &other
+			units[i].bitcode, err = other.toBitcode(ctx)
 			return tool.BlameSource(in.Source, err)
 		})
 	}
-	return modules, group.Wait()
+	return units, group.Wait()
 }
 
 func (h *HIPCC) toBitcode(ctx context.Context) (*code.Module, error) {
@@ -70,9 +76,9 @@ func (h *HIPCC) read(w *tool.Workspace, own *ir.Module, o Output) (*code.Module,
 	if err := os.Rename(w.Path("unit.co"), w.Path("unit.o")); err != nil {
 		return nil, fault.Toolf("the compiler wrote no bitcode: %w\n%s", err, o.Log)
 	}
-	for i, m := range h.linked {
+	for i, other := range h.linked {
 		path := w.Path(fmt.Sprintf("other%d.o", i))
-		if err := os.WriteFile(path, m.Image, 0o644); err != nil {
+		if err := os.WriteFile(path, other.bitcode.Image, 0o644); err != nil {
 			return nil, err
 		}
 		args = append(args, path)

@@ -17,7 +17,7 @@ type Output struct {
 	// Asked gives a kernel with the limits that it has in the IR, which alone says what the source asked for.
 	Asked func(symbol string) *code.Kernel
 	// MachineIR compiles again with StopAtMachineIR, to the workspace's unit.mir.
-	// It is called only where a callee may spill.
+	// It is called only where a callee may spill. If it is nil, the callees' spills are not counted.
 	MachineIR func() error
 }
 
@@ -35,7 +35,7 @@ func (o Output) Read(w *tool.Workspace) (*code.Module, error) {
 	for _, k := range m.Kernels {
 		addLimits(k, o.Asked(k.Symbol))
 	}
-	if !slices.ContainsFunc(m.Kernels, func(k *code.Kernel) bool { return k.Resources.StackBytes > 0 }) { // a spill needs scratch memory
+	if o.MachineIR == nil || !slices.ContainsFunc(m.Kernels, func(k *code.Kernel) bool { return k.Resources.StackBytes > 0 }) { // a spill needs scratch memory
 		return m, nil
 	}
 	return m, o.addCalleeSpills(w, m)

@@ -1,8 +1,10 @@
 package amd
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -30,10 +32,16 @@ type Shortcut struct {
 
 	mu       sync.Mutex
 	prepared bool
-	// ir is nil where the shortcut does not hold.
-	ir   *ir.Module
-	text *draft.Text
-	// commands are the driver's, written for the workspace in dir.
+	// route is nil where the shortcut does not hold.
+	route *fromIR
+}
+
+// fromIR is a unit's unoptimised IR, and the driver's commands that take it the rest of the way.
+type fromIR struct {
+	compiler *HIPCC
+	ir       *ir.Module
+	text     *draft.Text
+	// commands are written for the workspace in dir.
 	commands [][]string
 	dir      string
 }
@@ -46,34 +54,65 @@ func (h *HIPCC) Shortcut(source *draft.Text, baseline *code.Module) *Shortcut {
 // ErrNoShortcut says that a candidate has to be built the long way.
 var ErrNoShortcut = errors.New("the candidate must be compiled from its source")
 
-// Build compiles the unit with b on k.
-func (s *Shortcut) Build(ctx context.Context, k *code.Kernel, b gpu.Bound) (*code.Module, error) {
-	if b.IsZero() { // only the front end knows what it writes for no bound
+// Bounds gives some kernels of a baseline a bound each.
+type Bounds map[*code.Kernel]gpu.Bound
+
+func (bounds Bounds) kernels() []*code.Kernel {
+	return slices.SortedFunc(maps.Keys(bounds), func(a, b *code.Kernel) int { return strings.Compare(a.Symbol, b.Symbol) })
+}
+
+// key is the same for equal bounds.
+func (bounds Bounds) key() (words []string) {
+	for _, k := range bounds.kernels() {
+		words = append(words, k.Symbol, bounds[k].String())
+	}
+	return words
+}
+
+// Build compiles the unit with the bounds.
+func (s *Shortcut) Build(ctx context.Context, bounds Bounds) (*code.Module, error) {
+	if slices.ContainsFunc(slices.Collect(maps.Values(bounds)), gpu.Bound.IsZero) { // only the front end knows what it writes for no bound
 		return nil, ErrNoShortcut
 	}
-	return s.compiler.pool.Cached(ctx, s.compiler.key(s.source.With(), k.Symbol, b.String()), func(w *tool.Workspace) (*code.Module, error) {
+	return s.compiler.pool.Cached(ctx, s.compiler.key(s.source.With(), bounds.key()...), func(w *tool.Workspace) (*code.Module, error) {
 		if err := s.prepare(w); err != nil {
 			return nil, err
 		}
-		if s.ir == nil || s.ir.Functions[k.Symbol] == nil {
+		if s.route == nil {
 			return nil, ErrNoShortcut
 		}
-		b.MinThreads = max(b.MinThreads, 1)
-		edits := s.ir.SetAMD(s.ir.Functions[k.Symbol], b)
-		if b.MinThreads == 1 { // as AMDLimits would read it
-			b.MinThreads = 0
+		edits, asked, err := s.route.bind(bounds, "")
+		if err != nil {
+			return nil, ErrNoShortcut
 		}
-		m, err := s.backEnd(w, edits, func(symbol string) *code.Kernel {
-			if symbol != k.Symbol {
-				return s.asWritten(symbol)
-			}
-			return &code.Kernel{Bound: b, DynamicShared: k.DynamicShared}
-		})
+		m, err := s.backEnd(w, s.route, edits, func(symbol string) *code.Kernel { return cmp.Or(asked[symbol], s.asWritten(symbol)) })
 		if refusal, ok := errors.AsType[*tool.Error](err); ok && !refusal.TimedOut {
 			return nil, ErrNoShortcut // only the real build's refusal counts
 		}
 		return m, err
 	})
+}
+
+// bind gives the edits that put the bounds on their kernels or, with a prefix, on copies of them. It also gives, by symbol,
+// each of those with its limits as AMDLimits would read them.
+func (f *fromIR) bind(bounds Bounds, prefix string) (edits []draft.Edit, asked map[string]*code.Kernel, err error) {
+	asked = map[string]*code.Kernel{}
+	for _, k := range bounds.kernels() {
+		name, b := f.compiler.ownSymbol(k.Symbol), bounds[k]
+		function := f.ir.Functions[name]
+		if function == nil {
+			return nil, nil, &tool.Error{Summary: k.Name + " is missing from the compiler's output"}
+		}
+		own := f.ir.SetAMD(function, gpu.Bound{MinThreads: max(b.MinThreads, 1), MaxThreads: cmp.Or(b.MaxThreads, gpu.MaxBlockThreads), MinResident: b.MinResident})
+		if prefix != "" {
+			own = f.ir.Copy(function, prefix, own)
+		}
+		if b.MinThreads == 1 {
+			b.MinThreads = 0
+		}
+		edits, asked[prefix+name] = append(edits, own...), &code.Kernel{Bound: b, DynamicShared: k.DynamicShared}
+	}
+	return edits, asked, nil
 }
 
 func (s *Shortcut) asWritten(symbol string) *code.Kernel {
@@ -92,32 +131,31 @@ func (s *Shortcut) prepare(w *tool.Workspace) error {
 	if s.prepared {
 		return nil
 	}
-	m, err := s.rebuildBaseline(w)
+	var m *code.Module
+	route, err := s.compiler.toIR(w, s.source)
+	if err == nil {
+		m, err = s.backEnd(w, route, nil, s.asWritten)
+	}
 	if w.Context().Err() != nil {
-		s.ir = nil
 		return context.Cause(w.Context())
 	}
 	sameCode := func(a, b *code.Kernel) bool { return a.CodeHash == b.CodeHash }
-	if s.prepared = true; err != nil || !slices.EqualFunc(m.Kernels, s.baseline.Kernels, sameCode) {
-		s.ir = nil
+	if s.prepared = true; err == nil && slices.EqualFunc(m.Kernels, s.baseline.Kernels, sameCode) {
+		s.route = route
 	}
 	return nil
 }
 
-func (s *Shortcut) rebuildBaseline(w *tool.Workspace) (*code.Module, error) {
-	if err := s.source.With().Write(w.Path("unit.hip")); err != nil {
+func (h *HIPCC) toIR(w *tool.Workspace, source *draft.Text) (*fromIR, error) {
+	if err := source.With().Write(w.Path("unit.hip")); err != nil {
 		return nil, err
 	}
-	unoptimised, err := s.compiler.frontEnd(w)
+	unoptimised, err := h.frontEnd(w)
 	if err != nil {
 		return nil, err
 	}
-	plan, err := s.compiler.toObject(w, "-###")
-	if err != nil {
-		return nil, err
-	}
-	s.ir, s.text, s.commands, s.dir = ir.Parse(unoptimised), draft.NewText(unoptimised), commandsFromIR(plan, w), w.Dir
-	return s.backEnd(w, nil, s.asWritten)
+	plan, err := h.toObject(w, "-###")
+	return &fromIR{h, ir.Parse(unoptimised), draft.NewText(unoptimised), commandsFromIR(plan, w), w.Dir}, err
 }
 
 // commandsFromIR reads what `clang -###` prints, and makes the command that read unit.hip read unit.ll.
@@ -134,27 +172,36 @@ func commandsFromIR(plan string, w *tool.Workspace) [][]string {
 	return commands
 }
 
-func (s *Shortcut) backEnd(w *tool.Workspace, edits []draft.Edit, asked func(symbol string) *code.Kernel) (*code.Module, error) {
-	if err := s.text.With(edits...).Write(w.Path("unit.ll")); err != nil {
+func (s *Shortcut) backEnd(w *tool.Workspace, route *fromIR, edits []draft.Edit, asked func(symbol string) *code.Kernel) (*code.Module, error) {
+	log, err := route.toObject(w, edits)
+	if err != nil {
 		return nil, err
+	}
+	return s.compiler.read(w, route.ir, Output{log, asked, func() error { return ErrNoShortcut }})
+}
+
+// toObject writes unit.co, and gives the log.
+func (f *fromIR) toObject(w *tool.Workspace, edits []draft.Edit) (string, error) {
+	if err := f.text.With(edits...).Write(w.Path("unit.ll")); err != nil {
+		return "", err
 	}
 	_ = os.Remove(w.Path("unit.hip")) // so that no command can build from the source unnoticed
 	var log strings.Builder
-	for _, command := range s.commands {
+	for _, command := range f.commands {
 		args := make([]string, len(command)-1)
 		for i, word := range command[1:] {
-			args[i] = strings.ReplaceAll(word, s.dir, w.Dir)
-			if strings.HasPrefix(word, s.dir) { // some drivers plan their files in folders that they make
+			args[i] = strings.ReplaceAll(word, f.dir, w.Dir)
+			if strings.HasPrefix(word, f.dir) { // some drivers plan their files in folders that they make
 				if err := os.MkdirAll(filepath.Dir(args[i]), 0o700); err != nil {
-					return nil, err
+					return "", err
 				}
 			}
 		}
-		out, err := w.Run(s.compiler.input.Dir, nil, command[0], args...)
+		out, err := w.Run(f.compiler.input.Dir, nil, command[0], args...)
 		if err != nil {
-			return nil, err
+			return "", err
 		}
 		log.WriteString(out)
 	}
-	return s.compiler.read(w, s.ir, Output{log.String(), asked, func() error { return ErrNoShortcut }})
+	return log.String(), nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"lbtune/gpu"
 	"lbtune/internal/code"
+	"lbtune/results"
 )
 
 func TestCapsThatTheProgramMustTimeAreRationedByPtxassTime(t *testing.T) {
@@ -84,5 +85,17 @@ func TestASlowUnitKeepsABoundThatLowersNothing(t *testing.T) {
 	})
 	if err != nil || len(batches) > MostBatches || !slices.Contains(k.Bounds, gpu.Bound{MaxThreads: 1024, MinResident: 1}) {
 		t.Errorf("got %v in %d batches, %v", k.Bounds, len(batches), err)
+	}
+}
+
+func TestOnlyTheCodesThatSpillLeastAreWorthARun(t *testing.T) {
+	row := func(blocks, spilled int) *results.Candidate {
+		return &results.Candidate{Occupancy: &gpu.Occupancy{Blocks: blocks}, Resources: &gpu.Resources{SpilledRegisters: spilled}}
+	}
+	source, rows := row(16, 74), []*results.Candidate{row(8, 0), row(8, 2), row(12, 34), row(16, 74), row(20, 107), row(24, 123)}
+	for i, want := range []bool{false, true, false, false, false, true} {
+		if got := Outdone(rows[i], source, rows); got != want {
+			t.Errorf("code %d: got %v", i, got)
+		}
 	}
 }

@@ -63,6 +63,15 @@ func MustBeat(c, other *results.Candidate) bool {
 		c.Has(results.OccupancyLoss) && other.Bound == OneArgument(c.Bound) && other.Params.String() == c.Params.String()
 }
 
+// Outdone reports whether c spills too much to be worth a run of a program: another code spills less, and either keeps as
+// many blocks resident or already spills more than the source does.
+func Outdone(c, source *results.Candidate, others []*results.Candidate) bool {
+	return slices.ContainsFunc(append(slices.Clip(others), source), func(other *results.Candidate) bool {
+		spill := other.Resources.Spill()
+		return spill < c.Resources.Spill() && (spill > source.Resources.Spill() || c.Occupancy != nil && other.Occupancy != nil && other.Occupancy.Blocks >= c.Occupancy.Blocks)
+	})
+}
+
 // compareLevers prefers the tighter cap, which is the nearer to what the code uses. Of other blocks it prefers one that leaves the kernel as it is written, then one
 // that divides the present block, and so fits any grid, and then the nearest.
 func (p Preference) compareLevers(a, b *results.Candidate) int {

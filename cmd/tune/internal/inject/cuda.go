@@ -15,7 +15,6 @@ import (
 	"lbtune/cmd/tune/internal/clib"
 	"lbtune/compile"
 	"lbtune/internal/elfimage"
-	"lbtune/internal/fault"
 	"lbtune/internal/proc"
 	"lbtune/internal/toolchain"
 	"lbtune/measure"
@@ -41,7 +40,8 @@ func (c *CUDA) Prepare(ctx context.Context, compiler string) (err error) {
 }
 
 func (c *CUDA) newRun(p Program, name string, limit time.Duration) *run {
-	return &run{program: p, name: name, limit: limit, env: []string{"CUDA_INJECTION64_PATH=" + c.library}}
+	return &run{program: p, name: name, limit: limit, env: []string{"CUDA_INJECTION64_PATH=" + c.library},
+		unrecorded: "since the program has a profiler of its own, such as torch.profiler, which takes their records: turn it off while tuning"}
 }
 
 // Survey may run the program twice, the first time that it is called. Under LD_AUDIT the loader fixes the size of thread-local storage before it has seen
@@ -57,21 +57,14 @@ func (c *CUDA) Survey(ctx context.Context, p Program, limit time.Duration) (*Sur
 		r.env = append(r.env, c.tunables...)
 		s, err = r.survey(ctx, nil)
 	}
-	switch name := p.Args[0]; {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case s.Time() > 0:
-		s.Gaps = append(s.Gaps, launchesFromTheGPU(s.Modules)...)
-		return s, nil
-	case len(s.Gaps) > 0:
-		return nil, fault.Inputf("no kernel of %s was timed. %s", name, strings.Join(s.Gaps, " "))
-	case s.Stopped:
-		return nil, fault.Inputf("%s finished no kernel in its first %s: raise --survey-time%s", name, limit, r.logTail())
-	case len(r.files(".survey")) == 0:
-		return nil, fault.Inputf("%s never started the CUDA driver: give a CUDA program and arguments that make it use the GPU, or %s%s", name, hipAdvice, r.logTail())
-	default:
-		return nil, fault.Inputf("%s started CUDA but launched no kernel: give it arguments that make it work%s", name, r.logTail())
 	}
+	if s.Time() == 0 {
+		return nil, r.timedNothing(s, p.Args[0]+" never started the CUDA driver: give a CUDA program, and arguments that make it use the GPU")
+	}
+	s.Gaps = append(s.Gaps, launchesFromTheGPU(s.Modules)...)
+	return s, nil
 }
 
 // launchesFromTheGPU names the launches of which CUPTI gives no record, by the functions that the loaded modules call.

@@ -33,6 +33,31 @@ type Replacement struct {
 	From, To gpu.Dim
 }
 
+// file is the name of its image in the run's folder.
+func (r Replacement) file() string { return r.ID + "-" + r.Arch + ".image" }
+
+// execFolder makes the folder of one `tune exec`, with links by their names, and the plan that src/exec/plan.c reads.
+func execFolder(replacements []Replacement, links map[string]string) (string, error) {
+	parent := os.TempDir()
+	if !clib.CanPreload(parent) {
+		parent = "/tmp"
+	}
+	folder, err := cachedir.Inherited(parent)
+	if err != nil {
+		return "", err
+	}
+	var plan bytes.Buffer
+	for _, r := range replacements {
+		fmt.Fprintf(&plan, "%s %s %s %dx%dx%d %dx%dx%d %s\t%.200s\t%s\n", r.ID, r.Digest, r.Arch,
+			r.From[0], r.From[1], r.From[2], r.To[0], r.To[1], r.To[2], r.Symbol, r.Name, r.Text)
+	}
+	err = os.WriteFile(filepath.Join(folder, "plan"), plan.Bytes(), 0o600)
+	for name, target := range links {
+		err = errors.Join(err, os.Symlink(target, filepath.Join(folder, name)))
+	}
+	return folder, err
+}
+
 // ExecEnv puts a library in the place of the driver, which it calls in turn. It is first on LD_LIBRARY_PATH, so that each process
 // loads it only if it wants the driver. An RPATH comes before that, so it is preloaded for a program that has the driver there.
 func (*CUDA) ExecEnv(ctx context.Context, program string, replacements []Replacement) ([]string, error) {
@@ -55,26 +80,13 @@ func (*CUDA) ExecEnv(ctx context.Context, program string, replacements []Replace
 	if err != nil {
 		return nil, fmt.Errorf("build the library that swaps images: %w", err)
 	}
-	parent := os.TempDir()
-	if !clib.CanPreload(parent) {
-		parent = "/tmp"
-	}
-	folder, err := cachedir.Inherited(parent)
-	if err != nil {
-		return nil, err
-	}
 	links := map[string]string{"libcuda.so.1": library, "libcuda.so": library, driverLink: driver, "notice.so": notice}
-	var plan bytes.Buffer
+	var plan []Replacement
 	for _, r := range replacements {
-		capability := strings.TrimPrefix(gpu.Chip(r.Arch), "sm_")
-		links[r.ID+"-"+capability+".cubin"] = r.Path
-		fmt.Fprintf(&plan, "%s %s %s %dx%dx%d %dx%dx%d %s\t%.200s\t%s\n", r.ID, r.Digest, capability,
-			r.From[0], r.From[1], r.From[2], r.To[0], r.To[1], r.To[2], r.Symbol, r.Name, r.Text)
+		r.Arch = strings.TrimPrefix(gpu.Chip(r.Arch), "sm_")
+		plan, links[r.file()] = append(plan, r), r.Path
 	}
-	err = os.WriteFile(filepath.Join(folder, "plan"), plan.Bytes(), 0o600)
-	for name, target := range links {
-		err = errors.Join(err, os.Symlink(target, filepath.Join(folder, name)))
-	}
+	folder, err := execFolder(plan, links)
 	preloaded := []string{filepath.Join(folder, "notice.so")}
 	if own != "" {
 		preloaded = append(preloaded, filepath.Join(folder, "libcuda.so.1"))

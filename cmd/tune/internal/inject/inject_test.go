@@ -292,8 +292,8 @@ func TestHIPProgramIsPointedToCommands(t *testing.T) {
 	if traits, err := (inject.Program{Args: []string{program}}).Inspect(); err != nil || !traits.HIP {
 		t.Errorf("got %+v, %v", traits, err)
 	}
-	if _, err := inject.For(gpu.AMD); !fault.IsInput(err) || !strings.Contains(err.Error(), "command workload") {
-		t.Errorf("got %v", err)
+	if vendor := (inject.Program{Args: []string{program}}).Vendor(); vendor != gpu.AMD {
+		t.Errorf("got %v", vendor)
 	}
 }
 

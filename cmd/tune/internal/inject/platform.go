@@ -9,7 +9,6 @@ import (
 
 	"lbtune/compile"
 	"lbtune/gpu"
-	"lbtune/internal/fault"
 )
 
 // Platform is what `tune app` and `tune exec` need of a vendor. A program's runs keep their files and logs in its Dir.
@@ -42,12 +41,21 @@ type Capturer interface {
 	UsesTextures(ctx context.Context, module, symbol, compiler string) (bool, error)
 }
 
-const hipAdvice = "tune a HIP program with a command workload (docs/commands.md)"
-
 // For gives a vendor's platform.
-func For(vendor gpu.Vendor) (Platform, error) {
-	if vendor == gpu.NVIDIA {
-		return &CUDA{}, nil
+func For(vendor gpu.Vendor) Platform {
+	if vendor == gpu.AMD {
+		return &HIP{}
 	}
-	return nil, fault.Inputf("only CUDA programs can be watched: %s", hipAdvice)
+	return &CUDA{}
+}
+
+// Vendor gives the vendor whose GPU a program is likely to use here. It starts no GPU.
+func (p Program) Vendor() gpu.Vendor {
+	if traits, _ := p.Inspect(); traits.HIP {
+		return gpu.AMD
+	}
+	if _, err := findDriver(); err != nil {
+		return gpu.AMD
+	}
+	return gpu.NVIDIA
 }

@@ -49,12 +49,12 @@ func (u *unseen) add(p process) {
 	}
 }
 
-func (u unseen) sentences() (list []string) {
+func (u unseen) sentences(unrecorded string) (list []string) {
 	for _, cause := range []struct {
 		launches int64
 		why      string
 	}{
-		{u.taken, "since the program has a profiler of its own, such as torch.profiler, which takes their records: turn it off while tuning"},
+		{u.taken, unrecorded},
 		{u.killed, "since their process was killed, or skipped its exit handlers, before it had reported them: let it exit"},
 		{u.dropped, "since the tracer had no room for their records: give the program less to do"},
 	} {

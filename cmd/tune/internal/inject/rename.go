@@ -25,10 +25,10 @@ func (*CUDA) Fit(rebuilt, ran []byte, wanted []string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := matchNames(ours, theirs)
+	names := matchNames(ours, theirs, symbol.FileMark)
 	for _, name := range wanted {
 		if !slices.ContainsFunc(ours, func(old string) bool { return cmp.Or(names[old], old) == name }) {
-			return nil, fmt.Errorf("the program loads it together with %s, which its source does not have; rebuild the program, or name the other units of its device link", symbol.Name(name))
+			return nil, errNotInSource(name)
 		}
 	}
 	if len(names) == 0 {
@@ -39,6 +39,10 @@ func (*CUDA) Fit(rebuilt, ran []byte, wanted []string) ([]byte, error) {
 		pairs = append(pairs, old, names[old])
 	}
 	return rewriteNames(rebuilt, file, strings.NewReplacer(pairs...)), nil
+}
+
+func errNotInSource(name string) error {
+	return fmt.Errorf("the program loads it together with %s, which its source does not have; rebuild the program, or name the other units of its device link", symbol.Name(name))
 }
 
 // definedIn lists a cubin's functions and variables.
@@ -57,13 +61,13 @@ func definedIn(cubin []byte) (*elf.File, []string, error) {
 	return file, names, err
 }
 
-// matchNames gives, for each of our symbols that differs from theirs, the one that means the same. A linked cubin may have
+// matchNames gives, for each of our symbols that differs from theirs, the one that means the same. A linked module may have
 // a name once for each of its units, so units are paired first: each of ours with the one that has most of its names.
-func matchNames(ours, theirs []string) map[string]string {
+func matchNames(ours, theirs []string, markOf func(string) string) map[string]string {
 	byUnit := func(symbols []string) map[string]map[string]string {
 		units := map[string]map[string]string{}
 		for _, s := range symbols {
-			mark := symbol.FileMark(s)
+			mark := markOf(s)
 			if units[mark] == nil {
 				units[mark] = map[string]string{}
 			}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"lbtune/cmd/tune/internal/clib"
 	"lbtune/internal/fault"
 	"lbtune/internal/proc"
 )
@@ -47,7 +48,7 @@ type Program struct {
 type Traits struct {
 	// HIP is set if it needs HIP's runtime.
 	HIP bool
-	// OnlyBuiltKernels is set if nvcc built it, and there is no sign that it compiles any more as it runs.
+	// OnlyBuiltKernels is set if nvcc or hipcc built it, and there is no sign that it compiles any more as it runs.
 	OnlyBuiltKernels bool
 }
 
@@ -63,7 +64,7 @@ func (p Program) Inspect() (t Traits, err error) {
 		defer f.Close()
 		needed, _ := f.ImportedLibraries()
 		t.HIP = slices.ContainsFunc(needed, func(name string) bool { return strings.HasPrefix(name, "libamdhip64") })
-		if f.Section(".nv_fatbin") != nil && !slices.ContainsFunc(needed, runTimeCompiler.MatchString) {
+		if cmp.Or(f.Section(".nv_fatbin"), f.Section(".hip_fatbin")) != nil && !slices.ContainsFunc(needed, runTimeCompiler.MatchString) {
 			symbols, _ := f.Symbols()
 			t.OnlyBuiltKernels = !slices.ContainsFunc(symbols, func(s elf.Symbol) bool { return strings.HasPrefix(s.Name, "halide_cuda_") })
 		}
@@ -77,6 +78,12 @@ type run struct {
 	// name is that of its folder and of its log.
 	name string
 	env  []string
+	// preload, unless empty, is the path of a library that env cannot load.
+	preload string
+	// modules, unless nil, makes the survey's modules of what the library has left.
+	modules func(*run) error
+	// unrecorded is why the tracer may have no record of a launch, with the cure.
+	unrecorded string
 	// limit stops the program, unless it is zero. So does enough, which may be nil, once it reports true.
 	limit  time.Duration
 	enough func() bool
@@ -122,8 +129,17 @@ func (r *run) execute(ctx context.Context, orders map[string][]byte) (stopped bo
 		return false, err
 	}
 	defer files.Discard() //nolint:errcheck // the next run removes what is left
+	env := files.Env
+	if r.preload != "" {
+		library, remove, err := clib.Preloadable(r.preload)
+		if err != nil {
+			return false, err
+		}
+		defer remove() //nolint:errcheck // a later run sweeps what is left
+		env = append(env, clib.Preload(append(files.Preloaded, library)...)...)
+	}
 	r.began = time.Now()
-	cmd, err := r.start(ctx, files.Env)
+	cmd, err := r.start(ctx, env)
 	if err != nil {
 		return false, err
 	}

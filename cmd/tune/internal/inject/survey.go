@@ -8,16 +8,18 @@ import (
 	"math"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"lbtune/internal/capture"
+	"lbtune/internal/fault"
 )
 
 // Survey is what a program did on the GPU, over all of its threads and processes.
 type Survey struct {
 	// Kernels are in falling order of GPU time.
 	Kernels []*Kernel
-	// Modules are the paths of the cubins that the driver loaded.
+	// Modules are the paths of the machine code that the driver loaded.
 	Modules []string
 	// Calls are the paths of the logs of its compilations.
 	Calls []string
@@ -123,14 +125,19 @@ func (s *Survey) Overlaps() bool {
 	return s.Time() > (last-first)*11/10
 }
 
+const moduleExtension = ".cubin"
+
 // survey keeps, of what an earlier run left in the folder, only the logs of its compilations.
 func (r *run) survey(ctx context.Context, orders map[string][]byte) (*Survey, error) {
-	for _, path := range slices.Concat(r.files(".survey"), r.files(".cubin")) {
+	for _, path := range slices.Concat(r.files(".survey"), r.files(moduleExtension)) {
 		if err := os.Remove(path); err != nil {
 			return nil, err
 		}
 	}
 	stopped, err := r.execute(ctx, orders)
+	if err == nil && r.modules != nil {
+		err = r.modules(r)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -138,13 +145,27 @@ func (r *run) survey(ctx context.Context, orders map[string][]byte) (*Survey, er
 	if err != nil {
 		return nil, err
 	}
-	s.Modules, s.Calls, s.Stopped, s.Wall = r.files(".cubin"), r.files(".calls"), stopped, r.wall
+	s.Modules, s.Calls, s.Stopped, s.Wall = r.files(moduleExtension), r.files(".calls"), stopped, r.wall
 	if stopped { // a launcher such as mpirun kills the other processes as soon as one has stopped
 		s.unseen.killed = 0
 	}
-	s.Gaps = s.unseen.sentences()
+	s.Gaps = s.unseen.sentences(r.unrecorded)
 	s.Written, err = readWritten(r.files(".written"))
 	return s, err
+}
+
+// timedNothing says why a survey has no GPU time. Unwatched is the reason if no process has reported at all.
+func (r *run) timedNothing(s *Survey, unwatched string) error {
+	switch name := r.program.Args[0]; {
+	case len(s.Gaps) > 0:
+		return fault.Inputf("no kernel of %s was timed. %s", name, strings.Join(s.Gaps, " "))
+	case s.Stopped:
+		return fault.Inputf("%s finished no kernel in its first %s: raise --survey-time%s", name, r.limit, r.logTail())
+	case len(r.files(".survey")) == 0:
+		return fault.Inputf("%s%s", unwatched, r.logTail())
+	default:
+		return fault.Inputf("%s started the GPU but launched no kernel: give it arguments that make it work%s", name, r.logTail())
+	}
 }
 
 // addImage joins the loads of one image, by several processes or several times.

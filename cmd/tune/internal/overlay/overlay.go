@@ -18,7 +18,6 @@ import (
 	"strings"
 
 	"lbtune/cmd/tune/internal/clib"
-	"lbtune/internal/cachedir"
 )
 
 //go:embed src
@@ -28,6 +27,8 @@ var sources embed.FS
 type Layer struct {
 	// Env has the settings that put a process and its descendants under the layer.
 	Env []string
+	// Preloaded is what Env preloads, for a caller that has more to preload.
+	Preloaded []string
 
 	dir        string
 	removeLink func() error
@@ -43,22 +44,15 @@ func New(ctx context.Context, dir, kept string) (*Layer, error) {
 	l := &Layer{dir: resolved(dir)}
 	err = cmp.Or(l.Discard(), os.MkdirAll(filepath.Join(l.dir, "hidden"), 0o700), os.WriteFile(filepath.Join(l.dir, "lock"), nil, 0o600),
 		os.WriteFile(filepath.Join(l.dir, "passing"), []byte(strings.Join(append(passing(), resolved(kept)), "\x00")), 0o600))
-	if err == nil && !clib.CanPreload(library) {
-		library, err = l.link(library)
+	if err == nil {
+		library, l.removeLink, err = clib.Preloadable(library)
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("make a folder for the files that the program writes: %w", err), l.Discard())
 	}
+	l.Preloaded = []string{library}
 	l.Env = append(clib.Preload(library), "LBTUNE_OVERLAY="+l.dir)
 	return l, nil
-}
-
-func (l *Layer) link(library string) (link string, err error) {
-	if link, l.removeLink, err = cachedir.Scratch("/tmp"); err != nil {
-		return "", err
-	}
-	link = filepath.Join(link, "overlay.so")
-	return link, os.Symlink(library, link)
 }
 
 // Discard removes the layer.

@@ -196,3 +196,6 @@ func (u Entry) Vendor() gpu.Vendor {
 	}
 	return gpu.NVIDIA
 }
+
+// IsFor reports whether the unit can be compiled for a vendor's GPUs. A source that was only named has no compiler to tell.
+func (u Entry) IsFor(vendor gpu.Vendor) bool { return u.named || u.Vendor() == vendor }

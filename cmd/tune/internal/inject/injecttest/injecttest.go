@@ -1,4 +1,4 @@
-// Package injecttest builds a stand-in CUDA driver and CUPTI, and a program that uses them, for tests of
+// Package injecttest builds a stand-in CUDA driver and CUPTI, a stand-in HIP runtime, and programs that use them, for tests of
 // what runs programs under the injection library. The stand-ins are compiled against the real headers.
 package injecttest
 

@@ -21,6 +21,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
@@ -32,5 +33,15 @@ void *map_file(const char *path, size_t *size) {
   if (file < 0) return NULL;
   void *data = fstat(file, &info) == 0 && S_ISREG(info.st_mode) ? mmap(NULL, *size = info.st_size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
   close(file);
+  return data == MAP_FAILED ? NULL : data;
+}
+
+// It is for a file of the tuner's, and makes its own system calls. A shared library registers its HIP code before any preloaded
+// library has started, and one of those may have replaced the C library's functions.
+void *map_own_file(const char *path, size_t *size) {
+  long file = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+  if (file < 0) return NULL;
+  void *data = (void *)syscall(SYS_mmap, NULL, *size = syscall(SYS_lseek, file, 0L, SEEK_END), PROT_READ, MAP_PRIVATE, file, 0L);
+  syscall(SYS_close, file);
   return data == MAP_FAILED ? NULL : data;
 }

@@ -1,5 +1,4 @@
 // Files for the tuner. Each appears under its name whole or not at all.
-#include <sys/syscall.h>
 
 struct path { char text[PATH_MAX]; };
 struct draft { FILE *file; struct path temporary, final; };

@@ -1,10 +1,25 @@
-// The library's start and end in a process. The vendor's part gives flush_survey.
+// The library's start and end in a process. The vendor's part gives flush_records.
 #include <signal.h>
 #include <sys/file.h>
 
 #define TICK_NS 50000000
 
 static pid_t owner; // a forked child inherits the exit handler, but nothing that it could flush
+
+// After the last flush the exiting process may tear the tracer down.
+static void flush_survey(bool last) {
+  static pthread_mutex_t flushing = PTHREAD_MUTEX_INITIALIZER;
+  pthread_mutex_lock(&flushing);
+  if (surveying) {
+    if (last) stop_tally();
+    flush_records(last);
+    pthread_mutex_lock(&survey_lock);
+    if ((survey_changed || last) && !write_survey(last)) report_failure(in_folder("%d.error", getpid()));
+    survey_changed = false, surveying = !last;
+    pthread_mutex_unlock(&survey_lock);
+  }
+  pthread_mutex_unlock(&flushing);
+}
 
 static void finish(void) {
   if (getpid() == owner) flush_survey(true);

@@ -45,12 +45,3 @@ const char *add_name(struct names *names, const char *text) {
   table_set(&names->by_hash, hash, names->newest = CLONE(name));
   return name.text;
 }
-
-void print_names(FILE *file, const struct names *names) {
-  fputc('[', file);
-  for (const struct name *n = names->newest; n; n = n->next) {
-    print_string(file, n->text);
-    fputs(n->next ? ", " : "", file);
-  }
-  fputc(']', file);
-}

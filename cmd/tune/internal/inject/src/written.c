@@ -1,8 +1,8 @@
 // What one launch wrote: all of the program's memory is hashed in pieces before and after it, and each allocation that has
 // changed gets digests of its changed pieces. No address goes into a digest, so those of two runs can be compared.
-// The vendor's part gives wait_for_gpu, read_memory, gpu_can_read and hash_on_gpu.
+// The vendor's part gives wait_for_gpu, read_memory, gpu_can_read, hash_on_gpu and DEVICE_SAMPLE_BYTES.
 
-// The GPU hashes device memory whole. It would move managed memory, so the host reads all else, and of much of that a sample.
+// The GPU would move managed memory, so the host reads all but device memory. Of much memory, of either sort, only a sample is read.
 #define DEVICE_PIECE_BYTES ((size_t)2 << 20)
 #define HOST_PIECE_BYTES ((size_t)256 << 10)
 #define HOST_SAMPLE_BYTES ((size_t)64 << 20)
@@ -11,7 +11,7 @@
 static struct {
   struct region *regions;
   struct piece *pieces;
-  size_t *owners, count, on_device, host_stride;
+  size_t *owners, count, on_device, device_stride, host_stride;
   uint64_t *before, *after;
 } memory;
 
@@ -23,25 +23,27 @@ static void add_pieces(size_t owner, size_t bytes, size_t stride) {
   }
 }
 
-static bool is_sampled(const struct region *r) { return r->kind != DEVICE && memory.host_stride > 1 && r->size > HOST_PIECE_BYTES; }
+static bool is_sampled(const struct region *r) {
+  return r->kind == DEVICE ? memory.device_stride > 1 && r->size > DEVICE_PIECE_BYTES : memory.host_stride > 1 && r->size > HOST_PIECE_BYTES;
+}
 
 static bool cut_into_pieces(void) {
-  size_t count, most = 0, host_bytes = 0;
+  size_t count, most = 0, device_bytes = 0, host_bytes = 0;
   bool whole = true;
   struct region *regions = memory.regions = list_allocations(&count);
   for (size_t i = 0; i < count; i++) {
     most += regions[i].size / HOST_PIECE_BYTES + 1;
-    host_bytes += regions[i].kind == DEVICE ? 0 : regions[i].size;
+    *(regions[i].kind == DEVICE ? &device_bytes : &host_bytes) += regions[i].size;
   }
   memory.pieces = allocate(most, sizeof *memory.pieces), memory.owners = allocate(most, sizeof *memory.owners);
-  memory.host_stride = host_bytes / HOST_SAMPLE_BYTES + 1;
+  memory.device_stride = device_bytes / DEVICE_SAMPLE_BYTES + 1, memory.host_stride = host_bytes / HOST_SAMPLE_BYTES + 1;
   for (size_t i = 0; i < count; i++) {
-    if (regions[i].kind == DEVICE && gpu_can_read(&regions[i])) add_pieces(i, DEVICE_PIECE_BYTES, 1);
+    if (regions[i].kind == DEVICE && gpu_can_read(&regions[i])) add_pieces(i, DEVICE_PIECE_BYTES, memory.device_stride);
   }
   memory.on_device = memory.count;
   for (size_t i = 0; i < count; i++) {
     if (regions[i].kind != DEVICE) add_pieces(i, HOST_PIECE_BYTES, memory.host_stride);
-    whole &= regions[i].kind != MANAGED || !is_sampled(&regions[i]); // pinned memory is mostly staging, which no kernel writes
+    whole &= regions[i].kind == HOST || regions[i].kind == GLOBAL || !is_sampled(&regions[i]); // pinned memory is mostly staging, which no kernel writes
   }
   memory.before = allocate(2 * memory.count, sizeof *memory.before), memory.after = memory.before + memory.count;
   return whole;

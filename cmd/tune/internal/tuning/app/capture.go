@@ -62,7 +62,7 @@ func cannotReplay(ctx context.Context, p *program, t *hotKernel) string {
 	capturer, ok := p.platform.(inject.Capturer)
 	switch {
 	case !ok:
-		return fmt.Sprintf("launches cannot be captured on the %s", p.device.Name)
+		return "replays and other block shapes are only for CUDA programs"
 	case p.runner.CompileOnly:
 		return "--compile-only was given"
 	case t.Time == 0:

@@ -80,6 +80,9 @@ func newLocator(ctx context.Context, p *program) *locator {
 
 func (l *locator) adopt(s *source) *source {
 	s.spec.Arch = l.arch
+	if chip, err := gpu.Lookup(gpu.Chip(l.arch.Name())); err == nil && chip.Vendor() == gpu.AMD && len(compile.Targets(compile.AllFlags(s.spec.Input, s.spec.Compiler))) == 0 {
+		s.spec.Arch = chip // left to find the GPU, hipcc builds for any of its modes
+	}
 	s.open = sync.OnceValues(func() (*compile.Unit, error) {
 		err := s.stale
 		if s.caught != nil {

@@ -45,16 +45,8 @@ func newProgram(r *runner.Runner, o Options) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	vendor := gpu.NVIDIA
-	if traits.HIP || o.Build != nil && !slices.ContainsFunc(o.Build.Entries, func(u units.Entry) bool { return !u.HIP }) {
-		vendor = gpu.AMD
-	}
-	if p.platform, err = inject.For(vendor); err != nil {
-		return nil, fmt.Errorf("%s or its build uses HIP, and %w", o.Program.Args[0], err)
-	}
 	switch {
 	case o.Build != nil:
-		p.units = slices.DeleteFunc(slices.Clone(o.Build.Entries), func(u units.Entry) bool { return u.Vendor() != vendor })
 		p.notifyf("Using %s.", o.Build.Origin)
 		for _, warning := range o.Build.Warnings {
 			p.notifyf("tune: warning: %s", warning)
@@ -64,10 +56,11 @@ func newProgram(r *runner.Runner, o Options) (*program, error) {
 	case !errors.Is(o.NoBuild, units.ErrNoBuild):
 		p.notifyf("Only kernels that are compiled at run time can be tuned, since %v.", o.NoBuild)
 	}
-	return p, p.findGPU()
+	return p, p.findGPU(traits)
 }
 
-func (p *program) findGPU() error {
+// findGPU also settles the platform and the units, which are those of its vendor.
+func (p *program) findGPU(traits inject.Traits) error {
 	devices, err := p.runner.GPUs()
 	if errors.Is(err, measure.ErrNoDevice) {
 		return fmt.Errorf("`tune app` runs the program, and so needs a GPU: %w. Without one, use `tune run SOURCE --block N --arch ARCH` or `tune check`", err)
@@ -78,8 +71,12 @@ func (p *program) findGPU() error {
 	if p.arch, err = gpu.Lookup(p.device.Arch); err != nil {
 		return err
 	}
-	if _, err := inject.For(p.arch.Vendor()); err != nil {
-		return fmt.Errorf("the GPU here is a %s, and %w", p.device.Name, err)
+	vendor := p.arch.Vendor()
+	if p.platform = inject.For(vendor); p.Build != nil {
+		p.units = slices.DeleteFunc(slices.Clone(p.Build.Entries), func(u units.Entry) bool { return !u.IsFor(vendor) })
+	}
+	if traits.HIP && vendor != gpu.AMD || p.Build != nil && len(p.Build.Entries) > 0 && len(p.units) == 0 {
+		return fault.Inputf("%s or its build is for another vendor's GPU than the %s here: tune it on a machine with its own", p.Program.Args[0], p.device.Name)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"lbtune/cmd/tune/internal/tuning/caught"
 	"lbtune/cmd/tune/internal/tuning/swaps"
+	"lbtune/gpu"
 	"lbtune/internal/symbol"
 	"lbtune/results"
 )
@@ -36,7 +37,7 @@ func (t *hotKernel) tried() swaps.Tried {
 	tried := swaps.Tried{Symbol: t.Symbol}
 	for _, image := range t.swapped {
 		noted := swaps.Image{ID: image.ID, Digest: image.Digest, Names: image.Names}
-		if slices.ContainsFunc(image.Names, func(name string) bool { return symbol.FileMark(name) != "" }) {
+		if t.unit.Arch.Vendor() == gpu.AMD || slices.ContainsFunc(image.Names, func(name string) bool { return symbol.FileMark(name) != "" }) {
 			noted.Ran = t.ranFrom(image)
 		}
 		tried.Images = append(tried.Images, noted)

@@ -67,7 +67,7 @@ func (t *hotKernel) place(p *program, rebuilt *compile.Module, swapped map[strin
 	images := t.imagesIn(p.survey)
 	switch {
 	case len(images) == 0 || len(t.ran) == 0:
-		return "the program loads its code by a way that cannot be followed, as old CUDA runtimes do; build it with a newer toolkit"
+		return "the program loads its code by a way that cannot be followed, as old CUDA runtimes and SPIR-V builds do; build it for this GPU with a newer toolkit"
 	case slices.ContainsFunc(t.ran, func(m loaded) bool { return m.kernel.CodeHash != t.ran[0].kernel.CodeHash }):
 		return "the program has different kernels of this name; give one of them another name"
 	}

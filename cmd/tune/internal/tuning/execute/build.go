@@ -61,6 +61,8 @@ type target struct {
 	winners []winner
 }
 
+func (t *target) vendor() gpu.Vendor { return t.winners[0].Study.Vendor }
+
 func (t *target) names() string {
 	var names []string
 	for _, w := range t.winners {
@@ -97,7 +99,11 @@ func (t *target) build(ctx context.Context, o Options, platform inject.Platform)
 	if err != nil {
 		return nil, err
 	}
-	module, err := mixer.BuildWithOriginals(ctx, variants, inject.OriginalPrefix)
+	build, prefix := mixer.BuildWithOriginals, inject.OriginalPrefix
+	if t.vendor() == gpu.AMD {
+		build, prefix = mixer.BuildBeside, inject.WinnerPrefix
+	}
+	module, err := build(ctx, variants, prefix)
 	if err != nil {
 		return nil, err
 	}

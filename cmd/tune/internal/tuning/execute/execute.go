@@ -74,15 +74,12 @@ func (o Options) env(ctx context.Context, program string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	var platform inject.Platform
+	targets, vendor := o.forOneVendor(o.targets(studies))
+	platform := inject.For(vendor)
 	var replacements []inject.Replacement
-	targets := o.targets(studies)
 	step := progress.Count(ctx, "building the winners", len(targets))
 	defer step.End()
 	for _, t := range targets {
-		if platform, err = inject.For(t.winners[0].Study.Vendor); err != nil {
-			return nil, err
-		}
 		path, err := swaps.Beside(o.DB).Cubin(t.key(), func() ([]byte, error) { return t.build(ctx, o, platform) })
 		if step.Advance(); err != nil {
 			o.Say(fmt.Sprintf("left out %s: %s", t.names(), firstLine(err)))
@@ -98,6 +95,18 @@ func (o Options) env(ctx context.Context, program string) ([]string, error) {
 		return nil, fmt.Errorf("%s has no winner to swap in", o.DB)
 	}
 	return platform.ExecEnv(ctx, program, replacements)
+}
+
+// forOneVendor keeps, where both vendors have winners, those that the program can use here.
+func (o Options) forOneVendor(targets []*target) (_ []*target, vendor gpu.Vendor) {
+	isOthers := func(t *target) bool { return t.vendor() != vendor }
+	if len(targets) > 0 {
+		vendor = targets[0].vendor()
+	}
+	if slices.ContainsFunc(targets, isOthers) {
+		vendor = inject.Program{Args: o.Program}.Vendor()
+	}
+	return slices.DeleteFunc(targets, isOthers), vendor
 }
 
 // studies gives the current ones, the newest first.

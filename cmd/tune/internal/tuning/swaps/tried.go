@@ -28,6 +28,7 @@ type Image struct {
 	// Names are the kernels and variables that the program looked up in it.
 	Names []string `json:"names"`
 	// Ran is the cubin that the driver made of it, where that has file-local names, which a rebuilt one must be given.
+	// For HIP it is always the bundle, whose other targets are kept.
 	Ran []byte `json:"ran,omitempty"`
 }
 

@@ -2,16 +2,6 @@
 // one that the tuner has rebuilt. A whole image is swapped as it is loaded, so the program's own handles, variables,
 // graphs and occupancy queries all lead to the new code.
 
-struct image {
-  uint64_t id, digest; // the digest only of one that was swapped
-  bool swapped, bare;  // a bare image is a cubin or PTX, and not the fatbin that nvcc makes
-  const char *file;    // of the program or library that holds it, or null
-  struct names lookups;
-  struct image *next;
-};
-
-static pthread_mutex_t image_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct image *images;
 // The image of each library, module and kernel, and of each launch whose record has not come yet.
 static struct table by_handle, by_launch;
 static _Thread_local struct image *loading; // between a load's entry and its exit
@@ -123,23 +113,4 @@ uint64_t take_origin(uint32_t correlation) {
   const struct image *image = table_set(&by_launch, correlation, NULL);
   pthread_mutex_unlock(&image_lock);
   return image ? image->id : 0;
-}
-
-// Images in which nothing was looked up are left out.
-void print_images(FILE *file) {
-  const char *comma = "";
-  fputs("\"images\": [", file);
-  pthread_mutex_lock(&image_lock);
-  for (const struct image *image = images; image; image = image->next) {
-    if (!image->lookups.newest) continue;
-    fprintf(file, "%s\n{\"id\": \"%016" PRIx64 "\", \"digest\": \"%016" PRIx64 "\", \"bare\": %s, \"swapped\": %s, \"names\": ", comma, image->id,
-            image->digest, BOOLEAN(image->bare), BOOLEAN(image->swapped));
-    print_names(file, &image->lookups);
-    fputs(", \"file\": ", file);
-    print_string(file, image->file ?: "");
-    fputc('}', file);
-    comma = ",";
-  }
-  pthread_mutex_unlock(&image_lock);
-  fputc(']', file);
 }

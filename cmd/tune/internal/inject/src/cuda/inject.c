@@ -11,6 +11,8 @@
 #include "../shape.c"
 #include "../series.c"
 #include "../tally.c"
+#include "../images.c"
+#include "../survey.c"
 #include "../regions.c"
 #include "../requests.c"
 #include "driver.c"

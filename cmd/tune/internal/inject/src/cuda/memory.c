@@ -22,7 +22,8 @@ bool gpu_can_read(const struct region *r) {
   return on_this_device(r) && read_memory(&byte, (struct piece){r->address, 1}) && read_memory(&byte, (struct piece){r->address + r->size - 1, 1});
 }
 
-// The kernel is the one that the tuner's worker hashes with.
+// The kernel is the one that the tuner's worker hashes with. It is quick enough for all of a GPU's memory.
+#define DEVICE_SAMPLE_BYTES SIZE_MAX
 #define HASH_KERNEL "lbtune_hash"
 #define HASH_THREADS 512
 

@@ -1,8 +1,5 @@
 // The survey: CUPTI's record of each launch, what else the program did that bears on a bound, and a copy of each loaded module.
 
-static struct names occupancy_queried, gpus;
-static size_t dropped;
-static bool textures, surveying;
 static atomic_size_t bytes_used; // or given out, and not back yet
 
 // Later versions of the record only add fields at its end.
@@ -41,37 +38,7 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *bu
   free(buffer);
 }
 
-static bool write_survey(bool ended) {
-  struct draft draft;
-  if (!begin_file(&draft, in_folder("%d.survey", getpid()))) return false;
-  fprintf(draft.file, "{\"ended\": %s, \"dropped\": %zu, \"textures\": %s, \"occupancy_queried\": ", BOOLEAN(ended), dropped, BOOLEAN(textures));
-  print_names(draft.file, &occupancy_queried);
-  fputs(", \"gpus\": ", draft.file);
-  print_names(draft.file, &gpus);
-  fputs(", ", draft.file);
-  print_tally(draft.file);
-  fputs(", ", draft.file);
-  print_images(draft.file);
-  fputs(", ", draft.file);
-  print_series(draft.file);
-  fputs("}\n", draft.file);
-  return finish_file(&draft);
-}
-
-// After the last flush the exiting process may tear CUPTI down.
-void flush_survey(bool last) {
-  static pthread_mutex_t flushing = PTHREAD_MUTEX_INITIALIZER;
-  pthread_mutex_lock(&flushing);
-  if (surveying) {
-    if (last) stop_tally();
-    cuptiActivityFlushAll(last ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
-    pthread_mutex_lock(&survey_lock);
-    if ((survey_changed || last) && !write_survey(last)) report_failure(in_folder("%d.error", getpid()));
-    survey_changed = false, surveying = !last;
-    pthread_mutex_unlock(&survey_lock);
-  }
-  pthread_mutex_unlock(&flushing);
-}
+void flush_records(bool last) { cuptiActivityFlushAll(last ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0); }
 
 // The module is the machine code that really runs, after any JIT compilation.
 void save_module(const CUpti_ModuleResourceData *module) {
@@ -99,14 +66,6 @@ static CUfunction queried_kernel(CUpti_CallbackId id, const void *params) {
   return ((const cuOccupancyMaxActiveClusters_params *)params)->func; // all the rest begin with a result and the kernel
 }
 
-static void note(struct names *set, const char *name) {
-  pthread_mutex_lock(&survey_lock);
-  add_name(set, name);
-  survey_changed = true;
-  pthread_mutex_unlock(&survey_lock);
-}
-
-// A GPU is noted as its UUID and its name.
 static void note_gpu(CUcontext context) {
   static _Thread_local CUcontext noted = (CUcontext)-1;
   CUdevice device = 0;

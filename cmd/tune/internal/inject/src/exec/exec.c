@@ -7,6 +7,7 @@
 #include "../shape.c"
 #include "driver.c"
 #include "say.c"
+#include "plan.c"
 #include "handles.c"
 #include "original.c"
 #include "block.c"

@@ -1,54 +1,4 @@
-// The swap of an image as it is loaded, and what is said of it. The plan is the file "plan" in the run's folder. Each line is
-//   ID DIGEST CAPABILITY FROM TO SYMBOL <tab> NAME <tab> WINNER
-// for one kernel. FROM and TO are blocks, as XxYxZ, with zeros where it keeps its own. The image to load in the place of that one is ID-CAPABILITY.cubin there.
-
-struct winner {
-  uint64_t id, digest;
-  int capability;
-  struct reshape blocks;
-  char *symbol, *name, *text;
-  // missed says why the program has the kernel without its winner.
-  const char *_Atomic missed;
-  _Atomic bool swapped;
-  const char *cubin;
-  struct winner *next;
-};
-
-static struct winner *winners;
-static pid_t owner;
-static _Atomic bool has_kernels;
-
-// This mark tells the program's other processes that one of them had a tuned kernel.
-static bool matched(int flags) { return open_mark("matched", flags); }
-
-// A program may have several kernels of one name, so only at its end is it known that none was the tuned one.
-static void report_misses(void) {
-  if (getpid() != owner) return;
-  for (const struct winner *w = winners; w; w = w->next) {
-    if (w->missed) matched(O_CREAT);
-    bool swapped = false;
-    for (const struct winner *other = winners; other; other = other->next) swapped |= other->swapped && strcmp(other->symbol, w->symbol) == 0;
-    if (w->missed && !swapped) say_once("%s ran as it is, since %s; run `tune app` again", w->name, w->missed);
-  }
-  if (has_kernels && !matched(O_RDONLY)) say_once("%s ran as it is, since it loaded none of the kernels that have a winner", program_invocation_short_name);
-}
-
-__attribute__((constructor)) static void read_plan(void) {
-  char path[PATH_MAX];
-  if (!(folder = getenv("LBTUNE_EXEC_FOLDER")) || !(folder = strdup(folder))) return;
-  snprintf(path, sizeof path, "%s/plan", folder);
-  FILE *file = fopen(path, "re");
-  if (!file) return;
-  for (struct winner *w; (w = calloc(1, sizeof *w));) {
-    unsigned *from = w->blocks.from, *to = w->blocks.to;
-    if (fscanf(file, "%" SCNx64 " %" SCNx64 " %d %ux%ux%u %ux%ux%u %m[^\t]\t%m[^\t]\t%m[^\n]", &w->id, &w->digest, &w->capability,
-               &from[0], &from[1], &from[2], &to[0], &to[1], &to[2], &w->symbol, &w->name, &w->text) != 12) break;
-    w->next = winners, winners = w;
-  }
-  fclose(file);
-  owner = getpid();
-  atexit(report_misses);
-}
+// The swap of an image as it is loaded.
 
 // A library is loaded for every GPU that the program can see, so all must be of one kind. Gives zero if they are not.
 static int capability(void) {
@@ -72,7 +22,7 @@ static struct winner *winner_for(word image, bool from_file) {
   uint64_t id = identify(&code);
   for (struct winner *w = winners; w && !found; w = w->next) {
     if (w->id != id || w->digest != digest_code(&code)) continue;
-    if (w->capability == capability()) found = w;
+    if (atoi(w->arch) == capability()) found = w;
     else w->missed = "it was tuned on another kind of GPU than those that the program sees";
   }
   close_code(&code);
@@ -87,18 +37,15 @@ static int load_own(function *real, PARAMETERS) {
 
 // Every load call's parameters begin with the place for the handle, and the image or its file.
 static int load(bool from_file, function *real, PARAMETERS) {
-  static pthread_mutex_t mapping = PTHREAD_MUTEX_INITIALIZER;
   struct winner *first = winner_for(b, from_file);
   if (!first) return load_own(real, ARGUMENTS);
   matched(O_CREAT);
   char path[PATH_MAX];
-  snprintf(path, sizeof path, "%s/%016" PRIx64 "-%d.cubin", folder, first->id, first->capability);
-  pthread_mutex_lock(&mapping);
-  if (!first->cubin) first->cubin = map_file(path, &(size_t){0}); // the driver may read it for as long as the process lives
-  pthread_mutex_unlock(&mapping);
-  bool swapped = first->cubin && real(a, from_file ? (word)path : (word)first->cubin, c, d, e, f, g, h, i, j, k) == 0;
+  path_of(first, path);
+  const char *cubin = map_image(first);
+  bool swapped = cubin && real(a, from_file ? (word)path : (word)cubin, c, d, e, f, g, h, i, j, k) == 0;
   for (struct winner *w = first; w; w = w->next) {
-    if (w->id != first->id || w->capability != first->capability) continue;
+    if (w->id != first->id || strcmp(w->arch, first->arch) != 0) continue;
     if ((w->swapped = swapped)) say_once("%s runs with %s", w->name, w->text);
     else w->missed = "the driver refused the code of its winner";
   }

@@ -1,0 +1,16 @@
+// The library that `tune exec` preloads into a HIP program. It uses no tracer, which would slow every launch.
+#include "../common.h"
+
+#include "../hash.c"
+#include "../identity.c"
+#include "../tables.c"
+#include "../shape.c"
+#include "../exec/say.c"
+#include "../exec/plan.c"
+#include "runtime.c"
+#include "bundle.c"
+#include "launch.c"
+#include "exec_swap.c"
+#include "units.c"
+#include "winners.c"
+#include "launch_calls.c"

@@ -1,0 +1,48 @@
+package compile
+
+import (
+	"testing"
+
+	"lbtune/gpu"
+)
+
+// One declaration gives both kernels, and only the front end knows what it writes for no bound.
+func TestAHIPMixerGivesEachInstantiationTheCodeOfItsSource(t *testing.T) {
+	t.Parallel()
+	u := openText(t, "k.hip", `template <int live> __global__ void __launch_bounds__(512) k(const float* in, float* out, int r) { out[threadIdx.x] = mix<live>(in, r); }
+template __global__ void k<150>(const float*, float*, int);
+template __global__ void k<160>(const float*, float*, int);`, "gfx90a", "", "-O3", "-g")
+	mixer, err := NewMixer(t.Context(), []*Unit{u}, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	a, b := mustFind(t, u, "k<150>"), mustFind(t, u, "k<160>")
+	for _, test := range []struct {
+		prefix string
+		bound  gpu.Bound
+	}{{"", gpu.Bound{MaxThreads: 256, MinResident: 5}}, {"", gpu.Bound{}}, {"winner_", gpu.Bound{}}} {
+		variants := Variants{a: test.bound.Variant(), b: gpu.Bound{MaxThreads: 768}.Variant()}
+		module, err := mixer.BuildBeside(t.Context(), variants, test.prefix)
+		if err != nil {
+			t.Fatal(err)
+		}
+		loaded, err := ReadCodeObject(module.Image)
+		if err != nil {
+			t.Fatal(err)
+		}
+		codes := map[string]string{}
+		for _, k := range loaded.Kernels {
+			codes[k.Symbol] = k.CodeHash
+		}
+		for k, v := range variants {
+			want, err := u.Build(t.Context(), k, v)
+			if err != nil {
+				t.Fatal(err)
+			}
+			got := mixer.Find(module, k)
+			if got.CodeHash != want.Kernel.CodeHash || got.Bound != v.Bound || codes[test.prefix+k.Symbol] != got.CodeHash || test.prefix != "" && codes[k.Symbol] != k.CodeHash {
+				t.Errorf("%+v: %s is %+v, want %+v", test, k.Name, got, want.Kernel)
+			}
+		}
+	}
+}
