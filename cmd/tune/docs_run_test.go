@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -23,9 +24,9 @@ func needsHardware(args []string) bool {
 }
 
 // manualProject makes the folder that the manual's commands assume, with a stored winner, and goes into it.
-func manualProject(t *testing.T) {
-	dir, root := t.TempDir(), testenv.Root(t)
-	if err := os.CopyFS(dir, os.DirFS(filepath.Join(root, "cmd", "tune", "testdata", "manual"))); err != nil {
+func manualProject(t *testing.T, dir string) {
+	root := testenv.Root(t)
+	if err := errors.Join(os.RemoveAll(dir), os.CopyFS(dir, os.DirFS(filepath.Join(root, "cmd", "tune", "testdata", "manual")))); err != nil {
 		t.Fatal(err)
 	}
 	testenv.Write(t, dir, "descriptors.cu", testenv.Read(t, testenv.Case(t, "descriptors.cu")))
@@ -37,7 +38,8 @@ func manualProject(t *testing.T) {
 
 // Each page's commands run in order in a project of its own. They may find something, and may not fail.
 func TestDocumentedCommandsRun(t *testing.T) {
-	newWorkbench(t, "nvcc", "hipcc", "llc-19") // for its cache, which the pages share
+	// The pages share a cache, and the project's path, which is part of what is compiled.
+	project := filepath.Join(newWorkbench(t, "nvcc", "hipcc", "llc-19").dir, "project")
 	t.Setenv("CUDA_VISIBLE_DEVICES", "")
 	t.Setenv("HIP_VISIBLE_DEVICES", "-1")
 	ran := 0
@@ -54,7 +56,7 @@ func TestDocumentedCommandsRun(t *testing.T) {
 			continue
 		}
 		t.Run(filepath.Base(page), func(t *testing.T) {
-			manualProject(t)
+			manualProject(t, project)
 			for _, args := range append([][]string{{"run", "stored.yaml"}}, lines...) {
 				if slices.Contains(args, "e0.cubin") {
 					for extra := range 2 {

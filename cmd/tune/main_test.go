@@ -10,8 +10,11 @@ import (
 	"testing"
 	"time"
 
+	"lbtune/internal/testenv"
 	"lbtune/tuner"
 )
+
+func TestMain(m *testing.M) { testenv.Main(m) }
 
 func TestVersionNamesTheCommit(t *testing.T) {
 	checkout := func(modified string) []debug.BuildSetting {

@@ -33,11 +33,10 @@ type night struct {
 }
 
 func newNight(t *testing.T) night {
-	n := night{newWorkbench(t, "nvcc"), testenv.Build(t, "go", "build", "-C", filepath.Join(testenv.Root(t), "cmd", "tune"))}
-	driver := testenv.Build(t, "g++", "-std=c++17", "-shared", "-fPIC", "-I"+testenv.CUDAInclude(t),
+	n := night{newWorkbench(t, "nvcc"), testenv.Program(t)}
+	driver := testenv.BuildOnce(t, "libcuda.so.1", "g++", "-std=c++17", "-shared", "-fPIC", "-I"+testenv.CUDAInclude(t),
 		filepath.Join(testenv.Root(t), "measure", "testdata", "standin_cuda.cc"))
-	n.must(os.Rename(driver, filepath.Join(n.dir, "libcuda.so.1")))
-	t.Setenv("LD_LIBRARY_PATH", n.dir)
+	t.Setenv("LD_LIBRARY_PATH", filepath.Dir(driver))
 	return n
 }
 

@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -10,7 +11,19 @@ import (
 // Build runs nvcc or hipcc as a user would, and gives the path of the one file that it writes.
 func Build(t testing.TB, compiler string, args ...string) string {
 	t.Helper()
-	output := filepath.Join(t.TempDir(), "built.o")
+	return buildAs(t, filepath.Join(t.TempDir(), "built.o"), compiler, args...)
+}
+
+// BuildOnce is Build for a file that many tests want, and none changes.
+func BuildOnce(t testing.TB, name, compiler string, args ...string) string {
+	t.Helper()
+	return filepath.Join(Shared(t, fmt.Sprintf("%s %s %q", name, compiler, args), func(dir string) {
+		buildAs(t, filepath.Join(dir, name), compiler, args...)
+	}), name)
+}
+
+func buildAs(t testing.TB, output, compiler string, args ...string) string {
+	t.Helper()
 	cmd := exec.CommandContext(t.Context(), Tool(t, compiler), append(args, "-o", output)...)
 	cmd.Env = append(os.Environ(), "HIP_PLATFORM=amd")
 	if log, err := cmd.CombinedOutput(); err != nil {

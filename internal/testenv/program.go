@@ -8,5 +8,5 @@ import (
 // Program builds tune itself from the checkout, and gives its path.
 func Program(t testing.TB) string {
 	t.Helper()
-	return Build(t, "go", "build", "-C", filepath.Join(Root(t), "cmd", "tune"), "-ldflags=-s")
+	return BuildOnce(t, "tune", "go", "build", "-C", filepath.Join(Root(t), "cmd", "tune"), "-ldflags=-s")
 }

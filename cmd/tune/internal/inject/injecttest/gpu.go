@@ -1,9 +1,12 @@
 package injecttest
 
 import (
+	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
 
+	"lbtune/cmd/tune/internal/inject"
 	"lbtune/internal/testenv"
 )
 
@@ -29,10 +32,19 @@ type GPU struct {
 func NewGPU(t *testing.T, model string) GPU {
 	t.Helper()
 	cupti := CUPTI(t)
-	driver := install(t, cupti, testdata(t, "gpu.c"), "-I", filepath.Dir(testenv.Write(t, t.TempDir(), "model.h", model+"\n")))
-	runtime := filepath.Join(filepath.Dir(driver), "libstandin-cudart.so")
-	cc(t, cupti, "-shared", "-fPIC", "-o", runtime, testdata(t, "runtime.c"), driver)
-	return GPU{t, []string{"-arch=sm_90", "-Xfatbin=-compress=false", "--no-device-link", "-cudart=none", "-L" + filepath.Dir(driver), "-lstandin-cudart"}}
+	withModel := func(model string) (root string) {
+		return testenv.Shared(t, "gpu.c "+model, func(root string) {
+			testenv.Write(t, root, "model.h", model+"\n")
+			driver := buildDriver(t, cupti, root, testdata(t, "gpu.c"), "-I", root)
+			cc(t, cupti, "-shared", "-fPIC", "-o", filepath.Join(root, "lib", "libstandin-cudart.so"), testdata(t, "runtime.c"), driver)
+		})
+	}
+	lib := filepath.Join(withModel(model), "lib")
+	t.Setenv("LD_LIBRARY_PATH", lib)
+	t.Setenv(inject.CUPTIVariable, withModel(""))           // tune then builds its library once. The driver that a program loads serves as CUPTI.
+	t.Setenv("STANDIN_UUID", strconv.Itoa(os.Getpid()%128)) // so that tests seldom wait for one card's lock
+	EmptyCache(t)
+	return GPU{t, []string{"-arch=sm_90", "-Xfatbin=-compress=false", "--no-device-link", "-cudart=none", "-L" + lib, "-lstandin-cudart"}}
 }
 
 // Build gives the program that nvcc makes of CUDA sources and any further flags. Of the runtime it may use launches,

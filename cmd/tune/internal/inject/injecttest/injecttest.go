@@ -35,20 +35,28 @@ func cc(t *testing.T, cupti inject.CUPTI, args ...string) {
 	}
 }
 
-// install builds a driver that is also CUPTI, points the environment at it and at an empty cache, and gives its path.
-func install(t *testing.T, cupti inject.CUPTI, args ...string) (driver string) {
+// EmptyCache points the environment at a cache with nothing in it but the C libraries that tune has built for other tests.
+func EmptyCache(t *testing.T) {
 	t.Helper()
-	root := t.TempDir()
+	cache := t.TempDir()
+	link(t, testenv.Shared(t, "libraries", func(string) {}), filepath.Join(cache, cachedir.Injection))
+	t.Setenv(cachedir.Variable, cache)
+}
+
+func link(t *testing.T, target, name string) {
+	t.Helper()
+	if err := os.Symlink(target, name); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// buildDriver builds a driver that is also CUPTI, lays it out in root as CUPTI is installed, and gives its path.
+func buildDriver(t *testing.T, cupti inject.CUPTI, root string, args ...string) (driver string) {
+	t.Helper()
 	driver = testenv.Write(t, root, "lib/libcuda.so.1", "")
 	cc(t, cupti, append(args, "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1,-Bsymbolic-functions", "-o", driver, "-ldl")...)
-	for link, target := range map[string]string{"include": cupti.Includes[0], "lib/libcupti.so": driver} {
-		if err := os.Symlink(target, filepath.Join(root, link)); err != nil {
-			t.Fatal(err)
-		}
-	}
-	t.Setenv("LD_LIBRARY_PATH", filepath.Dir(driver))
-	t.Setenv(inject.CUPTIVariable, root)
-	t.Setenv(cachedir.Variable, t.TempDir())
+	link(t, cupti.Includes[0], filepath.Join(root, "include"))
+	link(t, driver, filepath.Join(root, "lib", "libcupti.so"))
 	return driver
 }
 
@@ -56,11 +64,14 @@ func install(t *testing.T, cupti inject.CUPTI, args ...string) (driver string) {
 func StandIn(t *testing.T) (program string) {
 	t.Helper()
 	cupti := CUPTI(t)
-	driver := install(t, cupti, testdata(t, "standin.c"))
-	lib := filepath.Dir(driver)
-	program = filepath.Join(filepath.Dir(lib), "program")
-	cc(t, cupti, "-o", program, testdata(t, "program.c"), driver, "-Wl,--disable-new-dtags,-rpath,"+lib)
-	return program
+	root := testenv.Shared(t, "standin.c", func(root string) {
+		driver := buildDriver(t, cupti, root, testdata(t, "standin.c"))
+		cc(t, cupti, "-o", filepath.Join(root, "program"), testdata(t, "program.c"), driver, "-Wl,--disable-new-dtags,-rpath,"+filepath.Dir(driver))
+	})
+	t.Setenv("LD_LIBRARY_PATH", filepath.Join(root, "lib"))
+	t.Setenv(inject.CUPTIVariable, root)
+	EmptyCache(t)
+	return filepath.Join(root, "program")
 }
 
 // Compiles gives testdata/compiles.c, built for the stand-ins that StandIn has made and for the real run-time compilers.

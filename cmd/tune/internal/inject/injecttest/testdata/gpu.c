@@ -148,7 +148,7 @@ CUresult cuGetErrorName(CUresult, const char **name) { return *name = "CUDA_ERRO
 CUresult cuDeviceGetCount(int *count) { return *count = 1, 0; }
 CUresult cuDeviceGet(CUdevice *device, int) { return *device = 0; }
 CUresult cuDeviceGetName(char *name, int, CUdevice) { return strcpy(name, "Stand-in"), 0; }
-CUresult cuDeviceGetUuid_v2(CUuuid *id, CUdevice) { return memset(id, 0x90, sizeof *id), 0; }
+CUresult cuDeviceGetUuid_v2(CUuuid *id, CUdevice) { return memset(id, atoi(getenv("STANDIN_UUID")), sizeof *id), 0; }
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice) { return *bytes = MEMORY_BYTES, 0; }
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice) {
   return *value = which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9 : which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? 0 : 132, 0;

@@ -1,0 +1,9 @@
+package app
+
+import (
+	"testing"
+
+	"lbtune/internal/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
