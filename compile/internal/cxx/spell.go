@@ -1,6 +1,7 @@
 package cxx
 
 import (
+	"bytes"
 	"go/constant"
 	gotoken "go/token"
 	"go/types"
@@ -150,12 +151,16 @@ func evaluate(expression tokens, known map[string]constant.Value) constant.Value
 	return result.Value
 }
 
-var lineMarker = regexp.MustCompile(`(?m)^# \d+ (".*")`)
+var lineMarker = regexp.MustCompile(`^# \d+ (".*")`)
 
 // Files gives the files that preprocessed text was made from, as its line markers name them.
 func Files(src []byte) (files []string) {
 	seen := map[string]bool{}
-	for _, marker := range lineMarker.FindAllSubmatch(src, -1) {
+	for line := range bytes.Lines(src) { // a search of the whole text takes as long as to preprocess it
+		marker := lineMarker.FindSubmatch(line)
+		if marker == nil {
+			continue
+		}
 		if name, err := strconv.Unquote(string(marker[1])); err == nil && !seen[name] && !strings.HasPrefix(name, "<") {
 			seen[name], files = true, append(files, name)
 		}
