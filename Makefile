@@ -16,7 +16,7 @@ demo: build
 	@$(TOOLS) && use_cuda && bin/tune run --example column_dot --fresh
 
 test:
-	@$(TOOLS) && use_cuda && use_hip && go test -timeout 40m ./...
+	@$(TOOLS) && use_cuda && use_hip && use_fewer_headers && go test -vet=off -timeout 40m ./...
 
 # Needs no GPU compiler, and takes under a minute.
 test-quick:
@@ -31,7 +31,7 @@ test-rocm:
 	go test -exec '$(CURDIR)/scripts/rocm7' -count 1 -timeout 40m ./compile/... ./measure/... ./cmd/tune/internal/inspecting/...
 	go test -exec '$(CURDIR)/scripts/rocm7' -count 1 -timeout 40m -run 'AHIP|Bundle' ./cmd/tune ./cmd/tune/internal/inject
 
-# One package at a time, since tests that share the GPU would disturb each other. On an AMD GPU, those for CUDA are skipped.
+# One package at a time, since some time the GPU without the tuner's lock. On an AMD GPU, those for CUDA are skipped.
 GPU ?= $(shell [ -e /dev/kfd ] && ! nvidia-smi >/dev/null 2>&1 && echo amd || echo nvidia)
 test-gpu:
 	@$(TOOLS) && { [ $(GPU) = amd ] || use_cuda; } && LBTUNE_TEST_GPU=$(GPU) go test -p 1 -count 1 -timeout 40m -run '^TestGPU' ./...

@@ -67,11 +67,18 @@ use_jit() {
     export LBTUNE_TEST_JIT="$tools/cuda-jit"
 }
 
+# use_fewer_headers hides the C++ library's Bessel functions and their like. No test calls one, yet cuda_runtime.h includes them,
+# and they take a quarter of a small compile.
+use_fewer_headers() {
+  mkdir -p "$tools/include/bits" && : >>"$tools/include/bits/specfun.h" &&
+    export CPLUS_INCLUDE_PATH="$tools/include${CPLUS_INCLUDE_PATH:+:$CPLUS_INCLUDE_PATH}"
+}
+
 # use_hip installs Debian 12's hipcc and LLVM. On other systems the tests use those that are there, or skip.
 use_hip() {
   if grep -qsx VERSION_CODENAME=bookworm /etc/os-release && [ ! -d /opt/rocm ] &&
     apt_install hipcc libamdhip64-dev clang-19 lld-19 llvm-19 clang-tools-19 llvm-22; then
-    [ -f "$tools/hipcc-llvm19/bitcode/oclc_isa_version_1201.bc" ] || scripts/hipcc-llvm19 "$tools/hipcc-llvm19"
+    [ -f "$tools/hipcc-llvm19/version" ] && [ -x "$tools/hipcc-llvm19/bin/hipcc" ] || scripts/hipcc-llvm19 "$tools/hipcc-llvm19"
     export PATH="$tools/hipcc-llvm19/bin:$PATH"
   elif ! has hipcc; then
     echo "hipcc is missing, so the tests for AMD are skipped: install ROCm and LLVM 19 to run them" >&2

@@ -25,7 +25,7 @@ func Main(m *testing.M) {
 	}
 	dir, err := os.MkdirTemp("", "lbtune-test-")
 	if err == nil {
-		err = share(dir)
+		err = os.Setenv(sharedVariable, dir)
 	}
 	if err != nil {
 		log.Fatal(err)
@@ -66,6 +66,9 @@ func runApart(names []string) (status int) {
 	var group errgroup.Group
 	var printing sync.Mutex
 	parallel, _ := strconv.Atoi(testFlag("parallel")) // the flag is an int
+	if os.Getenv("LBTUNE_TEST_GPU") != "" {           // more would only wait for the card's lock
+		parallel = min(parallel, 4)
+	}
 	group.SetLimit(parallel)
 	for _, name := range names {
 		group.Go(func() error {

@@ -13,19 +13,6 @@ import (
 
 const sharedVariable = "LBTUNE_TEST_SHARED"
 
-// share makes dir the folder for Shared.
-//
-// It also hides the C++ library's Bessel functions and their like. No test calls one, yet cuda_runtime.h includes them, and they
-// take a quarter of a small compile. Tests on a GPU keep the real headers.
-func share(dir string) error {
-	const includes = "CPLUS_INCLUDE_PATH"
-	if err := os.Setenv(sharedVariable, dir); err != nil || os.Getenv("LBTUNE_TEST_GPU") != "" || os.Getenv(includes) != "" {
-		return err
-	}
-	bits := filepath.Join(dir, "include", "bits")
-	return errors.Join(os.MkdirAll(bits, 0o755), os.WriteFile(filepath.Join(bits, "specfun.h"), nil, 0o644), os.Setenv(includes, filepath.Dir(bits)))
-}
-
 // Shared gives the folder that fill makes for a key. Under Main, fill runs once for all of a package's tests.
 func Shared(t testing.TB, key string, fill func(dir string)) string {
 	t.Helper()
