@@ -165,7 +165,7 @@ func testWithCaches(t *testing.T, module, old, with string, cached *strings.Repl
 			var own timedLine
 			if state == "warm" {
 				testenv.Write(t, w.dir, script, cached.Replace(testenv.Read(t, script)))
-				own = printed(t, "python3", script)["project"]
+				alone(t, func() { own = printed(t, "python3", script)["project"] })
 			}
 			before := listing(t, caches)
 			s := w.generated("python3", script)[0]
@@ -191,7 +191,7 @@ func testSpelling(t *testing.T, module, old, with, holds string) {
 	t.Run(with, func(t *testing.T) {
 		w, _ := inPython(t, module)
 		script := strings.Replace(testenv.Read(t, "with_"+module+".py"), old, with, 1)
-		printed(t, "python3", testenv.Write(t, w.dir, "edited.py", script+"assert "+holds+"\n"))
+		alone(t, func() { printed(t, "python3", testenv.Write(t, w.dir, "edited.py", script+"assert "+holds+"\n")) })
 	})
 }
 
@@ -261,7 +261,8 @@ func testGenerator(t *testing.T, modules, script, inName string) {
 		t.Errorf("the hottest kernel is %s", studies[0].Kernel)
 	}
 	if slices.ContainsFunc(studies, func(s results.Study) bool { return s.Verdict != nil && s.Verdict.Kind == results.Improved }) {
-		printed(t, installed(t), "exec", "--db", w.db, "python3", script)
+		swapping := []string{installed(t), "exec", "--db", w.db, "python3", script}
+		alone(t, func() { printed(t, swapping...) })
 	}
 }
 
@@ -309,11 +310,15 @@ func TestGPUExecFailsNoLaunch(t *testing.T) {
 		t.Fatalf("want a gain that only `tune exec` may use; got %+v", s)
 	}
 	var said strings.Builder
-	want, err := exec.Command("./launches", "unfit").Output()
-	w.must(err)
+	var want, got []byte
+	var err error
 	swapping := exec.Command(installed(t), "exec", "--db", w.db, "--", "./launches", "unfit")
 	swapping.Stderr = &said
-	got, err := swapping.Output()
+	alone(t, func() {
+		want, err = exec.Command("./launches", "unfit").Output()
+		w.must(err)
+		got, err = swapping.Output()
+	})
 	if t.Logf("%s%s", &said, got); err != nil || string(got) != string(want) || strings.Count(string(got), "cudaSuccess") != 4 {
 		t.Errorf("%v; without tune it printed\n%s", err, want)
 	}

@@ -235,12 +235,15 @@ func tryOwnCode(t *testing.T, x tuning, s results.Study) error {
 
 var peakResident = regexp.MustCompile(`Vm(?:HWM|RSS):\s+(\d+) kB`)
 
-// tunerMemory adds up the peak resident memory of this process and its workers, which are this program too.
-func tunerMemory() (kiB int) {
+// tunerMemory adds up the peak resident memory of this process and its workers, which are this program too. Other tests' processes
+// lack the mark in their environment.
+func tunerMemory(mark string) (kiB int) {
 	self, _ := os.Executable()
 	processes, _ := filepath.Glob("/proc/[0-9]*")
 	for _, dir := range processes {
-		if exe, _ := os.Readlink(dir + "/exe"); exe == self {
+		environment, _ := os.ReadFile(dir + "/environ")
+		own := filepath.Base(dir) == strconv.Itoa(os.Getpid()) || strings.Contains(string(environment), mark)
+		if exe, _ := os.Readlink(dir + "/exe"); exe == self && own {
 			status, _ := os.ReadFile(dir + "/status")
 			if m := peakResident.FindSubmatch(status); m != nil {
 				n, _ := strconv.Atoi(string(m[1]))
@@ -257,9 +260,11 @@ func TestGPUTenGiBCapture(t *testing.T) {
 		t.Skip("needs a GPU with 14 GiB")
 	}
 	o.Bounds = tuner.Bounds{MaxThreads: []int{256}, MinBlocks: []int{0, 1}}
+	mark := t.TempDir()
+	t.Setenv("LBTUNE_TEST_MARK", mark)
 	done, peak := make(chan struct{}), make(chan int, 1)
 	go func() {
-		for most := 0; ; most = max(most, tunerMemory()) {
+		for most := 0; ; most = max(most, tunerMemory(mark)) {
 			select {
 			case <-done:
 				peak <- most
