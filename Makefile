@@ -3,7 +3,7 @@ VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 COMMIT := $(shell git describe --always --dirty --abbrev=40 --exclude '*' 2>/dev/null)
 DIST := lbtune-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 
-.PHONY: build install demo test test-quick test-race test-rocm test-gpu lint dist clean
+.PHONY: build install demo test test-quick test-race test-rocm test-gpu bench lint dist clean
 
 build:
 	go build -ldflags '-X main.commit=$(COMMIT)' -o bin/tune ./cmd/tune
@@ -35,6 +35,10 @@ test-rocm:
 GPU ?= $(shell [ -e /dev/kfd ] && ! nvidia-smi >/dev/null 2>&1 && echo amd || echo nvidia)
 test-gpu:
 	@$(TOOLS) && { [ $(GPU) = amd ] || use_cuda; } && LBTUNE_TEST_GPU=$(GPU) go test -p 1 -count 1 -timeout 40m -run '^TestGPU' ./...
+
+# Times every command that needs no GPU, and prints a table. Run it on an idle machine.
+bench:
+	@$(TOOLS) && use_cuda && use_second_cuda && go test ./cmd/tune/benchmark -run '^$$' -bench . -benchtime 1x -timeout 30m
 
 # Under -trimpath, checkouts share cgo's cached output, whose line directives name the checkout that made it.
 lint:

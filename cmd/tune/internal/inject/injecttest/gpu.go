@@ -13,7 +13,7 @@ import (
 // GPU is a stand-in for one sm_90 GPU, with its driver, CUPTI and the CUDA runtime. It takes real cubins, and is enough
 // for all of `tune app` and `tune exec`.
 type GPU struct {
-	t *testing.T
+	t testing.TB
 	// Flags make nvcc build a program for it.
 	Flags []string
 }
@@ -29,7 +29,7 @@ type GPU struct {
 //	             output                         the int that it writes where its first parameter points, 1 otherwise
 //
 // It may also print, or call abort. With STANDIN_GRAPHS set, each launch is that of a graph, and so cannot be replayed.
-func NewGPU(t *testing.T, model string) GPU {
+func NewGPU(t testing.TB, model string) GPU {
 	t.Helper()
 	cupti := CUPTI(t)
 	withModel := func(model string) (root string) {

@@ -14,7 +14,7 @@ import (
 )
 
 // CUPTI finds CUPTI as `tune app` does.
-func CUPTI(t *testing.T) inject.CUPTI {
+func CUPTI(t testing.TB) inject.CUPTI {
 	t.Helper()
 	cupti, err := inject.FindCUPTI(testenv.Tool(t, "nvcc"))
 	if err != nil {
@@ -23,11 +23,11 @@ func CUPTI(t *testing.T) inject.CUPTI {
 	return cupti
 }
 
-func testdata(t *testing.T, name string) string {
+func testdata(t testing.TB, name string) string {
 	return filepath.Join(testenv.Root(t), "cmd", "tune", "internal", "inject", "injecttest", "testdata", name)
 }
 
-func cc(t *testing.T, cupti inject.CUPTI, args ...string) {
+func cc(t testing.TB, cupti inject.CUPTI, args ...string) {
 	t.Helper()
 	args = append(args, "-std=gnu2x", "-pthread", "-I", cupti.Includes[0], "-I", cupti.Includes[1])
 	if out, err := exec.Command(testenv.Tool(t, "cc"), args...).CombinedOutput(); err != nil {
@@ -36,14 +36,14 @@ func cc(t *testing.T, cupti inject.CUPTI, args ...string) {
 }
 
 // EmptyCache points the environment at a cache with nothing in it but the C libraries that tune has built for other tests.
-func EmptyCache(t *testing.T) {
+func EmptyCache(t testing.TB) {
 	t.Helper()
 	cache := t.TempDir()
 	link(t, testenv.Shared(t, "libraries", func(string) {}), filepath.Join(cache, cachedir.Injection))
 	t.Setenv(cachedir.Variable, cache)
 }
 
-func link(t *testing.T, target, name string) {
+func link(t testing.TB, target, name string) {
 	t.Helper()
 	if err := os.Symlink(target, name); err != nil {
 		t.Fatal(err)
@@ -51,7 +51,7 @@ func link(t *testing.T, target, name string) {
 }
 
 // buildDriver builds a driver that is also CUPTI, lays it out in root as CUPTI is installed, and gives its path.
-func buildDriver(t *testing.T, cupti inject.CUPTI, root string, args ...string) (driver string) {
+func buildDriver(t testing.TB, cupti inject.CUPTI, root string, args ...string) (driver string) {
 	t.Helper()
 	driver = testenv.Write(t, root, "lib/libcuda.so.1", "")
 	cc(t, cupti, append(args, "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1,-Bsymbolic-functions", "-o", driver, "-ldl")...)
@@ -61,7 +61,7 @@ func buildDriver(t *testing.T, cupti inject.CUPTI, root string, args ...string) 
 }
 
 // StandIn points the environment at the stand-ins and at an empty cache, and gives testdata/program.c, built.
-func StandIn(t *testing.T) (program string) {
+func StandIn(t testing.TB) (program string) {
 	t.Helper()
 	cupti := CUPTI(t)
 	root := testenv.Shared(t, "standin.c", func(root string) {
@@ -75,7 +75,7 @@ func StandIn(t *testing.T) (program string) {
 }
 
 // Compiles gives testdata/compiles.c, built for the stand-ins that StandIn has made and for the real run-time compilers.
-func Compiles(t *testing.T, flags ...string) (program string) {
+func Compiles(t testing.TB, flags ...string) (program string) {
 	t.Helper()
 	const variable = "LBTUNE_TEST_JIT"
 	compilers, root := os.Getenv(variable), os.Getenv(inject.CUPTIVariable)
