@@ -83,6 +83,15 @@ func (b *Build) Blocks(ctx context.Context, k Kernel, studies []results.Study) (
 	if len(blocks.Sites) == 0 {
 		blocks.Doubt = cmp.Or(blocks.Doubt, results.NotLaunched)
 	}
+	return withStudies(blocks, k, studies), context.Cause(ctx)
+}
+
+// Studied is Blocks from the studies alone, with no compile.
+func Studied(k Kernel, studies []results.Study) results.Blocks {
+	return withStudies(results.Blocks{Doubt: results.AtRunTime}, k, studies)
+}
+
+func withStudies(blocks results.Blocks, k Kernel, studies []results.Study) results.Blocks {
 	for _, s := range StudiesOf(k, studies) {
 		// Where the compiler knows every launch, an earlier version of the source has no say.
 		outdated := blocks.Doubt == "" && s.Build.Source == k.Unit.Source && s.Build.SourceHash != k.Unit.SourceHash && slices.Equal(s.Build.Flags, k.Unit.Flags) && s.Arch == k.Unit.Arch.Name()
@@ -90,7 +99,7 @@ func (b *Build) Blocks(ctx context.Context, k Kernel, studies []results.Study) (
 			blocks.Largest, blocks.At, blocks.Study = threads, results.Place{}, s.ID
 		}
 	}
-	return blocks, context.Cause(ctx)
+	return blocks
 }
 
 // Launched gives the threads of the largest block that a study launched, or saw its program launch.

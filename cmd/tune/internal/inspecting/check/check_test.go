@@ -116,7 +116,11 @@ func TestCUBsScanWithMinBlocksOfOne(t *testing.T) {
 `+testenv.Read(t, testenv.Case(t, "scan16.cu")))
 	r := request(t, "sm_90", source, testenv.Case(t, "scan16.cu"))
 	r.Kernel = "DeviceScanKernel"
+	r.Compiler = testenv.Script(t, t.TempDir(), "nvcc", fmt.Sprintf(`case " $* " in *" -c "*) touch '%s.host';; esac; exec nvcc "$@"`, source))
 	report := mustRun(t, newPool(t), r)
+	if _, err := os.Stat(source + ".host"); err == nil {
+		t.Error("the host code was compiled to find CUB's launches")
+	}
 	k, asShipped := report.Kernels[0], report.Kernels[1]
 	if asShipped.Bound != "(128)" || len(asShipped.Findings) > 0 {
 		t.Errorf("the cure has findings of its own: %+v", asShipped)

@@ -206,7 +206,15 @@ func (s *subject) findFailingLaunch(ctx context.Context, r Request, unit *compil
 	if most == gpu.MaxBlockThreads || s.kernel.RequiredBlock != (gpu.Dim{}) || s.launch.Block.Count() > most && s.launchedInStudy {
 		return nil
 	}
-	blocks, err := r.build.Blocks(ctx, launches.Kernel{Unit: unit, Kernel: s.kernel, Root: project.Root(unit.Source)}, r.AllStudies)
+	k := launches.Kernel{Unit: unit, Kernel: s.kernel, Root: project.Root(unit.Source)}
+	var blocks results.Blocks
+	var err error
+	switch symbol.LibraryOf(k.Symbol) {
+	case symbol.Kokkos, symbol.ThrustAndCUB: // they choose their own blocks, and their host code is slow to compile
+		blocks = launches.Studied(k, r.AllStudies)
+	default:
+		blocks, err = r.build.Blocks(ctx, k, r.AllStudies)
+	}
 	if err != nil || blocks.Largest <= most {
 		return err
 	}
