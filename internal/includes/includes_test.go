@@ -38,3 +38,9 @@ func TestRoute(t *testing.T) {
 		}
 	}
 }
+
+func TestOccurrencesAreWholeWords(t *testing.T) {
+	if got := slices.Collect(Occurrences("k kk _k k2 (k),k", "k")); !slices.Equal(got, []int{0, 12, 15}) {
+		t.Errorf("got %v", got)
+	}
+}

@@ -1,6 +1,7 @@
 package includes
 
 import (
+	"iter"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -91,6 +92,23 @@ const mostFiles = 50000
 
 // Has reports whether a file has the identifier as a whole word, in a comment or not.
 func (s *Scanner) Has(path, identifier string) bool {
-	text := s.scan(path).text
-	return strings.Contains(text, identifier) && regexp.MustCompile(`\b`+regexp.QuoteMeta(identifier)+`\b`).MatchString(text)
+	for range Occurrences(s.scan(path).text, identifier) {
+		return true
+	}
+	return false
+}
+
+// Occurrences gives each offset at which text has the identifier as a whole word. It is far quicker than a pattern with \b.
+func Occurrences(text, identifier string) iter.Seq[int] {
+	inWord := func(i int) bool {
+		return i >= 0 && i < len(text) && (text[i] == '_' || text[i] >= '0' && text[i] <= '9' || text[i]|0x20 >= 'a' && text[i]|0x20 <= 'z')
+	}
+	return func(yield func(int) bool) {
+		for at := 0; at < len(text); at++ {
+			next := strings.Index(text[at:], identifier)
+			if at += next; next < 0 || !inWord(at-1) && !inWord(at+len(identifier)) && !yield(at) {
+				return
+			}
+		}
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/ianlancetaylor/demangle"
 )
@@ -94,12 +95,28 @@ func TemplateArgs(symbol string) []TemplateArg {
 	return args
 }
 
+// readables remembers the names that were asked for, since each is asked for again whenever its unit is searched.
+var readables sync.Map
+
 func readable(symbol string, options ...demangle.Option) string {
+	type question struct {
+		symbol  string
+		options [2]demangle.Option
+		count   int
+	}
+	q := question{symbol: symbol}
+	q.count = copy(q.options[:], options)
+	if known, ok := readables.Load(q); ok {
+		return known.(string)
+	}
 	name := withoutUnitMark(symbol)
 	if node, err := demangled(symbol, options...); err == nil {
 		name = demangle.ASTToString(node, options...)
 	}
-	return fileScope.ReplaceAllString(name, "")
+	name = fileScope.ReplaceAllString(name, "")
+	q.symbol = strings.Clone(symbol) // it may be a piece of a whole listing
+	readables.Store(q, name)
+	return name
 }
 
 // parse gives an empty node for anything but a mangled function.

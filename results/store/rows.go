@@ -200,6 +200,7 @@ func sampleColumns(s *results.Sample) []column {
 
 // tables are one transaction's.
 type tables struct {
+	version    int
 	studies    table[studyRow]
 	workloads  table[workloadRow]
 	candidates table[candidateRow]
@@ -207,8 +208,9 @@ type tables struct {
 	samples    table[results.Sample]
 }
 
-func newTables(version int) tables {
-	return tables{
+func newTables(version int) *tables {
+	return &tables{
+		version,
 		newTable("studies", version, studyColumns), newTable("workloads", version, workloadColumns),
 		newTable("candidates", version, candidateColumns), newTable("timings", version, timingColumns),
 		newTable("samples", version, sampleColumns),

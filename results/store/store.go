@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"lbtune/internal/fault"
@@ -28,6 +29,8 @@ type Store struct {
 	path string // as the user gave it
 	abs  string
 	wal  bool // this Store turned the write-ahead log on
+	// idleTables has the *tables that no transaction is using. To make them takes longer than a small write.
+	idleTables sync.Pool
 }
 
 // Open opens the database at path for writing, and creates its folder and a private file if need be.
@@ -84,7 +87,7 @@ func open(path, options string, prepare func(*Store) error) (*Store, error) {
 	if info, err := os.Stat(abs); err == nil && !info.Mode().IsRegular() {
 		return nil, fault.Inputf("database %q is not a file: name one with --db, such as tune.db", path)
 	}
-	name := url.URL{Scheme: "file", Path: abs, RawQuery: fmt.Sprintf("%s&_busy_timeout=%d", options, lockWait.Milliseconds())}
+	name := url.URL{Scheme: "file", Path: abs, RawQuery: fmt.Sprintf("%s&_stmt_cache_size=64&_busy_timeout=%d", options, lockWait.Milliseconds())}
 	db, err := sql.Open("sqlite3", name.String())
 	if err != nil {
 		return nil, err
@@ -113,7 +116,7 @@ func (s *Store) Close() error {
 // tx is a transaction that prepares each statement once.
 type tx struct {
 	*sql.Tx
-	tables
+	*tables
 	prepared map[string]*sql.Stmt
 }
 
@@ -143,7 +146,13 @@ func (s *Store) read(ctx context.Context, do func(*tx) error) error {
 	if err := t.QueryRow("PRAGMA user_version").Scan(&version); err != nil {
 		return s.explain(err)
 	}
-	if err := do(&tx{t, newTables(max(version, 1)), map[string]*sql.Stmt{}}); err != nil {
+	version = max(version, 1)
+	ready, ok := s.idleTables.Get().(*tables)
+	if !ok || ready.version != version {
+		ready = newTables(version)
+	}
+	defer s.idleTables.Put(ready)
+	if err := do(&tx{t, ready, map[string]*sql.Stmt{}}); err != nil {
 		return s.explain(err)
 	}
 	return s.explain(t.Commit())

@@ -1,6 +1,7 @@
 package cxx
 
 import (
+	"bytes"
 	"slices"
 	"strconv"
 	"strings"
@@ -111,6 +112,9 @@ func (s *Site) addAttribute(entry tokens, listEnd int) {
 
 // mention gives the index of name where it could be the declared name, or -1.
 func (s *Site) mention(name string) int {
+	if list := s.head.list; !bytes.Contains(s.head.src[list[0].start:list[len(list)-1].end], []byte(name)) { // as for most kernels
+		return -1
+	}
 	for i := 0; i < len(s.head.list); i++ {
 		if s.head.is(i, name) && (s.head.is(i+1, "(") || s.head.is(i+1, "<")) {
 			return i

@@ -28,7 +28,7 @@ type shared struct {
 	timeout  time.Duration
 	slots    chan struct{}
 	cpu      atomic.Int64
-	versions sync.Map // compiler path -> what it says of its version
+	versions sync.Map // compiler path -> its *version
 	building sync.Map // cache key -> a channel that is closed when its build ends
 }
 
@@ -114,10 +114,20 @@ func (p *Pool) Store(key string, m *code.Module) error {
 	return p.cache.Put(key, m)
 }
 
+// version is what a tool has said of its version, or empty.
+type version struct {
+	sync.Mutex
+	text string
+}
+
 // Version gives what a tool prints for --version, asking each tool once.
 func (p *Pool) Version(ctx context.Context, tool string, env ...string) (string, error) {
-	if known, ok := p.versions.Load(tool); ok {
-		return known.(string), nil
+	entry, _ := p.versions.LoadOrStore(tool, &version{})
+	known := entry.(*version)
+	known.Lock()
+	defer known.Unlock()
+	if known.text != "" {
+		return known.text, nil
 	}
 	out, err := Do(ctx, p, func(w *Workspace) (string, error) { return w.Run("", env, tool, "--version") })
 	if refusal, ok := errors.AsType[*Error](err); ok {
@@ -126,6 +136,6 @@ func (p *Pool) Version(ctx context.Context, tool string, env ...string) (string,
 	if err != nil {
 		return "", err
 	}
-	p.versions.Store(tool, out)
+	known.text = out
 	return out, nil
 }

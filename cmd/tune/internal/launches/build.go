@@ -184,9 +184,9 @@ func (b *Build) searchForStrays(beside *Unit, root, external string, headers []s
 			includes := func(header string) bool {
 				return b.scanner.Reach([]string{path}, folders).Files[b.scanner.Real(header)]
 			}
-			declares := external != "" && b.scanner.Has(path, external) && declaration.MatchString(b.written(path).Code)
+			included, named := slices.ContainsFunc(headers, includes), external != "" && b.scanner.Has(path, external)
 			known := func(u *Unit) bool { return u.reach().Files[b.scanner.Real(path)] }
-			if (declares || slices.ContainsFunc(headers, includes)) && len(b.Units(known)) == 0 {
+			if (included || named) && len(b.Units(known)) == 0 && (included || declaration.MatchString(b.written(path).Code)) {
 				b.Add(compile.Spec{Input: compile.Input{Source: path, Dir: beside.Dir, Flags: beside.Flags}, Compiler: beside.Compiler}, beside.Vendor)
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"lbtune/cmd/tune/internal/source"
+	"lbtune/internal/includes"
 )
 
 // tracer follows a block back through the names that it is made of, in the files of one unit.
@@ -20,10 +21,12 @@ type tracer struct {
 
 // uses gives each place that has a name and then the pattern.
 func (x *tracer) uses(name, then string) (uses []text) {
-	pattern := regexp.MustCompile(`\b` + regexp.QuoteMeta(name) + then)
+	pattern := regexp.MustCompile(`\A` + regexp.QuoteMeta(name) + then)
 	for _, f := range x.files {
-		if strings.Contains(f.Code, name) {
-			uses = append(uses, f.find(pattern)...)
+		for at := range includes.Occurrences(f.String(), name) {
+			if m := pattern.FindStringIndex(f.String()[at:]); m != nil {
+				uses = append(uses, f.part(source.Span{Start: f.Start + at, End: f.Start + at + m[1]}))
+			}
 		}
 	}
 	return uses

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 
 	"lbtune/internal/fault"
 )
@@ -39,6 +40,9 @@ var (
 	directive = regexp.MustCompile(`(?m)^[ \t]*#[ \t]*(\w*)(.*)\n?`)
 )
 
+// lastRead has the *File that each path last gave. Each kernel asks for its own, and to blank a text is slow.
+var lastRead sync.Map
+
 // Read reads the file at path.
 func Read(path string) (*File, error) {
 	path, err := filepath.EvalSymlinks(path)
@@ -46,7 +50,12 @@ func Read(path string) (*File, error) {
 		return nil, fault.Input(err)
 	}
 	text, err := os.ReadFile(path)
-	return New(path, string(text)), fault.Input(err)
+	if last, ok := lastRead.Load(path); ok && last.(*File).Text == string(text) {
+		return new(*last.(*File)), fault.Input(err)
+	}
+	f := New(path, string(text))
+	lastRead.Store(path, f)
+	return new(*f), fault.Input(err)
 }
 
 // New takes a file's text.
