@@ -37,14 +37,6 @@ func (p hipProject) run(args ...string) string {
 	return string(out)
 }
 
-// TestMain lets this program stand in for tune, which `make test-rocm` has no Go to build.
-func TestMain(m *testing.M) {
-	if filepath.Base(os.Args[0]) == "tune" {
-		main()
-	}
-	os.Exit(m.Run())
-}
-
 func (p hipProject) exec(program ...string) string {
 	p.t.Helper()
 	self, err := os.Executable()

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
+	"path/filepath"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -14,7 +16,13 @@ import (
 	"lbtune/tuner"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
+// TestMain lets this program stand in for tune, which `make test-rocm` has no Go to build.
+func TestMain(m *testing.M) {
+	if filepath.Base(os.Args[0]) == "tune" {
+		main()
+	}
+	testenv.Main(m)
+}
 
 func TestVersionNamesTheCommit(t *testing.T) {
 	checkout := func(modified string) []debug.BuildSetting {
