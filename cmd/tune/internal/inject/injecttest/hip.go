@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"lbtune/internal/cachedir"
 	"lbtune/internal/testenv"
 )
 
@@ -38,5 +37,5 @@ func NewHIP(t *testing.T, model string, flags ...string) {
 	}
 	t.Setenv("LD_LIBRARY_PATH", dir)
 	t.Setenv("CUDA_VISIBLE_DEVICES", "-1")
-	t.Setenv(cachedir.Variable, t.TempDir())
+	EmptyCache(t)
 }
