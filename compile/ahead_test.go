@@ -10,7 +10,7 @@ import (
 
 func TestABoundThatWasBuiltAheadCostsNoCompile(t *testing.T) {
 	testenv.Tool(t, "nvcc")
-	pool, err := compile.NewPool(compile.Options{CacheDir: t.TempDir(), Jobs: 3})
+	pool, err := compile.NewPool(compile.Options{CacheDir: t.TempDir(), Jobs: 4})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -52,8 +52,7 @@ type Spec struct {
 type Options struct {
 	// CacheDir holds compiled code between runs. Empty means the user's cache folder.
 	CacheDir string
-	// Jobs is how many compilers run at once. Zero means a few more than there are processors, since they also wait for files,
-	// and a sweep that is a little too long for one round would take two.
+	// Jobs is how many compilers run at once. Zero means one a processor.
 	Jobs int
 	// Timeout limits each compile. Zero means ten minutes.
 	Timeout time.Duration
@@ -68,7 +67,7 @@ func NewPool(o Options) (*Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Pool{tool.NewPool(c, cmp.Or(o.Jobs, runtime.GOMAXPROCS(0)*5/4), cmp.Or(o.Timeout, defaultTimeout))}, nil
+	return &Pool{tool.NewPool(c, cmp.Or(o.Jobs, runtime.GOMAXPROCS(0)), cmp.Or(o.Timeout, defaultTimeout))}, nil
 }
 
 // HIPCC gives the path and version of the named hipcc or clang, or of the usual hipcc if the name is empty.

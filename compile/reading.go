@@ -136,12 +136,12 @@ func (s *Reading) Open(ctx context.Context) (*Unit, error) {
 	})
 }
 
-// BuildAhead builds the first of the bounds on a kernel of that name while Open compiles the source as written, on cores that
+// BuildAhead builds the loosest of the bounds on a kernel of that name while Open compiles the source as written, on cores that
 // would be idle. Unit.Build then finds them in the cache. It does nothing where the text alone does not tell which kernel that is.
 func (s *Reading) BuildAhead(ctx context.Context, name string, bounds []gpu.Bound) {
-	const besideOpen = 2 // the source as written, and its host code
+	idle := s.pool.Jobs()/2 - 1 // with more, the source as written would share its core with another thread, and come late
 	c, ok := s.frontend.(*cxx.Source)
-	if !ok || s.request.Arch.Vendor() != gpu.NVIDIA || s.pool.Jobs() <= besideOpen { // AMD's bounds are built from the baseline's IR
+	if !ok || s.request.Arch.Vendor() != gpu.NVIDIA || idle <= 0 { // AMD's bounds are built from the baseline's IR
 		return
 	}
 	text, err := s.deviceText(ctx)
@@ -150,8 +150,9 @@ func (s *Reading) BuildAhead(ctx context.Context, name string, bounds []gpu.Boun
 	}
 	sites := c.Surely(symbol.Identifier(name))
 	bounds = slices.DeleteFunc(slices.Clone(bounds), gpu.Bound.IsZero)
+	slices.SortStableFunc(bounds, func(a, b gpu.Bound) int { return s.request.Arch.RegisterCap(b) - s.request.Arch.RegisterCap(a) })
 	var building sync.WaitGroup
-	for _, b := range bounds[:min(len(bounds), s.pool.Jobs()-besideOpen)] {
+	for _, b := range bounds[:min(len(bounds), idle)] {
 		var edits []draft.Edit
 		for _, site := range sites {
 			edits = append(edits, c.Bind(site, b)...)

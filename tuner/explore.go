@@ -9,6 +9,7 @@ import (
 	"lbtune/results"
 	"lbtune/tuner/internal/field"
 	"lbtune/tuner/internal/plan"
+	"lbtune/tuner/internal/search"
 )
 
 // explorer takes a study through its plan: it has candidates built and hands each to the judge.
@@ -19,6 +20,8 @@ type explorer struct {
 	clock  *field.Clock
 	// extra are the bounds that were asked for beyond the plan.
 	extra []gpu.Bound
+	// starved are the points that wait for the others' times.
+	starved []search.Candidate
 }
 
 func (x *explorer) timed() bool { return x.record.study.Device != nil }
@@ -66,6 +69,9 @@ func (x *explorer) explore(ctx, searching context.Context, loaded func() error) 
 	first := x.pushFirst(building, q)
 	for added := 0; ; added++ {
 		x.fill(building, q, added)
+		if err := x.pushStarved(building, q); err != nil {
+			return err
+		}
 		b, ok := q.pop()
 		switch {
 		case searching.Err() != nil && added < first:
@@ -136,8 +142,29 @@ func (x *explorer) fill(ctx context.Context, q *queue, added int) {
 		if !ok {
 			return
 		}
-		q.push(ctx, request{Candidate: pt})
+		if x.timed() && x.source.starves(pt.Bound) {
+			x.starved = append(x.starved, pt)
+		} else {
+			q.push(ctx, request{Candidate: pt})
+		}
 	}
+}
+
+// pushStarved builds the points that have waited, once nothing else is left. One that cannot win is a row with no code.
+func (x *explorer) pushStarved(ctx context.Context, q *queue) error {
+	if len(q.waiting)+len(q.heavy) > 0 || ctx.Err() != nil {
+		return nil
+	}
+	for _, pt := range x.starved {
+		if !x.judge.outclassed(x.source, x.source.arch.RegisterCap(pt.Bound)) {
+			q.push(ctx, request{Candidate: pt})
+		} else if err := x.record.add(context.WithoutCancel(ctx), &results.Candidate{Bound: pt.Bound, Status: results.OK, Notes: []results.Note{results.Pruned},
+			Detail: "it was not built, since code with more registers already spills heavily and is far slower"}); err != nil {
+			return err
+		}
+	}
+	x.starved = nil
+	return nil
 }
 
 // pushOnce adds a bound that the plan lacks, unless the study has it.

@@ -191,9 +191,16 @@ func (s *source) changesParams(c *results.Candidate) bool {
 }
 
 // spillsHeavily reports whether a candidate is one of those that need no time once one that spills less has been very slow.
-// Bounds that the user chose are all timed.
 func (s *source) spillsHeavily(c *results.Candidate) bool {
-	return s.task.Space == nil && !s.task.Bounds.Chosen() && c.Resources != nil && c.Resources.Spill() > s.kernel.Resources.Spill()+plan.HopelessSpill
+	return s.prunes() && c.Resources != nil && c.Resources.Spill() > s.kernel.Resources.Spill()+plan.HopelessSpill
+}
+
+// prunes is false where the user chose the bounds, which are then all timed.
+func (s *source) prunes() bool { return s.task.Space == nil && !s.task.Bounds.Chosen() }
+
+// starves reports whether a bound leaves the kernel so few registers that it is built only once the others have been timed.
+func (s *source) starves(b gpu.Bound) bool {
+	return s.prunes() && s.task.Member == nil && 5*s.arch.RegisterCap(b) < 3*s.kernel.Resources.Registers-5*plan.RegisterStep
 }
 
 // canBuild reports whether b may be built beyond the plan.

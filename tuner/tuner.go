@@ -193,6 +193,8 @@ type judge interface {
 	awaits(c *results.Candidate) bool
 	// admit takes a candidate that has just been built and stored.
 	admit(ctx context.Context, s *source, b built) error
+	// outclassed reports whether no code with at most that many registers can win.
+	outclassed(s *source, registers int) bool
 	// forget lets go of the candidates that cannot win, and reports for each whether it did.
 	forget() func(*results.Candidate) bool
 	decide(ctx context.Context, s *source) (*results.Verdict, error)

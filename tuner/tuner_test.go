@@ -262,18 +262,19 @@ func TestCodesThatSpillMoreThanAVerySlowOneAreNotTimed(t *testing.T) {
 	job := fmt.Sprintf(columnDotJob, testenv.Case(t, "gemm.cu"), 64)
 	task := jobTask(t, job[:strings.Index(job, "    args:")]+"    args:\n"+strings.Repeat("      - {type: float32, count: 16}\n", 3)+"      - {type: int32, value: 4}\n", Bounds{})
 	task.Workloads[0].Launch.Block = gpu.Dim{256}
-	bench := &standIn{ms: func(code loadedCode, _ int) float64 { return math.Pow(120/float64(min(code.registers, 120)), 2) }}
+	bench := &standIn{ms: func(code loadedCode, _ int) float64 { return math.Pow(120/float64(min(code.registers, 120)), 3) }}
+	task.Levers = allLevers
 	s := mustTune(t, Tuner{Store: testStore(t), Bench: bench}, task)
 	pruned := 0
 	for _, c := range s.Candidates {
 		if c.Has(results.Pruned) {
 			pruned++
 		}
-		if c.Has(results.Pruned) && c.Resources.Registers > 64 || c.TimeMS > 0 && c.Resources.Registers < 56 {
-			t.Errorf("%s, with %d registers, took %g ms", c.Bound, c.Resources.Registers, c.TimeMS)
+		if limit := task.Spec.Arch.RegisterCap(c.Bound); c.Has(results.Pruned) && (limit > 64 && c.Resources == nil || c.TimeMS > 0) || c.TimeMS > 0 && limit < 64 {
+			t.Errorf("%s, with at most %d registers, took %g ms", c.Bound, limit, c.TimeMS)
 		}
 	}
-	if pruned == 0 || s.Verdict.Kind != results.Keep {
+	if pruned == 0 || s.Verdict.Kind != results.Keep || len(s.Warnings) > 0 {
 		t.Errorf("%d pruned, and %+v", pruned, s.Verdict)
 	}
 }

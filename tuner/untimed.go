@@ -70,3 +70,5 @@ func (s *source) noEffect(r *record) bool {
 	return s.reference.IsZero() && r.forgotten == 0 && !r.cutShort && slices.ContainsFunc(r.rows[1:], usable) &&
 		!slices.ContainsFunc(r.rows, differs) && s.grid.Left(-1) == 0
 }
+
+func (untimed) outclassed(*source, int) bool { return false }

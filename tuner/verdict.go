@@ -68,7 +68,7 @@ func (t *timed) admit(ctx context.Context, s *source, b built) (err error) {
 	case s.isReference(c): // it runs whatever the guard thinks of its bound: it is what the user has
 		err = t.field.EnterReference(ctx, b.code, c)
 	case c.Status != results.OK, s.lowers(c):
-	case c.Resources != nil && t.field.Entries[b.code.Key] == nil && (!s.grid.Sweeping && t.gate.Hopeless(c.Resources.Spill()) || t.outclassed(s, c)):
+	case c.Resources != nil && t.field.Entries[b.code.Key] == nil && (!s.grid.Sweeping && t.gate.Hopeless(c.Resources.Spill()) || s.spillsHeavily(c) && t.outclassed(s, c.Resources.Registers)):
 		c.Notes = append(c.Notes, results.Pruned)
 		err = t.record.save(ctx, c)
 	default:
@@ -80,15 +80,11 @@ func (t *timed) admit(ctx context.Context, s *source, b built) (err error) {
 	return err
 }
 
-// outclassed reports whether c spills more than a code that spills heavily, and that took several times as long as the source.
-func (t *timed) outclassed(s *source, c *results.Candidate) bool {
-	const verySlow = 3
-	if !s.spillsHeavily(c) {
-		return false
-	}
-	for other, e := range t.field.EntryOf {
-		if s.spillsHeavily(other) && len(e.Screen) > 0 && t.field.Rules.Score(e.Screen) > verySlow &&
-			c.Resources.Spill() > other.Resources.Spill() && c.Resources.Registers <= other.Resources.Registers {
+// outclassed reports whether a code with more registers than that spills heavily, and took twice as long as the source.
+func (t *timed) outclassed(s *source, registers int) bool {
+	const verySlow = 2
+	for c, e := range t.field.EntryOf {
+		if s.spillsHeavily(c) && c.Resources.Registers > registers && len(e.Screen) > 0 && t.field.Rules.Score(e.Screen) > verySlow {
 			return true
 		}
 	}

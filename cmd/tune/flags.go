@@ -141,7 +141,7 @@ func poolFlags(flags *pflag.FlagSet, o *compile.Options) {
 	flags.VarP(&parsedFlag{kind: "count", set: func(text string) (err error) {
 		o.Jobs, err = parseCount(text)
 		return err
-	}}, "jobs", "j", "compilers to run at once (default: five for every four processors)")
+	}}, "jobs", "j", "compilers to run at once (default: one a processor)")
 	parsedVar(flags, &o.Timeout, "compile-timeout", "duration", parseDuration, "time limit of one compile (default 10m)")
 }
 
