@@ -9,7 +9,8 @@ import (
 // One declaration gives both kernels, and only the front end knows what it writes for no bound.
 func TestAHIPMixerGivesEachInstantiationTheCodeOfItsSource(t *testing.T) {
 	t.Parallel()
-	u := openText(t, "k.hip", `template <int live> __global__ void __launch_bounds__(512) k(const float* in, float* out, int r) { out[threadIdx.x] = mix<live>(in, r); }
+	u := openText(t, "k.hip", `#include <cassert>
+template <int live> __global__ void __launch_bounds__(512) k(const float* in, float* out, int r) { assert(r); out[threadIdx.x] = [=] { return mix<live>(in, r); }(); }
 template __global__ void k<150>(const float*, float*, int);
 template __global__ void k<160>(const float*, float*, int);`, "gfx90a", "", "-O3", "-g")
 	mixer, err := NewMixer(t.Context(), []*Unit{u}, nil)
@@ -40,7 +41,7 @@ template __global__ void k<160>(const float*, float*, int);`, "gfx90a", "", "-O3
 				t.Fatal(err)
 			}
 			got := mixer.Find(module, k)
-			if got.CodeHash != want.Kernel.CodeHash || got.Bound != v.Bound || codes[test.prefix+k.Symbol] != got.CodeHash || test.prefix != "" && codes[k.Symbol] != k.CodeHash {
+			if got.CodeHash != want.Kernel.CodeHash || got.Bound != v.Bound || codes[test.prefix+k.Symbol] != got.CodeHash || test.prefix != "" && codes[k.Symbol] == got.CodeHash {
 				t.Errorf("%+v: %s is %+v, want %+v", test, k.Name, got, want.Kernel)
 			}
 		}

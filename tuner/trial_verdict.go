@@ -33,7 +33,7 @@ func (x *runs) judge(e *entry) {
 	}
 	if times := x.engine.Times(e.Kernel, nil); len(times) > 0 {
 		s.Application.TotalMS = race.Median(times).Mid // a surer figure than that of the survey's one run
-		if !e.replayed && slices.ContainsFunc(e.Contests, (*trial.Contest).Screened) {
+		if !e.replayed && slices.ContainsFunc(e.Contests, hadRuns) {
 			x.publish(e)
 		}
 	}
@@ -46,6 +46,11 @@ func (x *runs) judge(e *entry) {
 	for _, c := range e.Contests[1:] {
 		*e.answers[c] = x.answer(e, c)
 	}
+}
+
+// hadRuns reports whether the program has timed an entrant, or has shown one to fail.
+func hadRuns(c *trial.Contest) bool {
+	return c.Screened() || slices.ContainsFunc(c.Entrants, func(in *trial.Entrant) bool { return in.Failure != nil })
 }
 
 // judgeBounds replaces a study's verdict, unless the trial has too little to go on.

@@ -65,8 +65,8 @@ func (p hipProject) app(args ...string) map[string]*results.Study {
 
 func wantWrongOutput(t *testing.T, s *results.Study) {
 	t.Helper()
-	if len(s.Gains()) > 0 || !slices.ContainsFunc(s.Candidates, func(c results.Candidate) bool { return c.Status == results.WrongOutput }) {
-		t.Errorf("%s has the gains %+v, and no wrong output", s.Kernel, s.Gains())
+	if len(s.Gains()) > 0 || s.NotTimed != "" || !slices.ContainsFunc(s.Candidates, func(c results.Candidate) bool { return c.Status == results.WrongOutput }) {
+		t.Errorf("%s has the gains %+v, was not timed (%s), or has no wrong output", s.Kernel, s.Gains(), s.NotTimed)
 	}
 }
 

@@ -57,11 +57,14 @@ func (h *HIPCC) withBounds(ctx context.Context, text *draft.Text, bounds Bounds,
 		if err != nil {
 			return nil, err
 		}
-		edits, _, err := route.bind(bounds, prefix)
-		if err == nil {
-			_, err = route.toObject(w, edits)
-		}
+		edits, _, err := route.bind(bounds)
 		if err != nil {
+			return nil, err
+		}
+		if prefix != "" && len(bounds) > 0 {
+			edits = route.ir.Copy(prefix, edits)
+		}
+		if _, err := route.toObject(w, edits); err != nil {
 			return nil, err
 		}
 		return read(w, route)

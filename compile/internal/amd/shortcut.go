@@ -81,7 +81,7 @@ func (s *Shortcut) Build(ctx context.Context, bounds Bounds) (*code.Module, erro
 		if s.route == nil {
 			return nil, ErrNoShortcut
 		}
-		edits, asked, err := s.route.bind(bounds, "")
+		edits, asked, err := s.route.bind(bounds)
 		if err != nil {
 			return nil, ErrNoShortcut
 		}
@@ -93,9 +93,9 @@ func (s *Shortcut) Build(ctx context.Context, bounds Bounds) (*code.Module, erro
 	})
 }
 
-// bind gives the edits that put the bounds on their kernels or, with a prefix, on copies of them. It also gives, by symbol,
-// each of those with its limits as AMDLimits would read them.
-func (f *fromIR) bind(bounds Bounds, prefix string) (edits []draft.Edit, asked map[string]*code.Kernel, err error) {
+// bind gives the edits that put the bounds on their kernels. It also gives, by symbol, each of those with
+// its limits as AMDLimits would read them.
+func (f *fromIR) bind(bounds Bounds) (edits []draft.Edit, asked map[string]*code.Kernel, err error) {
 	asked = map[string]*code.Kernel{}
 	for _, k := range bounds.kernels() {
 		name, b := f.compiler.ownSymbol(k.Symbol), bounds[k]
@@ -104,13 +104,10 @@ func (f *fromIR) bind(bounds Bounds, prefix string) (edits []draft.Edit, asked m
 			return nil, nil, &tool.Error{Summary: k.Name + " is missing from the compiler's output"}
 		}
 		own := f.ir.SetAMD(function, gpu.Bound{MinThreads: max(b.MinThreads, 1), MaxThreads: cmp.Or(b.MaxThreads, gpu.MaxBlockThreads), MinResident: b.MinResident})
-		if prefix != "" {
-			own = f.ir.Copy(function, prefix, own)
-		}
 		if b.MinThreads == 1 {
 			b.MinThreads = 0
 		}
-		edits, asked[prefix+name] = append(edits, own...), &code.Kernel{Bound: b, DynamicShared: k.DynamicShared}
+		edits, asked[name] = append(edits, own...), &code.Kernel{Bound: b, DynamicShared: k.DynamicShared}
 	}
 	return edits, asked, nil
 }

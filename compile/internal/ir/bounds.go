@@ -63,26 +63,6 @@ func (m *Module) SetAMD(f *Function, b gpu.Bound) []draft.Edit {
 	return m.setAttributes(f, added, amdThreads, amdWaves, amdRegisters)
 }
 
-// Debug information belongs to one function alone, and a comdat is named after its function.
-var notCopied = regexp.MustCompile(`(?m),? !dbg !\d+|^\s*(?:#dbg_|(?:tail )?call void @llvm\.dbg\.).*$| comdat\b(?:\([^)]*\))?`)
-
-// Copy adds a copy of f with a prefix to its symbol, and with edits of f's own text made in the copy.
-func (m *Module) Copy(f *Function, prefix string, edits []draft.Edit) (added []draft.Edit) {
-	start := strings.LastIndex(m.Text[:f.Start], "\ndefine ") + 1
-	body, _, _ := strings.Cut(m.Text[f.End:], "\n}")
-	var own []draft.Edit
-	for _, e := range edits {
-		if e.Start == len(m.Text) {
-			added = append(added, e)
-		} else {
-			own = append(own, draft.Replace(e.Start-start, e.End-start, e.With))
-		}
-	}
-	text := string(draft.NewText([]byte(m.Text[start:f.End] + body)).With(own...).Bytes())
-	text = strings.Replace(text, f.name, `@"`+prefix+strings.Trim(f.name[1:], `"`)+`"`, 1)
-	return append(added, m.appended("%s\n}", notCopied.ReplaceAllString(text, "")))
-}
-
 var nvvmBoundPairs = regexp.MustCompile(`,\s*!"(?:maxntid[xyz]|minctasm)"\s*,\s*i\d+\s+\d+`)
 
 // SetNVPTX puts b on f in the one spelling that this version of LLVM honours, and takes the old bound off

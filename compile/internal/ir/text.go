@@ -38,6 +38,8 @@ type Function struct {
 	name, symbol string
 	// Span is from the end of the parameters and the address space, where attributes begin, to the body.
 	draft.Span
+	// defined is where the definition begins.
+	defined    int
 	parameters []string
 	// fresh is a number for a new attribute group or metadata node, which no other function has.
 	fresh int
@@ -107,7 +109,8 @@ func (m *Module) index(at int) {
 		start := min(m.find(open, ')')+1, len(m.Text))
 		parameters := irParameter.FindAllString(m.Text[open:max(start-1, open)], -1)
 		start += len(irAddress.FindString(m.Text[start:]))
-		f := &Function{name: match[1], symbol: irSymbol(match[1]), Span: draft.Span{Start: start, End: m.find(start, '{')}, parameters: parameters, fresh: len(m.Functions)}
+		f := &Function{name: match[1], symbol: irSymbol(match[1]), Span: draft.Span{Start: start, End: m.find(start, '{')}, defined: at,
+			parameters: parameters, fresh: len(m.Functions)}
 		if section := irSections.FindStringIndex(m.Text[f.Start:f.End]); section != nil {
 			f.End = f.Start + section[0] // the strings from here on are not attributes
 		}
