@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -65,8 +66,11 @@ func (p tuneProgram) run(env []string, command string, args ...string) (stdout, 
 	cmd := exec.Command(p.path, append([]string{command, "--db", p.db}, args...)...)
 	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = append(os.Environ(), env...), strings.NewReader("input\n"), &out, &errs
 	_ = cmd.Run() // the status tells
-	return out.String(), errs.String(), cmd.ProcessState.Sys().(syscall.WaitStatus)
+	return out.String(), progressLine.ReplaceAllString(errs.String(), ""), cmd.ProcessState.Sys().(syscall.WaitStatus)
 }
+
+// progressLine matches what tune says only if the machine is slow.
+var progressLine = regexp.MustCompile(`(?m)^\[[\dms]+\] .*\n`)
 
 // want runs a program under `tune exec`, and wants these sentences and no others.
 func (p tuneProgram) want(env, program []string, output string, sentences ...string) {
