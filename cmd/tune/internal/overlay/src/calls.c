@@ -80,21 +80,32 @@ WRAPPER(word, freopen, const char *path, word mode, FILE *stream) {
 }
 ALSO(freopen64, freopen)
 
-// Programs that were built before glibc 2.33 call __xstat and the like, which dlsym does not find in a later one.
-WRAPPER(int, fstatat, int folder, const char *path, struct stat *info, int flags) {
+__attribute__((noinline)) static int stat_path(int folder, const char *path, struct stat *info, int flags) {
   struct place p;
-  if (!path || !*path) return SYS(newfstatat, folder, path, info, flags);
   if (!(path = route(&p, folder, path, at(flags))) || SYS(newfstatat, folder, path, info, flags) != 0) return -1;
   struct stat own; // Python looks at a folder's time to learn of new modules
   if (is_merged(&p) && SYS(newfstatat, AT_FDCWD, p.own, &own, 0) == 0) info->st_mtim = own.st_mtim, info->st_mode = own.st_mode;
   return 0;
 }
+
+// An open folder is described as its path is. Listing it may swap the real one for the layer's, which tar would take for a change.
+WRAPPER(int, fstatat, int folder, const char *path, struct stat *info, int flags) {
+  if (path && *path) return stat_path(folder, path, info, flags);
+  if (SYS(newfstatat, folder, path, info, flags) != 0) return -1;
+  int saved = errno;
+  if (S_ISDIR(info->st_mode) && info->st_nlink) stat_path(folder, ".", info, 0);
+  return errno = saved, 0;
+}
+WRAPPER(int, fstat, int file, struct stat *info) { return file < 0 ? (errno = EBADF, -1) : wrap_fstatat(file, "", info, AT_EMPTY_PATH); }
 WRAPPER(int, stat, const char *path, struct stat *info) { return wrap_fstatat(AT_FDCWD, path, info, 0); }
 WRAPPER(int, lstat, const char *path, struct stat *info) { return wrap_fstatat(AT_FDCWD, path, info, AT_SYMLINK_NOFOLLOW); }
+// Programs that were built before glibc 2.33 call these, which dlsym does not find in a later one.
+WRAPPER(int, __fxstat, int version, int file, struct stat *info) { return wrap_fstat(file, info); }
 WRAPPER(int, __xstat, int version, const char *path, struct stat *info) { return wrap_stat(path, info); }
 WRAPPER(int, __lxstat, int version, const char *path, struct stat *info) { return wrap_lstat(path, info); }
 WRAPPER(int, __fxstatat, int version, int folder, const char *path, struct stat *info, int flags) { return wrap_fstatat(folder, path, info, flags); }
-ALSO(fstatat64, fstatat) ALSO(stat64, stat) ALSO(lstat64, lstat) ALSO(__xstat64, __xstat) ALSO(__lxstat64, __lxstat) ALSO(__fxstatat64, __fxstatat)
+ALSO(fstatat64, fstatat) ALSO(fstat64, fstat) ALSO(stat64, stat) ALSO(lstat64, lstat)
+ALSO(__fxstat64, __fxstat) ALSO(__xstat64, __xstat) ALSO(__lxstat64, __lxstat) ALSO(__fxstatat64, __fxstatat)
 
 WRAPPER(ssize_t, readlinkat, int folder, const char *path, char *target, size_t size) {
   struct place p;

@@ -70,7 +70,8 @@ static bool fill(struct place *p, bool deep) {
   char *end = strchr(p->path, 0);
   _Alignas(struct dirent64) char entries[1024];
   int folder = SYS(openat, AT_FDCWD, actual(p), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  bool ok = folder >= 0;
+  struct stat before; // to the program, the folder does not change
+  bool ok = folder >= 0 && SYS(newfstatat, AT_FDCWD, p->own, &before, 0) == 0;
   for (long size; ok && (size = SYS(getdents64, folder, entries, sizeof entries)) != 0;) {
     ok = size > 0;
     for (struct dirent64 *e = (void *)entries; ok && (char *)e < entries + size; e = (void *)((char *)e + e->d_reclen)) {
@@ -81,6 +82,7 @@ static bool fill(struct place *p, bool deep) {
       *end = 0, p->is = self, p->folder = above;
     }
   }
+  if (ok) SYS(utimensat, AT_FDCWD, p->own, ((struct timespec[]){before.st_atim, before.st_mtim}), 0);
   close_quietly(folder);
   return ok;
 }
