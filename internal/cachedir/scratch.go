@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -48,10 +49,24 @@ func newLock(parent string) (*os.File, error) {
 // removeScratch takes the lock's file last, so that a folder which is half removed is found again.
 func removeScratch(lock *os.File) error {
 	defer lock.Close()
-	if err := os.RemoveAll(strings.TrimSuffix(lock.Name(), lockSuffix)); err != nil {
+	if err := removeTree(strings.TrimSuffix(lock.Name(), lockSuffix)); err != nil {
 		return err
 	}
 	return os.RemoveAll(lock.Name())
+}
+
+// removeTree also removes folders that the user's program has made read-only.
+func removeTree(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
 }
 
 // Sweep removes this user's scratch folders in parent whose processes have ended. What it cannot remove waits for the next.

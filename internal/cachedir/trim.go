@@ -25,7 +25,7 @@ func Trim(dir string, limit uint64) error {
 	for i, info := range infos {
 		path := filepath.Join(dir, info.Name())
 		if total += Size(path); total > limit && i > 0 {
-			if err := os.RemoveAll(path); err != nil {
+			if err := removeTree(path); err != nil {
 				return err
 			}
 		}

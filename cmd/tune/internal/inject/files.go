@@ -2,7 +2,6 @@ package inject
 
 import (
 	"context"
-	"path/filepath"
 
 	"lbtune/cmd/tune/internal/overlay"
 )
@@ -20,5 +19,5 @@ func (r *run) layer(ctx context.Context) (*overlay.Layer, error) {
 	if r.program.Unprotected() != "" {
 		return &overlay.Layer{}, nil
 	}
-	return overlay.New(ctx, filepath.Join(r.folder(), "overlay"), r.program.Dir)
+	return overlay.New(ctx, r.program.Dir)
 }

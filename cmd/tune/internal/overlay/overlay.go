@@ -18,6 +18,7 @@ import (
 	"strings"
 
 	"lbtune/cmd/tune/internal/clib"
+	"lbtune/internal/cachedir"
 )
 
 //go:embed src
@@ -30,43 +31,42 @@ type Layer struct {
 	// Preloaded is what Env preloads, for a caller that has more to preload.
 	Preloaded []string
 
-	dir        string
-	removeLink func() error
+	removals []func() error
 }
 
-// New makes an empty layer in dir, in the place of any that a killed run left there. What a run changes in the kept folder
-// really changes, as it does in the system's and the driver's own folders.
-func New(ctx context.Context, dir, kept string) (*Layer, error) {
+// New makes an empty layer in the kept folder, where cachedir.Sweep removes it if this process is killed. What a run changes
+// in that folder really changes, as it does in the system's and the driver's own folders.
+func New(ctx context.Context, kept string) (*Layer, error) {
 	library, err := clib.Build(ctx, sources, "", []string{"src/overlay.c", "-ldl"})
 	if err != nil {
 		return nil, fmt.Errorf("build the library that protects the program's files: %w", err)
 	}
-	l := &Layer{dir: resolved(dir)}
-	err = cmp.Or(l.Discard(), os.MkdirAll(filepath.Join(l.dir, "hidden"), 0o700), os.WriteFile(filepath.Join(l.dir, "lock"), nil, 0o600),
-		os.WriteFile(filepath.Join(l.dir, "passing"), []byte(strings.Join(append(passing(), resolved(kept)), "\x00")), 0o600))
+	l := &Layer{}
+	dir, remove, err := cachedir.Scratch(resolved(kept))
 	if err == nil {
-		library, l.removeLink, err = clib.Preloadable(library)
+		l.removals = append(l.removals, remove)
+		err = cmp.Or(os.Mkdir(filepath.Join(dir, "hidden"), 0o700), os.WriteFile(filepath.Join(dir, "lock"), nil, 0o600),
+			os.WriteFile(filepath.Join(dir, "passing"), []byte(strings.Join(append(passing(), resolved(kept)), "\x00")), 0o600))
+	}
+	if err == nil {
+		if library, remove, err = clib.Preloadable(library); remove != nil {
+			l.removals = append(l.removals, remove)
+		}
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("make a folder for the files that the program writes: %w", err), l.Discard())
 	}
 	l.Preloaded = []string{library}
-	l.Env = append(clib.Preload(library), "LBTUNE_OVERLAY="+l.dir)
+	l.Env = append(clib.Preload(library), "LBTUNE_OVERLAY="+dir)
 	return l, nil
 }
 
 // Discard removes the layer.
-func (l *Layer) Discard() error {
-	if l.removeLink != nil {
-		_ = l.removeLink() // a later run sweeps what is left
+func (l *Layer) Discard() (err error) {
+	for _, remove := range l.removals {
+		err = errors.Join(err, remove())
 	}
-	_ = filepath.WalkDir(l.dir, func(path string, entry fs.DirEntry, _ error) error {
-		if entry != nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // the program may have made it read-only
-		}
-		return nil
-	})
-	return os.RemoveAll(l.dir)
+	return err
 }
 
 // passing lists the folders that hold none of the program's files: the system's, the driver's cache of compiled PTX, and that

@@ -31,7 +31,7 @@ func TestOverlay(t *testing.T) {
 
 func newLayer(t *testing.T, kept string) *overlay.Layer {
 	t.Helper()
-	layer, err := overlay.New(t.Context(), filepath.Join(kept, "layer"), kept)
+	layer, err := overlay.New(t.Context(), kept)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -120,6 +120,7 @@ func testScripts(t *testing.T) {
 		"move a folder":    `mv data moved; echo more >> moved/deep/file; find . -type f | sort | xargs cat`,
 		"new folder":       `mkdir -p a/b; cd a/b; ln -s ../../log; echo more >> log; basename "$(/bin/pwd)"; cat ../../log; test -z "$LBTUNE_OVERLAY" || chmod 500 .`,
 		"tools":            `sed -i s/was/is/ log; cp -a data copy; tar cf all.tar copy log; rm -r copy log; tar xf all.tar; gzip log; zcat log.gz; ls -R`,
+		"archive":          `echo result > data/deep/new; sleep 0.01; tar cf all.tar data; tar tf all.tar | sort`,
 		"own script":       `mkdir bin; echo 'cat "$(dirname "$0")/../log"' > bin/show; chmod +x bin/show; bin/show; PATH=$PWD/bin:$PATH env show`,
 		"compiler":         `echo 'int main() { return 7; }' > a.c; cc a.c; ./a.out || echo $?`,
 		"no environment":   `env -i sh -c 'echo a >> log'; LD_PRELOAD= sh -c 'echo b >> log'; cat log`,
@@ -187,7 +188,7 @@ func testUsersEdit(t *testing.T) {
 	run(t, dir, layer.Env, "sh", "-c", "echo program >> log; rm checkpoint")
 	testenv.Write(t, dir, "log", "edited\n")
 	if got := run(t, dir, newLayer(t, kept).Env, "cat", "log", "checkpoint"); got != "edited\ncheckpoint as it was\n" {
-		t.Errorf("the run after a killed one sees %q", got)
+		t.Errorf("the next run sees %q", got)
 	}
 }
 

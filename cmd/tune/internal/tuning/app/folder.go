@@ -42,6 +42,9 @@ func openFolder(o Options, fresh bool) (f *folder, survey *inject.Survey, err er
 		return nil, nil, err
 	}
 	entries, _ := os.ReadDir(root)
+	for _, entry := range entries {
+		cachedir.Sweep(filepath.Join(root, entry.Name())) // of the files that a killed run's program wrote
+	}
 	for _, entry := range slices.Backward(entries) {
 		f = &folder{path: filepath.Join(root, entry.Name()), kept: true}
 		var u unfinished
