@@ -10,7 +10,8 @@ type Output map[string]Written
 
 // Written is what one launch wrote.
 type Written struct {
-	// Digests are two lists, made in different ways, of one for each allocation that changed, in rising order. Either that repeats is proof.
+	// Digests are two lists of one for each allocation that changed, in rising order: of what it holds now, and of the change.
+	// Either that repeats is proof.
 	Digests [2][]uint64
 	// Partial is set if they cover only a sample of it.
 	Partial bool
@@ -28,6 +29,9 @@ const (
 
 // compare holds one run's output against that of others. What differs among those others proves nothing.
 func compare(k *Kernel, o Outcome, others []Run) (worst comparison) {
+	if missesALaunch(k, o, others) {
+		worst = unsure
+	}
 	for launch, got := range o.Output[k] {
 		var ways [len(got.Digests)]comparison
 		for way := range ways {
@@ -42,13 +46,27 @@ func compare(k *Kernel, o Outcome, others []Run) (worst comparison) {
 		switch {
 		case !slices.Contains(ways[:], same):
 			worst = max(worst, slices.Max(ways[:]))
-		case got.Partial:
+		case got.Partial, ways[0] == differs: // the other bytes may be those of earlier launches, or may never have been set
 			worst = max(worst, unsure)
 		default:
 			worst = max(worst, same)
 		}
 	}
 	return worst
+}
+
+// missesALaunch reports whether a run lacks a launch that all the others have.
+func missesALaunch(k *Kernel, o Outcome, others []Run) bool {
+	if len(others) == 0 {
+		return false
+	}
+	for launch := range others[0].Output[k] {
+		lacks := func(r Run) bool { _, ok := r.Output[k][launch]; return !ok }
+		if lacks(Run{Outcome: o}) && !slices.ContainsFunc(others, lacks) {
+			return true
+		}
+	}
+	return false
 }
 
 func compareDigests(got []uint64, want [][]uint64) comparison {

@@ -16,23 +16,27 @@ func beside(contents, change uint64) Output {
 }
 
 func TestOnlyMemoryThatChangesAndRepeatsProvesAnything(t *testing.T) {
-	k := &Kernel{}
+	k, twice := &Kernel{}, Output{"first": wrote(1)["first"], "last": wrote(2)["first"]}
 	for name, c := range map[string]struct {
 		first, second, got Output
 		want               comparison
 	}{
-		"equal":                        {wrote(1, 2), wrote(1, 2), wrote(1, 2), same},
-		"one allocation differs":       {wrote(1, 2), wrote(1, 2), wrote(1, 3), differs},
-		"it writes more":               {wrote(1), wrote(1), wrote(1, 3), differs},
-		"it writes nothing":            {wrote(1), wrote(1), wrote(), differs},
-		"nothing is ever written":      {wrote(), wrote(), wrote(), unchanged},
-		"nothing repeats":              {wrote(1), wrote(2), wrote(3), unsure},
-		"only a part repeats":          {wrote(1, 5), wrote(1, 6), wrote(1, 7), unsure},
-		"the part that repeats is not": {wrote(1, 5), wrote(1, 6), wrote(2, 7), differs},
-		"the launch never came":        {wrote(1), wrote(1), nil, unchanged},
-		"only the changes repeat":      {beside(5, 1), beside(6, 1), beside(7, 1), same},
-		"and those differ":             {beside(5, 1), beside(6, 1), beside(7, 2), differs},
-		"a sample":                     {wrote(1), wrote(1), Output{"first": {Digests: [2][]uint64{{1}, {1}}, Partial: true}}, unsure},
+		"equal":                              {wrote(1, 2), wrote(1, 2), wrote(1, 2), same},
+		"one allocation differs":             {wrote(1, 2), wrote(1, 2), wrote(1, 3), differs},
+		"it writes more":                     {wrote(1), wrote(1), wrote(1, 3), differs},
+		"it writes nothing":                  {wrote(1), wrote(1), wrote(), differs},
+		"nothing is ever written":            {wrote(), wrote(), wrote(), unchanged},
+		"nothing repeats":                    {wrote(1), wrote(2), wrote(3), unsure},
+		"only a part repeats":                {wrote(1, 5), wrote(1, 6), wrote(1, 7), unsure},
+		"the part that repeats is not":       {wrote(1, 5), wrote(1, 6), wrote(2, 7), differs},
+		"the launch never came":              {wrote(1), wrote(1), nil, unsure},
+		"the last launch never came":         {twice, twice, wrote(1), unsure},
+		"it came in only one other run":      {twice, wrote(1), wrote(1), same},
+		"launches between wrote other bytes": {beside(5, 1), beside(5, 1), beside(7, 1), unsure},
+		"it overwrote other bytes":           {beside(5, 1), beside(5, 1), beside(5, 2), same},
+		"only the changes repeat":            {beside(5, 1), beside(6, 1), beside(7, 1), same},
+		"and those differ":                   {beside(5, 1), beside(6, 1), beside(7, 2), differs},
+		"a sample":                           {wrote(1), wrote(1), Output{"first": {Digests: [2][]uint64{{1}, {1}}, Partial: true}}, unsure},
 	} {
 		run := func(o Output) Run { return Run{Outcome: Outcome{Output: map[*Kernel]Output{k: o}}} }
 		if got := compare(k, run(c.got).Outcome, []Run{run(c.first), run(c.second)}); got != c.want {
