@@ -114,6 +114,9 @@ func (s *Survey) Time() (total time.Duration) {
 	return total
 }
 
+// Busy reports whether a program that is still running has launches that have not been seen to finish.
+func (s *Survey) Busy() bool { return s.unseen.killed > 0 }
+
 // Overlaps reports whether kernels ran side by side for much of the time.
 func (s *Survey) Overlaps() bool {
 	first, last := time.Duration(math.MaxInt64), time.Duration(0)

@@ -93,6 +93,13 @@ func (w Window) PassedBy(run *Survey) bool {
 	})
 }
 
+// HalfDoneBy reports whether a run has at least half of the first run's launches of each kernel, and enough to give its time.
+func (w Window) HalfDoneBy(run, first *Survey) bool {
+	return !slices.ContainsFunc(w.kernels, func(k *Kernel) bool {
+		return w.TimeOf(first, k) > 0 && (w.TimeOf(run, k) == 0 || 2*run.Find(k).Launches < first.Find(k).Launches)
+	})
+}
+
 // TimeOf gives the GPU time that a run would take for all the survey's launches of a kernel, from the launches in the window
 // that both have. It is zero if those stand for under half of that time.
 func (w Window) TimeOf(run *Survey, k *Kernel) time.Duration {

@@ -25,8 +25,8 @@ type trialRuns struct {
 	window  inject.Window
 	// watches are the launches at which each kernel's output is compared.
 	watches map[*hotKernel][]inject.Request
-	// wall is that of the first run, or zero before it, and whole is set if runs go on to the program's end.
-	wall  time.Duration
+	// first is nil before that run, and whole is set if runs go on to the program's end.
+	first *inject.Survey
 	whole bool
 }
 
@@ -58,22 +58,20 @@ func (p *program) runTime(timed []*hotKernel) time.Duration {
 }
 
 func (r *trialRuns) run(ctx context.Context, t inject.Trial) (*inject.Survey, error) {
-	p, first, began := r.program, r.wall == 0, time.Now()
+	p, first := r.program, r.first == nil
 	for _, watches := range r.watches {
 		t.Watches = append(t.Watches, watches...)
 	}
 	slices.SortFunc(t.Watches, func(a, b inject.Request) int { return cmp.Compare(a.Name, b.Name) })
 	t.Watches = slices.CompactFunc(t.Watches, func(a, b inject.Request) bool { return a.Name == b.Name }) // kernels of one graph share theirs
-	t.Limit = cmp.Or(p.runner.Measure.Timeout, trialSlowdown*cmp.Or(r.wall, p.survey.Wall)+trialAllowance)
+	t.Limit = cmp.Or(p.runner.Measure.Timeout, trialSlowdown*cmp.Or(r.first, p.survey).Wall+trialAllowance)
 	if !r.whole {
+		enough := r.enough()
 		t.Enough = func(s *inject.Survey) bool {
 			for _, reshape := range t.Reshapes {
 				s.Undo(reshape)
 			}
-			if first && p.survey.Stopped { // it may never launch all that the survey did
-				return time.Since(began) > p.survey.Wall || r.window.PassedBy(s)
-			}
-			return (!first || time.Since(began)+leastSaved < p.survey.Wall) && r.window.PassedBy(s)
+			return enough(s)
 		}
 	}
 	s, err := p.platform.Trial(ctx, p.Program, t)
@@ -82,13 +80,30 @@ func (r *trialRuns) run(ctx context.Context, t inject.Trial) (*inject.Survey, er
 		clear(r.watches) // and the trial makes the run again
 		p.survey.Gaps = append(p.survey.Gaps, "No output was compared in the program, which failed when the GPU was waited for at a launch, as one does whose kernels wait for each other.")
 	case first && err == nil:
-		if r.wall, r.whole = s.Wall, !s.Stopped; r.whole {
+		if r.first, r.whole = s, !s.Stopped; r.whole {
 			r.window = r.window.Whole()
 		} else {
 			r.window = r.window.Within(s)
 		}
 	}
 	return s, err
+}
+
+// enough gives the test that ends a run which begins now.
+func (r *trialRuns) enough() func(*inject.Survey) bool {
+	survey, began, timed := r.program.survey, time.Now(), time.Duration(0)
+	return func(s *inject.Survey) bool {
+		switch ran := time.Since(began); {
+		case r.first == nil && survey.Stopped: // it may never launch all that the survey did
+			return ran > survey.Wall || r.window.PassedBy(s)
+		case r.first == nil:
+			return ran+leastSaved < survey.Wall && r.window.PassedBy(s)
+		default: // one in which a solver takes an iteration more or less never passes the window, and yet has not hung
+			mayHang := s.Busy() && s.Time() == timed
+			timed = s.Time()
+			return r.window.PassedBy(s) || ran > 2*r.first.Wall+leastSaved && !mayHang && r.window.HalfDoneBy(s, r.first)
+		}
+	}
 }
 
 // output gives what a kernel wrote in a run. A launch can be compared only between runs in which as many processes made it.

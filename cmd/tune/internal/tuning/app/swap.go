@@ -45,6 +45,12 @@ func (r *trialRuns) runWith(ctx context.Context, list []*swap) (*inject.Survey, 
 	for _, w := range list {
 		w.check(s, r.window, modules)
 	}
+	gaveUp := !s.Stopped && !r.window.HalfDoneBy(s, r.first)
+	for _, w := range list {
+		if gaveUp && (w.built.CodeHash != w.kernel.rebuilt.CodeHash || w.to != gpu.Dim{}) {
+			w.missed = cmp.Or(w.missed, "with it the program ended after under half of the launches that it makes as written")
+		}
+	}
 	return s, nil
 }
 
