@@ -101,9 +101,12 @@ func (w Window) HalfDoneBy(run, first *Survey) bool {
 }
 
 // TimeOf gives the GPU time that a run would take for all the survey's launches of a kernel, from the launches in the window
-// that both have. It is zero if those stand for under half of that time.
+// that both have. It is zero if those stand for under half of that time. Where the same work took another number of launches, it is their total.
 func (w Window) TimeOf(run *Survey, k *Kernel) time.Duration {
 	own := run.Find(k)
+	if k.IsResizedIn(run) && !run.Stopped && !w.survey.Stopped && own.Launches != k.Launches {
+		return own.Time
+	}
 	_, matched := w.match(k, own)
 	stood, scaled := k.stepsLike(own, k).scale(matched)
 	if stood == 0 || stood < k.Time/2 {
@@ -126,20 +129,31 @@ func (w Window) match(k, other *Kernel) (wanted, matched steps) {
 }
 
 // stepsLike gives the steps of either k or other, in the way that lets the two be compared. That is shape by shape, unless other
-// has shapes of its own, as when the program sizes its launches by their occupancy.
+// has shapes of its own.
 func (k *Kernel) stepsLike(other, either *Kernel) steps {
-	if other != nil {
-		known, strange := k.byShape(), time.Duration(0)
-		for at, step := range other.byShape() {
-			if _, ok := known[place{at.shape, 0}]; !ok {
-				strange += step.Time
-			}
-		}
-		if strange > other.Time/10 {
-			return either.inOrder()
-		}
+	if k.lacksShapesOf(other) {
+		return either.inOrder()
 	}
 	return either.byShape()
+}
+
+func (k *Kernel) lacksShapesOf(other *Kernel) bool {
+	if other == nil {
+		return false
+	}
+	known, strange := k.byShape(), time.Duration(0)
+	for at, step := range other.byShape() {
+		if _, ok := known[place{at.shape, 0}]; !ok {
+			strange += step.Time
+		}
+	}
+	return strange > other.Time/10
+}
+
+// IsResizedIn reports whether the program sizes k's launches by their occupancy, and gave them other sizes in another run.
+// Each may then do another amount of work.
+func (k *Kernel) IsResizedIn(run *Survey) bool {
+	return k.OccupancyQueried && k.lacksShapesOf(run.Find(k))
 }
 
 // place is that of a step among the launches of one shape, or under the zero shape among all.

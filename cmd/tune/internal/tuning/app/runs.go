@@ -28,6 +28,9 @@ type trialRuns struct {
 	// first is nil before that run, and whole is set if runs go on to the program's end.
 	first *inject.Survey
 	whole bool
+	// sized are the kernels whose occupancy may decide how many launches the program's work takes. A run that resizes one goes on
+	// to the end, until such a run has had as many launches as the survey.
+	sized []*inject.Kernel
 }
 
 func windowFor(p *program, timed []*hotKernel) inject.Window {
@@ -42,6 +45,9 @@ func newTrialRuns(p *program, timed []*hotKernel) *trialRuns {
 	r := &trialRuns{program: p, window: windowFor(p, timed), watches: map[*hotKernel][]inject.Request{}, whole: !p.mayEndEarly()}
 	for _, t := range timed {
 		r.watches[t] = r.window.Watches(t.Kernel)
+		if t.OccupancyQueried && !p.survey.Stopped {
+			r.sized = append(r.sized, t.Kernel)
+		}
 	}
 	return r
 }
@@ -64,7 +70,11 @@ func (r *trialRuns) run(ctx context.Context, t inject.Trial) (*inject.Survey, er
 	}
 	slices.SortFunc(t.Watches, func(a, b inject.Request) int { return cmp.Compare(a.Name, b.Name) })
 	t.Watches = slices.CompactFunc(t.Watches, func(a, b inject.Request) bool { return a.Name == b.Name }) // kernels of one graph share theirs
-	t.Limit = cmp.Or(p.runner.Measure.Timeout, trialSlowdown*cmp.Or(r.first, p.survey).Wall+trialAllowance)
+	longest := r.first
+	if first || len(r.sized) > 0 {
+		longest = p.survey
+	}
+	t.Limit = cmp.Or(p.runner.Measure.Timeout, trialSlowdown*longest.Wall+trialAllowance)
 	if !r.whole {
 		enough := r.enough()
 		t.Enough = func(s *inject.Survey) bool {
@@ -85,6 +95,8 @@ func (r *trialRuns) run(ctx context.Context, t inject.Trial) (*inject.Survey, er
 		} else {
 			r.window = r.window.Within(s)
 		}
+	case err == nil && !s.Stopped && len(t.Reshapes) == 0:
+		r.sized = slices.DeleteFunc(r.sized, func(k *inject.Kernel) bool { return k.IsResizedIn(s) && s.Find(k).Launches == k.Launches })
 	}
 	return s, err
 }
@@ -98,6 +110,8 @@ func (r *trialRuns) enough() func(*inject.Survey) bool {
 			return ran > survey.Wall || r.window.PassedBy(s)
 		case r.first == nil:
 			return ran+leastSaved < survey.Wall && r.window.PassedBy(s)
+		case slices.ContainsFunc(r.sized, func(k *inject.Kernel) bool { return k.IsResizedIn(s) }):
+			return false
 		default: // one in which a solver takes an iteration more or less never passes the window, and yet has not hung
 			mayHang := s.Busy() && s.Time() == timed
 			timed = s.Time()
