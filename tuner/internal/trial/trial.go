@@ -129,7 +129,8 @@ const (
 	ConfirmingRuns = 3 * race.FewestRuns
 	// Contests that together could save under LeastSaving of the program's GPU time get no more than MinorRuns. One of which
 	// nothing is known yet is taken to save untimedSaving of its kernel's.
-	LeastSaving, MinorRuns, untimedSaving = 0.01, 12, 0.25
+	LeastSaving, untimedSaving = 0.01, 0.25
+	MinorRuns                  = 12
 )
 
 // Hold holds the contests of the bounds, and then the others, with the bounds' winners in every run.
