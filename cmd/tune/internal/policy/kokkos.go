@@ -17,7 +17,10 @@ var (
 	textual     = regexp.MustCompile(`\b(string|char)\b`)
 	// integral matches an expression or a type that can only be a count.
 	integral = regexp.MustCompile(`^\d|[-+*/] |\w[+*/]\w|\b(size|extent\w*)\(|(?i:\b\w*(int\d*|size|index|ordinal)(_t|_type)?$)|\b(long|unsigned)$`)
-	member   = regexp.MustCompile(`(?:\.|->)(\w+)$`)
+	// arithmetic matches the functions and casts that give a count if they are given one.
+	arithmetic = regexp.MustCompile(`^(min|max|size|static_cast|int|long|unsigned|\w+_t)$`)
+	aliasHead  = regexp.MustCompile(`\b(typedef|using)\b[^;{}]*$`)
+	member     = regexp.MustCompile(`(?:\.|->)(\w+)$`)
 	// plainRange matches the policy that Kokkos makes of a count.
 	plainRange = regexp.MustCompile(`^Kokkos::RangePolicy<Kokkos::\w+>$`)
 )
@@ -69,17 +72,34 @@ func (s search) isCount(arg piece) bool {
 	}
 	m := member.FindStringSubmatch(arg.code())
 	if m == nil || integral.MatchString(arg.code()) {
-		return slices.ContainsFunc(s.meanings(arg), matching(integral))
+		return s.isIntegral(arg)
 	}
 	declared := false
 	for _, use := range s.uses(m[1]) {
 		if meant := use.declares(); meant.File != nil && !use.isParameter() {
-			if declared = slices.ContainsFunc(s.meanings(meant), matching(integral)); !declared {
+			if declared = s.isIntegral(meant); !declared {
 				break
 			}
 		}
 	}
 	return declared
+}
+
+// isIntegral reports whether an expression or a type is known to be a number. A function may make a policy of numbers, so a
+// call goes by the type that it returns.
+func (s search) isIntegral(p piece) bool {
+	for _, meant := range s.meanings(p) {
+		name := meant.head()
+		rest := meant.part(name.End, meant.End)
+		if name.Start < name.End && strings.HasPrefix(rest.code(), "(") && source.Closing(rest.Code, rest.Start) == rest.End && !arithmetic.MatchString(bareName(name.code())) {
+			returned := s.declared(name)
+			return returned.File != nil && !strings.Contains(returned.code(), ")") && integral.MatchString(returned.code())
+		}
+		if integral.MatchString(meant.code()) {
+			return true
+		}
+	}
+	return false
 }
 
 // isTag reports whether any of the unit's kernels has a work tag of that name.
@@ -103,7 +123,8 @@ func (s search) writtenPolicy(arg piece) piece {
 	return piece{}
 }
 
-// kokkosEdit spells the policy's type in the call, with the bound among its traits. A variable is converted to that type.
+// kokkosEdit spells the policy's type in the call, with the bound among its traits. A variable, or what a function returns, is
+// converted to that type.
 func (s search) kokkosEdit(arg, written piece) results.Policy {
 	const bounds = "Kokkos::LaunchBounds<"
 	if arg.hasDirective() {
@@ -123,14 +144,21 @@ func (s search) kokkosEdit(arg, written piece) results.Policy {
 	template, _, _ := strings.Cut(written.code(), "<")
 	parts := [3]string{strings.TrimSpace(template) + "<" + strings.Join(append(traits, bounds), ", "), ", ", ">>"}
 	name := arg.head()
-	if rest := arg.part(name.End, arg.End).code(); strings.HasPrefix(rest, "(") || strings.HasPrefix(rest, "{") {
+	rest := arg.part(name.End, arg.End).code()
+	isCalled := strings.HasPrefix(rest, "(") || strings.HasPrefix(rest, "{")
+	if isCalled && (name == written || s.isAlias(name)) {
 		return name.replacedBy(parts)
 	}
-	if name != arg && s.isUsedAgain(name, arg.End) { // a later call may rely on what this one sets
+	if isCalled || name != arg && s.isUsedAgain(name, arg.End) { // a later call may rely on what this one sets
 		name = arg
 	}
 	parts[2] += "(" + name.Text[name.Start:name.End] + ")"
 	return name.replacedBy(parts)
+}
+
+func (s search) isAlias(name piece) bool {
+	meant := s.declared(name)
+	return meant.File != nil && aliasHead.MatchString(meant.Code[:meant.Start])
 }
 
 // isUsedAgain reports whether a variable may be read after an offset of its file.

@@ -74,7 +74,7 @@ func TestEachCallsEditBoundsItsOwnKernel(t *testing.T) {
 			t.Errorf("%+v became %+v", was, now)
 		}
 	}
-	if len(after) != len(u.Baseline.Kernels) || len(edited) != len(after)-3 {
+	if len(after) != len(u.Baseline.Kernels) || len(edited) != len(after)-4 {
 		t.Errorf("%d kernels became %d, and %d were edited", len(u.Baseline.Kernels), len(after), len(edited))
 	}
 }

@@ -46,6 +46,14 @@ template <class Policy> void given(const Policy& range, double* x) {
 }
 template void given(const Kokkos::RangePolicy<Kokkos::Cuda>&, double*);
 
+Kokkos::RangePolicy<Kokkos::Cuda> interior(int from, int to) { return Kokkos::RangePolicy<Kokkos::Cuda>(from + 1, to - 1); }
+template <class N> auto upTo(N n) { return Kokkos::RangePolicy<Kokkos::Cuda>(0, n); }
+
+void made(unsigned* x, int n) {
+  Kokkos::parallel_for("inside", interior(0, n), KOKKOS_LAMBDA(int i) { x[i] = 7; });  // is lambda #1 in made | 3>>(interior(0, n)),
+  Kokkos::parallel_for("most", upTo(n - 1), KOKKOS_LAMBDA(int i) { x[i] = 6; });  // is lambda #2 in made |
+}
+
 constexpr int block = 128;
 using asynchronous = RAJA::cuda_exec_async<block>;
 #ifdef ON_CPU
