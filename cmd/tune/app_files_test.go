@@ -77,12 +77,17 @@ func TestOnlyKeepFilesLetsARunWrite(t *testing.T) {
 	}
 }
 
+// allowMPI lets Open MPI run as root, and with more ranks than cores. Other MPIs need no leave.
+func allowMPI(t *testing.T) {
+	for _, name := range []string{"OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "OMPI_MCA_rmaps_base_oversubscribe"} {
+		t.Setenv(name, "1")
+	}
+}
+
 // tuneRanks tunes testdata/programs/ranks.cu under mpirun. One rank's file is there beforehand, and the other's is not.
 func (w workbench) tuneRanks(buildFlags, flags []string, args ...string) {
 	w.t.Helper()
-	for _, name := range []string{"OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "OMPI_MCA_rmaps_base_oversubscribe"} {
-		w.t.Setenv(name, "1") // other MPIs need no leave
-	}
+	allowMPI(w.t)
 	build := append([]string{"nvcc", "-O3", "-ccbin", testenv.Tool(w.t, "mpicxx"), "ranks.cu", "-o", "ranks"}, buildFlags...)
 	testenv.Write(w.t, w.dir, "rank0.log", "begun\n")
 	flags = append(flags, "--build", strings.Join(build, " "), "--", testenv.Tool(w.t, "mpirun"), "-n", "2", "./ranks")

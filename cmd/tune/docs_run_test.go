@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -12,18 +13,29 @@ import (
 
 	"github.com/google/shlex"
 
+	"lbtune/cmd/tune/internal/inject/injecttest"
 	"lbtune/internal/testenv"
 )
 
 var fencedBlock = regexp.MustCompile("(?ms)^```(?:sh|console)?\n(.*?)^```$|^```.*?^```$")
 
-// needsHardware reports whether a documented command times a kernel or a program, or goes to a cluster.
-func needsHardware(args []string) bool {
-	timed := func(arg string) bool { return strings.HasSuffix(arg, ".yaml") || strings.HasPrefix(arg, "--slurm") }
-	return args[0] == "app" || args[0] == "exec" || args[0] == "run" && slices.ContainsFunc(args, timed)
+// commandsOf gives what follows "tune" in a page's code blocks. The quick start's `tune app` is left to its own
+// GPU test, since the stand-in GPU cannot run its example.
+func commandsOf(t *testing.T, page string) (lines []string) {
+	for _, block := range fencedBlock.FindAllStringSubmatch(testenv.Read(t, page), -1) {
+		for _, match := range commandLine.FindAllStringSubmatch(block[1], -1) {
+			if !strings.Contains(match[1], "build/reactor") {
+				lines = append(lines, match[1])
+			}
+		}
+	}
+	return lines
 }
 
-// manualProject makes the folder that the manual's commands assume, with a stored winner, and goes into it.
+// needsHardware matches the commands that time a kernel or a program, or use a cluster.
+var needsHardware = regexp.MustCompile(`^(app |exec |run \S+\.yaml)|slurm`).MatchString
+
+// manualProject makes the folder that the manual's commands assume, and goes into it.
 func manualProject(t *testing.T, dir string) {
 	root := testenv.Root(t)
 	if err := errors.Join(os.RemoveAll(dir), os.CopyFS(dir, os.DirFS(filepath.Join(root, "cmd", "tune", "testdata", "manual")))); err != nil {
@@ -36,7 +48,7 @@ func manualProject(t *testing.T, dir string) {
 	t.Chdir(dir)
 }
 
-// Each page's commands run in order in a project of its own. They may find something, and may not fail.
+// Each page's commands run in order in a project of its own, which has a stored winner. They may find something, and may not fail.
 func TestDocumentedCommandsRun(t *testing.T) {
 	// The pages share a cache, and the project's path, which is part of what is compiled.
 	project := filepath.Join(newWorkbench(t, "nvcc", "hipcc", "llc-19").dir, "project")
@@ -44,20 +56,14 @@ func TestDocumentedCommandsRun(t *testing.T) {
 	t.Setenv("HIP_VISIBLE_DEVICES", "-1")
 	ran := 0
 	for _, page := range manual(t) {
-		var lines [][]string
-		for _, block := range fencedBlock.FindAllStringSubmatch(testenv.Read(t, page), -1) {
-			for _, match := range commandLine.FindAllStringSubmatch(block[1], -1) {
-				if args, _ := shlex.Split(match[1]); !needsHardware(args) { // TestDocumentedCommandLinesParse reports an error
-					lines = append(lines, args)
-				}
-			}
-		}
+		lines := slices.DeleteFunc(commandsOf(t, page), needsHardware)
 		if ran += len(lines); len(lines) == 0 {
 			continue
 		}
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			manualProject(t, project)
-			for _, args := range append([][]string{{"run", "stored.yaml"}}, lines...) {
+			for _, line := range append([]string{"run stored.yaml"}, lines...) {
+				args, _ := shlex.Split(line) // TestDocumentedCommandLinesParse reports an error
 				if slices.Contains(args, "e0.cubin") {
 					for extra := range 2 {
 						cubin := testenv.Build(t, "nvcc", "-cubin", "-arch=sm_90", fmt.Sprint("-DEXTRA=", extra), testenv.Case(t, "constant_bank.cu"))
@@ -66,12 +72,59 @@ func TestDocumentedCommandsRun(t *testing.T) {
 				}
 				var output strings.Builder
 				if status := tune(t.Context(), args, &output, &output); status > 1 {
-					t.Errorf("tune %s: status %d\n%s", strings.Join(args, " "), status, &output)
+					t.Errorf("tune %s: status %d\n%s", line, status, &output)
 				}
 			}
 		})
 	}
 	if ran < 20 {
 		t.Errorf("only %d commands were found", ran)
+	}
+}
+
+// The other commands run as a shell takes them, in one project. They must succeed, and `tune exec` must find a winner.
+func TestDocumentedCommandsRunOnAStandInGPU(t *testing.T) {
+	w := newWorkbench(t, "nvcc", "make", "python3")
+	program, gpu := testenv.Program(t), injecttest.NewGPU(t, `if (registers > 32) ms = 0.5;`)
+	manualProject(t, filepath.Join(w.dir, "project"))
+	testenv.Write(t, ".", "build/compile_commands.json", strings.ReplaceAll(testenv.Read(t, "build/compile_commands.json"), "gemm.", "main."))
+	w.must(os.WriteFile("build/simulate", []byte(testenv.Read(t, gpu.Build("main.cu"))), 0o755))
+	testenv.Script(t, w.dir, "sbatch", `SLURM_ARRAY_TASK_ID=0 sh >&2 && echo 17`)
+	for _, client := range []string{"squeue", "scancel"} { // no command may reach a real cluster
+		testenv.Script(t, w.dir, client, "")
+	}
+	t.Setenv("PATH", strings.Join([]string{w.dir, filepath.Dir(program), os.Getenv("PATH")}, ":"))
+	t.Setenv("NVCC_APPEND_FLAGS", strings.Join(gpu.Flags[1:], " ")) // all but -arch, so that the builds share their compiles
+	allowMPI(t)
+
+	var apps, execs, jobs []string
+	for _, page := range manual(t) {
+		for _, line := range commandsOf(t, page) {
+			switch name, _, _ := strings.Cut(line, " "); {
+			case name == "app":
+				apps = append(apps, line)
+			case name == "exec":
+				execs = append(execs, line)
+			case name == "init" || needsHardware(line):
+				jobs = append(jobs, line)
+			}
+		}
+	}
+	if len(apps) < 5 || len(execs) < 2 || len(jobs) < 5 {
+		t.Fatalf("only %q were found", slices.Concat(apps, execs, jobs))
+	}
+	for _, line := range slices.Concat(apps, execs, jobs) {
+		if line == jobs[0] { // one header cannot hold both the program's winner and a job's
+			w.must(os.RemoveAll("tune.db"))
+		}
+		t.Run(line, func(t *testing.T) {
+			if strings.Contains(line, "mpirun") {
+				testenv.Tool(t, "mpirun")
+			}
+			out, err := exec.CommandContext(t.Context(), "sh", "-c", "tune "+line).CombinedOutput()
+			if err != nil || strings.HasPrefix(line, "exec ") && !strings.Contains(string(out), "gemm runs with the bound") {
+				t.Errorf("%v\n%s", err, out)
+			}
+		})
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -58,7 +59,7 @@ var (
 )
 
 func TestTheManualsLinksLeadSomewhere(t *testing.T) {
-	for _, page := range manual(t) {
+	for _, page := range append(manual(t), filepath.Join(testenv.Root(t), "CHANGELOG.md")) {
 		for _, link := range relativeLink.FindAllStringSubmatch(testenv.Read(t, page), -1) {
 			target := page
 			if link[1] != "" {
@@ -72,6 +73,41 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 			} else if link[2] != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(testenv.Read(t, target), -1), isAnchor) {
 				t.Errorf("%s: %s has no heading %s", page, target, link[2])
 			}
+		}
+	}
+}
+
+func TestTheManualStaysShort(t *testing.T) {
+	words := 0
+	for _, page := range manual(t) {
+		words += len(strings.Fields(testenv.Read(t, page)))
+	}
+	if words > 18000 {
+		t.Errorf("the manual has %d words, and may have 18,000", words)
+	}
+}
+
+var (
+	quotedMessage = regexp.MustCompile("(?m)^``?(.*?)`?`:$")
+	goString      = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"`)
+)
+
+// The parts of a quoted message, between its dots, must be in one string of the code, in their order.
+func TestTroubleshootingQuotesRealMessages(t *testing.T) {
+	var code []string
+	err := filepath.WalkDir(testenv.Root(t), func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
+			code = append(code, goString.FindAllString(testenv.Read(t, path), -1)...)
+		}
+		return err
+	})
+	messages := quotedMessage.FindAllStringSubmatch(testenv.Read(t, filepath.Join(testenv.Root(t), "docs", "troubleshooting.md")), -1)
+	if err != nil || len(messages) < 20 {
+		t.Fatalf("found %d messages: %v", len(messages), err)
+	}
+	for _, message := range messages {
+		if said := regexp.MustCompile(strings.ReplaceAll(regexp.QuoteMeta(message[1]), `\.\.\.`, ".+")); !slices.ContainsFunc(code, said.MatchString) {
+			t.Errorf("no message of the code says: %s", message[1])
 		}
 	}
 }

@@ -72,7 +72,7 @@ func (w workbench) storeWalkthrough() {
 }
 
 func TestTheWalkThroughGivesWhatItsPageShows(t *testing.T) {
-	w, steps := inReactor(t), stepsOf(t, "docs/walkthrough.md")
+	w, steps := inReactor(t), stepsOf(t, "docs/quickstart.md")
 	if !strings.Contains(w.runCommand("nvcc --version"), "V13.0.88") {
 		testenv.Missing(t, "nvcc 13.0.88, whose code the walk-through's studies hold,")
 	}
@@ -96,7 +96,7 @@ func TestTheWalkThroughGivesWhatItsPageShows(t *testing.T) {
 }
 
 func TestTheREADMEOpensWithTheWalkThroughsOutput(t *testing.T) {
-	page, steps := testenv.Read(t, filepath.Join(testenv.Root(t), "docs", "walkthrough.md")), stepsOf(t, "README.md")
+	page, steps := testenv.Read(t, filepath.Join(testenv.Root(t), "docs", "quickstart.md")), stepsOf(t, "README.md")
 	if len(steps) < 3 {
 		t.Fatalf("the README shows only %v", steps)
 	}
@@ -115,7 +115,7 @@ var (
 func TestGPUTheWalkThroughGivesWhatItsPageShowsButForItsFigures(t *testing.T) {
 	testenv.CUDA(t)
 	w, runs := inReactor(t), [][]string{}
-	for _, s := range stepsOf(t, "docs/walkthrough.md") {
+	for _, s := range stepsOf(t, "docs/quickstart.md") {
 		var out string
 		if s.command == "build/reactor" {
 			alone(t, func() { out = w.runCommand(s.command) })

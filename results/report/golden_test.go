@@ -61,14 +61,14 @@ func TestGolden(t *testing.T) {
 }
 
 func TestEveryKeyIsDocumented(t *testing.T) {
-	manual := testenv.Read(t, filepath.Join(testenv.Root(t), "docs", "report.md"))
+	manual := testenv.Read(t, filepath.Join(testenv.Root(t), "docs", "reference.md"))
 	keys := slices.Clone(csvColumns)
 	for _, match := range regexp.MustCompile(`"(\w+)":`).FindAllStringSubmatch(render(t, Options{Format: JSON}, programStudies()[0], amdStudy(), leverStudies()[0], leverStudies()[1], manyStudies(3)[2]), -1) {
 		keys = append(keys, match[1])
 	}
 	for _, key := range keys {
 		if !regexp.MustCompile("[`\"]" + key + "[`\"]").MatchString(manual) {
-			t.Errorf("docs/report.md does not mention %s", key)
+			t.Errorf("docs/reference.md does not mention %s", key)
 		}
 	}
 }

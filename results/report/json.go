@@ -10,7 +10,7 @@ import (
 	"lbtune/results"
 )
 
-// jsonSchema changes only if a key goes or changes its meaning. docs/report.md describes each.
+// jsonSchema changes only if a key goes or changes its meaning. docs/reference.md describes each.
 const jsonSchema = 1
 
 // writeJSON streams one candidate a line, which keeps a large report out of memory and fit for grep.

@@ -40,7 +40,7 @@ func query(t *testing.T, s *Store, statement string) (lines []string) {
 
 func manual(t *testing.T) string {
 	t.Helper()
-	return testenv.Read(t, filepath.Join(testenv.Root(t), "docs", "database.md"))
+	return testenv.Read(t, filepath.Join(testenv.Root(t), "docs", "reference.md"))
 }
 
 func TestVersion1IsReadAndWritten(t *testing.T) {
@@ -59,7 +59,7 @@ func TestDocumentedQueries(t *testing.T) {
 	for _, match := range regexp.MustCompile("(?s)```sql\n(.*?)\n```").FindAllStringSubmatch(manual(t), -1) {
 		got = append(got, strings.Join(query(t, s, match[1]), "; "))
 	}
-	if want := []string{"scale sm_90 256 1 2", "48 1 1; 32 1 2", "256 1 8", "throttled 1"}; !slices.Equal(got, want) {
+	if want := []string{"scale sm_90 256 1 2", "48 1 1; 32 1 2"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -68,7 +68,7 @@ func TestEveryColumnIsDocumented(t *testing.T) {
 	text := manual(t)
 	for _, name := range query(t, fresh(t), `SELECT c.name FROM sqlite_master m, pragma_table_info(m.name) c WHERE m.name NOT LIKE 'sqlite%'`) {
 		if !strings.Contains(text, "`"+name+"`") {
-			t.Errorf("docs/database.md does not mention %s", name)
+			t.Errorf("docs/reference.md does not mention %s", name)
 		}
 	}
 }

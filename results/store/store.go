@@ -1,5 +1,5 @@
 // Package store keeps the records of package results in one SQLite file, as plain columns that
-// docs/database.md describes. A Store is safe for several goroutines, and a file for several processes.
+// docs/reference.md describes. A Store is safe for several goroutines, and a file for several processes.
 //
 // Every write is one transaction, and is made even when its context is cancelled: a result in hand
 // outlives Ctrl-C. The package assumes Linux and a file system with POSIX locks.

@@ -1,4 +1,4 @@
--- What `tune app` stored for examples/reactor in the run that docs/walkthrough.md shows, without its samples.
+-- What `tune app` stored for examples/reactor in the run that docs/quickstart.md shows, without its samples.
 BEGIN;
 PRAGMA defer_foreign_keys = ON;
 INSERT INTO studies (id, uid, revision, key, kernel, symbol, source, link, dir, source_hash, flags, compiler, compiler_version, arch, virtual_arch, vendor, device, driver, multiprocessors, app_command, app_share, app_total_ms, app_launches, planned, verdict, winner_id, speedup, speedup_low, speedup_high, reason, shortlist, warnings, started, finished, saved, updated, queued, root, defined_file, defined_line, lambda_file, lambda_line, replay_speedup, trial_speedup, trial_speedup_low, trial_speedup_high, trial_runs, program_gpu_before_ms, program_gpu_after_ms, program_wall_before_ms, program_wall_after_ms, program_kernels, further) VALUES

@@ -169,6 +169,7 @@ func (c *cubin) kernel(index uint32, name string) *code.Kernel {
 			k.Resources.Barriers = int(value[0])
 		}
 	}
+	// The hash covers the resources, and the instructions and compiler-made constants of the kernel and its callees.
 	h := sha256.New()
 	fmt.Fprintln(h, k.Resources.Registers, k.Resources.SharedBytes, k.Resources.StackBytes)
 	for _, function := range c.reach(index) {

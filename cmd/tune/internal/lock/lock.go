@@ -1,4 +1,4 @@
-// Package lock reads and writes the lock file that docs/check.md describes: what each kernel compiled to when its bound
+// Package lock reads and writes the lock file that docs/ci.md describes: what each kernel compiled to when its bound
 // was last accepted. The file's paths are relative to its own folder, so that it holds in any copy of the checkout.
 package lock
 

@@ -22,8 +22,8 @@ units:
 `
 
 func TestTheDocsShowARealLock(t *testing.T) {
-	if !strings.Contains(testenv.Read(t, testenv.Root(t)+"/docs/check.md"), strings.TrimPrefix(sampleLock, heading)) {
-		t.Errorf("docs/check.md lacks\n%s", sampleLock)
+	if !strings.Contains(testenv.Read(t, testenv.Root(t)+"/docs/ci.md"), strings.TrimPrefix(sampleLock, heading)) {
+		t.Errorf("docs/ci.md lacks\n%s", sampleLock)
 	}
 }
 

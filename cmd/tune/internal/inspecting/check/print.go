@@ -153,7 +153,7 @@ func (v Verdict) phrase() string {
 	return string(v)
 }
 
-// WriteJSON prints the report as docs/check.md describes it.
+// WriteJSON prints the report as docs/reference.md describes it.
 func (r *Report) WriteJSON(w io.Writer) error {
 	type placed struct {
 		Kernel string `json:"kernel"`

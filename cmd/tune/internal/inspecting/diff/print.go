@@ -62,7 +62,7 @@ func (d Difference) write(w io.Writer) {
 	}
 }
 
-// WriteJSON prints the report as docs/diff.md describes it.
+// WriteJSON prints the report as docs/reference.md describes it.
 func (r *Report) WriteJSON(w io.Writer) error {
 	type name struct {
 		Kernel string `json:"kernel"`

@@ -26,7 +26,7 @@ func (l Line) String() string {
 	return fmt.Sprintf("%s:%d", filepath.Base(l.File), l.Line)
 }
 
-// WriteJSON prints explanations as docs/explain.md describes them.
+// WriteJSON prints explanations as docs/reference.md describes them.
 func WriteJSON(explanations []*Explanation, w io.Writer) error {
 	return jsonout.Write(w, struct {
 		Schema  int            `json:"schema"`

@@ -1,0 +1,2 @@
+simulate: main.cu gemm.cu
+	nvcc -arch=sm_90 main.cu -o $@
