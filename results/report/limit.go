@@ -50,7 +50,10 @@ func (v *view) limitSentences(amongOthers bool) string {
 	}
 	cure := fmt.Sprintf("Launch larger blocks %s", where)
 	if loop, _ := symbol.LoopOf(v.Symbol); strings.Contains(loop.Policy, "MDRangePolicy") {
-		cure = fmt.Sprintf("Give the MDRangePolicy %s a larger tile as its third argument, such as %s", where, tile(l.Larger))
+		cure = fmt.Sprintf("Give the MDRangePolicy %s a larger tile, as the argument after its bounds", where)
+		if strings.Contains(loop.Policy, fmt.Sprint("Rank<", strings.Count(l.Larger.String(), "x")+1)) { // with more indices than a block has axes, the two differ
+			cure += ", such as " + tile(l.Larger)
+		}
 	}
 	return fmt.Sprintf("%s, or %s in blocks of %s. %s, and tune again.", text, scale.format(l.LargerMS), l.Larger, cure)
 }

@@ -69,7 +69,7 @@ func omissions(views []*view) (lines []string) {
 			return cause{"Skipped", v.NotTimed}
 		case v.is(results.Failed):
 			return cause{"Failed", cmp.Or(v.Verdict.Reason, v.NotTimed)}
-		case v.timed:
+		case v.timed, v.is(results.Keep) && v.Application != nil: // the latter's bounds failed in its program
 			return cause{}
 		}
 		return cause{"Not timed", v.NotTimed}

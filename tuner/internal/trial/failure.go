@@ -20,6 +20,10 @@ func (t *Trial) mayRetry() bool {
 	return may
 }
 
+// agreeingRuns of the source as written must give one output before another is called wrong, since a program whose threads race
+// may give the same twice by chance.
+const agreeingRuns = 4
+
 // play runs challengers in the place of what they are held against. If the run fails, each half of them is tried alone until
 // the one at fault is known.
 func (t *Trial) play(reference, challengers Lineup, screening bool) error {
@@ -34,11 +38,15 @@ func (t *Trial) play(reference, challengers Lineup, screening bool) error {
 		return err
 	case why != nil && why.Transient && t.mayRetry():
 		return t.play(reference, challengers, screening)
-	case why != nil && why.Kind == WrongOutput && len(t.asWritten()) < race.FewestRuns && t.allows(1): // the output may differ in every run
+	}
+	for why != nil && why.Kind == WrongOutput && len(t.asWritten()) < agreeingRuns && t.allows(1) {
+		made := len(t.History)
 		if err := t.playReference(Lineup{}); err != nil {
 			return err
 		}
-		why = t.fault(o, lineup)
+		if why = t.fault(o, lineup); len(t.History) == made {
+			break
+		}
 	}
 	suspects := slices.DeleteFunc(t.onTrial(), func(k *Kernel) bool { return challengers[k] == nil })
 	for _, k := range suspects {

@@ -106,6 +106,9 @@ type failedRun struct {
 }
 
 func (f *failedRun) Error() string {
+	if cause := proc.MachineCause(f.exit, f.tail); strings.Contains(cause, "full") {
+		return fmt.Sprintf("%s failed, since %s: what it writes goes beside its captures, so name a folder on a larger disk with --captures%s", f.name, cause, f.tail)
+	}
 	return fmt.Sprintf("%s failed (%v): make it run on its own first, or name the status with --allow-exit%s", f.name, f.exit, f.tail)
 }
 

@@ -54,7 +54,13 @@ struct request *request_due(const char *symbol, uint64_t image, const struct sha
   return due;
 }
 
-// While a request is being served the process has a file that says so. One that is left tells the tuner what the program hung in.
-void begin_serving(void) { write_file(in_folder("%d.serving", getpid()), "", 0); }
+// While a request is being served its thread has a file that says so. One that is left tells the tuner what the program hung in.
+// That may be the wait for the gate, which another thread holds in a copy that waits for this very launch.
+static struct path serving_mark(void) { return in_folder("%ld.serving", syscall(SYS_gettid)); }
 
-void end_serving(void) { unlink(in_folder("%d.serving", getpid()).text); }
+void begin_serving(void) {
+  write_file(serving_mark(), "", 0);
+  pthread_rwlock_wrlock(&gate);
+}
+
+void end_serving(void) { unlink(serving_mark().text); }

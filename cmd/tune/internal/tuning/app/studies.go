@@ -82,11 +82,11 @@ func (t *hotKernel) warnings(p *program) (list []string) {
 	}
 	code := codeWarning(t.unit, t.rebuilt, t.ran)
 	warn(code != "", code)
+	warn(t.OccupancyQueried && (p.Runs == 0 || p.survey.Stopped), "The program asks the driver about this kernel's occupancy. A bound changes the answer, and so may change the launches: time the program again after applying one.")
 	if p.Runs > 0 { // the rest are limits of a replay
 		return list
 	}
 	warn(len(t.captured) > 0, "With --runs 0 no bound is tried in the program, so the speed-up is that of a launch replayed alone.")
-	warn(t.OccupancyQueried, "The program asks the driver about this kernel's occupancy. A bound changes the answer, and so may change the launches: time the program again after applying one.")
 	warn(len(t.captured) > 0 && slices.ContainsFunc(t.Series, func(s inject.Series) bool { return s.Graph }),
 		"Its launches in CUDA graphs count towards its share and its bound, but only the others were timed.")
 	warn(slices.ContainsFunc(t.captured, captured.hasManagedMemory),

@@ -29,7 +29,6 @@ static void enter(CUpti_CallbackId id, const CUpti_CallbackData *call) {
     pthread_rwlock_rdlock(&gate);
     return;
   }
-  pthread_rwlock_wrlock(&gate);
   begin_serving();
   current_context = call->context;
   if (capturing) capture_before_launch(current.request, &current.launch);

@@ -55,9 +55,8 @@ static void enter(struct request *request) {
   if (!(current.request = request)) {
     pthread_rwlock_rdlock(&gate);
   } else {
-    pthread_rwlock_wrlock(&gate);
-    serving = true;
     begin_serving();
+    serving = true;
     add_variables();
     if (!recording_graphs) hash_before_launch();
   }
