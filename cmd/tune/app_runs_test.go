@@ -10,7 +10,8 @@ import (
 
 // solver launches its kernel until that has written a result of 2, and then does the rest.
 func solver(rest string) string {
-	return "#include <unistd.h>\n" + dotProgram[:strings.Index(dotProgram, "  for (int i")] + `  for (int i = 0, result = 0; i < 48 && result != 2; i++) {
+	start, _, _ := strings.Cut(dotProgram, "  for (int i")
+	return "#include <unistd.h>\n" + start + `  for (int i = 0, result = 0; i < 48 && result != 2; i++) {
     dot<<<1024, 128>>>(y, A, 8);
     cudaMemcpy(&result, y, sizeof result, cudaMemcpyDeviceToHost);
   }

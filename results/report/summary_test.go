@@ -215,6 +215,10 @@ func TestALimitOfTheLaunchComesFirst(t *testing.T) {
 		strings.Index(out, "too small") > strings.Index(out, "speed-up") {
 		t.Errorf("got %s", out)
 	}
+	s.Symbol = "_ZN6Kokkos4Impl33cuda_parallel_launch_local_memoryINS0_11ParallelForI4StepNS_13MDRangePolicyIJNS_4RankILj2ELNS_7IterateE0ELS6_0EEEEEENS_4CudaEEEEEvT_"
+	if out := prose(t, Options{Detail: Summary, Partial: true}, studies...); !strings.Contains(out, "Give the MDRangePolicy at main.cu:12 a larger tile, as the argument after its bounds, such as {64, 4}") {
+		t.Errorf("got %s", out)
+	}
 	s.Application.Limit = results.Limit{Block: gpu.Dim{256}, Grid: gpu.Dim{4}, Multiprocessors: 132, KernelMS: 3, EmptyMS: 0.003}
 	if out := prose(t, Options{}, studies...); strings.Count(out, "That fills 4 of 132 multiprocessors") != 1 {
 		t.Errorf("got %s", out)
