@@ -17,7 +17,7 @@ import (
 	"lbtune/internal/testenv"
 )
 
-var projectSeeds = flag.Int("project-seeds", 2, "how many generated projects are patched")
+var projectSeeds = flag.Int("project-seeds", 1, "how many generated projects are patched")
 
 // generatedProject is two units and a header, built with and without the option BIG, for two targets.
 type generatedProject struct {

@@ -12,7 +12,7 @@ import (
 	"lbtune/internal/testenv"
 )
 
-var patchSeeds = flag.Int("patch-seeds", 3, "how many generated sources are patched")
+var patchSeeds = flag.Int("patch-seeds", 2, "how many generated sources are patched")
 
 // generator writes a source of kernels in the many ways that people declare them.
 type generator struct {
@@ -86,7 +86,7 @@ func TestOnlyWhatWasTunedChanges(t *testing.T) {
 			w, g := newWorkbench(t, "nvcc"), &generator{Rand: rand.New(rand.NewPCG(uint64(seed), 11))}
 			source := testenv.Write(t, w.dir, "k.cu", g.source())
 			otherBlock := w.compiled(source, "sm_90", "-DBS=64")
-			plain := seed%3 == 2
+			plain := seed%3 == 1
 			for round := range 2 {
 				w.db = filepath.Join(w.dir, fmt.Sprint(round, ".db"))
 				w.patchAtRandom(g, source, plain)

@@ -37,22 +37,7 @@ func (w workbench) win(source, arch string, winners bounds, adjust ...func(*resu
 	}
 	u, err := pool.Open(ctx, compile.Spec{Input: input, Arch: target})
 	w.must(err)
-	names, group := slices.Sorted(maps.Keys(winners)), errgroup.Group{}
-	kernels := make([][]*compile.Kernel, len(names))
-	for i, name := range names {
-		k, err := u.Find(name)
-		w.must(err)
-		if kernels[i] = []*compile.Kernel{k}; winners[name] != "keep" {
-			b, err := gpu.ParseBound(winners[name])
-			w.must(err)
-			group.Go(func() error {
-				built, err := u.Build(ctx, k, b)
-				kernels[i] = append(kernels[i], built.Kernel)
-				return err
-			})
-		}
-	}
-	w.must(group.Wait())
+	kernels := w.buildWinners(u, winners)
 	db, err := store.Open(ctx, w.db)
 	w.must(err)
 	defer db.Close()
@@ -74,6 +59,42 @@ func (w workbench) win(source, arch string, winners bounds, adjust ...func(*resu
 		w.must(db.SaveStudy(ctx, s))
 	}
 	return hashes
+}
+
+// buildWinners gives each kernel as written, and then under its bound if it has one, in the order of their names.
+func (w workbench) buildWinners(u *compile.Unit, winners bounds) (kernels [][]*compile.Kernel) {
+	w.t.Helper()
+	ctx, wanted := w.t.Context(), map[*compile.Kernel]gpu.Bound{}
+	for _, name := range slices.Sorted(maps.Keys(winners)) {
+		k, err := u.Find(name)
+		w.must(err)
+		if kernels = append(kernels, []*compile.Kernel{k}); winners[name] != "keep" {
+			wanted[k], err = gpu.ParseBound(winners[name])
+			w.must(err)
+		}
+	}
+	// A few winners are built one by one, which checks a patch against more than the compile that it resembles.
+	var together map[*compile.Kernel]compile.Build
+	if len(wanted) > 3 && u.Arch.Vendor() == gpu.NVIDIA {
+		var err error
+		together, err = u.Sweep(ctx).Together(ctx, wanted)
+		w.must(err)
+	}
+	var group errgroup.Group
+	for i, tried := range kernels {
+		if b, ok := wanted[tried[0]]; ok {
+			group.Go(func() (err error) {
+				built, ok := together[tried[0]]
+				if !ok {
+					built, err = u.Build(ctx, tried[0], b)
+				}
+				kernels[i] = append(tried, built.Kernel)
+				return err
+			})
+		}
+	}
+	w.must(group.Wait())
+	return kernels
 }
 
 func (w workbench) must(err error) {
