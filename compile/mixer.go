@@ -114,14 +114,11 @@ func (*Mixer) Together(a, b *Kernel) bool {
 // Build gives the module with those variants of kernels of the units' baselines. Each gets the code that the source
 // would give it with its variant written there. When the compiler refuses or overruns, the error is an *Error.
 func (m *Mixer) Build(ctx context.Context, variants Variants) (*Module, error) {
-	if m.isHIP() {
-		return m.BuildBeside(ctx, variants, "")
-	}
 	return m.BuildWithOriginals(ctx, variants, "")
 }
 
-// BuildWithOriginals is Build for CUDA, but each kernel that it changes is also there as written, with a prefix to its symbol,
-// unless that is empty.
+// BuildWithOriginals is Build, but each kernel that it changes is also there as written, with a prefix to its symbol,
+// unless that is empty. For HIP, see BuildBeside.
 func (m *Mixer) BuildWithOriginals(ctx context.Context, variants Variants, prefix string) (*Module, error) {
 	choices, err := m.choices(variants)
 	if len(choices) == 0 && err == nil {
@@ -129,6 +126,9 @@ func (m *Mixer) BuildWithOriginals(ctx context.Context, variants Variants, prefi
 	}
 	if err != nil {
 		return nil, err
+	}
+	if m.isHIP() {
+		return m.buildHIP(ctx, choices)
 	}
 	module, err := m.assemble(ctx, choices, m.expected(choices), func(u *mixedUnit, own []choice) ([]draft.Edit, error) {
 		edits, err := m.splices(ctx, u, own)

@@ -24,39 +24,59 @@ func (m *Mixer) startHIP(units []*Unit) (err error) {
 	}
 	if len(units) > 1 { // the first one's image has the others' kernels too
 		if m.Baseline, err = ReadCodeObject(units[0].Baseline.Image); err == nil {
-			err = m.describe(m.Baseline, nil, "")
+			err = m.describe(m.Baseline, nil)
 		}
 	}
 	return err
 }
 
-// BuildBeside is Build for HIP. With a prefix, the image has every kernel as written, and each variant under its kernel's
-// symbol with that prefix. Find gives the variant all the same.
-func (m *Mixer) BuildBeside(ctx context.Context, variants Variants, prefix string) (*Module, error) {
-	choices, err := m.choices(variants)
-	if err != nil || len(choices) == 0 {
-		return m.Baseline, err
-	}
-	first, alone := m.units[0], len(m.units) == 1 && prefix == ""
+func (m *Mixer) buildHIP(ctx context.Context, choices []choice) (*Module, error) {
+	first, alone := m.units[0], len(m.units) == 1
 	if alone {
 		if module, err := first.shortcut.Build(ctx, first.bounds(choices)); !errors.Is(err, amd.ErrNoShortcut) {
 			return module, err
 		}
 	}
+	module, err := m.mix(ctx, choices, "")
+	if err == nil {
+		err = m.describe(module, choices)
+	}
+	if err == nil && alone {
+		return m.checkAgainstSource(ctx, module, choices)
+	}
+	return module, err
+}
+
+func (m *Mixer) mix(ctx context.Context, choices []choice, prefix string) (*Module, error) {
 	var others []amd.Part
 	for _, u := range m.units[1:] {
 		if bounds := u.bounds(choices); len(bounds) > 0 {
 			others = append(others, amd.Part{Source: u.Source, Text: u.text, Bounds: bounds})
 		}
 	}
-	module, err := first.shortcut.Mix(ctx, first.bounds(choices), others, prefix)
-	if err == nil {
-		err = m.describe(module, choices, prefix)
+	return m.units[0].shortcut.Mix(ctx, m.units[0].bounds(choices), others, prefix)
+}
+
+// BuildBeside is Build for HIP, but the image has every kernel as written, and each variant under its kernel's symbol with a
+// prefix. A code hash covers more than the kernel, so the module describes Build's kernels, whose instructions those have.
+func (m *Mixer) BuildBeside(ctx context.Context, variants Variants, prefix string) (*Module, error) {
+	built, err := m.Build(ctx, variants)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil && alone {
-		return m.checkAgainstSource(ctx, module, choices)
+	choices, _ := m.choices(variants) // Build has taken them
+	both, err := m.mix(ctx, choices, prefix)
+	if err != nil {
+		return nil, err
 	}
-	return module, err
+	for _, c := range choices {
+		if name := m.Find(built, c.kernel).Symbol; amd.Instructions(both.Image, prefix+name) != amd.Instructions(built.Image, name) {
+			return nil, &Error{Summary: fmt.Sprintf("%s gives %s other code beside the kernel as written than in its place; write it into the source", c, c.kernel.Name)}
+		}
+	}
+	module := *built
+	module.Image = both.Image
+	return &module, nil
 }
 
 func (u *mixedUnit) bounds(choices []choice) amd.Bounds {
@@ -73,24 +93,21 @@ func (u *mixedUnit) bounds(choices []choice) amd.Bounds {
 }
 
 // describe gives the kernels of a code object what only their source tells, and confirms each choice's max-threads.
-func (m *Mixer) describe(module *Module, choices []choice, prefix string) error {
+func (m *Mixer) describe(module *Module, choices []choice) error {
 	for _, u := range m.units {
 		for _, k := range u.Baseline.Kernels {
 			built, chosen := m.Find(module, k), slices.IndexFunc(choices, func(c choice) bool { return c.kernel == k })
 			if built == nil {
 				return &Error{Summary: k.Name + " is missing from the compiler's output"}
 			}
-			made, name := *built, built.Symbol
+			made := *built
 			if *built = *k; chosen >= 0 {
 				built.Bound, built.MaxResident, built.MaxRegisters = choices[chosen].Bound, 0, 0
-				if i := slices.IndexFunc(module.Kernels, func(copied *Kernel) bool { return copied.Symbol == prefix+name }); prefix != "" && i >= 0 {
-					made = *module.Kernels[i]
-				}
 				if threads := built.Bound.MaxThreads; threads > 0 && threads != made.Bound.MaxThreads {
 					return &Error{Summary: fmt.Sprintf("%s did not take effect on %s", choices[chosen], k.Name)}
 				}
 			}
-			if built.Symbol = name; made.CodeHash != k.CodeHash { // or the baseline's figures hold, with its callees' spills
+			if built.Symbol = made.Symbol; made.CodeHash != k.CodeHash { // or the baseline's figures hold, with its callees' spills
 				built.CodeHash, built.Resources = made.CodeHash, made.Resources
 			}
 		}

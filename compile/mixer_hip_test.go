@@ -3,6 +3,7 @@ package compile
 import (
 	"testing"
 
+	"lbtune/compile/internal/amd"
 	"lbtune/gpu"
 )
 
@@ -10,7 +11,8 @@ import (
 func TestAHIPMixerGivesEachInstantiationTheCodeOfItsSource(t *testing.T) {
 	t.Parallel()
 	u := openText(t, "k.hip", `#include <cassert>
-template <int live> __global__ void __launch_bounds__(512) k(const float* in, float* out, int r) { assert(r); out[threadIdx.x] = [=] { return mix<live>(in, r); }(); }
+__constant__ float scale = 3;
+template <int live> __global__ void __launch_bounds__(512) k(const float* in, float* out, int r) { assert(r); out[threadIdx.x] = [=] { return scale * mix<live>(in, r); }(); }
 template __global__ void k<150>(const float*, float*, int);
 template __global__ void k<160>(const float*, float*, int);`, "gfx90a", "", "-O3", "-g")
 	mixer, err := NewMixer(t.Context(), []*Unit{u}, nil)
@@ -23,17 +25,12 @@ template __global__ void k<160>(const float*, float*, int);`, "gfx90a", "", "-O3
 		bound  gpu.Bound
 	}{{"", gpu.Bound{MaxThreads: 256, MinResident: 5}}, {"", gpu.Bound{}}, {"winner_", gpu.Bound{}}} {
 		variants := Variants{a: test.bound.Variant(), b: gpu.Bound{MaxThreads: 768}.Variant()}
-		module, err := mixer.BuildBeside(t.Context(), variants, test.prefix)
+		module, err := mixer.Build(t.Context(), variants)
+		if test.prefix != "" {
+			module, err = mixer.BuildBeside(t.Context(), variants, test.prefix)
+		}
 		if err != nil {
 			t.Fatal(err)
-		}
-		loaded, err := ReadCodeObject(module.Image)
-		if err != nil {
-			t.Fatal(err)
-		}
-		codes := map[string]string{}
-		for _, k := range loaded.Kernels {
-			codes[k.Symbol] = k.CodeHash
 		}
 		for k, v := range variants {
 			want, err := u.Build(t.Context(), k, v)
@@ -41,7 +38,9 @@ template __global__ void k<160>(const float*, float*, int);`, "gfx90a", "", "-O3
 				t.Fatal(err)
 			}
 			got := mixer.Find(module, k)
-			if got.CodeHash != want.Kernel.CodeHash || got.Bound != v.Bound || codes[test.prefix+k.Symbol] != got.CodeHash || test.prefix != "" && codes[k.Symbol] == got.CodeHash {
+			wanted := amd.Instructions(want.Module.Image, k.Symbol)
+			if got.CodeHash != want.Kernel.CodeHash || got.Bound != v.Bound || wanted == "" || amd.Instructions(module.Image, test.prefix+k.Symbol) != wanted ||
+				test.prefix != "" && amd.Instructions(module.Image, k.Symbol) != amd.Instructions(u.Baseline.Image, k.Symbol) {
 				t.Errorf("%+v: %s is %+v, want %+v", test, k.Name, got, want.Kernel)
 			}
 		}

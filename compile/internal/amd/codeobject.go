@@ -76,19 +76,10 @@ func ReadCodeObject(image []byte) (*code.Module, error) {
 }
 
 func readCodeObject(image []byte) (*code.Module, error) {
-	f, err := elf.NewFile(bytes.NewReader(image))
+	c, exported, err := openCodeObject(image)
 	if err != nil {
 		return nil, err
 	}
-	if f.Machine != elf.EM_AMDGPU || f.Type != elf.ET_DYN {
-		return nil, fmt.Errorf("it is %s for %s, not linked AMDGPU code", f.Type, f.Machine)
-	}
-	exported, err := f.DynamicSymbols()
-	if err != nil {
-		return nil, err
-	}
-	local, _ := f.Symbols() // absent from a stripped file
-	c := newCodeObject(image, f.Sections, slices.Concat(exported, local))
 	metadata, err := c.metadata()
 	if err != nil {
 		return nil, err
@@ -112,6 +103,23 @@ func readCodeObject(image []byte) (*code.Module, error) {
 		}
 	}
 	return m, nil
+}
+
+// openCodeObject also gives the symbols that it exports.
+func openCodeObject(image []byte) (*codeObject, []elf.Symbol, error) {
+	f, err := elf.NewFile(bytes.NewReader(image))
+	if err != nil {
+		return nil, nil, err
+	}
+	if f.Machine != elf.EM_AMDGPU || f.Type != elf.ET_DYN {
+		return nil, nil, fmt.Errorf("it is %s for %s, not linked AMDGPU code", f.Type, f.Machine)
+	}
+	exported, err := f.DynamicSymbols()
+	if err != nil {
+		return nil, nil, err
+	}
+	local, _ := f.Symbols() // absent from a stripped file
+	return newCodeObject(image, f.Sections, slices.Concat(exported, local)), exported, nil
 }
 
 func newCodeObject(image []byte, sections []*elf.Section, symbols []elf.Symbol) *codeObject {

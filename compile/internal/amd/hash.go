@@ -41,6 +41,15 @@ func (c *codeObject) hashCallees(h io.Writer, reached map[string]bool) (n int) {
 // hashFunction writes a function's code with each distance to something else replaced by what lies there,
 // since distances change with the size of the metadata and of other kernels. It notes the sections reached.
 func (c *codeObject) hashFunction(h io.Writer, function elf.Symbol, reached map[string]bool) {
+	code := c.withoutDistances(function, func(at int, target uint64, section *elf.Section) {
+		reached[section.Name] = true
+		fmt.Fprintln(h, at, c.describe(target, section))
+	})
+	fmt.Fprintf(h, "%d\n%s", len(code), code)
+}
+
+// withoutDistances gives a function's code with zeros for each distance to something else, of which it tells.
+func (c *codeObject) withoutDistances(function elf.Symbol, tell func(at int, target uint64, section *elf.Section)) []byte {
 	code := slices.Clone(c.at(function.Value, function.Size))
 	for i := 0; i+4 <= len(code); i += 4 {
 		distance, literals := relativeAddress(code[i:])
@@ -49,14 +58,27 @@ func (c *codeObject) hashFunction(h io.Writer, function elf.Symbol, reached map[
 		}
 		target := function.Value + uint64(i) + 4 + distance
 		if section := c.sectionAt(target); section != nil && target-function.Value >= function.Size {
-			reached[section.Name] = true
-			fmt.Fprintln(h, i, c.describe(target, section))
+			tell(i, target, section)
 			for _, literal := range literals {
 				clear(literal)
 			}
 		}
 	}
-	fmt.Fprintf(h, "%d\n%s", len(code), code)
+	return code
+}
+
+// Instructions gives a kernel's descriptor and code, less all that depends on what else its code object holds. It is empty if
+// there is no such kernel.
+func Instructions(image []byte, symbol string) string {
+	c, _, err := openCodeObject(image)
+	if err != nil {
+		return ""
+	}
+	descriptor := c.at(c.byName[symbol+".kd"].Value, descriptorBytes)
+	if c.byName[symbol].Size == 0 || descriptor == nil {
+		return ""
+	}
+	return string(slices.Concat(descriptor[:16], descriptor[24:], c.withoutDistances(c.byName[symbol], func(int, uint64, *elf.Section) {})))
 }
 
 // relativeAddress reads the compiler's way of taking an address. It gives the distance from the second word, and

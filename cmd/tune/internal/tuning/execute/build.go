@@ -108,11 +108,7 @@ func (t *target) build(ctx context.Context, o Options, platform inject.Platform)
 		return nil, err
 	}
 	for _, c := range choices {
-		switch built := mixer.Find(module, c.Kernel); {
-		case built != nil && built.CodeHash == c.Candidate.CodeHash:
-		case t.vendor() == gpu.AMD:
-			return nil, errors.New("beside the kernel's own code, its winner does not compile to the code that was timed; use `tune apply`")
-		default:
+		if built := mixer.Find(module, c.Kernel); built == nil || built.CodeHash != c.Candidate.CodeHash {
 			return nil, fmt.Errorf("%s no longer makes the code that was timed; run `tune app` again", c.Unit.CompilerVersion)
 		}
 	}

@@ -162,7 +162,7 @@ hipError_t hipGraphGetNodes(hipGraph_t graph, hipGraphNode_t* nodes, size_t* cou
 hipError_t hipGraphNodeGetType(hipGraphNode_t, hipGraphNodeType* type) { return *type = hipGraphNodeType(0), hipSuccess; }  // a kernel was 1 in ROCm 5.2
 hipError_t hipGraphKernelNodeGetParams(hipGraphNode_t node, hipKernelNodeParams* params) { return *params = ((Node*)node)->params, hipSuccess; }
 hipError_t hipGraphKernelNodeSetParams(hipGraphNode_t node, const hipKernelNodeParams* params) {
-  if (params->blockDim.x > load(params->func).max_threads) return failed(hipErrorLaunchFailure);
+  if (params->blockDim.x > load(((Node*)node)->params.func).max_threads) return failed(hipErrorLaunchFailure);  // its old code
   return ((Node*)node)->params = *params, hipSuccess;
 }
 hipError_t hipGraphLaunch(hipGraphExec_t executable, hipStream_t) {

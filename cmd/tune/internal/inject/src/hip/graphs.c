@@ -8,27 +8,16 @@ struct graph {
 static pthread_mutex_t graph_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct table graphs;
 
-static void add_nodes(struct graph *to, word graph) {
-  size_t count = 0;
-  if (!ASK(hipGraphGetNodes, graph, 0, (word)&count) || count == 0) return;
-  word *handles = allocate(count, sizeof *handles), child;
-  if (!ASK(hipGraphGetNodes, graph, (word)handles, (word)&count)) count = 0;
-  for (size_t i = 0; i < count; i++) {
-    int type = -1;
-    struct kernel_node kernel;
-    ASK(hipGraphNodeGetType, handles[i], (word)&type);
-    if (type == GRAPH_NODE && ASK(hipGraphChildGraphNodeGetGraph, handles[i], (word)&child)) add_nodes(to, child);
-    if (type != KERNEL_NODE || !ASK(hipGraphKernelNodeGetParams, handles[i], (word)&kernel)) continue;
-    if (!(to->nodes = realloc(to->nodes, (to->count + 1) * sizeof *to->nodes))) abort();
-    to->nodes[to->count++] = (struct node){handles[i], launch_of_node(&kernel)};
-  }
-  free(handles);
+static void add_node(word handle, struct kernel_node *params, void *graph) {
+  struct graph *to = graph;
+  if (!(to->nodes = realloc(to->nodes, (to->count + 1) * sizeof *to->nodes))) abort();
+  to->nodes[to->count++] = (struct node){handle, launch_of_node(params)};
 }
 
 // Zero forgets the executable graph.
 static void set_graph(word executable, word graph) {
   struct graph *listed = graph ? allocate(1, sizeof *listed) : NULL;
-  if (graph) add_nodes(listed, graph);
+  if (graph) each_kernel_node(graph, add_node, listed);
   pthread_mutex_lock(&graph_lock);
   struct graph *old = table_set(&graphs, executable, listed);
   pthread_mutex_unlock(&graph_lock);

@@ -10,7 +10,7 @@ typedef struct { unsigned x, y, z; } dim3;
 #define ARGUMENTS a, b, c, d, e, f
 typedef int function(PARAMETERS);
 
-enum { NOT_SUPPORTED = 801 }; // of hipError_t
+enum { LAUNCH_FAILURE = 719, NOT_SUPPORTED = 801 }; // of hipError_t
 
 static int look_for_runtime(struct dl_phdr_info *library, size_t size, void *path) {
   (void)size;
@@ -57,6 +57,22 @@ struct any_node {
   int type, reserved[3];
   union { struct kernel_node kernel; long long all[30]; };
 };
+
+// Those of child graphs are visited too.
+void each_kernel_node(word graph, void (*visit)(word node, struct kernel_node *params, void *data), void *data) {
+  size_t count = 0;
+  if (!ASK(hipGraphGetNodes, graph, 0, (word)&count) || count == 0) return;
+  word *nodes = allocate(count, sizeof *nodes), child;
+  if (!ASK(hipGraphGetNodes, graph, (word)nodes, (word)&count)) count = 0;
+  for (size_t i = 0; i < count; i++) {
+    int type = -1;
+    struct kernel_node params;
+    ASK(hipGraphNodeGetType, nodes[i], (word)&type);
+    if (type == GRAPH_NODE && ASK(hipGraphChildGraphNodeGetGraph, nodes[i], (word)&child)) each_kernel_node(child, visit, data);
+    if (type == KERNEL_NODE && ASK(hipGraphKernelNodeGetParams, nodes[i], (word)&params)) visit(nodes[i], &params, data);
+  }
+  free(nodes);
+}
 
 struct target { char text[64]; };
 

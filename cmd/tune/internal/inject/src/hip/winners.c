@@ -91,18 +91,51 @@ static word with_winner(struct any_node *copy, word given, bool any_type) {
   return any_type ? (word)copy : (word)&copy->kernel;
 }
 
-#define SET_NODE(name, params, any_type)                \
-  EXPORT int name(PARAMETERS) {                         \
-    struct any_node copy;                               \
-    params = with_winner(&copy, params, any_type);      \
-    return CALL(name, ARGUMENTS);                       \
+#define ADD_NODE(name, any_type)              \
+  EXPORT int name(PARAMETERS) {               \
+    struct any_node copy;                     \
+    e = with_winner(&copy, e, any_type);      \
+    return CALL(name, ARGUMENTS);             \
   }
-SET_NODE(hipGraphAddKernelNode, e, false)
+ADD_NODE(hipGraphAddKernelNode, false)
+ADD_NODE(hipGraphAddNode, true)
+
+// The runtime holds a node's new block against its old code. So a node that had a winner is given the kernel's own code with
+// a block that any code takes, and then the block that the program wants.
+static const dim3 least_block = {1, 1, 1};
+
+#define SET_NODE(name, params, any_type)                               \
+  EXPORT int name(PARAMETERS) {                                        \
+    struct any_node copy;                                              \
+    word given = params;                                               \
+    params = with_winner(&copy, given, any_type);                      \
+    int status = CALL(name, ARGUMENTS);                                \
+    if (status != LAUNCH_FAILURE || params == given) return status;    \
+    dim3 block = copy.kernel.block;                                    \
+    copy.kernel.block = least_block;                                   \
+    CALL(name, ARGUMENTS), CALL(hipGetLastError, 0);                   \
+    copy.kernel.block = block;                                         \
+    return CALL(name, ARGUMENTS);                                      \
+  }
 SET_NODE(hipGraphKernelNodeSetParams, b, false)
 SET_NODE(hipGraphExecKernelNodeSetParams, c, false)
-SET_NODE(hipGraphAddNode, e, true)
 SET_NODE(hipGraphNodeSetParams, b, true)
 SET_NODE(hipGraphExecNodeSetParams, c, true)
+
+static void give_least_block(word node, struct kernel_node *params, void *unused) {
+  (void)unused, params->block = least_block;
+  ASK(hipGraphKernelNodeSetParams, node, (word)params);
+}
+
+// The same holds for each node that an update changes.
+EXPORT int hipGraphExecUpdate(word executable, word graph, word failed_node, word result) {
+  int status = CALL(hipGraphExecUpdate, executable, graph, failed_node, result);
+  word clone;
+  if (status == 0 || !ASK(hipGraphClone, (word)&clone, graph)) return status;
+  each_kernel_node(clone, give_least_block, NULL);
+  ASK(hipGraphExecUpdate, executable, clone, failed_node, result), ASK(hipGraphDestroy, clone), CALL(hipGetLastError, 0);
+  return CALL(hipGraphExecUpdate, executable, graph, failed_node, result);
+}
 
 // A program may look for a node by its kernel, or give the node another block.
 EXPORT int hipGraphKernelNodeGetParams(word node, struct kernel_node *params) {
