@@ -69,7 +69,7 @@ func (x *explorer) explore(ctx, searching context.Context, loaded func() error) 
 	first := x.pushFirst(building, q)
 	for added := 0; ; added++ {
 		x.fill(building, q, added)
-		if err := x.pushStarved(building, q); err != nil {
+		if err := x.pushStarved(ctx, building, q); err != nil {
 			return err
 		}
 		b, ok := q.pop()
@@ -151,14 +151,14 @@ func (x *explorer) fill(ctx context.Context, q *queue, added int) {
 }
 
 // pushStarved builds the points that have waited, once nothing else is left. One that cannot win is a row with no code.
-func (x *explorer) pushStarved(ctx context.Context, q *queue) error {
-	if len(q.waiting)+len(q.heavy) > 0 || ctx.Err() != nil {
+func (x *explorer) pushStarved(ctx, building context.Context, q *queue) error {
+	if len(q.waiting)+len(q.heavy) > 0 {
 		return nil
 	}
 	for _, pt := range x.starved {
 		if !x.judge.outclassed(x.source, x.source.arch.RegisterCap(pt.Bound)) {
-			q.push(ctx, request{Candidate: pt})
-		} else if err := x.record.add(context.WithoutCancel(ctx), &results.Candidate{Bound: pt.Bound, Status: results.OK, Notes: []results.Note{results.Pruned},
+			q.push(building, request{Candidate: pt})
+		} else if err := x.record.add(ctx, &results.Candidate{Bound: pt.Bound, Status: results.OK, Notes: []results.Note{results.Pruned},
 			Detail: "it was not built, since code with more registers already spills heavily and is far slower"}); err != nil {
 			return err
 		}

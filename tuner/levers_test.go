@@ -245,7 +245,7 @@ func TestTheProgramCanTakeAdviceAway(t *testing.T) {
 		runs    int
 	}{
 		"not worth a change":         {shapedProgram{factor: 1, output: measure.Identical}, 40},
-		"write other bytes":      {shapedProgram{factor: 0.5, output: measure.Wrong}, 40},
+		"write other bytes":          {shapedProgram{factor: 0.5, output: measure.Wrong}, 40},
 		"was not confirmed in the p": {shapedProgram{factor: 0.5, output: measure.Identical}, 4},
 	} {
 		s, _ := triedWithLevers(t, &test.program, test.runs, 12)

@@ -259,8 +259,8 @@ func TestATieDoesNotLowerTheLimitThatTheSourceStates(t *testing.T) {
 }
 
 func TestCodesThatSpillMoreThanAVerySlowOneAreNotTimed(t *testing.T) {
-	job := fmt.Sprintf(columnDotJob, testenv.Case(t, "gemm.cu"), 64)
-	task := jobTask(t, job[:strings.Index(job, "    args:")]+"    args:\n"+strings.Repeat("      - {type: float32, count: 16}\n", 3)+"      - {type: int32, value: 4}\n", Bounds{})
+	job, _, _ := strings.Cut(fmt.Sprintf(columnDotJob, testenv.Case(t, "gemm.cu"), 64), "    args:")
+	task := jobTask(t, job+"    args:\n"+strings.Repeat("      - {type: float32, count: 16}\n", 3)+"      - {type: int32, value: 4}\n", Bounds{})
 	task.Workloads[0].Launch.Block = gpu.Dim{256}
 	bench := &standIn{ms: func(code loadedCode, _ int) float64 { return math.Pow(120/float64(min(code.registers, 120)), 3) }}
 	task.Levers = allLevers

@@ -170,7 +170,7 @@ func TestTheSummaryNamesTheCommandThatCanUseEachWinner(t *testing.T) {
 func manyStudies(kernels int) (studies []results.Study) {
 	program := &results.Program{GPU: results.Change{BeforeMS: 1000, AfterMS: 790}, AdvisedGPUMS: 700}
 	for i := range kernels {
-		kinds := append(programStudies()[:5], leverStudies()[0], sweptStudy(), programStudies()[2])
+		kinds := slices.Concat(programStudies()[:5], []results.Study{leverStudies()[0], sweptStudy(), programStudies()[2]})
 		s, share := kinds[i%len(kinds)], 0.9/float64(kernels)
 		a := valueOf(s.Application)
 		a.Command, a.Share, a.TotalMS, a.Program = []string{"./simulate", "input.dat"}, share, 1000*share, program

@@ -127,10 +127,11 @@ const (
 	leverRuns, fewestLeverRuns = 12, race.FewestRuns + 1
 	// ConfirmingRuns is what it usually takes to confirm finalists.
 	ConfirmingRuns = 3 * race.FewestRuns
-	// Contests that together could save under LeastSaving of the program's GPU time get no more than MinorRuns. One of which
-	// nothing is known yet is taken to save untimedSaving of its kernel's.
+	// LeastSaving is the part of the program's GPU time that matters. A contest of which nothing is known yet is taken to save
+	// untimedSaving of its kernel's.
 	LeastSaving, untimedSaving = 0.01, 0.25
-	MinorRuns                  = 12
+	// MinorRuns are all that a trial makes for contests that together could save less than that.
+	MinorRuns = 12
 )
 
 // Hold holds the contests of the bounds, and then the others, with the bounds' winners in every run.
