@@ -77,6 +77,8 @@ type Kernel struct {
 	Line   int    `json:"-"`
 	// Block is empty for a kernel with no bound when none was given.
 	Block string `json:"block,omitempty"`
+	// mayNotLaunch is set if some block would not fit it, and nothing tells all the blocks that it is launched with.
+	mayNotLaunch bool
 	// SharedUnknown is set if its dynamic shared memory was taken as none, since no size was given.
 	SharedUnknown bool `json:"shared_bytes_unknown,omitempty"`
 	// State is nil for a kernel that only the lock knows.

@@ -103,7 +103,7 @@ func (r *Report) writeSummary(w io.Writer) {
 			sharedUnknown++
 		}
 		if k.State != nil {
-			if checked++; k.Block == "" {
+			if checked++; k.mayNotLaunch {
 				blockless++
 			}
 		}

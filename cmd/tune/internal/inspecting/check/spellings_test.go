@@ -92,6 +92,20 @@ __global__ void __launch_bounds__(128) small(float* p) { extern __shared__ float
 	}
 }
 
+func TestABlockIsAskedForOnlyWhereItCouldGiveAFinding(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	testenv.Write(t, dir, "mix.cuh", testenv.Read(t, testenv.Case(t, "mix.cuh")))
+	report := mustRun(t, newPool(t), request(t, "sm_89", testenv.Write(t, dir, "k.cu", generatedHead+`__global__ void fitsAny(float* p) { *p = 0; }
+__global__ void constant(float* p, int n) { p[threadIdx.x] = mix<100>(p, n); }
+__global__ void computed(float* p, int n) { p[threadIdx.x] = mix<100>(p, n); }
+void launch(float* p, int n) { fitsAny<<<1, n>>>(p), constant<<<1, 128>>>(p, n), computed<<<1, n>>>(p, n); }`)))
+	var text strings.Builder
+	if err := report.WriteText(&text); err != nil || !named(t, report, "computed").mayNotLaunch || !strings.Contains(text.String(), "can launch (1 such build)") {
+		t.Errorf("got %v and\n%s", err, &text)
+	}
+}
+
 func TestPTXGetsItsOwnSpelling(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()

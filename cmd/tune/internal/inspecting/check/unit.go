@@ -126,6 +126,8 @@ type subject struct {
 	launchedInStudy bool
 	// launchedAt says where the largest is from, if that is a study or the source.
 	launchedAt string
+	// unseenMayFail is set if some block would not fit it, and the source does not tell every block that it is launched with.
+	unseenMayFail bool
 
 	judged  guard.Case
 	checked *Kernel
@@ -143,6 +145,7 @@ func (s *subject) check(ctx context.Context, r Request, unit *compile.Unit) erro
 	if known := cmp.Or(s.given.Block, s.kernel.OwnBlock()); known != (gpu.Dim{}) {
 		k.Block = known.String()
 	}
+	k.mayNotLaunch = k.Block == "" && s.unseenMayFail
 	k.SharedUnknown = s.refused == "" && s.sharedUnknown()
 	if s.checked = k; s.refused != "" {
 		k.State, k.Findings = &State{Bound: k.Bound, Compiler: k.Compiler}, []Finding{s.refusal()}
@@ -216,6 +219,7 @@ func (s *subject) findFailingLaunch(ctx context.Context, r Request, unit *compil
 		blocks, err = r.build.Blocks(ctx, k, r.AllStudies)
 	}
 	if err != nil || blocks.Largest <= most {
+		s.unseenMayFail = blocks.Doubt != ""
 		return err
 	}
 	s.launch, s.launchedAt = gpu.Launch{Block: gpu.Dim{blocks.Largest}}, fmt.Sprintf("it was launched so in study %d", blocks.Study)
