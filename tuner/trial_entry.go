@@ -131,7 +131,7 @@ func (e *entry) enter(c *trial.Contest, rows []*results.Candidate) {
 	for _, row := range rows {
 		in := &trial.Entrant{Code: row.CodeHash, Rides: !c.Ranked || c.After == nil, Inexact: row.Output == results.WithinTolerance,
 			Registers: row.Resources.Registers, Spill: row.Resources.Spill(), Spills: row.Has(results.Spills)}
-		in.Pruned = e.study.Vendor == gpu.AMD && plan.Outdone(row, e.study.Baseline(), rows) // where no replay screens, runs are dear
+		in.Pruned = e.study.Vendor == gpu.AMD && !e.member.module.Chosen && plan.Outdone(row, e.study.Baseline(), rows) // where no replay screens, runs are dear
 		if e.replayed && row.TimeMS > 0 {
 			in.Expected = e.study.Baseline().TimeMS / row.TimeMS
 		}

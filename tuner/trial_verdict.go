@@ -66,10 +66,15 @@ func (x *runs) judgeBounds(e *entry, c *trial.Contest) {
 	runs, _ := c.Runs()
 	decided := c.Decision != race.Undecided || min(len(runs.Baseline), len(runs.Own)) >= race.FewestRuns
 	if e.Excluded != "" && c.Winner() == nil || c.Suspected() || !decided {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("It was not timed in the program: %s.", cmp.Or(e.Excluded, x.shortOf(c))))
+		cause := cmp.Or(e.Excluded, x.shortOf(c))
+		if s.Device == nil { // the program was to time it, so the lack of a replay is only the lesser reason
+			s.NotTimed = fmt.Sprintf("%s. Nor was it replayed: %s", cause, s.NotTimed)
+			return
+		}
+		s.Warnings = append(s.Warnings, fmt.Sprintf("It was not timed in the program: %s.", cause))
 		switch winner := s.Winner(); {
-		case winner == nil && s.Device != nil:
-			open(1, why.reason("the verdict is open: %s", cmp.Or(e.Excluded, x.shortOf(c))))
+		case winner == nil:
+			open(1, why.reason("the verdict is open: %s", cause))
 		case winner == nil || winner.Baseline:
 		case winner.Status != results.OK:
 			open(s.Verdict.SpeedupHigh, why.reason("the verdict is open: %s failed in the program, and no runs were left for the next best", label(winner)))

@@ -174,6 +174,26 @@ int main() {
 	wantAll(t, p.exec("./main"), "other of 64: 1 ms\nstep of 64: 1 ms\nother of 64: 2 ms")
 }
 
+func TestAppTimesTheHIPBoundsThatItIsGivenThoughTheySpill(t *testing.T) {
+	p := newHIPProject(t, "hipcc")
+	injecttest.NewHIP(t, `ms = scratch_bytes > 450 ? 1 : 2;`)
+	testenv.Write(t, p.dir, "main.hip", hipStep+"int main() { float* y; if (hipMalloc(&y, 4096)) return 1; step<<<8, 64>>>(y); }\n")
+	s := p.app("--build=hipcc -O3 --offload-arch=gfx90a main.hip -o main", "--max-threads=64", "--min-waves=5,8", "--", "./main")["step"]
+	if wantGainInProgram(t, s); s.Gains()[0].Candidate.Bound.MinResident != 8 {
+		t.Errorf("the winner is %s", s.Gains()[0].Candidate.Bound)
+	}
+}
+
+func TestAppSaysWhyTheProgramCouldNotTimeAHIPKernel(t *testing.T) {
+	p := newHIPProject(t, "hipcc")
+	injecttest.NewHIP(t, spillsCostDouble)
+	const twin = "#include \"work.h\"\nstatic __global__ void twin(float* y) { y[threadIdx.x] = work(threadIdx.x, ROUNDS); }\n"
+	testenv.Write(t, p.dir, "step.hip", "#define ROUNDS 1\n"+twin+"void launch() { twin<<<8, 64>>>(nullptr); }\n")
+	testenv.Write(t, p.dir, "main.hip", "#define ROUNDS 2\n"+twin+"void launch();\nint main() { twin<<<8, 64>>>(nullptr), launch(); }\n")
+	said, _ := p.tune(0, "app", "--build=hipcc -O3 --offload-arch=gfx90a main.hip step.hip -o main", "--max-threads=64", "--min-blocks=0", "--", "./main")
+	wantAll(t, said, "Nothing was timed: the program has different kernels of this name")
+}
+
 func TestAppRefusesAHIPProgramThatItCannotTime(t *testing.T) {
 	p := newHIPProject(t, "hipcc")
 	testenv.Write(t, p.dir, "main.hip", `#include <dlfcn.h>

@@ -50,6 +50,8 @@ type Module struct {
 	Cost    Cost
 	// Rationed is set where it is too slow to compile for more than its batches.
 	Rationed bool
+	// Chosen is set where the user said which bounds to try.
+	Chosen bool
 }
 
 // Estimator builds batches by ptxas alone, and gives the code of each kernel in each, or nothing for one that was refused.
@@ -64,7 +66,8 @@ func (m *Module) Plan(bounds Bounds, estimate Estimator) ([]Batch, error) {
 		}
 		ranked[k] = slices.DeleteFunc(slices.Clone(k.Bounds), k.isOwn)
 	}
-	if m.Rationed = m.Cost.Slow() && !bounds.Chosen(); !m.Rationed {
+	m.Chosen = bounds.Chosen()
+	if m.Rationed = m.Cost.Slow() && !m.Chosen; !m.Rationed {
 		return m.packBounds(ranked, func(*Kernel) int { return mostBounds }), nil
 	}
 	if err := m.rank(ranked, estimate); err != nil {

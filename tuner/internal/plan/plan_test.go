@@ -98,4 +98,7 @@ func TestOnlyTheCodesThatSpillLeastAreWorthARun(t *testing.T) {
 			t.Errorf("code %d: got %v", i, got)
 		}
 	}
+	if inVain, gaining := row(8, 1), row(12, 2); Outdone(gaining, row(8, 0), []*results.Candidate{inVain, gaining}) {
+		t.Error("the one code with more resident blocks gave way to a code that gets no run")
+	}
 }

@@ -64,11 +64,17 @@ func MustBeat(c, other *results.Candidate) bool {
 }
 
 // Outdone reports whether c spills too much to be worth a run of a program: another code spills less, and either keeps as
-// many blocks resident or already spills more than the source does.
+// many blocks resident, or is worth a run itself and already spills more than the source does.
 func Outdone(c, source *results.Candidate, others []*results.Candidate) bool {
-	return slices.ContainsFunc(append(slices.Clip(others), source), func(other *results.Candidate) bool {
+	all := append(slices.Clip(others), source)
+	spillsInVain := func(c *results.Candidate) bool {
+		return slices.ContainsFunc(all, func(other *results.Candidate) bool {
+			return other.Resources.Spill() < c.Resources.Spill() && c.Occupancy != nil && other.Occupancy != nil && other.Occupancy.Blocks >= c.Occupancy.Blocks
+		})
+	}
+	return spillsInVain(c) || slices.ContainsFunc(all, func(other *results.Candidate) bool {
 		spill := other.Resources.Spill()
-		return spill < c.Resources.Spill() && (spill > source.Resources.Spill() || c.Occupancy != nil && other.Occupancy != nil && other.Occupancy.Blocks >= c.Occupancy.Blocks)
+		return source.Resources.Spill() < spill && spill < c.Resources.Spill() && !spillsInVain(other)
 	})
 }
 
