@@ -6,6 +6,7 @@ import (
 	"html/template"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 
 	"lbtune/results"
@@ -18,9 +19,26 @@ var (
 	pageStyle string
 
 	pageTemplate = sync.OnceValue(func() *template.Template {
-		return template.Must(template.New("page").Funcs(template.FuncMap{"clean": clean}).Parse(pageSource))
+		return template.Must(template.New("page").Funcs(template.FuncMap{"clean": clean, "stretches": stretches}).Parse(pageSource))
 	})
 )
+
+// stretch is a part of a sentence, which is code if it stood between backquotes.
+type stretch struct {
+	Text string
+	Code bool
+}
+
+func stretches(text string) (list []stretch) {
+	parts := strings.Split(clean(text), "`")
+	if len(parts)%2 == 0 { // a compiler's message may quote `like this'
+		return []stretch{{Text: clean(text)}}
+	}
+	for i, part := range parts {
+		list = append(list, stretch{part, i%2 == 1})
+	}
+	return list
+}
 
 // page lays a report out as HTML, with a template of page.html for each block. It has no script, and loads nothing.
 type page struct {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -95,6 +96,17 @@ func TestPageInABrowser(t *testing.T) {
 		}
 		if fmt.Sprint(got) != fmt.Sprint(want) {
 			t.Errorf("%s:\n got %+v\nwant %+v", []string{"desktop", "phone"}[i], got, want)
+		}
+	}
+}
+
+func TestAPageSetsCommandsAsCode(t *testing.T) {
+	studies := manyStudies(1)
+	studies[0].Warnings = []string{"Write `f<b>(x)` there.", "It lacks `main'."}
+	page := render(t, Options{Format: HTML}, studies...)
+	for _, want := range []string{"<code>tune apply</code> shows", "<code>f&lt;b&gt;(x)</code>", "It lacks `main&#39;."} {
+		if !strings.Contains(page, want) {
+			t.Errorf("the page lacks %s", want)
 		}
 	}
 }

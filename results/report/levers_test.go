@@ -97,9 +97,10 @@ func TestABlocksAdviceNamesOnlyTheCommandsThatGiveIt(t *testing.T) {
 
 func TestTheReasonForNoGainClaimsOnlyWhatWasMeasured(t *testing.T) {
 	for want, edit := range map[string]func(*results.Study){
-		"every other code timed is slower, by 20% or more": func(s *results.Study) { s.Device, s.Candidates[1].TimeMS = nil, 0.604 },
-		"every bound gives one code":                       func(s *results.Study) { s.Workloads[0].Launch.Grid, s.Verdict.Kind = gpu.Dim{132}, results.NoEffect },
-		"the grid fills 4 of 132 multiprocessors":          func(s *results.Study) { s.Candidates[1].TimeMS = 0 },
+		"every other code timed is slower, by 20% or more":               func(s *results.Study) { s.Device, s.Candidates[1].TimeMS = nil, 0.604 },
+		"every bound gives one code":                                     func(s *results.Study) { s.Workloads[0].Launch.Grid, s.Verdict.Kind = gpu.Dim{132}, results.NoEffect },
+		"the grid fills 4 of 132 multiprocessors":                        func(s *results.Study) { s.Candidates[1].TimeMS = 0 },
+		"every other code that was run failed, as (256,1) did (timeout)": func(s *results.Study) { s.Candidates[1].Status = results.Timeout },
 		"": func(s *results.Study) { s.Verdict.Kind = results.Open },
 	} {
 		s := leverStudies()[1]

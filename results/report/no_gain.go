@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"lbtune/results"
 )
@@ -13,7 +14,15 @@ func whyNoGain(s *results.Study) string {
 	if s.Verdict == nil || baseline == nil || s.Verdict.Kind != results.Keep && s.Verdict.Kind != results.NoEffect || len(s.Gains()) > 0 {
 		return ""
 	}
-	return join("; ", gridFill(s), shortLaunch(baseline), codeSpread(s, baseline))
+	spread := codeSpread(s, baseline)
+	if failed := slices.IndexFunc(s.Candidates, failedToRun); failed >= 0 && spread == "" { // nothing was learnt of the kernel itself
+		return fmt.Sprintf("every other code that was run failed, as %s did (%s)", label(&s.Candidates[failed]), s.Candidates[failed].Status)
+	}
+	return join("; ", gridFill(s), shortLaunch(baseline), spread)
+}
+
+func failedToRun(c results.Candidate) bool {
+	return c.CodeHash != "" && (c.Status == results.Crashed || c.Status == results.Timeout || c.Status == results.WrongOutput)
 }
 
 // gridFill speaks only of grids that have fewer blocks than the GPU has multiprocessors.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"lbtune/gpu"
 	"lbtune/internal/order"
 	"lbtune/results"
 )
@@ -38,7 +39,9 @@ func summaryNotes(views []*view) (notes []string) {
 			notes = append(notes, nameList([]*view{v})+": "+strings.Join(refusals, " "))
 		}
 	}
-	unreplayed := filter(views, func(v *view) bool { return valueOf(v.Application).NoReplay != "" && v.anchor == "" && !v.gained() })
+	unreplayed := filter(views, func(v *view) bool { // no HIP kernel is, so that is no news
+		return valueOf(v.Application).NoReplay != "" && v.anchor == "" && !v.gained() && v.Vendor != gpu.AMD
+	})
 	if len(unreplayed) > 0 { // the reasons of the others are much the same
 		notes = append(notes, "Not replayed, "+nameList(unreplayed)+": "+strings.TrimSuffix(unreplayed[0].Application.NoReplay, ".")+".")
 	}

@@ -17,7 +17,18 @@ import (
 // prose gives a report for people without its line breaks and escapes.
 func prose(t *testing.T, o Options, studies ...results.Study) string {
 	t.Helper()
-	return strings.Join(strings.Fields(strings.ReplaceAll(html.UnescapeString(render(t, o, studies...)), `\`, "")), " ")
+	plain := strings.NewReplacer(`\`, "", "<code>", "`", "</code>", "`").Replace(render(t, o, studies...))
+	return strings.Join(strings.Fields(html.UnescapeString(plain)), " ")
+}
+
+func TestTheSummaryOfAHIPProgramMissesNoReplay(t *testing.T) {
+	for vendor, want := range map[gpu.Vendor]bool{gpu.NVIDIA: true, gpu.AMD: false} {
+		studies := manyStudies(3)
+		studies[2].Vendor, studies[2].Application.NoReplay = vendor, "it cannot be"
+		if got := prose(t, Options{Detail: Summary}, studies...); strings.Contains(got, "Not replayed") != want {
+			t.Errorf("%v: got %s", vendor, got)
+		}
+	}
 }
 
 func TestEachWarningIsGivenOnce(t *testing.T) {
