@@ -25,7 +25,8 @@ type Written struct {
 }
 
 // Watches gives the launches of a kernel at which its output is compared: the first, since one that is repeated changes nothing,
-// and the last in the window, which shows what the launches between have led to. For a node, that is the launch of its graph.
+// and the last in the window, which shows what the launches between have led to in the memory that it changes.
+// For a node, that is the launch of its graph.
 func (w Window) Watches(k *Kernel) (watches []Request) {
 	var before int64 // the launches of one process, up to the end of a step
 	for i, step := range k.Steps {

@@ -35,7 +35,7 @@ func Read(path string) (*Lock, error) {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fault.Inputf("there is no lock at %s: name the sources and add --update to write one", path)
+		return nil, fault.Inputf("there is no lock at %s: to write one, give --update with the sources or the build", path)
 	case err == nil && (!info.Mode().IsRegular() || info.Size() > maxBytes):
 		return nil, fault.Inputf("%s is not a file of at most %d MiB: give --lock the path of a lock file", path, maxBytes>>20)
 	}

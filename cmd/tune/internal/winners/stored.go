@@ -25,7 +25,7 @@ func Stored(ctx context.Context, db string, filter store.Filter) ([]results.Stud
 		return nil, err
 	}
 	if len(studies) == 0 {
-		return nil, fault.Inputf("%s holds no study yet: run `tune run` first", db)
+		return nil, fault.Inputf("%s holds no study yet: `tune app` or `tune run` stores one", db)
 	}
 	var choices []string
 	for _, study := range studies {
