@@ -118,6 +118,14 @@ func TestAppConfirmsAWinnerThatLowersNothing(t *testing.T) {
 	wantAll(t, patch, "__launch_bounds__(128, 12)  // 4.00x faster")
 }
 
+// The last launch finds the wrong result there already, and so changes nothing.
+func TestAppSeesWhatTheLaunchesBetweenTheWatchedOnesWrote(t *testing.T) {
+	t.Setenv("STANDIN_GRAPHS", "1")
+	a := newStandInApp(t, dotProgram, `static int launches; if (registers > 32) ms = 0.5, output = launches++ ? 2 : 1;`)
+	studies, _ := a.app("--kernel=dot", "--max-threads=128", "--min-blocks=1", "--levers=bounds")
+	wantStatuses(t, studies["dot"], map[string]results.Status{"(128,1)": results.WrongOutput})
+}
+
 // Kokkos keeps an address of the host's in each allocation.
 func TestAppComparesOnlyWhatAKernelChanges(t *testing.T) {
 	t.Setenv("STANDIN_GRAPHS", "1")

@@ -95,9 +95,25 @@ static void write_digests(const struct request *request) {
   finish_file(&draft);
 }
 
+// A piece that an earlier launch of the kernel changed is held against what it was before that one. A launch that finds its
+// result already there, as in a solver that has converged, then still shows what those between have written.
+static void go_back_to_first_change(const struct request *request) {
+  static struct table first_hashes;
+  uint64_t kernel = xxh64(request->symbol, strlen(request->symbol));
+  for (size_t i = 0; i < memory.count; i++) {
+    uint64_t words[] = {kernel, request->image, memory.pieces[i].address, memory.pieces[i].size}, key = xxh64(words, sizeof words);
+    const uint64_t *first = table_get(&first_hashes, key);
+    if (first) memory.before[i] = *first;
+    else if (memory.before[i] != memory.after[i]) table_set(&first_hashes, key, CLONE(memory.before[i]));
+  }
+}
+
 // A launch that leaves no file counts as not compared.
 void hash_after_launch(const struct request *request, bool launched) {
-  if (launched && is_hashed && hash_pieces(memory.after)) write_digests(request);
+  if (launched && is_hashed && hash_pieces(memory.after)) {
+    go_back_to_first_change(request);
+    write_digests(request);
+  }
   free(memory.regions), free(memory.pieces), free(memory.owners), free(memory.before);
   memset(&memory, 0, sizeof memory);
   is_hashed = false;
