@@ -14,7 +14,7 @@ func TestAHIPMixerGivesEachInstantiationTheCodeOfItsSource(t *testing.T) {
 __constant__ float scale = 3;
 template <int live> __global__ void __launch_bounds__(512) k(const float* in, float* out, int r) { assert(r); out[threadIdx.x] = [=] { return scale * mix<live>(in, r); }(); }
 template __global__ void k<150>(const float*, float*, int);
-template __global__ void k<160>(const float*, float*, int);`, "gfx90a", "", "-O3", "-g")
+template __global__ void k<160>(const float*, float*, int);`, "gfx90a", "hipcc", "-O3", "-g")
 	mixer, err := NewMixer(t.Context(), []*Unit{u}, nil)
 	if err != nil {
 		t.Fatal(err)

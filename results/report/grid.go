@@ -27,6 +27,8 @@ type gridRow struct {
 	Tone  tone
 	// Anchor is the section that the row's name links to, if any.
 	Anchor string
+	// LongName takes the place of its name where there is room.
+	LongName string
 }
 
 func (g *grid) add(t tone, cells ...string) { g.Rows = append(g.Rows, gridRow{Cells: cells, Tone: t}) }

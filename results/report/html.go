@@ -75,9 +75,11 @@ func (p *page) paragraphs(t tone, texts ...string) {
 func (p *page) source(lines []string) { p.block("source", lines) }
 
 func (p *page) table(g grid) {
+	const longestName = 72
 	class := "codes"
-	if slices.ContainsFunc(g.Columns, func(c heading) bool { return c.Name }) {
+	if at := slices.IndexFunc(g.Columns, func(c heading) bool { return c.Name }); at >= 0 {
 		class = "summary"
+		g.setColumn(at, abbreviate(mapped(g.Rows, func(row gridRow) string { return row.LongName }), longestName))
 	}
 	p.block("table", map[string]any{"Class": class, "Columns": g.Columns, "Rows": g.Rows})
 }

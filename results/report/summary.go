@@ -175,7 +175,7 @@ func gainGrid(views []*view) grid {
 			what, gain = v.gains[0].change(), times(v.gains[0].Speedup)
 		}
 		g.add(v.tone(), v.id(), v.short, v.place, arch, what, gain, share, needs)
-		g.Rows[len(g.Rows)-1].Anchor = v.anchor
+		g.nameLast(v)
 	}
 	return g.trim()
 }
@@ -189,9 +189,14 @@ func verdictGrid(views []*view) grid {
 	for _, v := range views {
 		arch, share := v.archAndShare()
 		g.add(v.tone(), v.id(), v.short, v.place, arch, v.kind(), change(v), v.gain(), share)
-		g.Rows[len(g.Rows)-1].Anchor = v.anchor
+		g.nameLast(v)
 	}
 	return g.trim()
+}
+
+func (g *grid) nameLast(v *view) {
+	last := &g.Rows[len(g.Rows)-1]
+	last.Anchor, last.LongName = v.anchor, v.name
 }
 
 func (v *view) archAndShare() (arch, share string) {
