@@ -128,6 +128,8 @@ func (m *Mixer) checkAgainstSource(ctx context.Context, module *Module, choices 
 			*mixed = *build.Kernel
 		case len(choices) == 1 && m.sameCode(build.Module, func(k *Kernel) bool { return k != c.kernel }):
 			return build.Module, nil
+		case amd.Instructions(module.Image, mixed.Symbol) == amd.Instructions(build.Module.Image, build.Kernel.Symbol):
+			// Only a callee differs, such as assert's, whose limits follow those of all its callers.
 		default:
 			return nil, &Error{Summary: fmt.Sprintf("%s gives %s other code beside the other kernels' than alone", c, c.kernel.Name)}
 		}

@@ -14,7 +14,7 @@ func TestAHIPMixerGivesEachInstantiationTheCodeOfItsSource(t *testing.T) {
 __constant__ float scale = 3;
 template <int live> __global__ void __launch_bounds__(512) k(const float* in, float* out, int r) { assert(r); out[threadIdx.x] = [=] { return scale * mix<live>(in, r); }(); }
 template __global__ void k<150>(const float*, float*, int);
-template __global__ void k<160>(const float*, float*, int);`, "gfx90a", "hipcc", "-O3", "-g")
+template __global__ void k<160>(const float*, float*, int);`, "gfx90a", "hipcc", "-O3")
 	mixer, err := NewMixer(t.Context(), []*Unit{u}, nil)
 	if err != nil {
 		t.Fatal(err)
@@ -39,7 +39,7 @@ template __global__ void k<160>(const float*, float*, int);`, "gfx90a", "hipcc",
 			}
 			got := mixer.Find(module, k)
 			wanted := amd.Instructions(want.Module.Image, k.Symbol)
-			if got.CodeHash != want.Kernel.CodeHash || got.Bound != v.Bound || wanted == "" || amd.Instructions(module.Image, test.prefix+k.Symbol) != wanted ||
+			if got.Bound != v.Bound || wanted == "" || amd.Instructions(module.Image, test.prefix+k.Symbol) != wanted ||
 				test.prefix != "" && amd.Instructions(module.Image, k.Symbol) != amd.Instructions(u.Baseline.Image, k.Symbol) {
 				t.Errorf("%+v: %s is %+v, want %+v", test, k.Name, got, want.Kernel)
 			}
