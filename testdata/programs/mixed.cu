@@ -47,6 +47,7 @@ int main() {
   report("built", y, size, [&] { built<<<size / 128, 128>>>(A, x, y, n); });
   for (std::string name : {"loaded", "linked"}) {
     CUfunction function = compile(name, name == "linked");
+    y = filled(size);  // a kernel that finds its result there already changes nothing, so its output could not be compared
     report(name.c_str(), y, size, [&] { cuLaunchKernel(function, size / 128, 1, 1, 128, 1, 1, 0, nullptr, args, nullptr); });
   }
 }
