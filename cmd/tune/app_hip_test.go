@@ -126,6 +126,11 @@ func TestAppTunesAHIPProgramToAPatchAndAPassingCheck(t *testing.T) {
 			t.Errorf("the winners did not run:\n%s", out)
 		}
 	}
+	testenv.Write(t, p.dir, "step.hip", strings.Replace(hipStep, ", 1)", ", 2)", 1))
+	if out := p.exec("./main"); !strings.Contains(out, "left out step") || strings.Count(out, "other of 64: 1 ms") != 3 {
+		t.Errorf("want a changed source to cost only its own unit's winner:\n%s", out)
+	}
+	testenv.Write(t, p.dir, "step.hip", hipStep)
 	wantFast(p.exec("./main"))
 	p.tune(0, "apply", "--write", "--lock=tune.lock", "--max-block=64")
 	p.run("./build")

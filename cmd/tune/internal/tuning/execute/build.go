@@ -6,14 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"lbtune/cmd/tune/internal/inject"
 	"lbtune/cmd/tune/internal/tuning/swaps"
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/gpu"
+	"lbtune/internal/progress"
 	"lbtune/results"
 )
 
@@ -59,6 +64,9 @@ type target struct {
 	swaps.Image
 	arch    string
 	winners []winner
+	// path is the file of its replacement, unless err says why there is none.
+	path string
+	err  error
 }
 
 func (t *target) vendor() gpu.Vendor { return t.winners[0].Study.Vendor }
@@ -80,13 +88,36 @@ func (t *target) key() string {
 	return key
 }
 
+// buildAll gives each target its path or its error. Where all were built before, it needs no compiler and no cache.
+func (o Options) buildAll(ctx context.Context, targets []*target, platform inject.Platform) {
+	step := progress.Count(ctx, "building the winners", len(targets))
+	defer step.End()
+	openPool := sync.OnceValues(func() (*compile.Pool, error) { return compile.NewPool(o.Compile) })
+	var building errgroup.Group
+	building.SetLimit(runtime.GOMAXPROCS(0))
+	for _, t := range targets {
+		building.Go(func() error {
+			defer step.Advance()
+			t.path, t.err = swaps.Beside(o.DB).Cubin(t.key(), func() ([]byte, error) {
+				pool, err := openPool()
+				if err != nil {
+					return nil, err
+				}
+				return t.build(ctx, pool, platform, o.Say)
+			})
+			return nil
+		})
+	}
+	_ = building.Wait() // one target's error leaves the others their winners
+}
+
 // build gives the whole module with the winners, each checked to be the code that was timed, and their own code beside them.
-func (t *target) build(ctx context.Context, o Options, platform inject.Platform) ([]byte, error) {
-	choices, err := t.reopen(ctx, o.Compile)
+func (t *target) build(ctx context.Context, pool *compile.Pool, platform inject.Platform, say func(string)) ([]byte, error) {
+	choices, err := t.reopen(ctx, pool)
 	if err != nil {
 		return nil, err
 	}
-	o.Say("building the winning code of " + t.names() + ", which is needed only once")
+	say("building the winning code of " + t.names() + ", which is needed only once")
 	var units []*compile.Unit
 	variants := compile.Variants{}
 	for _, c := range choices {
@@ -121,11 +152,7 @@ func (t *target) build(ctx context.Context, o Options, platform inject.Platform)
 	return platform.Fit(module.Image, t.Ran, t.Names)
 }
 
-func (t *target) reopen(ctx context.Context, options compile.Options) (choices []winners.Choice, err error) {
-	pool, err := compile.NewPool(options)
-	if err != nil {
-		return nil, err
-	}
+func (t *target) reopen(ctx context.Context, pool *compile.Pool) (choices []winners.Choice, err error) {
 	for _, w := range t.winners {
 		if _, err := os.Stat(w.Study.Build.Source); err != nil {
 			return nil, fmt.Errorf("find its source: %w; run `tune app` again", err)

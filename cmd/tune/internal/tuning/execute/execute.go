@@ -21,7 +21,6 @@ import (
 	"lbtune/gpu"
 	"lbtune/internal/fault"
 	"lbtune/internal/fspath"
-	"lbtune/internal/progress"
 	"lbtune/internal/symbol"
 	"lbtune/results"
 	"lbtune/results/store"
@@ -32,7 +31,7 @@ type Options struct {
 	DB      string
 	Program []string
 	Compile compile.Options
-	// Say is told, in a sentence, of what is built and of what is left out.
+	// Say is told, in a sentence, of what is built and of what is left out. Several builds may call it at once.
 	Say func(string)
 }
 
@@ -77,16 +76,14 @@ func (o Options) env(ctx context.Context, program string) ([]string, error) {
 	targets, vendor := o.forOneVendor(o.targets(studies))
 	platform := inject.For(vendor)
 	var replacements []inject.Replacement
-	step := progress.Count(ctx, "building the winners", len(targets))
-	defer step.End()
+	o.buildAll(ctx, targets, platform)
 	for _, t := range targets {
-		path, err := swaps.Beside(o.DB).Cubin(t.key(), func() ([]byte, error) { return t.build(ctx, o, platform) })
-		if step.Advance(); err != nil {
-			o.Say(fmt.Sprintf("left out %s: %s", t.names(), firstLine(err)))
+		if t.err != nil {
+			o.Say(fmt.Sprintf("left out %s: %s", t.names(), firstLine(t.err)))
 			continue
 		}
 		for _, w := range t.winners {
-			r := inject.Replacement{ID: t.ID, Digest: t.Digest, Arch: t.arch, Path: path, Symbol: w.symbol, Name: w.Study.Kernel, Text: w.text()}
+			r := inject.Replacement{ID: t.ID, Digest: t.Digest, Arch: t.arch, Path: t.path, Symbol: w.symbol, Name: w.Study.Kernel, Text: w.text()}
 			r.From, r.To = w.blocks()
 			replacements = append(replacements, r)
 		}
