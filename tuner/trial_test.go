@@ -205,9 +205,14 @@ func TestATrialThatCannotDecideSaysSo(t *testing.T) {
 	always := func(string, *compile.Kernel) (measure.Output, error) {
 		return "", &measure.Failure{Kind: measure.Crashed, Message: "the program failed"}
 	}
-	for _, s := range tried(t, &standIn{ms: moreRegistersAreFaster}, &fakeProgram{fails: always}, 40, fewBounds) {
-		if s.Application.InProgram != nil || !warned(s, "rebuilt unchanged, the program failed") || slices.Contains(rows(s), "(128,1) crashed") {
-			t.Errorf("a program that fails as written gave %q and %q", rows(s), s.Warnings)
+	const cause = "with its source rebuilt unchanged, the program failed"
+	studies = tried(t, &standIn{ms: moreRegistersAreFaster}, &fakeProgram{fails: always}, 40, fewBounds)
+	if !warned(studies[0], cause) || !strings.HasPrefix(studies[1].NotTimed, cause) {
+		t.Errorf("a program that fails as written gave the warnings %q for a replayed kernel, and %q for the other", studies[0].Warnings, studies[1].NotTimed)
+	}
+	for _, s := range studies {
+		if s.Application.InProgram != nil || slices.Contains(rows(s), "(128,1) crashed") {
+			t.Errorf("a program that fails as written gave %q", rows(s))
 		}
 	}
 

@@ -92,7 +92,7 @@ func TestCheckRefusesBadCommandLines(t *testing.T) {
 	for want, args := range map[string][]string{
 		"nothing to check":  {},
 		"needs --lock":      {"k.cu", "--update"},
-		"add --update":      {"--lock", w.dir + "/absent.lock"},
+		"give --update":     {"--lock", w.dir + "/absent.lock"},
 		"json, sarif, text": {"k.cu", "--format=xml"},
 		"check the path":    {w.dir + "/absent.cu", "--arch=sm_90"},
 	} {
