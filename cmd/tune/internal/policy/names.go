@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"lbtune/cmd/tune/internal/source"
+	"lbtune/internal/includes"
 	"lbtune/results"
 )
 
@@ -168,15 +169,11 @@ func (t text) find(pattern *regexp.Regexp) (found []piece) {
 	return found
 }
 
-// uses gives each place where a name stands whole. It is much quicker than a pattern, and is called for every argument of every call.
+// uses gives each place where a name stands whole.
 func (t text) uses(name string) (found []piece) {
-	word := source.Word(name)
 	for _, f := range t {
-		for end := 0; strings.Contains(f.Code[end:], name); {
-			start := end + strings.Index(f.Code[end:], name)
-			if end = start + len(name); word.MatchString(f.Code[max(start-1, 0):min(end+1, len(f.Code))]) {
-				found = append(found, piece{f, source.Span{Start: start, End: end}})
-			}
+		for at := range includes.Occurrences(f.Code, name) {
+			found = append(found, piece{f, source.Span{Start: at, End: at + len(name)}})
 		}
 	}
 	return found
