@@ -16,9 +16,10 @@ var checkFor = map[string]string{"__builtin_assume": "(void)__lbtune_check", "__
 // Unassuming gives the edits that leave the compiler of a device text nothing to assume about a block: no launch bound,
 // and no __builtin_assume or its like. Under those it folds away uses of threadIdx that another block would bring back.
 func Unassuming(src []byte) (edits []draft.Edit) {
+	isBound := func(a Attribute) bool { return a.Name == "launch_bounds" }
 	for _, s := range FindSites(src) {
-		if isBound := func(a Attribute) bool { return a.Name == "launch_bounds" }; len(s.Replace(isBound, "")) > 1 {
-			edits = append(edits, s.Replace(isBound, "")...)
+		if removal := s.Replace(isBound, ""); len(removal) > 1 {
+			edits = append(edits, removal...)
 		}
 	}
 	l, first, previous := lexer{src: src, line: 1}, -1, []byte(nil)

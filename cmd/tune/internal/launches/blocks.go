@@ -146,7 +146,10 @@ func (b *Build) ask(ctx context.Context, u *Unit, k Kernel) inUnit {
 	}
 	in := inUnit{launches: slices.Clone(found.List)}
 	for _, l := range found.List { // one that a patch has edited may have its new block, which the compiler cannot tell
-		if edited := b.written(b.scanner.Real(l.File)).RelaunchAt(l.Line); edited != nil && l.Block == (gpu.Dim{}) {
+		if l.Block != (gpu.Dim{}) {
+			continue
+		}
+		if edited := b.written(b.scanner.Real(l.File)).RelaunchAt(l.Line); edited != nil {
 			in.launches = append(in.launches, compile.Launch{File: l.File, Line: l.Line, Block: edited.To})
 		}
 	}
