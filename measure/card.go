@@ -23,9 +23,7 @@ type card struct {
 	lock    *cardLock
 	// entered tells whether the lock counts this session.
 	entered bool
-	// idle is a worker that has no workloads yet, and spare gives one that is starting, or nil if it could not.
-	idle  *worker.Process
-	spare chan *worker.Process
+	// lanes has one with no workloads while the first worker waits for them.
 	lanes []*lane
 	codes map[string]Code
 	told  map[string]bool
@@ -54,7 +52,7 @@ func openCard(ctx context.Context, options Options) (*card, error) {
 		p.Stop()
 		return nil, fault.Inputf("there is no GPU %d: choose from 0 to %d", options.Device, len(devices)-1)
 	}
-	c := &card{options: options, device: devices[options.Device], idle: p, told: map[string]bool{}}
+	c := &card{options: options, device: devices[options.Device], lanes: []*lane{{process: p}}, told: map[string]bool{}}
 	c.options.vendor = p.Vendor()
 	c.lock = lockFor(c.device.UUID)
 	// Even making a context would disturb a tuner that is timing.
@@ -70,23 +68,6 @@ func (c *card) enter() {
 		c.entered = true
 		c.lock.enter()
 	}
-}
-
-// startSpare has the driver start up for the next capture, which needs a new worker. It makes no context yet.
-func (c *card) startSpare(ctx context.Context) {
-	spare := make(chan *worker.Process, 1)
-	c.spare = spare
-	go func() {
-		p, _, _ := worker.Start(ctx, c.options.vendor) // fill starts another, and says what is wrong
-		spare <- p
-	}()
-}
-
-func (c *card) takeSpare() (p *worker.Process) {
-	if c.spare != nil {
-		p, c.spare = <-c.spare, nil
-	}
-	return p
 }
 
 func (c *card) start(p *worker.Process) {
@@ -114,28 +95,20 @@ func (c *card) Load(ctx context.Context, workloads []configs.Workload) error {
 	}
 	c.lock.turn.Lock()
 	defer c.lock.turn.Unlock()
-	for _, l := range c.lanes {
-		if c.idle == nil && l.workloads[0].Capture == "" && len(lanes) > 0 && lanes[0].workloads[0].Capture == "" {
-			c.idle, l.process = l.process, nil
+	// A context takes long to make, so the workers are kept. All let go of their memory before any takes more.
+	for i, l := range c.lanes {
+		if i < len(lanes) && !l.process.Stopped() && (l.workloads == nil || l.process.Load(ctx, nil) == nil) {
+			lanes[i].process = l.process
+		} else {
+			l.process.Stop()
 		}
-		l.process.Stop()
 	}
 	c.lanes, c.baseline, c.codes = lanes, nil, map[string]Code{}
-	if len(lanes) == 0 {
-		c.idle.Stop()
-	}
 	var group errgroup.Group
 	for _, l := range lanes {
-		if l.process, c.idle = c.idle, nil; l.process.Stopped() {
-			l.process = c.takeSpare()
-		}
 		group.Go(func() error { return c.fill(ctx, l) })
 	}
-	err = group.Wait()
-	if c.spare == nil && slices.ContainsFunc(workloads, func(w configs.Workload) bool { return w.Capture != "" }) {
-		c.startSpare(ctx)
-	}
-	return err
+	return group.Wait()
 }
 
 func divide(workloads []configs.Workload) ([]*lane, error) {
@@ -157,11 +130,13 @@ func divide(workloads []configs.Workload) ([]*lane, error) {
 	return lanes, nil
 }
 
-// fill gives the lane a worker that holds its workloads.
+// fill gives the lane a worker that holds its workloads. What an old worker refuses is tried in a new one, since a context that
+// has run kernels no longer takes every limit.
 func (c *card) fill(ctx context.Context, l *lane) (err error) {
 	const tries = 4
 	for range tries {
-		if l.process.Stopped() {
+		fresh := l.process.Stopped()
+		if fresh {
 			if l.process, _, err = worker.Start(ctx, c.options.vendor); err != nil {
 				// The GPU was there before, so this is a failure and no reason to go on without timing.
 				if errors.Is(err, ErrNoDevice) {
@@ -176,7 +151,7 @@ func (c *card) fill(ctx context.Context, l *lane) (err error) {
 			return nil
 		}
 		l.process.Stop()
-		if !errors.Is(err, driver.ErrAddressTaken) {
+		if fresh && !errors.Is(err, driver.ErrAddressTaken) || ctx.Err() != nil {
 			break
 		}
 	}
@@ -279,19 +254,13 @@ func (c *card) stopLanes() {
 	}
 }
 
-// leave ends the workers that have a context, and lets other tuners have the card.
-func (c *card) leave() error {
-	c.idle.Stop()
+// Close ends the workers, and lets other tuners have the card. A later Load takes it again.
+func (c *card) Close() error {
 	if c.stopLanes(); !c.entered {
 		return nil
 	}
 	c.entered = false
 	return c.lock.leave()
-}
-
-func (c *card) Close() error {
-	c.takeSpare().Stop()
-	return c.leave()
 }
 
 func (l *lane) prepare(ctx context.Context, code Code) (Trial, error) {

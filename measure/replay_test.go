@@ -25,7 +25,7 @@ const (
 	recordedIn    = recordedOut + 2*capture.ChunkBytes
 )
 
-const stackLimit = 0 // CU_LIMIT_STACK_SIZE
+const stackLimit, printfLimit = 0, 1 // CU_LIMIT_STACK_SIZE and CU_LIMIT_PRINTF_FIFO_SIZE
 
 // recording is a capture made by hand, of a launch of one of the test kernels.
 type recording struct {
@@ -100,6 +100,31 @@ func TestReplayReproducesTheProgram(t *testing.T) {
 
 	s.load(record(t, "right", 5.00001).workload())
 	s.expectCode(s.withGlobals("right"), WithinTolerance, "close to the program's output")
+}
+
+func TestOneWorkerReplaysCaptureAfterCapture(t *testing.T) {
+	r := standIn(t, gpu.NVIDIA)
+	t.Setenv("STANDIN_MEMORY", "16000000") // too little for what three captures would leave behind
+	s := r.open(t, Options{WarmCache: true})
+	first := workerID(s.Session)
+	for range 8 {
+		s.load(record(t, "right", 5).workload())
+		s.expectCode(s.withGlobals("right"), Identical, "")
+	}
+	if now := workerID(s.Session); now != first {
+		t.Errorf("worker %d took the place of %d", now, first)
+	}
+
+	// A limit that a used context can neither take nor give back costs a new worker, and nothing else.
+	printing := record(t, "right", 5)
+	printing.Limits[printfLimit] = 8 << 20
+	for _, next := range []*recording{printing, record(t, "right", 5)} {
+		before := workerID(s.Session)
+		s.load(next.workload())
+		if s.expectCode(s.withGlobals("right"), Identical, ""); workerID(s.Session) == before {
+			t.Errorf("the limits %v were not those of a new context", next.Limits)
+		}
+	}
 }
 
 func TestReplayIsNeverSilentlyWrong(t *testing.T) {

@@ -84,7 +84,7 @@ func (s *Session) Leave() error {
 	defer s.mu.Unlock()
 	s.workloads, s.prepared = 0, map[string]bool{}
 	if c, ok := s.runner.(*card); ok {
-		return c.leave()
+		return c.Close()
 	}
 	return nil
 }

@@ -23,6 +23,7 @@ inline size_t total() { return setting("STANDIN_MEMORY", 4L << 30); }
 constexpr int multiprocessors = 4, resident_blocks = 2, l2_bytes = 1 << 16;
 
 inline size_t used;
+inline unsigned launches;
 // A fault stays, as in a real context.
 inline bool poisoned;
 
@@ -76,7 +77,6 @@ inline Kernel* kernel(void* module, const char* name) {
 // takes longer than a candidate may.
 inline void launch(Kernel* k, unsigned blocks, unsigned threads, void** params) {
   static sigjmp_buf fault;
-  static unsigned launches;
   struct sigaction ours = {}, theirs;
   ours.sa_flags = SA_ONSTACK;
   ours.sa_handler = [](int) {

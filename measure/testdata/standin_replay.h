@@ -7,6 +7,8 @@ CUresult cuMemAddressReserve(CUdeviceptr* p, size_t n, size_t, CUdeviceptr wish,
   DONE;
 }
 
+CUresult cuMemAddressFree(CUdeviceptr p, size_t n) { return munmap((void*)p, n) ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS; }
+
 CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t n, const CUmemAllocationProp* p, unsigned long long) {
   bool placed = p->location.type == CU_MEM_LOCATION_TYPE_DEVICE || p->location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA;
   if (n % (2 << 20) || p->type != CU_MEM_ALLOCATION_TYPE_PINNED || !placed || p->allocFlags.usage) return CUDA_ERROR_INVALID_VALUE;
@@ -18,6 +20,9 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t n, const CUmem
 CUresult cuMemMap(CUdeviceptr, size_t n, size_t, CUmemGenericAllocationHandle handle, unsigned long long) {
   return handle == n ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
+
+CUresult cuMemUnmap(CUdeviceptr p, size_t n) { return mprotect((void*)p, n, PROT_NONE) ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS; }
+CUresult cuMemRelease(CUmemGenericAllocationHandle handle) { used -= handle; DONE; }
 
 CUresult cuMemSetAccess(CUdeviceptr p, size_t n, const CUmemAccessDesc* access, size_t) {
   bool granted = access->location.type == CU_MEM_LOCATION_TYPE_DEVICE && access->flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE;

@@ -28,6 +28,8 @@ type cuda struct {
 	hashKernel, watchKernel Function
 	// table has room for the pieces of one hash launch, and after them their sums.
 	table Pointer
+	// undo has the calls that Reset makes, last first.
+	undo []func() error
 }
 
 // Numbers from cuda.h.

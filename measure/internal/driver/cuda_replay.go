@@ -82,15 +82,14 @@ func spans(regions []capture.Region, alignment uint64, joinAll bool) []span {
 	return list
 }
 
-// MapRegions puts zeroed memory at the regions' addresses. It lasts as long as the process, which is why
-// each capture has a worker of its own. Managed memory becomes device memory.
+// MapRegions puts zeroed memory at the regions' addresses. Managed memory becomes device memory.
 func (c *cuda) MapRegions(regions []capture.Region) error {
 	for _, s := range spans(regions, reserveBytes, true) {
 		var got uint64
 		if err := c.call("cuMemAddressReserve", uintptr(unsafe.Pointer(&got)), uintptr(s.end-s.start), 0, uintptr(s.start), 0); err != nil {
 			return fmt.Errorf("reserving the program's addresses from %#x: %w", s.start, err)
 		}
-		if got != s.start {
+		if c.onReset("cuMemAddressFree", uintptr(got), uintptr(s.end-s.start)); got != s.start {
 			return fault.Mark(fmt.Errorf("the program's addresses from %#x to %#x are in use in the process that replays the capture: run the same command again", s.start, s.end), ErrAddressTaken)
 		}
 	}
@@ -119,8 +118,26 @@ func (c *cuda) mapSpan(s span) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(c.call("cuMemMap", start, size, 0, handle, 0), c.call("cuMemSetAccess", start, size, uintptr(unsafe.Pointer(&access)), 1),
-		c.Set(Piece{At: Pointer(start), Size: int64(size)}, 0))
+	c.onReset("cuMemRelease", handle)
+	if err := c.call("cuMemMap", start, size, 0, handle, 0); err != nil {
+		return err
+	}
+	c.onReset("cuMemUnmap", start, size)
+	return cmp.Or(c.call("cuMemSetAccess", start, size, uintptr(unsafe.Pointer(&access)), 1), c.Set(Piece{At: Pointer(start), Size: int64(size)}, 0))
+}
+
+func (c *cuda) onReset(name string, args ...uintptr) {
+	c.undo = append(c.undo, func() error { return c.call(name, args...) })
+}
+
+// Reset undoes MapRegions and SetLimits.
+func (c *cuda) Reset() error {
+	err := c.Synchronize() // cuMemUnmap does not wait for work on the memory
+	for _, undo := range slices.Backward(c.undo) {
+		err = cmp.Or(err, undo())
+	}
+	c.undo = nil
+	return err
 }
 
 // SetLimits gives the context the limits that the program had.
@@ -130,6 +147,7 @@ func (c *cuda) SetLimits(limits map[int]uint64) error {
 			if err := c.call("cuCtxSetLimit", uintptr(id), uintptr(want)); err != nil {
 				return fmt.Errorf("setting CUlimit %d to the program's %d: %w", id, want, err)
 			}
+			c.onReset("cuCtxSetLimit", uintptr(id), have)
 		}
 	}
 	return nil

@@ -53,6 +53,7 @@ type Replayer interface {
 	Driver
 	MapRegions([]capture.Region) error
 	SetLimits(map[int]uint64) error
+	Reset() error
 	SetAttributes(Function, *capture.Capture) error
 	ParameterSizes(Function) []int
 	Replay(f Function, launch *capture.Capture, params [][]byte) error

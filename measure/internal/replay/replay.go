@@ -26,7 +26,7 @@ type Workload struct {
 }
 
 // Open checks a capture and maps zeroed memory at the addresses of its regions other than globals. That memory
-// lasts as long as the process.
+// lasts until the driver's Reset.
 func Open(d driver.Replayer, path string) (*Workload, error) {
 	launch, err := capture.Open(path)
 	if err != nil {

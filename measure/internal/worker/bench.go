@@ -64,6 +64,11 @@ func (b *bench) load(workloads []configs.Workload) error {
 	}
 	b.workloads, b.allocations, b.codes = nil, nil, map[string]*loadedCode{}
 	b.hasReference, b.unwatched = false, false
+	if replayer, ok := b.Driver.(driver.Replayer); ok {
+		if err := replayer.Reset(); err != nil {
+			return err
+		}
+	}
 	// Everything is allocated before anything is filled, so that what does not fit is refused at once.
 	for _, c := range workloads {
 		build := b.describe

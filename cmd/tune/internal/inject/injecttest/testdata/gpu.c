@@ -132,6 +132,9 @@ CUresult cuMemHostAlloc(void **p, size_t size, unsigned) { return *p = calloc(1,
 CUresult cuMemHostGetDevicePointer(CUdeviceptr *p, void *host, unsigned) { return *p = (CUdeviceptr)host, 0; }
 CUresult cuMemGetInfo(size_t *left, size_t *all) { return *left = *all = MEMORY_BYTES, 0; }
 CUresult cuMemAddressReserve(CUdeviceptr *p, size_t size, size_t, CUdeviceptr wish, unsigned long long) { return *p = map(wish, size), 0; }
+CUresult cuMemAddressFree(CUdeviceptr p, size_t size) { return munmap((void *)p, size); }
+CUresult cuMemUnmap(CUdeviceptr, size_t) { return 0; }
+CUresult cuMemRelease(CUmemGenericAllocationHandle) { return 0; }
 CUresult cuMemCreate(CUmemGenericAllocationHandle *, size_t, const CUmemAllocationProp *, unsigned long long) { return 0; }
 CUresult cuMemMap(CUdeviceptr, size_t, size_t, CUmemGenericAllocationHandle, unsigned long long) { return 0; }
 CUresult cuMemSetAccess(CUdeviceptr, size_t, const CUmemAccessDesc *, size_t) { return 0; }
