@@ -25,6 +25,7 @@ import (
 	"lbtune/gpu"
 	"lbtune/internal/fault"
 	"lbtune/internal/includes"
+	"lbtune/internal/once"
 	"lbtune/internal/spelling"
 )
 
@@ -156,10 +157,10 @@ func (u *Unit) settle(ctx context.Context, r *tool.Request) (err error) {
 		}
 		switch compiler := f.Dialect.(type) {
 		case *nvidia.NVCC:
-			var ptx lazy[*nvidia.PTXText] // indexing is slow in a large unit, and each kernel's levers ask for it
+			var ptx once.Value[*nvidia.PTXText] // indexing is slow in a large unit, and each kernel's levers ask for it
 			u.nvcc = compiler
 			u.asPTX = func(ctx context.Context) (*nvidia.PTXText, error) {
-				return ptx.get(func() (*nvidia.PTXText, error) { return compiler.PTX(ctx, u.text) })
+				return ptx.Get(func() (*nvidia.PTXText, error) { return compiler.PTX(ctx, u.text) })
 			}
 		case *amd.HIPCC:
 			u.shortcut = compiler.Shortcut(u.text, u.Baseline)

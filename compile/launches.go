@@ -61,7 +61,7 @@ type Host struct {
 
 // Host compiles the host code of a C++ unit, unless that only declares kernels.
 func (s *Reading) Host(ctx context.Context) (*Host, error) {
-	host, err := s.compiledHost.get(func() (*Host, error) {
+	host, err := s.compiledHost.Get(func() (*Host, error) {
 		text, err := s.hostText(ctx)
 		if err != nil {
 			return nil, err

@@ -14,6 +14,7 @@ import (
 	"lbtune/internal/elfimage"
 	"lbtune/internal/fault"
 	"lbtune/internal/fspath"
+	"lbtune/internal/once"
 	"lbtune/internal/symbol"
 )
 
@@ -27,27 +28,10 @@ type Reading struct {
 	reader cxx.Dialect
 	root   string
 
-	device       lazy[*draft.Text]
-	host         lazy[[]byte]
-	opened       lazy[*Unit]
-	compiledHost lazy[*Host]
-}
-
-// lazy keeps the first value that was made without an error.
-type lazy[T any] struct {
-	mu    sync.Mutex
-	made  bool
-	value T
-}
-
-func (l *lazy[T]) get(build func() (T, error)) (_ T, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if !l.made {
-		l.value, err = build()
-		l.made = err == nil
-	}
-	return l.value, err
+	device       once.Value[*draft.Text]
+	host         once.Value[[]byte]
+	opened       once.Value[*Unit]
+	compiledHost once.Value[*Host]
 }
 
 // Read finds a unit's compiler and reads its flags.
@@ -93,7 +77,7 @@ func (s *Reading) uncopied(src []byte) []byte {
 }
 
 func (s *Reading) deviceText(ctx context.Context) (*draft.Text, error) {
-	text, err := s.device.get(func() (*draft.Text, error) {
+	text, err := s.device.Get(func() (*draft.Text, error) {
 		c, ok := s.frontend.(*cxx.Source)
 		if !ok {
 			return s.frontend.Read(ctx)
@@ -109,7 +93,7 @@ func (s *Reading) hostText(ctx context.Context) ([]byte, error) {
 	if s.reader == nil {
 		return nil, fault.Inputf("%s is not C++, and so has no host code", s.request.Source)
 	}
-	src, err := s.host.get(func() ([]byte, error) {
+	src, err := s.host.Get(func() ([]byte, error) {
 		src, err := s.reader.PreprocessHost(ctx)
 		return s.uncopied(src), err
 	})
@@ -124,7 +108,7 @@ func (s *Reading) unit(ctx context.Context) (*Unit, error) {
 
 // Open compiles the device code as written.
 func (s *Reading) Open(ctx context.Context) (*Unit, error) {
-	return s.opened.get(func() (*Unit, error) {
+	return s.opened.Get(func() (*Unit, error) {
 		u, err := s.unit(ctx)
 		if err != nil {
 			return nil, err

@@ -5,10 +5,10 @@ import (
 	"debug/elf"
 	"slices"
 	"strings"
-	"sync"
 
 	"lbtune/gpu"
 	"lbtune/internal/elfimage"
+	"lbtune/internal/once"
 )
 
 // Sweep builds bounds for all the kernels of a unit. One compile gives every kernel a bound, where Unit.Build compiles the whole
@@ -18,8 +18,7 @@ type Sweep struct {
 	references *References
 	// apart is set where one kernel's bound may change another's code.
 	apart bool
-	// built has a *lazy of the attempts for each bound.
-	built sync.Map
+	built once.Map[gpu.Bound, map[*Kernel]Build]
 }
 
 // Sweep compiles nothing yet.
@@ -37,8 +36,7 @@ func (s *Sweep) Build(ctx context.Context, k *Kernel, v gpu.Variant) (Build, err
 	if v.MaxRegisters > 0 || !s.joins(k, v.Bound) {
 		return s.Unit.Build(ctx, k, v)
 	}
-	once, _ := s.built.LoadOrStore(v.Bound, &lazy[map[*Kernel]Build]{})
-	builds, err := once.(*lazy[map[*Kernel]Build]).get(func() (map[*Kernel]Build, error) {
+	builds, err := s.built.Get(v.Bound, func() (map[*Kernel]Build, error) {
 		bounds := map[*Kernel]gpu.Bound{}
 		for _, other := range s.Baseline.Kernels {
 			bounds[other] = v.Bound

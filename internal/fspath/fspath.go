@@ -15,6 +15,18 @@ func Resolve(dir, path string) string {
 	return filepath.Join(dir, path)
 }
 
+// Within gives a path from dir, if it is dir or lies under it. It follows no links.
+func Within(dir, path string) (relative string, ok bool) {
+	relative, err := filepath.Rel(dir, path)
+	return relative, err == nil && filepath.IsLocal(relative)
+}
+
+// Holds reports whether path is Within dir.
+func Holds(dir, path string) bool {
+	_, ok := Within(dir, path)
+	return ok
+}
+
 // Real follows the symbolic links in a path. One that leads nowhere stays as it is.
 func Real(path string) string {
 	if target, err := filepath.EvalSymlinks(path); err == nil {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"lbtune/internal/fspath"
 	"lbtune/results"
 )
 
@@ -210,8 +211,8 @@ func enclosingFunction(kernel string) string {
 
 // site names a place by its path in the project, or else by its file's name.
 func site(s *results.Study, at results.Place) string {
-	file, err := filepath.Rel(s.Build.Root, at.File)
-	if err != nil || !filepath.IsLocal(file) {
+	file, ok := fspath.Within(s.Build.Root, at.File)
+	if !ok {
 		file = filepath.Base(at.File)
 	}
 	return withLine(file, at.Line)

@@ -3,6 +3,7 @@ package store
 import (
 	"path/filepath"
 
+	"lbtune/internal/fspath"
 	"lbtune/results"
 )
 
@@ -21,7 +22,7 @@ func changePaths(s *results.Study, change func(root, path string) string) {
 
 // relative gives a path as it is stored: relative if it is inside the project, and otherwise as it is.
 func relative(root, path string) string {
-	if rel, err := filepath.Rel(root, path); err == nil && filepath.IsLocal(rel) && filepath.Join(root, rel) == path {
+	if rel, ok := fspath.Within(root, path); ok && filepath.Join(root, rel) == path {
 		return rel
 	}
 	return path

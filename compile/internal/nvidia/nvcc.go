@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"lbtune/compile/internal/cxx"
 	"lbtune/compile/internal/draft"
@@ -20,6 +19,7 @@ import (
 	"lbtune/internal/code"
 	"lbtune/internal/fault"
 	"lbtune/internal/fspath"
+	"lbtune/internal/once"
 	"lbtune/internal/toolchain"
 )
 
@@ -32,8 +32,8 @@ type NVCC struct {
 	plan          plan
 	// linked are the other units of a relocatable build.
 	linked []linkedUnit
-	// unassuming has an *unassuming for each virtual architecture.
-	unassuming *sync.Map
+	// unassuming has the PTX for each virtual architecture, which all the unit's kernels ask for.
+	unassuming *once.Map[string, *PTXText]
 }
 
 var nvccVersion = regexp.MustCompile(`Cuda compilation tools, release [\d.]+, V([\d.]+)`)
@@ -56,7 +56,7 @@ func NewNVCC(ctx context.Context, p *tool.Pool, u *tool.Request) (*NVCC, error) 
 	u.Arch, u.VirtualArch, u.Relocatable, u.Built = flags.arch, flags.virtual, flags.relocatable, flags.built
 	u.AlsoMade = slices.DeleteFunc(targetsFrom(spelled, u.VirtualArch), func(name string) bool { return name == u.Arch.Name() })
 	u.Warn(flags.warnings...)
-	n := &NVCC{pool: p, path: u.Compiler, version: u.CompilerVersion, input: u.Input, flags: flags, unassuming: &sync.Map{}}
+	n := &NVCC{pool: p, path: u.Compiler, version: u.CompilerVersion, input: u.Input, flags: flags, unassuming: &once.Map[string, *PTXText]{}}
 	if n.plan, err = tool.Do(ctx, p, n.askForPlan); err != nil {
 		return nil, tool.BlameSource(u.Source, err)
 	}

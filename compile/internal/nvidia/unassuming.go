@@ -3,7 +3,6 @@ package nvidia
 import (
 	"context"
 	"strings"
-	"sync"
 
 	"lbtune/compile/internal/cxx"
 	"lbtune/compile/internal/draft"
@@ -25,23 +24,10 @@ func (n *NVCC) VirtualArchs() []string {
 	return order.Distinct(all)
 }
 
-// unassuming is the PTX for one virtual architecture, which all the kernels of a unit ask for.
-type unassuming struct {
-	sync.Mutex
-	ptx *PTXText
-}
-
 // UnassumingPTX gives the unit's PTX for a virtual architecture, as it is without what cxx.Unassuming takes out.
 // Own is the unit's text.
-func (n *NVCC) UnassumingPTX(ctx context.Context, virtual string, own *draft.Text) (_ *PTXText, err error) {
-	entry, _ := n.unassuming.LoadOrStore(virtual, &unassuming{})
-	made := entry.(*unassuming)
-	made.Lock()
-	defer made.Unlock()
-	if made.ptx == nil {
-		made.ptx, err = n.makeUnassumingPTX(ctx, virtual, own)
-	}
-	return made.ptx, err
+func (n *NVCC) UnassumingPTX(ctx context.Context, virtual string, own *draft.Text) (*PTXText, error) {
+	return n.unassuming.Get(virtual, func() (*PTXText, error) { return n.makeUnassumingPTX(ctx, virtual, own) })
 }
 
 func (n *NVCC) makeUnassumingPTX(ctx context.Context, virtual string, text *draft.Text) (*PTXText, error) {

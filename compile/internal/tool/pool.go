@@ -13,6 +13,7 @@ import (
 	"lbtune/internal/cachedir"
 	"lbtune/internal/code"
 	"lbtune/internal/fault"
+	"lbtune/internal/once"
 	"lbtune/internal/progress"
 )
 
@@ -28,7 +29,7 @@ type shared struct {
 	timeout  time.Duration
 	slots    chan struct{}
 	cpu      atomic.Int64
-	versions sync.Map // compiler path -> its *version
+	versions once.Map[string, string]
 	building sync.Map // cache key -> a channel that is closed when its build ends
 }
 
@@ -114,28 +115,13 @@ func (p *Pool) Store(key string, m *code.Module) error {
 	return p.cache.Put(key, m)
 }
 
-// version is what a tool has said of its version, or empty.
-type version struct {
-	sync.Mutex
-	text string
-}
-
 // Version gives what a tool prints for --version, asking each tool once.
 func (p *Pool) Version(ctx context.Context, tool string, env ...string) (string, error) {
-	entry, _ := p.versions.LoadOrStore(tool, &version{})
-	known := entry.(*version)
-	known.Lock()
-	defer known.Unlock()
-	if known.text != "" {
-		return known.text, nil
-	}
-	out, err := Do(ctx, p, func(w *Workspace) (string, error) { return w.Run("", env, tool, "--version") })
-	if refusal, ok := errors.AsType[*Error](err); ok {
-		return "", fault.Toolf("run %s --version: %s", tool, refusal.Summary) // no fault of a source's
-	}
-	if err != nil {
-		return "", err
-	}
-	known.text = out
-	return out, nil
+	return p.versions.Get(tool, func() (string, error) {
+		out, err := Do(ctx, p, func(w *Workspace) (string, error) { return w.Run("", env, tool, "--version") })
+		if refusal, ok := errors.AsType[*Error](err); ok {
+			return "", fault.Toolf("run %s --version: %s", tool, refusal.Summary) // no fault of a source's
+		}
+		return out, err
+	})
 }

@@ -170,7 +170,7 @@ func (b *Build) ask(ctx context.Context, u *Unit, k Kernel) inUnit {
 // ownFiles gives the files of the project that a unit may include.
 func (b *Build) ownFiles(u *Unit, root string) (files []string) {
 	for path := range u.reach().Files {
-		if project.Holds(fspath.Real(root), path) || path == b.scanner.Real(u.Source) {
+		if fspath.Holds(fspath.Real(root), path) || path == b.scanner.Real(u.Source) {
 			files = append(files, path)
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"lbtune/cmd/tune/internal/units"
 	"lbtune/compile"
 	"lbtune/gpu"
+	"lbtune/internal/fspath"
 	"lbtune/internal/includes"
 	"lbtune/results"
 )
@@ -165,7 +166,7 @@ func (b *Build) searchForStrays(beside *Unit, root, external string, headers []s
 	declaration := regexp.MustCompile(`__global__[^;{}]*\b` + regexp.QuoteMeta(external) + `\s*\([^;{}]*;`)
 	top := filepath.Dir(beside.Source)
 	for _, header := range headers {
-		for !project.Holds(top, header) && project.Holds(root, header) && project.Holds(root, filepath.Dir(top)) {
+		for !fspath.Holds(top, header) && fspath.Holds(root, header) && fspath.Holds(root, filepath.Dir(top)) {
 			top = filepath.Dir(top)
 		}
 	}

@@ -17,7 +17,7 @@ const lockFolder = "${LOCK_DIR}"
 
 // Relative gives a path from the lock's folder. One outside the checkout starts from a variable instead if it holds the value of one.
 func (l *Lock) Relative(path string) string {
-	if !project.Holds(l.checkout(l.path), path) {
+	if !fspath.Holds(l.checkout(l.path), path) {
 		if hidden := hide(path, func(value string) bool { return strings.Contains(l.path, value) }); hidden != path {
 			return hidden
 		}
@@ -46,7 +46,7 @@ func (l *Lock) Portable(in compile.Input) Input {
 		}))
 	}
 	if dir := Absolute(in.Dir); MayNamePaths(in.Flags) && dir != filepath.Dir(l.path) {
-		if out.Dir = l.Relative(dir); !project.Holds(root, dir) {
+		if out.Dir = l.Relative(dir); !fspath.Holds(root, dir) {
 			out.Dir = hide(dir, func(string) bool { return false })
 		}
 	}
@@ -59,7 +59,7 @@ func (l *Lock) hideFlags(in compile.Input) (flags []string) {
 	root := l.checkout(in.Source)
 	var own []string
 	project.MapPaths(in.Flags, Absolute(in.Dir), func(path string) string {
-		if project.Holds(root, path) {
+		if fspath.Holds(root, path) {
 			own = append(own, path)
 		}
 		return path
@@ -93,7 +93,7 @@ func (l *Lock) Missing(in Input) []string {
 	var paths []string
 	source := l.Resolve(in.Source)
 	note := func(path string) string {
-		if relative := l.Relative(path); project.Holds(l.checkout(source), path) && !fspath.Exists(path) && !slices.Contains(paths, relative) {
+		if relative := l.Relative(path); fspath.Holds(l.checkout(source), path) && !fspath.Exists(path) && !slices.Contains(paths, relative) {
 			paths = append(paths, relative)
 		}
 		return path
@@ -116,7 +116,7 @@ func (l *Lock) checkout(source string) string {
 		if fspath.Exists(filepath.Join(dir, ".git")) {
 			return dir
 		}
-		if !project.Holds(shared, source) && project.Holds(dir, source) {
+		if !fspath.Holds(shared, source) && fspath.Holds(dir, source) {
 			shared = dir
 		}
 	}

@@ -19,6 +19,7 @@ import (
 
 	"lbtune/cmd/tune/internal/clib"
 	"lbtune/internal/cachedir"
+	"lbtune/internal/fspath"
 )
 
 //go:embed src
@@ -85,10 +86,7 @@ func passing() []string {
 	return folders
 }
 
-func holds(folder, path string) bool {
-	relative, err := filepath.Rel(folder, resolved(path))
-	return err == nil && filepath.IsLocal(relative)
-}
+func holds(folder, path string) bool { return fspath.Holds(folder, resolved(path)) }
 
 // resolved gives a whole path without links, of which the end need not exist.
 func resolved(path string) string {

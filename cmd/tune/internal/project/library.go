@@ -78,7 +78,7 @@ func IsSystemHeader(path string, u compile.Spec) bool {
 		toolkit := filepath.Dir(filepath.Dir(compiler))
 		for _, name := range []string{"include", "targets", "lib"} {
 			// A wrapper among the project's own scripts is not in a toolkit.
-			if !Holds(toolkit, u.Source) {
+			if !fspath.Holds(toolkit, u.Source) {
 				dirs = append(dirs, filepath.Join(toolkit, name))
 			}
 		}

@@ -43,7 +43,7 @@ func (f Finder) Relocate(s *results.Study) {
 		f.Moved(from, to)
 	}
 	move := func(path string) string {
-		if rel, err := filepath.Rel(from, path); err == nil && filepath.IsLocal(rel) {
+		if rel, ok := fspath.Within(from, path); ok {
 			return filepath.Join(to, rel)
 		}
 		return path
@@ -85,7 +85,7 @@ func (f Finder) find(b results.Build) (from, to string) {
 	db, _ := filepath.Abs(f.DB)
 	for _, to := range slices.Concat(ancestors(here), ancestors(filepath.Dir(db))) {
 		// A folder inside the tuned project is a copy of it only if it is a checkout or has the database.
-		inside := b.Root != to && Holds(b.Root, to) && checkout(to) != to && filepath.Dir(db) != to
+		inside := b.Root != to && fspath.Holds(b.Root, to) && checkout(to) != to && filepath.Dir(db) != to
 		if !inside && holdsSource(to, b.Root, b.Source) {
 			return b.Root, to
 		}
@@ -95,8 +95,8 @@ func (f Finder) find(b results.Build) (from, to string) {
 
 // holdsSource reports whether to has a file at the place that source has under from.
 func holdsSource(to, from, source string) bool {
-	rel, err := filepath.Rel(from, source)
-	return err == nil && filepath.IsLocal(rel) && fspath.Exists(filepath.Join(to, rel))
+	rel, ok := fspath.Within(from, source)
+	return ok && fspath.Exists(filepath.Join(to, rel))
 }
 
 // OtherCheckout reports whether a study's source lies in another copy of the project than the one that the user is
@@ -105,11 +105,11 @@ func OtherCheckout(b results.Build) bool {
 	here, _ := os.Getwd()
 	here, source := fspath.Real(here), filepath.Join(fspath.Real(filepath.Dir(b.Source)), filepath.Base(b.Source))
 	if top, theirs := checkout(here), checkout(filepath.Dir(source)); top != "" && theirs != "" {
-		return !Holds(top, source)
+		return !fspath.Holds(top, source)
 	}
 	// Without a recorded folder, a copy shows by having the source's file at the end of a path of its own.
 	for _, to := range ancestors(here) {
-		if b.Root != "" || Holds(to, source) {
+		if b.Root != "" || fspath.Holds(to, source) {
 			break
 		}
 		if slices.ContainsFunc(ancestors(filepath.Dir(source)), func(from string) bool { return holdsSource(to, from, source) }) {

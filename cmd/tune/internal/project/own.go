@@ -27,15 +27,15 @@ type Foreign struct {
 func NotOwn(root, path string) *Foreign {
 	top, file := fspath.Real(root), fspath.Real(path)
 	name, _ := filepath.Rel(top, file)
-	if !Holds(top, file) {
+	if !fspath.Holds(top, file) {
 		name = file
 	}
 	foreign := func(format string, args ...any) *Foreign {
 		return &Foreign{Why: name + " " + fmt.Sprintf(format, args...)}
 	}
 	// What the project commits is its own in a folder of any name.
-	committed := Holds(top, file) && git(top, "ls-files", "--error-unmatch", "--", ":(literal)"+name)
-	between := slices.DeleteFunc(ancestors(filepath.Dir(file)), func(dir string) bool { return dir == top || !Holds(top, dir) })
+	committed := fspath.Holds(top, file) && git(top, "ls-files", "--error-unmatch", "--", ":(literal)"+name)
+	between := slices.DeleteFunc(ancestors(filepath.Dir(file)), func(dir string) bool { return dir == top || !fspath.Holds(top, dir) })
 	if by := fetcher(file, between); by != "" && !committed {
 		return foreign("belongs to a package that %s fetches", by)
 	}
@@ -48,12 +48,12 @@ func NotOwn(root, path string) *Foreign {
 		f = foreign("is generated")
 	case committed:
 		return nil
-	case slices.ContainsFunc(ancestors(filepath.Dir(file)), func(dir string) bool { return isBuildFolder(dir) && (dir == top || !Holds(dir, top)) }),
+	case slices.ContainsFunc(ancestors(filepath.Dir(file)), func(dir string) bool { return isBuildFolder(dir) && (dir == top || !fspath.Holds(dir, top)) }),
 		strings.HasPrefix(name, "build/"):
 		f = foreign("is in a build folder")
-	case !Holds(top, file) && Holds(root, path):
+	case !fspath.Holds(top, file) && fspath.Holds(root, path):
 		return foreign("lies outside the project, which has only a symbolic link to it")
-	case !Holds(top, file):
+	case !fspath.Holds(top, file):
 		return foreign("lies outside the project's folder %s (--root names another)", root)
 	case ignored(file) && !ignored(top):
 		f = foreign("is ignored by Git")

@@ -30,11 +30,11 @@ func Root(source string) string {
 		}
 	}
 	here, _ := os.Getwd()
-	if top := around(here); top != "" && Holds(top, dir) && !holdsEverything(top) {
+	if top := around(here); top != "" && fspath.Holds(top, dir) && !holdsEverything(top) {
 		return top
 	}
 	shared := dir
-	if i := slices.IndexFunc(ancestors(dir), func(above string) bool { return Holds(above, here) }); i >= 0 {
+	if i := slices.IndexFunc(ancestors(dir), func(above string) bool { return fspath.Holds(above, here) }); i >= 0 {
 		if above := ancestors(dir)[i]; above == here || !holdsEverything(above) {
 			shared = above
 		}
@@ -96,12 +96,6 @@ func ancestors(dir string) []string {
 		return append([]string{dir}, ancestors(above)...)
 	}
 	return []string{dir}
-}
-
-// Holds reports whether path is dir or lies under it.
-func Holds(dir, path string) bool {
-	rel, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(rel)
 }
 
 // Places gives where k, a kernel of the unit's baseline, is defined, and where the user wrote the lambda that it runs.

@@ -15,6 +15,7 @@ import (
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/fault"
+	"lbtune/internal/fspath"
 )
 
 // target is one translation unit for one architecture, and then what the check made of it.
@@ -282,7 +283,7 @@ func (p *planner) addUnit(db *units.Database, u units.Entry, extra, link []strin
 
 // display gives a path from the working directory, if it lies below that.
 func display(path string) string {
-	if relative, err := filepath.Rel(lock.Absolute("."), path); err == nil && filepath.IsLocal(relative) {
+	if relative, ok := fspath.Within(lock.Absolute("."), path); ok {
 		return relative
 	}
 	return path

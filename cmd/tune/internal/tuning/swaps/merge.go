@@ -49,7 +49,7 @@ func (f Folder) takeSource(from Folder, s *results.Study) error {
 	}
 	was, name := filepath.Dir(s.Build.Source), filepath.Base(s.Build.Source)
 	for _, path := range s.Paths() {
-		if rel, err := filepath.Rel(was, *path); err == nil && filepath.IsLocal(rel) {
+		if rel, ok := fspath.Within(was, *path); ok {
 			*path = f.path(filepath.Base(was), rel)
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"lbtune/cmd/tune/internal/lock"
 	"lbtune/cmd/tune/internal/project"
 	"lbtune/internal/cachedir"
+	"lbtune/internal/fspath"
 	"lbtune/internal/outfile"
 	"lbtune/results"
 )
@@ -104,7 +105,7 @@ func finish(ctx context.Context, journal string, studies []results.Study) (note 
 	ours := false
 	for _, e := range entries {
 		files = append(files, editedFile{path: e.Path, before: string(e.Before), after: string(e.After)})
-		ours = ours || slices.ContainsFunc(studies, func(s results.Study) bool { return project.Holds(lock.Absolute(project.RootOf(s.Build)), e.Path) })
+		ours = ours || slices.ContainsFunc(studies, func(s results.Study) bool { return fspath.Holds(lock.Absolute(project.RootOf(s.Build)), e.Path) })
 	}
 	if !ours {
 		return "", nil
