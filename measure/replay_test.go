@@ -102,9 +102,8 @@ func TestReplayReproducesTheProgram(t *testing.T) {
 	s.expectCode(s.withGlobals("right"), WithinTolerance, "close to the program's output")
 }
 
-func TestOneWorkerReplaysCaptureAfterCapture(t *testing.T) {
-	r := standIn(t, gpu.NVIDIA)
-	t.Setenv("STANDIN_MEMORY", "16000000") // too little for what three captures would leave behind
+// replayInOneWorker replays captures that all claim the same addresses.
+func replayInOneWorker(t *testing.T, r rig) trials {
 	s := r.open(t, Options{WarmCache: true})
 	first := workerID(s.Session)
 	for range 8 {
@@ -114,6 +113,15 @@ func TestOneWorkerReplaysCaptureAfterCapture(t *testing.T) {
 	if now := workerID(s.Session); now != first {
 		t.Errorf("worker %d took the place of %d", now, first)
 	}
+	return s
+}
+
+func TestGPUOneWorkerReplaysCaptureAfterCapture(t *testing.T) { replayInOneWorker(t, realNVIDIA(t)) }
+
+func TestOneWorkerReplaysCaptureAfterCapture(t *testing.T) {
+	r := standIn(t, gpu.NVIDIA)
+	t.Setenv("STANDIN_MEMORY", "16000000") // too little for what three captures would leave behind
+	s := replayInOneWorker(t, r)
 
 	// A limit that a used context can neither take nor give back costs a new worker, and nothing else.
 	printing := record(t, "right", 5)
