@@ -123,7 +123,7 @@ func (s *Reading) Open(ctx context.Context) (*Unit, error) {
 // BuildAhead builds the loosest of the bounds on a kernel of that name while Open compiles the source as written, on cores that
 // would be idle. Unit.Build then finds them in the cache. It does nothing where the text alone does not tell which kernel that is.
 func (s *Reading) BuildAhead(ctx context.Context, name string, bounds []gpu.Bound) {
-	idle := s.pool.Jobs()/2 - 1 // with more, the source as written would share its core with another thread, and come late
+	idle := s.pool.Jobs() - 2 // the device code and the host code as written must not wait for a slot
 	c, ok := s.frontend.(*cxx.Source)
 	if !ok || s.request.Arch.Vendor() != gpu.NVIDIA || idle <= 0 { // AMD's bounds are built from the baseline's IR
 		return
