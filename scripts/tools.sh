@@ -67,17 +67,23 @@ use_jit() {
     export LBTUNE_TEST_JIT="$tools/cuda-jit"
 }
 
-# use_fewer_headers hides the C++ library's Bessel functions and their like. No test calls one, yet cuda_runtime.h includes them,
-# and they take a quarter of a small compile.
+on_debian_12() { grep -qsx VERSION_CODENAME=bookworm /etc/os-release && [ ! -d /opt/rocm ]; }
+
+# use_fewer_headers hides parts of the C and C++ libraries that the GPU runtimes include and no test uses, since a small
+# compile is mostly parsing. Those are Bessel functions, _Float128 and the like, and for HIP <complex>, <algorithm> and <thread>.
+# Other systems' headers, and those of clang 15, may need them.
 use_fewer_headers() {
-  mkdir -p "$tools/include/bits" && : >>"$tools/include/bits/specfun.h" &&
-    export CPLUS_INCLUDE_PATH="$tools/include${CPLUS_INCLUDE_PATH:+:$CPLUS_INCLUDE_PATH}"
+  on_debian_12 || return 0
+  fewer=$tools/fewer-headers
+  mkdir -p "$fewer/bits" && touch "$fewer/bits/specfun.h" "$fewer/bits/floatn.h" "$fewer/bits/mathcalls-narrow.h" &&
+    printf '%s\n' '#include_next <stdc-predef.h>' '#if defined(__HIP__) && __clang_major__ == 19' '#define __CLANG_CUDA_WRAPPERS_COMPLEX' \
+      '#define __CLANG_CUDA_WRAPPERS_ALGORITHM' '#define _GLIBCXX_THREAD' '#endif' >"$fewer/stdc-predef.h" &&
+    export CPLUS_INCLUDE_PATH="$fewer${CPLUS_INCLUDE_PATH:+:$CPLUS_INCLUDE_PATH}"
 }
 
 # use_hip installs Debian 12's hipcc and LLVM. On other systems the tests use those that are there, or skip.
 use_hip() {
-  if grep -qsx VERSION_CODENAME=bookworm /etc/os-release && [ ! -d /opt/rocm ] &&
-    apt_install hipcc libamdhip64-dev clang-19 lld-19 llvm-19 clang-tools-19 llvm-22; then
+  if on_debian_12 && apt_install hipcc libamdhip64-dev clang-19 lld-19 llvm-19 clang-tools-19 llvm-22; then
     [ -f "$tools/hipcc-llvm19/version" ] && [ -x "$tools/hipcc-llvm19/bin/hipcc" ] || scripts/hipcc-llvm19 "$tools/hipcc-llvm19"
     export PATH="$tools/hipcc-llvm19/bin:$PATH"
   elif ! has hipcc; then
