@@ -97,7 +97,7 @@ func (c *card) Load(ctx context.Context, workloads []configs.Workload) error {
 	defer c.lock.turn.Unlock()
 	// A context takes long to make, so the workers are kept. All let go of their memory before any takes more.
 	for i, l := range c.lanes {
-		if i < len(lanes) && !l.process.Stopped() && (l.workloads == nil || l.process.Load(ctx, nil) == nil) {
+		if i < len(lanes) && !l.process.Stopped() && (!l.process.Used() || l.process.Load(ctx, nil) == nil) {
 			lanes[i].process = l.process
 		} else {
 			l.process.Stop()
@@ -130,13 +130,12 @@ func divide(workloads []configs.Workload) ([]*lane, error) {
 	return lanes, nil
 }
 
-// fill gives the lane a worker that holds its workloads. What an old worker refuses is tried in a new one, since a context that
+// fill gives the lane a worker that holds its workloads. What a used worker refuses is tried in a new one, since a context that
 // has run kernels no longer takes every limit.
 func (c *card) fill(ctx context.Context, l *lane) (err error) {
 	const tries = 4
 	for range tries {
-		fresh := l.process.Stopped()
-		if fresh {
+		if l.process.Stopped() {
 			if l.process, _, err = worker.Start(ctx, c.options.vendor); err != nil {
 				// The GPU was there before, so this is a failure and no reason to go on without timing.
 				if errors.Is(err, ErrNoDevice) {
@@ -147,11 +146,12 @@ func (c *card) fill(ctx context.Context, l *lane) (err error) {
 		}
 		c.start(l.process)
 		l.holds = map[string]bool{}
+		used := l.process.Used()
 		if err = l.process.Load(ctx, l.workloads); err == nil {
 			return nil
 		}
 		l.process.Stop()
-		if fresh && !errors.Is(err, driver.ErrAddressTaken) || ctx.Err() != nil {
+		if !used && !errors.Is(err, driver.ErrAddressTaken) || ctx.Err() != nil {
 			break
 		}
 	}

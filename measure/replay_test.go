@@ -135,6 +135,20 @@ func TestOneWorkerReplaysCaptureAfterCapture(t *testing.T) {
 	}
 }
 
+func TestAStudyGivesBackTheStackThatItsCodesNeeded(t *testing.T) {
+	r := standIn(t, gpu.NVIDIA)
+	t.Setenv("STANDIN_MEMORY", "16000000")
+	s := r.open(t, Options{WarmCache: true})
+	first, spilling := workerID(s.Session), record(t, "right", 5)
+	spilling.Limits = nil
+	s.load(spilling.workload())
+	s.expectCode(s.withGlobals("right"), Identical, "") // every stand-in kernel needs twice the usual stack
+	s.load(configs.Workload{Name: "large", Args: []configs.Arg{{Name: "all", Type: "float32", Count: 3_700_000}}})
+	if workerID(s.Session) != first {
+		t.Error("the memory was there only in a new worker")
+	}
+}
+
 func TestReplayIsNeverSilentlyWrong(t *testing.T) {
 	s := standIn(t, gpu.NVIDIA).open(t, Options{})
 	for kernel, result := range map[string]float32{"right": 6, "idle": 5, "spoils_input": 5} {

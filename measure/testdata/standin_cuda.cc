@@ -39,7 +39,12 @@ CUresult cuCtxSynchronize() { DONE; }
 // As in a real context, the size of printf's buffer is settled once a kernel has used it. Here any kernel does.
 static size_t printf_bytes = 1 << 20;
 CUresult cuCtxGetLimit(size_t* v, CUlimit l) { if (l > CU_LIMIT_PRINTF_FIFO_SIZE) return CUDA_ERROR_INVALID_VALUE; *v = l ? printf_bytes : stack; DONE; }
-CUresult cuCtxSetLimit(CUlimit l, size_t v) { if (l > CU_LIMIT_PRINTF_FIFO_SIZE || l && launches) return CUDA_ERROR_INVALID_VALUE; (l ? printf_bytes : stack) = v; DONE; }
+CUresult cuCtxSetLimit(CUlimit l, size_t v) {
+  if (l > CU_LIMIT_PRINTF_FIFO_SIZE || l && launches) return CUDA_ERROR_INVALID_VALUE;
+  if (!l) used += (v - stack) * 1024; // each resident thread has a stack
+  (l ? printf_bytes : stack) = v;
+  DONE;
+}
 
 CUresult cuMemGetInfo(size_t* left, size_t* all) { *all = total(), *left = total() - used; DONE; }
 CUresult cuMemAlloc(CUdeviceptr* p, size_t n) { if (!(*p = (CUdeviceptr)allocate(n))) return CUDA_ERROR_OUT_OF_MEMORY; DONE; }

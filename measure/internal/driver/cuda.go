@@ -28,8 +28,9 @@ type cuda struct {
 	hashKernel, watchKernel Function
 	// table has room for the pieces of one hash launch, and after them their sums.
 	table Pointer
-	// undo has the calls that Reset makes, last first.
-	undo []func() error
+	// undo has the calls that Reset makes, last first, and firstLimits the value that each changed limit had.
+	undo        []func() error
+	firstLimits map[uintptr]uintptr
 }
 
 // Numbers from cuda.h.
@@ -106,6 +107,7 @@ func (c *cuda) complete(d *timing.Device, handle uintptr) error {
 }
 
 func (c *cuda) Start(index int) (err error) {
+	c.firstLimits = map[uintptr]uintptr{}
 	if c.device, err = c.get("cuDeviceGet", uintptr(index)); err != nil {
 		return err
 	}
@@ -182,7 +184,7 @@ func (c *cuda) Configure(f Function, l gpu.Launch) error {
 	}
 	// A launch that needs more local memory than any before it stops to reallocate.
 	if local > stack {
-		return c.call("cuCtxSetLimit", cudaStackLimit, local)
+		return c.setLimit(cudaStackLimit, local)
 	}
 	return nil
 }

@@ -130,11 +130,15 @@ func (c *cuda) onReset(name string, args ...uintptr) {
 	c.undo = append(c.undo, func() error { return c.call(name, args...) })
 }
 
-// Reset undoes MapRegions and SetLimits.
+// Reset undoes MapRegions, and gives the context the limits that it began with.
 func (c *cuda) Reset() error {
-	err := c.Synchronize() // cuMemUnmap does not wait for work on the memory
+	err := c.Synchronize()                    // cuMemUnmap does not wait for work on the memory
+	_ = c.call("cuCtxResetPersistingL2Cache") // older GPUs have no such lines
 	for _, undo := range slices.Backward(c.undo) {
 		err = cmp.Or(err, undo())
+	}
+	for id, first := range c.firstLimits {
+		err = cmp.Or(err, c.setLimit(id, first))
 	}
 	c.undo = nil
 	return err
@@ -143,14 +147,22 @@ func (c *cuda) Reset() error {
 // SetLimits gives the context the limits that the program had.
 func (c *cuda) SetLimits(limits map[int]uint64) error {
 	for id, want := range limits {
-		if have, err := c.get("cuCtxGetLimit", uintptr(id)); err != nil || uint64(have) != want {
-			if err := c.call("cuCtxSetLimit", uintptr(id), uintptr(want)); err != nil {
-				return fmt.Errorf("setting CUlimit %d to the program's %d: %w", id, want, err)
-			}
-			c.onReset("cuCtxSetLimit", uintptr(id), have)
+		if err := c.setLimit(uintptr(id), uintptr(want)); err != nil {
+			return fmt.Errorf("setting CUlimit %d to the program's %d: %w", id, want, err)
 		}
 	}
 	return nil
+}
+
+func (c *cuda) setLimit(id, want uintptr) error {
+	have, err := c.get("cuCtxGetLimit", id)
+	if err != nil || have == want {
+		return err
+	}
+	if _, changed := c.firstLimits[id]; !changed {
+		c.firstLimits[id] = have
+	}
+	return c.call("cuCtxSetLimit", id, want)
 }
 
 // SetAttributes gives a function what the program had set on its own. Attributes that the source fixes

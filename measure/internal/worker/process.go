@@ -34,8 +34,8 @@ type Process struct {
 	log     proc.Tail
 	ended   chan struct{}
 	// contexts is set once the worker has been told to make its context.
-	contexts *atomic.Int32
-	stopped  bool
+	contexts      *atomic.Int32
+	used, stopped bool
 }
 
 // Start starts a worker and waits for its list of devices, which is never empty.
@@ -105,6 +105,9 @@ func (p *Process) ID() int { return p.cmd.Process.Pid }
 // Stopped reports whether the worker has ended or is nil, and so must be replaced.
 func (p *Process) Stopped() bool { return p == nil || p.stopped }
 
+// Used reports whether the worker has had workloads.
+func (p *Process) Used() bool { return p.used }
+
 // MakeContext has the worker make its context, unless it has one, and does not wait. contexts counts this
 // process's workers that have one on that GPU.
 func (p *Process) MakeContext(s Settings, contexts *atomic.Int32) {
@@ -118,6 +121,7 @@ func (p *Process) MakeContext(s Settings, contexts *atomic.Int32) {
 // Load replaces the worker's workloads and forgets its codes.
 func (p *Process) Load(ctx context.Context, workloads []configs.Workload) error {
 	_, err := p.call(ctx, request{Op: opLoad, Workloads: workloads})
+	p.used = true
 	return err
 }
 
