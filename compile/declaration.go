@@ -26,7 +26,7 @@ func (x *Syntax) isCXX() bool { return x.source != nil }
 
 func (x *Syntax) cxx() (*cxx.Source, error) {
 	if !x.isCXX() {
-		return nil, fault.Inputf("%s is not C++ source, so it cannot take a header or a patch: use `tune export --format`", x.input.Source)
+		return nil, fault.Inputf("%s is not C++ source, so it cannot take a header or a patch: use `%s`", x.input.Source, LanguageOf(x.input.Source).ExportCommand())
 	}
 	return x.source, nil
 }

@@ -33,6 +33,11 @@ func LanguageOf(source string) Language {
 	return CXX
 }
 
+// ExportCommand is the command that writes the winners of a source in that language.
+func (l Language) ExportCommand() string {
+	return "tune export" + map[Language]string{PTX: " --format ptx", LLVM: " --format llvm", Caught: " --format json"}[l]
+}
+
 // Rewrite gives the text of a PTX or LLVM IR unit with the variants written in, and the module that this text compiles to.
 func (u *Unit) Rewrite(ctx context.Context, variants Variants) ([]byte, *Module, error) {
 	if u.isCXX() {

@@ -142,8 +142,8 @@ func (a amd) Unreachable(b Bound, r Resources, l Launch) string {
 		cause = fmt.Sprintf("one a block, of %d", amdBarriers*a.units())
 	default:
 	}
-	return fmt.Sprintf("%s (%s) leaves room for %d blocks on %s, which is %d waves a SIMD, not %d; the largest min-waves that fits is %d",
-		fit.Limit, cause, fit.Blocks, a.processor, waves, b.MinResident, waves)
+	return fmt.Sprintf("%s (%s) leaves room for %s on %s, which is %s a SIMD, not %d; the largest min-waves that fits is %d",
+		fit.Limit, cause, count(fit.Blocks, "block"), a.processor, count(waves, "wave"), b.MinResident, waves)
 }
 
 func (a amd) blockLDS(r Resources, l Launch) int {

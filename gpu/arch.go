@@ -67,3 +67,10 @@ func archNames() []string {
 func ceilDiv(a, b int) int { return (a + b - 1) / b }
 
 func roundUp(a, step int) int { return ceilDiv(a, step) * step }
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
+}

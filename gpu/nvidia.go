@@ -145,8 +145,8 @@ func (a nvidia) Unreachable(b Bound, r Resources, l Launch) string {
 		cause = fmt.Sprintf("%d a block of %d", r.Barriers, a.barriers)
 	default:
 	}
-	return fmt.Sprintf("%s (%s) leaves room for %d blocks on %s, not %d; the largest min-blocks that fits is %d",
-		fit.Limit, cause, fit.Blocks, a.Name(), b.MinResident, fit.Blocks)
+	return fmt.Sprintf("%s (%s) leaves room for %s on %s, not %d; the largest min-blocks that fits is %d",
+		fit.Limit, cause, count(fit.Blocks, "block"), a.Name(), b.MinResident, fit.Blocks)
 }
 
 // blockShared is the shared memory that one block takes. From sm_80 on the system reserves a KiB of it.

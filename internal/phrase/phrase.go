@@ -1,4 +1,4 @@
-// Package phrase words the numbers and long names in what the commands print.
+// Package phrase words the numbers and sentences in what the commands print.
 package phrase
 
 import (
@@ -6,20 +6,13 @@ import (
 	"strings"
 )
 
-// Count gives "1 block" or "2 blocks".
+// Count gives "1 block", "2 blocks" or "2 blocks with barriers".
 func Count(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// Cut gives at most that many characters of text, and then "..." if there were more.
-func Cut(text string, most int) string {
-	if short := fmt.Sprintf("%.*s", most, text); short != text {
-		return short + "..."
-	}
-	return text
+	head, _, _ := strings.Cut(noun, " with ")
+	return fmt.Sprintf("%d %ss%s", n, head, noun[len(head):])
 }
 
 // Sentence gives text a capital and a full stop.

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"lbtune/gpu"
+	"lbtune/internal/fit"
 	"lbtune/internal/guard"
 	"lbtune/internal/phrase"
 	"lbtune/results"
@@ -100,7 +101,7 @@ func (v figures) tip(c *results.Candidate) string {
 	if c.TimeMS > 0 {
 		facts = append(facts, duration(c.TimeMS))
 	}
-	return label(c) + ": " + join("; ", join(", ", facts...), v.notes(c), shorten(clean(c.Detail), 200))
+	return label(c) + ": " + join("; ", join(", ", facts...), v.notes(c), fit.Text(clean(c.Detail), 200))
 }
 
 func (v figures) spillUnit() string {
@@ -228,7 +229,7 @@ func (v figures) intervalChart() *chart {
 		if len(c.Params) > 0 {
 			name = fmt.Sprintf("%d. %s", i+1, name) // the parameters are in the tooltip and the table
 		}
-		ch.YTicks = append(ch.YTicks, tick{y, shorten(name, longestLabel)})
+		ch.YTicks = append(ch.YTicks, tick{y, fit.Text(name, longestLabel)})
 		ch.Paths = append(ch.Paths, path{"interval", fmt.Sprintf("M%g %gv14m0 -7H%gm0 -7v14", x.at(c.LowMS), tenths(y-7), x.at(c.HighMS))})
 		ch.addMark(v.mark(c, x.at(c.TimeMS), y))
 	}

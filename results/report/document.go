@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 
+	"lbtune/internal/order"
 	"lbtune/results"
 )
 
@@ -77,7 +78,7 @@ func writeVerdict(l layout, v verdict, full bool) {
 	}
 	l.paragraphs(neutral, lines...)
 	l.source(paste(v.Study))
-	l.paragraphs(caution, mapped(v.warnings, func(w string) string { return "Warning: " + w })...)
+	l.paragraphs(caution, order.Map(v.warnings, func(w string) string { return "Warning: " + w })...)
 }
 
 func writeCandidates(l layout, v *view, tables bool) {

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 
+	"lbtune/internal/fit"
+	"lbtune/internal/order"
 	"lbtune/results"
 )
 
@@ -79,7 +81,7 @@ func (p *page) table(g grid) {
 	class := "codes"
 	if at := slices.IndexFunc(g.Columns, func(c heading) bool { return c.Name }); at >= 0 {
 		class = "summary"
-		g.setColumn(at, abbreviate(mapped(g.Rows, func(row gridRow) string { return row.LongName }), longestName))
+		g.setColumn(at, fit.Names(order.Map(g.Rows, func(row gridRow) string { return row.LongName }), longestName))
 	}
 	p.block("table", map[string]any{"Class": class, "Columns": g.Columns, "Rows": g.Rows})
 }

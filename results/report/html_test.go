@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"lbtune/internal/fit"
 	"lbtune/internal/proc"
 	"lbtune/internal/testenv"
 	"lbtune/results"
@@ -91,7 +92,7 @@ func TestPageInABrowser(t *testing.T) {
 	for i, got := range widths {
 		want := layoutFacts{
 			ChartsAcross: []int{3, 1}[i], Charts: []int{3, 3, 1, 3, 3}, WinnerIsLowerRight: true, Steps: 4, Spills: 1,
-			Refused: []string{"cmp", "out", "ign"}, Best: "1.60", Paste: "__launch_bounds__(256, 1)\n// It allows blocks of up to 256 threads.", LastName: abbreviate([]string{clean(markup)}, 72)[0],
+			Refused: []string{"cmp", "out", "ign"}, Best: "1.60", Paste: "__launch_bounds__(256, 1)\n// It allows blocks of up to 256 threads.", LastName: fit.Names([]string{clean(markup)}, 72)[0],
 			SmallestText: max(got.SmallestText, 9),
 		}
 		if fmt.Sprint(got) != fmt.Sprint(want) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"lbtune/gpu"
+	"lbtune/internal/order"
 	"lbtune/results"
 )
 
@@ -32,7 +33,7 @@ func writeJSON(out *bufio.Writer, studies []results.Study) error {
 		}
 		fmt.Fprint(out, "\n  ]\n}")
 	}
-	programs, err := json.MarshalIndent(mapped(programsOf(studies), programJSON), "", "  ")
+	programs, err := json.MarshalIndent(order.Map(programsOf(studies), programJSON), "", "  ")
 	fmt.Fprintf(out, "], \"programs\": %s}\n", programs)
 	return err
 }
@@ -41,7 +42,7 @@ func programJSON(p *program) object {
 	change := func(c results.Change) object {
 		return object{{"before", orNull(c.BeforeMS)}, {"after", orNull(c.AfterMS)}}
 	}
-	kernels := mapped(p.Kernels, func(k results.HotKernel) object {
+	kernels := order.Map(p.Kernels, func(k results.HotKernel) object {
 		return object{{"kernel", k.Kernel}, {"symbol", orNull(k.Symbol)}, {"share", k.Share}, {"skipped", orNull(k.Skipped)}, {"library", orNull(k.Library)}}
 	})
 	return object{
@@ -52,7 +53,7 @@ func programJSON(p *program) object {
 }
 
 func studyJSON(s *results.Study) object {
-	further := mapped(s.FurtherCandidates, func(c results.Candidate) object {
+	further := order.Map(s.FurtherCandidates, func(c results.Candidate) object {
 		return append(leverJSON(&c), candidateJSON(s.Vendor, c)...)
 	})
 	return object{
@@ -65,7 +66,7 @@ func studyJSON(s *results.Study) object {
 		{"key", orNull(s.Key)}, {"build", buildJSON(s.Build)},
 		{"device", objectOf(s.Device, deviceJSON)},
 		{"application", objectOf(s.Application, applicationJSON)},
-		{"workloads", mapped(s.Workloads, workloadJSON)},
+		{"workloads", order.Map(s.Workloads, workloadJSON)},
 		{"planned", s.Planned}, {"started", orNull(s.Started.UTC())}, {"finished", orNull(s.Finished.UTC())},
 		{"further_candidates", further},
 		{"blocks", blocksJSON(s.Blocks)}, {"no_patch", orNull(s.NoPatch)}, {"no_cap", orNull(s.NoCap)}, {"cluster_blocks", orNull(s.ClusterBlocks)},
@@ -125,7 +126,7 @@ func verdictJSON(s *results.Study) object {
 	if v == nil {
 		return nil
 	}
-	noFurther := mapped(fruitless(s), func(f results.Further) object { return object{{"lever", f.Lever}, {"reason", f.Reason}} })
+	noFurther := order.Map(fruitless(s), func(f results.Further) object { return object{{"lever", f.Lever}, {"reason", f.Reason}} })
 	return slices.Concat(
 		object{{"kind", v.Kind}},
 		boundJSON(s.Vendor, winner.Bound),
@@ -133,7 +134,7 @@ func verdictJSON(s *results.Study) object {
 		speedupJSON(orNull(v.Speedup), orNull(v.SpeedupLow), orNull(v.SpeedupHigh)),
 		object{
 			{"reason", v.Text()}, {"winner", orNull(v.Winner)}, {"shortlist", orEmpty(v.Shortlist)},
-			{"further", mapped(leverGains(s), gainJSON)}, {"no_further", noFurther}, {"why_no_gain", orNull(whyNoGain(s))},
+			{"further", order.Map(leverGains(s), gainJSON)}, {"no_further", noFurther}, {"why_no_gain", orNull(whyNoGain(s))},
 			{"edit", editJSON(s)},
 		})
 }
@@ -143,7 +144,7 @@ func gainJSON(g leverGain) object {
 	if len(g.FromGrids) > 0 {
 		heaviest = g.gridFor(g.FromGrids[0])
 	}
-	grids := mapped(g.FromGrids, func(from gpu.Dim) object { return object{{"from", from}, {"to", g.gridFor(from)}} })
+	grids := order.Map(g.FromGrids, func(from gpu.Dim) object { return object{{"from", from}, {"to", g.gridFor(from)}} })
 	return slices.Concat(
 		object{{"lever", g.Lever}},
 		leverJSON(g.winner),
@@ -160,7 +161,7 @@ func gainJSON(g leverGain) object {
 
 func candidateJSON(vendor gpu.Vendor, c results.Candidate) object {
 	fit := valueOf(c.Occupancy)
-	timings := mapped(c.Timings, func(t results.Timing) object {
+	timings := order.Map(c.Timings, func(t results.Timing) object {
 		return object{{"workload", t.Workload}, {"median_ms", t.MedianMS}, {"low_ms", t.LowMS}, {"high_ms", t.HighMS}, {"samples", t.Samples}}
 	})
 	return slices.Concat(

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"lbtune/gpu"
+	"lbtune/internal/order"
 	"lbtune/results"
 )
 
@@ -119,8 +120,8 @@ func (g leverGain) advice() string {
 	if r := s.Relaunch(g.winner); r != nil && len(r.Left) == 0 { // it has passed over those with other blocks
 		places = r.Edited
 	}
-	sites := mapped(places, func(at results.Place) string { return site(s, at) })
-	grids := mapped(g.FromGrids, func(from gpu.Dim) string { return fmt.Sprintf("%s to %s", from, g.gridFor(from)) })
+	sites := order.Map(places, func(at results.Place) string { return site(s, at) })
+	grids := order.Map(g.FromGrids, func(from gpu.Dim) string { return fmt.Sprintf("%s to %s", from, g.gridFor(from)) })
 	where := "Where it is launched, which is not by name in " + filepath.Base(s.Build.Source)
 	switch {
 	case compiledAtRunTime(s):

@@ -6,6 +6,7 @@ import (
 
 	"lbtune/gpu"
 	"lbtune/internal/guard"
+	"lbtune/internal/order"
 	"lbtune/internal/spelling"
 	"lbtune/internal/symbol"
 	"lbtune/results"
@@ -77,7 +78,7 @@ func callsOf(s *results.Study) string {
 	if len(places) == 1 {
 		return "the call at " + site(s, places[0])
 	}
-	return "each call that runs it (see " + strings.Join(mapped(places, func(at results.Place) string { return site(s, at) }), ", ") + ")"
+	return "each call that runs it (see " + strings.Join(order.Map(places, func(at results.Place) string { return site(s, at) }), ", ") + ")"
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }

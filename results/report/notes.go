@@ -24,7 +24,7 @@ func summaryNotes(views []*view) (notes []string) {
 		note("No gain: %s.", keeps)
 	}
 	if owned := filter(views, func(v *view) bool { return v.library != "" }); len(owned) > 0 {
-		libraries := mapped(order.Groups(owned, func(v *view) string { return v.library }), func(own []*view) string {
+		libraries := order.Map(order.Groups(owned, func(v *view) string { return v.library }), func(own []*view) string {
 			return fmt.Sprintf("%s (%s)", own[0].library, percent(shareOf(own)))
 		})
 		notes = append(notes, "Libraries' own kernels, with nothing to tune: "+strings.Join(libraries, ", ")+".")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"lbtune/internal/order"
 	"lbtune/internal/spelling"
 	"lbtune/results"
 )
@@ -30,7 +31,7 @@ func whyNotRelaunched(s *results.Study, r *results.Relaunch) string {
 	case r == nil || len(r.Left) == 0:
 		return "its launches were not examined"
 	}
-	return strings.Join(mapped(r.Left, func(l results.LeftLaunch) string {
+	return strings.Join(order.Map(r.Left, func(l results.LeftLaunch) string {
 		if l.File == "" {
 			return l.Why
 		}

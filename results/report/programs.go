@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"lbtune/gpu"
+	"lbtune/internal/fit"
+	"lbtune/internal/order"
 	"lbtune/results"
 )
 
@@ -80,9 +82,9 @@ func isStudyOf(s *results.Study, k results.HotKernel) bool {
 
 func (p *program) name() string {
 	const longest = 60
-	words := mapped(p.command, clean)
-	if width(strings.Join(words, " ")) > longest {
-		words = mapped(words, filepath.Base)
+	words := order.Map(p.command, clean)
+	if fit.Width(strings.Join(words, " ")) > longest {
+		words = order.Map(words, filepath.Base)
 	}
-	return shorten(cmp.Or(strings.Join(words, " "), "the program"), longest)
+	return fit.Text(cmp.Or(strings.Join(words, " "), "the program"), longest)
 }

@@ -58,10 +58,10 @@ func runs(views []*view, running func(*results.Study) bool) []string {
 	tuner := func(v *view) string { return fmt.Sprintf("%s (process %d)", v.Host, v.PID) }
 	for _, own := range order.Groups(filter(views, func(v *view) bool { return running(v.Study) }), tuner) {
 		left := "with no time limit"
-		if end := slices.MaxFunc(mapped(own, func(v *view) time.Time { return v.Deadline }), time.Time.Compare); !end.IsZero() {
+		if end := slices.MaxFunc(order.Map(own, func(v *view) time.Time { return v.Deadline }), time.Time.Compare); !end.IsZero() {
 			left = fmt.Sprintf("with at most %s left, until %s", period(time.Until(end)), end.Local().Format("Mon 15:04"))
 		}
-		if queued := slices.Min(mapped(own, func(v *view) int { return v.Queued })); queued > 0 {
+		if queued := slices.Min(order.Map(own, func(v *view) int { return v.Queued })); queued > 0 {
 			left += "; " + phrase.Count(queued, "more kernel") + " to come"
 		}
 		lines = append(lines, fmt.Sprintf("Running on %s, %s.", tuner(own[0]), left))
@@ -70,7 +70,7 @@ func runs(views []*view, running func(*results.Study) bool) []string {
 		lines = append(lines, "No run is going.")
 	}
 	if stopped := filter(views, func(v *view) bool { return !running(v.Study) && hasWorkLeft(v) }); len(stopped) > 0 {
-		last := slices.MaxFunc(mapped(stopped, func(v *view) time.Time { return v.Updated }), time.Time.Compare)
+		last := slices.MaxFunc(order.Map(stopped, func(v *view) time.Time { return v.Updated }), time.Time.Compare)
 		lines = append(lines, fmt.Sprintf("Stopped before a verdict: %s, last at work %s ago. Run the same command to resume.",
 			phrase.Count(len(stopped), "kernel"), period(time.Since(last))))
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"lbtune/internal/fit"
+	"lbtune/internal/order"
 	"lbtune/internal/phrase"
 	"lbtune/internal/proc"
 	"lbtune/results"
@@ -112,7 +114,7 @@ func (s *screen) fill(rows int, warnings []sharedWarning, notes []string) (shown
 // linesOf counts the lines that paragraphs take on a terminal, with the blank one before them.
 func linesOf(texts ...string) (lines int) {
 	for _, text := range texts {
-		lines += len(wrap(clean(text), pageWidth-len(gutter)))
+		lines += len(fit.Wrap(clean(text), pageWidth-len(gutter)))
 	}
 	return lines + min(lines, 1)
 }
@@ -241,14 +243,14 @@ func change(v *view) string {
 // nameList names kernels inside a sentence: as many as fit in a part of a line, and the count of the rest.
 func nameList(views []*view) string {
 	const room = 48
-	names := mapped(views, func(v *view) string { return v.short })
+	names := order.Map(views, func(v *view) string { return v.short })
 	for i, v := range views {
 		if v.ID != 0 {
 			names[i] += fmt.Sprintf(" (study %d)", v.ID)
 		}
 	}
 	named := 1
-	for named < len(names) && width(strings.Join(names[:named+1], ", ")) <= room {
+	for named < len(names) && fit.Width(strings.Join(names[:named+1], ", ")) <= room {
 		named++
 	}
 	if named < len(names) {

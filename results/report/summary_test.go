@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"lbtune/gpu"
+	"lbtune/internal/fit"
 	"lbtune/results"
 )
 
@@ -212,7 +213,7 @@ func TestTheSummaryIsOneScreen(t *testing.T) {
 		}
 		for _, list := range [][]results.Study{manyStudies(kernels), studies} {
 			lines := strings.Split(strings.TrimSpace(render(t, Options{Detail: Summary}, list...)), "\n")
-			if len(lines) > 40 || kernels <= 15 && len(lines) > 30 || slices.ContainsFunc(lines, func(line string) bool { return width(line) > 100 }) {
+			if len(lines) > 40 || kernels <= 15 && len(lines) > 30 || slices.ContainsFunc(lines, func(line string) bool { return fit.Width(line) > 100 }) {
 				t.Fatalf("%d kernels take %d lines:\n%s", kernels, len(lines), strings.Join(lines, "\n"))
 			}
 		}

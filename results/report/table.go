@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"lbtune/gpu"
+	"lbtune/internal/fit"
 	"lbtune/internal/order"
 	"lbtune/internal/phrase"
 	"lbtune/results"
@@ -49,7 +50,7 @@ func (v codeTable) grid() grid {
 		bounds.Title = "bounds (threads,waves)"
 	}
 	params := v.paramNames()
-	columns := mapped(params, func(name string) heading { return heading{Title: name, Numeric: true, Param: true} })
+	columns := order.Map(params, func(name string) heading { return heading{Title: name, Numeric: true, Param: true} })
 	g := newCandidateGrid(v.Vendor, append(columns, bounds)...)
 	var scale unit
 	for _, c := range v.shown {
@@ -232,11 +233,11 @@ func (v codeTable) details() []string {
 		if i >= mostDetails && urgency[sentence] == 0 {
 			return append(lines, phrase.Count(len(sentences)-i, "more finding")+": tune report --format csv")
 		}
-		bounds := wrap(v.spell(members[sentence]), longestList)
+		bounds := fit.Wrap(v.spell(members[sentence]), longestList)
 		if len(bounds) > 1 {
 			bounds[0] += " and others"
 		}
-		lines = append(lines, bounds[0]+": "+shorten(clean(sentence), longestDetail))
+		lines = append(lines, bounds[0]+": "+fit.Text(clean(sentence), longestDetail))
 	}
 	return lines
 }

@@ -4,6 +4,9 @@ import (
 	"bufio"
 	"slices"
 	"strings"
+
+	"lbtune/internal/fit"
+	"lbtune/internal/order"
 )
 
 const (
@@ -40,7 +43,7 @@ func (t *terminal) block() {
 
 // wrapped indents the lines after the first.
 func (t *terminal) wrapped(style, text string) {
-	for i, line := range wrap(clean(text), pageWidth-len(gutter)) {
+	for i, line := range fit.Wrap(clean(text), pageWidth-len(gutter)) {
 		if i > 0 {
 			line = gutter + line
 		}
@@ -76,7 +79,7 @@ func (t *terminal) source(lines []string) {
 		t.block()
 	}
 	for _, line := range lines {
-		if line = clean(line); width(line) > 2*pageWidth {
+		if line = clean(line); fit.Width(line) > 2*pageWidth {
 			t.wrapped(bold, "    "+line)
 		} else { // it is there to be copied
 			t.line(bold, "    "+line)
@@ -86,10 +89,10 @@ func (t *terminal) source(lines []string) {
 
 func (t *terminal) table(g grid) {
 	g = fitNames(g)
-	widths, fits := fit(g)
+	widths, fits := columnWidths(g)
 	if !fits && g.Columns[0].Param {
 		g = fold(g)
-		widths, _ = fit(g)
+		widths, _ = columnWidths(g)
 	}
 	lines := grid{Columns: g.Columns}
 	for _, row := range append([]gridRow{{Cells: titles(g), Tone: strong}}, g.Rows...) {
@@ -131,14 +134,14 @@ func fitNames(g grid) grid {
 		}
 	}
 	names := g.column(at)
-	needed := slices.Max(mapped(names, func(name string) int { return width(withoutArguments(name)) }))
+	needed := slices.Max(order.Map(names, func(name string) int { return fit.Width(fit.WithoutArguments(name)) }))
 	if lack := min(readable, needed) - room; lack > 0 && at+1 < len(g.Columns) && g.Columns[at+1].Place {
 		was := g.width(at + 1)
-		g.setColumn(at+1, mapped(g.column(at+1), func(place string) string { return shorten(clean(place), max(was-lack, narrowest)) }))
+		g.setColumn(at+1, order.Map(g.column(at+1), func(place string) string { return fit.Text(clean(place), max(was-lack, narrowest)) }))
 		room += was - g.width(at+1)
 	}
 	room = max(room, narrowest)
-	g.setColumn(at, mapped(abbreviate(names, room), func(name string) string { return shorten(name, room) })) // a row has its study's number too
+	g.setColumn(at, order.Map(fit.Names(names, room), func(name string) string { return fit.Text(name, room) })) // a row has its study's number too
 	g.Columns[at].Least = room
 	return g
 }
@@ -161,16 +164,16 @@ func fold(g grid) grid {
 
 // width is what a column takes if nothing in it wraps.
 func (g *grid) width(i int) int {
-	w := width(clean(g.Columns[i].Title))
+	w := fit.Width(clean(g.Columns[i].Title))
 	for _, row := range g.Rows {
-		w = max(w, width(clean(row.Cells[i])))
+		w = max(w, fit.Width(clean(row.Cells[i])))
 	}
 	return min(w, pageWidth)
 }
 
-// fit gives the columns' widths. It narrows the widest that can give way until the table fits, and
+// columnWidths gives the columns' widths. It narrows the widest that can give way until the table fits, and
 // breaks a word or a number only when nothing else will do, in which case whole is false.
-func fit(g grid) (widths []int, whole bool) {
+func columnWidths(g grid) (widths []int, whole bool) {
 	const longestWord = 18
 	widths, floors := make([]int, len(g.Columns)), make([]int, len(g.Columns))
 	total := len(gutter) * (len(g.Columns) - 1)
@@ -178,7 +181,7 @@ func fit(g grid) (widths []int, whole bool) {
 		widths[i] = g.width(i)
 		for _, row := range g.Rows {
 			for word := range strings.FieldsSeq(clean(row.Cells[i])) {
-				floors[i] = min(max(floors[i], width(word)), longestWord)
+				floors[i] = min(max(floors[i], fit.Width(word)), longestWord)
 			}
 		}
 		if floors[i] = max(floors[i], c.Least); !c.Wraps && !c.Name {
@@ -214,7 +217,7 @@ func widest(widths, floors []int) int {
 func breakRow(widths []int, cells []string) [][]string {
 	var lines [][]string
 	for i, cell := range cells {
-		for j, part := range wrap(clean(cell), widths[i]) {
+		for j, part := range fit.Wrap(clean(cell), widths[i]) {
 			if j == len(lines) {
 				lines = append(lines, make([]string, len(cells)))
 			}
@@ -228,10 +231,10 @@ func breakRow(widths []int, cells []string) [][]string {
 func (g *grid) align(i int) {
 	most := 0
 	for _, cell := range g.column(i) {
-		most = max(most, width(cell))
+		most = max(most, fit.Width(cell))
 	}
 	for _, row := range g.Rows {
-		if padding := strings.Repeat(" ", most-width(row.Cells[i])); g.Columns[i].Numeric {
+		if padding := strings.Repeat(" ", most-fit.Width(row.Cells[i])); g.Columns[i].Numeric {
 			row.Cells[i] = padding + row.Cells[i]
 		} else {
 			row.Cells[i] += padding

@@ -3,13 +3,9 @@ package report
 import (
 	"fmt"
 	"math"
-	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
-
-	"github.com/olekukonko/tablewriter/pkg/twwidth"
 )
 
 // clean makes a user's text one harmless line: no escape sequence, line break or change of direction.
@@ -26,80 +22,6 @@ func clean(s string) string {
 		return r
 	}, s)
 }
-
-// width is the terminal columns that clean text takes.
-func width(s string) int {
-	n := 0
-	for _, r := range s {
-		n += runeWidth(r)
-	}
-	return n
-}
-
-func runeWidth(r rune) int {
-	if r <= '~' {
-		return 1
-	}
-	return twwidth.Width(string(r))
-}
-
-// split cuts s after as many characters as fit in columns, and at least one.
-func split(s string, columns int) (head, rest string) {
-	for i, r := range s {
-		if columns -= runeWidth(r); columns < 0 && i > 0 {
-			return s[:i], s[i:]
-		}
-	}
-	return s, ""
-}
-
-// wrap breaks clean text into lines at spaces, and inside a word that is longer than a line.
-func wrap(s string, columns int) []string {
-	var lines []string
-	for {
-		line, rest := split(s, columns)
-		if i := strings.LastIndexByte(line, ' '); rest != "" && rest[0] != ' ' && i > 0 {
-			line, rest = s[:i], s[i:]
-		}
-		lines = append(lines, strings.TrimRight(line, " "))
-		if s = strings.TrimLeft(rest, " "); s == "" {
-			return lines
-		}
-	}
-}
-
-// shorten drops the middle of long text, and where it can whole words.
-func shorten(s string, columns int) string {
-	total := width(s)
-	if total <= columns {
-		return s
-	}
-	head, _ := split(s, (columns-1)*2/3)
-	_, tail := split(s, total-(columns-1-width(head)))
-	if width(head)+1+width(tail) > columns { // the cut fell inside a wide character
-		_, tail = split(tail, 1)
-	}
-	if breaks := wordStart.FindAllStringIndex(s, -1); len(breaks) > 0 {
-		end, start := 0, len(s)
-		for _, b := range breaks {
-			if at := b[1] - 1; at <= len(head) {
-				end = at
-			}
-		}
-		for _, b := range slices.Backward(breaks) {
-			if at := b[1] - 1; at > end && width(s[:end])+1+width(s[at:]) <= columns {
-				start = at
-			}
-		}
-		if end > 0 && start < len(s) {
-			head, tail = s[:end], s[start:]
-		}
-	}
-	return head + ellipsis + tail
-}
-
-// wordStart ends with the first letter of a word in a name or a path, or with the first mark after one.
-var wordStart = regexp.MustCompile(`[_/ :][A-Za-z0-9]|[a-z][A-Z]|\w[<(.:]`)
 
 // unit is a unit of time.
 type unit struct {

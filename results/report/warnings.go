@@ -106,5 +106,5 @@ func studyList(views []*view) string {
 	if len(views) == 1 || len(views) > mostIDs || slices.ContainsFunc(views, func(v *view) bool { return v.ID == 0 }) {
 		return nameList(views)
 	}
-	return "studies " + strings.Join(mapped(views, (*view).id), ", ")
+	return "studies " + strings.Join(order.Map(views, (*view).id), ", ")
 }

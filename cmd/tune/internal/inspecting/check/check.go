@@ -69,7 +69,9 @@ type Kernel struct {
 	Name string `json:"kernel"`
 	// enumerated is the name with enumerators in the place of their numbers, if it has any.
 	enumerated string
-	Arch       string `json:"arch"`
+	// title is the name as a line has room for it.
+	title string
+	Arch  string `json:"arch"`
 	// Source is the translation unit. File and Line are where the bound is written, or would be; they are
 	// looked up only for a kernel that has something to report.
 	Source string `json:"source"`
@@ -196,6 +198,7 @@ func (r *Report) collect(targets []*target, unusable []error) error {
 			r.warn(warning)
 		}
 	}
+	r.nameKernels()
 	return errors.Join(append(failures, failuresOf(targets)...)...)
 }
 

@@ -50,7 +50,7 @@ func (line sourceLine) names() string {
 	const most = 3
 	var names []string
 	for _, k := range line[:min(len(line), most)] {
-		names = append(names, k.title()+" on "+k.Arch)
+		names = append(names, k.title+" on "+k.Arch)
 	}
 	if len(line) > most {
 		names = append(names, "and the rest in --format json")

@@ -8,7 +8,7 @@ import (
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/gpu"
-	"lbtune/internal/phrase"
+	"lbtune/internal/fit"
 	"lbtune/internal/spelling"
 	"lbtune/internal/symbol"
 	"lbtune/results"
@@ -152,7 +152,7 @@ func (s *subject) siblingsWin(studies []results.Study) string {
 		studied, _ := symbol.LoopOf(other.Symbol)
 		if isLoop && loop.SameSource(studied) ||
 			!isLoop && symbol.Family(other.Symbol) == symbol.Family(s.kernel.Symbol) && len(symbol.TemplateArgs(other.Symbol)) > 0 {
-			return fmt.Sprintf("%s was measured to be %.2fx faster with this bound (study %d)", phrase.Cut(other.Kernel, longestName), g.Speedup, other.ID)
+			return fmt.Sprintf("%s was measured to be %.2fx faster with this bound (study %d)", fit.Name(other.Kernel, longestName), g.Speedup, other.ID)
 		}
 	}
 	return ""

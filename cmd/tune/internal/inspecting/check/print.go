@@ -7,7 +7,9 @@ import (
 	"io"
 	"strings"
 
+	"lbtune/internal/fit"
 	"lbtune/internal/jsonout"
+	"lbtune/internal/order"
 	"lbtune/internal/phrase"
 )
 
@@ -43,9 +45,11 @@ func (r *Report) distinct() []*Kernel {
 	return kernels
 }
 
-// title names a kernel. Template arguments can run to thousands of characters, and JSON has them all.
-func (k *Kernel) title() string {
-	return phrase.Cut(cmp.Or(k.enumerated, k.Name), longestName)
+// nameKernels gives each kernel its title. Template arguments can run to thousands of characters, and JSON has them all.
+func (r *Report) nameKernels() {
+	for i, name := range fit.Names(order.Map(r.Kernels, func(k *Kernel) string { return cmp.Or(k.enumerated, k.Name) }), longestName) {
+		r.Kernels[i].title = fit.Text(name, longestName)
+	}
 }
 
 // longestName is the most of a kernel's name that a line gives.
@@ -54,9 +58,9 @@ const longestName = 120
 // subjectLine says what a finding is about, as in "gemm (256,1) on sm_90".
 func (k *Kernel) subjectLine() string {
 	if k.Bound == "none" {
-		return fmt.Sprintf("%s, with no bound, on %s", k.title(), k.Arch)
+		return fmt.Sprintf("%s, with no bound, on %s", k.title, k.Arch)
 	}
-	return fmt.Sprintf("%s %s on %s", k.title(), k.Bound, k.Arch)
+	return fmt.Sprintf("%s %s on %s", k.title, k.Bound, k.Arch)
 }
 
 func (r *Report) writeDrift(w io.Writer) {
@@ -66,7 +70,7 @@ func (r *Report) writeDrift(w io.Writer) {
 		if d == nil || d.Verdict == Added && r.Updated || (d.Verdict == Unchanged || d.Verdict == Added) && len(r.Kernels) > fewKernels {
 			continue
 		}
-		fmt.Fprintf(w, "%-9s  %s  %s  %s\n", d.Verdict, k.Arch, display(k.Source), k.title())
+		fmt.Fprintf(w, "%-9s  %s  %s  %s\n", d.Verdict, k.Arch, display(k.Source), k.title)
 		if d.Verdict == Harmless || d.Verdict == Retune {
 			fmt.Fprintf(w, "    %s\n", k.movement())
 		}

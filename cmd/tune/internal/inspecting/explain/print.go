@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"lbtune/gpu"
+	"lbtune/internal/fit"
 	"lbtune/internal/guard"
 	"lbtune/internal/jsonout"
-	"lbtune/internal/phrase"
 )
 
 // shownLines is how many lines each part of the text lists. JSON has them all.
@@ -172,5 +172,5 @@ func (p *printer) quote(l Line) string {
 		return l.String()
 	}
 	const most = 80
-	return l.String() + "  " + phrase.Cut(strings.Join(strings.Fields(lines[l.Line-1]), " "), most)
+	return l.String() + "  " + fit.Text(strings.Join(strings.Fields(lines[l.Line-1]), " "), most)
 }

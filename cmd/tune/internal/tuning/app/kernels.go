@@ -13,8 +13,8 @@ import (
 	"lbtune/compile"
 	"lbtune/internal/compilation"
 	"lbtune/internal/fault"
+	"lbtune/internal/fit"
 	"lbtune/internal/order"
-	"lbtune/internal/phrase"
 	"lbtune/internal/progress"
 	"lbtune/internal/symbol"
 	"lbtune/results"
@@ -191,7 +191,7 @@ func notLaunched(s *inject.Survey, name string) error {
 func ranking(s *inject.Survey) string {
 	var lines []string
 	for _, k := range s.Kernels[:min(len(s.Kernels), mostListed)] {
-		name := phrase.Cut(symbol.Name(k.Symbol), 100)
+		name := fit.Name(symbol.Name(k.Symbol), 100)
 		if library, _ := caught.LibraryOf(k.Symbol, fileOf(k, s.Images)); library != "" {
 			name += " (" + library + ")"
 		}

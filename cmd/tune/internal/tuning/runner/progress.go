@@ -2,8 +2,8 @@ package runner
 
 import (
 	"fmt"
-	"strings"
 
+	"lbtune/internal/fit"
 	"lbtune/tuner"
 )
 
@@ -16,11 +16,8 @@ func (r *Runner) say(message string) {
 }
 
 func describe(at tuner.Progress) string {
-	const widest = 40
-	if family, _, isTemplate := strings.Cut(at.Kernel, "<"); isTemplate && len(at.Kernel) > widest {
-		at.Kernel = family + "<…>"
-	}
-	line := fmt.Sprintf("%.*s on %s: %s", widest, at.Kernel, at.Arch, at.Stage)
+	const widest = 30 // which leaves a terminal of 100 columns room for the counts
+	line := fmt.Sprintf("%s on %s: %s", fit.Name(at.Kernel, widest), at.Arch, at.Stage)
 	switch {
 	case at.Total > 0:
 		line += fmt.Sprintf(", %d of %d", at.Done, at.Total)

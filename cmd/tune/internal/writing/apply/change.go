@@ -15,7 +15,7 @@ import (
 	"lbtune/cmd/tune/internal/winners"
 	"lbtune/compile"
 	"lbtune/internal/fault"
-	"lbtune/internal/phrase"
+	"lbtune/internal/fit"
 	"lbtune/internal/symbol"
 	"lbtune/results"
 )
@@ -69,7 +69,7 @@ func nameOf(s *results.Study) string {
 	case len(lambdas) > 0:
 		return fmt.Sprintf("the lambda in %s (study %d)", lambdas[len(lambdas)-1].Function, s.ID)
 	case len(s.Kernel) > longestName:
-		return fmt.Sprintf("%s (study %d)", phrase.Cut(s.Kernel, longestName), s.ID)
+		return fmt.Sprintf("%s (study %d)", fit.Name(s.Kernel, longestName), s.ID)
 	}
 	return s.Kernel
 }
@@ -151,7 +151,9 @@ func (c *change) examine(ctx context.Context) (err error) {
 		}
 		return r
 	case compile.LanguageOf(c.Unit.Source) != compile.CXX:
-		return c.refuse("it is not C++; use `tune export --format`")
+		r := c.refuse("it is not C++")
+		r.advice = fmt.Sprintf("`%s` gives the file with the winner written in.", compile.LanguageOf(c.Unit.Source).ExportCommand())
+		return r
 	case len(c.Candidate.Params) > 0:
 		return c.refuse("it also needs %s, which the header of `tune export` sets", c.Candidate.Params)
 	}
