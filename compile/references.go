@@ -180,6 +180,20 @@ func (s *References) Position(k *Kernel) (file string, line int) {
 	return at.Place(s.unit.Dir).File, at.LineOf(c.IsBound)
 }
 
+var namesSomething = regexp.MustCompile(`\b[A-Za-z_]`)
+
+// ThreadsExpression gives the first argument of k's bound if that may differ between a template's instantiations.
+func (s *References) ThreadsExpression(k *Kernel) string {
+	if c := s.unit.source; c != nil && symbol.IsInstantiation(k.Symbol) {
+		if at := s.declaration(c, k); at != nil {
+			if args := c.Arguments(at.Attributes); len(args) > 0 && namesSomething.MatchString(args[0]) {
+				return args[0]
+			}
+		}
+	}
+	return ""
+}
+
 func (s *References) declaration(c *cxx.Source, k *Kernel) *cxx.Site {
 	namesakes := s.namesakes[symbol.Identifier(k.Symbol)]
 	bounded := func(at *cxx.Site) bool { return slices.ContainsFunc(at.Attributes, c.IsBound) }

@@ -48,6 +48,9 @@ func Family(symbol string) string {
 	return name
 }
 
+// IsInstantiation reports whether a function comes from a template.
+func IsInstantiation(symbol string) bool { return strings.HasSuffix(Instance(symbol), ">") }
+
 // Identifier is Family without namespaces.
 func Identifier(symbol string) string {
 	name := Family(symbol)

@@ -5,10 +5,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"lbtune/compile"
 	"lbtune/gpu"
 	"lbtune/internal/guard"
+	"lbtune/internal/phrase"
+	"lbtune/internal/progress"
 )
 
 // cure is something to do about a finding.
@@ -19,6 +22,8 @@ type cure struct {
 	attempt *compile.Attempt
 	// block is the block to launch in place of the kernel's own, or zero.
 	block int
+	// alone is set if a template's other instantiations must not get the bound.
+	alone bool
 }
 
 // search is the cures that are left to try for a kernel's finding, the best first.
@@ -26,8 +31,12 @@ type search struct {
 	*subject
 	finding *Finding
 	left    []cure
-	// costly is the wording of the first cure that works but brings spills. It goes after one that brings none.
-	costly string
+	// leaving and bringing word the first cures that work, but leave spills or bring more. They go after one that does neither.
+	leaving, bringing string
+}
+
+func either(cures ...string) string {
+	return strings.Join(slices.DeleteFunc(cures, func(text string) bool { return text == "" }), "; or ")
 }
 
 // findCures gives each finding that lacks one the first cure that builds and removes it. Each round tries one cure of
@@ -37,10 +46,13 @@ func findCures(ctx context.Context, references *compile.References, subjects []*
 	for _, s := range subjects {
 		searches = append(searches, &search{subject: s})
 	}
+	step := progress.Begin(ctx, "trying cures")
+	defer step.End()
 	for {
 		if searches = slices.DeleteFunc(searches, func(s *search) bool { return !s.advance() }); len(searches) == 0 {
 			return nil
 		}
+		step.Set(fmt.Sprintf("trying cures, %s left", phrase.Count(len(searches), "kernel")))
 		groups := [][]*compile.Attempt{nil}
 		for _, s := range searches {
 			if attempt := s.left[0].attempt; s.sharesSpills { // beside another kernel's cure, it could seem to work
@@ -67,17 +79,17 @@ func findCures(ctx context.Context, references *compile.References, subjects []*
 func (s *search) advance() bool {
 	for {
 		if s.finding == nil || s.finding.Cure != "" {
-			i := slices.IndexFunc(s.checked.Findings, func(f Finding) bool { return f.Cure == "" })
+			i := slices.IndexFunc(s.checked.Findings, Finding.needsCure)
 			if i < 0 {
 				return false
 			}
 			s.finding = &s.checked.Findings[i]
-			s.left, s.costly = s.cures(s.finding.Kind), ""
+			s.left, s.leaving, s.bringing = s.cures(s.finding.Kind), "", ""
 		}
 		if s.left[0].attempt != nil {
 			return true
 		}
-		s.finding.Cure = cmp.Or(s.costly, s.left[0].text)
+		s.finding.Cure = cmp.Or(either(s.leaving, s.bringing), s.left[0].text)
 	}
 }
 
@@ -90,28 +102,36 @@ func (s *search) builtAlready(attempt *compile.Attempt) bool {
 	return attempt.Built != nil
 }
 
-// judge takes a cure that removes the finding and brings no new fault, and gives it to each other finding that it removes.
+// judge takes a cure that removes the finding, launches and brings no new fault, and gives it to each other finding that it removes.
 func (s *search) judge(c cure) error {
 	if c.attempt.Built == nil {
 		return nil
 	}
 	remaining, err := s.findingsAfter(c)
-	isNew := func(kind Kind) bool {
-		return kind.Fatal() && !slices.ContainsFunc(s.checked.Findings, func(f Finding) bool { return f.Kind == kind })
+	rulesOut := func(kind Kind) bool {
+		isNew := !slices.ContainsFunc(s.checked.Findings, func(f Finding) bool { return f.Kind == kind })
+		return kind == s.finding.Kind || kind == guard.LaunchError || kind.Fatal() && isNew
 	}
-	if err != nil || slices.Contains(remaining, s.finding.Kind) || slices.ContainsFunc(remaining, isNew) {
+	if err != nil || slices.ContainsFunc(remaining, rulesOut) {
 		return err
 	}
+	if c.alone {
+		c.text += " for this instantiation"
+	}
+	allowed := cmp.Or(s.kernel.Dropped.MaxThreads, s.mostThreads(s.kernel))
+	if most := s.mostThreads(c.attempt.Built); c.block == 0 && !s.largestKnown && most < allowed {
+		c.text += fmt.Sprintf(" if no block has more than %d threads", most)
+	}
 	if cost := s.cost(c.attempt.Built); cost != "" {
-		text := c.text + ", which " + cost
-		if c.instead != "" {
-			text = c.instead + "; or " + text
-		}
-		s.costly = cmp.Or(s.costly, text)
+		s.bringing = cmp.Or(s.bringing, either(c.instead, c.text+", which "+cost))
 		return nil
 	}
-	if s.finding.Cure = c.text + c.ending; s.costly != "" && c.instead == "" {
-		s.finding.Cure += "; or " + s.costly
+	if slices.Contains(remaining, guard.Spills) {
+		s.leaving = cmp.Or(s.leaving, c.text+", which still "+s.overflow(c.attempt.Built.Resources, gpu.Resources{}))
+		return nil
+	}
+	if s.finding.Cure = c.text + c.ending; c.instead == "" {
+		s.finding.Cure = either(s.finding.Cure, s.leaving, s.bringing)
 	}
 	for i, f := range s.checked.Findings {
 		if f.Cure == "" && !slices.Contains(remaining, f.Kind) {
@@ -123,11 +143,18 @@ func (s *search) judge(c cure) error {
 
 // cost says what a cure's code keeps in memory, if that is more than the kernel does now.
 func (s *subject) cost(built *compile.Kernel) string {
-	switch r := built.Resources; {
-	case s.relieves(s.kernel, built) || s.spillsByChoice(built):
-	case r.Spill() > s.kernel.Resources.Spill():
+	if s.relieves(s.kernel, built) || s.spillsByChoice(built) {
+		return ""
+	}
+	return s.overflow(built.Resources, s.kernel.Resources)
+}
+
+// overflow says what a code keeps in memory, if that is more than another does.
+func (s *subject) overflow(r, than gpu.Resources) string {
+	switch {
+	case r.Spill() > than.Spill():
 		return "spills " + guard.SpillText(r)
-	case guard.MoreScratch(s.arch, r, s.kernel.Resources):
+	case guard.MoreScratch(s.arch, r, than):
 		return fmt.Sprintf("keeps %d bytes a thread in scratch memory", r.StackBytes)
 	}
 	return ""
@@ -137,6 +164,9 @@ func (s *subject) cost(built *compile.Kernel) string {
 func (s *subject) findingsAfter(c cure) ([]Kind, error) {
 	built := c.attempt.Built
 	after := guard.Case{Arch: s.arch, Launches: s.launches, Kernel: built}
+	if s.largest != s.launch {
+		after.Launches = []gpu.Launch{s.largest}
+	}
 	if c.block > 0 {
 		after.Launches = []gpu.Launch{{Block: gpu.Dim{c.block}, SharedBytes: s.launch.SharedBytes}}
 	}

@@ -1,8 +1,10 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"lbtune/compile"
@@ -22,7 +24,7 @@ func (s *subject) cures(kind Kind) []cure {
 		return []cure{{text: measured}}
 	}
 	var cures []cure
-	threads, own := s.launch.Block.Count(), min(s.kernel.Bound.MaxThreads, gpu.MaxBlockThreads)
+	threads, own := s.largest.Block.Count(), min(s.kernel.Bound.MaxThreads, gpu.MaxBlockThreads)
 	last := fmt.Sprintf("no bound that was built removes this. Its registers are limited by %s, and `tune explain` shows where they go",
 		guard.RegisterLimit(s.arch, s.kernel).Text)
 	switch kind {
@@ -91,20 +93,38 @@ func (s *subject) writing(ending string, bounds ...gpu.Bound) []cure {
 		if b == s.kernel.Bound && s.replaced() == "" || b.MaxThreads == 0 || slices.Contains(bounds[:i], b) || guard.TakesNoBound(s.kernel) != "" {
 			continue
 		}
-		text := "write " + guard.Spell(s.kernel, b)
-		if loop, ok := symbol.LoopOf(s.kernel.Symbol); ok {
-			text = "give the call's policy " + spelling.Kernel{Variant: b.Variant()}.Policy(loop)
-		}
-		replaced := s.replaced()
-		if own := s.kernel.Bound; own.MinThreads > 1 { // which __launch_bounds__ cannot say
-			replaced = strings.TrimSuffix(fmt.Sprintf("amdgpu_flat_work_group_size(%d, %d) and %s", own.MinThreads, own.MaxThreads, replaced), " and ")
-		}
-		if replaced != "" {
-			text += " in place of " + replaced
-		}
-		cures = append(cures, cure{text: text, ending: ending, attempt: &compile.Attempt{Kernel: s.kernel, Bound: b}})
+		text, alone := s.change(b)
+		cures = append(cures, cure{text: text, alone: alone, ending: ending, attempt: &compile.Attempt{Kernel: s.kernel, Bound: b}})
 	}
 	return cures
+}
+
+// change says what to write for the kernel to have b. A template's line serves its other instantiations too, so b is
+// for the kernel alone unless it keeps their max-threads.
+func (s *subject) change(b gpu.Bound) (text string, alone bool) {
+	own := s.kernel.Bound
+	text, replaced := "write "+guard.Spell(s.kernel, b), s.replaced()
+	switch loop, isLoop := symbol.LoopOf(s.kernel.Symbol); {
+	case isLoop:
+		text = "give the call's policy " + spelling.Kernel{Variant: b.Variant()}.Policy(loop)
+	case s.kernel.Notation != spelling.InCXX:
+		if own.MinResident > 0 && b.MinResident == 0 && !s.kernel.WavesApart && s.kernel.MaxResident == 0 { // it is written apart, and would stay
+			replaced = strings.TrimSuffix(guard.Spell(s.kernel, own)+" and "+replaced, " and ")
+		}
+	case !symbol.IsInstantiation(s.kernel.Symbol):
+	case b.MaxThreads != own.MaxThreads || b.MinResident > 1 && s.references.ThreadsExpression(s.kernel) != "":
+		alone = true
+	default:
+		threads := strconv.Itoa(b.MaxThreads)
+		text = strings.Replace(text, threads, cmp.Or(s.references.ThreadsExpression(s.kernel), threads), 1)
+	}
+	if own.MinThreads > 1 && s.kernel.Notation == spelling.InCXX { // which __launch_bounds__ cannot say
+		replaced = strings.TrimSuffix(fmt.Sprintf("amdgpu_flat_work_group_size(%d, %d) and %s", own.MinThreads, own.MaxThreads, replaced), " and ")
+	}
+	if replaced != "" {
+		text += " in place of " + replaced
+	}
+	return text, alone
 }
 
 // adding puts words after each cure's change, which stay even where its cost takes the place of its ending.
@@ -138,7 +158,7 @@ func (s *subject) replaced() string {
 }
 
 func (s *subject) curesForLaunch() []cure {
-	k, threads := s.kernel, s.launch.Block.Count()
+	k, threads := s.kernel, s.largest.Block.Count()
 	withoutRegisters := k.Resources
 	withoutRegisters.Registers, withoutRegisters.ReservedRegisters = 0, 0
 	if k.RequiredBlock != (gpu.Dim{}) && k.RequiredBlock != s.launch.Block.Axes() {
@@ -188,15 +208,14 @@ func (s *subject) tightestReachable() []gpu.Bound {
 // moreRegisters loosens the bound, then fits it to the block, and last makes the block smaller. It leaves out bounds
 // that cannot give the kernel more registers.
 func (s *subject) moreRegisters(ending string) []cure {
-	k, threads, warp := s.kernel, s.launch.Block.Count(), s.arch.WarpSize()
+	k, threads, warp := s.kernel, s.largest.Block.Count(), s.arch.WarpSize()
 	room := func(threads int) int { return s.arch.RegisterCap(gpu.Bound{MaxThreads: threads}) }
 	have := min(k.Resources.Registers, guard.RegisterLimit(s.arch, k).Most)
 	cures := s.removing(ending)
 	if own := k.Bound.MaxThreads; own > 0 && own <= gpu.MaxBlockThreads && room(own) > have {
 		cures = append(cures, s.writing(ending, s.loosest(own)...)...)
 	}
-	blockKnown := s.checked.Block != ""
-	if blockKnown && threads != k.Bound.MaxThreads && room(threads) > have {
+	if s.largestKnown && threads != k.Bound.MaxThreads && room(threads) > have {
 		cures = append(cures, s.writing(fmt.Sprintf(", which allows %d registers", room(threads))+ending, s.loosest(threads)...)...)
 	}
 	roomiest, _ := s.references.Uncapped(k) // without it, the reference is the most that is known
@@ -216,14 +235,14 @@ func (s *subject) moreRegisters(ending string) []cure {
 		smallest -= warp
 	}
 	for _, block := range slices.Compact([]int{largest, smallest}) {
-		condition := fmt.Sprintf(" if no block has more than %d threads", block)
-		if blockKnown {
-			condition = fmt.Sprintf(" and launch at most %d threads, since %d leave each only %d registers", block, threads, room(threads))
-		}
-		for _, c := range s.writing(condition+ending, s.loosest(block)...) {
-			if c.block = block; !blockKnown || block < threads {
+		fitted := s.writing(ending, s.loosest(block)...)
+		if block < threads {
+			for _, c := range adding(fmt.Sprintf(" and launch at most %d threads", block), fitted) {
+				c.block, c.ending = block, fmt.Sprintf(", since %d leave each only %d registers", threads, room(threads))+ending
 				cures = append(cures, c)
 			}
+		} else if !s.largestKnown {
+			cures = append(cures, fitted...)
 		}
 	}
 	return cures

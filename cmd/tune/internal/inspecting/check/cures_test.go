@@ -191,3 +191,44 @@ func TestInstantiationsWithOtherBlocksShareACompile(t *testing.T) {
 		})
 	}
 }
+
+func TestACureFitsTheLaunchesAndTheTemplateThatItIsFor(t *testing.T) {
+	testenv.Tool(t, "nvcc")
+	dir := t.TempDir()
+	testenv.Write(t, dir, "mix.cuh", testenv.Read(t, testenv.Case(t, "mix.cuh")))
+	report := mustRun(t, newPool(t), request(t, "sm_90", testenv.Write(t, dir, "k.cu", generatedHead+`
+#define HEAVY(more) (float* p, int n) { p[threadIdx.x] = mix<100>(p, n) + more; }
+__global__ void __maxnreg__(32) constant HEAVY(0)
+__global__ void __maxnreg__(32) small HEAVY(0)
+__global__ void __maxnreg__(32) unknown HEAVY(0)
+__global__ void __maxnreg__(32) mixed HEAVY(0)
+__global__ void __launch_bounds__(128, 16) failing HEAVY(0)
+__global__ void __launch_bounds__(1024, 4) dropped HEAVY(0)
+__global__ void __launch_bounds__(256, 8) crowded HEAVY(staged(p))
+template <int T> __global__ void __launch_bounds__(T, 4) sized HEAVY(0)
+void launch(float* p, int n) {
+  constant<<<1, 1024>>>(p, n), small<<<1, 128>>>(p, n), unknown<<<1, n>>>(p, n), mixed<<<1, 192>>>(p, n), mixed<<<1, n>>>(p, n);
+  failing<<<1, 1024>>>(p, n), sized<256><<<1, 256>>>(p, n), sized<320><<<1, 320>>>(p, n), sized<1024><<<1, 1024>>>(p, n);
+}
+`)))
+	const smaller = `write __launch_bounds__\(\d+(, 1)?\)[^,;]* and launch at most \d+ threads, since 1024 leave`
+	for name, want := range map[string][]string{
+		"constant":    {smaller},
+		"small":       {`remove __maxnreg__\(32\); or`},
+		"unknown":     {`remove __maxnreg__\(32\) if no block has more than \d+ threads; or`},
+		"mixed":       {`remove __maxnreg__\(32\) if no block has more than \d+ threads; or`},
+		"failing":     {`write __launch_bounds__\(1024\), which still spills \d+ bytes$`, smaller},
+		"dropped":     {`write __launch_bounds__\(1024\), which still spills \d+ bytes$`, smaller},
+		"crowded":     {`write __launch_bounds__\(256(, 1)?\); or write __launch_bounds__\(256, 4\), which still spills`},
+		"sized<256>":  {`write __launch_bounds__\(T(, 1)?\); or`},
+		"sized<320>":  {`write __launch_bounds__\(T(, 1)?\); or`},
+		"sized<1024>": {`write __launch_bounds__\(T\), which still spills`, `write __launch_bounds__\(\d+(, 1)?\) and launch at most \d+ threads for this instantiation`},
+	} {
+		findings := named(t, report, name).Findings
+		for i, pattern := range want {
+			if i >= len(findings) || !regexp.MustCompile("^"+pattern).MatchString(findings[i].Cure) {
+				t.Errorf("%s has %+v, want cure %d to match %s", name, findings, i+1, pattern)
+			}
+		}
+	}
+}

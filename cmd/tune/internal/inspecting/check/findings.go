@@ -50,6 +50,8 @@ type Finding struct {
 	Accepted bool
 }
 
+func (f Finding) needsCure() bool { return f.Cure == "" }
+
 // isRisk tells the findings that timing can overrule from those that are faults at any speed.
 func isRisk(kind Kind) bool {
 	return !slices.Contains([]Kind{breaksBuild, guard.Unsafe, guard.LaunchError, guard.Ignored}, kind)

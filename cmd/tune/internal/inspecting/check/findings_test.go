@@ -83,7 +83,7 @@ template __global__ void k<small>(float*, int);
 template __global__ void k<large>(float*, int);`)))
 	wantFindings(t, report, map[string]string{"k<(Size)8>": "", "k<(Size)80>": "spills"})
 	wantSaid(t, report, map[string][]string{"k<(Size)80>": {"a required block of 1024 holds it to 64", "only a smaller block"}})
-	if title := named(t, report, "k<(Size)80>").title(); !strings.Contains(title, "large") {
+	if title := named(t, report, "k<(Size)80>").title; !strings.Contains(title, "large") {
 		t.Errorf("the kernel is printed as %s", title)
 	}
 }

@@ -152,13 +152,13 @@ func (t *target) choose(choices []winners.Choice) (warnings []string) {
 			c := choices[i]
 			if e.renewed = t.entryFor(c, e.renewed); !inSource(c) {
 				warnings = append(warnings, fmt.Sprintf("the lock holds %s to the bound %s, which %s does not have yet: `tune check --lock` fails until "+
-					"the source uses what was exported. To accept the source as it is, add --update there", k.title(), c.Label(), display(t.spec.Source)))
+					"the source uses what was exported. To accept the source as it is, add --update there", k.title, c.Label(), display(t.spec.Source)))
 			}
 		case e.old == nil:
 			unmeasured += len(k.open())
 		default:
 			if k.Drift.Verdict == Retune || len(k.open()) > 0 {
-				warnings = append(warnings, fmt.Sprintf("%s was not tuned now, and fails the lock: `tune check --lock` says why, and --update accepts it", k.title()))
+				warnings = append(warnings, fmt.Sprintf("%s was not tuned now, and fails the lock: `tune check --lock` says why, and --update accepts it", k.title))
 			}
 			continue
 		}

@@ -119,5 +119,5 @@ func TestPTXGetsItsOwnSpelling(t *testing.T) {
 	report := mustRun(t, newPool(t), request(t, "sm_90", testenv.Write(t, dir, "k.ptx", ptx)))
 	wantCure(t, report, "required", "remove .maxnreg 32;")
 	wantCure(t, report, "capped", "remove .maxnreg 32;")
-	wantCure(t, report, "tight", "write .maxntid 256;")
+	wantCure(t, report, "tight", "write .maxntid 256 in place of .maxntid 256 .minnctapersm 8;")
 }

@@ -129,6 +129,10 @@ type subject struct {
 	// unseenMayFail is set if some block would not fit it, and the source does not tell every block that it is launched with.
 	unseenMayFail bool
 
+	// largest is the launch that a cure must allow, and largestKnown is set unless there may be a larger one.
+	largest      gpu.Launch
+	largestKnown bool
+
 	judged  guard.Case
 	checked *Kernel
 }
@@ -150,7 +154,7 @@ func (s *subject) check(ctx context.Context, r Request, unit *compile.Unit) erro
 	if s.checked = k; s.refused != "" {
 		k.State, k.Findings = &State{Bound: k.Bound, Compiler: k.Compiler}, []Finding{s.refusal()}
 		k.File, k.Line = s.position(ctx, unit)
-		return nil
+		return s.findLargest(ctx, r, unit)
 	}
 	var err error
 	if k.Findings, err = s.findings(r.Update); err != nil {
@@ -163,7 +167,7 @@ func (s *subject) check(ctx context.Context, r Request, unit *compile.Unit) erro
 		k.File, k.Line = s.position(ctx, unit)
 	}
 	s.entries = append(s.entries, entry{s.locked, renewed(s.locked, k, s.given)})
-	return nil
+	return s.findLargest(ctx, r, unit)
 }
 
 func (s *subject) isLoop() bool {
@@ -205,19 +209,11 @@ func (s *subject) chooseLaunches(named gpu.Launch) gpu.Launch {
 // findFailingLaunch holds the kernel to the largest block that the source or any study launches it with, if that is more
 // than it allows.
 func (s *subject) findFailingLaunch(ctx context.Context, r Request, unit *compile.Unit) error {
-	most := min(guard.MostThreads(s.arch, s.kernel.Bound, s.kernel.Resources), guard.BlockLimit(s.arch, s.kernel).Most)
+	most := s.mostThreads(s.kernel)
 	if most == gpu.MaxBlockThreads || s.kernel.RequiredBlock != (gpu.Dim{}) || s.launch.Block.Count() > most && s.launchedInStudy {
 		return nil
 	}
-	k := launches.Kernel{Unit: unit, Kernel: s.kernel, Root: project.Root(unit.Source)}
-	var blocks results.Blocks
-	var err error
-	switch symbol.LibraryOf(k.Symbol) {
-	case symbol.Kokkos, symbol.ThrustAndCUB: // they choose their own blocks, and their host code is slow to compile
-		blocks = launches.Studied(k, r.AllStudies)
-	default:
-		blocks, err = r.build.Blocks(ctx, k, r.AllStudies)
-	}
+	blocks, err := s.blocks(ctx, r, unit)
 	if err != nil || blocks.Largest <= most {
 		s.unseenMayFail = blocks.Doubt != ""
 		return err
@@ -227,6 +223,34 @@ func (s *subject) findFailingLaunch(ctx context.Context, r Request, unit *compil
 		s.launchedAt = fmt.Sprintf("%s:%d launches it so", filepath.Base(blocks.At.File), blocks.At.Line)
 	}
 	return nil
+}
+
+// mostThreads gives the largest block that a build of the kernel launches with.
+func (s *subject) mostThreads(k *compile.Kernel) int {
+	return min(guard.MostThreads(s.arch, k.Bound, k.Resources), guard.BlockLimit(s.arch, k).Most)
+}
+
+// findLargest holds the kernel's cures, if it needs any, to every block that the source or a study launches it with.
+func (s *subject) findLargest(ctx context.Context, r Request, unit *compile.Unit) error {
+	s.largest, s.largestKnown = s.launch, s.checked.Block != "" || s.launchedAt != ""
+	allowsAll := s.largestKnown && s.launch.Block.Count() >= guard.BlockLimit(s.arch, s.kernel).Most
+	if allowsAll || r.Launch.Block != (gpu.Dim{}) || !slices.ContainsFunc(s.checked.Findings, Finding.needsCure) {
+		return nil
+	}
+	blocks, err := s.blocks(ctx, r, unit)
+	if blocks.Largest > s.launch.Block.Count() || blocks.Largest > 0 && !s.largestKnown && blocks.Doubt == "" {
+		s.largest.Block, s.largestKnown = gpu.Dim{blocks.Largest}, blocks.Doubt == ""
+	}
+	return err
+}
+
+func (s *subject) blocks(ctx context.Context, r Request, unit *compile.Unit) (results.Blocks, error) {
+	k := launches.Kernel{Unit: unit, Kernel: s.kernel, Root: project.Root(unit.Source)}
+	switch symbol.LibraryOf(k.Symbol) {
+	case symbol.Kokkos, symbol.ThrustAndCUB: // they choose their own blocks, and their host code is slow to compile
+		return launches.Studied(k, r.AllStudies), nil
+	}
+	return r.build.Blocks(ctx, k, r.AllStudies)
 }
 
 // sharedUnknown reports whether the kernel uses dynamic shared memory whose size nothing gave.
