@@ -9,11 +9,12 @@ import (
 
 func TestAValueIsMadeOnceAndAnErrorIsNotKept(t *testing.T) {
 	var m Map[string, int]
-	if _, err := m.Get("a", func() (int, error) { return 0, context.Canceled }); !errors.Is(err, context.Canceled) {
+	builds, failure := 0, context.Canceled
+	build := func() (int, error) { builds++; return builds, failure }
+	if _, err := m.Get("a", build); !errors.Is(err, failure) {
 		t.Errorf("the error is %v", err)
 	}
-	builds := 0
-	build := func() (int, error) { builds++; return builds, nil }
+	builds, failure = 0, nil
 	var callers sync.WaitGroup
 	for range 8 {
 		callers.Go(func() {
