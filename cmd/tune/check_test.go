@@ -46,7 +46,8 @@ func TestAnExportedLockHoldsTheSourceToItsBound(t *testing.T) {
 	plain := testenv.Read(t, testenv.Case(t, "column_dot.cu"))
 	testenv.Write(t, w.dir, "k.cu", plain)
 	s := w.study("k.cu", "--block=128", "--arch=sm_90", "--max-threads=128", "--min-blocks=0,1")
-	w.tune(0, "export", "--bound=128,1", "-o", "tuned_bounds.h", "--lock", "tune.lock")
+	_, said := w.tune(0, "export", "--bound=128,1", "-o", "tuned_bounds.h", "--lock", "tune.lock")
+	wantAll(t, said, "the lock holds column_dot to the bound")
 	if out := w.withoutDB(1, "check", "--lock=tune.lock"); !strings.Contains(out, "the bound is none and the lock has (128,1)") {
 		t.Errorf("the header is not in use, and the check says:\n%s", out)
 	}

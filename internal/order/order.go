@@ -49,8 +49,7 @@ func Reach[T comparable](start T, next func(T) []T) []T {
 	return reached
 }
 
-// Map gives what change makes of each item.
-// mapped never gives nil, which JSON would print as null.
+// Map gives what change makes of each item. It never gives nil, which JSON would print as null.
 func Map[T, U any](items []T, change func(T) U) []U {
 	changed := make([]U, len(items))
 	for i, item := range items {

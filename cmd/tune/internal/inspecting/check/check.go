@@ -184,6 +184,7 @@ func checkAll(ctx context.Context, pool *compile.Pool, r Request, targets []*tar
 		group.Go(func() error { t.err = t.check(ctx, pool, r); step.Advance(); return nil })
 	}
 	_ = group.Wait()
+	nameKernels(targets)
 	return context.Cause(ctx)
 }
 
@@ -198,7 +199,6 @@ func (r *Report) collect(targets []*target, unusable []error) error {
 			r.warn(warning)
 		}
 	}
-	r.nameKernels()
 	return errors.Join(append(failures, failuresOf(targets)...)...)
 }
 

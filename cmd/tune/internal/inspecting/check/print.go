@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"lbtune/internal/fit"
@@ -46,9 +47,10 @@ func (r *Report) distinct() []*Kernel {
 }
 
 // nameKernels gives each kernel its title. Template arguments can run to thousands of characters, and JSON has them all.
-func (r *Report) nameKernels() {
-	for i, name := range fit.Names(order.Map(r.Kernels, func(k *Kernel) string { return cmp.Or(k.enumerated, k.Name) }), longestName) {
-		r.Kernels[i].title = fit.Text(name, longestName)
+func nameKernels(targets []*target) {
+	kernels := slices.Concat(order.Map(targets, func(t *target) []*Kernel { return t.kernels })...)
+	for i, name := range fit.Names(order.Map(kernels, func(k *Kernel) string { return cmp.Or(k.enumerated, k.Name) }), longestName) {
+		kernels[i].title = fit.Text(name, longestName)
 	}
 }
 
